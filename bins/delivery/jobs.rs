@@ -1,0 +1,126 @@
+//! The reads that ingest asks for.
+
+use std::io::{self, ErrorKind};
+use std::ops::Range;
+
+use duemq::index::{Entry, Index, IndexId, Patience};
+use duemq::lane::Lane;
+use duemq::limits;
+use duemq::link::messages::{Job, Outcome};
+use duemq::log::{Log, Record, Stored};
+use duemq::process::{Counter, Counters};
+use duemq::sys::page_cache;
+use duemq::units::{Position, Queue, Time};
+
+pub struct Reader<'a> {
+    pub log: &'a Log,
+    pub patience: Patience,
+    pub counters: &'a Counters,
+}
+
+impl Reader<'_> {
+    pub fn run(&self, job: &Job) -> io::Result<Outcome> {
+        match job {
+            Job::Pull { queue, offsets, most, tags } => self.pull(*queue, offsets, *most, tags.as_deref()),
+            Job::Search { queue, offsets, time } => self.search(*queue, offsets.clone(), *time),
+            Job::Due(tickets) => self.due(tickets),
+        }
+    }
+
+    fn pull(
+        &self,
+        queue: Queue,
+        offsets: &Range<u64>,
+        most: usize,
+        tags: Option<&[i32]>,
+    ) -> io::Result<Outcome> {
+        let index = IndexId::Queue(queue);
+        let examined = if tags.is_some() { limits::ENTRIES_EXAMINED_PER_PULL } else { most as u64 };
+        let entries = self.entries(index, offsets.start..offsets.end.min(offsets.start + examined))?;
+        if entries.is_empty() {
+            return Ok(Outcome::Broken(index, offsets.start));
+        }
+        let (mut positions, mut bytes, mut next_offset) = (Vec::new(), 0, offsets.start);
+        let mut damaged = Vec::new();
+        for entry in entries {
+            if positions.len() == most {
+                break;
+            }
+            if !entry.is_gap() && tags.is_none_or(|tags| tags.binary_search(&entry.tag_hash).is_ok()) {
+                match self.message(entry.position)? {
+                    Some(message)
+                        if !positions.is_empty() && bytes + message.bytes.len() > limits::BYTES_PER_PULL =>
+                    {
+                        break;
+                    }
+                    // Checking the body also brings it into memory.
+                    Some(message) if message.body_is_intact() => {
+                        bytes += message.bytes.len();
+                        positions.push(entry.position);
+                    }
+                    _ => damaged.push((next_offset, entry.position)),
+                }
+            }
+            next_offset += 1;
+        }
+        for (offset, position) in damaged {
+            self.counters.add(Counter::Damaged, 1);
+            log::error!("skipped a damaged message: offset {offset} of {index}, at position {position}");
+        }
+        Ok(Outcome::Picked { positions, next_offset })
+    }
+
+    /// The record with the body that a queue's entry leads to.
+    fn message(&self, position: Position) -> io::Result<Option<Stored<'_>>> {
+        Ok(match self.record(position)? {
+            Some(Stored { record: Record::Release(release), .. }) => self.record(release.parked)?,
+            other => other,
+        })
+    }
+
+    fn record(&self, position: Position) -> io::Result<Option<Stored<'_>>> {
+        /// Enough for the head of nearly every record.
+        const FRONT: usize = 2048;
+        if self.patience == Patience::Wait {
+            return Ok(self.log.read(position));
+        }
+        let require = |in_memory: bool| if in_memory { Ok(()) } else { Err(ErrorKind::WouldBlock) };
+        // Finding a record in a thin segment reads its table, which is as old as the segment.
+        require(self.log.segment_at(position).is_none_or(|segment| !segment.name.thin))?;
+        let bytes = self.log.bytes_from(position);
+        require(page_cache::is_resident(&bytes[..bytes.len().min(FRONT)]))?;
+        let stored = self.log.read(position);
+        require(
+            stored
+                .as_ref()
+                .is_none_or(|stored| stored.bytes.len() <= FRONT || page_cache::is_resident(stored.bytes)),
+        )?;
+        Ok(stored)
+    }
+
+    fn search(&self, queue: Queue, mut offsets: Range<u64>, time: Time) -> io::Result<Outcome> {
+        let index = IndexId::Queue(queue);
+        while !offsets.is_empty() {
+            let middle = offsets.start.midpoint(offsets.end);
+            match self.entries(index, middle..middle + 1)?.first() {
+                Some(entry) if entry.time < time => offsets.start = middle + 1,
+                Some(_) => offsets.end = middle,
+                None => return Ok(Outcome::Broken(index, middle)),
+            }
+        }
+        Ok(Outcome::Found(offsets.start))
+    }
+
+    fn due(&self, tickets: &[(Lane, u64)]) -> io::Result<Outcome> {
+        let mut times = Vec::new();
+        for &(lane, offset) in tickets {
+            let entries = self.entries(IndexId::Lane(lane), offset..offset + 1)?;
+            times.extend(entries.first().map(|entry| (lane, entry.time)));
+        }
+        Ok(Outcome::Due(times))
+    }
+
+    fn entries(&self, id: IndexId, offsets: Range<u64>) -> io::Result<Vec<Entry>> {
+        Index { store: self.log.store(), id }.read(offsets, self.patience)
+    }
+}

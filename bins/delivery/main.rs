@@ -1,0 +1,80 @@
+//! `duemq-delivery`: decides what a pull returns, and waits for the disk so that ingest never does.
+
+mod cold;
+mod jobs;
+
+use std::io::ErrorKind;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Result;
+use clap::Parser;
+use duemq::index::Patience;
+use duemq::link::messages::{Done, LogEdge, Outcome, Work};
+use duemq::link::{Link, Peer, Wake};
+use duemq::log::Log;
+use duemq::process::{self, Location, Pulse, Role};
+use duemq::store::Store;
+
+use cold::ColdReads;
+use jobs::Reader;
+
+/// Answers consumers' pulls. `duemq up` or systemd runs it.
+#[derive(Parser)]
+#[command(name = "duemq-delivery", version)]
+struct Arguments {
+    #[command(flatten)]
+    location: Location,
+}
+
+fn main() -> ExitCode {
+    let Arguments { location } = Arguments::parse();
+    process::run(Role::Delivery, || {
+        let peer = Peer::start(Role::Delivery, &location)?;
+        peer.serve(|link, store| {
+            std::thread::scope(|scope| {
+                deliver(&peer, link, store, ColdReads::start(scope, &peer.pulse.counters)?)
+            })
+        })
+    })
+}
+
+fn deliver(peer: &Peer, link: &Link<Done, Work>, store: &Store, mut cold: ColdReads) -> Result<()> {
+    let mut edge = LogEdge::default();
+    let mut log = Arc::new(Log::open(store, edge.committed)?);
+    let mut may_send_later = true;
+    while let Wake::Messages(messages) =
+        peer.wait(link, may_send_later.then(|| cold.bell()), Pulse::INTERVAL)?
+    {
+        let mut answers = Vec::new();
+        for work in messages {
+            if work.edge != edge {
+                let log = Arc::make_mut(&mut log);
+                if work.edge.generation != edge.generation {
+                    log.refresh()?;
+                }
+                log.advance(work.edge.committed)?;
+                edge = work.edge;
+            }
+            may_send_later |= work.got_later;
+            let reader = Reader { log: &log, patience: Patience::CachedOnly, counters: &peer.pulse.counters };
+            let mut done = Vec::new();
+            for (id, job) in work.jobs {
+                match reader.run(&job) {
+                    Ok(outcome) => done.push((id, outcome)),
+                    Err(error) if error.kind() == ErrorKind::WouldBlock => cold.submit(id, job, log.clone()),
+                    Err(error) => done.push((id, Outcome::Failed(error.to_string()))),
+                }
+            }
+            answers.push(Done::Now(done));
+        }
+        if may_send_later && let Some(done) = cold.finished() {
+            may_send_later = false;
+            answers.push(Done::Later(done));
+        }
+        if answers.into_iter().any(|answer| link.send(answer).is_err()) {
+            break;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,132 @@
+//! Syncs the indexes in the background, and notes how far they are on the disk.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use crossbeam::channel::{Receiver, RecvTimeoutError, bounded};
+use duemq::index::Checkpoint;
+use duemq::log::Log;
+use duemq::process::{Counter, Pulse};
+use duemq::store::{Layout, Store, create_private_directory, if_found, side_file, sync_directory};
+use duemq::units::{MIB, Position};
+
+use crate::files::IndexFiles;
+
+/// These two bound the work after a crash.
+const LOG_BYTES_BETWEEN: u64 = 64 * MIB;
+const TIME_BETWEEN: Duration = Duration::from_secs(20);
+
+/// Where to go on. `known` is how far an earlier dispatcher got for the same ingest.
+pub fn resume(log: &Log, known: Position) -> Result<Checkpoint> {
+    let layout = &log.store().layout;
+    match Checkpoint::read(layout) {
+        Some(checkpoint) if checkpoint.fits(log) && checkpoint.next >= known => return Ok(checkpoint),
+        _ if known > Position::default() => return Ok(Checkpoint { next: known, last: None }),
+        Some(_) => {
+            log::warn!("the indexes were made from another log: rebuilding them");
+            if_found(fs::remove_dir_all(layout.indexes())).context("cannot remove the indexes")?;
+        }
+        None if log.segments().len() > 1 => log::warn!("the indexes have no checkpoint: rebuilding them"),
+        None => {}
+    }
+    Ok(Checkpoint::default())
+}
+
+pub struct Checkpoints<'a> {
+    store: &'a Store,
+    pulse: &'a Pulse,
+    budget: u64,
+    latest: (Checkpoint, Instant),
+    /// The sync under way, and how many bytes it has to write.
+    running: Option<(Receiver<Result<()>>, u64)>,
+}
+
+impl<'a> Checkpoints<'a> {
+    pub fn new(store: &'a Store, pulse: &'a Pulse, budget: u64) -> Checkpoints<'a> {
+        pulse.counters.set(Counter::DirtyBudget, budget);
+        Checkpoints { store, pulse, budget, latest: (Checkpoint::default(), Instant::now()), running: None }
+    }
+
+    pub fn set_budget(&mut self, bytes: u64) {
+        self.budget = bytes;
+        self.pulse.counters.set(Counter::DirtyBudget, bytes);
+    }
+
+    /// One half of the budget is being synced while the other fills.
+    pub fn share(&self) -> u64 {
+        self.budget / 2
+    }
+
+    /// Returns how many bytes may be written now.
+    pub fn wait_for_room(&mut self, files: &mut IndexFiles, reached: Checkpoint) -> Result<u64> {
+        if files.dirty_bytes() >= self.share() * 3 / 4 {
+            self.wait()?;
+            self.start(files, reached);
+        }
+        Ok(self.share() - files.dirty_bytes())
+    }
+
+    pub fn start_if_due(&mut self, files: &mut IndexFiles, reached: Checkpoint) -> Result<()> {
+        self.collect(Duration::ZERO)?;
+        let (latest, at) = self.latest;
+        let due = files.dirty_bytes() >= self.share() / 2
+            || reached.next - latest.next >= LOG_BYTES_BETWEEN
+            || (reached != latest && at.elapsed() >= TIME_BETWEEN);
+        if due && self.running.is_none() {
+            self.start(files, reached);
+        }
+        let syncing = self.running.as_ref().map_or(0, |(_, bytes)| *bytes);
+        self.pulse.counters.set(Counter::DirtyBytes, files.dirty_bytes() + syncing);
+        Ok(())
+    }
+
+    pub fn finish(&mut self, files: &mut IndexFiles, reached: Checkpoint) -> Result<()> {
+        self.wait()?;
+        self.start(files, reached);
+        self.wait()
+    }
+
+    fn start(&mut self, files: &mut IndexFiles, reached: Checkpoint) {
+        let (done, result) = bounded(1);
+        self.running = Some((result, files.dirty_bytes()));
+        self.latest = (reached, Instant::now());
+        let (layout, paths) = (self.store.layout.clone(), files.take_dirty());
+        std::thread::spawn(move || {
+            done.send(sync(&layout, &paths, reached).context("cannot sync the indexes"))
+        });
+    }
+
+    fn wait(&mut self) -> Result<()> {
+        while self.running.is_some() {
+            self.collect(Pulse::INTERVAL)?;
+            self.pulse.beat();
+        }
+        Ok(())
+    }
+
+    fn collect(&mut self, patience: Duration) -> Result<()> {
+        let Some((result, _)) = &self.running else { return Ok(()) };
+        match result.recv_timeout(patience) {
+            Err(RecvTimeoutError::Timeout) => Ok(()),
+            result => {
+                self.running = None;
+                result?
+            }
+        }
+    }
+}
+
+fn sync(layout: &Layout, files: &[PathBuf], checkpoint: Checkpoint) -> std::io::Result<()> {
+    for path in files {
+        // Retention may have removed it since.
+        if_found(File::open(path).and_then(|file| file.sync_data()))?;
+    }
+    for directory in files.iter().map(PathBuf::as_path).filter_map(Path::parent) {
+        if_found(sync_directory(directory))?;
+    }
+    create_private_directory(&layout.indexes())?;
+    sync_directory(&layout.indexes())?;
+    if_found(side_file::write(&layout.index_checkpoint(), &checkpoint)).map(drop)
+}

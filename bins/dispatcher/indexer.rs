@@ -1,0 +1,97 @@
+//! Follows the log, a bounded step at a time.
+
+use anyhow::{Context, Result};
+use duemq::index::{Checkpoint, Entry};
+use duemq::link::messages::{Assignment, ENDS_PER_PROGRESS, Progress};
+use duemq::log::{Found, Log, Record};
+use duemq::process::{Counter, Pulse};
+use duemq::store::Store;
+use duemq::units::Position;
+use rustc_hash::FxHashMap;
+
+use crate::checkpoint::{self, Checkpoints};
+use crate::files::IndexFiles;
+use crate::repair::Repairs;
+
+const RECORDS_PER_STEP: usize = 16_384;
+
+pub struct Indexer<'a> {
+    log: Log,
+    generation: u64,
+    /// How far the indexes go. Unknown until ingest has said how far the log does.
+    reached: Option<Checkpoint>,
+    files: IndexFiles<'a>,
+    repairs: Repairs,
+    checkpoints: Checkpoints<'a>,
+    pulse: &'a Pulse,
+}
+
+impl<'a> Indexer<'a> {
+    pub fn new(store: &'a Store, pulse: &'a Pulse, dirty_budget: u64) -> Result<Indexer<'a>> {
+        Ok(Indexer {
+            log: Log::open(store, Position::default())?,
+            generation: 0,
+            reached: None,
+            files: IndexFiles::new(store),
+            repairs: Repairs::default(),
+            checkpoints: Checkpoints::new(store, pulse, dirty_budget),
+            pulse,
+        })
+    }
+
+    pub fn set_dirty_budget(&mut self, bytes: u64) {
+        self.checkpoints.set_budget(bytes);
+    }
+
+    pub fn work(&mut self, assignment: Assignment) -> Result<Progress> {
+        if std::mem::replace(&mut self.generation, assignment.edge.generation) != self.generation {
+            self.log.refresh()?;
+        }
+        self.log.advance(assignment.edge.committed)?;
+        let mut reached = match self.reached {
+            Some(reached) => reached,
+            None => checkpoint::resume(&self.log, assignment.indexed)?,
+        };
+        let room = self.checkpoints.wait_for_room(&mut self.files, reached)?;
+        let most = RECORDS_PER_STEP.min(room as usize / Entry::LEN);
+        for (index, offsets) in assignment.repairs {
+            self.repairs.add(&self.log, index, offsets)?;
+        }
+        let repaired = self.repairs.step(&self.log, &mut self.files, most / 2)?;
+
+        let mut ends = FxHashMap::default();
+        let mut scan = self.log.scan(reached.next);
+        for found in scan.by_ref().take(most / 2) {
+            let stored = match found {
+                Found::Record(stored) => stored,
+                Found::Damage(range) => {
+                    self.pulse.counters.add(Counter::Damaged, 1);
+                    log::error!("the log is damaged from position {} to {}", range.start, range.end);
+                    continue;
+                }
+            };
+            reached.last = Some((stored.position, stored.fingerprint()));
+            if let Some((index, offset, entry)) = Entry::of(&stored) {
+                self.files.put(index, offset, &entry)?;
+                ends.insert(index, offset + 1);
+            } else if let Record::Trim { index, start } = stored.record {
+                self.files.trim(index, start).with_context(|| format!("cannot trim the index {index}"))?;
+            }
+            if ends.len() == ENDS_PER_PROGRESS || self.files.dirty_bytes() >= self.checkpoints.share() {
+                break;
+            }
+        }
+        reached.next = scan.position();
+        self.files.flush()?;
+        self.reached = Some(reached);
+        Ok(Progress { indexed: reached.next, ends: ends.into_iter().collect(), repaired })
+    }
+
+    pub fn checkpoint_if_due(&mut self) -> Result<()> {
+        self.reached.map_or(Ok(()), |reached| self.checkpoints.start_if_due(&mut self.files, reached))
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        self.reached.map_or(Ok(()), |reached| self.checkpoints.finish(&mut self.files, reached))
+    }
+}

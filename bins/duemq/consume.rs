@@ -1,0 +1,190 @@
+//! `duemq consume`: a member of a consumer group that prints what it gets.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use duemq::process::printable;
+use duemq::units::Time;
+use duemq::wire::client::{Client, Pull, Pulled};
+use duemq::wire::codes::request;
+use duemq::wire::frame::Kind;
+use duemq::wire::message::{OffsetId, Received};
+use duemq::wire::properties::{self, KEYS, TAGS, UNIQUE_KEY};
+use serde::Serialize;
+
+use crate::context::{Options, connect, local_time, millis};
+
+const HEARTBEAT: Duration = Duration::from_secs(20);
+const HOLD: Duration = Duration::from_secs(15);
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The topic; it need not exist yet
+    #[arg(short, long)]
+    topic: String,
+    /// The consumer group. What this prints counts as consumed for the whole group
+    #[arg(short, long, default_value = "duemq-consume")]
+    group: String,
+    /// Stop after this many messages
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    count: Option<u64>,
+}
+
+#[derive(Serialize)]
+struct Shown<'a> {
+    msg_id: String,
+    topic: &'a str,
+    queue: u16,
+    offset: u64,
+    tag: Option<&'a str>,
+    keys: Vec<&'a str>,
+    born_ms: i64,
+    due_ms: Option<i64>,
+    /// When it entered its queue.
+    stored_ms: i64,
+    /// From its due time until this command got it.
+    late_ms: Option<f64>,
+    properties: std::collections::BTreeMap<&'a str, &'a str>,
+    /// Bytes that are not UTF-8 show as U+FFFD.
+    body: String,
+}
+
+struct Consumer<'a> {
+    arguments: &'a Arguments,
+    client: Client,
+    name: String,
+    /// The queue of each pull that is under way, by the number its reply will carry.
+    pulls: HashMap<i32, u16>,
+}
+
+pub fn run(options: &Options, arguments: &Arguments) -> Result<()> {
+    let name = format!("duemq-consume@{}-{:08x}", std::process::id(), fastrand::u32(..));
+    let mut consumer =
+        Consumer { arguments, client: connect(&options.config()?)?, name, pulls: HashMap::new() };
+    let Arguments { topic, group, count } = arguments;
+    let mut left = count.unwrap_or(u64::MAX);
+    let (mut next_heartbeat, mut announced) = (Instant::now(), options.json);
+    while left > 0 {
+        if Instant::now() >= next_heartbeat {
+            next_heartbeat = Instant::now() + HEARTBEAT;
+            consumer.client.join(&consumer.name, group, topic, "*")?;
+            if !consumer.rebalance()? && !std::mem::replace(&mut announced, true) {
+                eprintln!("Waiting for the topic {}, which does not exist yet.", printable(topic));
+            }
+        }
+        let Some(frame) =
+            consumer.client.receive(next_heartbeat.saturating_duration_since(Instant::now()))?
+        else {
+            continue;
+        };
+        let arrived = Time::now();
+        if frame.kind != Kind::Reply {
+            consumer.rebalance()?;
+        } else if let Some(queue) = consumer.pulls.remove(&frame.opaque) {
+            let Pulled { mut next_offset, messages, .. } = Pulled::from_reply(frame)?;
+            for message in messages {
+                if left == 0 {
+                    next_offset = message.offset;
+                    break;
+                }
+                show(options, &message, arrived)?;
+                left -= 1;
+            }
+            consumer.client.commit(Kind::OneWay, group, topic, queue, next_offset)?;
+            consumer.pull(queue, next_offset);
+        }
+    }
+    let fields = [("clientID", consumer.name.as_str().into()), ("consumerGroup", group.as_str().into())];
+    consumer.client.call(request::UNREGISTER, &fields, &[]).map(drop)
+}
+
+impl Consumer<'_> {
+    /// Says whether the topic exists.
+    fn rebalance(&mut self) -> Result<bool> {
+        let Arguments { topic, group, .. } = self.arguments;
+        let Some(queues) = self.client.queues(topic)? else { return Ok(false) };
+        let mut members = self.client.members(group)?;
+        members.sort();
+        let rank = members
+            .iter()
+            .position(|member| *member == self.name)
+            .context("the broker has lost this member")?;
+        let mine = share(queues.read_queue_nums, members.len(), rank);
+        self.pulls.retain(|_, queue| mine.contains(queue));
+        for queue in mine {
+            if !self.pulls.values().any(|&pulled| pulled == queue) {
+                let offset = self.client.committed_offset(group, topic, queue)?;
+                self.pull(queue, offset.unwrap_or(0));
+            }
+        }
+        Ok(true)
+    }
+
+    fn pull(&mut self, queue: u16, offset: u64) {
+        let Arguments { topic, group, .. } = self.arguments;
+        let opaque = self.client.post_pull(&Pull {
+            group,
+            topic,
+            queue,
+            offset,
+            most: 128,
+            hold: HOLD,
+            tags: Some("*"),
+        });
+        self.pulls.insert(opaque, queue);
+    }
+}
+
+/// The queues of one member, divided as the stock clients do by default.
+fn share(queues: u16, members: usize, rank: usize) -> Range<u16> {
+    let start = |rank: usize| {
+        (rank * (usize::from(queues) / members) + rank.min(usize::from(queues) % members)) as u16
+    };
+    start(rank)..start(rank + 1)
+}
+
+fn show(options: &Options, message: &Received, arrived: Time) -> Result<()> {
+    let offset_id = OffsetId::new(message.store_host, message.position);
+    let msg_id = message.property(UNIQUE_KEY).unwrap_or(offset_id.as_str());
+    let body = message.plain_body().unwrap_or_else(|error| {
+        eprintln!("duemq: cannot decompress {}, so it is shown as it was sent: {error}", printable(msg_id));
+        message.body.clone()
+    });
+    let shown = Shown {
+        msg_id: msg_id.into(),
+        topic: &message.topic,
+        queue: message.queue,
+        offset: message.offset,
+        tag: message.property(TAGS),
+        keys: message.property(KEYS).into_iter().flat_map(str::split_whitespace).collect(),
+        born_ms: message.born_millis,
+        due_ms: message.due_millis(),
+        stored_ms: message.store_millis,
+        late_ms: message.due_millis().map(|due| (arrived.0 - Time::from_millis(due).0) as f64 / 1000.0),
+        properties: properties::pairs(&message.properties).collect(),
+        body: String::from_utf8_lossy(&body).into(),
+    };
+    options.print(&shown, |shown| {
+        let mut words = vec![
+            local_time(arrived),
+            shown.late_ms.map_or("no delay".into(), |late| format!("{} late", millis(late))),
+        ];
+        words.extend(shown.tag.map(|tag| format!("tag={tag}")));
+        words.extend(shown.keys.iter().map(|key| format!("key={key}")));
+        words.push(shown.body.clone());
+        printable(&words.join("  "))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::share;
+
+    #[test]
+    fn queues_are_divided_as_stock_clients_divide_them() {
+        assert_eq!([0, 1, 2].map(|rank| share(8, 3, rank)), [0..3, 3..6, 6..8]);
+        assert_eq!([0, 1, 2].map(|rank| share(2, 3, rank)), [0..1, 1..2, 2..2]);
+    }
+}

@@ -1,0 +1,81 @@
+//! What all commands share: finding the broker, and printing.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use comfy_table::{CellAlignment, Table, presets};
+use duemq::config::Config;
+use duemq::process::Location;
+use duemq::units::Time;
+use duemq::wire::client::Client;
+use serde::Serialize;
+
+#[derive(clap::Args)]
+pub struct Options {
+    #[command(flatten)]
+    pub location: Location,
+    /// Print JSON, one object on each line
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot write the output: {0}")]
+pub struct OutputFailed(pub io::Error);
+
+impl Options {
+    pub fn config(&self) -> Result<Config> {
+        Config::load(self.location.config.as_deref())
+    }
+
+    /// Prints `value` for programs or `text` for people.
+    pub fn print<T: Serialize>(&self, value: &T, text: impl FnOnce(&T) -> String) -> Result<()> {
+        let line = if self.json { serde_json::to_string(value)? } else { text(value) };
+        Ok(writeln!(io::stdout(), "{line}").map_err(OutputFailed)?)
+    }
+}
+
+pub fn connect(config: &Config) -> Result<Client> {
+    let address = config.network.local();
+    Client::connect(address).with_context(|| format!("no broker answers at {address}; `duemq up` starts one"))
+}
+
+/// The columns numbered in `left` hold words. The others hold numbers.
+pub fn table(header: &[&str], left: &[usize], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
+    for (number, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((0, 1));
+        column.set_cell_alignment(if left.contains(&number) {
+            CellAlignment::Left
+        } else {
+            CellAlignment::Right
+        });
+    }
+    table.trim_fmt()
+}
+
+pub fn local_time(time: Time) -> String {
+    match jiff::Timestamp::from_microsecond(time.0) {
+        Ok(time) => {
+            time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S%.3f").to_string()
+        }
+        Err(_) => time.to_string(),
+    }
+}
+
+/// To about three digits.
+pub fn span(span: Duration) -> String {
+    match span.as_secs() {
+        0 => format!("{:.1} ms", span.as_secs_f64() * 1000.0),
+        1..60 => format!("{:.1} s", span.as_secs_f64()),
+        seconds @ 60..3600 => format!("{}m {}s", seconds / 60, seconds % 60),
+        seconds @ 3600..86_400 => format!("{}h {}m", seconds / 3600, seconds / 60 % 60),
+        seconds => format!("{}d {}h", seconds / 86_400, seconds / 3600 % 24),
+    }
+}
+
+pub fn millis(millis: f64) -> String {
+    span(Duration::from_secs_f64(millis.max(0.0) / 1000.0))
+}

@@ -1,0 +1,41 @@
+//! Commands that read the store's files, whether or not a broker has them open.
+
+pub mod backup;
+pub mod verify;
+
+use anyhow::{Context, Result};
+use duemq::config::Config;
+use duemq::log::{Log, Tail};
+use duemq::process::{Counter, Role, Runtime};
+use duemq::state::State;
+use duemq::units::Position;
+use indicatif::{ProgressBar, ProgressStyle};
+
+/// The log as far as it is committed, or as far as recovery would keep it.
+fn open_log(config: &Config) -> Result<Log> {
+    let store = config
+        .store
+        .inspect()?
+        .with_context(|| format!("there is no store in {}", config.store.root().display()))?;
+    let ingest = Runtime::of_store(&config.store).watch(Role::Ingest);
+    if let Some(ingest) = ingest.filter(|ingest| ingest.owner_is_alive() && ingest.get(Counter::Ready) == 1) {
+        return Ok(Log::open(&store, Position(ingest.get(Counter::Committed)))?);
+    }
+    // Recovery cuts the file that is being read here.
+    let _lock = config
+        .store
+        .lock()
+        .context("cannot tell how far the log is committed; try again, as the broker's user")?;
+    let mut log = Log::open(&store, Position(u64::MAX))?;
+    let snapshot = State::latest_snapshot(&log).map_or(Position::default(), |(position, _)| position);
+    let end = Tail::survey(&mut log, snapshot, &|| {})?.end();
+    log.advance(end)?;
+    Ok(log)
+}
+
+/// Counts the log's bytes. It shows only on a terminal.
+fn progress_bar(log: &Log) -> Result<ProgressBar> {
+    let bytes = log.segments().iter().map(|segment| segment.contents(log.end()).len() as u64).sum();
+    Ok(ProgressBar::new(bytes)
+        .with_style(ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes}, {eta} left")?))
+}

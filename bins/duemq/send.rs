@@ -1,0 +1,134 @@
+//! `duemq send`.
+
+use std::ffi::OsString;
+use std::io::{self, BufRead, BufReader, IsTerminal, Read};
+use std::os::unix::ffi::OsStrExt;
+
+use anyhow::{Context, Result, ensure};
+use duemq::config::Config;
+use duemq::lane::Lane;
+use duemq::levels::format_delay;
+use duemq::limits;
+use duemq::wire::client::{Client, Send};
+use duemq::wire::properties::{self, DELAY, KEYS, TAGS, UNIQUE_KEY};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use serde::Serialize;
+
+use crate::context::{Options, connect};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The topic, which is created if it is new
+    #[arg(short, long)]
+    topic: String,
+    /// The delay level; `duemq levels` lists them, and 0 means now
+    #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
+    level: i32,
+    /// A tag, by which consumers can filter
+    #[arg(long)]
+    tag: Option<String>,
+    /// A business key, such as an order number; may be repeated
+    #[arg(long)]
+    key: Vec<String>,
+    /// Without it, each line of standard input that is not blank is a message
+    body: Option<OsString>,
+}
+
+#[derive(Serialize)]
+struct Sent<'a> {
+    msg_id: String,
+    offset_msg_id: String,
+    topic: &'a str,
+    queue: u16,
+    level: u8,
+    delay_ms: u64,
+}
+
+struct Sender<'a> {
+    options: &'a Options,
+    arguments: &'a Arguments,
+    config: Config,
+    client: Client,
+    /// All go to one queue, so that they arrive in order. The broker picks it for the first.
+    queue: i32,
+}
+
+pub fn run(options: &Options, arguments: &Arguments) -> Result<()> {
+    ensure!(
+        !arguments.key.iter().any(|key| key.contains(' ')),
+        "a key holds no spaces; repeat --key for several"
+    );
+    let config = options.config()?;
+    let mut sender = Sender { options, arguments, client: connect(&config)?, config, queue: -1 };
+    match &arguments.body {
+        Some(body) => sender.send(body.as_bytes()),
+        None => sender.send_lines(),
+    }
+}
+
+impl Sender<'_> {
+    fn send_lines(&mut self) -> Result<()> {
+        if io::stdin().is_terminal() {
+            eprintln!("Type one message on each line. Ctrl-D ends.");
+        }
+        let mut input = BufReader::new(
+            DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(io::stdin()),
+        );
+        let mut sent = 0;
+        for number in 1u64.. {
+            let mut line = Vec::new();
+            if input
+                .by_ref()
+                .take(limits::BODY as u64 + 3)
+                .read_until(b'\n', &mut line)
+                .context("cannot read the input")?
+                == 0
+            {
+                break;
+            }
+            let body = line.strip_suffix(b"\n").unwrap_or(&line);
+            let body = body.strip_suffix(b"\r").unwrap_or(body);
+            if !body.trim_ascii().is_empty() {
+                self.send(body)
+                    .with_context(|| format!("stopped at line {number}, after {sent} messages"))?;
+                sent += 1;
+            }
+        }
+        ensure!(sent > 0, "nothing was sent: give a body, or lines on standard input");
+        Ok(())
+    }
+
+    fn send(&mut self, body: &[u8]) -> Result<()> {
+        ensure!(!body.is_empty(), "the body is empty");
+        let Arguments { topic, level, tag, key, .. } = self.arguments;
+        let (msg_id, delay, keys) =
+            (format!("{:032X}", fastrand::u128(..)), level.to_string(), key.join(" "));
+        let pairs = [
+            (UNIQUE_KEY, msg_id.as_str()),
+            (DELAY, if *level > 0 { &delay } else { "" }),
+            (TAGS, tag.as_deref().unwrap_or_default()),
+            (KEYS, &keys),
+        ];
+        let properties = properties::join(pairs.into_iter().filter(|(_, value)| !value.is_empty()))
+            .context("a tag or key cannot hold the bytes 1 and 2")?;
+        let send = Send { topic, queue: self.queue, properties: &properties, body, ..Send::default() };
+        let reply = self.client.send(&send)?;
+        self.queue = reply.number("queueId")?;
+
+        let lane = Lane((*level).clamp(0, self.config.levels.highest().0.into()) as u8);
+        let delay = self.config.levels.delay(lane).unwrap_or_default();
+        let (offset_msg_id, queue) = (reply.text("msgId")?.into(), self.queue as u16);
+        let sent =
+            Sent { msg_id, offset_msg_id, topic, queue, level: lane.0, delay_ms: delay.as_millis() as u64 };
+        self.options.print(&sent, |sent| {
+            let when = match lane {
+                Lane(0) => "due now".into(),
+                _ if *level > lane.0.into() => {
+                    format!("due in {} (level {level} became {lane}, the highest)", format_delay(delay))
+                }
+                _ => format!("due in {}", format_delay(delay)),
+            };
+            format!("sent {} to {topic}, {when}", sent.msg_id)
+        })
+    }
+}

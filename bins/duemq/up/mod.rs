@@ -1,0 +1,131 @@
+//! `duemq up`: runs the broker's processes as its children, where systemd does not.
+
+mod child;
+mod launcher;
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::Read;
+use std::os::unix::net::UnixStream;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow};
+use duemq::config::{Config, Source};
+use duemq::process::{self, Role, Runtime, printable};
+use serde_json::json;
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
+
+use crate::context::Options;
+use child::Child;
+use launcher::Launcher;
+
+const LOOK_WHILE_STARTING: Duration = Duration::from_millis(5);
+const LOOK: Duration = Duration::from_millis(250);
+
+pub fn run(options: &Options) -> Result<()> {
+    let source = Source::read(options.location.config.as_deref())?;
+    let config = source.parse()?;
+    config.store.inspect()?;
+    drop(config.store.lock()?);
+    let listeners = config.network.listen(Vec::new())?;
+    config.network.advertised()?;
+    config.store.create_directories()?;
+    let runtime = Runtime::from_env().unwrap_or_else(|| Runtime::private(&config.store));
+    let _lock = take_runtime(&runtime, &config)?;
+
+    process::start_logging("up".into());
+    let launcher = Launcher::new(&runtime, source.path.as_deref(), listeners)?;
+    let mut children = BTreeMap::new();
+    let outcome = supervise(&mut children, &launcher, &config, || announce(options, &config));
+    // Ingest first, so that it answers its last requests while the others still run.
+    children.remove(&Role::Ingest).iter_mut().for_each(Child::stop);
+    children.values().for_each(Child::ask_to_stop);
+    children.values_mut().for_each(Child::stop);
+    if Runtime::from_env().is_none() {
+        fs::remove_dir_all(runtime.path())?;
+    }
+    outcome
+}
+
+/// Locks the runtime directory, and forgets what a broker that was killed has left there.
+fn take_runtime(runtime: &Runtime, config: &Config) -> Result<File> {
+    runtime.create()?;
+    let lock = File::open(runtime.path())?;
+    lock.try_lock()
+        .map_err(|_| anyhow!("another broker has the store {} open", config.store.root().display()))?;
+    runtime.forget_last_run()?;
+    Ok(lock)
+}
+
+fn supervise(
+    children: &mut BTreeMap<Role, Child>,
+    launcher: &Launcher,
+    config: &Config,
+    announce: impl Fn() -> Result<()>,
+) -> Result<()> {
+    let (mut signals, on_signal) = UnixStream::pair()?;
+    let stop = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM, SIGHUP] {
+        signal_hook::flag::register(signal, stop.clone())?;
+    }
+    for signal in [SIGINT, SIGTERM, SIGHUP, SIGCHLD] {
+        signal_hook::low_level::pipe::register(signal, on_signal.try_clone()?)?;
+    }
+    let (mut ready, mut looked) = (false, Instant::now());
+    while !stop.load(Ordering::Relaxed) {
+        // Time in which this process was frozen too says nothing about its children.
+        let elapsed = std::mem::replace(&mut looked, Instant::now()).elapsed().min(2 * LOOK);
+        let lanes = launcher.runtime.lanes();
+        let wanted: Vec<_> = Role::all(lanes.iter().copied()).collect();
+        if !lanes.is_empty() {
+            children.extract_if(.., |role, _| !wanted.contains(role)).for_each(|(_, mut child)| child.stop());
+        }
+        for role in wanted {
+            let child = children.entry(role).or_insert_with(|| Child::new(role));
+            match child.tend(launcher, elapsed, config.watchdog) {
+                Err(error) if ready => log::error!("{error:#}; trying again"),
+                tended => tended.context("the broker did not start")?,
+            }
+        }
+        if !ready && !lanes.is_empty() && children.values().all(Child::is_ready) {
+            ready = true;
+            announce()?;
+        }
+        signals.set_read_timeout(Some(if ready { LOOK } else { LOOK_WHILE_STARTING }))?;
+        // A signal or the timeout: either way, look again.
+        let _ = signals.read(&mut [0; 64]);
+    }
+    Ok(())
+}
+
+fn announce(options: &Options, config: &Config) -> Result<()> {
+    let advertised = config.network.advertised()?;
+    let name_service = format!("{}:{}", advertised.ip(), config.network.name_port);
+    let listening = config.network.listen_addresses().map(|address| address.to_string());
+    let store = config.store.root().display().to_string();
+    let ready = json!({ "ready": true, "name_service": name_service, "broker": advertised, "listening": listening, "store": store });
+    options.print(&ready, |_| {
+        let mut duemq = quoted(&std::env::args_os().next().unwrap_or_default().to_string_lossy());
+        if let Some(path) = &options.location.config {
+            duemq += &format!(" -c {}", quoted(&path.to_string_lossy()));
+        }
+        let reach = if config.network.bind.is_loopback() { "this host only" } else { "open to the network" };
+        let lines = [
+            "duemq is ready. Ctrl-C stops it.".into(),
+            format!("  name service  {name_service}  (give this address to RocketMQ clients)"),
+            format!("  broker        {advertised}  ({reach})"),
+            format!("  store         {store}"),
+            "Try this in another terminal:".into(),
+            format!("  {duemq} send -t orders --level 1 'close order 42'"),
+            format!("  {duemq} consume -t orders --count 1"),
+            format!("  {duemq} levels"),
+        ];
+        lines.map(|line: String| printable(&line)).join("\n")
+    })
+}
+
+fn quoted(word: &str) -> String {
+    shlex::try_quote(word).unwrap_or_default().into()
+}

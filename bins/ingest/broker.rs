@@ -1,0 +1,92 @@
+//! Everything that requests act on. One thread owns it all.
+
+use duemq::config::Config;
+use duemq::link::messages::LogEdge;
+use duemq::log::Record;
+use duemq::process::{Counter, Pulse};
+use duemq::wire::message::Identity;
+
+use crate::clock::{Clock, Reading};
+use crate::complaints::Complaints;
+use crate::groups::Groups;
+use crate::net::Clients;
+use crate::peers::{Delivery, Indexing, Lanes};
+use crate::requests::UnloggedOffsets;
+use crate::resends::Resends;
+use crate::store::Ledger;
+use crate::store::retention::Retention;
+use crate::waiting::Waiting;
+
+pub struct Broker {
+    pub config: Config,
+    pub identity: Identity,
+    pub clock: Clock,
+    pub ledger: Ledger,
+    pub retention: Retention,
+    pub clients: Clients,
+    pub groups: Groups,
+    pub unlogged_offsets: UnloggedOffsets,
+    pub waiting: Waiting,
+    pub resends: Resends,
+    pub indexing: Indexing,
+    pub delivery: Delivery,
+    pub lanes: Lanes,
+    pub complaints: Complaints,
+    pub pulse: Pulse,
+}
+
+impl Broker {
+    pub fn edge(&self) -> LogEdge {
+        LogEdge { committed: self.ledger.committed(), generation: self.retention.generation }
+    }
+
+    /// Sends wait before the budget is spent, which leaves the rest of it to releases.
+    pub fn has_room_for_sends(&self) -> bool {
+        self.ledger.dirty() < self.ledger.dirty_budget / 4 * 3
+    }
+
+    pub fn read_clock(&mut self) {
+        let was_held = !self.clock.held_back().is_zero();
+        self.clock.observe(Reading::take());
+        if !was_held {
+            self.warn_if_clock_is_held();
+        }
+        self.log_clock();
+    }
+
+    pub fn log_clock(&mut self) {
+        self.ledger.set_time(self.clock.now());
+        if self.clock.mark() != self.ledger.state().clock {
+            self.ledger.append(&Record::Clock(self.clock.mark()));
+            self.ledger.await_commit();
+            self.lanes.touch_all();
+        }
+    }
+
+    pub fn warn_if_clock_is_held(&self) {
+        if !self.clock.held_back().is_zero() {
+            log::error!(
+                "the clock has leapt {} s ahead, so releases and retention go by elapsed time; \
+                 correct the clock, or run `duemq clock accept` if it is right",
+                self.clock.held_back().as_secs()
+            );
+        }
+    }
+
+    /// Lets the other processes get on with what has changed.
+    pub fn serve_peers(&mut self) {
+        let edge = self.edge();
+        self.indexing.assign(edge);
+        self.hand_out_jobs();
+        self.lanes.serve(&mut self.ledger, &self.indexing, &self.clock, edge);
+    }
+
+    pub fn publish_counters(&self) {
+        let counters = &self.pulse.counters;
+        counters.set(Counter::DirtyBytes, self.ledger.dirty());
+        counters.set(Counter::DirtyBudget, self.ledger.dirty_budget);
+        counters.set(Counter::Committed, self.ledger.committed().0);
+        counters.set(Counter::DiskFull, self.ledger.space.shortage().is_some().into());
+        counters.set(Counter::ClockHeldBackMillis, self.clock.held_back().as_millis() as u64);
+    }
+}

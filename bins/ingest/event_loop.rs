@@ -1,0 +1,260 @@
+//! The loop that turns events into work. Each round ends with one write to the log.
+
+use std::io::{self, ErrorKind};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use duemq::config::DirtyBudget;
+use duemq::index::IndexId;
+use duemq::lane::Lane;
+use duemq::process::{Pulse, Role, Runtime};
+use duemq::store::Lock;
+use mio::event::Event;
+use mio::{Events, Interest, Poll, Registry};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook_mio::v1_0::Signals;
+
+use crate::broker::Broker;
+use crate::peers::Hub;
+use crate::requests::Readers;
+use crate::source::Source;
+
+/// How long a stop waits for clients to take their last answers.
+const LAST_ANSWERS: Duration = Duration::from_secs(1);
+const TICKS_BETWEEN_CLOCK_WARNINGS: u64 = 120;
+
+pub struct EventLoop {
+    poll: Poll,
+    signals: Signals,
+    hub: Hub,
+    runtime: Runtime,
+    broker: Broker,
+    readers: Readers,
+    published_lanes: Vec<Lane>,
+    next_tick: Instant,
+    ticks: u64,
+    stopping: bool,
+    _lock: Lock,
+}
+
+pub fn watch_signals(registry: &Registry) -> io::Result<Signals> {
+    let mut signals = Signals::new([SIGTERM, SIGINT, SIGHUP])?;
+    registry.register(&mut signals, Source::Signal.token(), Interest::READABLE)?;
+    Ok(signals)
+}
+
+impl EventLoop {
+    pub fn new(
+        poll: Poll,
+        signals: Signals,
+        hub: Hub,
+        runtime: Runtime,
+        broker: Broker,
+        lock: Lock,
+    ) -> Result<Self> {
+        let published_lanes = broker.ledger.state().lanes_in_use();
+        runtime.publish_lanes(&published_lanes)?;
+        let (readers, next_tick) = (Readers::default(), Instant::now());
+        Ok(EventLoop {
+            poll,
+            signals,
+            hub,
+            runtime,
+            broker,
+            readers,
+            published_lanes,
+            next_tick,
+            ticks: 0,
+            stopping: false,
+            _lock: lock,
+        })
+    }
+
+    pub fn run(mut self) -> Result<()> {
+        let Broker { config, identity, ledger, pulse, .. } = &self.broker;
+        let [broker, vip, names] = config.network.listen_addresses();
+        let status = format!("broker on {broker} and {vip}, name service on {names}");
+        let (store, pending) = (config.store.root().display(), ledger.state().pending());
+        log::info!(
+            "{status}, known to clients as {}; store {store}, {pending} messages pending",
+            identity.address
+        );
+        self.broker.publish_counters();
+        pulse.report(true, &status);
+
+        let mut events = Events::with_capacity(1024);
+        while !self.stopping {
+            let deadlines = [self.broker.ledger.deadline(), self.broker.waiting.deadline()];
+            let deadline = deadlines.into_iter().flatten().fold(self.next_tick, Instant::min);
+            let has_work = self.readers.has_work(&self.broker) || self.broker.has_jobs_to_hand_out();
+            self.wait(&mut events, if has_work { Instant::now() } else { deadline })?;
+            self.round(&events)?;
+        }
+        self.stop(&mut events)
+    }
+
+    fn wait(&mut self, events: &mut Events, deadline: Instant) -> io::Result<()> {
+        match self.poll.poll(events, Some(deadline.saturating_duration_since(Instant::now()))) {
+            Err(error) if error.kind() == ErrorKind::Interrupted => Ok(()),
+            result => result,
+        }
+    }
+
+    fn round(&mut self, events: &Events) -> Result<()> {
+        self.broker.read_clock();
+        self.broker.ledger.collect_sync();
+        events.iter().for_each(|event| self.handle(event));
+        // Releases and their consumers first: reading requests is the long part of a busy round.
+        self.broker.serve_peers();
+        self.broker.ledger.write();
+        self.broker.clients.flush(self.broker.ledger.committed());
+
+        let committed = self.broker.ledger.committed();
+        self.readers.serve(&mut self.broker);
+        let now = Instant::now();
+        self.broker.expire_waiting(now);
+        if now >= self.next_tick {
+            self.next_tick = now + Pulse::INTERVAL;
+            self.tick(now)?;
+        }
+        self.broker.forget_departed();
+        self.broker.hand_out_jobs();
+        self.broker.ledger.write();
+        if self.broker.ledger.committed() != committed {
+            // A new segment commits all before it, and no sync will end to say so.
+            self.broker.serve_peers();
+            self.broker.ledger.write();
+        }
+        self.broker.publish_counters();
+        self.broker.clients.flush(self.broker.ledger.committed());
+        Ok(())
+    }
+
+    fn handle(&mut self, event: &Event) {
+        let (broker, hung_up) = (&mut self.broker, event.is_read_closed() || event.is_error());
+        match Source::of(event.token()) {
+            Source::Synced | Source::Peer(Role::Ingest) => {}
+            Source::Signal => self.signals.pending().for_each(|signal| self.on_signal(signal)),
+            Source::Listener => self.accept(),
+            Source::Hub => self.welcome_peers(),
+            Source::Peer(Role::Dispatcher) => {
+                for index in broker.indexing.receive(hung_up) {
+                    match index {
+                        IndexId::Queue(queue) => broker.waiting.wake(queue),
+                        IndexId::Lane(lane) => broker.lanes.touch(lane),
+                    }
+                }
+            }
+            Source::Peer(Role::Delivery) => {
+                broker
+                    .delivery
+                    .receive(hung_up)
+                    .into_iter()
+                    .for_each(|(id, outcome)| broker.finish_job(id, outcome));
+            }
+            Source::Peer(Role::Scheduler(lane)) => broker.lanes.receive(lane, hung_up, &mut broker.indexing),
+            Source::Client(id) => {
+                broker.clients.mark_writable(id);
+                if (event.is_readable() || hung_up)
+                    && let Some(connection) = broker.clients.get(id)
+                {
+                    connection.readable = true;
+                    connection.hung_up |= hung_up;
+                    self.readers.add(id);
+                }
+            }
+        }
+    }
+
+    fn on_signal(&mut self, signal: i32) {
+        if signal != SIGHUP {
+            self.stopping = true;
+            return;
+        }
+        match DirtyBudget::in_force(&self.runtime, Role::Ingest, |config| config.ingest_dirty) {
+            Ok(bytes) => self.broker.ledger.dirty_budget = bytes,
+            Err(error) => log::error!("the dirty budget stays as it is: {error:#}"),
+        }
+    }
+
+    fn accept(&mut self) {
+        if let Err(error) = self.broker.clients.accept(self.poll.registry()) {
+            self.broker
+                .complaints
+                .warn("connections left waiting", format_args!("cannot accept a connection: {error}"));
+        }
+    }
+
+    fn welcome_peers(&mut self) {
+        let (hub, registry, broker) = (&mut self.hub, self.poll.registry(), &mut self.broker);
+        let store = broker.ledger.log.store().clone();
+        for arrival in hub.arrivals(registry) {
+            let role = arrival.0.role;
+            let welcomed = match role {
+                Role::Ingest => continue,
+                Role::Dispatcher => {
+                    hub.welcome(arrival, &store, registry).map(|link| broker.indexing.connect(link))
+                }
+                Role::Scheduler(lane) => {
+                    hub.welcome(arrival, &store, registry).map(|link| broker.lanes.connect(lane, link))
+                }
+                Role::Delivery => hub.welcome(arrival, &store, registry).map(|link| {
+                    broker.delivery.connect(link);
+                    broker.waiting.take_back_jobs();
+                }),
+            };
+            if let Err(error) = welcomed {
+                log::warn!("cannot link to {role}: {error:#}");
+            }
+        }
+    }
+
+    fn tick(&mut self, now: Instant) -> Result<()> {
+        self.accept();
+        self.welcome_peers();
+        let broker = &mut self.broker;
+        broker.pulse.beat();
+        broker.log_offsets();
+        broker.ledger.tick(broker.retention.longest_segment_use());
+        let generation = broker.retention.generation;
+        broker.retention.tick(&mut broker.ledger, broker.clock.now(), &broker.pulse.counters);
+        if broker.retention.generation != generation {
+            broker.lanes.touch_all();
+            broker.serve_peers();
+        }
+        broker.clients.tidy(now);
+        broker.expire_members(now);
+        broker.resends.tick();
+        broker.complaints.tick();
+        if self.ticks.is_multiple_of(TICKS_BETWEEN_CLOCK_WARNINGS) {
+            broker.warn_if_clock_is_held();
+        }
+        self.ticks += 1;
+        let lanes = broker.ledger.state().lanes_in_use();
+        if lanes != self.published_lanes {
+            self.runtime.publish_lanes(&lanes)?;
+            self.published_lanes = lanes;
+        }
+        Ok(())
+    }
+
+    /// Every request that was read gets its answer. The others see a reset, and clients send them again.
+    fn stop(mut self, events: &mut Events) -> Result<()> {
+        self.broker.log_offsets();
+        self.broker.ledger.close();
+        self.broker.publish_counters();
+        let deadline = Instant::now() + LAST_ANSWERS;
+        self.broker.clients.flush(self.broker.ledger.committed());
+        while self.broker.clients.has_unsent() && Instant::now() < deadline {
+            self.wait(events, deadline)?;
+            for event in events.iter() {
+                if let Source::Client(id) = Source::of(event.token()) {
+                    self.broker.clients.mark_writable(id);
+                }
+            }
+            self.broker.clients.flush(self.broker.ledger.committed());
+        }
+        log::info!("stopped, with {} messages pending", self.broker.ledger.state().pending());
+        Ok(())
+    }
+}

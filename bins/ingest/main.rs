@@ -1,0 +1,33 @@
+//! `duemq-ingest`: holds the clients' connections and the name service, and is the log's only writer.
+
+mod broker;
+mod clock;
+mod complaints;
+mod event_loop;
+mod groups;
+mod net;
+mod peers;
+mod requests;
+mod resends;
+mod source;
+mod start;
+mod store;
+mod waiting;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use duemq::process::{self, Location, Role};
+
+/// Holds the clients' connections and writes the log. `duemq up` or systemd runs it.
+#[derive(Parser)]
+#[command(name = "duemq-ingest", version)]
+struct Arguments {
+    #[command(flatten)]
+    location: Location,
+}
+
+fn main() -> ExitCode {
+    let Arguments { location } = Arguments::parse();
+    process::run(Role::Ingest, || start::start(&location)?.run())
+}

@@ -1,0 +1,75 @@
+//! duemq's own requests, which its command line makes.
+
+use std::time::Duration;
+
+use duemq::lane::Lane;
+use duemq::link::messages::{Job, TICKETS_PER_DUE_JOB};
+use duemq::process::Counter;
+use duemq::state::LaneState;
+use duemq::units::Time;
+use duemq::wire::Refusal;
+use duemq::wire::admin::{ClockAccepted, Level, Levels};
+use duemq::wire::codes::result;
+
+use super::Handled;
+use crate::broker::Broker;
+use crate::net::Caller;
+use crate::waiting::Ask;
+
+impl Broker {
+    pub(super) fn levels(&mut self, caller: Caller) -> Handled {
+        self.defer(caller, Ask::Levels)
+    }
+
+    /// The next message of a lane is at the head of one of its runs.
+    pub(super) fn next_due_job(&self) -> Job {
+        let lanes = &self.ledger.state().lanes;
+        let share = TICKETS_PER_DUE_JOB / lanes.len().max(1);
+        let heads = lanes
+            .iter()
+            .flat_map(|(&lane, state)| state.runs().take(share).map(move |run| (lane, run.start)));
+        Job::Due(heads.collect())
+    }
+
+    pub(super) fn answer_levels(&mut self, caller: Caller, due_times: &[(Lane, Time)]) {
+        let (state, now) = (self.ledger.state(), self.clock.now());
+        let millis = |span: Duration| span.as_micros() as f64 / 1000.0;
+        let level = |lane: Lane| {
+            let pending = state.lanes.get(&lane).map_or(0, LaneState::pending);
+            let next_due =
+                due_times.iter().filter(|(of, _)| *of == lane && pending > 0).map(|&(_, due)| due).min();
+            let scheduler = self.lanes.get(lane);
+            Level {
+                level: lane.0,
+                delay_ms: self.config.levels.delay(lane).map(|delay| delay.as_millis() as u64),
+                pending,
+                next_due_ms: next_due.map(Time::millis),
+                overdue_ms: next_due.map(|due| millis(now.since(due))),
+                last_lateness_ms: scheduler.and_then(|scheduler| scheduler.last_lateness).map(millis),
+                released: scheduler.map_or(0, |scheduler| scheduler.released),
+                scheduler_connected: scheduler.is_some_and(|scheduler| scheduler.seat.is_taken()),
+            }
+        };
+        let levels = Levels {
+            now_ms: now.millis(),
+            levels: state.lanes_in_use().into_iter().map(level).collect(),
+            clamped: self.pulse.counters.get(Counter::Clamped),
+            clock_held_back_ms: self.clock.held_back().as_millis() as i64,
+        };
+        let _ = self.succeed_with_json(caller, &levels);
+    }
+
+    pub(super) fn accept_clock(&mut self, caller: Caller) -> Handled {
+        let step = self.clock.held_back();
+        if step.is_zero() {
+            return Err(Refusal::new(
+                result::ERROR,
+                "the broker follows the clock already: there is no step to accept",
+            ));
+        }
+        log::warn!("the clock's step of {} s is accepted, and what is due by it is released", step.as_secs());
+        self.clock.accept();
+        self.log_clock();
+        self.succeed_with_json(caller, &ClockAccepted { stepped_ms: step.as_millis() as i64 })
+    }
+}

@@ -1,0 +1,82 @@
+//! What each request does.
+
+mod admin;
+mod consumers;
+mod deferred;
+mod names;
+mod offsets;
+mod pull;
+mod readers;
+mod send;
+mod topics;
+
+use duemq::process::Counter;
+use duemq::wire::codes::{request, result};
+use duemq::wire::frame::Fields;
+use duemq::wire::{Frame, Refusal};
+use serde::Serialize;
+
+pub use offsets::UnloggedOffsets;
+pub use readers::Readers;
+
+use crate::broker::Broker;
+use crate::net::{Answer, Caller};
+
+type Handled = Result<(), Refusal>;
+
+fn is_send(code: i32) -> bool {
+    matches!(code, request::SEND | request::SEND_SHORT | request::SEND_BATCH)
+}
+
+impl Broker {
+    fn handle(&mut self, caller: Caller, frame: &Frame) {
+        let handled = match frame.code {
+            code if is_send(code) => self.send(caller, frame),
+            request::PULL | request::LITE_PULL => self.pull(caller, frame),
+            request::READ_OFFSET => self.read_offset(caller, frame),
+            request::COMMIT_OFFSET => self.commit_offset(caller, frame),
+            request::SEARCH_OFFSET => self.search_offset(caller, frame),
+            request::MAX_OFFSET | request::MIN_OFFSET => self.queue_bound(caller, frame),
+            request::UPDATE_TOPIC => self.update_topic(caller, frame),
+            request::HEARTBEAT => self.heartbeat(caller, frame),
+            request::UNREGISTER => self.unregister(caller, frame),
+            request::MEMBERS => self.members(caller, frame),
+            request::ROUTE => self.route(caller, frame),
+            request::CLUSTER => self.cluster(caller),
+            request::TOPIC_LIST => self.topic_list(caller),
+            request::LEVELS => self.levels(caller),
+            request::ACCEPT_CLOCK => self.accept_clock(caller),
+            code => Err(Refusal::new(result::NOT_SUPPORTED, format!("request {code} is not supported"))),
+        };
+        if let Err(refusal) = handled {
+            self.refuse(caller, frame.code, &refusal);
+        }
+    }
+
+    /// Also logs it: a one-way request has no other trace, and many programs ignore the answer.
+    fn refuse(&mut self, caller: Caller, code: i32, refusal: &Refusal) {
+        if let Some(connection) = self.clients.get(caller.client) {
+            let kind = if is_send(code) { "refused sends" } else { "refused requests" };
+            self.complaints
+                .warn(kind, format_args!("refused request {code} from {}: {refusal}", connection.peer));
+        }
+        self.pulse.counters.add(Counter::RefusedSends, is_send(code).into());
+        self.answer_negative(caller, refusal.code, &refusal.cause);
+    }
+
+    /// For a "no" that is part of normal work.
+    fn answer_negative(&mut self, caller: Caller, code: i32, remark: &str) {
+        self.clients.answer(caller, Answer { code, remark, ..Answer::default() }, |_| {});
+    }
+
+    /// The answer waits until all that it may reflect is on the disk.
+    fn succeed(&mut self, caller: Caller, fields: &Fields, body: &[u8]) -> Handled {
+        let answer = Answer { fields, gate: self.ledger.await_commit(), ..Answer::default() };
+        self.clients.answer(caller, answer, |out| out.extend_from_slice(body));
+        Ok(())
+    }
+
+    fn succeed_with_json(&mut self, caller: Caller, body: &impl Serialize) -> Handled {
+        self.succeed(caller, &[], &serde_json::to_vec(body).expect("the keys of every body are text"))
+    }
+}

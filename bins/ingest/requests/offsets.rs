@@ -1,0 +1,103 @@
+//! How far each group has read, and where queues start and end.
+
+use std::collections::{BTreeMap, HashMap};
+
+use duemq::limits;
+use duemq::log::Record;
+use duemq::units::{Queue, Time};
+use duemq::wire::codes::{request, result};
+use duemq::wire::frame::Kind;
+use duemq::wire::{Frame, Refusal};
+
+use super::Handled;
+use super::topics::check_name;
+use crate::broker::Broker;
+use crate::net::Caller;
+use crate::waiting::Ask;
+
+/// Commits that the next tick writes to the log. Every pull carries one, and only the latest matters.
+#[derive(Default)]
+pub struct UnloggedOffsets {
+    by_group: HashMap<String, BTreeMap<Queue, u64>>,
+    /// How many offsets there are in all, logged or not. Counted when first needed.
+    total: Option<usize>,
+}
+
+impl Broker {
+    pub(super) fn read_offset(&mut self, caller: Caller, frame: &Frame) -> Handled {
+        let group = frame.text("consumerGroup")?;
+        self.log_offsets();
+        let state = self.ledger.state();
+        // While nothing has expired, a new group starts at the beginning, whatever it asked for. RocketMQ
+        // does so too, and otherwise what arrives before a group's first rebalance would be skipped.
+        let or_start = frame.get("setZeroIfNotFound") != Some("false");
+        let offset = match self.named_queue(frame) {
+            Ok((queue, _)) => {
+                state.offset(group, queue).or((or_start && state.topics.span(queue).start == 0).then_some(0))
+            }
+            Err(_) => or_start.then_some(0),
+        };
+        match offset {
+            Some(offset) => return self.succeed(caller, &[("offset", offset.into())], &[]),
+            None => self.answer_negative(caller, result::NOT_FOUND, "the group has no offset in this queue"),
+        }
+        Ok(())
+    }
+
+    pub(super) fn commit_offset(&mut self, caller: Caller, frame: &Frame) -> Handled {
+        let (queue, _) = self.named_queue(frame)?;
+        self.note_offset(frame.text("consumerGroup")?, queue, frame.number("commitOffset")?)?;
+        if frame.kind == Kind::OneWay {
+            return Ok(());
+        }
+        self.log_offsets();
+        self.succeed(caller, &[], &[])
+    }
+
+    pub(super) fn note_offset(&mut self, group: &str, queue: Queue, offset: u64) -> Handled {
+        check_name("group", group, limits::GROUP_NAME)?;
+        let (state, unlogged) = (self.ledger.state(), &mut self.unlogged_offsets);
+        // An offset beyond the end would skip messages that have yet to come.
+        let offset = offset.min(state.topics.span(queue).end);
+        if let Some(noted) = unlogged.by_group.get_mut(group).and_then(|offsets| offsets.get_mut(&queue)) {
+            *noted = offset;
+            return Ok(());
+        }
+        match state.offset(group, queue) {
+            Some(logged) if logged == offset => return Ok(()),
+            Some(_) => {}
+            None => {
+                let total =
+                    unlogged.total.get_or_insert_with(|| state.offsets.values().map(BTreeMap::len).sum());
+                if *total >= limits::CONSUMER_OFFSETS {
+                    return Err(Refusal::new(
+                        result::ERROR,
+                        format!("the broker keeps {total} consumer offsets, which is the limit"),
+                    ));
+                }
+                *total += 1;
+            }
+        }
+        unlogged.by_group.entry(group.into()).or_default().insert(queue, offset);
+        Ok(())
+    }
+
+    pub fn log_offsets(&mut self) {
+        for (group, offsets) in self.unlogged_offsets.by_group.drain() {
+            for (queue, offset) in offsets {
+                self.ledger.append(&Record::Offset { group: &group, queue, offset });
+            }
+        }
+    }
+
+    pub(super) fn queue_bound(&mut self, caller: Caller, frame: &Frame) -> Handled {
+        let span = self.ledger.state().topics.span(self.named_queue(frame)?.0);
+        let offset = if frame.code == request::MAX_OFFSET { span.end } else { span.start };
+        self.succeed(caller, &[("offset", offset.into())], &[])
+    }
+
+    pub(super) fn search_offset(&mut self, caller: Caller, frame: &Frame) -> Handled {
+        let (queue, _) = self.named_queue(frame)?;
+        self.defer(caller, Ask::Search { queue, time: Time::from_millis(frame.number("timestamp")?) })
+    }
+}

@@ -1,0 +1,155 @@
+//! Reads the connections in turn and cuts what arrives into requests.
+
+use std::time::Instant;
+
+use duemq::limits;
+use duemq::units::KIB;
+use duemq::wire::codes::result;
+use duemq::wire::frame::{Extent, Kind};
+use duemq::wire::{Frame, Malformed, Refusal};
+use rustc_hash::FxHashSet;
+
+use super::is_send;
+use crate::broker::Broker;
+use crate::net::{Caller, ClientId};
+
+const READ_SIZE: usize = 256 * KIB as usize;
+/// A round ends after this much, so that a flood of requests keeps no release waiting for long.
+const BYTES_PER_ROUND: usize = 2 * READ_SIZE;
+
+pub struct Readers {
+    /// The connections with something to read or handle, in the order of their turns.
+    turns: std::collections::VecDeque<ClientId>,
+    queued: FxHashSet<ClientId>,
+    /// Those whose next request is a send, while the dirty budget has no room.
+    awaiting_room: FxHashSet<ClientId>,
+    /// Those that have not read their answers.
+    congested: FxHashSet<ClientId>,
+    scratch: Vec<u8>,
+}
+
+/// Why no more requests were taken from a connection.
+#[derive(PartialEq)]
+enum Pause {
+    Incomplete,
+    NoRoom,
+    Congested,
+}
+
+impl Default for Readers {
+    fn default() -> Readers {
+        let (turns, queued, awaiting_room, congested) = Default::default();
+        Readers { turns, queued, awaiting_room, congested, scratch: vec![0; READ_SIZE] }
+    }
+}
+
+impl Readers {
+    pub fn add(&mut self, id: ClientId) {
+        if !self.awaiting_room.contains(&id) && !self.congested.contains(&id) && self.queued.insert(id) {
+            self.turns.push_back(id);
+        }
+    }
+
+    pub fn has_work(&self, broker: &Broker) -> bool {
+        !self.turns.is_empty()
+            || (!self.awaiting_room.is_empty() && broker.has_room_for_sends())
+            || self.congested.iter().any(|&id| !broker.clients.is_congested(id))
+    }
+
+    pub fn serve(&mut self, broker: &mut Broker) {
+        let mut resumed: Vec<_> = self.congested.extract_if(|&id| !broker.clients.is_congested(id)).collect();
+        if broker.has_room_for_sends() {
+            resumed.extend(self.awaiting_room.drain());
+            // Nobody is always last in line.
+            fastrand::shuffle(&mut resumed);
+        }
+        resumed.into_iter().for_each(|id| self.add(id));
+        let mut bytes = 0;
+        for _ in 0..self.turns.len() {
+            let Some(id) = self.turns.pop_front_if(|_| bytes < BYTES_PER_ROUND) else { break };
+            self.queued.remove(&id);
+            match self.serve_one(broker, id) {
+                Ok(Some(read)) => bytes += read,
+                Ok(None) => broker.clients.close(id),
+                Err(malformed) => {
+                    if let Some(connection) = broker.clients.get(id) {
+                        let text =
+                            format_args!("closed the connection from {}: {malformed}", connection.peer);
+                        broker.complaints.warn("malformed frames", text);
+                    }
+                    broker.clients.close(id);
+                }
+            }
+        }
+    }
+
+    /// Returns how much it read, or `None` if the connection has ended.
+    fn serve_one(&mut self, broker: &mut Broker, id: ClientId) -> Result<Option<usize>, Malformed> {
+        let Some(connection) = broker.clients.get(id) else { return Ok(None) };
+        let mut unread = std::mem::take(&mut connection.unread);
+        let is_whole = |extent: Extent| extent.end <= unread.len();
+        let mut fresh = &[][..];
+        if connection.readable && !Extent::of(&unread)?.is_some_and(is_whole) {
+            let Ok(read) = connection.read(&mut self.scratch) else { return Ok(None) };
+            let skipped = read.min(connection.to_skip);
+            connection.to_skip -= skipped;
+            fresh = &self.scratch[skipped..read];
+        }
+        connection.last_heard = Instant::now();
+        // A due time counts from no earlier than the moment its message arrived.
+        broker.read_clock();
+        let len = unread.len() + fresh.len();
+        let pause = if unread.is_empty() {
+            let (used, pause) = take_requests(broker, id, fresh)?;
+            unread.extend_from_slice(&fresh[used..]);
+            pause
+        } else {
+            unread.extend_from_slice(fresh);
+            let (used, pause) = take_requests(broker, id, &unread)?;
+            unread.drain(..used);
+            pause
+        };
+        let Some(connection) = broker.clients.get(id) else { return Ok(None) };
+        connection.unread = unread;
+        match pause {
+            Pause::NoRoom => drop(self.awaiting_room.insert(id)),
+            Pause::Congested => drop(self.congested.insert(id)),
+            Pause::Incomplete if connection.readable => self.add(id),
+            Pause::Incomplete => {}
+        }
+        Ok(Some(len.min(READ_SIZE)))
+    }
+}
+
+/// Handles the whole frames at the start of `input`, and says how many bytes they were.
+fn take_requests(broker: &mut Broker, id: ClientId, input: &[u8]) -> Result<(usize, Pause), Malformed> {
+    let mut used = 0;
+    loop {
+        let rest = &input[used..];
+        let has_enough = |extent: &Extent| {
+            rest.len() >= if extent.end > limits::FRAME { extent.header_end } else { extent.end }
+        };
+        let (Some(extent), Some(connection)) = (Extent::of(rest)?.filter(has_enough), broker.clients.get(id))
+        else {
+            return Ok((used, Pause::Incomplete));
+        };
+        if connection.is_congested() {
+            return Ok((used, Pause::Congested));
+        }
+        let frame = Frame::decode(rest, extent)?;
+        let caller = Caller::of(id, &frame);
+        connection.encoding = frame.encoding;
+        if extent.end > limits::FRAME {
+            connection.to_skip = extent.end.saturating_sub(rest.len());
+            let (size, most) = (extent.end - extent.header_end, broker.config.max_body);
+            let cause =
+                format!("a body of {size} bytes is larger than a frame holds, and maxMessageSize is {most}");
+            broker.refuse(caller, frame.code, &Refusal::new(result::ILLEGAL_MESSAGE, cause));
+        } else if is_send(frame.code) && !broker.has_room_for_sends() {
+            return Ok((used, Pause::NoRoom));
+        } else if frame.kind != Kind::Reply {
+            broker.handle(caller, &frame);
+        }
+        used += extent.end.min(rest.len());
+    }
+}

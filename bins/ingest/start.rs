@@ -1,0 +1,112 @@
+//! From a configuration to a broker that is ready. Nothing in the store changes until every check has passed.
+
+use anyhow::{Context, Result};
+use duemq::config::{Config, DirtyBudget, Source};
+use duemq::log::Record;
+use duemq::process::{Counter, Location, Pulse, Role, Runtime};
+use duemq::state::LevelChange;
+use duemq::store::{Secret, Store};
+use duemq::sys::inherit;
+use duemq::wire::message::Identity;
+use mio::{Poll, Waker};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+
+use crate::broker::Broker;
+use crate::clock::{Clock, Reading, boot_id};
+use crate::event_loop::{EventLoop, watch_signals};
+use crate::net::Clients;
+use crate::peers::{Delivery, Hub, Indexing};
+use crate::resends::Resends;
+use crate::source;
+use crate::store::retention::Retention;
+use crate::store::{Ledger, Recovered, Space, Syncer, recover};
+
+pub fn start(location: &Location) -> Result<EventLoop> {
+    let poll = Poll::new()?;
+    let signals = watch_signals(poll.registry())?;
+    let (source, config) = read_settings(location)?;
+    config.store.inspect()?;
+    drop(config.store.lock()?);
+    let listeners =
+        config.network.listen(inherit::listeners().context("cannot take over the listening sockets")?)?;
+    let address = config.network.advertised()?;
+    config.store.create_directories()?;
+    let lock = config.store.lock()?;
+    let store = match config.store.inspect()? {
+        Some(store) => store,
+        None => Store { layout: config.store.clone(), secret: Secret(getrandom::u64()?) },
+    };
+    let runtime = Runtime::of_store(&config.store);
+    runtime.create()?;
+    let pulse = Pulse::start(&runtime, Role::Ingest)?;
+    runtime.publish_settings(&source)?;
+    runtime.forget_budget(Role::Ingest)?;
+    config.warnings.iter().for_each(|warning| log::warn!("{warning}"));
+    let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files)?;
+
+    let Recovered { mut state, next_base, latest, damage } = recover(&store, &|| pulse.beat())?;
+    pulse.counters.add(Counter::Damaged, damage.len() as u64);
+    let clock = Clock::resume(state.clock, latest, boot_id()?, config.max_clock_step, Reading::take());
+    // Both reach the log in the new segment's snapshot.
+    state.apply(&Record::Clock(clock.mark()));
+    let stored_table = state.level_history.last().map(|change| change.table.clone());
+    if stored_table.as_ref() != Some(&config.levels) {
+        if let Some(old) = stored_table {
+            log::warn!(
+                "the levels change from \"{old}\" to \"{}\"; pending messages keep their due times",
+                config.levels
+            );
+        }
+        state.apply(&Record::Levels(LevelChange { time: clock.now(), table: config.levels.clone() }));
+    }
+    let waker = Waker::new(poll.registry(), source::Source::Synced.token())?;
+    let syncer = Syncer::start(move || waker.wake().expect("the main loop outlives every sync"))?;
+    let space =
+        Space::open(&config).with_context(|| format!("cannot write in {}", config.store.log().display()))?;
+    let mut ledger = Ledger::open(&store, state, next_base, clock.now(), space, syncer)?;
+    ledger.dirty_budget = DirtyBudget::in_force(&runtime, Role::Ingest, |config| config.ingest_dirty)?;
+
+    let hub = Hub::open(&runtime, poll.registry())?;
+    let broker = Broker {
+        identity: Identity {
+            cluster: config.cluster_name.clone(),
+            name: config.broker_name.clone(),
+            address,
+        },
+        clients: Clients::new(listeners, poll.registry())?,
+        indexing: Indexing::new(ledger.state(), ledger.committed()),
+        delivery: Delivery::new(),
+        resends: Resends::recall(&ledger.log, clock.now()),
+        retention: Retention::new(config.retention.clone()),
+        lanes: Default::default(),
+        waiting: Default::default(),
+        groups: Default::default(),
+        unlogged_offsets: Default::default(),
+        complaints: Default::default(),
+        config,
+        clock,
+        ledger,
+        pulse,
+    };
+    EventLoop::new(poll, signals, hub, runtime, broker, lock)
+}
+
+/// An edit that was made while the broker ran must neither keep it down nor move it after a crash.
+fn read_settings(location: &Location) -> Result<(Source, Config)> {
+    let parse = |source: Source| source.parse().map(|config| (source, config));
+    let edited = Source::read(location.config.as_deref()).and_then(parse);
+    let Some(runtime) = Runtime::from_env() else { return edited };
+    let Some(Ok(running)) = runtime.settings().map(parse) else { return edited };
+    let crashed = runtime.watch(Role::Ingest).is_some_and(|counters| counters.get(Counter::Pid) != 0);
+    match edited {
+        Ok((_, new)) if crashed && (&new.store, &new.network) != (&running.1.store, &running.1.network) => {
+            log::warn!(
+                "a new store or address takes a restart on purpose; going on with the settings of the last start"
+            );
+        }
+        Ok(edited) => return Ok(edited),
+        Err(error) => log::error!("{error:#}; going on with the settings of the last start"),
+    }
+    Ok(running)
+}

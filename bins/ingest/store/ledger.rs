@@ -1,0 +1,223 @@
+//! The state and the log, changed together.
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use duemq::log::{Log, Record, Seal};
+use duemq::state::State;
+use duemq::store::{Header, Store, side_file, sync_directory};
+use duemq::units::{KIB, MIB, Position, Time};
+
+use super::writer::Writer;
+use super::{Space, Syncer, or_exit};
+
+/// Bounds the replay after a crash.
+const BYTES_BETWEEN_SNAPSHOTS: u64 = 64 * MIB;
+/// How long a write that nobody waits for may stay unsynced.
+const LAZY_SYNC: Duration = Duration::from_millis(10);
+
+pub struct Ledger {
+    state: State,
+    writer: Writer,
+    syncer: Syncer,
+    pub space: Space,
+    /// What is committed.
+    pub log: Log,
+    pub dirty_budget: u64,
+    now: Time,
+    /// Somebody waits for the log to be committed up to here.
+    awaited: Position,
+    unsynced_since: Option<Instant>,
+    /// The end of the last batch that had no records.
+    marked: Position,
+    snapshot: Position,
+    snapshot_len: u64,
+    /// When the active segment got its first message or release.
+    in_use_since: Option<Time>,
+}
+
+impl Ledger {
+    /// Starts a segment at `base`, where no position has been used.
+    pub fn open(
+        store: &Store,
+        mut state: State,
+        base: Position,
+        now: Time,
+        mut space: Space,
+        syncer: Syncer,
+    ) -> Result<Self> {
+        let (writer, snapshot_len) = start_segment(store, &mut state, &mut space, base, 0, now)
+            .with_context(|| format!("cannot start a segment in {}", store.layout.log().display()))?;
+        let identity = Header { secret: store.secret, base: Position::default(), span: 0 };
+        if Header::read(&store.layout.identity())? != Some(identity) {
+            side_file::replace(&store.layout.identity(), &identity.encode())
+                .and_then(|()| sync_directory(store.layout.root()))
+                .with_context(|| format!("cannot write {}", store.layout.identity().display()))?;
+        }
+        space.review(state.pending()).context("cannot reserve disk space")?;
+        Ok(Ledger {
+            log: Log::open(store, writer.synced)?,
+            dirty_budget: u64::MAX,
+            awaited: base,
+            unsynced_since: None,
+            marked: base,
+            snapshot: base,
+            in_use_since: None,
+            state,
+            writer,
+            syncer,
+            space,
+            now,
+            snapshot_len,
+        })
+    }
+
+    pub fn state(&self) -> &State {
+        &self.state
+    }
+
+    pub fn set_time(&mut self, now: Time) {
+        self.now = now;
+    }
+
+    pub fn committed(&self) -> Position {
+        self.log.end()
+    }
+
+    /// Appended, and not on the disk yet.
+    pub fn dirty(&self) -> u64 {
+        self.writer.end() - self.writer.synced
+    }
+
+    pub fn append(&mut self, record: &Record) -> Position {
+        let position = self.writer.append(record).unwrap_or_else(|needed| {
+            self.roll(needed);
+            self.writer.append(record).expect("the new segment was sized for it")
+        });
+        if matches!(record, Record::Message(_) | Record::Release(_)) {
+            self.in_use_since.get_or_insert(self.now);
+        }
+        self.state.apply(record);
+        position
+    }
+
+    /// Has all that is appended synced at once. That is done when `committed` reaches the returned position.
+    pub fn await_commit(&mut self) -> Position {
+        // Commits end between batches, so one position serves everything in the open batch.
+        self.awaited = self.writer.end().min(self.writer.written() + 1);
+        self.awaited
+    }
+
+    /// Hands the open batch to the kernel, and starts a sync if one is called for.
+    pub fn write(&mut self) {
+        if self.writer.end() - self.snapshot >= BYTES_BETWEEN_SNAPSHOTS.max(16 * self.snapshot_len) {
+            self.take_snapshot();
+        }
+        or_exit(self.writer.write(), "write to the log");
+        if self.dirty() == 0 || self.syncer.is_busy() {
+            return;
+        }
+        let since = *self.unsynced_since.get_or_insert_with(Instant::now);
+        if self.awaited > self.writer.synced
+            || self.dirty() >= self.dirty_budget / 4
+            || since.elapsed() >= LAZY_SYNC
+        {
+            self.unsynced_since = None;
+            self.syncer.begin(&self.writer.file, self.writer.written());
+        }
+    }
+
+    /// When `write` has to be called even if nothing else happens.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.unsynced_since.map(|since| since + LAZY_SYNC)
+    }
+
+    /// Publishes what a finished sync covered.
+    pub fn collect_sync(&mut self) {
+        if let Some(synced) = or_exit(self.syncer.finished(), "sync the log") {
+            self.writer.synced = synced;
+            self.publish();
+        }
+    }
+
+    fn publish(&mut self) {
+        let reached_snapshot = (self.committed()..self.writer.synced).contains(&self.snapshot);
+        or_exit(self.log.advance(self.writer.synced), "map the log");
+        if reached_snapshot && self.snapshot > self.writer.header.base {
+            let (path, snapshot) = (self.log.store().layout.snapshot_hint(), self.snapshot);
+            std::thread::spawn(move || {
+                if let Err(error) = side_file::write(&path, &snapshot) {
+                    log::warn!("cannot write {}, so a restart will take longer: {error}", path.display());
+                }
+            });
+        }
+    }
+
+    fn take_snapshot(&mut self) {
+        let state = self.state.snapshot();
+        match self.writer.append(&Record::Snapshot { time: self.now, state: &state }) {
+            Ok(position) => (self.snapshot, self.snapshot_len) = (position, state.len() as u64),
+            Err(_) => self.roll(0),
+        }
+    }
+
+    /// Upkeep, about twice a second. A segment in use for `longest_use` is closed, so that it can expire.
+    pub fn tick(&mut self, longest_use: Duration) {
+        if self.in_use_since.is_some_and(|since| self.now.since(since) >= longest_use) {
+            self.roll(0);
+        } else if self.dirty() == 0 && self.marked != self.writer.written() {
+            // Without it, damage to the last batch before a crash would pass for a torn write.
+            or_exit(self.writer.write_mark(), "write to the log");
+            self.marked = self.writer.written();
+        }
+        self.review_space();
+    }
+
+    fn review_space(&mut self) {
+        if let Err(error) = self.space.review(self.state.pending()) {
+            log::error!("cannot reserve disk space: {error}");
+        }
+    }
+
+    /// The old segment is whole on the disk before the new one exists, so only the last can be torn.
+    fn roll(&mut self, needed: u64) {
+        self.seal(Seal::Rolled);
+        let base = self.writer.header.base + self.writer.header.span;
+        let started =
+            start_segment(self.log.store(), &mut self.state, &mut self.space, base, needed, self.now);
+        (self.writer, self.snapshot_len) = or_exit(started, "start a segment");
+        (self.snapshot, self.in_use_since) = (base, None);
+        self.publish();
+        self.review_space();
+    }
+
+    /// Commits everything. Nothing may be appended afterwards.
+    pub fn close(&mut self) {
+        self.seal(Seal::Stopped);
+        self.publish();
+    }
+
+    fn seal(&mut self, seal: Seal) {
+        or_exit(self.syncer.wait().and_then(|()| self.writer.seal(seal)), "sync the log");
+        self.unsynced_since = None;
+    }
+}
+
+/// Also returns the size of the snapshot.
+fn start_segment(
+    store: &Store,
+    state: &mut State,
+    space: &mut Space,
+    base: Position,
+    needed: u64,
+    time: Time,
+) -> io::Result<(Writer, u64)> {
+    let snapshot = state.snapshot();
+    let file = Writer::open_unfinished(&store.layout)?;
+    // Snapshots stay a small part of the log, however small its segments are meant to be.
+    let span = space.allocate_segment(&file, 8 * snapshot.len() as u64 + needed + KIB)?;
+    let header = Header { secret: store.secret, base, span };
+    let writer = Writer::create(&store.layout, file, header, &Record::Snapshot { time, state: &snapshot })?;
+    Ok((writer, snapshot.len() as u64))
+}

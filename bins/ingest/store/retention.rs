@@ -1,0 +1,144 @@
+//! Decides what has expired, and has a thread remove it once that decision is in the log.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crossbeam::channel::{Receiver, TryRecvError, bounded};
+use duemq::config;
+use duemq::index::IndexId;
+use duemq::log::{Log, Record};
+use duemq::process::{Counter, Counters};
+use duemq::state::State;
+use duemq::units::{Position, Time};
+
+use super::thinning::{self, Horizon};
+use super::{Ledger, or_exit, space};
+
+enum Step {
+    Resting { until: Instant },
+    Looking(Receiver<Option<Arc<Horizon>>>),
+    Committing(Position, Arc<Horizon>),
+    Thinning(Receiver<Position>),
+}
+
+pub struct Retention {
+    settings: config::Retention,
+    step: Step,
+    /// Everything before this position is thinned.
+    swept: Position,
+    /// Counts the times that segments were replaced.
+    pub generation: u64,
+}
+
+impl Retention {
+    pub fn new(settings: config::Retention) -> Retention {
+        Retention {
+            settings,
+            step: Step::Resting { until: Instant::now() },
+            swept: Position::default(),
+            generation: 0,
+        }
+    }
+
+    /// Messages expire a segment at a time, so this is how much longer than asked one may be kept.
+    pub fn longest_segment_use(&self) -> Duration {
+        self.settings.keep / 4
+    }
+
+    pub fn tick(&mut self, ledger: &mut Ledger, now: Time, counters: &Counters) {
+        let rest =
+            Step::Resting { until: Instant::now() + (self.settings.keep / 4).min(Duration::from_secs(10)) };
+        self.step = match &self.step {
+            Step::Resting { until } if Instant::now() >= *until => {
+                let (log, settings, swept) = (ledger.log.clone(), self.settings.clone(), self.swept);
+                Step::Looking(in_background(move |answer| answer(look(&log, &settings, swept, now))))
+            }
+            Step::Looking(answer) => match answer.try_recv() {
+                Err(TryRecvError::Empty) => return,
+                Ok(Some(horizon)) => {
+                    trim(ledger, &horizon, counters);
+                    Step::Committing(ledger.await_commit(), horizon)
+                }
+                _ => rest,
+            },
+            Step::Committing(trimmed, horizon) if ledger.committed() >= *trimmed => {
+                let (log, horizon, budget, swept) =
+                    (ledger.log.clone(), horizon.clone(), ledger.dirty_budget, self.swept);
+                Step::Thinning(in_background(move |answer| {
+                    answer(if thinning::sweep(&log, &horizon, budget / 8) {
+                        horizon.position
+                    } else {
+                        swept
+                    });
+                    // Whoever unmaps a removed file last waits while its blocks are freed. Let that be this thread.
+                    std::thread::sleep(Duration::from_millis(1500));
+                }))
+            }
+            Step::Thinning(answer) if !answer.is_empty() => {
+                self.swept = answer.recv().unwrap_or(self.swept);
+                or_exit(ledger.log.refresh(), "map the log");
+                self.generation += 1;
+                rest
+            }
+            _ => return,
+        };
+    }
+}
+
+fn in_background<T: Send + 'static>(work: impl FnOnce(&dyn Fn(T)) + Send + 'static) -> Receiver<T> {
+    let (sender, answer) = bounded(1);
+    std::thread::spawn(move || work(&|value| drop(sender.send(value))));
+    answer
+}
+
+/// The latest segment that opened longer ago than messages are kept, if removal is allowed now.
+fn look(log: &Log, settings: &config::Retention, swept: Position, now: Time) -> Option<Arc<Horizon>> {
+    let hour =
+        jiff::Timestamp::from_microsecond(now.0).ok()?.to_zoned_datetime(jiff::tz::TimeZone::system()).hour();
+    let used = space::used_percent(log.store().layout.log()).unwrap_or(0);
+    if settings.hours & 1 << hour == 0 && used <= settings.max_used_percent.into() {
+        return None;
+    }
+    let segments =
+        log.segments().iter().skip(1).filter(|segment| !segment.name.thin && segment.name.base > swept);
+    let openings = segments.flat_map(|segment| {
+        log.opening(segment).filter_map(|stored| match stored.record {
+            Record::Snapshot { time, .. } => Some((segment.name.base, time, stored)),
+            _ => None,
+        })
+    });
+    // The first that is too young ends the search: after a step of the clock, later ones may look older.
+    let expired: Vec<_> = openings.take_while(|&(_, time, _)| time + settings.keep <= now).collect();
+    let (position, state) =
+        expired.iter().rev().find_map(|(base, _, stored)| Some((*base, State::restore(stored)?)))?;
+    Some(Arc::new(Horizon::new(position, state)))
+}
+
+/// Moves the start of every queue and lane past what expires.
+fn trim(ledger: &mut Ledger, horizon: &Horizon, counters: &Counters) {
+    for (index, start) in horizon.starts() {
+        let span = ledger.state().span(index);
+        if start <= span.start {
+            continue;
+        }
+        if let IndexId::Queue(queue) = index {
+            let state = ledger.state();
+            let slowest = state
+                .offsets
+                .iter()
+                .filter_map(|(group, offsets)| Some((*offsets.get(&queue)?, group)))
+                .min();
+            let unconsumed = start.saturating_sub(slowest.map_or(0, |(offset, _)| offset).max(span.start));
+            if unconsumed > 0 {
+                counters.add(Counter::ExpiredUnconsumed, unconsumed);
+                let topic = state.topics.get(queue.topic).map_or("", |topic| &topic.name);
+                let reader = slowest.map_or("any group".into(), |(_, group)| format!("the group {group}"));
+                log::warn!(
+                    "{unconsumed} messages in queue {} of {topic} expired before {reader} read them",
+                    queue.id
+                );
+            }
+        }
+        ledger.append(&Record::Trim { index, start });
+    }
+}

@@ -1,0 +1,128 @@
+//! Appends batches to one segment.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use duemq::log::{Batch, Record, Seal, SegmentName};
+use duemq::store::{Header, Layout, Secret, sync_directory};
+use duemq::units::{MIB, Position};
+
+const BATCH_LEN: usize = 32;
+pub const SEAL_LEN: u64 = 24;
+
+pub struct Writer {
+    pub file: Arc<File>,
+    pub header: Header,
+    /// The open batch, which goes at `written`.
+    batch: Vec<u8>,
+    written: Position,
+    /// Everything before this position is on the disk.
+    pub synced: Position,
+}
+
+impl Writer {
+    /// Where a segment is prepared. It gets its name only when its opening snapshot is on the disk.
+    pub fn unfinished(layout: &Layout) -> PathBuf {
+        layout.log().join("segment.new")
+    }
+
+    pub fn open_unfinished(layout: &Layout) -> io::Result<File> {
+        File::options().write(true).create(true).truncate(true).mode(0o600).open(Writer::unfinished(layout))
+    }
+
+    /// `file` is the unfinished segment, with its space allocated.
+    pub fn create(layout: &Layout, file: File, header: Header, opening: &Record) -> io::Result<Writer> {
+        file.write_all_at(&header.encode(), 0)?;
+        let written = header.base + Header::LEN as u64;
+        let mut writer = Writer { file: Arc::new(file), header, batch: Vec::new(), written, synced: written };
+        // Twice, so that one flipped bit cannot cost the state.
+        for _ in 0..2 {
+            writer.append(opening).expect("a segment is sized for its snapshots");
+        }
+        writer.sync()?;
+        fs::rename(
+            Writer::unfinished(layout),
+            SegmentName { base: header.base, thin: false }.path(layout.log()),
+        )?;
+        sync_directory(layout.log())?;
+        Ok(writer)
+    }
+
+    pub fn written(&self) -> Position {
+        self.written
+    }
+
+    pub fn end(&self) -> Position {
+        self.written + self.batch.len() as u64
+    }
+
+    /// Adds a record to the open batch. If it does not fit, the error is the room that it needs.
+    pub fn append(&mut self, record: &Record) -> Result<Position, u64> {
+        let before = self.batch.len();
+        self.batch.resize(before.max(BATCH_LEN), 0);
+        let position = self.end();
+        record.encode(self.header.secret, position, &mut self.batch);
+        if self.end() + SEAL_LEN > self.header.base + self.header.span {
+            let needed = self.end() - position + BATCH_LEN as u64 + SEAL_LEN;
+            self.batch.truncate(before);
+            return Err(needed);
+        }
+        Ok(position)
+    }
+
+    /// Writes a batch of no records, which tells recovery that the batches before it were synced.
+    pub fn write_mark(&mut self) -> io::Result<()> {
+        if self.batch.is_empty()
+            && self.written + BATCH_LEN as u64 + SEAL_LEN <= self.header.base + self.header.span
+        {
+            self.batch.resize(BATCH_LEN, 0);
+        }
+        self.write()
+    }
+
+    /// Closes the open batch and hands it to the kernel.
+    pub fn write(&mut self) -> io::Result<()> {
+        if self.batch.is_empty() {
+            return Ok(());
+        }
+        let batch = Batch { epoch: 0, len: self.batch.len() as u32, synced: self.synced };
+        let mut opening = Vec::with_capacity(BATCH_LEN);
+        Record::Batch(batch).encode(self.header.secret, self.written, &mut opening);
+        self.batch[..BATCH_LEN].copy_from_slice(&opening);
+        self.file.write_all_at(&self.batch, self.written - self.header.base)?;
+        self.written = self.end();
+        self.batch.clear();
+        self.batch.shrink_to(MIB as usize);
+        Ok(())
+    }
+
+    pub fn sync(&mut self) -> io::Result<()> {
+        self.write()?;
+        self.file.sync_data()?;
+        self.synced = self.written;
+        Ok(())
+    }
+
+    pub fn seal(&mut self, seal: Seal) -> io::Result<()> {
+        self.sync()?;
+        write_seal(&self.file, self.header.secret, self.header.base, self.written, seal)
+    }
+}
+
+/// Ends a segment at `position`. All before it must be on the disk.
+pub fn write_seal(
+    file: &File,
+    secret: Secret,
+    base: Position,
+    position: Position,
+    seal: Seal,
+) -> io::Result<()> {
+    let mut bytes = Vec::new();
+    Record::Seal(seal).encode(secret, position, &mut bytes);
+    file.write_all_at(&bytes, position - base)?;
+    file.set_len(position - base + SEAL_LEN)?;
+    file.sync_data()
+}

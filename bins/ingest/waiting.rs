@@ -1,0 +1,153 @@
+//! Requests that wait: for a message, for the delivery process, or for their client to read.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
+use std::time::Instant;
+
+use duemq::link::messages::JobId;
+use duemq::units::{Queue, Time};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::net::{Caller, ClientId};
+
+#[derive(Clone)]
+pub enum Ask {
+    Pull(Pull),
+    Search { queue: Queue, time: Time },
+    Levels,
+}
+
+#[derive(Clone)]
+pub struct Pull {
+    pub queue: Queue,
+    pub offset: u64,
+    pub most: usize,
+    pub tags: Option<Arc<[i32]>>,
+    /// Until then an empty queue is no answer.
+    pub hold_until: Instant,
+}
+
+#[derive(Clone)]
+pub struct Request {
+    pub caller: Caller,
+    pub ask: Ask,
+    /// By then it is answered, whatever process is down.
+    pub give_up_at: Instant,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Place {
+    Ready,
+    AtDelivery,
+    /// Until the queue's index changes.
+    Held(Queue),
+    /// Until its client has read what it was sent.
+    Congested,
+}
+
+struct Slot {
+    request: Request,
+    place: Place,
+    alarm: Instant,
+}
+
+#[derive(Default)]
+pub struct Waiting {
+    slots: FxHashMap<JobId, Slot>,
+    last_id: JobId,
+    /// May name requests that have gone or moved.
+    ready: VecDeque<JobId>,
+    held: FxHashMap<Queue, FxHashSet<JobId>>,
+    congested: FxHashMap<ClientId, FxHashSet<JobId>>,
+    alarms: BTreeSet<(Instant, JobId)>,
+}
+
+impl Waiting {
+    /// `alarm` is when to look at it again even if nothing happens.
+    pub fn add(&mut self, request: Request, alarm: Instant) -> JobId {
+        self.last_id += 1;
+        self.slots.insert(self.last_id, Slot { request, place: Place::AtDelivery, alarm });
+        self.alarms.insert((alarm, self.last_id));
+        self.last_id
+    }
+
+    pub fn get(&self, id: JobId) -> Option<&Request> {
+        self.slots.get(&id).map(|slot| &slot.request)
+    }
+
+    pub fn remove(&mut self, id: JobId) -> Option<Request> {
+        self.place(id, Place::AtDelivery);
+        let slot = self.slots.remove(&id)?;
+        self.alarms.remove(&(slot.alarm, id));
+        Some(slot.request)
+    }
+
+    pub fn remove_client(&mut self, client: ClientId) {
+        let theirs = self.slots.iter().filter(|(_, slot)| slot.request.caller.client == client);
+        theirs.map(|(&id, _)| id).collect::<Vec<_>>().into_iter().for_each(|id| drop(self.remove(id)));
+        self.congested.remove(&client);
+    }
+
+    pub fn place(&mut self, id: JobId, place: Place) {
+        let Some(slot) = self.slots.get_mut(&id) else { return };
+        let client = slot.request.caller.client;
+        let left = match std::mem::replace(&mut slot.place, place) {
+            Place::Held(queue) => self.held.get_mut(&queue),
+            Place::Congested => self.congested.get_mut(&client),
+            Place::Ready | Place::AtDelivery => None,
+        };
+        left.map(|ids| ids.remove(&id));
+        match place {
+            Place::Ready => self.ready.push_back(id),
+            Place::Held(queue) => drop(self.held.entry(queue).or_default().insert(id)),
+            Place::Congested => drop(self.congested.entry(client).or_default().insert(id)),
+            Place::AtDelivery => {}
+        }
+    }
+
+    pub fn wake(&mut self, queue: Queue) {
+        self.held.remove(&queue).into_iter().flatten().for_each(|id| self.place(id, Place::Ready));
+    }
+
+    /// Readies one request of each client that has caught up. More would only congest it again.
+    pub fn wake_congested(&mut self, is_congested: impl Fn(ClientId) -> bool) {
+        self.congested.retain(|_, ids| !ids.is_empty());
+        let caught_up = self.congested.iter().filter(|(client, _)| !is_congested(**client));
+        let ids: Vec<_> = caught_up.filter_map(|(_, ids)| ids.iter().next().copied()).collect();
+        ids.into_iter().for_each(|id| self.place(id, Place::Ready));
+    }
+
+    pub fn has_ready(&self, is_congested: impl Fn(ClientId) -> bool) -> bool {
+        !self.ready.is_empty()
+            || self.congested.iter().any(|(&client, ids)| !ids.is_empty() && !is_congested(client))
+    }
+
+    /// A new delivery process knows nothing of what the last one was given.
+    pub fn take_back_jobs(&mut self) {
+        let out = self.slots.iter().filter(|(_, slot)| slot.place == Place::AtDelivery).map(|(&id, _)| id);
+        out.collect::<Vec<_>>().into_iter().for_each(|id| self.place(id, Place::Ready));
+    }
+
+    pub fn next_ready(&mut self) -> Option<JobId> {
+        std::iter::from_fn(|| self.ready.pop_front())
+            .find(|id| self.slots.get(id).is_some_and(|s| s.place == Place::Ready))
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        self.alarms.first().map(|&(alarm, _)| alarm)
+    }
+
+    /// A request whose alarm has rung. Its next alarm is the time to give up.
+    pub fn next_alarm(&mut self, now: Instant) -> Option<JobId> {
+        let (_, id) = self.deadline().filter(|&alarm| alarm <= now).and_then(|_| self.alarms.pop_first())?;
+        let slot = self.slots.get_mut(&id)?;
+        slot.alarm = slot.request.give_up_at;
+        self.alarms.insert((slot.alarm, id));
+        Some(id)
+    }
+
+    /// Keeps `ready` from growing while delivery is down.
+    pub fn tidy(&mut self) {
+        self.ready.retain(|id| self.slots.contains_key(id));
+    }
+}

@@ -1,0 +1,96 @@
+//! `duemq-scheduler`: decides what is due in one lane.
+//!
+//! It keeps nothing. Ingest tells it which tickets are open, the lane's index tells it when they are
+//! due, and ingest has the last word on every release.
+
+mod plan;
+mod read_ahead;
+
+use std::os::fd::AsFd;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::Parser;
+use duemq::index::{Index, IndexId, Patience};
+use duemq::lane::Lane;
+use duemq::link::messages::{FromScheduler, ToScheduler, View};
+use duemq::link::{Link, Peer, Wake};
+use duemq::process::{self, Location, Pulse, Role};
+use duemq::store::Store;
+use duemq::units::{Time, micros_since_boot};
+use nix::sys::time::TimeSpec;
+use nix::sys::timerfd::{ClockId, Expiration, TimerFd, TimerFlags, TimerSetTimeFlags};
+
+use plan::Plan;
+use read_ahead::ReadAhead;
+
+/// Decides what is due in one delay level. `duemq up` or systemd runs one for each.
+#[derive(Parser)]
+#[command(name = "duemq-scheduler", version)]
+struct Arguments {
+    /// The level to serve
+    #[arg(long, value_name = "N")]
+    level: Lane,
+    #[command(flatten)]
+    location: Location,
+}
+
+fn main() -> ExitCode {
+    let Arguments { level, location } = Arguments::parse();
+    process::run(Role::Scheduler(level), || {
+        let peer = Peer::start(Role::Scheduler(level), &location)?;
+        peer.serve(|link, store| schedule(&peer, link, store, level))
+    })
+}
+
+fn schedule(peer: &Peer, link: &Link<FromScheduler, ToScheduler>, store: &Store, lane: Lane) -> Result<()> {
+    let index = Index { store, id: IndexId::Lane(lane) };
+    let timer = TimerFd::new(ClockId::CLOCK_BOOTTIME, TimerFlags::TFD_CLOEXEC)?;
+    let mut read_ahead = ReadAhead::default();
+    let (mut view, mut wake_at) = (View::default(), None);
+    let mut offered = false;
+    loop {
+        let Wake::Messages(messages) = peer.wait(link, (!offered).then(|| timer.as_fd()), Pulse::INTERVAL)?
+        else {
+            return Ok(());
+        };
+        let (mut news, mut owes_answer) = (false, false);
+        for message in messages {
+            match message {
+                ToScheduler::Taken(latest) => (view, offered, news) = (latest, false, true),
+                ToScheduler::Changed(latest) if !offered => (view, owes_answer, news) = (latest, true, true),
+                ToScheduler::Changed(_) => {}
+            }
+        }
+        let now = Time(micros_since_boot() + view.boot_offset);
+        if offered || !(news || wake_at.is_some_and(|time| time <= now)) {
+            continue;
+        }
+        let reply = match plan::plan(&view.runs, now, |offsets| index.read(offsets, Patience::Wait))? {
+            Plan::Offer(tickets) => Some(FromScheduler::Offer(tickets)),
+            Plan::Broken(offset) => Some(FromScheduler::Broken(offset)),
+            Plan::Wait(next_due) => {
+                wake_at = next_due.into_iter().chain(read_ahead.run(&index, &view, now)?).min();
+                set_timer(&timer, wake_at, &view)?;
+                owes_answer.then_some(FromScheduler::Seen)
+            }
+        };
+        if let Some(reply) = reply {
+            offered = !matches!(reply, FromScheduler::Seen);
+            if link.send(reply).is_err() {
+                return Ok(());
+            }
+        }
+        if offered {
+            read_ahead.run(&index, &view, now)?;
+        }
+    }
+}
+
+/// On the clock that nobody can set: ingest watches the wall clock, and sends a new view when it steps.
+fn set_timer(timer: &TimerFd, wake_at: Option<Time>, view: &View) -> nix::Result<()> {
+    let Some(time) = wake_at else { return timer.unset() };
+    let since_boot = Duration::from_micros((time.0 - view.boot_offset).max(1) as u64);
+    timer.set(Expiration::OneShot(TimeSpec::from_duration(since_boot)), TimerSetTimeFlags::TFD_TIMER_ABSTIME)
+}

@@ -1,0 +1,206 @@
+//! `broker.conf`: where it is and what it says.
+
+mod dirty;
+mod file;
+mod network;
+#[cfg(test)]
+mod tests;
+
+use std::env;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+
+pub use dirty::DirtyBudget;
+use file::{Settings, boolean, choice, name, number, size};
+pub use network::Network;
+
+use crate::levels::LevelTable;
+use crate::limits;
+use crate::store::Layout;
+use crate::units::{GIB, KIB, MIB};
+
+pub const SYSTEM_FILE: &str = "/etc/duemq/broker.conf";
+const SYSTEM_STORE: &str = "/var/lib/duemq";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flush {
+    Sync,
+    Async,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Overflow {
+    Clamp,
+    Reject,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Retention {
+    pub keep: Duration,
+    /// Bit `h` is set if expired messages are removed during hour `h` of the local day.
+    pub hours: u32,
+    /// Above this percentage of the disk, expired messages are removed at any hour.
+    pub max_used_percent: u8,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Config {
+    pub cluster_name: String,
+    pub broker_name: String,
+    pub network: Network,
+    pub store: Layout,
+    pub segment_size: u64,
+    pub flush: Flush,
+    pub auto_create_topics: bool,
+    pub default_queues: u16,
+    pub max_body: usize,
+    pub levels: LevelTable,
+    pub overflow: Overflow,
+    pub watchdog: Duration,
+    pub retention: Retention,
+    pub min_free_bytes: Option<u64>,
+    pub max_clock_step: Duration,
+    pub ingest_dirty: DirtyBudget,
+    pub dispatcher_dirty: DirtyBudget,
+    /// What the file says that has no effect.
+    pub warnings: Vec<String>,
+}
+
+/// A configuration file as it was read. Without a path, everything has its default.
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
+pub struct Source {
+    pub path: Option<PathBuf>,
+    pub bytes: Vec<u8>,
+}
+
+impl Source {
+    /// Reads the file named on the command line or by `DUEMQ_CONF`, else the system's if there is one.
+    pub fn read(named: Option<&Path>) -> Result<Source> {
+        let from_env = env::var_os("DUEMQ_CONF").filter(|path| !path.is_empty()).map(PathBuf::from);
+        let path = match named.map(Path::to_path_buf).or(from_env) {
+            Some(path) => std::path::absolute(path)?,
+            None if Path::new(SYSTEM_FILE).try_exists().unwrap_or(true) => SYSTEM_FILE.into(),
+            None => return Ok(Source::default()),
+        };
+        let mut bytes = Vec::new();
+        File::open(&path)
+            .and_then(|file| file.take(limits::CONFIG_FILE + 1).read_to_end(&mut bytes))
+            .with_context(|| format!("cannot read {}", path.display()))?;
+        ensure!(bytes.len() as u64 <= limits::CONFIG_FILE, "{} is larger than 1 MiB", path.display());
+        Ok(Source { path: Some(path), bytes })
+    }
+
+    pub fn parse(&self) -> Result<Config> {
+        let config =
+            Settings::parse(&self.bytes).and_then(|settings| interpret(settings, self.path.as_deref()));
+        match &self.path {
+            Some(path) => config.with_context(|| path.display().to_string()),
+            None => config,
+        }
+    }
+}
+
+impl Config {
+    pub fn load(named: Option<&Path>) -> Result<Config> {
+        Source::read(named)?.parse()
+    }
+}
+
+fn interpret(mut settings: Settings, path: Option<&Path>) -> Result<Config> {
+    refuse_unsupported(&mut settings)?;
+    settings.alias("mapedFileSizeCommitLog", "mappedFileSizeCommitLog")?;
+    let flush = choice(&[("SYNC_FLUSH", Flush::Sync), ("ASYNC_FLUSH", Flush::Async)]);
+    let overflow = choice(&[("clamp", Overflow::Clamp), ("reject", Overflow::Reject)]);
+    Ok(Config {
+        cluster_name: settings.take("brokerClusterName", name)?.unwrap_or_else(|| "DefaultCluster".into()),
+        broker_name: settings.take("brokerName", name)?.unwrap_or_else(|| "duemq".into()),
+        network: Network::take(&mut settings)?,
+        store: take_layout(&mut settings, path)?,
+        segment_size: settings.take("mappedFileSizeCommitLog", size(64 * KIB..=2 * GIB))?.unwrap_or(GIB),
+        flush: settings.take("flushDiskType", flush)?.unwrap_or(Flush::Sync),
+        auto_create_topics: settings.take("autoCreateTopicEnable", boolean)?.unwrap_or(true),
+        default_queues: settings
+            .take("defaultTopicQueueNums", number(1..=limits::QUEUES_PER_TOPIC))?
+            .unwrap_or(8),
+        max_body: settings.take("maxMessageSize", size(1..=limits::BODY as u64))?.unwrap_or(4 * MIB) as usize,
+        levels: settings.take("messageDelayLevel", str::parse)?.unwrap_or_default(),
+        overflow: settings.take("delayLevelOverflow", overflow)?.unwrap_or(Overflow::Clamp),
+        watchdog: Duration::from_secs(settings.take("watchdogSeconds", number(2..=86_400))?.unwrap_or(30)),
+        retention: take_retention(&mut settings)?,
+        min_free_bytes: settings.take("diskMinFreeBytes", size(MIB..=1024 * GIB))?,
+        max_clock_step: Duration::from_secs(
+            settings.take("maxClockStepSeconds", number(1..=limits::LONGEST_DELAY.as_secs()))?.unwrap_or(60),
+        ),
+        ingest_dirty: DirtyBudget::take(&mut settings, "ingest.dirtyBytes", "ingest.dirtyRatio")?,
+        dispatcher_dirty: DirtyBudget::take(&mut settings, "dispatcher.dirtyBytes", "dispatcher.dirtyRatio")?,
+        warnings: settings.finish()?,
+    })
+}
+
+/// Running without these would quietly break what the file asks for.
+fn refuse_unsupported(settings: &mut Settings) -> Result<()> {
+    settings.take("brokerId", |text| {
+        ensure!(number(0..=u64::MAX)(text)? == 0, "duemq runs as a master only, whose id is 0");
+        Ok(())
+    })?;
+    settings.take("brokerRole", |text| {
+        ensure!(
+            text.eq_ignore_ascii_case("ASYNC_MASTER"),
+            "duemq has no replicas, so its role is ASYNC_MASTER"
+        );
+        Ok(())
+    })?;
+    settings.take("aclEnable", |text| {
+        ensure!(!boolean(text)?, "duemq has no access control, and would let every client in");
+        Ok(())
+    })?;
+    Ok(())
+}
+
+fn take_layout(settings: &mut Settings, file: Option<&Path>) -> Result<Layout> {
+    let directory = |text: &str| {
+        ensure!(!text.starts_with(['~', '$']), "write the path in full: ~ and variables are not expanded");
+        ensure!(!text.starts_with(['"', '\'', '“', '‘']), "write the path without quotes");
+        Ok(file.and_then(Path::parent).unwrap_or(Path::new("")).join(text).components().collect::<PathBuf>())
+    };
+    let root = match settings.take("storePathRootDir", directory)? {
+        Some(root) => root,
+        None if file == Some(Path::new(SYSTEM_FILE)) => SYSTEM_STORE.into(),
+        None => user_data_directory()?.join("duemq"),
+    };
+    let log = settings.take("storePathCommitLog", |text| {
+        ensure!(!text.contains(','), "the log is in one directory, not a list of them");
+        directory(text)
+    })?;
+    Ok(Layout::new(root, log))
+}
+
+fn user_data_directory() -> Result<PathBuf> {
+    if let Some(data) = env::var_os("XDG_DATA_HOME").map(PathBuf::from).filter(|path| path.is_absolute()) {
+        return Ok(data);
+    }
+    match env::home_dir() {
+        Some(home) => Ok(home.join(".local/share")),
+        None => bail!("this user has no home directory: set storePathRootDir"),
+    }
+}
+
+fn take_retention(settings: &mut Settings) -> Result<Retention> {
+    let hours_kept = settings.take("fileReservedTime", number(0.0001..=876_000.0))?.unwrap_or(72.0_f64);
+    let hours = settings.take("deleteWhen", |text| match text {
+        "*" => Ok((1 << 24) - 1),
+        _ => text.split_terminator(';').try_fold(0, |hours, hour| {
+            let hour = number(0..=23)(hour.trim()).context("list hours with ; between them, or write *")?;
+            Ok(hours | 1u32 << hour)
+        }),
+    })?;
+    Ok(Retention {
+        keep: Duration::from_secs_f64(hours_kept * 3600.0),
+        hours: hours.unwrap_or(1 << 4),
+        max_used_percent: settings.take("diskMaxUsedSpaceRatio", number(1..=100))?.unwrap_or(75),
+    })
+}

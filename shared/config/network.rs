@@ -1,0 +1,112 @@
+//! Where the broker listens, and which address it gives to clients.
+
+use std::net::{Ipv4Addr, SocketAddrV4, TcpListener};
+
+use anyhow::{Context, Result, ensure};
+use nix::ifaddrs::getifaddrs;
+use nix::net::if_::InterfaceFlags;
+use nix::sys::socket::{Backlog, listen};
+
+use super::file::{Settings, number};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Network {
+    pub bind: Ipv4Addr,
+    advertised: Option<Ipv4Addr>,
+    pub port: u16,
+    pub name_port: u16,
+}
+
+impl Network {
+    pub(super) fn take(settings: &mut Settings) -> Result<Network> {
+        let address =
+            |text: &str| text.parse::<Ipv4Addr>().ok().context("write an IPv4 address, such as 10.0.0.5");
+        let bind = settings.take("bindAddress", address)?;
+        let advertised = settings.take("brokerIP1", |text| {
+            let address = address(text)?;
+            ensure!(
+                !address.is_unspecified(),
+                "clients dial this address; to listen everywhere set bindAddress"
+            );
+            Ok(address)
+        })?;
+        let remote_name_servers = settings.take("namesrvAddr", names_another_host)?;
+        if remote_name_servers.is_some() {
+            let warning =
+                "duemq does not register with the servers in namesrvAddr: point clients at duemq itself";
+            settings.warnings.push(warning.into());
+        }
+        let port = settings.take("listenPort", number(3..=u16::MAX))?.unwrap_or(10911);
+        let name_port = settings.take("namesrvListenPort", number(1..=u16::MAX))?.unwrap_or(9876);
+        ensure!(
+            name_port != port && name_port != port - 2,
+            "namesrvListenPort {name_port} is taken by the broker, which uses listenPort and listenPort - 2"
+        );
+        let bind = bind.unwrap_or(match advertised {
+            Some(address) if address.is_loopback() => address,
+            None if remote_name_servers != Some(true) => Ipv4Addr::LOCALHOST,
+            _ => Ipv4Addr::UNSPECIFIED,
+        });
+        Ok(Network { bind, advertised, port, name_port })
+    }
+
+    /// Every port serves every request.
+    pub fn listen_addresses(&self) -> [SocketAddrV4; 3] {
+        [self.port, self.port - 2, self.name_port].map(|port| SocketAddrV4::new(self.bind, port))
+    }
+
+    /// One socket for each address: an inherited one where that fits, else a new one.
+    pub fn listen(&self, mut inherited: Vec<TcpListener>) -> Result<Vec<TcpListener>> {
+        let keys = ["listenPort", "listenPort - 2", "namesrvListenPort"];
+        let mut listeners = Vec::new();
+        for (address, key) in self.listen_addresses().into_iter().zip(keys) {
+            let fits = |socket: &TcpListener| socket.local_addr().is_ok_and(|local| local == address.into());
+            listeners.push(match inherited.iter().position(fits) {
+                Some(found) => inherited.swap_remove(found),
+                None => bind(address).with_context(|| format!("cannot listen on {address} ({key})"))?,
+            });
+        }
+        Ok(listeners)
+    }
+
+    /// The address in routes and message ids.
+    pub fn advertised(&self) -> Result<SocketAddrV4> {
+        let address = match self.advertised {
+            Some(address) => address,
+            None if self.bind.is_unspecified() => first_network_address()?,
+            None => self.bind,
+        };
+        Ok(SocketAddrV4::new(address, self.port))
+    }
+
+    /// Where a command on this host reaches the broker.
+    pub fn local(&self) -> SocketAddrV4 {
+        SocketAddrV4::new(if self.bind.is_unspecified() { Ipv4Addr::LOCALHOST } else { self.bind }, self.port)
+    }
+}
+
+fn bind(address: SocketAddrV4) -> Result<TcpListener> {
+    let listener = TcpListener::bind(address)?;
+    // Every client reconnects at once after a restart.
+    listen(&listener, Backlog::MAXCONN)?;
+    Ok(listener)
+}
+
+fn names_another_host(servers: &str) -> Result<bool> {
+    let mut another = false;
+    for server in servers.split_terminator(';') {
+        let parts = server.trim().rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok());
+        let (host, _) = parts.context("write host:port, with ; between servers")?;
+        another |=
+            !(host == "localhost" || host.parse().is_ok_and(|address: Ipv4Addr| address.is_loopback()));
+    }
+    Ok(another)
+}
+
+fn first_network_address() -> Result<Ipv4Addr> {
+    getifaddrs()?
+        .filter(|interface| interface.flags.contains(InterfaceFlags::IFF_UP | InterfaceFlags::IFF_RUNNING))
+        .filter_map(|interface| Some(interface.address?.as_sockaddr_in()?.ip()))
+        .find(|address| !address.is_loopback() && !address.is_link_local())
+        .context("this host has no network address to give to clients: set brokerIP1")
+}

@@ -1,0 +1,84 @@
+use std::net::Ipv4Addr;
+
+use super::*;
+
+fn parse(bytes: impl AsRef<[u8]>) -> Result<Config> {
+    Source { path: Some("/srv/mq/broker.conf".into()), bytes: bytes.as_ref().into() }.parse()
+}
+
+const CLEAN: &str =
+    "brokerName=shop\nstorePathRootDir=/data/订单\nflushDiskType=ASYNC_FLUSH\nmessageDelayLevel=1s 2m\n";
+
+#[test]
+fn a_file_as_people_save_it_reads_like_a_clean_one() {
+    let utf16: Vec<u8> = format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let variants: [Vec<u8>; 9] = [
+        format!("\u{feff}{CLEAN}").into(),
+        CLEAN.replace('\n', "\r\n").into(),
+        CLEAN.replace('\n', " \t\n\n  ").into(),
+        CLEAN.replace('=', " = ").into(),
+        CLEAN.replace("1s 2m", "1s \\\n    2m").into(),
+        CLEAN.trim_end().into(),
+        CLEAN.repeat(2).into(),
+        [b"# \xc5\xe4\xd6\xc3 in GBK\n", CLEAN.as_bytes()].concat(),
+        utf16,
+    ];
+    let clean = parse(CLEAN).unwrap();
+    assert_eq!((clean.flush, clean.store.root()), (Flush::Async, Path::new("/data/订单")));
+    for variant in variants {
+        assert_eq!(parse(&variant).unwrap(), clean, "{:?}", String::from_utf8_lossy(&variant));
+    }
+}
+
+#[test]
+fn a_fault_is_named_with_its_file_and_line() {
+    for (text, cause) in [
+        ("\nlistenPort=abc", "/srv/mq/broker.conf: line 2: listenPort is \"abc\": write a number"),
+        ("flushDiskType=SYNC", "write SYNC_FLUSH or ASYNC_FLUSH"),
+        ("storePathRootDir=/data # the store", "a comment needs a line of its own"),
+        ("storePathRootDir=~/store", "not expanded"),
+        ("storePathRootDir=\"/data\"", "without quotes"),
+        ("listenport=1000", "listenport is spelled listenPort"),
+        ("listenPort＝1000", "is not a key"),
+        ("listenPort=1000\nlistenPort=2000", "lines 1 and 2 give listenPort different values"),
+        ("mappedFileSizeCommitLog=1M\nmapedFileSizeCommitLog=2M", "different values"),
+        ("listenPort=9878", "namesrvListenPort 9876 is taken"),
+        ("brokerName=", "give a value"),
+        ("brokerId=1", "master only"),
+        ("aclEnable=true", "no access control"),
+        ("deleteWhen=24", "from 0 to 23"),
+        ("ingest.dirtyBytes=1M\ningest.dirtyRatio=5", "not both"),
+    ] {
+        let error = format!("{:#}", parse(text).unwrap_err());
+        assert!(error.contains(cause), "{text:?} gave {error}");
+    }
+}
+
+#[test]
+fn the_older_spelling_of_the_segment_size_works() {
+    assert_eq!(parse("mapedFileSizeCommitLog=1048576").unwrap().segment_size, MIB);
+}
+
+#[test]
+fn unknown_keys_are_warned_about() {
+    assert!(parse("sendMessageThreadPoolNums=4").unwrap().warnings[0].contains("sendMessageThreadPoolNums"));
+}
+
+#[test]
+fn relative_paths_start_at_the_file() {
+    assert_eq!(parse("storePathRootDir=./store/").unwrap().store.log(), Path::new("/srv/mq/store/commitlog"));
+}
+
+#[test]
+fn only_a_network_setting_opens_the_broker_to_a_network() {
+    for (text, bind) in [
+        ("", Ipv4Addr::LOCALHOST),
+        ("namesrvAddr=localhost:9876;127.0.0.1:9877", Ipv4Addr::LOCALHOST),
+        ("brokerIP1=127.0.0.1", Ipv4Addr::LOCALHOST),
+        ("brokerIP1=192.0.2.7", Ipv4Addr::UNSPECIFIED),
+        ("namesrvAddr=names.example:9876", Ipv4Addr::UNSPECIFIED),
+        ("brokerIP1=192.0.2.7\nbindAddress=192.0.2.8", Ipv4Addr::new(192, 0, 2, 8)),
+    ] {
+        assert_eq!(parse(text).unwrap().network.bind, bind, "{text:?}");
+    }
+}

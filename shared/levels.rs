@@ -1,0 +1,121 @@
+//! The table that gives each delay level its delay.
+
+use std::fmt;
+use std::str::FromStr;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::lane::Lane;
+use crate::limits;
+
+const UNITS: [(char, u64); 4] = [('d', 86_400), ('h', 3600), ('m', 60), ('s', 1)];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LevelTable(Vec<Duration>);
+
+impl LevelTable {
+    pub fn new(delays: Vec<Duration>) -> Result<LevelTable> {
+        ensure!(!delays.is_empty(), "the table has no level");
+        ensure!(delays.len() <= limits::LEVELS, "{} levels are more than {}", delays.len(), limits::LEVELS);
+        Ok(LevelTable(delays))
+    }
+
+    pub fn delays(&self) -> &[Duration] {
+        &self.0
+    }
+
+    pub fn delay(&self, lane: Lane) -> Option<Duration> {
+        self.0.get(usize::from(lane.0).checked_sub(1)?).copied()
+    }
+
+    pub fn highest(&self) -> Lane {
+        Lane(self.0.len() as u8)
+    }
+
+    pub fn lanes(&self) -> impl Iterator<Item = Lane> + use<> {
+        (1..=self.highest().0).map(Lane)
+    }
+}
+
+impl Default for LevelTable {
+    fn default() -> LevelTable {
+        "1s 5s 10s 30s 1m 2m 3m 4m 5m 6m 7m 8m 9m 10m 20m 30m 1h 2h"
+            .parse()
+            .expect("the stock table is valid")
+    }
+}
+
+impl FromStr for LevelTable {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<LevelTable> {
+        let delays = text
+            .split_whitespace()
+            .zip(1..)
+            .map(|(word, level)| parse_delay(word).with_context(|| format!("level {level} is {word:?}")));
+        LevelTable::new(delays.collect::<Result<_>>()?)
+    }
+}
+
+impl fmt::Display for LevelTable {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0.iter().map(|&delay| format_delay(delay)).collect::<Vec<_>>().join(" "))
+    }
+}
+
+fn parse_delay(word: &str) -> Result<Duration> {
+    let seconds = UNITS
+        .iter()
+        .find_map(|&(unit, seconds)| {
+            Some(word.strip_suffix(unit)?.parse::<u64>().ok()?.saturating_mul(seconds))
+        })
+        .context("write a whole number and s, m, h or d, with spaces between levels")?;
+    let delay = Duration::from_secs(seconds);
+    ensure!(delay <= limits::LONGEST_DELAY, "the longest delay is {}", format_delay(limits::LONGEST_DELAY));
+    Ok(delay)
+}
+
+/// In the largest unit that gives a whole number.
+pub fn format_delay(delay: Duration) -> String {
+    let seconds = delay.as_secs();
+    let (unit, size) =
+        UNITS.into_iter().find(|&(_, size)| seconds > 0 && seconds.is_multiple_of(size)).unwrap_or(('s', 1));
+    format!("{}{unit}", seconds / size)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_stock_table_has_18_levels() {
+        let table = LevelTable::default();
+        assert_eq!(table.highest(), Lane(18));
+        assert_eq!(table.delay(Lane(3)), Some(Duration::from_secs(10)));
+        assert_eq!(table.delay(Lane(18)), Some(Duration::from_secs(7200)));
+        assert_eq!((table.delay(Lane(0)), table.delay(Lane(19))), (None, None));
+    }
+
+    #[test]
+    fn spacing_does_not_matter() {
+        assert_eq!(" 90s \t120s  1d ".parse::<LevelTable>().unwrap().to_string(), "90s 2m 1d");
+    }
+
+    #[test]
+    fn a_bad_table_names_its_fault() {
+        let many = "1s ".repeat(65);
+        for (text, cause) in [
+            ("1s 5", "level 2 is \"5\""),
+            ("1s,5s", "spaces between levels"),
+            ("-1s", "level 1"),
+            ("500ms", "s, m, h or d"),
+            ("99999999999999999d", "longest delay is 3650d"),
+            ("", "no level"),
+            (&many, "65 levels"),
+        ] {
+            let error = format!("{:#}", text.parse::<LevelTable>().unwrap_err());
+            assert!(error.contains(cause), "{text:?} gave {error}");
+        }
+    }
+}

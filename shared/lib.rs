@@ -1,0 +1,15 @@
+//! What the five duemq binaries have in common. This is not a public API.
+
+pub mod config;
+pub mod index;
+pub mod lane;
+pub mod levels;
+pub mod limits;
+pub mod link;
+pub mod log;
+pub mod process;
+pub mod state;
+pub mod store;
+pub mod sys;
+pub mod units;
+pub mod wire;

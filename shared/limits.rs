@@ -1,0 +1,40 @@
+//! The limits that users can meet. `docs/reference.md` lists them.
+
+use std::time::Duration;
+
+use crate::units::{KIB, MIB};
+
+pub const LEVELS: usize = 64;
+pub const LONGEST_DELAY: Duration = Duration::from_secs(3650 * 86_400);
+
+pub const TOPIC_NAME: usize = 127;
+pub const GROUP_NAME: usize = 255;
+pub const CLIENT_ID: usize = 1024;
+pub const TOPICS: usize = 20_000;
+pub const QUEUES_PER_TOPIC: u16 = 1024;
+/// Pairs of a consumer group and a queue that have a stored offset.
+pub const CONSUMER_OFFSETS: usize = 500_000;
+pub const GROUPS_PER_HEARTBEAT: usize = 4096;
+pub const TAGS_PER_FILTER: usize = 256;
+
+/// Java clients drop the connection on a larger frame, so replies stay below it as well.
+pub const FRAME: usize = 16 * MIB as usize;
+/// A frame up to this size is read and refused with the cause. A larger one is taken for garbage.
+pub const SKIPPED_FRAME: usize = 64 * MIB as usize;
+pub const FRAME_HEADER: usize = 512 * KIB as usize;
+/// The highest `maxMessageSize`: one such body and its properties fit in a pull reply.
+pub const BODY: usize = 15 * MIB as usize;
+/// A record's properties have a signed 16-bit length, and delivery adds some of its own.
+pub const PROPERTIES: usize = i16::MAX as usize - 512;
+
+pub const MESSAGES_PER_PULL: usize = 128;
+pub const BYTES_PER_PULL: usize = 256 * KIB as usize;
+pub const ENTRIES_EXAMINED_PER_PULL: u64 = 4096;
+pub const LONGEST_HOLD: Duration = Duration::from_secs(60);
+pub const WAITING_REQUESTS_PER_CONNECTION: usize = 16_384;
+
+/// A connection with this much unsent is neither read nor served until it catches up.
+pub const UNSENT_PER_CONNECTION: usize = 4 * MIB as usize;
+pub const CONNECTION_IDLE: Duration = Duration::from_secs(120);
+
+pub const CONFIG_FILE: u64 = MIB;

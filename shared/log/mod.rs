@@ -1,0 +1,114 @@
+//! The CommitLog as its readers see it. `docs/store-format.md` describes the bytes.
+
+pub mod codec;
+mod frame;
+mod record;
+mod scan;
+mod segment;
+mod tail;
+pub mod thin;
+
+use std::io;
+
+pub use frame::{ALIGNMENT, Stored};
+pub use record::{Batch, CloseReason, Message, Placement, Record, Release, Seal};
+pub use scan::{Found, Scan};
+pub use segment::{Segment, SegmentName};
+pub use tail::Tail;
+
+use crate::store::Store;
+use crate::units::Position;
+
+/// The segments that existed when it was last refreshed, up to a position. Cloning shares the maps.
+#[derive(Clone)]
+pub struct Log {
+    store: Store,
+    segments: Vec<Segment>,
+    end: Position,
+}
+
+impl Log {
+    /// Nothing at or after `end` is read.
+    pub fn open(store: &Store, end: Position) -> io::Result<Log> {
+        let mut log = Log { store: store.clone(), segments: Vec::new(), end };
+        log.refresh()?;
+        Ok(log)
+    }
+
+    /// Maps new and thinned segments, and lets go of those that were removed.
+    pub fn refresh(&mut self) -> io::Result<()> {
+        'listing: loop {
+            let mut segments = Vec::new();
+            for name in SegmentName::list(self.store.layout.log())? {
+                let known = self.segment_at(name.base);
+                match Segment::open(&self.store, name, known)? {
+                    Some(segment) => segments.push(segment),
+                    // It was thinned after the listing, so its records are under another name.
+                    None => continue 'listing,
+                }
+            }
+            self.segments = segments;
+            return Ok(());
+        }
+    }
+
+    /// Makes everything before `end` readable.
+    pub fn advance(&mut self, end: Position) -> io::Result<()> {
+        self.end = end;
+        match self.segments.last() {
+            Some(last) if end <= last.file_end() => Ok(()),
+            _ => self.refresh(),
+        }
+    }
+
+    pub fn end(&self) -> Position {
+        self.end
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    pub fn segments(&self) -> &[Segment] {
+        &self.segments
+    }
+
+    /// The record at `position`, if one with an undamaged head starts there.
+    pub fn read(&self, position: Position) -> Option<Stored<'_>> {
+        self.segment_at(position)?.read(position, self.end)
+    }
+
+    /// The mapped bytes from `position` to the end of what is readable in its segment, unchecked.
+    pub fn bytes_from(&self, position: Position) -> &[u8] {
+        self.segment_at(position).map_or(&[], |segment| segment.bytes_from(position, self.end))
+    }
+
+    /// Asks the kernel to start reading these bytes from the disk.
+    pub fn read_ahead(&self, position: Position, len: usize) {
+        if let Some(segment) = self.segment_at(position) {
+            segment.read_ahead(position, len, self.end);
+        }
+    }
+
+    /// Every record from `from` on, which is a record's position or lies before a segment's first.
+    pub fn scan(&self, from: Position) -> Scan<'_> {
+        Scan::new(&self.segments[self.slot(from).unwrap_or(0)..], from, self.end)
+    }
+
+    pub fn scan_segment<'a>(&self, segment: &'a Segment) -> Scan<'a> {
+        Scan::new(std::slice::from_ref(segment), segment.name.base, self.end)
+    }
+
+    /// A full segment opens with a batch of two equal snapshots.
+    pub fn opening<'a>(&self, segment: &'a Segment) -> impl Iterator<Item = Stored<'a>> + use<'a> {
+        self.scan_segment(segment).records().take(3)
+    }
+
+    pub fn segment_at(&self, position: Position) -> Option<&Segment> {
+        self.slot(position).map(|slot| &self.segments[slot])
+    }
+
+    fn slot(&self, position: Position) -> Option<usize> {
+        self.segments.partition_point(|segment| segment.name.base <= position).checked_sub(1)
+    }
+}

@@ -1,0 +1,263 @@
+//! The kinds of record, and the fields in each one's head.
+
+use std::net::{IpAddr, Ipv6Addr, SocketAddr};
+
+use bytes::{Buf, BufMut};
+
+use super::codec::{Field, get, stored_as_fields};
+use crate::index::IndexId;
+use crate::lane::{Lane, Ticket};
+use crate::state::{ClockMark, LevelChange, TopicConfig};
+use crate::units::{Position, Queue, Time};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Record<'a> {
+    Batch(Batch),
+    Seal(Seal),
+    /// The whole state as of this position.
+    Snapshot {
+        time: Time,
+        state: &'a [u8],
+    },
+    Message(Message<'a>),
+    Release(Release),
+    /// Closes a ticket without delivering its message.
+    Close {
+        ticket: Ticket,
+        time: Time,
+        reason: CloseReason,
+    },
+    Topic(TopicConfig),
+    Offset {
+        group: &'a str,
+        queue: Queue,
+        offset: u64,
+    },
+    Levels(LevelChange),
+    /// The entries of an index before `start` have expired.
+    Trim {
+        index: IndexId,
+        start: u64,
+    },
+    Clock(ClockMark),
+}
+
+/// Opens a run of records that survive a crash together or not at all.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Batch {
+    /// The term of the broker that wrote it. A broker without replicas has one term, 0.
+    pub epoch: u32,
+    /// Bytes from this record's start to the batch's end.
+    pub len: u32,
+    /// Everything before this position was on the disk when the batch was written.
+    pub synced: Position,
+}
+stored_as_fields!(Batch { epoch, len, synced });
+
+/// The last record of a segment. It is written once all before it is on the disk.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Seal {
+    Rolled = 1,
+    Stopped = 2,
+    Recovered = 3,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CloseReason {
+    Damaged = 1,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Placement {
+    Queued { offset: u64 },
+    Parked { ticket: Ticket, due: Time },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Message<'a> {
+    pub queue: Queue,
+    pub placement: Placement,
+    pub stored: Time,
+    pub born_millis: i64,
+    pub born_host: SocketAddr,
+    pub flag: i32,
+    pub sys_flag: i32,
+    pub reconsume_times: i32,
+    pub tag_hash: i32,
+    pub properties: &'a str,
+    pub body: &'a [u8],
+}
+
+/// Closes a ticket and gives the parked message its place in a queue, in one step.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Release {
+    pub ticket: Ticket,
+    pub parked: Position,
+    pub queue: Queue,
+    pub offset: u64,
+    pub tag_hash: i32,
+    pub due: Time,
+    pub time: Time,
+}
+
+/// Six bytes count 281 trillion messages in a queue, and keep a release at 64 bytes.
+const QUEUE_OFFSET_BYTES: usize = 6;
+
+mod kind {
+    pub const BATCH: u8 = 1;
+    pub const SEAL: u8 = 2;
+    pub const SNAPSHOT: u8 = 3;
+    pub const QUEUED: u8 = 4;
+    pub const PARKED: u8 = 5;
+    pub const RELEASE: u8 = 6;
+    pub const CLOSE: u8 = 7;
+    pub const TOPIC: u8 = 8;
+    pub const OFFSET: u8 = 9;
+    pub const LEVELS: u8 = 10;
+    pub const TRIM: u8 = 11;
+    pub const CLOCK: u8 = 12;
+}
+
+macro_rules! put {
+    ($out:expr, $kind:expr; $($field:expr),*) => {{
+        $($field.put($out);)*
+        $kind
+    }};
+}
+
+impl<'a> Record<'a> {
+    pub(super) fn body(&self) -> &'a [u8] {
+        match self {
+            Record::Snapshot { state, .. } => state,
+            Record::Message(message) => message.body,
+            _ => &[],
+        }
+    }
+
+    /// Returns the record's kind.
+    pub(super) fn put_head(&self, out: &mut Vec<u8>) -> u8 {
+        match self {
+            Record::Batch(batch) => put!(out, kind::BATCH; batch),
+            Record::Seal(seal) => put!(out, kind::SEAL; *seal as u8),
+            Record::Snapshot { time, .. } => put!(out, kind::SNAPSHOT; time),
+            Record::Message(message) => message.put_head(out),
+            Record::Release(release) => put!(out, kind::RELEASE; release),
+            Record::Close { ticket, time, reason } => put!(out, kind::CLOSE; ticket, time, *reason as u8),
+            Record::Topic(topic) => put!(out, kind::TOPIC; topic),
+            Record::Offset { group, queue, offset } => put!(out, kind::OFFSET; group, queue, offset),
+            Record::Levels(change) => put!(out, kind::LEVELS; change),
+            Record::Trim { index, start } => put!(out, kind::TRIM; index, start),
+            Record::Clock(mark) => put!(out, kind::CLOCK; mark),
+        }
+    }
+
+    pub(super) fn from_parts(kind: u8, mut head: &'a [u8], body: &'a [u8]) -> Option<Record<'a>> {
+        let head = &mut head;
+        Some(match kind {
+            kind::BATCH => Record::Batch(get(head)?),
+            kind::SEAL => {
+                let code: u8 = get(head)?;
+                Record::Seal(
+                    [Seal::Rolled, Seal::Stopped, Seal::Recovered].into_iter().find(|&s| s as u8 == code)?,
+                )
+            }
+            kind::SNAPSHOT => Record::Snapshot { time: get(head)?, state: body },
+            kind::QUEUED => {
+                let placement = Placement::Queued { offset: get(head)? };
+                Record::Message(Message::from_parts(placement, head, body)?)
+            }
+            kind::PARKED => {
+                let placement = Placement::Parked { ticket: get(head)?, due: get(head)? };
+                Record::Message(Message::from_parts(placement, head, body)?)
+            }
+            kind::RELEASE => Record::Release(get(head)?),
+            kind::CLOSE => Record::Close {
+                ticket: get(head)?,
+                time: get(head)?,
+                reason: (get::<u8>(head)? == CloseReason::Damaged as u8).then_some(CloseReason::Damaged)?,
+            },
+            kind::TOPIC => Record::Topic(get(head)?),
+            kind::OFFSET => Record::Offset { group: get(head)?, queue: get(head)?, offset: get(head)? },
+            kind::LEVELS => Record::Levels(get(head)?),
+            kind::TRIM => Record::Trim { index: get(head)?, start: get(head)? },
+            kind::CLOCK => Record::Clock(get(head)?),
+            _ => return None,
+        })
+    }
+}
+
+impl<'a> Message<'a> {
+    fn put_head(&self, out: &mut Vec<u8>) -> u8 {
+        let kind = match self.placement {
+            Placement::Queued { offset } => put!(out, kind::QUEUED; offset),
+            Placement::Parked { ticket, due } => put!(out, kind::PARKED; ticket, due),
+        };
+        put!(out, kind; self.queue, self.stored, self.born_millis, self.born_host, self.flag, self.sys_flag,
+            self.reconsume_times, self.tag_hash, self.properties)
+    }
+
+    fn from_parts(placement: Placement, head: &mut &'a [u8], body: &'a [u8]) -> Option<Message<'a>> {
+        Some(Message {
+            placement,
+            queue: get(head)?,
+            stored: get(head)?,
+            born_millis: get(head)?,
+            born_host: get(head)?,
+            flag: get(head)?,
+            sys_flag: get(head)?,
+            reconsume_times: get(head)?,
+            tag_hash: get(head)?,
+            properties: get(head)?,
+            body,
+        })
+    }
+}
+
+impl Field<'_> for Release {
+    fn put(&self, out: &mut Vec<u8>) {
+        put!(out, (); self.ticket, self.parked, self.tag_hash, self.due, self.time, self.queue);
+        out.put_uint_le(self.offset, QUEUE_OFFSET_BYTES);
+    }
+
+    fn get(input: &mut &[u8]) -> Option<Release> {
+        Some(Release {
+            ticket: get(input)?,
+            parked: get(input)?,
+            tag_hash: get(input)?,
+            due: get(input)?,
+            time: get(input)?,
+            queue: get(input)?,
+            offset: input.try_get_uint_le(QUEUE_OFFSET_BYTES).ok()?,
+        })
+    }
+}
+
+impl Field<'_> for SocketAddr {
+    fn put(&self, out: &mut Vec<u8>) {
+        let address = match self.ip() {
+            IpAddr::V4(address) => address.to_ipv6_mapped(),
+            IpAddr::V6(address) => address,
+        };
+        put!(out, (); address.to_bits(), self.port());
+    }
+
+    fn get(input: &mut &[u8]) -> Option<SocketAddr> {
+        Some(SocketAddr::new(Ipv6Addr::from_bits(get(input)?).to_canonical(), get(input)?))
+    }
+}
+
+impl Field<'_> for IndexId {
+    fn put(&self, out: &mut Vec<u8>) {
+        match self {
+            IndexId::Lane(lane) => lane.put(out),
+            IndexId::Queue(queue) => put!(out, (); 0u8, queue),
+        }
+    }
+
+    fn get(input: &mut &[u8]) -> Option<IndexId> {
+        Some(match get(input)? {
+            0u8 => IndexId::Queue(get(input)?),
+            lane => IndexId::Lane(Lane(lane)),
+        })
+    }
+}

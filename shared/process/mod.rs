@@ -1,0 +1,119 @@
+//! What every process of a broker does: logging, counters, and showing that it is alive.
+
+mod counters;
+mod pulse;
+mod runtime;
+
+use std::fmt;
+use std::io::Write;
+use std::process::ExitCode;
+
+use log::Level;
+use serde::{Deserialize, Serialize};
+
+pub use counters::{Counter, Counters};
+pub use pulse::Pulse;
+pub use runtime::{Location, Runtime};
+
+use crate::lane::Lane;
+use crate::units::Time;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Role {
+    Ingest,
+    Dispatcher,
+    Delivery,
+    Scheduler(Lane),
+}
+
+impl Role {
+    pub fn binary(self) -> &'static str {
+        match self {
+            Role::Ingest => "duemq-ingest",
+            Role::Dispatcher => "duemq-dispatcher",
+            Role::Delivery => "duemq-delivery",
+            Role::Scheduler(_) => "duemq-scheduler",
+        }
+    }
+
+    /// The processes of a broker that has these lanes.
+    pub fn all(lanes: impl IntoIterator<Item = Lane>) -> impl Iterator<Item = Role> {
+        [Role::Ingest, Role::Dispatcher, Role::Delivery]
+            .into_iter()
+            .chain(lanes.into_iter().map(Role::Scheduler))
+    }
+}
+
+/// As in the role's systemd unit, after `duemq-`.
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Role::Scheduler(lane) => write!(f, "scheduler@{lane}"),
+            _ => f.write_str(&self.binary()["duemq-".len()..]),
+        }
+    }
+}
+
+/// The whole of a role's `main`: a failure becomes one line in the log.
+pub fn run(role: Role, work: impl FnOnce() -> anyhow::Result<()>) -> ExitCode {
+    start_logging(role.to_string());
+    match die_with_supervisor().and_then(|()| work()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            log::error!("{error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// Holds the process id of `duemq up`, in its children.
+pub const SUPERVISOR: &str = "DUEMQ_SUPERVISOR";
+
+fn die_with_supervisor() -> anyhow::Result<()> {
+    if let Ok(supervisor) = std::env::var(SUPERVISOR) {
+        nix::sys::prctl::set_pdeathsig(nix::sys::signal::Signal::SIGKILL)?;
+        anyhow::ensure!(nix::unistd::getppid().to_string() == supervisor, "duemq up has gone");
+    }
+    Ok(())
+}
+
+/// One line for each event, on standard error. `DUEMQ_LOG` sets the level.
+pub fn start_logging(name: String) {
+    let journal = stderr_is_the_journal();
+    env_logger::Builder::from_env(env_logger::Env::new().filter_or("DUEMQ_LOG", "info"))
+        .format(move |out, record| {
+            let text = printable(&record.args().to_string());
+            let priority = match record.level() {
+                Level::Error => 3,
+                Level::Warn => 4,
+                Level::Info => 6,
+                Level::Debug | Level::Trace => 7,
+            };
+            if journal {
+                writeln!(out, "<{priority}>{text}")
+            } else {
+                writeln!(out, "{} {:5} {name}: {text}", Time::now(), record.level())
+            }
+        })
+        .init();
+}
+
+/// The variable is inherited by everything that a service starts, so it has to be compared.
+fn stderr_is_the_journal() -> bool {
+    let stream =
+        nix::sys::stat::fstat(std::io::stderr()).map(|stat| format!("{}:{}", stat.st_dev, stat.st_ino));
+    stream.is_ok_and(|stream| std::env::var("JOURNAL_STREAM").is_ok_and(|journal| journal == stream))
+}
+
+/// Escapes whatever would let a user's text start a line or steer a terminal.
+pub fn printable(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+            escaped.extend(c.escape_default());
+        } else {
+            escaped.push(c);
+        }
+    }
+    escaped
+}

@@ -1,0 +1,157 @@
+//! The directory where a broker's processes find each other.
+
+use std::fs::{self, File};
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use nix::unistd::geteuid;
+use twox_hash::XxHash3_64;
+
+use super::{Counters, Role};
+use crate::config::{Config, DirtyBudget, Source};
+use crate::lane::Lane;
+use crate::store::{Layout, create_private_directory, if_found, side_file};
+
+/// Where the systemd units keep it.
+const SYSTEM_DIRECTORY: &str = "/run/duemq";
+
+/// The arguments by which a process finds its broker.
+#[derive(Clone, Debug, clap::Args)]
+pub struct Location {
+    /// The broker's configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]
+    #[arg(short = 'c', long = "config", value_name = "broker.conf", global = true)]
+    pub config: Option<PathBuf>,
+}
+
+pub struct Runtime {
+    path: PathBuf,
+}
+
+impl Location {
+    /// With a supervisor's directory, the configuration is not read, so a broken one does no harm.
+    pub fn runtime(&self) -> Result<Runtime> {
+        let runtime = match Runtime::from_env() {
+            Some(runtime) => runtime,
+            None => Runtime::of_store(&Config::load(self.config.as_deref())?.store),
+        };
+        runtime.create()?;
+        Ok(runtime)
+    }
+}
+
+impl Runtime {
+    pub const ENV: &str = "DUEMQ_RUNTIME_DIR";
+
+    pub fn from_env() -> Option<Runtime> {
+        std::env::var_os(Runtime::ENV)
+            .filter(|path| !path.is_empty())
+            .map(|path| Runtime { path: path.into() })
+    }
+
+    pub fn at(path: PathBuf) -> Runtime {
+        Runtime { path }
+    }
+
+    /// The directory of the broker that has this store, whoever supervises it.
+    pub fn of_store(store: &Layout) -> Runtime {
+        let private = Runtime::private(store);
+        let serves_store = |system: &Runtime| {
+            system
+                .settings()
+                .and_then(|source| source.parse().ok())
+                .is_some_and(|config| config.store == *store)
+        };
+        let system = Some(Runtime::at(SYSTEM_DIRECTORY.into()))
+            .filter(|_| !private.path.exists())
+            .filter(serves_store);
+        Runtime::from_env().or(system).unwrap_or(private)
+    }
+
+    /// The directory of a broker that systemd does not run.
+    pub fn private(store: &Layout) -> Runtime {
+        let owner = fs::metadata(store.root()).map_or(geteuid().as_raw(), |root| root.uid());
+        let name = XxHash3_64::oneshot(store.root().as_os_str().as_bytes());
+        Runtime { path: format!("/dev/shm/duemq-{owner}-{name:016x}").into() }
+    }
+
+    pub fn create(&self) -> Result<()> {
+        let path = self.path.display();
+        create_private_directory(&self.path).with_context(|| format!("cannot create {path}"))?;
+        let found = fs::symlink_metadata(&self.path)?;
+        ensure!(
+            found.is_dir() && found.uid() == geteuid().as_raw() && found.mode() & 0o022 == 0,
+            "{path} must be a directory that only this user can write to"
+        );
+        Ok(())
+    }
+
+    /// For a supervisor, before it starts anything.
+    pub fn forget_last_run(&self) -> Result<()> {
+        let counters = Role::all(self.lanes()).map(|role| self.counters(role));
+        for path in counters.chain(["lanes", "settings"].map(|name| self.path.join(name))) {
+            if_found(fs::remove_file(path))?;
+        }
+        Ok(())
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// A socket's path has room for 107 bytes. This name for the directory is short wherever it is,
+    /// and holds in this process for as long as the returned file is open.
+    pub fn short_path(&self) -> std::io::Result<(File, PathBuf)> {
+        let directory = File::open(&self.path)?;
+        let path = format!("/proc/self/fd/{}", directory.as_raw_fd()).into();
+        Ok((directory, path))
+    }
+
+    pub(super) fn counters(&self, role: Role) -> PathBuf {
+        self.path.join(format!("{role}.counters"))
+    }
+
+    pub fn watch(&self, role: Role) -> Option<Counters> {
+        Counters::watch(&self.counters(role))
+    }
+
+    /// The configuration that ingest started with.
+    pub fn settings(&self) -> Option<Source> {
+        side_file::read(&self.path.join("settings"))
+    }
+
+    pub fn publish_settings(&self, source: &Source) -> Result<()> {
+        side_file::write(&self.path.join("settings"), source).context("cannot write to the runtime directory")
+    }
+
+    /// The budget that `duemq reload` left for a role.
+    pub fn reloaded_budget(&self, role: Role) -> Option<DirtyBudget> {
+        side_file::read(&self.budget_file(role))
+    }
+
+    pub fn publish_budget(&self, role: Role, budget: DirtyBudget) -> Result<()> {
+        side_file::write(&self.budget_file(role), &budget).context("cannot write to the runtime directory")
+    }
+
+    pub fn forget_budget(&self, role: Role) -> Result<()> {
+        Ok(if_found(fs::remove_file(self.budget_file(role))).map(drop)?)
+    }
+
+    fn budget_file(&self, role: Role) -> PathBuf {
+        self.path.join(format!("{role}.budget"))
+    }
+
+    /// The lanes that need a scheduler, according to ingest.
+    pub fn lanes(&self) -> Vec<Lane> {
+        let text = fs::read_to_string(self.path.join("lanes")).unwrap_or_default();
+        text.lines().filter_map(|line| line.parse().ok()).collect()
+    }
+
+    pub fn publish_lanes(&self, lanes: &[Lane]) -> Result<()> {
+        let text: String = lanes.iter().map(|lane| format!("{lane}\n")).collect();
+        side_file::replace(&self.path.join("lanes"), text.as_bytes())
+            .context("cannot write to the runtime directory")
+    }
+}

@@ -1,0 +1,92 @@
+//! The state as the body of a snapshot record: tagged sections, each with its length.
+
+use super::{LaneState, State};
+use crate::log::codec::{Field, get};
+use crate::log::{Log, Record, Stored};
+use crate::store::side_file;
+use crate::units::Position;
+
+const TOPICS: u8 = 1;
+const LANE: u8 = 2;
+const GROUP_OFFSETS: u8 = 3;
+const LEVELS: u8 = 4;
+const CLOCK: u8 = 5;
+
+impl State {
+    pub fn snapshot(&mut self) -> Vec<u8> {
+        self.lanes.values_mut().for_each(LaneState::compact);
+        let mut out = Vec::new();
+        section(&mut out, TOPICS, |out| self.topics.put(out));
+        for (lane, state) in &self.lanes {
+            section(&mut out, LANE, |out| {
+                lane.put(out);
+                state.put(out);
+            });
+        }
+        for (group, offsets) in &self.offsets {
+            section(&mut out, GROUP_OFFSETS, |out| {
+                group.put(out);
+                for (queue, offset) in offsets {
+                    queue.put(out);
+                    offset.put(out);
+                }
+            });
+        }
+        section(&mut out, LEVELS, |out| self.level_history.put(out));
+        section(&mut out, CLOCK, |out| self.clock.put(out));
+        out
+    }
+
+    /// The latest undamaged snapshot that can be found without reading the whole log, and its position.
+    pub fn latest_snapshot(log: &Log) -> Option<(Position, State)> {
+        let last = log.segments().last()?.name.base;
+        let hint =
+            side_file::read(&log.store().layout.snapshot_hint()).filter(|&hint: &Position| hint > last);
+        let full_segments = log.segments().iter().rev().take_while(|segment| !segment.name.thin);
+        let openings = full_segments.flat_map(|segment| log.opening(segment));
+        let hinted = hint.and_then(|position| log.read(position));
+        hinted
+            .into_iter()
+            .chain(openings)
+            .find_map(|stored| Some((stored.position, State::restore(&stored)?)))
+    }
+
+    /// `None` unless `stored` is an undamaged snapshot.
+    pub fn restore(stored: &Stored) -> Option<State> {
+        match stored.record {
+            Record::Snapshot { state, .. } if stored.body_is_intact() => State::from_snapshot(state),
+            _ => None,
+        }
+    }
+
+    pub fn from_snapshot(mut input: &[u8]) -> Option<State> {
+        let mut state = State::default();
+        while !input.is_empty() {
+            let (tag, len): (u8, u32) = (get(&mut input)?, get(&mut input)?);
+            let section = &mut input.split_off(..len as usize)?;
+            match tag {
+                TOPICS => state.topics = get(section)?,
+                LANE => drop(state.lanes.insert(get(section)?, get(section)?)),
+                GROUP_OFFSETS => {
+                    let offsets = state.offsets.entry(get(section)?).or_default();
+                    while !section.is_empty() {
+                        offsets.insert(get(section)?, get(section)?);
+                    }
+                }
+                LEVELS => state.level_history = get(section)?,
+                CLOCK => state.clock = get(section)?,
+                _ => return None,
+            }
+        }
+        Some(state)
+    }
+}
+
+fn section(out: &mut Vec<u8>, tag: u8, fill: impl FnOnce(&mut Vec<u8>)) {
+    tag.put(out);
+    0u32.put(out);
+    let start = out.len();
+    fill(out);
+    let len = (out.len() - start) as u32;
+    out[start - 4..start].copy_from_slice(&len.to_le_bytes());
+}

@@ -1,0 +1,160 @@
+//! A store's directories, and the checks that come before anything in them is changed.
+
+mod header;
+pub mod side_file;
+
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+pub use header::{FORMAT, Header};
+
+use crate::log::SegmentName;
+
+/// Seeds every checksum, so that a message body or another store's bytes never pass for a record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Secret(pub u64);
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Layout {
+    root: PathBuf,
+    log: PathBuf,
+}
+
+/// A store that exists.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Store {
+    pub layout: Layout,
+    pub secret: Secret,
+}
+
+/// Keeps other brokers out for as long as it lives.
+pub struct Lock(#[expect(dead_code, reason = "held for the locks")] Vec<File>);
+
+impl Layout {
+    pub fn new(root: PathBuf, log: Option<PathBuf>) -> Layout {
+        Layout { log: log.unwrap_or_else(|| root.join("commitlog")), root }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn log(&self) -> &Path {
+        &self.log
+    }
+
+    pub fn identity(&self) -> PathBuf {
+        self.root.join("identity")
+    }
+
+    pub fn snapshot_hint(&self) -> PathBuf {
+        self.root.join("snapshot-hint")
+    }
+
+    pub fn reserve(&self) -> PathBuf {
+        self.log.join("reserve")
+    }
+
+    pub fn indexes(&self) -> PathBuf {
+        self.root.join("indexes")
+    }
+
+    pub fn index_checkpoint(&self) -> PathBuf {
+        self.indexes().join("checkpoint")
+    }
+
+    /// Finds the store here, or `None` if a new one may be made. Changes nothing.
+    pub fn inspect(&self) -> Result<Option<Store>> {
+        self.refuse_rocketmq()?;
+        let identity = Header::read(&self.identity())?;
+        let segments =
+            SegmentName::list(&self.log).with_context(|| format!("cannot read {}", self.log.display()))?;
+        let mut headers = segments.iter().rev().map(|name| Header::read(&name.path(&self.log)));
+        let newest = headers.find_map(Result::transpose).transpose()?;
+        let (root, log) = (self.root.display(), self.log.display());
+        ensure!(
+            identity.is_none() || !segments.is_empty(),
+            "the store {root} has no log in {log}: mount its disk or correct storePathCommitLog"
+        );
+        let secret = match (identity, newest) {
+            (Some(identity), Some(newest)) if identity.secret != newest.secret => {
+                bail!("the log in {log} belongs to another store than {root}")
+            }
+            (Some(header), _) | (None, Some(header)) => header.secret,
+            (None, None) if segments.is_empty() => return Ok(None),
+            (None, None) => bail!("the store {root} has neither a readable identity nor a readable segment"),
+        };
+        Ok(Some(Store { layout: self.clone(), secret }))
+    }
+
+    fn refuse_rocketmq(&self) -> Result<()> {
+        let marks = ["consumequeue", "config/topics.json", "config/delayOffset.json", "abort"];
+        let is_rocketmq_segment =
+            |name: &str| name.len() == 20 && name.bytes().all(|byte| byte.is_ascii_digit());
+        let mut log_files = fs::read_dir(&self.log).into_iter().flatten().flatten();
+        let (directory, key) = if marks.iter().any(|mark| self.root.join(mark).exists()) {
+            (&self.root, "storePathRootDir")
+        } else if log_files.any(|file| file.file_name().to_str().is_some_and(is_rocketmq_segment)) {
+            (&self.log, "storePathCommitLog")
+        } else {
+            return Ok(());
+        };
+        bail!(
+            "{} holds a RocketMQ store, which duemq leaves alone: set {key} to another directory",
+            directory.display()
+        )
+    }
+
+    /// Locks those of the store's directories that exist.
+    pub fn lock(&self) -> Result<Lock> {
+        let mut held = Vec::new();
+        let mut directories = vec![&self.root, &self.log];
+        directories.dedup();
+        for directory in directories {
+            let file = match File::open(directory) {
+                Err(error) if error.kind() == ErrorKind::NotFound => continue,
+                opened => opened.with_context(|| format!("cannot open {}", directory.display()))?,
+            };
+            match file.try_lock() {
+                Err(TryLockError::WouldBlock) => {
+                    bail!("another broker has the store {} open", directory.display())
+                }
+                locked => locked.with_context(|| format!("cannot lock {}", directory.display()))?,
+            }
+            held.push(file);
+        }
+        Ok(Lock(held))
+    }
+
+    pub fn create_directories(&self) -> Result<()> {
+        for directory in [&self.root, &self.log] {
+            let missing: Vec<_> = directory.ancestors().take_while(|path| !path.exists()).collect();
+            create_private_directory(directory)
+                .and_then(|()| missing.iter().filter_map(|path| path.parent()).try_for_each(sync_directory))
+                .with_context(|| format!("cannot create {}", directory.display()))?;
+        }
+        Ok(())
+    }
+}
+
+pub fn create_private_directory(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// Makes the names in a directory durable.
+pub fn sync_directory(path: &Path) -> io::Result<()> {
+    File::open(path)?.sync_all()
+}
+
+/// Treats a missing file as an answer, not a failure.
+pub fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}

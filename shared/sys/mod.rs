@@ -1,0 +1,6 @@
+//! The only `unsafe` code in duemq, each piece behind a safe function.
+#![allow(unsafe_code)]
+
+pub mod inherit;
+pub mod map;
+pub mod page_cache;

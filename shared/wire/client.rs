@@ -1,0 +1,276 @@
+//! A blocking client, for the command line, the tests and the benchmarks.
+
+use std::collections::VecDeque;
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::{SocketAddr, TcpStream};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+
+use super::bodies::{ConsumerData, Heartbeat, Members, QueueData, Subscription};
+use super::codes::{pull_flag, request, result};
+use super::frame::{Encoding, Extent, Fields, Kind, Outgoing};
+use super::message::Received;
+use super::{Frame, Refusal, TEMPLATE_TOPIC};
+use crate::units::Time;
+
+pub const REPLY_TIMEOUT: Duration = Duration::from_secs(30);
+const READ_SIZE: usize = 256 << 10;
+
+pub struct Client {
+    socket: TcpStream,
+    pub encoding: Encoding,
+    last_opaque: i32,
+    unsent: Vec<u8>,
+    unread: Vec<u8>,
+    scratch: Vec<u8>,
+    arrived: VecDeque<Frame<'static>>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Send<'a> {
+    pub topic: &'a str,
+    pub queue: i32,
+    pub sys_flag: i32,
+    pub properties: &'a str,
+    pub body: &'a [u8],
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Pull<'a> {
+    pub group: &'a str,
+    pub topic: &'a str,
+    pub queue: u16,
+    pub offset: u64,
+    pub most: u16,
+    pub hold: Duration,
+    /// Without one, the broker filters by the group's heartbeat.
+    pub tags: Option<&'a str>,
+}
+
+pub struct Pulled {
+    pub code: i32,
+    pub next_offset: u64,
+    pub messages: Vec<Received>,
+}
+
+impl Client {
+    pub fn connect(address: impl Into<SocketAddr>) -> io::Result<Client> {
+        let socket = TcpStream::connect_timeout(&address.into(), Duration::from_secs(5))?;
+        socket.set_nodelay(true)?;
+        socket.set_write_timeout(Some(REPLY_TIMEOUT))?;
+        let (unsent, unread, scratch, arrived) =
+            (Vec::new(), Vec::new(), vec![0; READ_SIZE], VecDeque::new());
+        Ok(Client { socket, encoding: Encoding::Binary, last_opaque: 0, unsent, unread, scratch, arrived })
+    }
+
+    /// Buffers a request until the next `flush` or `receive`, and returns the number its reply will carry.
+    pub fn post(&mut self, kind: Kind, code: i32, fields: &Fields, body: &[u8]) -> i32 {
+        self.last_opaque = self.last_opaque.wrapping_add(1);
+        Outgoing { encoding: self.encoding, kind, code, opaque: self.last_opaque, remark: "", fields }
+            .write(&mut self.unsent, |out| out.extend_from_slice(body));
+        self.last_opaque
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.socket.write_all(&self.unsent)?;
+        self.unsent.clear();
+        Ok(())
+    }
+
+    /// The next frame from the broker, or `None` if none comes in time or a signal does.
+    pub fn receive(&mut self, timeout: Duration) -> io::Result<Option<Frame<'static>>> {
+        let deadline = Instant::now() + timeout;
+        while self.arrived.is_empty() && self.read_until(deadline)? {}
+        Ok(self.arrived.pop_front())
+    }
+
+    /// Other frames that arrive meanwhile are kept for `receive`.
+    pub fn reply_to(&mut self, opaque: i32) -> io::Result<Frame<'static>> {
+        let deadline = Instant::now() + REPLY_TIMEOUT;
+        loop {
+            let found =
+                self.arrived.iter().position(|frame| frame.kind == Kind::Reply && frame.opaque == opaque);
+            if let Some(reply) = found.and_then(|slot| self.arrived.remove(slot)) {
+                return Ok(reply);
+            }
+            if !self.read_until(deadline)? && Instant::now() >= deadline {
+                return Err(io::Error::new(
+                    ErrorKind::TimedOut,
+                    "the broker did not answer within 30 seconds",
+                ));
+            }
+        }
+    }
+
+    fn read_until(&mut self, deadline: Instant) -> io::Result<bool> {
+        self.flush()?;
+        let left = deadline.saturating_duration_since(Instant::now());
+        self.socket.set_read_timeout(Some(left.max(Duration::from_micros(1))))?;
+        match self.socket.read(&mut self.scratch) {
+            Ok(0) => {
+                return Err(io::Error::new(ErrorKind::UnexpectedEof, "the broker closed the connection"));
+            }
+            Ok(read) => self.unread.extend_from_slice(&self.scratch[..read]),
+            Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {
+                return Ok(false);
+            }
+            Err(error) => return Err(error),
+        }
+        let mut rest = self.unread.as_slice();
+        while let Some(extent) = Extent::of(rest).map_err(io::Error::other)?.filter(|e| e.end <= rest.len()) {
+            self.arrived.push_back(Frame::decode(rest, extent).map_err(io::Error::other)?.into_owned());
+            rest = &rest[extent.end..];
+        }
+        self.unread.drain(..self.unread.len() - rest.len());
+        Ok(true)
+    }
+
+    /// A result other than success becomes a `Refusal`.
+    pub fn call(&mut self, code: i32, fields: &Fields, body: &[u8]) -> Result<Frame<'static>> {
+        let opaque = self.post(Kind::Request, code, fields, body);
+        Ok(succeeded(self.reply_to(opaque)?)?)
+    }
+
+    pub fn post_send(&mut self, kind: Kind, send: &Send) -> i32 {
+        const QUEUES_OF_A_NEW_TOPIC: i32 = 4;
+        let fields = [
+            ("a", "duemq".into()),
+            ("b", send.topic.into()),
+            ("c", TEMPLATE_TOPIC.into()),
+            ("d", QUEUES_OF_A_NEW_TOPIC.into()),
+            ("e", send.queue.into()),
+            ("f", send.sys_flag.into()),
+            ("g", Time::now().millis().into()),
+            ("h", 0.into()),
+            ("i", send.properties.into()),
+        ];
+        self.post(kind, request::SEND_SHORT, &fields, send.body)
+    }
+
+    pub fn send(&mut self, send: &Send) -> Result<Frame<'static>> {
+        let opaque = self.post_send(Kind::Request, send);
+        Ok(succeeded(self.reply_to(opaque)?)?)
+    }
+
+    pub fn post_pull(&mut self, pull: &Pull) -> i32 {
+        let hold = if pull.hold.is_zero() { 0 } else { pull_flag::HOLD };
+        let fields = [
+            ("consumerGroup", pull.group.into()),
+            ("topic", pull.topic.into()),
+            ("queueId", pull.queue.into()),
+            ("queueOffset", pull.offset.into()),
+            ("maxMsgNums", pull.most.into()),
+            ("sysFlag", (hold | pull.tags.map_or(0, |_| pull_flag::SUBSCRIPTION)).into()),
+            ("commitOffset", 0.into()),
+            ("suspendTimeoutMillis", (pull.hold.as_millis() as u64).into()),
+            ("subVersion", 0.into()),
+            ("subscription", pull.tags.unwrap_or_default().into()),
+        ];
+        self.post(Kind::Request, request::PULL, &fields, &[])
+    }
+
+    pub fn pull(&mut self, pull: &Pull) -> Result<Pulled> {
+        let opaque = self.post_pull(pull);
+        Pulled::from_reply(self.reply_to(opaque)?)
+    }
+
+    /// `None` if the topic does not exist.
+    pub fn queues(&mut self, topic: &str) -> Result<Option<QueueData>> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Route {
+            queue_datas: Vec<QueueData>,
+        }
+        let reply =
+            unless(result::NO_SUCH_TOPIC, self.call(request::ROUTE, &[("topic", topic.into())], &[]))?;
+        reply
+            .map(|reply| reply.json_body::<Route>()?.queue_datas.pop().context("a route has no queues"))
+            .transpose()
+    }
+
+    pub fn update_topic(&mut self, topic: &str, queues: u16, perm: u16) -> Result<()> {
+        let fields = [
+            ("topic", topic.into()),
+            ("defaultTopic", TEMPLATE_TOPIC.into()),
+            ("readQueueNums", queues.into()),
+            ("writeQueueNums", queues.into()),
+            ("perm", perm.into()),
+            ("topicFilterType", "SINGLE_TAG".into()),
+            ("order", "false".into()),
+        ];
+        self.call(request::UPDATE_TOPIC, &fields, &[]).map(drop)
+    }
+
+    pub fn join(&mut self, client_id: &str, group: &str, topic: &str, tags: &str) -> Result<()> {
+        let subscription = Subscription {
+            topic: topic.into(),
+            sub_string: Some(tags.into()),
+            expression_type: Some("TAG".into()),
+            sub_version: 0.into(),
+        };
+        let consumer =
+            ConsumerData { group_name: group.into(), subscription_data_set: Some(vec![subscription]) };
+        let heartbeat = Heartbeat { client_id: client_id.into(), consumer_data_set: Some(vec![consumer]) };
+        self.call(request::HEARTBEAT, &[], &serde_json::to_vec(&heartbeat)?).map(drop)
+    }
+
+    pub fn members(&mut self, group: &str) -> Result<Vec<String>> {
+        let reply = self.call(request::MEMBERS, &[("consumerGroup", group.into())], &[])?;
+        Ok(reply.json_body::<Members>()?.consumer_id_list)
+    }
+
+    /// Asks one of the requests that answer with an offset in a queue.
+    pub fn offset(&mut self, code: i32, topic: &str, queue: u16, more: &Fields) -> Result<u64> {
+        let fields = [&[("topic", topic.into()), ("queueId", queue.into())], more].concat();
+        Ok(self.call(code, &fields, &[])?.number("offset")?)
+    }
+
+    /// `None` if the group has none and the queue's start has expired.
+    pub fn committed_offset(&mut self, group: &str, topic: &str, queue: u16) -> Result<Option<u64>> {
+        unless(
+            result::NOT_FOUND,
+            self.offset(request::READ_OFFSET, topic, queue, &[("consumerGroup", group.into())]),
+        )
+    }
+
+    pub fn commit(&mut self, kind: Kind, group: &str, topic: &str, queue: u16, offset: u64) -> Result<()> {
+        let fields = [
+            ("consumerGroup", group.into()),
+            ("topic", topic.into()),
+            ("queueId", queue.into()),
+            ("commitOffset", offset.into()),
+        ];
+        match kind {
+            Kind::Request => drop(self.call(request::COMMIT_OFFSET, &fields, &[])?),
+            _ => drop(self.post(kind, request::COMMIT_OFFSET, &fields, &[])),
+        }
+        Ok(())
+    }
+}
+
+impl Pulled {
+    pub fn from_reply(reply: Frame<'static>) -> Result<Pulled> {
+        let reply = match reply.code {
+            result::NOTHING_NEW | result::PULL_AGAIN | result::OFFSET_MOVED => reply,
+            _ => succeeded(reply)?,
+        };
+        let messages = Received::decode_all(&reply.body)?;
+        Ok(Pulled { code: reply.code, next_offset: reply.number("nextBeginOffset")?, messages })
+    }
+}
+
+pub fn succeeded(reply: Frame) -> Result<Frame, Refusal> {
+    match reply.code {
+        result::SUCCESS => Ok(reply),
+        code => Err(Refusal::new(code, reply.remark)),
+    }
+}
+
+fn unless<T>(code: i32, answer: Result<T>) -> Result<Option<T>> {
+    match answer {
+        Err(error) if error.downcast_ref::<Refusal>().is_some_and(|refusal| refusal.code == code) => Ok(None),
+        other => other.map(Some),
+    }
+}

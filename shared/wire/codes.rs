@@ -1,0 +1,63 @@
+//! The numbers that name requests and results.
+
+pub mod request {
+    pub const SEND: i32 = 10;
+    pub const PULL: i32 = 11;
+    pub const READ_OFFSET: i32 = 14;
+    pub const COMMIT_OFFSET: i32 = 15;
+    pub const UPDATE_TOPIC: i32 = 17;
+    pub const SEARCH_OFFSET: i32 = 29;
+    pub const MAX_OFFSET: i32 = 30;
+    pub const MIN_OFFSET: i32 = 31;
+    pub const HEARTBEAT: i32 = 34;
+    pub const UNREGISTER: i32 = 35;
+    pub const MEMBERS: i32 = 38;
+    /// From the broker to a consumer.
+    pub const REBALANCE: i32 = 40;
+    pub const ROUTE: i32 = 105;
+    pub const CLUSTER: i32 = 106;
+    pub const TOPIC_LIST: i32 = 206;
+    pub const SEND_SHORT: i32 = 310;
+    pub const SEND_BATCH: i32 = 320;
+    pub const LITE_PULL: i32 = 361;
+
+    // duemq's own, far from the numbers that RocketMQ uses.
+    pub const LEVELS: i32 = 28_001;
+    pub const ACCEPT_CLOCK: i32 = 28_002;
+}
+
+pub mod result {
+    pub const SUCCESS: i32 = 0;
+    pub const ERROR: i32 = 1;
+    pub const BUSY: i32 = 2;
+    pub const NOT_SUPPORTED: i32 = 3;
+    pub const ILLEGAL_MESSAGE: i32 = 13;
+    pub const UNAVAILABLE: i32 = 14;
+    pub const NO_PERMISSION: i32 = 16;
+    pub const NO_SUCH_TOPIC: i32 = 17;
+    pub const NOTHING_NEW: i32 = 19;
+    pub const PULL_AGAIN: i32 = 20;
+    pub const OFFSET_MOVED: i32 = 21;
+    pub const NOT_FOUND: i32 = 22;
+    pub const BAD_SUBSCRIPTION: i32 = 23;
+}
+
+/// Bits of a pull's `sysFlag`.
+pub mod pull_flag {
+    pub const COMMIT: i32 = 1;
+    pub const HOLD: i32 = 2;
+    pub const SUBSCRIPTION: i32 = 4;
+}
+
+/// Bits of a message's `sysFlag`.
+pub mod message_flag {
+    pub const COMPRESSED: i32 = 0x1;
+    pub const MULTI_TAGS: i32 = 0x2;
+    pub const TRANSACTION: i32 = 0xC;
+    pub const TRANSACTION_COMMITTED: i32 = 0x8;
+    pub const BORN_HOST_V6: i32 = 0x10;
+    pub const STORE_HOST_V6: i32 = 0x20;
+    pub const COMPRESSION: i32 = 0x700;
+    pub const LZ4: i32 = 0x100;
+    pub const ZSTD: i32 = 0x200;
+}

@@ -1,0 +1,67 @@
+//! A message's properties: pairs of name and value in one string.
+
+const AFTER_NAME: char = '\u{1}';
+const AFTER_VALUE: char = '\u{2}';
+
+pub const TAGS: &str = "TAGS";
+pub const KEYS: &str = "KEYS";
+pub const DELAY: &str = "DELAY";
+pub const UNIQUE_KEY: &str = "UNIQ_KEY";
+pub const CLUSTER: &str = "CLUSTER";
+pub const REAL_TOPIC: &str = "REAL_TOPIC";
+pub const REAL_QUEUE: &str = "REAL_QID";
+pub const TRANSACTION: &str = "TRAN_MSG";
+pub const DUE_MILLIS: &str = "DUEMQ_DUE_MS";
+/// The ways to ask for a delay that is not a level.
+pub const TIMERS: [&str; 4] = ["TIMER_DELAY_SEC", "TIMER_DELAY_MS", "TIMER_DELIVER_MS", "__STARTDELIVERTIME"];
+
+/// Leaves out a pair with an empty side, as RocketMQ does.
+pub fn pairs(properties: &str) -> impl Iterator<Item = (&str, &str)> {
+    let pairs = properties.split(AFTER_VALUE).filter_map(|pair| pair.split_once(AFTER_NAME));
+    pairs.filter(|(name, value)| !name.is_empty() && !value.is_empty())
+}
+
+/// Of two pairs with one name, the later counts.
+pub fn get<'a>(properties: &'a str, name: &str) -> Option<&'a str> {
+    pairs(properties).filter(|(key, _)| *key == name).last().map(|(_, value)| value)
+}
+
+pub fn put(out: &mut Vec<u8>, name: &str, value: &str) {
+    out.extend_from_slice(name.as_bytes());
+    out.push(AFTER_NAME as u8);
+    out.extend_from_slice(value.as_bytes());
+    out.push(AFTER_VALUE as u8);
+}
+
+/// `None` if a name or value holds one of the two separators.
+pub fn join<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Option<String> {
+    let join = |(name, value): (&str, &str)| {
+        let is_plain = |text: &str| !text.contains([AFTER_NAME, AFTER_VALUE]);
+        (is_plain(name) && is_plain(value)).then(|| format!("{name}{AFTER_NAME}{value}{AFTER_VALUE}"))
+    };
+    pairs.into_iter().map(join).collect()
+}
+
+/// Java's `String.hashCode`, by which RocketMQ filters tags.
+pub fn tag_hash(tag: &str) -> i32 {
+    tag.encode_utf16().fold(0, |hash: i32, unit| hash.wrapping_mul(31).wrapping_add(unit.into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tags_hash_as_in_java() {
+        assert_eq!(
+            ["", "TagA", "订单", "polygenelubricants"].map(tag_hash),
+            [0, 2_598_919, 1_129_459, i32::MIN]
+        );
+    }
+
+    #[test]
+    fn pairs_survive_a_missing_last_separator_and_empty_sides() {
+        let found: Vec<_> = pairs("a\u{1}1\u{2}\u{1}x\u{2}b\u{1}\u{2}junk\u{2}c\u{1}3").collect();
+        assert_eq!(found, [("a", "1"), ("c", "3")]);
+    }
+}

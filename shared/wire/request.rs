@@ -1,0 +1,253 @@
+//! Reading a frame: a request at the broker, or a reply at a client.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::str::FromStr;
+
+use bytes::Buf;
+use serde::Deserialize;
+use serde::de::{self, DeserializeOwned, Deserializer, MapAccess, Visitor};
+
+use super::codes::result;
+use super::frame::{Encoding, Extent, FLAG_ONE_WAY, FLAG_REPLY, Kind, PREFIX};
+
+/// Bytes that are not the protocol. Nothing after them can be trusted.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Malformed(pub(super) String);
+
+/// A result other than success, and its cause in words.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{cause}")]
+pub struct Refusal {
+    pub code: i32,
+    pub cause: String,
+}
+
+impl Refusal {
+    pub fn new(code: i32, cause: impl Into<String>) -> Refusal {
+        const LONGEST_CAUSE: usize = 600;
+        let mut cause = cause.into();
+        cause.truncate(cause.floor_char_boundary(LONGEST_CAUSE));
+        Refusal { code, cause }
+    }
+}
+
+#[derive(Debug)]
+pub struct Frame<'a> {
+    pub encoding: Encoding,
+    pub kind: Kind,
+    pub code: i32,
+    pub version: i32,
+    pub opaque: i32,
+    pub remark: Cow<'a, str>,
+    fields: Vec<(Cow<'a, str>, Cow<'a, str>)>,
+    pub body: Cow<'a, [u8]>,
+}
+
+impl<'a> Frame<'a> {
+    /// `bytes` starts with the frame and holds its header. The body is as much of it as is there.
+    pub fn decode(bytes: &'a [u8], extent: Extent) -> Result<Frame<'a>, Malformed> {
+        let raw = &bytes[PREFIX..extent.header_end];
+        let header = match extent.encoding {
+            Encoding::Json => {
+                serde_json::from_slice(raw).map_err(|error| Malformed(format!("bad header: {error}")))?
+            }
+            Encoding::Binary => {
+                Header::from_binary(raw).ok_or_else(|| Malformed("a binary header is cut short".into()))?
+            }
+        };
+        Ok(Frame {
+            encoding: extent.encoding,
+            kind: match header.flag {
+                flag if flag & FLAG_REPLY != 0 => Kind::Reply,
+                flag if flag & FLAG_ONE_WAY != 0 => Kind::OneWay,
+                _ => Kind::Request,
+            },
+            code: header.code,
+            version: header.version,
+            opaque: header.opaque,
+            remark: header.remark.0.unwrap_or_default(),
+            fields: header.fields.map(|fields| fields.0).unwrap_or_default(),
+            body: Cow::Borrowed(&bytes[extent.header_end..extent.end.min(bytes.len())]),
+        })
+    }
+
+    pub fn into_owned(self) -> Frame<'static> {
+        let own = |text: Cow<str>| Cow::Owned(text.into_owned());
+        Frame {
+            remark: own(self.remark),
+            fields: self.fields.into_iter().map(|(key, value)| (own(key), own(value))).collect(),
+            body: Cow::Owned(self.body.into_owned()),
+            ..self
+        }
+    }
+
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.fields.iter().find(|(name, _)| name == key).map(|(_, value)| value.as_ref())
+    }
+
+    pub fn text(&self, key: &str) -> Result<&str, Refusal> {
+        self.get(key).ok_or_else(|| missing(key))
+    }
+
+    pub fn number<T: FromStr>(&self, key: &str) -> Result<T, Refusal> {
+        self.optional_number(key)?.ok_or_else(|| missing(key))
+    }
+
+    pub fn optional_number<T: FromStr>(&self, key: &str) -> Result<Option<T>, Refusal> {
+        let not_a_number = |text| {
+            Refusal::new(result::ERROR, format!("the field {key} is not a number in its range: {text:?}"))
+        };
+        self.get(key).map(|text| text.parse().map_err(|_| not_a_number(text))).transpose()
+    }
+
+    pub fn json_body<T: DeserializeOwned>(&self) -> Result<T, Refusal> {
+        serde_json::from_slice(&self.body)
+            .map_err(|error| Refusal::new(result::ERROR, format!("bad body: {error}")))
+    }
+}
+
+fn missing(key: &str) -> Refusal {
+    Refusal::new(result::ERROR, format!("the field {key} is missing"))
+}
+
+#[derive(Deserialize)]
+struct Header<'a> {
+    code: i32,
+    #[serde(default)]
+    version: i32,
+    #[serde(default)]
+    opaque: i32,
+    #[serde(default)]
+    flag: i32,
+    #[serde(default, borrow)]
+    remark: Scalar<'a>,
+    #[serde(default, borrow, rename = "extFields")]
+    fields: Option<NamedFields<'a>>,
+}
+
+impl<'a> Header<'a> {
+    fn from_binary(mut input: &'a [u8]) -> Option<Header<'a>> {
+        fn text<'a>(input: &mut &'a [u8], length_bytes: usize) -> Option<Cow<'a, str>> {
+            let len = input.try_get_uint(length_bytes).ok()? as usize;
+            input.split_off(..len).map(String::from_utf8_lossy)
+        }
+        let code = input.try_get_i16().ok()?.into();
+        let _language = input.try_get_u8().ok()?;
+        let version = input.try_get_i16().ok()?.into();
+        let (opaque, flag) = (input.try_get_i32().ok()?, input.try_get_i32().ok()?);
+        let remark = Scalar(Some(text(&mut input, 4)?));
+        let len = input.try_get_u32().ok()? as usize;
+        let mut input = input.get(..len)?;
+        let mut fields = Vec::with_capacity(USUAL_FIELDS);
+        while !input.is_empty() {
+            fields.push((text(&mut input, 2)?, text(&mut input, 4)?));
+        }
+        Some(Header { code, version, opaque, flag, remark, fields: Some(NamedFields(fields)) })
+    }
+}
+
+const USUAL_FIELDS: usize = 16;
+
+struct NamedFields<'a>(Vec<(Cow<'a, str>, Cow<'a, str>)>);
+
+impl<'de: 'a, 'a> Deserialize<'de> for NamedFields<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Pairs;
+        impl<'de> Visitor<'de> for Pairs {
+            type Value = NamedFields<'de>;
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("an object")
+            }
+            fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<Self::Value, M::Error> {
+                let mut fields = Vec::with_capacity(USUAL_FIELDS);
+                while let Some((Scalar(key), Scalar(value))) = map.next_entry()? {
+                    fields.extend(key.zip(value));
+                }
+                Ok(NamedFields(fields))
+            }
+        }
+        deserializer.deserialize_map(Pairs)
+    }
+}
+
+/// A JSON scalar as text, since the C++ client mixes numbers with strings. `null` is no text.
+#[derive(Default)]
+struct Scalar<'a>(Option<Cow<'a, str>>);
+
+impl<'de: 'a, 'a> Deserialize<'de> for Scalar<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        macro_rules! as_text {
+            ($($visit:ident: $type:ty),*) => {$(
+                fn $visit<E: de::Error>(self, value: $type) -> Result<Self::Value, E> {
+                    Ok(Scalar(Some(Cow::Owned(value.to_string()))))
+                }
+            )*};
+        }
+        struct Text;
+        impl<'de> Visitor<'de> for Text {
+            type Value = Scalar<'de>;
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("a string, whole number or boolean")
+            }
+            fn visit_borrowed_str<E: de::Error>(self, text: &'de str) -> Result<Self::Value, E> {
+                Ok(Scalar(Some(Cow::Borrowed(text))))
+            }
+            fn visit_unit<E: de::Error>(self) -> Result<Self::Value, E> {
+                Ok(Scalar(None))
+            }
+            as_text!(visit_str: &str, visit_i64: i64, visit_u64: u64, visit_bool: bool);
+        }
+        deserializer.deserialize_any(Text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::wire::frame::Outgoing;
+
+    fn decode(bytes: &[u8]) -> Option<Frame<'_>> {
+        let extent = Extent::of(bytes).ok()?.filter(|extent| extent.end <= bytes.len())?;
+        Frame::decode(bytes, extent).ok()
+    }
+
+    #[test]
+    fn a_header_may_hold_bare_numbers_nulls_and_unknown_keys() {
+        let header = br#"{"code":310,"extFields":{"b":"t","e":3,"m":false,"x":null},"remark":null,"more":[1]}
+"#;
+        let len = header.len() as u32;
+        let bytes = [&(len + 4).to_be_bytes(), &len.to_be_bytes(), &header[..]].concat();
+        let frame = decode(&bytes).unwrap();
+        assert_eq!(
+            (frame.code, frame.get("e"), frame.get("m"), frame.get("x")),
+            (310, Some("3"), Some("false"), None)
+        );
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_frame_reads_back_and_a_spoiled_one_never_panics(
+            binary: bool, opaque: i32, number: i64, text in "(?s).*", body: Vec<u8>, spoil: (usize, u8),
+        ) {
+            let encoding = if binary { Encoding::Binary } else { Encoding::Json };
+            let fields = [("text", text.as_str().into()), ("number", number.into())];
+            let mut bytes = Vec::new();
+            Outgoing { encoding, kind: Kind::OneWay, code: 310, opaque, remark: &text, fields: &fields }
+                .write(&mut bytes, |out| out.extend(&body));
+            let frame = decode(&bytes).unwrap();
+            prop_assert_eq!((frame.kind, frame.code, frame.opaque), (Kind::OneWay, 310, opaque));
+            prop_assert_eq!((&*frame.remark, frame.get("text"), &*frame.body), (&*text, Some(&*text), &*body));
+            prop_assert_eq!(frame.number::<i64>("number").unwrap(), number);
+            let at = spoil.0 % bytes.len();
+            bytes[at] = spoil.1;
+            decode(&bytes);
+        }
+    }
+}
