@@ -5,12 +5,14 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use duemq::limits;
 use duemq::process::printable;
 use duemq::units::Time;
 use duemq::wire::client::{Client, Pull, Pulled};
 use duemq::wire::codes::request;
 use duemq::wire::frame::Kind;
 use duemq::wire::message::{OffsetId, Received};
+use duemq::wire::names::check_name;
 use duemq::wire::properties::{self, KEYS, TAGS, UNIQUE_KEY};
 use serde::Serialize;
 
@@ -60,6 +62,7 @@ struct Consumer<'a> {
 }
 
 pub fn run(options: &Options, arguments: &Arguments) -> Result<()> {
+    check_name("topic", &arguments.topic, limits::TOPIC_NAME)?;
     let name = format!("duemq-consume@{}-{:08x}", std::process::id(), fastrand::u32(..));
     let mut consumer =
         Consumer { arguments, client: connect(&options.config()?)?, name, pulls: HashMap::new() };

@@ -6,10 +6,10 @@ use duemq::limits;
 use duemq::state::TopicConfig;
 use duemq::wire::bodies::{Heartbeat, Members};
 use duemq::wire::codes::{request, result};
+use duemq::wire::names::check_name;
 use duemq::wire::{Frame, RETRY_PREFIX, Refusal};
 
 use super::Handled;
-use super::topics::check_name;
 use crate::broker::Broker;
 use crate::net::Caller;
 

@@ -3,11 +3,11 @@
 use duemq::state::{PERM_INHERIT, PERM_READ, PERM_WRITE};
 use duemq::wire::bodies::QueueData;
 use duemq::wire::codes::result;
+use duemq::wire::names::check_topic_name;
 use duemq::wire::{Frame, RETRY_PREFIX, TEMPLATE_TOPIC};
 use serde_json::json;
 
 use super::Handled;
-use super::topics::check_topic_name;
 use crate::broker::Broker;
 use crate::net::Caller;
 

@@ -7,10 +7,10 @@ use duemq::log::Record;
 use duemq::units::{Queue, Time};
 use duemq::wire::codes::{request, result};
 use duemq::wire::frame::Kind;
+use duemq::wire::names::check_name;
 use duemq::wire::{Frame, Refusal};
 
 use super::Handled;
-use super::topics::check_name;
 use crate::broker::Broker;
 use crate::net::Caller;
 use crate::waiting::Ask;

@@ -10,11 +10,11 @@ use duemq::process::Counter;
 use duemq::units::{Position, Queue};
 use duemq::wire::codes::{message_flag, request, result};
 use duemq::wire::message::OffsetId;
+use duemq::wire::names::check_topic_name;
 use duemq::wire::properties::{self, DELAY, TAGS, TIMERS, TRANSACTION};
 use duemq::wire::{DEAD_LETTER_PREFIX, Frame, RETRY_PREFIX, Refusal};
 
 use super::Handled;
-use super::topics::check_topic_name;
 use crate::broker::Broker;
 use crate::net::{Answer, Caller};
 use crate::resends::Receipt;

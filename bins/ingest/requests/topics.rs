@@ -5,43 +5,12 @@ use duemq::log::Record;
 use duemq::state::{PERM_INHERIT, PERM_READ, PERM_WRITE, TopicConfig};
 use duemq::units::Queue;
 use duemq::wire::codes::result;
-use duemq::wire::{DEAD_LETTER_PREFIX, Frame, RETRY_PREFIX, Refusal, SCHEDULE_TOPIC, TEMPLATE_TOPIC};
+use duemq::wire::names::check_topic_name;
+use duemq::wire::{DEAD_LETTER_PREFIX, Frame, RETRY_PREFIX, Refusal};
 
 use super::Handled;
 use crate::broker::Broker;
 use crate::net::Caller;
-
-const SYSTEM_TOPICS: [&str; 6] = [
-    TEMPLATE_TOPIC,
-    "SELF_TEST_TOPIC",
-    "OFFSET_MOVED_EVENT",
-    "RMQ_SYS_TRANS_HALF_TOPIC",
-    "RMQ_SYS_TRANS_OP_HALF_TOPIC",
-    "TRANS_CHECK_MAX_TIME_TOPIC",
-];
-
-pub fn check_name(what: &str, name: &str, longest: usize) -> Handled {
-    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"%|_-".contains(&byte);
-    if (1..=longest).contains(&name.len()) && name.bytes().all(is_allowed) {
-        return Ok(());
-    }
-    Err(Refusal::new(
-        result::ERROR,
-        format!("a {what}'s name has 1 to {longest} letters, digits, %, |, _ or -, unlike {name:?}"),
-    ))
-}
-
-/// For a topic that is to be created or sent to.
-pub fn check_topic_name(name: &str) -> Handled {
-    let forbidden = |cause: String| Err(Refusal::new(result::NO_PERMISSION, cause));
-    if name == SCHEDULE_TOPIC {
-        forbidden(format!("{name} is the broker's own: send to the real topic, with a delay level"))
-    } else if SYSTEM_TOPICS.contains(&name) || name.starts_with("rmq_sys_") {
-        forbidden(format!("{name} is a system topic"))
-    } else {
-        check_name("topic", name, limits::TOPIC_NAME)
-    }
-}
 
 fn no_such_queue(topic: &str, id: i64, count: u16) -> Refusal {
     Refusal::new(

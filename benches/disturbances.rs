@@ -1,0 +1,128 @@
+//! Lateness and dirty pages while something else goes wrong.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::thread::sleep;
+use std::time::Duration;
+
+use duemq::lane::Lane;
+use duemq::process::{Counter, Role};
+use duemq::units::Time;
+use duemq::wire::client::Pull;
+use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
+use nix::sys::signal::Signal;
+
+use crate::host;
+use crate::lateness::Lateness;
+use crate::load::{Load, beside};
+use crate::speed::default_broker;
+use crate::support::messages::pull;
+use crate::support::{DEADLINE, files};
+
+const FLOOD: Load =
+    Load { connections: 4, in_flight: 16, level: 1, body_len: 1024, most: 500_000, duration: DEADLINE };
+
+pub fn frozen_level() {
+    let broker = default_broker(&format!("messageDelayLevel={}\nwatchdogSeconds=600", "1s ".repeat(18)));
+    let others = |seconds| Lateness::measure(broker.address(), 2..=18, seconds);
+    println!("  levels 2 to 18, before:               {}", others(5));
+    broker.freeze(Role::Scheduler(Lane(1)));
+    FLOOD.run(broker.address(), "flood");
+    println!("  with 500,000 overdue on level 1:      {}", others(5));
+    std::thread::scope(|scope| {
+        let lateness = scope.spawn(|| others(5));
+        sleep(Duration::from_secs(2));
+        let continued = Time::now();
+        broker.signal(Role::Scheduler(Lane(1)), Signal::SIGCONT);
+        while broker.levels().levels[0].pending > 0 {
+            sleep(Duration::from_millis(10));
+        }
+        let caught_up = Time::now();
+        let meanwhile = lateness.join().unwrap().due_between(continued..caught_up);
+        println!(
+            "  while it catches up, in {:4} ms:      {meanwhile}",
+            caught_up.since(continued).as_millis()
+        );
+    });
+}
+
+/// The worst lateness includes noticing the death and starting the new process.
+pub fn resume() {
+    let broker = default_broker("");
+    for role in [Role::Scheduler(Lane(1)), Role::Dispatcher, Role::Delivery] {
+        let kill = || {
+            sleep(Duration::from_millis(500));
+            broker.replace(role, Signal::SIGKILL);
+        };
+        let lateness = beside(kill, || Lateness::measure(broker.address(), 1..=1, 5));
+        println!("  {:11} killed twice a second: {lateness}", role.to_string());
+    }
+}
+
+pub fn bad_consumers() {
+    let mut broker = default_broker("");
+    Load { level: 0, most: 1_500_000, ..FLOOD }.run(broker.address(), "old");
+    broker.stop();
+    for path in files(&broker.store()) {
+        posix_fadvise(File::open(path).unwrap(), 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED).unwrap();
+    }
+    broker.up();
+    let measure = || Lateness::measure(broker.address(), 1..=1, 5);
+    println!("  alone:                                {}", measure());
+    let (mut cold, mut offset) = (broker.client(), 0);
+    let read_cold = || {
+        offset = cold
+            .pull(&Pull { most: 32, hold: Duration::from_millis(100), ..pull("old", offset) })
+            .unwrap()
+            .next_offset
+    };
+    println!("  beside a consumer of cold data:       {}", beside(read_cold, measure));
+    let mut deaf = broker.client();
+    let ask_and_never_read = || {
+        sleep(Duration::from_millis(1));
+        deaf.post_pull(&pull("old", 0));
+        deaf.flush().unwrap();
+    };
+    println!("  beside one that stopped reading:      {}", beside(ask_and_never_read, measure));
+}
+
+/// The other program rewrites 1 GiB again and again, and syncs after every `chunk` MiB.
+pub fn busy_disk() {
+    let broker = default_broker("");
+    let (file, block) = (File::create(broker.path("other")).unwrap(), vec![1; 1 << 20]);
+    for chunk in [8, 1024] {
+        let mut written = 0;
+        let write = || {
+            file.write_all_at(&block, (written % 1024) << 20).unwrap();
+            written += 1;
+            if written % chunk == 0 {
+                file.sync_data().unwrap();
+            }
+        };
+        let lateness = beside(write, || Lateness::measure(broker.address(), 1..=1, 10));
+        println!("  beside {:4} MiB/s, synced every {chunk:4} MiB: {lateness}", written / 11);
+    }
+}
+
+/// The kernel counts dirty pages for the whole host, so nothing else should be writing.
+pub fn dirty_budget() {
+    for budget in [1, 8, 64] {
+        let broker = default_broker(&format!(
+            "flushDiskType=ASYNC_FLUSH\ningest.dirtyBytes={budget}M\ndispatcher.dirtyBytes=1M"
+        ));
+        nix::unistd::syncfs(File::open(broker.store()).unwrap()).unwrap();
+        let (before, counters) = (host::dirty_mebibytes(), broker.runtime().watch(Role::Ingest).unwrap());
+        let (mut kernel, mut own) = (0.0_f64, 0);
+        let watch = || {
+            (kernel, own) =
+                (kernel.max(host::dirty_mebibytes() - before), own.max(counters.get(Counter::DirtyBytes)));
+            sleep(Duration::from_millis(1));
+        };
+        let flood = Load { in_flight: 256, level: 18, most: 1_500_000, ..FLOOD };
+        let rate = beside(watch, || flood.run(broker.address(), "flood"));
+        let own = own as f64 / f64::from(1 << 20);
+        println!(
+            "  budgets of {budget:2} + 1 MiB: peak {own:5.2} MiB in ingest, {kernel:5.2} MiB on the host, {rate:.0} sends/s"
+        );
+    }
+}

@@ -1,0 +1,36 @@
+//! `cargo bench [NAME…]`: measures real brokers over the wire. `docs/performance.md` has the method.
+
+#[path = "../tests/support/mod.rs"]
+mod support;
+
+mod disturbances;
+mod host;
+mod lateness;
+mod load;
+mod restart;
+mod rocketmq;
+mod speed;
+
+const BENCHMARKS: [(&str, fn()); 8] = [
+    ("speed", speed::run),
+    ("idle", speed::idle),
+    ("frozen-level", disturbances::frozen_level),
+    ("resume", disturbances::resume),
+    ("bad-consumers", disturbances::bad_consumers),
+    ("busy-disk", disturbances::busy_disk),
+    ("dirty-budget", disturbances::dirty_budget),
+    ("restart", restart::run),
+];
+
+fn main() {
+    let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with("--")).collect();
+    let names = BENCHMARKS.map(|(name, _)| name);
+    assert!(wanted.iter().all(|name| names.contains(&name.as_str())), "the benchmarks are {names:?}");
+    println!("A 1 KiB write and its sync take {:.2} ms on this disk.", host::sync_millis());
+    for (name, run) in
+        BENCHMARKS.into_iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|w| w == name))
+    {
+        println!("\n{name}");
+        run();
+    }
+}

@@ -1,0 +1,37 @@
+//! Which names topics and groups may have.
+
+use super::codes::result;
+use super::{Refusal, SCHEDULE_TOPIC, TEMPLATE_TOPIC};
+use crate::limits;
+
+const SYSTEM_TOPICS: [&str; 6] = [
+    TEMPLATE_TOPIC,
+    "SELF_TEST_TOPIC",
+    "OFFSET_MOVED_EVENT",
+    "RMQ_SYS_TRANS_HALF_TOPIC",
+    "RMQ_SYS_TRANS_OP_HALF_TOPIC",
+    "TRANS_CHECK_MAX_TIME_TOPIC",
+];
+
+pub fn check_name(what: &str, name: &str, longest: usize) -> Result<(), Refusal> {
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"%|_-".contains(&byte);
+    if (1..=longest).contains(&name.len()) && name.bytes().all(is_allowed) {
+        return Ok(());
+    }
+    Err(Refusal::new(
+        result::ERROR,
+        format!("a {what}'s name has 1 to {longest} letters, digits, %, |, _ or -, unlike {name:?}"),
+    ))
+}
+
+/// For a topic that is to be created or sent to.
+pub fn check_topic_name(name: &str) -> Result<(), Refusal> {
+    let forbidden = |cause: String| Err(Refusal::new(result::NO_PERMISSION, cause));
+    if name == SCHEDULE_TOPIC {
+        forbidden(format!("{name} is the broker's own: send to the real topic, with a delay level"))
+    } else if SYSTEM_TOPICS.contains(&name) || name.starts_with("rmq_sys_") {
+        forbidden(format!("{name} is a system topic"))
+    } else {
+        check_name("topic", name, limits::TOPIC_NAME)
+    }
+}

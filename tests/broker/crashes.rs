@@ -1,0 +1,83 @@
+use duemq::process::{Counter, Role};
+use duemq::wire::client::Send;
+use duemq::wire::frame::Kind;
+use nix::sys::signal::Signal;
+
+use crate::support::broker::Broker;
+use crate::support::chaos::{Chaos, number_from_env};
+use crate::support::messages::*;
+use crate::support::wait_until;
+
+fn chaos(flush: &str) {
+    let mut broker =
+        Broker::start(&format!("flushDiskType={flush}\nmappedFileSizeCommitLog=1M\nmessageDelayLevel=1s 2s"));
+    let (seed, kills) = (number_from_env("DUEMQ_SEED", 1), number_from_env("DUEMQ_KILLS", 40));
+    Chaos { seed, kills, power_cuts: 0, cut_power: &|| {} }.run(&mut broker);
+}
+
+#[test]
+fn chaos_with_sync_flush() {
+    chaos("SYNC_FLUSH");
+}
+
+#[test]
+fn chaos_with_async_flush() {
+    chaos("ASYNC_FLUSH");
+}
+
+#[test]
+fn kills_in_the_middle_of_a_flood_of_releases_repeat_and_lose_none() {
+    let broker = Broker::start("");
+    let scheduler = Role::Scheduler(duemq::lane::Lane(1));
+    broker.freeze(scheduler);
+    flood(&mut broker.client(), "t", 1, 60_000, 1);
+    broker.replace(scheduler, Signal::SIGKILL);
+    for left in [55_000, 35_000, 15_000] {
+        wait_until("releases", || broker.pending() <= left);
+        broker.replace(Role::Ingest, Signal::SIGKILL);
+    }
+    assert_eq!(bodies(&read(&mut broker.client(), "t", 0, 60_000)), numbers(60_000));
+}
+
+#[test]
+fn a_resend_after_a_crash_gets_the_first_result() {
+    let broker = Broker::start("");
+    let properties = join(&[("UNIQ_KEY", "ORDER1"), ("DELAY", "3")]);
+    let send = Send { topic: "t", properties: &properties, body: b"x", ..Send::default() };
+    let first = broker.client().send(&send).unwrap();
+    broker.replace(Role::Ingest, Signal::SIGKILL);
+    broker.replace(Role::Ingest, Signal::SIGKILL);
+    let again = broker.client().send(&Send { queue: 1, ..send }).unwrap();
+    ["msgId", "queueId", "queueOffset"].iter().for_each(|key| assert_eq!(again.get(key), first.get(key)));
+    assert_eq!((broker.pending(), broker.counter(Role::Ingest, Counter::Resends)), (1, 1));
+    broker.client().send(&Send { body: b"another", ..send }).unwrap();
+    assert_eq!(broker.pending(), 2);
+}
+
+#[test]
+fn a_stop_answers_exactly_the_sends_that_it_keeps() {
+    let broker = Broker::start("");
+    let client = &mut broker.client();
+    send(client, "t", 3, "x").unwrap();
+    for _ in 0..200 {
+        client.post_send(
+            Kind::Request,
+            &Send { topic: "t", properties: &delay(3), body: b"x", ..Send::default() },
+        );
+    }
+    client.flush().unwrap();
+    broker.replace(Role::Ingest, Signal::SIGTERM);
+    let answered = std::iter::from_fn(|| client.receive(crate::support::DEADLINE).ok().flatten()).count();
+    assert_eq!(broker.pending(), 1 + answered as u64);
+}
+
+#[test]
+fn a_restart_replays_from_a_snapshot_in_the_middle_of_a_segment() {
+    let mut broker = Broker::start("mappedFileSizeCommitLog=128M");
+    flood(&mut broker.client(), "t", 3, 1100, 64 << 10);
+    wait_until("a snapshot", || broker.path("store/snapshot-hint").exists());
+    broker.crash();
+    broker.up();
+    assert_eq!(broker.pending(), 1100);
+    broker.json(&["verify"]);
+}

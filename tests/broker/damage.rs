@@ -1,0 +1,174 @@
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use duemq::lane::Lane;
+use duemq::process::Role;
+use duemq::wire::client::Send;
+use nix::sys::signal::Signal;
+
+use crate::support::broker::Broker;
+use crate::support::messages::*;
+use crate::support::{files, flip_a_bit_of, wait_until};
+
+const SCHEDULER: Role = Role::Scheduler(Lane(1));
+
+/// 500 messages in the topic `queued`, and 500 for `parked` that are held by a frozen scheduler.
+fn filled() -> Broker {
+    let broker = Broker::start("mappedFileSizeCommitLog=64K");
+    broker.freeze(SCHEDULER);
+    flood(&mut broker.client(), "parked", 1, 500, 100);
+    flood(&mut broker.client(), "queued", 0, 500, 100);
+    read(&mut broker.client(), "queued", 0, 500);
+    broker
+}
+
+#[track_caller]
+fn assert_whole(broker: &Broker) {
+    for topic in ["queued", "parked"] {
+        assert_eq!(bodies(&read(&mut broker.client(), topic, 0, 500)), numbers(500));
+    }
+    broker.json(&["verify"]);
+}
+
+const SPOILERS: [fn(&Path); 3] = [
+    |path| fs::remove_file(path).unwrap(),
+    |path| {
+        fs::File::options()
+            .write(true)
+            .open(path)
+            .unwrap()
+            .set_len(fs::metadata(path).unwrap().len() / 3)
+            .unwrap()
+    },
+    |path| {
+        let (mut bytes, mut random) = (fs::read(path).unwrap(), fastrand::Rng::with_seed(1));
+        (0..20).for_each(|_| *random.choice(bytes.iter_mut()).unwrap() ^= 0x55);
+        fs::write(path, bytes).unwrap();
+    },
+];
+
+#[test]
+fn deleted_cut_or_garbled_files_beside_the_log_are_rebuilt() {
+    for (spoil, with_checkpoint) in SPOILERS.into_iter().flat_map(|spoil| [(spoil, true), (spoil, false)]) {
+        let mut broker = filled();
+        broker.replace(Role::Dispatcher, Signal::SIGTERM);
+        broker.crash();
+        let is_spoiled = |path: &&std::path::PathBuf| with_checkpoint || !path.ends_with("checkpoint");
+        files(&broker.path("store/indexes")).iter().filter(is_spoiled).for_each(|path| spoil(path));
+        spoil(&broker.path("store/identity"));
+        fs::write(broker.path("store/snapshot-hint"), "garbage").unwrap();
+        broker.up();
+        assert_whole(&broker);
+    }
+}
+
+#[test]
+fn indexes_are_rebuilt_under_a_running_broker() {
+    for spoil in SPOILERS {
+        let broker = filled();
+        files(&broker.path("store/indexes")).iter().for_each(|path| spoil(path));
+        broker.signal(SCHEDULER, Signal::SIGCONT);
+        assert_whole(&broker);
+        broker.await_log("rebuilding");
+    }
+}
+
+#[test]
+fn a_flipped_bit_costs_one_message_is_reported_and_blocks_nothing() {
+    for (needle, level, rebuild) in [
+        ("body-b", 1, false),
+        ("KEY-b", 1, false),
+        ("KEY-b", 1, true),
+        ("body-b", 0, true),
+        ("KEY-c", 0, false),
+    ] {
+        let mut broker = Broker::start("");
+        broker.freeze(SCHEDULER);
+        for name in ["a", "b", "c"] {
+            let (properties, body) = (
+                join(&[("UNIQ_KEY", &format!("KEY-{name}")), ("DELAY", &level.to_string())]),
+                format!("body-{name}"),
+            );
+            broker
+                .client()
+                .send(&Send { topic: "t", properties: &properties, body: body.as_bytes(), ..Send::default() })
+                .unwrap();
+        }
+        wait_until("the index", || {
+            broker.levels().levels[0].next_due_ms.is_some()
+                || level == 0 && read(&mut broker.client(), "t", 0, 3).len() == 3
+        });
+        // A later batch vouches that these were synced. Until then damage is a torn write.
+        send(&mut broker.client(), "other", 0, "x").unwrap();
+        broker.crash();
+        flip_a_bit_of(needle.as_bytes(), &broker.path("store/commitlog"));
+        if rebuild {
+            fs::remove_dir_all(broker.path("store/indexes")).unwrap();
+        }
+        assert!(broker.failure(&["verify"]).contains("the store is damaged"));
+        broker.up();
+        let client = &mut broker.client();
+        send(client, "t", level, "body-d").unwrap();
+        let mut expected = vec!["body-a", "body-b", "body-c", "body-d"];
+        expected.retain(|body| body.chars().last() != needle.chars().last());
+        let messages = read(client, "t", 0, 3);
+        assert_eq!(bodies(&messages), expected);
+        assert!(level > 0 || messages[2].offset == 3, "an offset was given out twice");
+        assert!(
+            broker.log().contains("damaged") && broker.json(&["status"])[0]["damaged"].as_u64() > Some(0)
+        );
+        assert_eq!(broker.pending(), 0);
+    }
+}
+
+#[test]
+fn verify_notices_a_missing_segment() {
+    let mut broker = filled();
+    broker.crash();
+    fs::remove_file(&files(&broker.path("store/commitlog"))[0]).unwrap();
+    let report = String::from_utf8(broker.run(&["verify"], b"").stdout).unwrap();
+    assert!(report.contains("pending messages are not in the log"), "{report}");
+}
+
+#[test]
+fn a_plain_copy_of_a_stopped_store_opens_elsewhere() {
+    let (mut original, mut copy) = (filled(), Broker::prepare(""));
+    original.stop();
+    assert!(Command::new("cp").arg("-r").args([original.store(), copy.store()]).status().unwrap().success());
+    drop(original);
+    copy.up();
+    assert_whole(&copy);
+}
+
+#[test]
+fn a_backup_of_a_busy_broker_holds_all_that_was_acknowledged_before_it() {
+    let (original, mut restored) = (filled(), Broker::prepare(""));
+    let target = restored.store().display().to_string();
+    original.client().update_topic("busy", 1, 6).unwrap();
+    std::thread::scope(|scope| {
+        scope.spawn(|| flood(&mut original.client(), "busy", 0, 5000, 1000));
+        wait_until("the flood", || bounds(&mut original.client(), "busy").1 > 0);
+        original.json(&["backup", &target]);
+    });
+    assert!(original.failure(&["backup", &target]).contains("is not empty"));
+    restored.up();
+    assert_whole(&restored);
+    let busy = read(&mut restored.client(), "busy", 0, 1);
+    assert_eq!(bodies(&busy), numbers(busy.len()));
+}
+
+#[test]
+fn indexes_that_are_ahead_of_a_restored_log_are_dropped() {
+    let mut broker = Broker::start("");
+    send(&mut broker.client(), "t", 0, "kept").unwrap();
+    broker.json(&["backup", &broker.path("backup").display().to_string()]);
+    flood(&mut broker.client(), "t", 0, 100, 1);
+    read(&mut broker.client(), "t", 0, 101);
+    broker.stop();
+    broker.set("storePathCommitLog=backup/commitlog");
+    broker.up();
+    send(&mut broker.client(), "t", 0, "new").unwrap();
+    assert_eq!(bodies(&read(&mut broker.client(), "t", 0, 2)), ["kept", "new"]);
+    broker.await_log("made from another log");
+}

@@ -1,0 +1,109 @@
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
+use duemq::limits;
+use duemq::wire::client::Send;
+use duemq::wire::codes::{request, result};
+
+use crate::support::DEADLINE;
+use crate::support::broker::Broker;
+use crate::support::messages::*;
+
+#[test]
+fn a_bad_send_is_refused_with_its_cause_and_leaves_nothing() {
+    let broker = Broker::start("maxMessageSize=1000");
+    let client = &mut broker.client();
+    let good = Send { topic: "t", body: &[b'x'; 1000], ..Send::default() };
+    let (long_name, huge) = ("t".repeat(128), vec![0; 20 << 20]);
+    let (soon, timer) = (join(&[("DELAY", "soon")]), join(&[("TIMER_DELAY_SEC", "45")]));
+    let long_properties = join(&[("note", &"x".repeat(limits::PROPERTIES))]);
+    for (send, code, cause) in [
+        (
+            Send { body: &[0; 1001], ..good },
+            result::ILLEGAL_MESSAGE,
+            "1001 bytes, and maxMessageSize is 1000",
+        ),
+        (Send { body: &huge, ..good }, result::ILLEGAL_MESSAGE, "maxMessageSize is 1000"),
+        (Send { topic: "../t\nERROR", ..good }, result::ERROR, "a topic's name has"),
+        (Send { topic: &long_name, ..good }, result::ERROR, "1 to 127"),
+        (Send { topic: "", ..good }, result::ERROR, "1 to 127"),
+        (Send { topic: "SCHEDULE_TOPIC_XXXX", ..good }, result::NO_PERMISSION, "send to the real topic"),
+        (Send { queue: 4, ..good }, result::ERROR, "has no queue 4"),
+        (
+            Send { properties: &soon, ..good },
+            result::ILLEGAL_MESSAGE,
+            "DELAY must be a level's number, not \"soon\"",
+        ),
+        (Send { properties: &long_properties, ..good }, result::ILLEGAL_MESSAGE, "the properties have"),
+        (Send { properties: &timer, ..good }, result::NOT_SUPPORTED, "TIMER_DELAY_SEC is not supported"),
+        (Send { sys_flag: 4, ..good }, result::NOT_SUPPORTED, "transactional"),
+    ] {
+        assert_refused(client.send(&send), code, cause);
+    }
+    assert!(client.queues("t").unwrap().is_none());
+    client.send(&good).unwrap();
+    assert_eq!(broker.json(&["status"])[0]["refused_sends"], 11);
+    assert!(broker.log().contains("refused request 310") && !broker.log().contains("\nERROR"));
+}
+
+#[test]
+fn the_largest_message_arrives_even_with_the_smallest_segments() {
+    let broker = Broker::start("maxMessageSize=15M\nmappedFileSizeCommitLog=64K\ningest.dirtyBytes=64K");
+    let (client, topic) = (&mut broker.client(), &"t".repeat(limits::TOPIC_NAME));
+    let note = "n".repeat(limits::PROPERTIES - "DELAY.1.note..".len());
+    let (properties, body) = (join(&[("DELAY", "1"), ("note", &note)]), vec![7; limits::BODY]);
+    client.send(&Send { topic, properties: &properties, body: &body, ..Send::default() }).unwrap();
+    let message = &read(client, topic, 0, 1)[0];
+    assert!(
+        message.body == body && message.property("note") == Some(&note) && message.properties.len() <= 32_767
+    );
+}
+
+#[test]
+fn an_unknown_or_incomplete_request_is_answered_as_such() {
+    let broker = Broker::start("");
+    let client = &mut broker.client();
+    assert_refused(client.call(9999, &[], &[]), result::NOT_SUPPORTED, "request 9999 is not supported");
+    assert_refused(client.call(request::PULL, &[], &[]), result::ERROR, "the field topic is missing");
+    assert_refused(client.call(request::HEARTBEAT, &[], &b"[".repeat(100_000)), result::ERROR, "bad body");
+    assert_refused(client.pull(&pull("t", 0)), result::NO_SUCH_TOPIC, "does not exist");
+    assert_refused(client.update_topic("t", 1025, 6), result::ERROR, "1 to 1024 queues");
+}
+
+#[test]
+fn a_malformed_frame_closes_its_connection_only() {
+    let broker = Broker::start("");
+    let bystander = &mut broker.client();
+    let frames: [&[u8]; 5] = [
+        b"GET / HTTP/1.1\r\n\r\n",
+        b"\0\0\0\0\0\0\0\0",
+        b"\0\0\0\x08\x07\0\0\x04abcd",
+        b"\0\0\0\x08\0\0\0\x04abcd",
+        b"\0\0\0\x08\x01\0\0\x04abcd",
+    ];
+    for frame in frames {
+        let mut socket = TcpStream::connect(broker.address()).unwrap();
+        socket.set_read_timeout(Some(DEADLINE)).unwrap();
+        socket.write_all(frame).unwrap();
+        assert_eq!(socket.read(&mut [0]).unwrap_err().kind(), std::io::ErrorKind::ConnectionReset);
+        send(bystander, "t", 0, "x").unwrap();
+    }
+    assert_eq!(broker.log().matches("closed the connection").count(), frames.len());
+}
+
+#[test]
+fn a_request_may_arrive_a_byte_at_a_time_and_just_before_a_close() {
+    let broker = Broker::start("");
+    let header = br#"{"code":310,"flag":2,"extFields":{"b":"t","e":0}}"#;
+    let lengths = [header.len() as u32 + 6, header.len() as u32].map(u32::to_be_bytes);
+    let mut socket = TcpStream::connect(broker.address()).unwrap();
+    socket.set_nodelay(true).unwrap();
+    let client = &mut broker.client();
+    client.update_topic("t", 1, 6).unwrap();
+    for byte in [lengths.as_flattened(), header, b"hi"].concat() {
+        assert_eq!(bounds(client, "t"), (0, 0));
+        socket.write_all(&[byte]).unwrap();
+    }
+    drop(socket);
+    assert_eq!(bodies(&read(client, "t", 0, 1)), ["hi"]);
+}

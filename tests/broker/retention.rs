@@ -1,0 +1,93 @@
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::time::Duration;
+
+use duemq::lane::Lane;
+use duemq::process::Role;
+use duemq::units::Time;
+use duemq::wire::codes::result;
+use duemq::wire::frame::Kind;
+use nix::sys::signal::Signal;
+
+use crate::support::broker::Broker;
+use crate::support::messages::*;
+use crate::support::{files, wait_until};
+
+/// 1.8 seconds.
+const BRIEFLY: &str = "fileReservedTime=0.0005\nmappedFileSizeCommitLog=256K";
+
+/// Without the reserve and the segment being written.
+fn bytes_used(broker: &Broker) -> u64 {
+    let mut files = files(&broker.store());
+    files.retain(|path| !path.ends_with("reserve"));
+    let active = files.iter().rposition(|path| path.extension().is_some_and(|extension| extension == "seg"));
+    active.map(|active| files.remove(active));
+    files.iter().filter_map(|path| fs::metadata(path).ok()).map(|file| file.blocks() * 512).sum()
+}
+
+#[test]
+fn expiry_spares_pending_messages_and_dead_letters_which_pin_little_space() {
+    let mut broker = Broker::start(&format!("{BRIEFLY}\ndeleteWhen=*\nwatchdogSeconds=600"));
+    let client = &mut broker.client();
+    broker.freeze(Role::Scheduler(Lane(1)));
+    for number in 0..20 {
+        send(client, "parked", 1, &number.to_string()).unwrap();
+        send(client, "%DLQ%g", 0, &number.to_string()).unwrap();
+        flood(client, "busy", 2 * (number % 2), 500, 1000);
+    }
+    wait_until("expiry", || bounds(client, "busy") == (10_000, 10_000) && bytes_used(&broker) < 300_000);
+    let pulled = client.pull(&pull("busy", 0)).unwrap();
+    assert_eq!((pulled.code, pulled.next_offset), (result::OFFSET_MOVED, 10_000));
+    assert_eq!(client.committed_offset("new", "busy", 0).unwrap(), None);
+    broker.json(&["verify"]);
+
+    broker.crash();
+    fs::remove_dir_all(broker.path("store/indexes")).unwrap();
+    broker.set("fileReservedTime=1");
+    broker.up();
+    let client = &mut broker.client();
+    assert_eq!(bodies(&read(client, "parked", 0, 20)), numbers(20));
+    assert_eq!(bodies(&read(client, "%DLQ%g", 0, 20)), numbers(20));
+    assert_eq!(bounds(client, "busy"), (10_000, 10_000));
+    assert!(!broker.log().contains("ERROR"));
+}
+
+#[test]
+fn retention_counts_from_the_release_and_what_nobody_read_is_counted() {
+    let broker = Broker::start(&format!("{BRIEFLY}\ndeleteWhen=*\nwatchdogSeconds=600"));
+    let client = &mut broker.client();
+    broker.freeze(Role::Scheduler(Lane(1)));
+    flood(client, "t", 1, 10, 1);
+    flood(client, "read", 0, 10, 1);
+    client.commit(Kind::Request, "g", "read", 0, 10).unwrap();
+    let is_thin = |path: &std::path::PathBuf| path.extension().is_some_and(|extension| extension == "thin");
+    wait_until("thinning", || files(&broker.store()).iter().any(is_thin));
+    let before_release = Time::now();
+    broker.signal(Role::Scheduler(Lane(1)), Signal::SIGCONT);
+    wait_until("expiry", || bounds(client, "t") == (10, 10));
+    assert!(Time::now().since(before_release) >= Duration::from_millis(1800));
+    wait_until("the thin segment to go", || !files(&broker.store()).iter().any(is_thin));
+    assert_eq!(broker.json(&["status"])[0]["expired_unconsumed"], 10);
+    broker.await_log("10 messages in queue 0 of t expired before any group read them");
+    let holds_removed_files = |role| {
+        let maps = fs::read_to_string(format!("/proc/{}/maps", broker.pid(role).unwrap())).unwrap();
+        maps.lines().any(|line| line.contains("commitlog") && line.ends_with("(deleted)"))
+    };
+    wait_until("every process to let go", || !broker.roles().into_iter().any(holds_removed_files));
+}
+
+#[test]
+fn removal_waits_for_its_hour_unless_the_disk_is_fuller_than_the_ratio() {
+    let far_hour = (jiff::Timestamp::now().to_zoned_datetime(jiff::tz::TimeZone::system()).hour() + 12) % 24;
+    let settings = |ratio| format!("{BRIEFLY}\ndeleteWhen={far_hour:02}\ndiskMaxUsedSpaceRatio={ratio}");
+    let (waits, pressed) = (Broker::start(&settings(100)), Broker::start(&settings(1)));
+    let young = Broker::start(&format!("{}\nfileReservedTime=1", settings(1)));
+    let brokers = [&young, &waits, &pressed];
+    brokers.iter().for_each(|broker| flood(&mut broker.client(), "t", 0, 1000, 1000));
+    // Any disk that holds a build is more than 1% full, unless it is very large.
+    let disk = nix::sys::statvfs::statvfs(&pressed.store()).unwrap();
+    if (disk.blocks() - disk.blocks_free()) * 50 > disk.blocks() {
+        wait_until("expiry", || bounds(&mut pressed.client(), "t") == (1000, 1000));
+    }
+    assert_eq!([&young, &waits].map(|broker| bounds(&mut broker.client(), "t")), [(0, 1000); 2]);
+}

@@ -1,0 +1,70 @@
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::Path;
+
+use duemq::lane::Lane;
+use duemq::process::{Counter, Role};
+use duemq::wire::codes::result;
+use duemq::wire::frame::Kind;
+use nix::sys::signal::Signal;
+
+use crate::disk::Disk;
+use crate::support::broker::Broker;
+use crate::support::messages::*;
+use crate::support::wait_until;
+
+const SCHEDULER: Role = Role::Scheduler(Lane(1));
+
+/// Another program takes every free block.
+fn fill(path: &Path) {
+    let mut file = File::options().create(true).append(true).open(path).unwrap();
+    while file.write_all(&[1; 4096]).is_ok() {}
+    let _ = file.sync_all();
+}
+
+#[test]
+fn a_disk_filled_by_another_program_refuses_sends_and_still_releases_everything() {
+    const PENDING: usize = 60_000;
+    let mut broker = Broker::prepare("mappedFileSizeCommitLog=256K\nwatchdogSeconds=600");
+    let disk = Disk::for_broker(&mut broker, 96);
+    broker.up();
+    broker.freeze(SCHEDULER);
+    flood(&mut broker.client(), "t", 1, PENDING, 1);
+    let filler = disk.mount_point.join("filler");
+    fill(&filler);
+    wait_until("the broker to notice", || broker.counter(Role::Ingest, Counter::DiskFull) == 1);
+    assert_refused(send(&mut broker.client(), "t", 0, "x"), result::UNAVAILABLE, "is full");
+
+    fill(&filler);
+    broker.replace(Role::Ingest, Signal::SIGKILL);
+    broker.signal(SCHEDULER, Signal::SIGCONT);
+    let client = &mut broker.client();
+    assert_eq!(bodies(&read(client, "t", 0, PENDING)), numbers(PENDING));
+    client.commit(Kind::Request, "g", "t", 0, 5).unwrap();
+    assert_refused(send(client, "t", 0, "x"), result::UNAVAILABLE, "is full");
+
+    fs::remove_file(filler).unwrap();
+    wait_until("sends to resume", || send(client, "t", 0, "again").is_ok());
+    assert_eq!(bodies(&read(client, "t", PENDING as u64, 1)), ["again"]);
+    broker.json(&["verify"]);
+}
+
+#[test]
+fn a_disk_filled_by_sends_keeps_them_all_and_retention_makes_room_in_its_own_time() {
+    let mut broker = Broker::prepare("mappedFileSizeCommitLog=1G\ndiskMaxUsedSpaceRatio=10");
+    let _disk = Disk::for_broker(&mut broker, 64);
+    broker.up();
+    let (client, body) = (&mut broker.client(), "x".repeat(20_000));
+    let accepted = (0..10_000).take_while(|_| send(client, "t", 1, &body).is_ok()).count();
+    assert_refused(send(client, "t", 1, &body), result::UNAVAILABLE, "is full");
+    assert!(accepted > 1000);
+    assert_eq!(read(client, "t", 0, accepted).len(), accepted);
+    assert_eq!(broker.counter(Role::Ingest, Counter::Starts), 1);
+
+    broker.stop();
+    broker.set("fileReservedTime=0.0005");
+    broker.up();
+    wait_until("expiry to make room", || {
+        bounds(&mut broker.client(), "t").0 > 0 && send(&mut broker.client(), "t", 0, "x").is_ok()
+    });
+}

@@ -1,0 +1,9 @@
+//! Power cuts, full disks and clock steps. It needs root, e2fsprogs, util-linux and libfaketime.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod clock;
+mod disk;
+mod full_disk;
+mod power_cuts;

@@ -1,0 +1,24 @@
+use crate::disk::Disk;
+use crate::support::broker::Broker;
+use crate::support::chaos::{Chaos, number_from_env};
+
+fn chaos(flush: &str) {
+    let mut broker = Broker::prepare(&format!(
+        "flushDiskType={flush}\nmappedFileSizeCommitLog=1M\nmessageDelayLevel=1s 2s"
+    ));
+    let (kills, power_cuts) = (number_from_env("DUEMQ_KILLS", 40), number_from_env("DUEMQ_POWER_CUTS", 10));
+    let disk = Disk::for_broker(&mut broker, 256 + u64::from(kills));
+    broker.up();
+    Chaos { seed: number_from_env("DUEMQ_SEED", 2), kills, power_cuts, cut_power: &|| disk.cut_power() }
+        .run(&mut broker);
+}
+
+#[test]
+fn sync_flush_loses_nothing_that_was_acknowledged() {
+    chaos("SYNC_FLUSH");
+}
+
+#[test]
+fn async_flush_loses_only_the_last_sends() {
+    chaos("ASYNC_FLUSH");
+}

@@ -1,0 +1,225 @@
+//! Sends and consumes while processes are killed, frozen and restarted. The seed fixes the order of faults.
+
+use std::collections::{HashMap, VecDeque};
+use std::net::SocketAddrV4;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::{scope, sleep};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use duemq::process::Role;
+use duemq::units::Time;
+use duemq::wire::Refusal;
+use duemq::wire::client::{Client, Pull, Pulled, Send, succeeded};
+use duemq::wire::codes::result;
+use duemq::wire::frame::Kind;
+use nix::sys::signal::{Signal, kill};
+
+use super::broker::Broker;
+use super::messages::{join, pull};
+use super::promises::{History, Seen, Sent};
+use super::{DEADLINE, wait_until};
+
+const TOPIC: &str = "chaos";
+const GROUP: &str = "chaos";
+const QUEUES: u16 = 4;
+const PRODUCERS: u64 = 3;
+const IN_FLIGHT: usize = 8;
+
+pub struct Chaos<'a> {
+    pub seed: u64,
+    pub kills: u32,
+    pub power_cuts: u32,
+    /// Throws away what the disk was not told to keep. The broker is dead when it is called.
+    pub cut_power: &'a dyn Fn(),
+}
+
+pub fn number_from_env<T: std::str::FromStr>(name: &str, default: T) -> T {
+    std::env::var(name)
+        .map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} is not a number")))
+}
+
+/// Tells the clients to finish, also when a check fails.
+struct Finish<'a>(&'a AtomicBool);
+
+impl Drop for Finish<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
+impl Chaos<'_> {
+    pub fn run(&self, broker: &mut Broker) {
+        let seed = self.seed;
+        println!("chaos with DUEMQ_SEED={seed}");
+        broker.client().update_topic(TOPIC, QUEUES, 6).unwrap();
+        let (address, faults_are_over, all_is_released) =
+            (broker.address(), &AtomicBool::new(false), &AtomicBool::new(false));
+        let (sent, seen, power_cuts) = scope(|scope| {
+            let (stop_producers, stop_consumer) = (Finish(faults_are_over), Finish(all_is_released));
+            let producers: Vec<_> = (0..PRODUCERS)
+                .map(|id| scope.spawn(move || produce(address, seed, id, faults_are_over)))
+                .collect();
+            let consumer = scope.spawn(move || consume(address, all_is_released));
+            let power_cuts = self.make_faults(broker);
+            drop(stop_producers);
+            let sent = producers.into_iter().flat_map(|producer| producer.join().unwrap()).collect();
+            wait_until("every message to be released", || broker.pending() == 0);
+            drop(stop_consumer);
+            (sent, consumer.join().unwrap(), power_cuts)
+        });
+        let config = broker.config();
+        let stored = (0..QUEUES).flat_map(|queue| read_queue(&mut broker.client(), queue)).collect();
+        History { sent, seen, stored, power_cuts }.check(&config);
+        assert!(!broker.log().contains("ERROR"), "the broker logged an error");
+        broker.json(&["verify"]);
+    }
+
+    /// Returns the times of the power cuts.
+    fn make_faults(&self, broker: &mut Broker) -> Vec<Time> {
+        let mut random = fastrand::Rng::with_seed(self.seed);
+        let (mut kills, mut cuts) = (0, Vec::new());
+        while kills < self.kills || cuts.len() < self.power_cuts as usize {
+            sleep(Duration::from_millis(random.u64(..150)));
+            let role =
+                if random.u8(..3) == 0 { Role::Ingest } else { random.choice(broker.roles()).unwrap() };
+            if cuts.len() < self.power_cuts as usize
+                && kills * self.power_cuts >= self.kills * cuts.len() as u32
+                && random.bool()
+            {
+                broker.crash();
+                cuts.push(Time::now());
+                (self.cut_power)();
+                broker.up();
+                continue;
+            }
+            match random.u8(..20) {
+                0 => {
+                    broker.crash();
+                    broker.up();
+                }
+                1..=2 => drop(broker.signal(role, Signal::SIGTERM)),
+                3..=6 => {
+                    let pid = broker.signal(role, Signal::SIGSTOP);
+                    sleep(Duration::from_millis(random.u64(..300)));
+                    let _ = kill(pid, if random.bool() { Signal::SIGCONT } else { Signal::SIGKILL });
+                }
+                _ => {
+                    broker.signal(role, Signal::SIGKILL);
+                    kills += 1;
+                }
+            }
+        }
+        cuts
+    }
+}
+
+/// Runs `session` on one connection after another. A lost connection is expected; a refusal is not.
+fn reconnecting(address: SocketAddrV4, mut session: impl FnMut(&mut Client) -> Result<()>) {
+    let mut absences = 0;
+    loop {
+        let connected = Client::connect(address).inspect(|_| absences = 0);
+        match connected.context("cannot connect").and_then(|mut client| session(&mut client)) {
+            Ok(()) => return,
+            Err(error) => assert!(!error.is::<Refusal>() && error.is::<std::io::Error>(), "{error:#}"),
+        }
+        absences += 1;
+        assert!(absences * Duration::from_millis(5) < DEADLINE, "the broker stays away");
+        sleep(Duration::from_millis(5));
+    }
+}
+
+/// Like a stock client, it sends again what was not answered, under the same id.
+fn produce(address: SocketAddrV4, seed: u64, producer: u64, finish: &AtomicBool) -> Vec<Sent> {
+    let mut random = fastrand::Rng::with_seed(seed ^ (producer + 1) << 32);
+    let (mut done, mut unanswered) = (Vec::new(), VecDeque::<Sent>::new());
+    let post = |client: &mut Client, sent: &Sent| {
+        let properties = join(&[("UNIQ_KEY", &sent.key()), ("DELAY", &sent.level.to_string())]);
+        let send = Send {
+            topic: TOPIC,
+            queue: sent.queue.into(),
+            properties: &properties,
+            body: &sent.body(),
+            ..Send::default()
+        };
+        client.post_send(Kind::Request, &send);
+    };
+    reconnecting(address, |client| {
+        unanswered.iter().for_each(|sent| post(client, sent));
+        while !(finish.load(Ordering::Relaxed) && unanswered.is_empty()) {
+            if unanswered.is_empty() {
+                sleep(Duration::from_millis(random.u64(..4)));
+                for _ in 0..random.usize(1..=IN_FLIGHT) {
+                    let (number, level, queue) =
+                        ((done.len() + unanswered.len()) as u64, random.u8(..=2), random.u16(..QUEUES));
+                    let size =
+                        if random.u16(..500) == 0 { random.usize(..100_000) } else { random.usize(..200) };
+                    let sent = Sent {
+                        producer,
+                        number,
+                        level,
+                        queue,
+                        size,
+                        first_sent: Time::now(),
+                        answered: Time(0),
+                    };
+                    post(client, &sent);
+                    unanswered.push_back(sent);
+                }
+            }
+            succeeded(client.receive(DEADLINE)?.context("a send got no answer")?)?;
+            done.push(Sent { answered: Time::now(), ..unanswered.pop_front().unwrap() });
+        }
+        Ok(())
+    });
+    done
+}
+
+fn consume(address: SocketAddrV4, finish: &AtomicBool) -> Vec<Seen> {
+    let (mut seen, mut next, mut committed) = (Vec::new(), [0; QUEUES as usize], [0; QUEUES as usize]);
+    reconnecting(address, |client| {
+        let mut pulls = HashMap::new();
+        let mut idle: Vec<_> = (0..QUEUES).collect();
+        for queue in 0..QUEUES {
+            let stored = client.committed_offset(GROUP, TOPIC, queue)?.unwrap_or(0);
+            assert!(stored >= committed[usize::from(queue)], "an acknowledged offset was lost");
+        }
+        while !finish.load(Ordering::Relaxed) {
+            for queue in idle.drain(..) {
+                let hold = Duration::from_millis(500);
+                pulls.insert(
+                    client.post_pull(&Pull { queue, hold, ..pull(TOPIC, next[usize::from(queue)]) }),
+                    queue,
+                );
+            }
+            let reply = client.receive(DEADLINE)?.context("a pull got no answer")?;
+            let (arrived, queue) = (Time::now(), pulls.remove(&reply.opaque).unwrap());
+            let pulled = Pulled::from_reply(reply)?;
+            assert_ne!(pulled.code, result::OFFSET_MOVED, "a queue lost messages that had been delivered");
+            seen.extend(pulled.messages.iter().map(|message| Seen::new(message, arrived)));
+            next[usize::from(queue)] = pulled.next_offset;
+            if pulled.next_offset % 16 == 0 {
+                client.commit(Kind::Request, GROUP, TOPIC, queue, pulled.next_offset)?;
+                committed[usize::from(queue)] = pulled.next_offset;
+            }
+            idle.push(queue);
+        }
+        Ok(())
+    });
+    seen
+}
+
+fn read_queue(client: &mut Client, queue: u16) -> Vec<Seen> {
+    let mut stored = Vec::new();
+    loop {
+        let pulled = client.pull(&Pull { queue, ..pull(TOPIC, stored.len() as u64) }).unwrap();
+        match pulled.code {
+            result::NOTHING_NEW => return stored,
+            code => assert!(
+                code == result::SUCCESS
+                    && pulled.next_offset == (stored.len() + pulled.messages.len()) as u64
+            ),
+        }
+        stored.extend(pulled.messages.iter().map(|message| Seen::new(message, Time::now())));
+    }
+}

@@ -1,0 +1,93 @@
+//! Short ways to send and read.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use duemq::wire::Refusal;
+use duemq::wire::client::{Client, Pull, Send, succeeded};
+use duemq::wire::codes::{request, result};
+use duemq::wire::frame::Kind;
+use duemq::wire::message::Received;
+use duemq::wire::properties;
+
+use super::DEADLINE;
+
+pub fn join(pairs: &[(&str, &str)]) -> String {
+    properties::join(pairs.iter().copied()).unwrap()
+}
+
+pub fn delay(level: u8) -> String {
+    join(&[("DELAY", &level.to_string())])
+}
+
+/// To queue 0.
+pub fn send(client: &mut Client, topic: &str, level: u8, body: &str) -> Result<()> {
+    client
+        .send(&Send { topic, properties: &delay(level), body: body.as_bytes(), ..Send::default() })
+        .map(drop)
+}
+
+/// Sends the numbers below `count` to queue 0, each padded to `size` bytes, many at a time.
+pub fn flood(client: &mut Client, topic: &str, level: u8, count: usize, size: usize) {
+    let (properties, mut answered) = (delay(level), 0);
+    for number in 0..count {
+        let mut body = number.to_string().into_bytes();
+        body.resize(size.max(body.len()), b' ');
+        client.post_send(
+            Kind::Request,
+            &Send { topic, properties: &properties, body: &body, ..Send::default() },
+        );
+        let allowed = if number + 1 == count {
+            0
+        } else if number % 256 == 0 {
+            512
+        } else {
+            usize::MAX
+        };
+        while number + 1 - answered > allowed {
+            succeeded(client.receive(DEADLINE).unwrap().expect("an answer")).unwrap();
+            answered += 1;
+        }
+    }
+}
+
+pub fn pull(topic: &str, offset: u64) -> Pull<'_> {
+    Pull { group: "tests", topic, queue: 0, offset, most: 128, hold: Duration::ZERO, tags: Some("*") }
+}
+
+/// Waits until queue 0 has `count` messages from `offset` on, and returns all that it has.
+#[track_caller]
+pub fn read(client: &mut Client, topic: &str, mut offset: u64, count: usize) -> Vec<Received> {
+    let (mut messages, started) = (Vec::new(), Instant::now());
+    loop {
+        let hold = Duration::from_secs((messages.len() < count).into());
+        let pulled = client.pull(&Pull { hold, ..pull(topic, offset) }).unwrap();
+        if pulled.code == result::NOTHING_NEW && hold.is_zero() {
+            return messages;
+        }
+        assert!(started.elapsed() < DEADLINE, "{topic} has {} of {count} messages", messages.len());
+        offset = pulled.next_offset;
+        messages.extend(pulled.messages);
+    }
+}
+
+pub fn bodies(messages: &[Received]) -> Vec<&str> {
+    messages.iter().map(|message| str::from_utf8(&message.body).unwrap().trim_end()).collect()
+}
+
+/// What `flood` sent.
+pub fn numbers(count: usize) -> Vec<String> {
+    (0..count).map(|number| number.to_string()).collect()
+}
+
+/// The start and end of queue 0.
+pub fn bounds(client: &mut Client, topic: &str) -> (u64, u64) {
+    [request::MIN_OFFSET, request::MAX_OFFSET].map(|code| client.offset(code, topic, 0, &[]).unwrap()).into()
+}
+
+#[track_caller]
+pub fn assert_refused<T>(answer: Result<T>, code: i32, cause: &str) {
+    let Err(error) = answer else { panic!("it was accepted, and should be refused with {cause:?}") };
+    let refusal: Refusal = error.downcast().unwrap();
+    assert!(refusal.code == code && refusal.cause.contains(cause), "{refusal:?}");
+}

@@ -1,0 +1,133 @@
+//! Checks the broker's promises against the clients' own records.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use duemq::config::{Config, Flush};
+use duemq::lane::Lane;
+use duemq::units::{Position, Time};
+use duemq::wire::message::Received;
+
+pub struct Sent {
+    pub producer: u64,
+    pub number: u64,
+    pub level: u8,
+    pub queue: u16,
+    pub size: usize,
+    pub first_sent: Time,
+    pub answered: Time,
+}
+
+impl Sent {
+    pub fn key(&self) -> String {
+        format!("{}-{}", self.producer, self.number)
+    }
+
+    pub fn body(&self) -> Vec<u8> {
+        self.key().bytes().cycle().take(self.size + 1).collect()
+    }
+}
+
+pub struct Seen {
+    key: String,
+    queue: u16,
+    offset: u64,
+    position: Position,
+    body_crc: u32,
+    stored_millis: i64,
+    due_millis: Option<i64>,
+    arrived: Time,
+}
+
+impl Seen {
+    pub fn new(message: &Received, arrived: Time) -> Seen {
+        Seen {
+            key: message.property("UNIQ_KEY").unwrap().into(),
+            queue: message.queue,
+            offset: message.offset,
+            position: message.position,
+            body_crc: crc32fast::hash(&message.body),
+            stored_millis: message.store_millis,
+            due_millis: message.due_millis(),
+            arrived,
+        }
+    }
+}
+
+pub struct History {
+    /// Each producer's in order. All were acknowledged in the end.
+    pub sent: Vec<Sent>,
+    /// What a consumer got while the faults went on.
+    pub seen: Vec<Seen>,
+    /// What the queues held afterwards.
+    pub stored: Vec<Seen>,
+    pub power_cuts: Vec<Time>,
+}
+
+impl History {
+    pub fn check(&self, config: &Config) {
+        let mut stored = HashMap::new();
+        for message in &self.stored {
+            assert!(
+                stored.insert(message.key.as_str(), message).is_none(),
+                "{} was released twice",
+                message.key
+            );
+        }
+        let arrivals: HashMap<_, _> = self.seen.iter().map(|seen| (seen.key.as_str(), seen)).collect();
+        assert_eq!(arrivals.len(), self.seen.len(), "a message arrived twice");
+        for seen in &self.seen {
+            let place = |message: &Seen| (message.queue, message.offset, message.position);
+            assert_eq!(
+                stored.get(seen.key.as_str()).copied().map(place),
+                Some(place(seen)),
+                "{} moved after it arrived",
+                seen.key
+            );
+        }
+        let (mut lost, mut longest_loss, mut last_offsets) = (0, Duration::ZERO, HashMap::new());
+        for (slot, sent) in self.sent.iter().enumerate() {
+            let key = sent.key();
+            let Some(message) = stored.get(key.as_str()) else {
+                assert_eq!(config.flush, Flush::Async, "{key} is lost");
+                let cut = self
+                    .power_cuts
+                    .iter()
+                    .find(|&&cut| cut > sent.first_sent)
+                    .unwrap_or_else(|| panic!("{key} is lost"));
+                // Only the last sends: the next of this producer is lost too, unless it was answered after the cut.
+                let next = self
+                    .sent
+                    .get(slot + 1)
+                    .filter(|next| next.producer == sent.producer && next.answered < *cut);
+                assert!(
+                    next.is_none_or(|next| !stored.contains_key(next.key().as_str())),
+                    "{key} is lost, and a later one is not"
+                );
+                (lost, longest_loss) = (lost + 1, longest_loss.max(cut.since(sent.answered)));
+                continue;
+            };
+            assert_eq!(
+                (message.queue, message.body_crc),
+                (sent.queue, crc32fast::hash(&sent.body())),
+                "{key} has changed"
+            );
+            if let Some(delay) = config.levels.delay(Lane(sent.level)) {
+                let (earliest, due) = (sent.first_sent + delay, message.due_millis.unwrap());
+                let arrived = arrivals.get(key.as_str()).unwrap_or(message).arrived;
+                assert!(
+                    arrived >= earliest && due >= earliest.millis() && message.stored_millis >= due,
+                    "{key} was early"
+                );
+            }
+            let before = last_offsets.insert((sent.producer, sent.level, sent.queue), message.offset);
+            assert!(before < Some(message.offset), "{key} overtook an earlier message");
+        }
+        assert_eq!(stored.len() + lost, self.sent.len(), "a message came from nowhere");
+        assert!(self.seen.len() > 100, "the consumer hardly got anything");
+        let (sent, cuts) = (self.sent.len(), self.power_cuts.len());
+        println!(
+            "{sent} messages, none early or twice; {cuts} power cuts lost {lost}, answered up to {longest_loss:?} before one"
+        );
+    }
+}
