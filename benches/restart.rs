@@ -22,12 +22,10 @@ pub fn run() {
             let topic = format!("probe-{pending}-{round}");
             let (mut load, properties) = (Client::connect(address).unwrap(), delay(1));
             let keep_sending = || {
-                (0..20).for_each(|_| {
-                    drop(load.post_send(
-                        Kind::OneWay,
-                        &Send { topic: "load", properties: &properties, body: &BODY, ..Send::default() },
-                    ))
-                });
+                let send = Send { topic: "load", properties: &properties, body: &BODY, ..Send::default() };
+                for _ in 0..20 {
+                    load.post_send(Kind::OneWay, &send);
+                }
                 let _ = load.flush();
                 std::thread::sleep(Duration::from_millis(1));
             };

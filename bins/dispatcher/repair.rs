@@ -31,7 +31,7 @@ impl Repairs {
         let before = offsets.start.checked_sub(1).map(|offset| index.entry(offset)).transpose()?.flatten();
         let before = before.unwrap_or_default();
         if damaged > 0 {
-            log::warn!("rebuilding {damaged} entries of the index {id} from offset {}", offsets.start);
+            log::warn!("rebuilding {damaged} entries of {}", index.locate(offsets.start).0.display());
         }
         let offsets = offsets.start..offsets.start + damaged;
         self.0.insert(id, Repair { offsets, cursor: before.position, time: before.time });

@@ -64,7 +64,7 @@ pub fn start(location: &Location) -> Result<EventLoop> {
     let syncer = Syncer::start(move || waker.wake().expect("the main loop outlives every sync"))?;
     let space =
         Space::open(&config).with_context(|| format!("cannot write in {}", config.store.log().display()))?;
-    let mut ledger = Ledger::open(&store, state, next_base, clock.now(), space, syncer)?;
+    let mut ledger = Ledger::open(&store, state, next_base, clock.now().max(latest), space, syncer)?;
     ledger.dirty_budget = DirtyBudget::in_force(&runtime, Role::Ingest, |config| config.ingest_dirty)?;
 
     let hub = Hub::open(&runtime, poll.registry())?;

@@ -18,7 +18,7 @@ use duemq::link::messages::{FromScheduler, ToScheduler, View};
 use duemq::link::{Link, Peer, Wake};
 use duemq::process::{self, Location, Pulse, Role};
 use duemq::store::Store;
-use duemq::units::{Time, micros_since_boot};
+use duemq::units::Time;
 use nix::sys::time::TimeSpec;
 use nix::sys::timerfd::{ClockId, Expiration, TimerFd, TimerFlags, TimerSetTimeFlags};
 
@@ -63,7 +63,7 @@ fn schedule(peer: &Peer, link: &Link<FromScheduler, ToScheduler>, store: &Store,
                 ToScheduler::Changed(_) => {}
             }
         }
-        let now = Time(micros_since_boot() + view.boot_offset);
+        let now = view.now();
         if offered || !(news || wake_at.is_some_and(|time| time <= now)) {
             continue;
         }
@@ -91,6 +91,7 @@ fn schedule(peer: &Peer, link: &Link<FromScheduler, ToScheduler>, store: &Store,
 /// On the clock that nobody can set: ingest watches the wall clock, and sends a new view when it steps.
 fn set_timer(timer: &TimerFd, wake_at: Option<Time>, view: &View) -> nix::Result<()> {
     let Some(time) = wake_at else { return timer.unset() };
-    let since_boot = Duration::from_micros((time.0 - view.boot_offset).max(1) as u64);
-    timer.set(Expiration::OneShot(TimeSpec::from_duration(since_boot)), TimerSetTimeFlags::TFD_TIMER_ABSTIME)
+    // Zero would turn the timer off.
+    let left = time.since(view.now()).max(Duration::from_micros(1));
+    timer.set(Expiration::OneShot(TimeSpec::from_duration(left)), TimerSetTimeFlags::empty())
 }

@@ -31,9 +31,7 @@ impl ReadAhead {
         }
         self.edge = view.edge;
         let Some(run) = view.runs.first() else { return Ok(None) };
-        if self.next <= run.start || self.next > run.end {
-            (self.next, self.not_before) = (run.start, self.not_before.min(now + LEAD));
-        }
+        self.next = self.next.max(run.start);
         if self.next >= run.end.min(run.start + ENTRIES_PER_ROUND) {
             return Ok(None);
         }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::index::{Entry, IndexId};
 use crate::lane::Lane;
-use crate::units::{Position, Queue, Time};
+use crate::units::{Position, Queue, Time, micros_since_boot};
 
 /// How far the log may be read. `generation` changes when retention has replaced segments.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,6 +45,13 @@ pub struct View {
     /// Indexed stretches of the lane, each in due order and starting at an open ticket.
     pub runs: Vec<Range<u64>>,
     pub edge: LogEdge,
+}
+
+impl View {
+    /// The broker's time.
+    pub fn now(&self) -> Time {
+        Time(micros_since_boot() + self.boot_offset)
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -38,7 +38,7 @@ fn assert_level_1_works(broker: &Broker) {
     let topic = format!("probe{}", fastrand::u64(..));
     send(client, &topic, 1, "x").unwrap();
     read(client, &topic, 0, 1);
-    assert!(started.elapsed() >= Duration::from_secs(1));
+    assert!(started.elapsed() >= Duration::from_secs(1) && !broker.log().contains("failed"));
 }
 
 #[test]

@@ -26,6 +26,9 @@ pub struct Ledger {
     pub log: Log,
     pub dirty_budget: u64,
     now: Time,
+    /// The latest time since the active segment opened. The next one opens no earlier, so that a
+    /// step back of the clock cannot make this one's messages look old.
+    latest: Time,
     /// Somebody waits for the log to be committed up to here.
     awaited: Position,
     unsynced_since: Option<Instant>,
@@ -51,6 +54,9 @@ impl Ledger {
             .with_context(|| format!("cannot start a segment in {}", store.layout.log().display()))?;
         let identity = Header { secret: store.secret, base: Position::default(), span: 0 };
         if Header::read(&store.layout.identity())? != Some(identity) {
+            if base > Position::default() {
+                log::warn!("{} is missing or damaged, and is written again", store.layout.identity().display());
+            }
             side_file::replace(&store.layout.identity(), &identity.encode())
                 .and_then(|()| sync_directory(store.layout.root()))
                 .with_context(|| format!("cannot write {}", store.layout.identity().display()))?;
@@ -67,9 +73,7 @@ impl Ledger {
             state,
             writer,
             syncer,
-            space,
-            now,
-            snapshot_len,
+            space, now, latest: now, snapshot_len,
         })
     }
 
@@ -78,7 +82,7 @@ impl Ledger {
     }
 
     pub fn set_time(&mut self, now: Time) {
-        self.now = now;
+        (self.now, self.latest) = (now, self.latest.max(now));
     }
 
     pub fn committed(&self) -> Position {
@@ -185,9 +189,9 @@ impl Ledger {
         self.seal(Seal::Rolled);
         let base = self.writer.header.base + self.writer.header.span;
         let started =
-            start_segment(self.log.store(), &mut self.state, &mut self.space, base, needed, self.now);
+            start_segment(self.log.store(), &mut self.state, &mut self.space, base, needed, self.latest);
         (self.writer, self.snapshot_len) = or_exit(started, "start a segment");
-        (self.snapshot, self.in_use_since) = (base, None);
+        (self.snapshot, self.in_use_since, self.latest) = (base, None, self.now);
         self.publish();
         self.review_space();
     }

@@ -107,7 +107,8 @@ fn look(log: &Log, settings: &config::Retention, swept: Position, now: Time) -> 
             _ => None,
         })
     });
-    // The first that is too young ends the search: after a step of the clock, later ones may look older.
+    // After steps of the clock, one from the future tells nothing, and one that looks old may follow a young one.
+    let openings = openings.filter(|&(_, time, _)| time <= now);
     let expired: Vec<_> = openings.take_while(|&(_, time, _)| time + settings.keep <= now).collect();
     let (position, state) =
         expired.iter().rev().find_map(|(base, _, stored)| Some((*base, State::restore(stored)?)))?;
