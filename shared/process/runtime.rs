@@ -64,8 +64,11 @@ impl Runtime {
                 .and_then(|source| source.parse().ok())
                 .is_some_and(|config| config.store == *store)
         };
+        // An earlier `duemq up` may have left its directory behind.
+        let runs =
+            |system: &Runtime| system.watch(Role::Ingest).is_some_and(|ingest| ingest.owner_is_alive());
         let system = Some(Runtime::at(SYSTEM_DIRECTORY.into()))
-            .filter(|_| !private.path.exists())
+            .filter(|system| !private.path.exists() || runs(system))
             .filter(serves_store);
         Runtime::from_env().or(system).unwrap_or(private)
     }
