@@ -1,0 +1,75 @@
+//! Starts a lane's scheduler when the lane appears, and stops it when the lane goes. Acting only on
+//! changes is what leaves a scheduler stopped that the operator stopped.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+use anyhow::{Context, Result};
+use duemq::lane::Lane;
+use duemq::process::{Role, Runtime};
+use duemq::store::side_file;
+use sd_notify::NotifyState;
+
+use super::systemctl;
+
+const INTERVAL: Duration = Duration::from_millis(250);
+const RETRY: Duration = Duration::from_secs(5);
+
+struct Schedulers {
+    started: BTreeSet<Lane>,
+    /// Where `started` survives a restart of this process.
+    record: PathBuf,
+    /// When systemd last refused to start or stop one, as it does if the unit is masked.
+    refused: BTreeMap<Lane, Instant>,
+}
+
+pub fn run(runtime: &Runtime) -> Result<()> {
+    let own = env::var_os("RUNTIME_DIRECTORY").context("the unit has no RuntimeDirectory=")?;
+    let record = PathBuf::from(own).join("started");
+    let started = side_file::read(&record).unwrap_or_default();
+    let mut schedulers = Schedulers { started, record, refused: BTreeMap::new() };
+    schedulers.follow(runtime)?;
+    sd_notify::notify(&[NotifyState::Ready])?;
+    loop {
+        thread::sleep(INTERVAL);
+        schedulers.follow(runtime)?;
+        sd_notify::notify(&[NotifyState::Watchdog])?;
+    }
+}
+
+impl Schedulers {
+    fn follow(&mut self, runtime: &Runtime) -> Result<()> {
+        let wanted = BTreeSet::from_iter(runtime.lanes());
+        // A table has at least one level, so ingest has not spoken yet.
+        if wanted.is_empty() {
+            return Ok(());
+        }
+        for lane in &wanted ^ &self.started {
+            if self.refused.get(&lane).is_none_or(|refusal| refusal.elapsed() >= RETRY) {
+                self.switch(lane, wanted.contains(&lane))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn switch(&mut self, lane: Lane, on: bool) -> Result<()> {
+        let unit = format!("duemq-{}.service", Role::Scheduler(lane));
+        if let Err(error) = systemctl(&[if on { "start" } else { "stop" }, &unit]) {
+            if self.refused.insert(lane, Instant::now()).is_none() {
+                log::warn!("{error:#}");
+            }
+            return Ok(());
+        }
+        self.refused.remove(&lane);
+        if on {
+            self.started.insert(lane);
+        } else {
+            self.started.remove(&lane);
+            log::info!("level {lane} is out of the table and empty, so its scheduler stops");
+        }
+        side_file::write(&self.record, &self.started)
+            .with_context(|| format!("cannot write {}", self.record.display()))
+    }
+}
