@@ -1,0 +1,98 @@
+package duemq;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertNull;
+
+import duemq.support.Arrival;
+import duemq.support.Await;
+import duemq.support.Broker;
+import duemq.support.Clients;
+import duemq.support.Inbox;
+import duemq.support.Load;
+import java.time.Duration;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.UUID;
+import java.util.function.Consumer;
+import java.util.stream.Collectors;
+import org.apache.rocketmq.client.producer.DefaultMQProducer;
+import org.apache.rocketmq.common.message.MessageExt;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** The broker's processes are replaced while several threads send and a consumer listens. */
+class RestartUnderLoadTest {
+    private static final int ROUNDS = 5;
+
+    @RegisterExtension
+    static final Broker BROKER = new Broker("messageDelayLevel=1s");
+    @RegisterExtension
+    final Clients clients = new Clients(BROKER);
+
+    @Test
+    void aGracefulRestartOfIngestFailsNoSend() throws Exception {
+        assertEquals(List.of(), failuresWhileReplacing("ingest", ProcessHandle::destroy, clients.producer()));
+    }
+
+    @Test
+    void aCrashOfIngestLosesAndDoublesNothing() throws Exception {
+        DefaultMQProducer producer = clients.producer();
+        // These sends may fail, so there is no use in waiting long for them.
+        producer.setSendMsgTimeout(3_000);
+        List<Exception> failures = failuresWhileReplacing("ingest", ProcessHandle::destroyForcibly, producer);
+        System.out.printf("%d kills of ingest failed %d sends%n", ROUNDS, failures.size());
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"dispatcher", "delivery", "scheduler@1"})
+    void aCrashOfAnotherProcessFailsNoSend(String process) throws Exception {
+        assertEquals(List.of(), failuresWhileReplacing(process, ProcessHandle::destroyForcibly, clients.producer()));
+    }
+
+    /** Also checks what must hold however sends fare: nothing acknowledged is lost, doubled or early. */
+    private List<Exception> failuresWhileReplacing(
+            String process, Consumer<ProcessHandle> signal, DefaultMQProducer producer) throws Exception {
+        String topic = "load-" + UUID.randomUUID();
+        clients.createTopic(topic, 4);
+        Inbox inbox = clients.consumer(topic);
+        Load load = new Load(producer, topic);
+        try (load) {
+            // The scheduler has work in hand only once the first messages are due.
+            Await.until("a release", () -> inbox.arrivals().stream().anyMatch(RestartUnderLoadTest::wasDelayed));
+            for (int round = 0; round < ROUNDS; round++) {
+                BROKER.replace(process, signal);
+                load.awaitProgress();
+            }
+        }
+        Await.until("every release", () -> BROKER.pending() == 0);
+        assertStoredOnce(load.acknowledged(), clients.readAll(topic));
+        assertConsumedWhenDue(load.acknowledged(), inbox);
+        return load.failures();
+    }
+
+    private static void assertStoredOnce(Set<String> acknowledged, List<MessageExt> stored) {
+        Map<String, MessageExt> byId = new HashMap<>();
+        for (MessageExt message : stored) {
+            assertNull(byId.put(message.getMsgId(), message), () -> "a twin of " + message);
+        }
+        assertEquals(List.of(), acknowledged.stream().filter(id -> !byId.containsKey(id)).toList(), "missing");
+    }
+
+    private static void assertConsumedWhenDue(Set<String> acknowledged, Inbox inbox) throws Exception {
+        Await.until("the consumer to get every acknowledged message", () -> inbox.arrivals().stream()
+                .map(arrival -> arrival.message().getMsgId())
+                .collect(Collectors.toSet())
+                .containsAll(acknowledged));
+        inbox.arrivals().stream()
+                .filter(RestartUnderLoadTest::wasDelayed)
+                .forEach(arrival -> arrival.assertNotEarly(Duration.ofSeconds(1)));
+    }
+
+    private static boolean wasDelayed(Arrival arrival) {
+        return arrival.message().getDelayTimeLevel() > 0;
+    }
+}

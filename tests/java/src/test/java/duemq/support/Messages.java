@@ -1,0 +1,47 @@
+package duemq.support;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+
+import java.nio.charset.StandardCharsets;
+import java.util.List;
+import java.util.stream.IntStream;
+import org.apache.rocketmq.client.producer.DefaultMQProducer;
+import org.apache.rocketmq.client.producer.SendStatus;
+import org.apache.rocketmq.common.message.Message;
+import org.apache.rocketmq.common.message.MessageQueue;
+
+/** Short ways to make and read messages whose bodies are text. */
+public final class Messages {
+    private Messages() {
+    }
+
+    public static Message message(String topic, String body, int level) {
+        var message = new Message(topic, body.getBytes(StandardCharsets.UTF_8));
+        if (level != 0) {
+            message.setDelayTimeLevel(level);
+        }
+        return message;
+    }
+
+    public static String body(Message message) {
+        return new String(message.getBody(), StandardCharsets.UTF_8);
+    }
+
+    public static MessageQueue queue(String topic, int id) {
+        return new MessageQueue(topic, Broker.NAME, id);
+    }
+
+    public static List<String> numbered(String prefix, int count) {
+        return IntStream.range(0, count).mapToObj(number -> prefix + "-" + number).toList();
+    }
+
+    /** Returns the bodies. The client deals them out to the topic's queues in turn. */
+    public static List<String> sendNumbered(DefaultMQProducer producer, String topic, String prefix, int count)
+            throws Exception {
+        List<String> bodies = numbered(prefix, count);
+        for (String body : bodies) {
+            assertEquals(SendStatus.SEND_OK, producer.send(message(topic, body, 0)).getSendStatus());
+        }
+        return bodies;
+    }
+}
