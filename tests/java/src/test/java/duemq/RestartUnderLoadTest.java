@@ -1,7 +1,8 @@
 package duemq;
 
+import static duemq.support.Messages.message;
 import static org.junit.jupiter.api.Assertions.assertEquals;
-import static org.junit.jupiter.api.Assertions.assertNull;
+import static org.junit.jupiter.api.Assertions.fail;
 
 import duemq.support.Arrival;
 import duemq.support.Await;
@@ -18,6 +19,8 @@ import java.util.UUID;
 import java.util.function.Consumer;
 import java.util.stream.Collectors;
 import org.apache.rocketmq.client.producer.DefaultMQProducer;
+import org.apache.rocketmq.client.producer.SendResult;
+import org.apache.rocketmq.common.message.Message;
 import org.apache.rocketmq.common.message.MessageExt;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
@@ -26,7 +29,8 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** The broker's processes are replaced while several threads send and a consumer listens. */
 class RestartUnderLoadTest {
-    private static final int ROUNDS = 5;
+    /** A reset races with the client's writes, and only some restarts lose that race. */
+    private static final int ROUNDS = 20;
 
     @RegisterExtension
     static final Broker BROKER = new Broker("messageDelayLevel=1s");
@@ -45,6 +49,19 @@ class RestartUnderLoadTest {
         producer.setSendMsgTimeout(3_000);
         List<Exception> failures = failuresWhileReplacing("ingest", ProcessHandle::destroyForcibly, producer);
         System.out.printf("%d kills of ingest failed %d sends%n", ROUNDS, failures.size());
+    }
+
+    /** A random kill seldom falls between storing and answering, so this plays the client's resend by hand. */
+    @Test
+    void aResendAfterACrashGetsTheFirstResult() throws Exception {
+        DefaultMQProducer producer = clients.producer();
+        Message message = message("resent", "only once", 1);
+        SendResult first = producer.send(message);
+        BROKER.replace("ingest", ProcessHandle::destroyForcibly);
+
+        assertEquals(first.getOffsetMsgId(), producer.send(message).getOffsetMsgId());
+        Await.until("the release", () -> BROKER.pending() == 0);
+        assertStoredOnce(Set.of(first.getMsgId()), clients.readAll("resent"));
     }
 
     @ParameterizedTest
@@ -77,7 +94,10 @@ class RestartUnderLoadTest {
     private static void assertStoredOnce(Set<String> acknowledged, List<MessageExt> stored) {
         Map<String, MessageExt> byId = new HashMap<>();
         for (MessageExt message : stored) {
-            assertNull(byId.put(message.getMsgId(), message), () -> "a twin of " + message);
+            MessageExt twin = byId.put(message.getMsgId(), message);
+            if (twin != null) {
+                fail("stored twice:\n" + twin + "\n" + message);
+            }
         }
         assertEquals(List.of(), acknowledged.stream().filter(id -> !byId.containsKey(id)).toList(), "missing");
     }
