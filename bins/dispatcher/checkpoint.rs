@@ -28,7 +28,9 @@ pub fn resume(log: &Log, known: Position) -> Result<Checkpoint> {
             log::warn!("the indexes were made from another log: rebuilding them");
             if_found(fs::remove_dir_all(layout.indexes())).context("cannot remove the indexes")?;
         }
-        None if log.segments().len() > 1 => log::warn!("without {}, the indexes are rebuilt", layout.index_checkpoint().display()),
+        None if log.segments().len() > 1 => {
+            log::warn!("without {}, the indexes are rebuilt", layout.index_checkpoint().display())
+        }
         None => {}
     }
     Ok(Checkpoint::default())

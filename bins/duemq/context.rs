@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use comfy_table::{CellAlignment, Table, presets};
-use duemq::config::Config;
-use duemq::process::Location;
+use duemq::config::{Config, Source};
+use duemq::process::{Location, Role, Runtime};
 use duemq::units::Time;
 use duemq::wire::client::Client;
 use serde::Serialize;
@@ -25,8 +25,20 @@ pub struct Options {
 pub struct OutputFailed(pub io::Error);
 
 impl Options {
-    pub fn config(&self) -> Result<Config> {
+    pub fn config_file(&self) -> Result<Config> {
         Config::load(self.location.config.as_deref())
+    }
+
+    /// A running broker goes by its file as it was at the start, so later edits don't count here either.
+    pub fn config(&self) -> Result<Config> {
+        let source = Source::read(self.location.config.as_deref())?;
+        let runtime = Runtime::from_env().unwrap_or_else(Runtime::system);
+        let is_running = runtime.watch(Role::Ingest).is_some_and(|ingest| ingest.owner_is_alive());
+        runtime
+            .settings()
+            .filter(|running| is_running && running.path == source.path)
+            .unwrap_or(source)
+            .parse()
     }
 
     /// Prints `value` for programs or `text` for people.
@@ -38,7 +50,8 @@ impl Options {
 
 pub fn connect(config: &Config) -> Result<Client> {
     let address = config.network.local();
-    Client::connect(address).with_context(|| format!("no broker answers at {address}; `duemq up` starts one"))
+    Client::connect(address)
+        .with_context(|| format!("no broker answers at {address}; `duemq up` or systemd starts one"))
 }
 
 /// The columns numbered in `left` hold words. The others hold numbers.

@@ -21,6 +21,9 @@ use crate::source::Source;
 
 /// How long a stop waits for clients to take their last answers.
 const LAST_ANSWERS: Duration = Duration::from_secs(1);
+/// Senders that the last answers woke get to write their next request before the reset. If a write
+/// meets the reset, the Java client leaves its other requests to time out, and cannot retry them.
+const QUIET_BEFORE_RESET: Duration = Duration::from_millis(100);
 const TICKS_BETWEEN_CLOCK_WARNINGS: u64 = 120;
 
 pub struct EventLoop {
@@ -253,6 +256,9 @@ impl EventLoop {
                 }
             }
             self.broker.clients.flush(self.broker.ledger.committed());
+        }
+        if !self.broker.clients.is_empty() {
+            std::thread::sleep(QUIET_BEFORE_RESET);
         }
         log::info!("stopped, with {} messages pending", self.broker.ledger.state().pending());
         Ok(())

@@ -15,6 +15,9 @@ const OLDEST: Duration = Duration::from_secs(300);
 /// Clients give up on a send long before this.
 const REMEMBERED_FOR: Duration = Duration::from_secs(60);
 
+/// While its threads reconnect, the Java client may close a good connection, and so resend new messages too.
+const RECONNECTING_FOR: Duration = Duration::from_secs(5);
+
 /// What a send is answered with.
 #[derive(Clone, Copy)]
 pub struct Receipt {
@@ -60,6 +63,13 @@ impl Resends {
             return None;
         }
         self.receipts.get(&fingerprint(topic, properties, crc32fast::hash(body))?).copied()
+    }
+
+    pub fn remember(&mut self, properties: &str, body: &[u8], receipt: Receipt) {
+        if (1..2 * MOST_MESSAGES).contains(&self.receipts.len()) && self.since.elapsed() < RECONNECTING_FOR {
+            let key = fingerprint(receipt.queue.topic, properties, crc32fast::hash(body));
+            self.receipts.extend(key.map(|key| (key, receipt)));
+        }
     }
 
     pub fn tick(&mut self) {

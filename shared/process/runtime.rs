@@ -51,6 +51,10 @@ impl Runtime {
             .map(|path| Runtime { path: path.into() })
     }
 
+    pub fn system() -> Runtime {
+        Runtime::at(SYSTEM_DIRECTORY.into())
+    }
+
     pub fn at(path: PathBuf) -> Runtime {
         Runtime { path }
     }
@@ -67,7 +71,7 @@ impl Runtime {
         // An earlier `duemq up` may have left its directory behind.
         let runs =
             |system: &Runtime| system.watch(Role::Ingest).is_some_and(|ingest| ingest.owner_is_alive());
-        let system = Some(Runtime::at(SYSTEM_DIRECTORY.into()))
+        let system = Some(Runtime::system())
             .filter(|system| !private.path.exists() || runs(system))
             .filter(serves_store);
         Runtime::from_env().or(system).unwrap_or(private)

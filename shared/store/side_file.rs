@@ -18,7 +18,8 @@ fn encoding() -> impl Config {
 pub fn read<T: DeserializeOwned>(path: &Path) -> Option<T> {
     let mut bytes = Vec::new();
     File::open(path).ok()?.take(LARGEST as u64).read_to_end(&mut bytes).ok()?;
-    let checked = bytes.split_last_chunk().filter(|(content, check)| crc32fast::hash(content).to_le_bytes() == **check);
+    let checked =
+        bytes.split_last_chunk().filter(|(content, check)| crc32fast::hash(content).to_le_bytes() == **check);
     let value = checked.and_then(|(content, _)| bincode::serde::decode_from_slice(content, encoding()).ok());
     if value.is_none() {
         log::warn!("{} is damaged, and is done without until it is written again", path.display());

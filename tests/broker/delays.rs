@@ -96,7 +96,7 @@ fn rejecting_overflow_spares_retries_and_the_last_retry_is_a_dead_letter() {
         result::ILLEGAL_MESSAGE,
         "delay level 2 is above the highest, 1",
     );
-    for (times, body) in [(15, "retry"), (16, "dead")] {
+    for (times, body) in [(16, "retry"), (17, "dead")] {
         let level = delay(18);
         let fields =
             [("b", "%RETRY%g".into()), ("e", 0.into()), ("i", level.as_str().into()), ("j", times.into())];

@@ -19,7 +19,7 @@ pub fn is_needed(options: &Options, runtime: &Runtime) -> bool {
         return false;
     }
     // Ingest reports a broken file, and goes on with its last settings.
-    let Ok(config) = options.config() else { return false };
+    let Ok(config) = options.config_file() else { return false };
     for directory in drop_ins::other_directories(&config) {
         if directory.try_exists().is_ok_and(|exists| !exists) {
             let path = directory.to_string_lossy();
@@ -39,7 +39,7 @@ pub fn forget_crash(runtime: &Runtime) {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let changes = changes(&options.config()?)?;
+    let changes = changes(&options.config_file()?)?;
     for drop_in in &changes {
         write(drop_in).with_context(|| format!("cannot write {}", path(drop_in).display()))?;
     }

@@ -31,7 +31,7 @@ pub fn run(options: &Options, runtime: &Runtime, writer: Writer) -> Result<()> {
 fn budget(options: &Options, writer: Writer) -> Result<DirtyBudget> {
     Ok(match (DirtyBudget::from_env()?, writer) {
         (Some(budget), _) => budget,
-        (None, Writer::Ingest) => options.config()?.ingest_dirty,
-        (None, Writer::Dispatcher) => options.config()?.dispatcher_dirty,
+        (None, Writer::Ingest) => options.config_file()?.ingest_dirty,
+        (None, Writer::Dispatcher) => options.config_file()?.dispatcher_dirty,
     })
 }

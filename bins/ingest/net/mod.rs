@@ -178,6 +178,10 @@ impl Clients {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.connections.is_empty()
+    }
+
     pub fn has_unsent(&self) -> bool {
         self.connections.values().any(Connection::has_unsent)
     }

@@ -92,7 +92,7 @@ impl Broker {
         // A consumer that cannot hand a message back sends it to its retry topic itself.
         let retried_group = send.topic.strip_prefix(RETRY_PREFIX);
         let (topic, queue, level) = match retried_group {
-            Some(group) if send.reconsume_times >= send.max_reconsume_times => {
+            Some(group) if send.reconsume_times > send.max_reconsume_times => {
                 (Cow::Owned(format!("{DEAD_LETTER_PREFIX}{group}")), 0, 0)
             }
             _ => (Cow::Borrowed(send.topic), send.queue, requested_level(&wishes, retried_group.is_some())?),
@@ -141,7 +141,9 @@ impl Broker {
             // A consumer may be waiting, and sees it only once it is committed.
             self.ledger.await_commit();
         }
-        self.acknowledge(caller, Receipt::new(position, queue, placement))
+        let receipt = Receipt::new(position, queue, placement);
+        self.resends.remember(send.properties, &frame.body, receipt);
+        self.acknowledge(caller, receipt)
     }
 
     fn check_message(&self, send: &Send, wishes: &Wishes, body_len: usize) -> Handled {

@@ -55,7 +55,10 @@ impl Ledger {
         let identity = Header { secret: store.secret, base: Position::default(), span: 0 };
         if Header::read(&store.layout.identity())? != Some(identity) {
             if base > Position::default() {
-                log::warn!("{} is missing or damaged, and is written again", store.layout.identity().display());
+                log::warn!(
+                    "{} is missing or damaged, and is written again",
+                    store.layout.identity().display()
+                );
             }
             side_file::replace(&store.layout.identity(), &identity.encode())
                 .and_then(|()| sync_directory(store.layout.root()))
@@ -73,7 +76,10 @@ impl Ledger {
             state,
             writer,
             syncer,
-            space, now, latest: now, snapshot_len,
+            space,
+            now,
+            latest: now,
+            snapshot_len,
         })
     }
 
