@@ -14,13 +14,19 @@ use nix::sys::signal::Signal;
 
 use crate::host;
 use crate::lateness::Lateness;
-use crate::load::{Load, beside};
+use crate::load::{Delay, Load, beside};
 use crate::speed::default_broker;
 use crate::support::messages::pull;
 use crate::support::{DEADLINE, files};
 
-const FLOOD: Load =
-    Load { connections: 4, in_flight: 16, level: 1, body_len: 1024, most: 500_000, duration: DEADLINE };
+const FLOOD: Load = Load {
+    connections: 4,
+    in_flight: 16,
+    delay: Delay::Level(1),
+    body_len: 1024,
+    most: 500_000,
+    duration: DEADLINE,
+};
 
 pub fn frozen_level() {
     let broker = default_broker(&format!("messageDelayLevel={}\nwatchdogSeconds=600", "1s ".repeat(18)));
@@ -34,7 +40,7 @@ pub fn frozen_level() {
         sleep(Duration::from_secs(2));
         let continued = Time::now();
         broker.signal(Role::Scheduler(Lane(1)), Signal::SIGCONT);
-        while broker.levels().levels[0].pending > 0 {
+        while broker.levels().levels[0].lane.pending > 0 {
             sleep(Duration::from_millis(10));
         }
         let caught_up = Time::now();
@@ -61,7 +67,7 @@ pub fn resume() {
 
 pub fn bad_consumers() {
     let mut broker = default_broker("");
-    Load { level: 0, most: 1_500_000, ..FLOOD }.run(broker.address(), "old");
+    Load { delay: Delay::Level(0), most: 1_500_000, ..FLOOD }.run(broker.address(), "old");
     broker.stop();
     for path in files(&broker.store()) {
         posix_fadvise(File::open(path).unwrap(), 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED).unwrap();
@@ -118,11 +124,29 @@ pub fn dirty_budget() {
                 (kernel.max(host::dirty_mebibytes() - before), own.max(counters.get(Counter::DirtyBytes)));
             sleep(Duration::from_millis(1));
         };
-        let flood = Load { in_flight: 256, level: 18, most: 1_500_000, ..FLOOD };
+        let flood = Load { in_flight: 256, delay: Delay::Level(18), most: 1_500_000, ..FLOOD };
         let rate = beside(watch, || flood.run(broker.address(), "flood"));
         let own = own as f64 / f64::from(1 << 20);
         println!(
             "  budgets of {budget:2} + 1 MiB: peak {own:5.2} MiB in ingest, {kernel:5.2} MiB on the host, {rate:.0} sends/s"
         );
     }
+}
+
+pub fn brake() {
+    let broker = default_broker("");
+    let measure = || Lateness::measure(broker.address(), 1..=1, 5);
+    broker.client().update_topic("braked", 4, 6).unwrap();
+    broker.json(&["pause", "-t", "braked"]);
+    let keep_sending = || {
+        Load { connections: 1, most: 1000, ..FLOOD }.run(broker.address(), "braked");
+        sleep(Duration::from_millis(50));
+    };
+    println!("  beside a paused topic on the same level:  {}", beside(keep_sending, measure));
+    broker.json(&["throttle", "-t", "braked", "--per-second", "5000"]);
+    broker.json(&["resume", "-t", "braked"]);
+    let released = || (broker.levels().brakes[0].lane.released, Time::now());
+    let (before, lateness, after) = (released(), measure(), released());
+    let rate = (after.0 - before.0) as f64 / after.1.since(before.1).as_secs_f64();
+    println!("  while a throttle of 5,000 releases {rate:.0}/s: {lateness}");
 }

@@ -12,7 +12,7 @@ use duemq::wire::frame::Kind;
 
 use crate::load::BODY;
 use crate::support::DEADLINE;
-use crate::support::messages::{delay, pull};
+use crate::support::messages::{delay, join, pull};
 
 /// Of every level that is probed.
 const DELAY: Duration = Duration::from_secs(1);
@@ -25,25 +25,27 @@ pub struct Lateness(pub Vec<(Time, f64)>);
 impl Lateness {
     /// Sends on a fixed timetable, to `levels` in turn. It fails if a message is early, missing or repeated.
     pub fn measure(broker: SocketAddrV4, levels: RangeInclusive<u8>, seconds: u32) -> Lateness {
+        Lateness::with(broker, &levels.map(delay).collect::<Vec<_>>(), seconds)
+    }
+
+    pub fn of_timers(broker: SocketAddrV4, seconds: u32) -> Lateness {
+        Lateness::with(broker, &[join(&[("TIMER_DELAY_SEC", "1")])], seconds)
+    }
+
+    fn with(broker: SocketAddrV4, delays: &[String], seconds: u32) -> Lateness {
         let (topic, count) = (&format!("lateness{}", fastrand::u32(..)), seconds * PER_SECOND);
         let mut producer = Client::connect(broker).unwrap();
         producer.update_topic(topic, QUEUES, 6).unwrap();
         std::thread::scope(|scope| {
             let consumer = scope.spawn(|| consume(broker, topic, count as usize));
             let started = Instant::now();
-            for (number, level) in (0..count).zip(levels.cycle()) {
+            for (number, properties) in (0..count).zip(delays.iter().cycle()) {
                 std::thread::sleep(
                     (Duration::from_secs(number.into()) / PER_SECOND).saturating_sub(started.elapsed()),
                 );
                 let mut body = BODY;
                 body[..8].copy_from_slice(&Time::now().0.to_le_bytes());
-                let send = Send {
-                    topic,
-                    queue: (number % 4) as i32,
-                    sys_flag: 0,
-                    properties: &delay(level),
-                    body: &body,
-                };
+                let send = Send { topic, queue: (number % 4) as i32, sys_flag: 0, properties, body: &body };
                 producer.post_send(Kind::Request, &send);
                 producer.flush().unwrap();
                 // An answer from a second ago, so that waiting for it does not upset the timetable.

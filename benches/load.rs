@@ -4,6 +4,7 @@ use std::net::SocketAddrV4;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
+use duemq::units::Time;
 use duemq::wire::client::{Client, Send, succeeded};
 use duemq::wire::frame::Kind;
 
@@ -13,10 +14,18 @@ use crate::support::messages::join;
 pub const BODY: [u8; 1024] = [b'x'; 1024];
 
 #[derive(Clone, Copy)]
+pub enum Delay {
+    Level(u8),
+    /// Timers at random times from an hour to 30 days ahead, each under a key of its own.
+    Month,
+    At(Time),
+}
+
+#[derive(Clone, Copy)]
 pub struct Load {
     pub connections: usize,
     pub in_flight: usize,
-    pub level: u8,
+    pub delay: Delay,
     pub body_len: usize,
     /// It ends at whichever of these comes first.
     pub most: u64,
@@ -29,15 +38,23 @@ impl Load {
         let (started, posted) = (Instant::now(), AtomicU64::new(0));
         let connection = || {
             let (mut client, mut in_flight, mut acknowledged) = (Client::connect(broker).unwrap(), 0, 0u64);
-            let level = self.level.to_string();
+
             loop {
                 while in_flight < self.in_flight && started.elapsed() < self.duration {
                     let number = posted.fetch_add(1, Ordering::Relaxed);
                     if number >= self.most {
                         break;
                     }
-                    let properties =
-                        join(&[("DELAY", &level), ("UNIQ_KEY", &format!("{:032X}", fastrand::u128(..)))]);
+                    let id = format!("{:032X}", fastrand::u128(..));
+                    let (name, number_of_delay, key) = match self.delay {
+                        Delay::Level(level) => ("DELAY", level.into(), ""),
+                        Delay::Month => {
+                            ("TIMER_DELAY_MS", fastrand::i64(3_600_000..30 * 86_400_000), &id[..16])
+                        }
+                        Delay::At(time) => ("TIMER_DELIVER_MS", time.millis(), ""),
+                    };
+                    let pairs = [(name, &*number_of_delay.to_string()), ("UNIQ_KEY", &id), ("KEYS", key)];
+                    let properties = join(&pairs[..if key.is_empty() { 2 } else { 3 }]);
                     let send = Send {
                         topic,
                         queue: (number % 4) as i32,

@@ -3,6 +3,7 @@
 #[path = "../tests/support/mod.rs"]
 mod support;
 
+mod cancels;
 mod disturbances;
 mod host;
 mod lateness;
@@ -10,8 +11,9 @@ mod load;
 mod restart;
 mod rocketmq;
 mod speed;
+mod timers;
 
-const BENCHMARKS: [(&str, fn()); 8] = [
+const BENCHMARKS: [(&str, fn()); 13] = [
     ("speed", speed::run),
     ("idle", speed::idle),
     ("frozen-level", disturbances::frozen_level),
@@ -20,6 +22,11 @@ const BENCHMARKS: [(&str, fn()); 8] = [
     ("busy-disk", disturbances::busy_disk),
     ("dirty-budget", disturbances::dirty_budget),
     ("restart", restart::run),
+    ("timers", timers::many),
+    ("burst", timers::burst),
+    ("cancels", cancels::by_key),
+    ("mend", cancels::mend),
+    ("brake", disturbances::brake),
 ];
 
 fn main() {

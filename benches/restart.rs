@@ -6,7 +6,7 @@ use duemq::wire::client::{Client, Send};
 use duemq::wire::frame::Kind;
 
 use crate::host::median;
-use crate::load::{BODY, Load, beside};
+use crate::load::{BODY, Delay, Load, beside};
 use crate::speed::default_broker;
 use crate::support::DEADLINE;
 use crate::support::messages::{delay, read, send};
@@ -16,8 +16,15 @@ pub fn run() {
     let address = broker.address();
     for pending in [1_000_000, 10_000_000] {
         let most = pending - broker.pending();
-        Load { connections: 2, in_flight: 512, level: 18, body_len: 100, most, duration: 10 * DEADLINE }
-            .run(address, "pending");
+        Load {
+            connections: 2,
+            in_flight: 512,
+            delay: Delay::Level(18),
+            body_len: 100,
+            most,
+            duration: 10 * DEADLINE,
+        }
+        .run(address, "pending");
         let mut restart = |round: u32| {
             let topic = format!("probe-{pending}-{round}");
             let (mut load, properties) = (Client::connect(address).unwrap(), delay(1));

@@ -9,7 +9,7 @@ use nix::unistd::Pid;
 
 use crate::host;
 use crate::lateness::Lateness;
-use crate::load::Load;
+use crate::load::{Delay, Load};
 use crate::rocketmq::{self, RocketMq};
 use crate::support::broker::Broker;
 
@@ -21,7 +21,7 @@ pub fn default_broker(settings: &str) -> Broker {
     ))
 }
 
-fn processes(broker: &Broker) -> Vec<Pid> {
+pub fn processes(broker: &Broker) -> Vec<Pid> {
     broker.roles().into_iter().filter_map(|role| broker.pid(role)).chain(broker.supervisor_pid()).collect()
 }
 
@@ -45,7 +45,7 @@ fn figures(broker: SocketAddrV4, processes: &[Pid]) -> [(&'static str, f64); 5] 
     let many = Load {
         connections: 4,
         in_flight: 16,
-        level: 18,
+        delay: Delay::Level(18),
         body_len: 1024,
         most: 400_000,
         duration: Duration::from_secs(4),
@@ -70,8 +70,15 @@ pub fn idle() {
     let broker = default_broker("");
     let processes = processes(&broker);
     Lateness::measure(broker.address(), 1..=1, 1);
-    Load { connections: 1, in_flight: 1, level: 18, body_len: 1024, most: 100, duration: WATCHED }
-        .run(broker.address(), "waiting");
+    Load {
+        connections: 1,
+        in_flight: 1,
+        delay: Delay::Level(18),
+        body_len: 1024,
+        most: 100,
+        duration: WATCHED,
+    }
+    .run(broker.address(), "waiting");
     let before = host::cpu_time(&processes);
     std::thread::sleep(WATCHED);
     let percent = (host::cpu_time(&processes) - before).div_duration_f64(WATCHED) * 100.0;

@@ -7,13 +7,35 @@ use serde::{Deserialize, Serialize};
 
 use crate::limits;
 
-/// A line of parked messages with a scheduler of its own. Lanes 1 to 64 are the delay levels.
+/// A line of parked messages with a scheduler of its own: a delay level, the timers, or what a
+/// brake holds back from one topic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Lane(pub u8);
 
+impl Lane {
+    pub const TIMER: Lane = Lane(65);
+    const BEFORE_HELD: u8 = 127;
+
+    pub fn all_held() -> impl Iterator<Item = Lane> {
+        (1..=limits::BRAKED_TOPICS).map(|number| Lane(Lane::BEFORE_HELD + number))
+    }
+
+    pub fn is_level(self) -> bool {
+        (1..=limits::LEVELS).contains(&usize::from(self.0))
+    }
+
+    pub fn is_held(self) -> bool {
+        self.0 > Lane::BEFORE_HELD
+    }
+}
+
 impl fmt::Display for Lane {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.0.fmt(f)
+        match *self {
+            Lane::TIMER => f.write_str("timer"),
+            _ if self.is_held() => write!(f, "held{}", self.0 - Lane::BEFORE_HELD),
+            _ => self.0.fmt(f),
+        }
     }
 }
 
@@ -21,10 +43,9 @@ impl FromStr for Lane {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Lane, String> {
-        match text.parse() {
-            Ok(level) if (1..=limits::LEVELS).contains(&usize::from(level)) => Ok(Lane(level)),
-            _ => Err(format!("a level is a number from 1 to {}", limits::LEVELS)),
-        }
+        let level = text.parse().ok().map(Lane).filter(|lane| lane.is_level());
+        let named = || Lane::all_held().chain([Lane::TIMER]).find(|lane| lane.to_string() == text);
+        level.or_else(named).ok_or_else(|| format!("write a level from 1 to {}, or timer", limits::LEVELS))
     }
 }
 

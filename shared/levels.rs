@@ -33,6 +33,26 @@ impl LevelTable {
         Lane(self.0.len() as u8)
     }
 
+    /// Whether every level of `old` means the same here.
+    pub fn extends(&self, old: &LevelTable) -> bool {
+        self.0.starts_with(&old.0)
+    }
+
+    /// A line for each level that would mean something else or go, then one for each retry that this moves.
+    pub fn changes_from(&self, old: &LevelTable) -> Vec<String> {
+        const RETRIES: u8 = 16;
+        let show = |delay: Option<Duration>| delay.map_or("removed".into(), format_delay);
+        let changed = old.lanes().filter(|&lane| self.delay(lane) != old.delay(lane));
+        let levels = changed
+            .map(|lane| format!("level {lane}: {} → {}", show(old.delay(lane)), show(self.delay(lane))));
+        // A consumer's first retry waits at level 3, and one beyond the table at the highest.
+        let retries = (1..=RETRIES).filter_map(|retry| {
+            let [before, after] = [old, self].map(|table| table.delay(Lane(retry + 2).min(table.highest())));
+            (before != after).then(|| format!("retry {retry}: {} → {}", show(before), show(after)))
+        });
+        levels.chain(retries).collect()
+    }
+
     pub fn lanes(&self) -> impl Iterator<Item = Lane> + use<> {
         (1..=self.highest().0).map(Lane)
     }
@@ -98,6 +118,16 @@ mod tests {
     }
 
     #[test]
+    fn a_change_lists_the_levels_and_retries_that_it_moves() {
+        let old = LevelTable::default();
+        let new: LevelTable = old.to_string().replace("20m", "15m").replace(" 2h", "").parse().unwrap();
+        let expected =
+            ["level 15: 20m → 15m", "level 18: 2h → removed", "retry 13: 20m → 15m", "retry 16: 2h → 1h"];
+        assert_eq!(new.changes_from(&old), expected);
+        assert!(!new.extends(&old) && format!("{old} 1d").parse::<LevelTable>().unwrap().extends(&old));
+    }
+
+    #[test]
     fn spacing_does_not_matter() {
         assert_eq!(" 90s \t120s  1d ".parse::<LevelTable>().unwrap().to_string(), "90s 2m 1d");
     }
@@ -110,7 +140,7 @@ mod tests {
             ("1s,5s", "spaces between levels"),
             ("-1s", "level 1"),
             ("500ms", "s, m, h or d"),
-            ("99999999999999999d", "longest delay is 3650d"),
+            ("99999999999999999d", "longest delay is 36500d"),
             ("", "no level"),
             (&many, "65 levels"),
         ] {

@@ -8,6 +8,7 @@ pub mod limits;
 pub mod link;
 pub mod log;
 pub mod process;
+pub mod sorted;
 pub mod state;
 pub mod store;
 pub mod sys;

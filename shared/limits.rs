@@ -5,7 +5,12 @@ use std::time::Duration;
 use crate::units::{KIB, MIB};
 
 pub const LEVELS: usize = 64;
-pub const LONGEST_DELAY: Duration = Duration::from_secs(3650 * 86_400);
+pub const LONGEST_DELAY: Duration = Duration::from_secs(36_500 * 86_400);
+
+/// Topics that are paused or throttled, or still draining after that.
+pub const BRAKED_TOPICS: u8 = 128;
+/// Pending messages under one key that are listed, cancelled or moved in one step.
+pub const MESSAGES_PER_KEY: usize = 50_000;
 
 pub const TOPIC_NAME: usize = 127;
 pub const GROUP_NAME: usize = 255;

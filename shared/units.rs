@@ -52,6 +52,14 @@ impl Time {
         self.0.div_euclid(1000)
     }
 
+    pub fn millis_rounded_up(self) -> i64 {
+        Time(self.0.saturating_add(999)).millis()
+    }
+
+    pub fn plus_millis(self, millis: i64) -> Time {
+        Time(self.0.saturating_add(millis.saturating_mul(1000)))
+    }
+
     /// Zero if `earlier` is later.
     pub fn since(self, earlier: Time) -> Duration {
         Duration::from_micros(self.0.saturating_sub(earlier.0).max(0) as u64)

@@ -12,11 +12,12 @@ use duemq::link::messages::{Job, JobId, Outcome};
 use duemq::log::Log;
 use duemq::process::Counters;
 
+use crate::caches::Caches;
 use crate::jobs::Reader;
 
 const THREADS: usize = 4;
 /// Few enough for one message, and for the pages to be still in memory when ingest copies them.
-const FINISHED_AT_ONCE: usize = 8;
+const FINISHED_AT_ONCE: usize = 4;
 
 type ColdJob = (JobId, Job, Arc<Log>);
 
@@ -33,6 +34,7 @@ impl ColdReads {
     pub fn start<'scope>(
         scope: &'scope Scope<'scope, '_>,
         counters: &'scope Counters,
+        caches: &'scope Caches,
     ) -> io::Result<ColdReads> {
         let (jobs, queued) = unbounded::<ColdJob>();
         let (finish, outcomes) = bounded(FINISHED_AT_ONCE);
@@ -42,8 +44,8 @@ impl ColdReads {
             let (queued, finish, mut ring) = (queued.clone(), finish.clone(), ring.try_clone()?);
             scope.spawn(move || {
                 for (id, job, log) in queued {
-                    let outcome = Reader { log: &log, patience: Patience::Wait, counters }.run(&job);
-                    let outcome = outcome.unwrap_or_else(|error| Outcome::Failed(error.to_string()));
+                    let outcome = Reader { log: &log, patience: Patience::Wait, counters, caches }.run(&job);
+                    let outcome = outcome.expect("it may wait");
                     if finish.send((id, outcome)).is_err() || ring.write_all(&[1]).is_err() {
                         return;
                     }

@@ -9,21 +9,46 @@ use duemq::limits;
 use duemq::link::messages::{Job, Outcome};
 use duemq::log::{Log, Record, Stored};
 use duemq::process::{Counter, Counters};
+use duemq::sorted::RunName;
 use duemq::sys::page_cache;
 use duemq::units::{Position, Queue, Time};
+
+use crate::caches::Caches;
+
+/// Enough for the head of nearly every record.
+const FRONT: usize = 2048;
 
 pub struct Reader<'a> {
     pub log: &'a Log,
     pub patience: Patience,
     pub counters: &'a Counters,
+    pub caches: &'a Caches,
 }
 
 impl Reader<'_> {
-    pub fn run(&self, job: &Job) -> io::Result<Outcome> {
-        match job {
+    /// `None` if the job has to wait for the disk and may not.
+    pub fn run(&self, job: &Job) -> Option<Outcome> {
+        let outcome = match job {
             Job::Pull { queue, offsets, most, tags } => self.pull(*queue, offsets, *most, tags.as_deref()),
             Job::Search { queue, offsets, time } => self.search(*queue, offsets.clone(), *time),
             Job::Due(tickets) => self.due(tickets),
+            Job::Look { name, before, sorted } => self.look(*name, *before, *sorted),
+            Job::Resolve(positions) => self.resolve(positions),
+            Job::Follow { positions, sorted } => self.follow(positions, *sorted),
+            Job::Scan { lane, offsets, from, sweeps, topic } => {
+                self.scan(*lane, offsets.clone(), *from, sweeps, *topic)
+            }
+            Job::Describe(positions) => self.describe(positions),
+        };
+        match outcome {
+            Ok(outcome) => Some(outcome),
+            Err(error) if error.kind() == ErrorKind::WouldBlock && self.patience == Patience::CachedOnly => {
+                None
+            }
+            Err(error) => Some(
+                RunName::damaged_by(&error)
+                    .map_or_else(|| Outcome::Failed(error.to_string()), Outcome::BrokenRun),
+            ),
         }
     }
 
@@ -79,23 +104,32 @@ impl Reader<'_> {
     }
 
     fn record(&self, position: Position) -> io::Result<Option<Stored<'_>>> {
-        /// Enough for the head of nearly every record.
-        const FRONT: usize = 2048;
-        if self.patience == Patience::Wait {
-            return Ok(self.log.read(position));
-        }
-        let require = |in_memory: bool| if in_memory { Ok(()) } else { Err(ErrorKind::WouldBlock) };
-        // Finding a record in a thin segment reads its table, which is as old as the segment.
-        require(self.log.segment_at(position).is_none_or(|segment| !segment.name.thin))?;
-        let bytes = self.log.bytes_from(position);
-        require(page_cache::is_resident(&bytes[..bytes.len().min(FRONT)]))?;
-        let stored = self.log.read(position);
-        require(
+        let stored = self.head(position)?;
+        self.require(|| {
             stored
                 .as_ref()
-                .is_none_or(|stored| stored.bytes.len() <= FRONT || page_cache::is_resident(stored.bytes)),
-        )?;
+                .is_none_or(|stored| stored.bytes.len() <= FRONT || page_cache::is_resident(stored.bytes))
+        })?;
         Ok(stored)
+    }
+
+    /// The record's body may not be in memory.
+    pub fn head(&self, position: Position) -> io::Result<Option<Stored<'_>>> {
+        // Finding a record in a thin segment reads its table, which is as old as the segment.
+        self.require(|| self.log.segment_at(position).is_none_or(|segment| !segment.name.thin))?;
+        self.require(|| {
+            let bytes = self.log.bytes_from(position);
+            page_cache::is_resident(&bytes[..bytes.len().min(FRONT)])
+        })?;
+        Ok(self.log.read(position))
+    }
+
+    fn require(&self, is_in_memory: impl FnOnce() -> bool) -> io::Result<()> {
+        if self.patience == Patience::Wait || is_in_memory() {
+            Ok(())
+        } else {
+            Err(ErrorKind::WouldBlock.into())
+        }
     }
 
     fn search(&self, queue: Queue, mut offsets: Range<u64>, time: Time) -> io::Result<Outcome> {
@@ -120,7 +154,7 @@ impl Reader<'_> {
         Ok(Outcome::Due(times))
     }
 
-    fn entries(&self, id: IndexId, offsets: Range<u64>) -> io::Result<Vec<Entry>> {
+    pub fn entries(&self, id: IndexId, offsets: Range<u64>) -> io::Result<Vec<Entry>> {
         Index { store: self.log.store(), id }.read(offsets, self.patience)
     }
 }

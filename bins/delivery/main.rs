@@ -1,21 +1,24 @@
 //! `duemq-delivery`: decides what a pull returns, and waits for the disk so that ingest never does.
 
+mod caches;
 mod cold;
 mod jobs;
+mod parked;
 
-use std::io::ErrorKind;
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::time::Instant;
 
 use anyhow::Result;
 use clap::Parser;
 use duemq::index::Patience;
-use duemq::link::messages::{Done, LogEdge, Outcome, Work};
+use duemq::link::messages::{Done, LogEdge, Work};
 use duemq::link::{Link, Peer, Wake};
 use duemq::log::Log;
 use duemq::process::{self, Location, Pulse, Role};
 use duemq::store::Store;
 
+use caches::Caches;
 use cold::ColdReads;
 use jobs::Reader;
 
@@ -32,17 +35,24 @@ fn main() -> ExitCode {
     process::run(Role::Delivery, || {
         let peer = Peer::start(Role::Delivery, &location)?;
         peer.serve(|link, store| {
+            let caches = &Caches::default();
             std::thread::scope(|scope| {
-                deliver(&peer, link, store, ColdReads::start(scope, &peer.pulse.counters)?)
+                deliver(&peer, link, store, caches, ColdReads::start(scope, &peer.pulse.counters, caches)?)
             })
         })
     })
 }
 
-fn deliver(peer: &Peer, link: &Link<Done, Work>, store: &Store, mut cold: ColdReads) -> Result<()> {
+fn deliver(
+    peer: &Peer,
+    link: &Link<Done, Work>,
+    store: &Store,
+    caches: &Caches,
+    mut cold: ColdReads,
+) -> Result<()> {
     let mut edge = LogEdge::default();
     let mut log = Arc::new(Log::open(store, edge.committed)?);
-    let mut may_send_later = true;
+    let (mut may_send_later, mut tidied) = (true, Instant::now());
     while let Wake::Messages(messages) =
         peer.wait(link, may_send_later.then(|| cold.bell()), Pulse::INTERVAL)?
     {
@@ -57,13 +67,13 @@ fn deliver(peer: &Peer, link: &Link<Done, Work>, store: &Store, mut cold: ColdRe
                 edge = work.edge;
             }
             may_send_later |= work.got_later;
-            let reader = Reader { log: &log, patience: Patience::CachedOnly, counters: &peer.pulse.counters };
+            let reader =
+                Reader { log: &log, patience: Patience::CachedOnly, counters: &peer.pulse.counters, caches };
             let mut done = Vec::new();
             for (id, job) in work.jobs {
                 match reader.run(&job) {
-                    Ok(outcome) => done.push((id, outcome)),
-                    Err(error) if error.kind() == ErrorKind::WouldBlock => cold.submit(id, job, log.clone()),
-                    Err(error) => done.push((id, Outcome::Failed(error.to_string()))),
+                    Some(outcome) => done.push((id, outcome)),
+                    None => cold.submit(id, job, log.clone()),
                 }
             }
             answers.push(Done::Now(done));
@@ -74,6 +84,10 @@ fn deliver(peer: &Peer, link: &Link<Done, Work>, store: &Store, mut cold: ColdRe
         }
         if answers.into_iter().any(|answer| link.send(answer).is_err()) {
             break;
+        }
+        if tidied.elapsed() >= Pulse::INTERVAL {
+            caches.tidy();
+            tidied = Instant::now();
         }
     }
     Ok(())

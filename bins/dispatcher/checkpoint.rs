@@ -39,21 +39,21 @@ pub fn resume(log: &Log, known: Position) -> Result<Checkpoint> {
 pub struct Checkpoints<'a> {
     store: &'a Store,
     pulse: &'a Pulse,
-    budget: u64,
+    pub budget: u64,
     latest: (Checkpoint, Instant),
     /// The sync under way, and how many bytes it has to write.
     running: Option<(Receiver<Result<()>>, u64)>,
 }
 
 impl<'a> Checkpoints<'a> {
-    pub fn new(store: &'a Store, pulse: &'a Pulse, budget: u64) -> Checkpoints<'a> {
-        pulse.counters.set(Counter::DirtyBudget, budget);
-        Checkpoints { store, pulse, budget, latest: (Checkpoint::default(), Instant::now()), running: None }
-    }
-
-    pub fn set_budget(&mut self, bytes: u64) {
-        self.budget = bytes;
-        self.pulse.counters.set(Counter::DirtyBudget, bytes);
+    pub fn new(store: &'a Store, pulse: &'a Pulse) -> Checkpoints<'a> {
+        Checkpoints {
+            store,
+            pulse,
+            budget: 0,
+            latest: (Checkpoint::default(), Instant::now()),
+            running: None,
+        }
     }
 
     /// One half of the budget is being synced while the other fills.

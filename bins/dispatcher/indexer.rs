@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 use crate::checkpoint::{self, Checkpoints};
 use crate::files::IndexFiles;
 use crate::repair::Repairs;
+use crate::sorting::Sorter;
 
 const RECORDS_PER_STEP: usize = 16_384;
 
@@ -23,24 +24,34 @@ pub struct Indexer<'a> {
     files: IndexFiles<'a>,
     repairs: Repairs,
     checkpoints: Checkpoints<'a>,
+    /// Started once it is known that the indexes are of this log.
+    sorter: Option<Sorter>,
+    sorting_budget: u64,
     pulse: &'a Pulse,
 }
 
 impl<'a> Indexer<'a> {
     pub fn new(store: &'a Store, pulse: &'a Pulse, dirty_budget: u64) -> Result<Indexer<'a>> {
-        Ok(Indexer {
+        let mut indexer = Indexer {
             log: Log::open(store, Position::default())?,
             generation: 0,
             reached: None,
             files: IndexFiles::new(store),
             repairs: Repairs::default(),
-            checkpoints: Checkpoints::new(store, pulse, dirty_budget),
+            checkpoints: Checkpoints::new(store, pulse),
+            sorter: None,
+            sorting_budget: 0,
             pulse,
-        })
+        };
+        indexer.set_dirty_budget(dirty_budget);
+        Ok(indexer)
     }
 
     pub fn set_dirty_budget(&mut self, bytes: u64) {
-        self.checkpoints.set_budget(bytes);
+        self.pulse.counters.set(Counter::DirtyBudget, bytes);
+        self.sorting_budget = bytes / 4;
+        self.checkpoints.budget = bytes - self.sorting_budget;
+        self.sorter.iter().for_each(|sorter| sorter.set_dirty_budget(self.sorting_budget));
     }
 
     pub fn work(&mut self, assignment: Assignment) -> Result<Progress> {
@@ -52,6 +63,8 @@ impl<'a> Indexer<'a> {
             Some(reached) => reached,
             None => checkpoint::resume(&self.log, assignment.indexed)?,
         };
+        let start_sorter = || Sorter::start(self.log.clone(), assignment.edge, self.sorting_budget);
+        self.sorter.get_or_insert_with(start_sorter).follow(assignment.edge);
         let room = self.checkpoints.wait_for_room(&mut self.files, reached)?;
         let most = RECORDS_PER_STEP.min(room as usize / Entry::LEN);
         for (index, offsets) in assignment.repairs {

@@ -4,6 +4,7 @@ mod checkpoint;
 mod files;
 mod indexer;
 mod repair;
+mod sorting;
 
 use std::process::ExitCode;
 use std::sync::Arc;

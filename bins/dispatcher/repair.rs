@@ -69,7 +69,12 @@ impl Repair {
     fn fill_gaps_before(&mut self, offset: u64, id: IndexId, files: &mut IndexFiles) -> Result<()> {
         let gaps = self.offsets.start..offset.min(self.offsets.end);
         if !gaps.is_empty() {
-            log::error!("the log has no record for offsets {gaps:?} of the index {id}; readers skip them");
+            // In a lane, closed tickets expire before their neighbours. Ingest reports a gap that is open.
+            if matches!(id, IndexId::Queue(_)) {
+                log::error!(
+                    "the log has no record for offsets {gaps:?} of the index {id}; readers skip them"
+                );
+            }
             self.offsets.start = gaps.end;
         }
         gaps.into_iter().try_for_each(|offset| files.put(id, offset, &Entry::gap(self.time)))

@@ -1,15 +1,18 @@
 //! What all commands share: finding the broker, and printing.
 
 use std::io::{self, Write};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use comfy_table::{CellAlignment, Table, presets};
 use duemq::config::{Config, Source};
 use duemq::process::{Location, Role, Runtime};
 use duemq::units::Time;
-use duemq::wire::client::Client;
+use duemq::wire::client::{Client, succeeded};
+use duemq::wire::codes::result;
+use duemq::wire::frame::Kind;
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -52,6 +55,32 @@ pub fn connect(config: &Config) -> Result<Client> {
     let address = config.network.local();
     Client::connect(address)
         .with_context(|| format!("no broker answers at {address}; `duemq up` or systemd starts one"))
+}
+
+/// Makes duemq's own requests all at once. One that finds the broker busy has changed nothing, and is made again for a while.
+pub fn ask_each<T: DeserializeOwned>(
+    client: &mut Client,
+    code: i32,
+    bodies: &[impl Serialize],
+) -> Result<Vec<T>> {
+    const PATIENCE: Duration = Duration::from_secs(3);
+    let bodies = bodies.iter().map(serde_json::to_vec).collect::<Result<Vec<_>, _>>()?;
+    let (posted, started): (Vec<_>, _) =
+        (bodies.iter().map(|body| client.post(Kind::Request, code, &[], body)).collect(), Instant::now());
+    let answer = |(opaque, body): (i32, Vec<u8>)| {
+        let mut reply = client.reply_to(opaque)?;
+        while reply.code == result::BUSY && started.elapsed() < PATIENCE {
+            std::thread::sleep(Duration::from_millis(20));
+            let opaque = client.post(Kind::Request, code, &[], &body);
+            reply = client.reply_to(opaque)?;
+        }
+        Ok(succeeded(reply)?.json_body()?)
+    };
+    posted.into_iter().zip(bodies).map(answer).collect()
+}
+
+pub fn messages(count: u64) -> String {
+    format!("{count} message{}", if count == 1 { "" } else { "s" })
 }
 
 /// The columns numbered in `left` hold words. The others hold numbers.

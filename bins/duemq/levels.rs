@@ -2,50 +2,138 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
-use duemq::levels::format_delay;
+use anyhow::{Result, ensure};
+use duemq::levels::{LevelTable, format_delay};
 use duemq::units::Time;
-use duemq::wire::admin::{Level, Levels};
+use duemq::wire::admin::{LaneReport, Levels};
+use duemq::wire::client::Client;
 use duemq::wire::codes::request;
+use serde_json::json;
 
 use crate::context::{Options, connect, local_time, millis, table};
+use crate::pending;
 
-pub fn run(options: &Options) -> Result<()> {
-    let levels: Levels = connect(&options.config()?)?.call(request::LEVELS, &[], &[])?.json_body()?;
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Change the level table while the broker runs. Pending messages keep their due times
+    Set {
+        /// Every level's delay, as in "1s 5s 10s 30s 1m"
+        #[arg(required = true)]
+        table: Vec<String>,
+        /// Allow a level to get another delay, or to go
+        #[arg(long)]
+        remap: bool,
+    },
+}
+
+pub fn run(options: &Options, command: Option<Command>) -> Result<()> {
+    let client = &mut connect(&options.config()?)?;
+    match command {
+        Some(Command::Set { table, remap }) => set(options, client, &table.join(" ").parse()?, remap),
+        None => show(options, client),
+    }
+}
+
+/// The table in force, which need not be the file's.
+pub fn table_of(client: &mut Client) -> Result<LevelTable> {
+    let settings = client.call(request::READ_CONFIG, &[], &[])?;
+    java_properties::read(&*settings.body)?.remove("messageDelayLevel").unwrap_or_default().parse()
+}
+
+fn set(options: &Options, client: &mut Client, new: &LevelTable, remap: bool) -> Result<()> {
+    let old = table_of(client)?;
+    let (changes, is_allowed) = (new.changes_from(&old), remap || new.extends(&old));
+    if is_allowed {
+        let fields = [("remap", if remap { "true" } else { "false" }.into())];
+        client.call(request::UPDATE_CONFIG, &fields, format!("messageDelayLevel={new}").as_bytes())?;
+    }
+    let table = if is_allowed { new } else { &old };
+    options.print(
+        &json!({ "changed": *table != old, "table": table.to_string(), "changes": changes }),
+        |_| {
+            let state = if *table == old { "stays" } else { "is now" };
+            changes.iter().map(|change| format!("{change}\n")).collect::<String>()
+                + &format!("The table {state} \"{table}\".")
+        },
+    )?;
+    ensure!(is_allowed, "this changes what producers' level numbers mean; add --remap if that is meant");
+    Ok(())
+}
+
+fn show(options: &Options, client: &mut Client) -> Result<()> {
+    let mut levels: Levels = client.ask(request::LEVELS, &())?;
+    // Without delivery there is no due time, as for the levels.
+    if levels.timers.pending > 0
+        && let Ok(Some(due)) = pending::next_timer(client)
+    {
+        levels.timers.next_due_ms = Some(due.millis());
+        levels.timers.overdue_ms = Some((levels.now_ms - due.millis()).max(0) as f64);
+    }
     options.print(&levels, describe)
 }
 
 fn describe(levels: &Levels) -> String {
-    let header = ["LEVEL", "DELAY", "PENDING", "NEXT DUE", "RELEASED", "LATENESS", ""];
-    let mut text = table(&header, &[3, 6], levels.levels.iter().map(row));
+    let of_levels = levels.levels.iter().map(|level| {
+        let delay =
+            level.delay_ms.map_or("removed".into(), |delay| format_delay(Duration::from_millis(delay)));
+        row(level.level.to_string(), delay, &level.lane, false)
+    });
+    let rows = of_levels.chain([row("timer".into(), "any".into(), &levels.timers, false)]);
+    let mut parts =
+        vec![table(&["LEVEL", "DELAY", "PENDING", "NEXT DUE", "RELEASED", "LATENESS", ""], &[3, 6], rows)];
+    if !levels.brakes.is_empty() {
+        let rows = levels.brakes.iter().map(|brake| {
+            row(
+                brake.topic.clone(),
+                brake.per_second.map_or("-".into(), |rate| format!("{rate}/s")),
+                &brake.lane,
+                true,
+            )
+        });
+        parts.push(table(
+            &["BRAKED TOPIC", "THROTTLE", "HELD", "DUE SINCE", "RELEASED", "LATENESS", ""],
+            &[0, 3, 6],
+            rows,
+        ));
+    }
     if levels.clamped > 0 {
-        text +=
-            &format!("\n\n{} sends asked for a level above the table and got the highest.", levels.clamped);
+        parts
+            .push(format!("{} sends asked for a level above the table and got the highest.", levels.clamped));
     }
     if levels.clock_held_back_ms > 0 {
         let step = millis(levels.clock_held_back_ms as f64);
-        text += &format!(
-            "\n\nThe clock has leapt {step} ahead and is not followed. If it is right: duemq clock accept"
-        );
+        parts.push(format!(
+            "The clock has leapt {step} ahead and is not followed. If it is right: duemq clock accept"
+        ));
     }
-    text
+    if let (Some(Ok(file)), Ok(stored)) =
+        (levels.unaccepted_table.as_deref().map(str::parse::<LevelTable>), levels.table.parse())
+    {
+        parts.push(format!(
+            "WARNING: messageDelayLevel in broker.conf is not applied, because it changes what levels mean:\n  {}\n\
+             Undo the edit, or accept it with: duemq levels set --remap \"{file}\"",
+            file.changes_from(&stored).join("\n  ")
+        ));
+    }
+    parts.join("\n\n")
 }
 
-fn row(level: &Level) -> Vec<String> {
-    let overdue = level.overdue_ms.filter(|&overdue| overdue > 0.0);
+fn row(name: String, setting: String, lane: &LaneReport, is_held: bool) -> Vec<String> {
+    let overdue = lane.overdue_ms.filter(|&overdue| overdue > 0.0);
     let note = match () {
-        () if !level.scheduler_connected => "its scheduler is down",
-        () if overdue.is_some_and(|overdue| overdue >= 1000.0) => "overdue",
-        () if level.pending > 0 && level.next_due_ms.is_none() => "not indexed yet, or delivery is down",
+        () if lane.paused => "paused",
+        () if !lane.scheduler_connected => "its scheduler is down",
+        () if !is_held && overdue.is_some_and(|overdue| overdue >= 1000.0) => "overdue",
+        () if lane.pending > 0 && lane.next_due_ms.is_none() => "not indexed yet, or delivery is down",
         () => "",
     };
     vec![
-        level.level.to_string(),
-        level.delay_ms.map_or("removed".into(), |delay| format_delay(Duration::from_millis(delay))),
-        level.pending.to_string(),
-        level.next_due_ms.map_or("-".into(), |due| local_time(Time::from_millis(due))),
-        level.released.to_string(),
-        overdue.or(level.last_lateness_ms).map_or("-".into(), millis),
+        name,
+        setting,
+        lane.pending.to_string(),
+        lane.next_due_ms.map_or("-".into(), |due| local_time(Time::from_millis(due))),
+        lane.released.to_string(),
+        overdue.or(lane.last_lateness_ms).map_or("-".into(), millis),
         note.into(),
     ]
 }

@@ -1,13 +1,16 @@
 //! `duemq`: the command line.
 
+mod brakes;
 mod clock;
 mod consume;
 mod context;
 mod levels;
 mod offline;
+mod pending;
 mod send;
 mod status;
 mod systemd;
+mod times;
 mod up;
 
 use std::io::ErrorKind;
@@ -16,8 +19,10 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 use duemq::process::printable;
+use duemq::wire::admin::Action;
 
 use context::Options;
+use pending::change;
 
 /// A broker for delayed messages that stock RocketMQ clients use unchanged.
 #[derive(Parser)]
@@ -37,8 +42,28 @@ enum Command {
     Send(send::Arguments),
     /// Print a topic's messages as they arrive, and how late each was
     Consume(consume::Arguments),
-    /// Show each level's delay, pending messages, next due time and lateness
-    Levels,
+    /// List the messages that are waiting, in due order
+    Pending(pending::Arguments),
+    /// Withdraw pending messages, by id, by key or by filter
+    Cancel(change::Choice),
+    /// Give pending messages another due time
+    Reschedule {
+        #[command(flatten)]
+        time: change::NewTime,
+        #[command(flatten)]
+        choice: change::Choice,
+    },
+    /// Hold back the delayed messages of a topic or a level
+    Pause(brakes::Scope),
+    /// End a pause. A throttle stays
+    Resume(brakes::Scope),
+    /// Limit how fast a topic's delayed messages are released
+    Throttle(brakes::Throttle),
+    /// Show each level's delay, pending messages, next due time and lateness, or change the table
+    Levels {
+        #[command(subcommand)]
+        command: Option<levels::Command>,
+    },
     /// Show each process of the broker, and its counters
     Status,
     /// Check every record and index entry of the store, running or not
@@ -71,7 +96,13 @@ fn run(options: &Options, command: Command) -> Result<()> {
         Command::Up => up::run(options),
         Command::Send(arguments) => send::run(options, &arguments),
         Command::Consume(arguments) => consume::run(options, &arguments),
-        Command::Levels => levels::run(options),
+        Command::Pending(arguments) => pending::run(options, &arguments),
+        Command::Cancel(choice) => change::run(options, &choice, Action::Cancel),
+        Command::Reschedule { time, choice } => change::run(options, &choice, time.action()),
+        Command::Pause(scope) => brakes::pause(options, scope, true),
+        Command::Resume(scope) => brakes::pause(options, scope, false),
+        Command::Throttle(arguments) => brakes::throttle(options, arguments),
+        Command::Levels { command } => levels::run(options, command),
         Command::Status => status::run(options),
         Command::Verify => offline::verify::run(options),
         Command::Backup(arguments) => offline::backup::run(options, &arguments),

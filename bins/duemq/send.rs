@@ -5,16 +5,18 @@ use std::io::{self, BufRead, BufReader, IsTerminal, Read};
 use std::os::unix::ffi::OsStrExt;
 
 use anyhow::{Context, Result, ensure};
-use duemq::config::Config;
+
 use duemq::lane::Lane;
-use duemq::levels::format_delay;
+use duemq::levels::{LevelTable, format_delay};
 use duemq::limits;
+use duemq::units::Time;
 use duemq::wire::client::{Client, Send};
-use duemq::wire::properties::{self, DELAY, KEYS, TAGS, UNIQUE_KEY};
+use duemq::wire::properties::{self, DELAY, DELAY_MILLIS, DELIVER_MILLIS, KEYS, TAGS, UNIQUE_KEY};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::Serialize;
 
-use crate::context::{Options, connect};
+use crate::context::{Options, connect, local_time, millis};
+use crate::{levels, times};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -24,6 +26,12 @@ pub struct Arguments {
     /// The delay level; `duemq levels` lists them, and 0 means now
     #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
     level: i32,
+    /// Any delay, as in 45s or 1h30m
+    #[arg(long, value_name = "D", value_parser = times::delay, conflicts_with_all = ["level", "at"])]
+    delay: Option<i64>,
+    /// The due time, as in "2030-01-31 09:30"
+    #[arg(long, value_name = "TIME", value_parser = times::time, conflicts_with = "level", allow_hyphen_values = true)]
+    at: Option<Time>,
     /// A tag, by which consumers can filter
     #[arg(long)]
     tag: Option<String>,
@@ -47,7 +55,7 @@ struct Sent<'a> {
 struct Sender<'a> {
     options: &'a Options,
     arguments: &'a Arguments,
-    config: Config,
+    table: LevelTable,
     client: Client,
     /// All go to one queue, so that they arrive in order. The broker picks it for the first.
     queue: i32,
@@ -58,8 +66,8 @@ pub fn run(options: &Options, arguments: &Arguments) -> Result<()> {
         !arguments.key.iter().any(|key| key.contains(' ')),
         "a key holds no spaces; repeat --key for several"
     );
-    let config = options.config()?;
-    let mut sender = Sender { options, arguments, client: connect(&config)?, config, queue: -1 };
+    let mut client = connect(&options.config()?)?;
+    let mut sender = Sender { options, arguments, table: levels::table_of(&mut client)?, client, queue: -1 };
     match &arguments.body {
         Some(body) => sender.send(body.as_bytes()),
         None => sender.send_lines(),
@@ -100,12 +108,15 @@ impl Sender<'_> {
 
     fn send(&mut self, body: &[u8]) -> Result<()> {
         ensure!(!body.is_empty(), "the body is empty");
-        let Arguments { topic, level, tag, key, .. } = self.arguments;
-        let (msg_id, delay, keys) =
-            (format!("{:032X}", fastrand::u128(..)), level.to_string(), key.join(" "));
+        let Arguments { topic, level, delay, at, tag, key, .. } = self.arguments;
+        let (msg_id, keys) = (format!("{:032X}", fastrand::u128(..)), key.join(" "));
+        let text = |number: Option<i64>| number.map(|number| number.to_string()).unwrap_or_default();
         let pairs = [
             (UNIQUE_KEY, msg_id.as_str()),
-            (DELAY, if *level > 0 { &delay } else { "" }),
+            (DELAY, &text((*level > 0).then_some((*level).into()))),
+            (DELAY_MILLIS, &text(*delay)),
+            // Very old times would be taken for seconds, and mean now all the same.
+            (DELIVER_MILLIS, &text(at.map(|at| if at < Time::now() { 0 } else { at.millis_rounded_up() }))),
             (TAGS, tag.as_deref().unwrap_or_default()),
             (KEYS, &keys),
         ];
@@ -115,18 +126,21 @@ impl Sender<'_> {
         let reply = self.client.send(&send)?;
         self.queue = reply.number("queueId")?;
 
-        let lane = Lane((*level).clamp(0, self.config.levels.highest().0.into()) as u8);
-        let delay = self.config.levels.delay(lane).unwrap_or_default();
+        let lane = Lane((*level).clamp(0, self.table.highest().0.into()) as u8);
+        let level_delay = self.table.delay(lane).unwrap_or_default();
+        let timer_millis = delay.or(at.map(|at| at.since(Time::now()).as_millis() as i64));
+        let delay_ms = timer_millis.map_or(level_delay.as_millis() as u64, i64::unsigned_abs);
         let (offset_msg_id, queue) = (reply.text("msgId")?.into(), self.queue as u16);
-        let sent =
-            Sent { msg_id, offset_msg_id, topic, queue, level: lane.0, delay_ms: delay.as_millis() as u64 };
+        let sent = Sent { msg_id, offset_msg_id, topic, queue, level: lane.0, delay_ms };
         self.options.print(&sent, |sent| {
-            let when = match lane {
-                Lane(0) => "due now".into(),
+            let when = match (at, delay) {
+                _ if delay_ms == 0 => "due now".into(),
+                (Some(at), _) => format!("due at {}", local_time(*at)),
+                (_, Some(_)) => format!("due in {}", millis(delay_ms as f64)),
                 _ if *level > lane.0.into() => {
-                    format!("due in {} (level {level} became {lane}, the highest)", format_delay(delay))
+                    format!("due in {} (level {level} became {lane}, the highest)", format_delay(level_delay))
                 }
-                _ => format!("due in {}", format_delay(delay)),
+                _ => format!("due in {}", format_delay(level_delay)),
             };
             format!("sent {} to {topic}, {when}", sent.msg_id)
         })

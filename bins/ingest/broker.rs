@@ -9,6 +9,7 @@ use duemq::wire::message::Identity;
 use crate::clock::{Clock, Reading};
 use crate::complaints::Complaints;
 use crate::groups::Groups;
+use crate::lookups::Lookups;
 use crate::net::Clients;
 use crate::peers::{Delivery, Indexing, Lanes};
 use crate::requests::UnloggedOffsets;
@@ -27,12 +28,15 @@ pub struct Broker {
     pub groups: Groups,
     pub unlogged_offsets: UnloggedOffsets,
     pub waiting: Waiting,
+    pub lookups: Lookups,
     pub resends: Resends,
     pub indexing: Indexing,
     pub delivery: Delivery,
     pub lanes: Lanes,
     pub complaints: Complaints,
     pub pulse: Pulse,
+    /// A new lane is waiting for its scheduler.
+    pub needs_tick: bool,
 }
 
 impl Broker {

@@ -24,7 +24,7 @@ const LAST_ANSWERS: Duration = Duration::from_secs(1);
 /// Senders that the last answers woke get to write their next request before the reset. If a write
 /// meets the reset, the Java client leaves its other requests to time out, and cannot retry them.
 const QUIET_BEFORE_RESET: Duration = Duration::from_millis(100);
-const TICKS_BETWEEN_CLOCK_WARNINGS: u64 = 120;
+const TICKS_BETWEEN_WARNINGS: u64 = 120;
 
 pub struct EventLoop {
     poll: Poll,
@@ -86,10 +86,14 @@ impl EventLoop {
         pulse.report(true, &status);
 
         let mut events = Events::with_capacity(1024);
-        while !self.stopping {
-            let deadlines = [self.broker.ledger.deadline(), self.broker.waiting.deadline()];
+        // Look-ups that were read before a stop get their answers too.
+        while !self.stopping || !self.broker.lookups.is_empty() {
+            let Broker { ledger, waiting, lookups, lanes, .. } = &self.broker;
+            let lookups = lookups.deadline().filter(|_| self.broker.has_room_for_sends());
+            let deadlines = [ledger.deadline(), waiting.deadline(), lookups, lanes.deadline()];
             let deadline = deadlines.into_iter().flatten().fold(self.next_tick, Instant::min);
-            let has_work = self.readers.has_work(&self.broker) || self.broker.has_jobs_to_hand_out();
+            let has_work =
+                (!self.stopping && self.readers.has_work(&self.broker)) || self.broker.has_jobs_to_hand_out();
             self.wait(&mut events, if has_work { Instant::now() } else { deadline })?;
             self.round(&events)?;
         }
@@ -113,10 +117,13 @@ impl EventLoop {
         self.broker.clients.flush(self.broker.ledger.committed());
 
         let committed = self.broker.ledger.committed();
-        self.readers.serve(&mut self.broker);
+        self.broker.serve_lookups();
+        if !self.stopping {
+            self.readers.serve(&mut self.broker);
+        }
         let now = Instant::now();
         self.broker.expire_waiting(now);
-        if now >= self.next_tick {
+        if std::mem::take(&mut self.broker.needs_tick) || now >= self.next_tick {
             self.next_tick = now + Pulse::INTERVAL;
             self.tick(now)?;
         }
@@ -142,9 +149,9 @@ impl EventLoop {
             Source::Hub => self.welcome_peers(),
             Source::Peer(Role::Dispatcher) => {
                 for index in broker.indexing.receive(hung_up) {
-                    match index {
-                        IndexId::Queue(queue) => broker.waiting.wake(queue),
-                        IndexId::Lane(lane) => broker.lanes.touch(lane),
+                    broker.waiting.wake(index);
+                    if let IndexId::Lane(lane) = index {
+                        broker.lanes.touch(lane);
                     }
                 }
             }
@@ -155,7 +162,9 @@ impl EventLoop {
                     .into_iter()
                     .for_each(|(id, outcome)| broker.finish_job(id, outcome));
             }
-            Source::Peer(Role::Scheduler(lane)) => broker.lanes.receive(lane, hung_up, &mut broker.indexing),
+            Source::Peer(Role::Scheduler(lane)) => {
+                broker.lanes.receive(lane, hung_up, &broker.ledger, &mut broker.indexing)
+            }
             Source::Client(id) => {
                 broker.clients.mark_writable(id);
                 if (event.is_readable() || hung_up)
@@ -204,6 +213,7 @@ impl EventLoop {
                 Role::Delivery => hub.welcome(arrival, &store, registry).map(|link| {
                     broker.delivery.connect(link);
                     broker.waiting.take_back_jobs();
+                    broker.lookups.take_back_jobs();
                 }),
             };
             if let Err(error) = welcomed {
@@ -223,14 +233,16 @@ impl EventLoop {
         broker.retention.tick(&mut broker.ledger, broker.clock.now(), &broker.pulse.counters);
         if broker.retention.generation != generation {
             broker.lanes.touch_all();
-            broker.serve_peers();
         }
+        broker.lanes.renew_view_of_timers(broker.edge());
+        broker.serve_peers();
         broker.clients.tidy(now);
         broker.expire_members(now);
         broker.resends.tick();
         broker.complaints.tick();
-        if self.ticks.is_multiple_of(TICKS_BETWEEN_CLOCK_WARNINGS) {
+        if self.ticks.is_multiple_of(TICKS_BETWEEN_WARNINGS) {
             broker.warn_if_clock_is_held();
+            broker.warn_if_table_is_unaccepted();
         }
         self.ticks += 1;
         let lanes = broker.ledger.state().lanes_in_use();

@@ -5,6 +5,7 @@ mod clock;
 mod complaints;
 mod event_loop;
 mod groups;
+mod lookups;
 mod net;
 mod peers;
 mod requests;

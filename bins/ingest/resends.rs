@@ -24,6 +24,7 @@ pub struct Receipt {
     pub position: Position,
     pub queue: Queue,
     pub offset: u64,
+    pub due: Option<Time>,
 }
 
 pub struct Resends {
@@ -34,8 +35,10 @@ pub struct Resends {
 impl Receipt {
     pub fn new(position: Position, queue: Queue, placement: Placement) -> Receipt {
         match placement {
-            Placement::Queued { offset } => Receipt { position, queue, offset },
-            Placement::Parked { ticket, .. } => Receipt { position, queue, offset: ticket.offset },
+            Placement::Queued { offset } => Receipt { position, queue, offset, due: None },
+            Placement::Parked { ticket, due } => {
+                Receipt { position, queue, offset: ticket.offset, due: Some(due) }
+            }
         }
     }
 }

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use duemq::config::{Config, DirtyBudget, Source};
 use duemq::log::Record;
 use duemq::process::{Counter, Location, Pulse, Role, Runtime};
-use duemq::state::LevelChange;
+
 use duemq::store::{Secret, Store};
 use duemq::sys::inherit;
 use duemq::wire::message::Identity;
@@ -16,6 +16,7 @@ use crate::clock::{Clock, Reading, boot_id};
 use crate::event_loop::{EventLoop, watch_signals};
 use crate::net::Clients;
 use crate::peers::{Delivery, Hub, Indexing};
+use crate::requests::schema;
 use crate::resends::Resends;
 use crate::source;
 use crate::store::retention::Retention;
@@ -50,15 +51,11 @@ pub fn start(location: &Location) -> Result<EventLoop> {
     let clock = Clock::resume(state.clock, latest, boot_id()?, config.max_clock_step, Reading::take());
     // Both reach the log in the new segment's snapshot.
     state.apply(&Record::Clock(clock.mark()));
-    let stored_table = state.level_history.last().map(|change| change.table.clone());
-    if stored_table.as_ref() != Some(&config.levels) {
-        if let Some(old) = stored_table {
-            log::warn!(
-                "the levels change from \"{old}\" to \"{}\"; pending messages keep their due times",
-                config.levels
-            );
+    if let Some(change) = schema::change_at_start(state.level_history.last(), &config.levels, clock.now()) {
+        if state.level_history.last().is_some_and(|stored| stored.table != change.table) {
+            log::info!("broker.conf adds levels, and the table is now \"{}\"", change.table);
         }
-        state.apply(&Record::Levels(LevelChange { time: clock.now(), table: config.levels.clone() }));
+        state.apply(&Record::Levels(change));
     }
     let waker = Waker::new(poll.registry(), source::Source::Synced.token())?;
     let syncer = Syncer::start(move || waker.wake().expect("the main loop outlives every sync"))?;
@@ -81,6 +78,8 @@ pub fn start(location: &Location) -> Result<EventLoop> {
         retention: Retention::new(config.retention.clone()),
         lanes: Default::default(),
         waiting: Default::default(),
+        lookups: Default::default(),
+        needs_tick: false,
         groups: Default::default(),
         unlogged_offsets: Default::default(),
         complaints: Default::default(),

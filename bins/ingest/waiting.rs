@@ -4,8 +4,10 @@ use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Instant;
 
+use duemq::index::IndexId;
 use duemq::link::messages::JobId;
-use duemq::units::{Queue, Time};
+use duemq::units::{Position, Queue, Time, TopicId};
+use duemq::wire::admin::Source;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::net::{Caller, ClientId};
@@ -15,6 +17,8 @@ pub enum Ask {
     Pull(Pull),
     Search { queue: Queue, time: Time },
     Levels,
+    Scan { source: Source, topic: Option<TopicId> },
+    Describe(Vec<Position>),
 }
 
 #[derive(Clone)]
@@ -39,8 +43,8 @@ pub struct Request {
 pub enum Place {
     Ready,
     AtDelivery,
-    /// Until the queue's index changes.
-    Held(Queue),
+    /// Until the index changes.
+    Held(IndexId),
     /// Until its client has read what it was sent.
     Congested,
 }
@@ -57,7 +61,7 @@ pub struct Waiting {
     last_id: JobId,
     /// May name requests that have gone or moved.
     ready: VecDeque<JobId>,
-    held: FxHashMap<Queue, FxHashSet<JobId>>,
+    held: FxHashMap<IndexId, FxHashSet<JobId>>,
     congested: FxHashMap<ClientId, FxHashSet<JobId>>,
     alarms: BTreeSet<(Instant, JobId)>,
 }
@@ -92,21 +96,21 @@ impl Waiting {
         let Some(slot) = self.slots.get_mut(&id) else { return };
         let client = slot.request.caller.client;
         let left = match std::mem::replace(&mut slot.place, place) {
-            Place::Held(queue) => self.held.get_mut(&queue),
+            Place::Held(index) => self.held.get_mut(&index),
             Place::Congested => self.congested.get_mut(&client),
             Place::Ready | Place::AtDelivery => None,
         };
         left.map(|ids| ids.remove(&id));
         match place {
             Place::Ready => self.ready.push_back(id),
-            Place::Held(queue) => drop(self.held.entry(queue).or_default().insert(id)),
+            Place::Held(index) => drop(self.held.entry(index).or_default().insert(id)),
             Place::Congested => drop(self.congested.entry(client).or_default().insert(id)),
             Place::AtDelivery => {}
         }
     }
 
-    pub fn wake(&mut self, queue: Queue) {
-        self.held.remove(&queue).into_iter().flatten().for_each(|id| self.place(id, Place::Ready));
+    pub fn wake(&mut self, index: IndexId) {
+        self.held.remove(&index).into_iter().flatten().for_each(|id| self.place(id, Place::Ready));
     }
 
     /// Readies one request of each client that has caught up. More would only congest it again.

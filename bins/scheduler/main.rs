@@ -3,8 +3,9 @@
 //! It keeps nothing. Ingest tells it which tickets are open, the lane's index tells it when they are
 //! due, and ingest has the last word on every release.
 
+mod lanes;
+mod maps;
 mod plan;
-mod read_ahead;
 
 use std::os::fd::AsFd;
 use std::process::ExitCode;
@@ -12,7 +13,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Parser;
-use duemq::index::{Index, IndexId, Patience};
+
 use duemq::lane::Lane;
 use duemq::link::messages::{FromScheduler, ToScheduler, View};
 use duemq::link::{Link, Peer, Wake};
@@ -23,13 +24,12 @@ use nix::sys::time::TimeSpec;
 use nix::sys::timerfd::{ClockId, Expiration, TimerFd, TimerFlags, TimerSetTimeFlags};
 
 use plan::Plan;
-use read_ahead::ReadAhead;
 
 /// Decides what is due in one delay level. `duemq up` or systemd runs one for each.
 #[derive(Parser)]
 #[command(name = "duemq-scheduler", version)]
 struct Arguments {
-    /// The level to serve
+    /// The level to serve, or `timer`
     #[arg(long, value_name = "N")]
     level: Lane,
     #[command(flatten)]
@@ -45,9 +45,9 @@ fn main() -> ExitCode {
 }
 
 fn schedule(peer: &Peer, link: &Link<FromScheduler, ToScheduler>, store: &Store, lane: Lane) -> Result<()> {
-    let index = Index { store, id: IndexId::Lane(lane) };
+    let mut schedule = lanes::of(store, lane);
     let timer = TimerFd::new(ClockId::CLOCK_BOOTTIME, TimerFlags::TFD_CLOEXEC)?;
-    let mut read_ahead = ReadAhead::default();
+
     let (mut view, mut wake_at) = (View::default(), None);
     let mut offered = false;
     loop {
@@ -64,14 +64,13 @@ fn schedule(peer: &Peer, link: &Link<FromScheduler, ToScheduler>, store: &Store,
             }
         }
         let now = view.now();
-        if offered || !(news || wake_at.is_some_and(|time| time <= now)) {
+        if offered || !(news || wake_at.is_some_and(|time| time <= now) || schedule.is_outdated()) {
             continue;
         }
-        let reply = match plan::plan(&view.runs, now, |offsets| index.read(offsets, Patience::Wait))? {
-            Plan::Offer(tickets) => Some(FromScheduler::Offer(tickets)),
-            Plan::Broken(offset) => Some(FromScheduler::Broken(offset)),
+        let reply = match schedule.plan(&view, now)? {
+            Plan::Say(reply) => Some(reply),
             Plan::Wait(next_due) => {
-                wake_at = next_due.into_iter().chain(read_ahead.run(&index, &view, now)?).min();
+                wake_at = next_due.into_iter().chain(schedule.read_ahead(&view, now)?).min();
                 set_timer(&timer, wake_at, &view)?;
                 owes_answer.then_some(FromScheduler::Seen)
             }
@@ -83,7 +82,7 @@ fn schedule(peer: &Peer, link: &Link<FromScheduler, ToScheduler>, store: &Store,
             }
         }
         if offered {
-            read_ahead.run(&index, &view, now)?;
+            schedule.read_ahead(&view, now)?;
         }
     }
 }

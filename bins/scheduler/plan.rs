@@ -1,10 +1,11 @@
-//! What to do next in a lane, given its runs and the time.
+//! What to do next in a lane that is in runs, given its runs and the time.
 
 use std::io;
 use std::ops::Range;
 
-use duemq::index::Entry;
-use duemq::link::messages::TICKETS_PER_OFFER;
+use duemq::index::{Entry, Parked};
+use duemq::lane::{Lane, Ticket};
+use duemq::link::messages::{FromScheduler, TICKETS_PER_OFFER};
 use duemq::units::Time;
 
 /// Most wake-ups find a few tickets due, so the first read is short.
@@ -12,15 +13,14 @@ const FIRST_READ: u64 = 32;
 
 #[derive(Debug, PartialEq)]
 pub enum Plan {
-    Offer(Vec<(u64, Entry)>),
-    /// Nothing can be offered until the entry at this offset is rebuilt.
-    Broken(u64),
+    Say(FromScheduler),
     /// Until this time, or until the lane changes.
     Wait(Option<Time>),
 }
 
 /// `read` gives the entries at the start of a range, as far as they are whole.
 pub fn plan(
+    lane: Lane,
     runs: &[Range<u64>],
     now: Time,
     mut read: impl FnMut(Range<u64>) -> io::Result<Vec<Entry>>,
@@ -40,18 +40,18 @@ pub fn plan(
                     next_due = Some(entry.time.min(next_due.unwrap_or(entry.time)));
                     break 'run;
                 }
-                due.push((offset, entry));
+                due.push(Parked { ticket: Ticket { lane, offset }, entry });
                 offset += 1;
             }
         }
     }
     if runs.len() > 1 {
-        due.sort_by_key(|(_, entry)| entry.time);
+        due.sort_by_key(|parked| parked.entry.time);
         due.truncate(TICKETS_PER_OFFER);
     }
     Ok(match broken {
-        _ if !due.is_empty() => Plan::Offer(due),
-        Some(offset) => Plan::Broken(offset),
+        _ if !due.is_empty() => Plan::Say(FromScheduler::Offer { tickets: due, known_end: 0 }),
+        Some(offset) => Plan::Say(FromScheduler::Broken(offset)),
         None => Plan::Wait(next_due),
     })
 }
@@ -66,12 +66,12 @@ mod tests {
             let slots = &lane[range.start as usize..range.end as usize];
             Ok(slots.iter().map_while(|due| due.map(|due| Entry::gap(Time(due)))).collect())
         };
-        plan(runs, Time(now), read).unwrap()
+        plan(Lane(1), runs, Time(now), read).unwrap()
     }
 
     fn offered(plan: Plan) -> Vec<u64> {
-        let Plan::Offer(tickets) = plan else { panic!("{plan:?}") };
-        tickets.into_iter().map(|(offset, _)| offset).collect()
+        let Plan::Say(FromScheduler::Offer { tickets, .. }) = plan else { panic!("{plan:?}") };
+        tickets.into_iter().map(|parked| parked.ticket.offset).collect()
     }
 
     #[test]
@@ -98,6 +98,6 @@ mod tests {
     fn a_damaged_entry_is_reported_once_all_else_is_offered() {
         let lane = [Some(1), None, Some(3), Some(99)];
         assert_eq!(offered(plan_for(&lane, &[0..3, 3..4], 5)), [0]);
-        assert_eq!(plan_for(&lane, &[1..3, 3..4], 5), Plan::Broken(1));
+        assert_eq!(plan_for(&lane, &[1..3, 3..4], 5), Plan::Say(FromScheduler::Broken(1)));
     }
 }

@@ -24,6 +24,7 @@ use crate::store::Layout;
 use crate::units::{GIB, KIB, MIB};
 
 pub const SYSTEM_FILE: &str = "/etc/duemq/broker.conf";
+const TEN_YEARS: u64 = 3653 * 86_400;
 const SYSTEM_STORE: &str = "/var/lib/duemq";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,6 +61,7 @@ pub struct Config {
     pub max_body: usize,
     pub levels: LevelTable,
     pub overflow: Overflow,
+    pub longest_timer: Duration,
     pub watchdog: Duration,
     pub retention: Retention,
     pub min_free_bytes: Option<u64>,
@@ -110,6 +112,16 @@ impl Config {
     }
 }
 
+/// The body of a request to change a running broker's settings. Only the level table can be.
+pub fn requested_levels(lines: &[u8]) -> Result<LevelTable> {
+    let mut settings = Settings::parse(lines)?;
+    let table = settings.take("messageDelayLevel", str::parse)?;
+    let is_alone = settings.finish().is_ok_and(|ignored| ignored.is_empty());
+    table
+        .filter(|_| is_alone)
+        .context("only messageDelayLevel can change while the broker runs: edit broker.conf for the rest")
+}
+
 fn interpret(mut settings: Settings, path: Option<&Path>) -> Result<Config> {
     refuse_unsupported(&mut settings)?;
     settings.alias("mapedFileSizeCommitLog", "mappedFileSizeCommitLog")?;
@@ -129,6 +141,11 @@ fn interpret(mut settings: Settings, path: Option<&Path>) -> Result<Config> {
         max_body: settings.take("maxMessageSize", size(1..=limits::BODY as u64))?.unwrap_or(4 * MIB) as usize,
         levels: settings.take("messageDelayLevel", str::parse)?.unwrap_or_default(),
         overflow: settings.take("delayLevelOverflow", overflow)?.unwrap_or(Overflow::Clamp),
+        longest_timer: Duration::from_secs(
+            settings
+                .take("timerMaxDelaySec", number(1..=limits::LONGEST_DELAY.as_secs()))?
+                .unwrap_or(TEN_YEARS),
+        ),
         watchdog: Duration::from_secs(settings.take("watchdogSeconds", number(2..=86_400))?.unwrap_or(30)),
         retention: take_retention(&mut settings)?,
         min_free_bytes: settings.take("diskMinFreeBytes", size(MIB..=1024 * GIB))?,

@@ -2,8 +2,9 @@ use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
 
 use super::{Index, IndexId};
+use crate::lane::Ticket;
 use crate::log::codec::{Field, get, stored_as_fields};
-use crate::log::{Placement, Record, Stored};
+use crate::log::{Message, Placement, Record, Stored};
 use crate::units::{Position, Queue, Time};
 
 const PAGE: usize = 4096;
@@ -26,20 +27,22 @@ impl Entry {
 
     /// The entry that a record calls for, with its index and offset.
     pub fn of(stored: &Stored) -> Option<(IndexId, u64, Entry)> {
-        let (index, offset, time, queue, tag_hash) = match &stored.record {
-            Record::Message(m) => match m.placement {
-                Placement::Queued { offset } => {
-                    (IndexId::Queue(m.queue), offset, m.stored, m.queue, m.tag_hash)
-                }
-                Placement::Parked { ticket, due } => {
-                    (IndexId::Lane(ticket.lane), ticket.offset, due, m.queue, m.tag_hash)
-                }
-            },
-            Record::Release(r) => (IndexId::Queue(r.queue), r.offset, r.time, r.queue, r.tag_hash),
-            _ => return None,
+        let (offset, time, queue, tag_hash) = match stored.record {
+            Record::Message(m @ Message { placement: Placement::Queued { offset }, .. }) => {
+                (offset, m.stored, m.queue, m.tag_hash)
+            }
+            Record::Release(r) => (r.offset, r.time, r.queue, r.tag_hash),
+            _ => {
+                return Parked::of(stored)
+                    .map(|Parked { ticket, entry }| (IndexId::Lane(ticket.lane), ticket.offset, entry));
+            }
         };
-        let pages = stored.bytes.len().div_ceil(PAGE) as u16;
-        Some((index, offset, Entry { position: stored.position, time, queue, tag_hash, pages }))
+        let pages = pages(stored.bytes.len());
+        Some((
+            IndexId::Queue(queue),
+            offset,
+            Entry { position: stored.position, time, queue, tag_hash, pages },
+        ))
     }
 
     /// Stands for a record that the log no longer has. `time` keeps the index in order.
@@ -68,6 +71,47 @@ impl Entry {
         }
         get(&mut fields)
     }
+}
+
+/// A ticket, and the parked message that it is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Parked {
+    pub ticket: Ticket,
+    pub entry: Entry,
+}
+stored_as_fields!(Parked { ticket, entry });
+
+impl Parked {
+    /// The ticket that a record opens.
+    pub fn of(stored: &Stored) -> Option<Parked> {
+        Parked::opened_by(&stored.record, stored.position, stored.bytes.len())
+    }
+
+    pub fn opened_by(record: &Record, position: Position, len: usize) -> Option<Parked> {
+        match *record {
+            Record::Message(Message {
+                placement: Placement::Parked { ticket, due },
+                queue,
+                tag_hash,
+                ..
+            }) => Some(Parked {
+                ticket,
+                entry: Entry { position, time: due, queue, tag_hash, pages: pages(len) },
+            }),
+            Record::Move { to, .. } => Some(to),
+            _ => None,
+        }
+    }
+
+    /// The same message under another ticket.
+    pub fn moved(mut self, ticket: Ticket, due: Time) -> Parked {
+        (self.ticket, self.entry.time) = (ticket, due);
+        self
+    }
+}
+
+fn pages(len: usize) -> u16 {
+    len.div_ceil(PAGE) as u16
 }
 
 /// Never zero, which is what a hole in the file reads as.

@@ -16,7 +16,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 pub use checkpoint::Checkpoint;
-pub use entry::Entry;
+pub use entry::{Entry, Parked};
 
 use crate::lane::Lane;
 use crate::store::{Store, if_found};

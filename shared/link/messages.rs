@@ -5,9 +5,13 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::index::{Entry, IndexId};
+use crate::index::{IndexId, Parked};
 use crate::lane::Lane;
-use crate::units::{Position, Queue, Time, micros_since_boot};
+use crate::sorted::keys::Name;
+use crate::sorted::{Key, RunName};
+use crate::state::Sweeps;
+use crate::units::{Position, Queue, Time, TopicId, micros_since_boot};
+use crate::wire::admin::Details;
 
 /// How far the log may be read. `generation` changes when retention has replaced segments.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,6 +48,8 @@ pub struct View {
     pub boot_offset: i64,
     /// Indexed stretches of the lane, each in due order and starting at an open ticket.
     pub runs: Vec<Range<u64>>,
+    /// For the timers, whose one stretch is all that is indexed and is in no order.
+    pub sweeps: Sweeps,
     pub edge: LogEdge,
 }
 
@@ -62,14 +68,16 @@ pub enum ToScheduler {
     Changed(View),
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub enum FromScheduler {
-    /// Tickets that are due, by offset, in due order.
-    Offer(Vec<(u64, Entry)>),
+    /// Tickets that are due, in due order. For the timers, they are the first of all below `known_end`.
+    Offer { tickets: Vec<Parked>, known_end: u64 },
     /// The answer to `Changed` when nothing is due.
     Seen,
     /// An offer of nothing, because the entry at this offset is damaged.
     Broken(u64),
+    /// An offer of nothing, because this run is damaged.
+    BrokenRun(RunName),
 }
 
 pub const TICKETS_PER_OFFER: usize = 1024;
@@ -79,11 +87,43 @@ pub type JobId = u64;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Job {
     /// Picks up to `most` messages. `tags` holds sorted hashes, and no list means any tag.
-    Pull { queue: Queue, offsets: Range<u64>, most: usize, tags: Option<Arc<[i32]>> },
+    Pull {
+        queue: Queue,
+        offsets: Range<u64>,
+        most: usize,
+        tags: Option<Arc<[i32]>>,
+    },
     /// Finds the first message that reached the queue at or after `time`.
-    Search { queue: Queue, offsets: Range<u64>, time: Time },
+    Search {
+        queue: Queue,
+        offsets: Range<u64>,
+        time: Time,
+    },
     /// Reads the due times of these tickets.
     Due(Vec<(Lane, u64)>),
+    /// Finds the messages under a name that are older than `before`, newest first, with their first
+    /// tickets. It needs the keys sorted up to `sorted`.
+    Look {
+        name: Name,
+        before: Position,
+        sorted: Position,
+    },
+    /// The same for the messages at these positions, or that the releases there are of.
+    Resolve(Vec<Position>),
+    /// Finds the tickets that the parked messages at these positions were last moved to.
+    Follow {
+        positions: Vec<Position>,
+        sorted: Position,
+    },
+    /// Reads on in a lane. For the timers, `offsets` is all that is indexed, and `from` says where.
+    Scan {
+        lane: Lane,
+        offsets: Range<u64>,
+        from: Key,
+        sweeps: Sweeps,
+        topic: Option<TopicId>,
+    },
+    Describe(Vec<Position>),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -95,8 +135,29 @@ pub enum Outcome {
     },
     Found(u64),
     Due(Vec<(Lane, Time)>),
+    Resolved(Resolved),
+    /// `last` is the last ticket examined, and is absent if none was left.
+    Scanned {
+        found: Vec<Parked>,
+        last: Option<Parked>,
+    },
+    Described(Vec<Details>),
+    /// The dispatcher has not sorted that far yet.
+    NotSorted,
+    BrokenRun(RunName),
     Broken(IndexId, u64),
     Failed(String),
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Resolved {
+    pub found: Vec<Parked>,
+    /// Messages that were never delayed.
+    pub queued: u64,
+    /// The search ended at a record which says that all older ones are closed.
+    pub cleared: bool,
+    /// There may be more before this position.
+    pub more_before: Option<Position>,
 }
 
 /// Gets one `Done::Now` in answer, and none is sent before that.
@@ -117,3 +178,5 @@ pub enum Done {
 
 pub const JOBS_PER_WORK: usize = 48;
 pub const TICKETS_PER_DUE_JOB: usize = 256;
+pub const TICKETS_PER_LOOK: usize = 32;
+pub const TICKETS_PER_SCAN: usize = 512;

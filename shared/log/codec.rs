@@ -52,6 +52,15 @@ stored_as_fields!(TopicId { 0 });
 stored_as_fields!(Lane { 0 });
 stored_as_fields!(Queue { topic, id });
 
+impl Field<'_> for bool {
+    fn put(&self, out: &mut Vec<u8>) {
+        out.put_u8((*self).into());
+    }
+    fn get(input: &mut &[u8]) -> Option<bool> {
+        get::<u8>(input).map(|byte| byte != 0)
+    }
+}
+
 impl Field<'_> for Ticket {
     fn put(&self, out: &mut Vec<u8>) {
         out.put_u8(self.lane.0);

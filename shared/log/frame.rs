@@ -91,10 +91,10 @@ fn padded(len: u32) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::index::IndexId;
+    use crate::index::{Entry, IndexId, Parked};
     use crate::lane::{Lane, Ticket};
     use crate::log::{Batch, CloseReason, Message, Placement, Release, Seal};
-    use crate::state::{ClockMark, LevelChange, TopicConfig};
+    use crate::state::{Brake, ClockMark, LevelChange, Sweep, TopicConfig};
     use crate::units::{Queue, Time, TopicId};
 
     const SECRET: Secret = Secret(0x5eed);
@@ -138,7 +138,17 @@ mod tests {
             Record::Close { ticket, time, reason: CloseReason::Damaged },
             Record::Topic(TopicConfig::new(TopicId(7), "orders", 4)),
             Record::Offset { group: "closer", queue, offset: 12 },
-            Record::Levels(LevelChange { time, table: "1s 2h".parse().unwrap() }),
+            Record::Levels(LevelChange {
+                time,
+                table: "1s 2h".parse().unwrap(),
+                file: "1s".parse().unwrap(),
+            }),
+            Record::Close { ticket, time, reason: CloseReason::Cancelled },
+            Record::Move { from: ticket, to: Parked { ticket, entry: Entry::gap(time) }, time },
+            Record::Cleared { name: 99 },
+            Record::Sweep(Sweep { known_end: 9, due: time, offset: 3 }),
+            Record::Brake(Brake { topic: TopicId(7), lane: Lane(128), paused: true, per_second: 5 }),
+            Record::Pause { lane: Lane::TIMER, paused: true },
             Record::Trim { index: IndexId::Queue(queue), start: 4 },
             Record::Trim { index: IndexId::Lane(Lane(2)), start: 4 },
             Record::Clock(ClockMark { boot: 9, boot_offset: 10, held_back: 11 }),

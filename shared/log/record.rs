@@ -5,9 +5,10 @@ use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 use bytes::{Buf, BufMut};
 
 use super::codec::{Field, get, stored_as_fields};
-use crate::index::IndexId;
+use crate::index::{IndexId, Parked};
 use crate::lane::{Lane, Ticket};
-use crate::state::{ClockMark, LevelChange, TopicConfig};
+use crate::sorted::keys::Name;
+use crate::state::{Brake, ClockMark, LevelChange, Sweep, TopicConfig};
 use crate::units::{Position, Queue, Time};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -40,6 +41,22 @@ pub enum Record<'a> {
         start: u64,
     },
     Clock(ClockMark),
+    /// Closes a ticket and opens another for the same parked message, in one step.
+    Move {
+        from: Ticket,
+        to: Parked,
+        time: Time,
+    },
+    /// Every earlier message under this key is closed, and the last that were pending were cancelled.
+    Cleared {
+        name: Name,
+    },
+    Sweep(Sweep),
+    Brake(Brake),
+    Pause {
+        lane: Lane,
+        paused: bool,
+    },
 }
 
 /// Opens a run of records that survive a crash together or not at all.
@@ -65,6 +82,7 @@ pub enum Seal {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CloseReason {
     Damaged = 1,
+    Cancelled = 2,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -116,6 +134,11 @@ mod kind {
     pub const LEVELS: u8 = 10;
     pub const TRIM: u8 = 11;
     pub const CLOCK: u8 = 12;
+    pub const MOVE: u8 = 13;
+    pub const CLEARED: u8 = 14;
+    pub const SWEEP: u8 = 15;
+    pub const BRAKE: u8 = 16;
+    pub const PAUSE: u8 = 17;
 }
 
 macro_rules! put {
@@ -148,6 +171,11 @@ impl<'a> Record<'a> {
             Record::Levels(change) => put!(out, kind::LEVELS; change),
             Record::Trim { index, start } => put!(out, kind::TRIM; index, start),
             Record::Clock(mark) => put!(out, kind::CLOCK; mark),
+            Record::Move { from, to, time } => put!(out, kind::MOVE; from, to, time),
+            Record::Cleared { name } => put!(out, kind::CLEARED; name),
+            Record::Sweep(sweep) => put!(out, kind::SWEEP; sweep),
+            Record::Brake(brake) => put!(out, kind::BRAKE; brake),
+            Record::Pause { lane, paused } => put!(out, kind::PAUSE; lane, paused),
         }
     }
 
@@ -171,16 +199,22 @@ impl<'a> Record<'a> {
                 Record::Message(Message::from_parts(placement, head, body)?)
             }
             kind::RELEASE => Record::Release(get(head)?),
-            kind::CLOSE => Record::Close {
-                ticket: get(head)?,
-                time: get(head)?,
-                reason: (get::<u8>(head)? == CloseReason::Damaged as u8).then_some(CloseReason::Damaged)?,
-            },
+            kind::CLOSE => {
+                let (ticket, time, code): (_, _, u8) = (get(head)?, get(head)?, get(head)?);
+                let reason =
+                    [CloseReason::Damaged, CloseReason::Cancelled].into_iter().find(|&r| r as u8 == code)?;
+                Record::Close { ticket, time, reason }
+            }
             kind::TOPIC => Record::Topic(get(head)?),
             kind::OFFSET => Record::Offset { group: get(head)?, queue: get(head)?, offset: get(head)? },
             kind::LEVELS => Record::Levels(get(head)?),
             kind::TRIM => Record::Trim { index: get(head)?, start: get(head)? },
             kind::CLOCK => Record::Clock(get(head)?),
+            kind::MOVE => Record::Move { from: get(head)?, to: get(head)?, time: get(head)? },
+            kind::CLEARED => Record::Cleared { name: get(head)? },
+            kind::SWEEP => Record::Sweep(get(head)?),
+            kind::BRAKE => Record::Brake(get(head)?),
+            kind::PAUSE => Record::Pause { lane: get(head)?, paused: get(head)? },
             _ => return None,
         })
     }

@@ -4,12 +4,21 @@ use std::ops::Range;
 
 use roaring::RoaringTreemap;
 
-use crate::log::codec::{Field, get};
+use crate::log::codec::{Field, stored_as_fields};
 use crate::units::Time;
 
 /// A clock that keeps stepping back could otherwise start runs without end. Beyond this many,
 /// a message joins the last run, where it can be late but never early.
 const MOST_RUNS: usize = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    Pending,
+    Released,
+    Cancelled,
+    /// The message has another ticket.
+    Moved,
+}
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct LaneState {
@@ -18,6 +27,9 @@ pub struct LaneState {
     /// The offset of the next ticket.
     pub end: u64,
     open: RoaringTreemap,
+    /// These two remember a ticket for as long as the log has the record that opened it.
+    cancelled: RoaringTreemap,
+    moved: RoaringTreemap,
     /// The first offset of each run, which is a stretch of tickets in due order.
     run_starts: Vec<u64>,
     last_due: Time,
@@ -35,9 +47,39 @@ impl LaneState {
         (self.end, self.last_due) = (offset + 1, due);
     }
 
-    pub(super) fn close(&mut self, offset: u64) {
+    pub(super) fn close(&mut self, offset: u64, fate: Fate) {
         self.open.remove(offset);
         self.end = self.end.max(offset + 1);
+        match fate {
+            Fate::Cancelled => drop(self.cancelled.insert(offset)),
+            Fate::Moved => drop(self.moved.insert(offset)),
+            Fate::Pending | Fate::Released => {}
+        }
+    }
+
+    pub fn fate(&self, offset: u64) -> Fate {
+        let fates =
+            [(&self.open, Fate::Pending), (&self.cancelled, Fate::Cancelled), (&self.moved, Fate::Moved)];
+        fates
+            .into_iter()
+            .find(|(tickets, _)| tickets.contains(offset))
+            .map_or(Fate::Released, |(_, fate)| fate)
+    }
+
+    /// For tickets whose records retention has removed. It needs no record, as nothing can ask about them.
+    pub fn forget(&mut self, offsets: &RoaringTreemap) {
+        self.cancelled -= offsets;
+        self.moved -= offsets;
+    }
+
+    pub fn has_moved(&self) -> bool {
+        !self.moved.is_empty()
+    }
+
+    pub fn first_open_from(&self, offset: u64) -> Option<u64> {
+        let mut open = self.open.iter();
+        open.advance_to(offset);
+        open.next()
     }
 
     pub fn is_open(&self, offset: u64) -> bool {
@@ -60,34 +102,26 @@ impl LaneState {
     pub fn runs(&self) -> impl Iterator<Item = Range<u64>> {
         let ends = self.run_starts.iter().skip(1).chain([&self.end]);
         self.run_starts.iter().zip(ends).filter_map(|(&start, &end)| {
-            let mut open = self.open.iter();
-            open.advance_to(start);
-            open.next().filter(|&first| first < end).map(|first| first..end)
+            self.first_open_from(start).filter(|&first| first < end).map(|first| first..end)
         })
     }
 
     /// Stores long stretches of open tickets as ranges.
     pub(super) fn compact(&mut self) {
-        self.open.optimize();
+        for tickets in [&mut self.open, &mut self.cancelled, &mut self.moved] {
+            tickets.optimize();
+        }
     }
 }
 
-impl Field<'_> for LaneState {
+stored_as_fields!(LaneState { start, end, last_due, run_starts, open, cancelled, moved });
+
+impl Field<'_> for RoaringTreemap {
     fn put(&self, out: &mut Vec<u8>) {
-        self.start.put(out);
-        self.end.put(out);
-        self.last_due.put(out);
-        self.run_starts.put(out);
-        self.open.serialize_into(out).expect("a vector takes any write");
+        self.serialize_into(out).expect("a vector takes any write");
     }
 
-    fn get(input: &mut &[u8]) -> Option<LaneState> {
-        Some(LaneState {
-            start: get(input)?,
-            end: get(input)?,
-            last_due: get(input)?,
-            run_starts: get(input)?,
-            open: RoaringTreemap::deserialize_from(input).ok()?,
-        })
+    fn get(input: &mut &[u8]) -> Option<RoaringTreemap> {
+        RoaringTreemap::deserialize_from(input).ok()
     }
 }

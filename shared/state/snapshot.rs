@@ -11,6 +11,8 @@ const LANE: u8 = 2;
 const GROUP_OFFSETS: u8 = 3;
 const LEVELS: u8 = 4;
 const CLOCK: u8 = 5;
+const SWEEPS: u8 = 6;
+const BRAKES: u8 = 7;
 
 impl State {
     pub fn snapshot(&mut self) -> Vec<u8> {
@@ -34,6 +36,8 @@ impl State {
         }
         section(&mut out, LEVELS, |out| self.level_history.put(out));
         section(&mut out, CLOCK, |out| self.clock.put(out));
+        section(&mut out, SWEEPS, |out| self.sweeps.put(out));
+        section(&mut out, BRAKES, |out| self.brakes.put(out));
         out
     }
 
@@ -75,6 +79,8 @@ impl State {
                 }
                 LEVELS => state.level_history = get(section)?,
                 CLOCK => state.clock = get(section)?,
+                SWEEPS => state.sweeps = get(section)?,
+                BRAKES => state.brakes = get(section)?,
                 _ => return None,
             }
         }

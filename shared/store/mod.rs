@@ -1,6 +1,7 @@
 //! A store's directories, and the checks that come before anything in them is changed.
 
 mod header;
+mod paced;
 pub mod side_file;
 
 use std::fs::{self, DirBuilder, File, TryLockError};
@@ -12,6 +13,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 pub use header::{FORMAT, Header};
+pub use paced::Paced;
 
 use crate::log::SegmentName;
 

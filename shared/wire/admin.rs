@@ -1,11 +1,21 @@
-//! The answers to duemq's own requests. `--json` prints them as they are, so fields are only ever added.
+//! The bodies of duemq's own requests and their answers. `--json` prints some as they are, so fields are only ever added.
 
 use serde::{Deserialize, Serialize};
+
+use crate::lane::Lane;
+use crate::sorted::Key;
+use crate::units::{Position, Time};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Levels {
     pub now_ms: i64,
     pub levels: Vec<Level>,
+    pub timers: LaneReport,
+    pub brakes: Vec<TopicBrake>,
+    /// The table in force.
+    pub table: String,
+    /// What `broker.conf` said at the start, if that is an edit which was not applied.
+    pub unaccepted_table: Option<String>,
     /// Sends that asked for a level above the table and got the highest.
     pub clamped: u64,
     /// How far the wall clock is ahead of the time by which messages are released.
@@ -17,6 +27,21 @@ pub struct Level {
     pub level: u8,
     /// Absent for a level that the table no longer names and that still holds messages.
     pub delay_ms: Option<u64>,
+    #[serde(flatten)]
+    pub lane: LaneReport,
+}
+
+/// Its pending messages are those that fell due and are held back.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct TopicBrake {
+    pub topic: String,
+    pub per_second: Option<u32>,
+    #[serde(flatten)]
+    pub lane: LaneReport,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct LaneReport {
     pub pending: u64,
     /// Absent if nothing is pending, or if the dispatcher or delivery is down.
     pub next_due_ms: Option<i64>,
@@ -27,9 +52,158 @@ pub struct Level {
     /// Since ingest started.
     pub released: u64,
     pub scheduler_connected: bool,
+    pub paused: bool,
+}
+
+impl Levels {
+    pub fn pending(&self) -> u64 {
+        let lanes =
+            self.levels.iter().map(|level| &level.lane).chain(self.brakes.iter().map(|brake| &brake.lane));
+        lanes.chain([&self.timers]).map(|lane| lane.pending).sum()
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ClockAccepted {
     pub stepped_ms: i64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum SetBrake {
+    PauseLane {
+        lane: Lane,
+        paused: bool,
+    },
+    PauseTopic {
+        topic: String,
+        paused: bool,
+    },
+    /// Zero lifts it.
+    Throttle {
+        topic: String,
+        per_second: u32,
+    },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct BrakeSet {
+    /// False if it was so already.
+    pub changed: bool,
+    pub paused: bool,
+    pub per_second: Option<u32>,
+    /// The lane's pending messages, or those held back from the topic.
+    pub held: u64,
+}
+
+/// A stretch of one lane, which gives its messages in due order. A brake's lane gives them in the order they were held.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Source {
+    pub lane: Lane,
+    pub start: u64,
+    pub end: u64,
+    /// Among the timers, where to go on.
+    pub from: Key,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Sources {
+    pub sources: Vec<Source>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Scan {
+    pub source: Source,
+    pub topic: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Scanned {
+    /// Perhaps none, even though more follow.
+    pub found: Vec<Pending>,
+    /// None of the rest is due before this.
+    pub reached: Time,
+    pub rest: Option<Source>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Pending {
+    pub position: Position,
+    pub lane: Lane,
+    pub due: Time,
+    pub topic: String,
+    pub queue: u16,
+    pub tag_hash: i32,
+}
+
+/// What only a message's own record tells. Long texts are cut short.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Details {
+    pub id: String,
+    pub tag: String,
+    pub keys: String,
+    pub sent: Time,
+}
+
+pub const LONGEST_DETAIL: usize = 200;
+pub const POSITIONS_PER_REQUEST: usize = 32;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Act {
+    pub target: Target,
+    pub action: Action,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Target {
+    /// Either of a message's ids.
+    Id(String),
+    Key {
+        topic: String,
+        key: String,
+    },
+    Positions(Vec<Position>),
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Action {
+    Find,
+    Cancel,
+    Reschedule(When),
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum When {
+    InMillis(i64),
+    AtMillis(i64),
+    /// From each message's own due time.
+    ShiftMillis(i64),
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Acted {
+    /// The messages that were pending, and so were acted on. Under a key, the other two counts stop at its last cancel.
+    pub done: u64,
+    pub already_cancelled: u64,
+    pub too_late: u64,
+    /// For `Find`, the pending messages. For `Reschedule`, the first of them as it is now.
+    pub pending: Vec<Pending>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Done,
+    AlreadyCancelled,
+    TooLate,
+    Unknown,
+}
+
+impl Acted {
+    pub fn verdict(&self) -> Verdict {
+        match (self.done, self.too_late, self.already_cancelled) {
+            (1.., _, _) => Verdict::Done,
+            (_, 1.., _) => Verdict::TooLate,
+            (_, _, 1..) => Verdict::AlreadyCancelled,
+            _ => Verdict::Unknown,
+        }
+    }
 }

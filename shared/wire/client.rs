@@ -6,7 +6,8 @@ use std::net::{SocketAddr, TcpStream};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use super::bodies::{ConsumerData, Heartbeat, Members, QueueData, Subscription};
 use super::codes::{pull_flag, request, result};
@@ -131,6 +132,11 @@ impl Client {
     pub fn call(&mut self, code: i32, fields: &Fields, body: &[u8]) -> Result<Frame<'static>> {
         let opaque = self.post(Kind::Request, code, fields, body);
         Ok(succeeded(self.reply_to(opaque)?)?)
+    }
+
+    /// One of duemq's own requests, whose bodies are JSON.
+    pub fn ask<T: DeserializeOwned>(&mut self, code: i32, body: &impl Serialize) -> Result<T> {
+        Ok(self.call(code, &[], &serde_json::to_vec(body)?)?.json_body()?)
     }
 
     pub fn post_send(&mut self, kind: Kind, send: &Send) -> i32 {

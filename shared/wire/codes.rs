@@ -6,6 +6,8 @@ pub mod request {
     pub const READ_OFFSET: i32 = 14;
     pub const COMMIT_OFFSET: i32 = 15;
     pub const UPDATE_TOPIC: i32 = 17;
+    pub const UPDATE_CONFIG: i32 = 25;
+    pub const READ_CONFIG: i32 = 26;
     pub const SEARCH_OFFSET: i32 = 29;
     pub const MAX_OFFSET: i32 = 30;
     pub const MIN_OFFSET: i32 = 31;
@@ -20,10 +22,16 @@ pub mod request {
     pub const SEND_SHORT: i32 = 310;
     pub const SEND_BATCH: i32 = 320;
     pub const LITE_PULL: i32 = 361;
+    pub const RECALL: i32 = 370;
 
     // duemq's own, far from the numbers that RocketMQ uses.
     pub const LEVELS: i32 = 28_001;
     pub const ACCEPT_CLOCK: i32 = 28_002;
+    pub const SOURCES: i32 = 28_003;
+    pub const SCAN: i32 = 28_004;
+    pub const DESCRIBE: i32 = 28_005;
+    pub const ACT: i32 = 28_006;
+    pub const BRAKE: i32 = 28_007;
 }
 
 pub mod result {
@@ -40,6 +48,7 @@ pub mod result {
     pub const OFFSET_MOVED: i32 = 21;
     pub const NOT_FOUND: i32 = 22;
     pub const BAD_SUBSCRIPTION: i32 = 23;
+    pub const ILLEGAL_OPERATION: i32 = 604;
 }
 
 /// Bits of a pull's `sysFlag`.

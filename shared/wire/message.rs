@@ -6,7 +6,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr, SocketAddrV4};
 use bytes::{Buf, BufMut};
 
 use super::codes::message_flag;
-use super::properties::{self, CLUSTER, DELAY, DUE_MILLIS, REAL_QUEUE, REAL_TOPIC};
+use super::properties::{self, CANCEL_KEY, CLUSTER, DELAY, DUE_MILLIS, REAL_QUEUE, REAL_TOPIC, REPLACE_KEY};
 use crate::log::{Log, Message, Placement, Record, Release, Stored};
 use crate::units::{GIB, Position};
 
@@ -28,6 +28,12 @@ impl OffsetId {
         let host = u64::from(broker.ip().to_bits()) << 32 | u64::from(broker.port());
         let bits = u128::from(host) << 64 | u128::from(position.0);
         OffsetId(std::array::from_fn(|digit| b"0123456789ABCDEF"[(bits >> (124 - 4 * digit)) as usize & 15]))
+    }
+
+    /// The position that `id` names, if it is one of this broker's.
+    pub fn parse(broker: SocketAddrV4, id: &str) -> Option<Position> {
+        let position = Position(u128::from_str_radix(id, 16).ok()? as u64);
+        OffsetId::new(broker, position).as_str().eq_ignore_ascii_case(id).then_some(position)
     }
 
     pub fn as_str(&self) -> &str {
@@ -91,16 +97,27 @@ impl<'a> Deliverable<'a> {
 
     /// A message that a consumer sends on still carries what we added to it, so ours replace those.
     fn write_properties(&self, broker: &Identity, topic: &str, out: &mut Vec<u8>) {
+        let level = match self.message.placement {
+            Placement::Parked { ticket, .. } => Some(ticket.lane).filter(|lane| lane.is_level()),
+            Placement::Queued { .. } => None,
+        };
         for (name, value) in properties::pairs(self.message.properties) {
-            let replaced = self.release.is_some() && [DELAY, REAL_TOPIC, REAL_QUEUE].contains(&name);
-            if !replaced && name != CLUSTER && name != DUE_MILLIS {
+            let is_left_out = match name {
+                // A retry would cancel or replace all over again.
+                CLUSTER | DUE_MILLIS | CANCEL_KEY | REPLACE_KEY => true,
+                DELAY | REAL_TOPIC | REAL_QUEUE => self.release.is_some(),
+                _ => false,
+            };
+            if !is_left_out {
                 properties::put(out, name, value);
             }
         }
         properties::put(out, CLUSTER, &broker.cluster);
         if let Some(release) = self.release {
             let mut digits = itoa::Buffer::new();
-            properties::put(out, DELAY, digits.format(release.ticket.lane.0));
+            if let Some(level) = level {
+                properties::put(out, DELAY, digits.format(level.0));
+            }
             properties::put(out, REAL_TOPIC, topic);
             properties::put(out, REAL_QUEUE, digits.format(release.queue.id));
             properties::put(out, DUE_MILLIS, digits.format(release.due.millis()));

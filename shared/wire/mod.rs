@@ -8,6 +8,7 @@ pub mod frame;
 pub mod message;
 pub mod names;
 pub mod properties;
+pub mod recall;
 mod request;
 
 pub use request::{Frame, Malformed, Refusal};

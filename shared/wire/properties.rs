@@ -12,8 +12,13 @@ pub const REAL_TOPIC: &str = "REAL_TOPIC";
 pub const REAL_QUEUE: &str = "REAL_QID";
 pub const TRANSACTION: &str = "TRAN_MSG";
 pub const DUE_MILLIS: &str = "DUEMQ_DUE_MS";
-/// The ways to ask for a delay that is not a level.
-pub const TIMERS: [&str; 4] = ["TIMER_DELAY_SEC", "TIMER_DELAY_MS", "TIMER_DELIVER_MS", "__STARTDELIVERTIME"];
+pub const CANCEL_KEY: &str = "DUEMQ_CANCEL_KEY";
+pub const REPLACE_KEY: &str = "DUEMQ_REPLACE_KEY";
+pub const DELAY_SECONDS: &str = "TIMER_DELAY_SEC";
+pub const DELAY_MILLIS: &str = "TIMER_DELAY_MS";
+pub const DELIVER_MILLIS: &str = "TIMER_DELIVER_MS";
+/// The ways to ask for a delay that is not a level. Of several, the one that is first here counts.
+pub const TIMERS: [&str; 4] = [DELAY_SECONDS, DELAY_MILLIS, DELIVER_MILLIS, "__STARTDELIVERTIME"];
 
 /// Leaves out a pair with an empty side, as RocketMQ does.
 pub fn pairs(properties: &str) -> impl Iterator<Item = (&str, &str)> {

@@ -26,14 +26,14 @@ pub struct Refusal {
 
 impl Refusal {
     pub fn new(code: i32, cause: impl Into<String>) -> Refusal {
-        const LONGEST_CAUSE: usize = 600;
+        const LONGEST_CAUSE: usize = 3000;
         let mut cause = cause.into();
         cause.truncate(cause.floor_char_boundary(LONGEST_CAUSE));
         Refusal { code, cause }
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Frame<'a> {
     pub encoding: Encoding,
     pub kind: Kind,
@@ -81,6 +81,17 @@ impl<'a> Frame<'a> {
             body: Cow::Owned(self.body.into_owned()),
             ..self
         }
+    }
+
+    /// The bytes in its fields and body.
+    pub fn size(&self) -> usize {
+        self.body.len()
+            + self.remark.len()
+            + self
+                .fields
+                .iter()
+                .map(|field| size_of_val(field) + field.0.len() + field.1.len())
+                .sum::<usize>()
     }
 
     pub fn get(&self, key: &str) -> Option<&str> {

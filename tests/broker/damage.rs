@@ -96,7 +96,7 @@ fn a_flipped_bit_costs_one_message_is_reported_and_blocks_nothing() {
                 .unwrap();
         }
         wait_until("the index", || {
-            broker.levels().levels[0].next_due_ms.is_some()
+            broker.levels().levels[0].lane.next_due_ms.is_some()
                 || level == 0 && read(&mut broker.client(), "t", 0, 3).len() == 3
         });
         // A later batch vouches that these were synced. Until then damage is a torn write.

@@ -10,7 +10,6 @@ use duemq::wire::message::OffsetId;
 
 use crate::support::broker::Broker;
 use crate::support::messages::*;
-use crate::support::wait_until;
 
 #[test]
 fn a_delayed_message_wakes_a_held_pull_with_all_that_was_sent() {
@@ -104,23 +103,6 @@ fn rejecting_overflow_spares_retries_and_the_last_retry_is_a_dead_letter() {
     }
     assert_eq!(bodies(&read(client, "%DLQ%g", 0, 1)), ["dead"]);
     assert_eq!(bodies(&read(client, "%RETRY%g", 0, 1)), ["retry"]);
-}
-
-#[test]
-fn a_changed_table_leaves_pending_messages_their_due_times() {
-    let mut broker = Broker::start("messageDelayLevel=1h 1h 3s");
-    send(&mut broker.client(), "t", 1, "in an hour").unwrap();
-    broker.freeze(Role::Scheduler(Lane(3)));
-    send(&mut broker.client(), "t", 3, "of a removed level").unwrap();
-    broker.crash();
-    broker.set("messageDelayLevel=1s");
-    broker.up();
-    send(&mut broker.client(), "t", 1, "shortened").unwrap();
-    let messages = read(&mut broker.client(), "t", 0, 2);
-    let mut arrived = bodies(&messages);
-    arrived.sort();
-    assert_eq!((arrived, broker.pending()), (vec!["of a removed level", "shortened"], 1));
-    wait_until("the drained lane's scheduler to go", || broker.pid(Role::Scheduler(Lane(3))).is_none());
 }
 
 #[test]

@@ -3,12 +3,17 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod brakes;
+mod cancels;
 mod commands;
 mod consumers;
 mod crashes;
 mod damage;
 mod delays;
 mod isolation;
+mod pending;
 mod refusals;
 mod retention;
+mod schema;
 mod starting;
+mod timers;

@@ -15,7 +15,7 @@ fn a_bad_send_is_refused_with_its_cause_and_leaves_nothing() {
     let client = &mut broker.client();
     let good = Send { topic: "t", body: &[b'x'; 1000], ..Send::default() };
     let (long_name, huge) = ("t".repeat(128), vec![0; 20 << 20]);
-    let (soon, timer) = (join(&[("DELAY", "soon")]), join(&[("TIMER_DELAY_SEC", "45")]));
+    let (soon, timer) = (join(&[("DELAY", "soon")]), join(&[("TIMER_DELAY_SEC", "45s")]));
     let long_properties = join(&[("note", &"x".repeat(limits::PROPERTIES))]);
     for (send, code, cause) in [
         (
@@ -35,7 +35,11 @@ fn a_bad_send_is_refused_with_its_cause_and_leaves_nothing() {
             "DELAY must be a level's number, not \"soon\"",
         ),
         (Send { properties: &long_properties, ..good }, result::ILLEGAL_MESSAGE, "the properties have"),
-        (Send { properties: &timer, ..good }, result::NOT_SUPPORTED, "TIMER_DELAY_SEC is not supported"),
+        (
+            Send { properties: &timer, ..good },
+            result::ILLEGAL_MESSAGE,
+            "TIMER_DELAY_SEC must be a whole number",
+        ),
         (Send { sys_flag: 4, ..good }, result::NOT_SUPPORTED, "transactional"),
     ] {
         assert_refused(client.send(&send), code, cause);

@@ -187,7 +187,7 @@ impl Broker {
     }
 
     pub fn pending(&self) -> u64 {
-        self.levels().levels.iter().map(|level| level.pending).sum()
+        self.levels().pending()
     }
 
     pub fn run(&self, arguments: &[&str], input: &[u8]) -> Output {

@@ -1,4 +1,4 @@
-//! Sends and consumes while processes are killed, frozen and restarted. The seed fixes the order of faults.
+//! Sends, cancels and consumes while processes are killed, frozen and restarted. The seed fixes the order of faults.
 
 use std::collections::{HashMap, VecDeque};
 use std::net::SocketAddrV4;
@@ -7,6 +7,7 @@ use std::thread::{scope, sleep};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use crossbeam::channel::{Sender, unbounded};
 use duemq::process::Role;
 use duemq::units::Time;
 use duemq::wire::Refusal;
@@ -16,11 +17,12 @@ use duemq::wire::frame::Kind;
 use nix::sys::signal::{Signal, kill};
 
 use super::broker::Broker;
+use super::meddler::meddle;
 use super::messages::{join, pull};
 use super::promises::{History, Seen, Sent};
 use super::{DEADLINE, wait_until};
 
-const TOPIC: &str = "chaos";
+pub const TOPIC: &str = "chaos";
 const GROUP: &str = "chaos";
 const QUEUES: u16 = 4;
 const PRODUCERS: u64 = 3;
@@ -53,24 +55,32 @@ impl Chaos<'_> {
         let seed = self.seed;
         println!("chaos with DUEMQ_SEED={seed}");
         broker.client().update_topic(TOPIC, QUEUES, 6).unwrap();
+        // It keeps the scheduler of the topic's brake among the processes.
+        broker.json(&["throttle", "-t", TOPIC, "--per-second", "100000"]);
         let (address, faults_are_over, all_is_released) =
             (broker.address(), &AtomicBool::new(false), &AtomicBool::new(false));
-        let (sent, seen, power_cuts) = scope(|scope| {
+        let (sent, seen, power_cuts, meddled) = scope(|scope| {
+            let (nominate, victims) = unbounded();
             let (stop_producers, stop_consumer) = (Finish(faults_are_over), Finish(all_is_released));
             let producers: Vec<_> = (0..PRODUCERS)
-                .map(|id| scope.spawn(move || produce(address, seed, id, faults_are_over)))
+                .zip(std::iter::repeat_n(nominate, PRODUCERS as usize))
+                .map(|(id, nominate)| {
+                    scope.spawn(move || produce(address, seed, id, faults_are_over, &nominate))
+                })
                 .collect();
+            let meddler = scope.spawn(move || meddle(address, seed, &victims));
             let consumer = scope.spawn(move || consume(address, all_is_released));
             let power_cuts = self.make_faults(broker);
             drop(stop_producers);
             let sent = producers.into_iter().flat_map(|producer| producer.join().unwrap()).collect();
+            let meddled = meddler.join().unwrap();
             wait_until("every message to be released", || broker.pending() == 0);
             drop(stop_consumer);
-            (sent, consumer.join().unwrap(), power_cuts)
+            (sent, consumer.join().unwrap(), power_cuts, meddled)
         });
         let config = broker.config();
         let stored = (0..QUEUES).flat_map(|queue| read_queue(&mut broker.client(), queue)).collect();
-        History { sent, seen, stored, power_cuts }.check(&config);
+        History { sent, seen, stored, power_cuts, meddled }.check(&config);
         assert!(!broker.log().contains("ERROR"), "the broker logged an error");
         broker.json(&["verify"]);
     }
@@ -115,7 +125,7 @@ impl Chaos<'_> {
 }
 
 /// Runs `session` on one connection after another. A lost connection is expected; a refusal is not.
-fn reconnecting(address: SocketAddrV4, mut session: impl FnMut(&mut Client) -> Result<()>) {
+pub fn reconnecting(address: SocketAddrV4, mut session: impl FnMut(&mut Client) -> Result<()>) {
     let mut absences = 0;
     loop {
         let connected = Client::connect(address).inspect(|_| absences = 0);
@@ -130,11 +140,24 @@ fn reconnecting(address: SocketAddrV4, mut session: impl FnMut(&mut Client) -> R
 }
 
 /// Like a stock client, it sends again what was not answered, under the same id.
-fn produce(address: SocketAddrV4, seed: u64, producer: u64, finish: &AtomicBool) -> Vec<Sent> {
+fn produce(
+    address: SocketAddrV4,
+    seed: u64,
+    producer: u64,
+    finish: &AtomicBool,
+    nominate: &Sender<(Time, String)>,
+) -> Vec<Sent> {
     let mut random = fastrand::Rng::with_seed(seed ^ (producer + 1) << 32);
     let (mut done, mut unanswered) = (Vec::new(), VecDeque::<Sent>::new());
     let post = |client: &mut Client, sent: &Sent| {
-        let properties = join(&[("UNIQ_KEY", &sent.key()), ("DELAY", &sent.level.to_string())]);
+        let (key, millis) =
+            (sent.key(), sent.delay.map(|delay| delay.as_millis().to_string()).unwrap_or_default());
+        let properties = join(&[
+            ("UNIQ_KEY", &key),
+            ("KEYS", &key),
+            ("DELAY", &sent.level.to_string()),
+            ("TIMER_DELAY_MS", &millis),
+        ]);
         let send = Send {
             topic: TOPIC,
             queue: sent.queue.into(),
@@ -158,6 +181,8 @@ fn produce(address: SocketAddrV4, seed: u64, producer: u64, finish: &AtomicBool)
                         producer,
                         number,
                         level,
+                        delay: (level == 0 && random.bool())
+                            .then(|| Duration::from_millis(random.u64(..1500))),
                         queue,
                         size,
                         first_sent: Time::now(),
@@ -168,7 +193,12 @@ fn produce(address: SocketAddrV4, seed: u64, producer: u64, finish: &AtomicBool)
                 }
             }
             succeeded(client.receive(DEADLINE)?.context("a send got no answer")?)?;
-            done.push(Sent { answered: Time::now(), ..unanswered.pop_front().unwrap() });
+            let sent = Sent { answered: Time::now(), ..unanswered.pop_front().unwrap() };
+            if (sent.level > 0 || sent.delay.is_some()) && random.u8(..20) == 0 {
+                let delay = sent.delay.unwrap_or(Duration::from_secs(sent.level.into()));
+                let _ = nominate.send((sent.first_sent + delay, sent.key()));
+            }
+            done.push(sent);
         }
         Ok(())
     });

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use duemq::wire::Refusal;
+use duemq::wire::admin::{Act, Acted, Action, Target};
 use duemq::wire::client::{Client, Pull, Send, succeeded};
 use duemq::wire::codes::{request, result};
 use duemq::wire::frame::Kind;
@@ -27,15 +28,49 @@ pub fn send(client: &mut Client, topic: &str, level: u8, body: &str) -> Result<(
         .map(drop)
 }
 
+/// To queue 0. It returns the broker's id for the message.
+pub fn send_with(
+    client: &mut Client,
+    topic: &str,
+    properties: &[(&str, &str)],
+    body: &str,
+) -> Result<String> {
+    let reply = client.send(&Send {
+        topic,
+        properties: &join(properties),
+        body: body.as_bytes(),
+        ..Send::default()
+    })?;
+    Ok(reply.text("msgId")?.into())
+}
+
+pub fn act(client: &mut Client, target: Target, action: Action) -> Result<Acted> {
+    client.ask(request::ACT, &Act { target, action })
+}
+
+pub fn key(topic: &str, key: &str) -> Target {
+    Target::Key { topic: topic.into(), key: key.into() }
+}
+
 /// Sends the numbers below `count` to queue 0, each padded to `size` bytes, many at a time.
 pub fn flood(client: &mut Client, topic: &str, level: u8, count: usize, size: usize) {
-    let (properties, mut answered) = (delay(level), 0);
+    flood_with(client, topic, count, size, |_| delay(level));
+}
+
+pub fn flood_with(
+    client: &mut Client,
+    topic: &str,
+    count: usize,
+    size: usize,
+    mut properties: impl FnMut(usize) -> String,
+) {
+    let mut answered = 0;
     for number in 0..count {
         let mut body = number.to_string().into_bytes();
         body.resize(size.max(body.len()), b' ');
         client.post_send(
             Kind::Request,
-            &Send { topic, properties: &properties, body: &body, ..Send::default() },
+            &Send { topic, properties: &properties(number), body: &body, ..Send::default() },
         );
         let allowed = if number + 1 == count {
             0

@@ -6,12 +6,15 @@ use std::time::Duration;
 use duemq::config::{Config, Flush};
 use duemq::lane::Lane;
 use duemq::units::{Position, Time};
+use duemq::wire::admin::Verdict;
 use duemq::wire::message::Received;
 
 pub struct Sent {
     pub producer: u64,
     pub number: u64,
     pub level: u8,
+    /// For a timer, whose level is 0.
+    pub delay: Option<Duration>,
     pub queue: u16,
     pub size: usize,
     pub first_sent: Time,
@@ -54,6 +57,14 @@ impl Seen {
     }
 }
 
+/// The answers to what was done to a message after it was sent.
+#[derive(Default)]
+pub struct Meddled {
+    /// With the time that it was to be due at.
+    pub rescheduled: Option<(Time, Verdict)>,
+    pub cancelled: Option<Verdict>,
+}
+
 pub struct History {
     /// Each producer's in order. All were acknowledged in the end.
     pub sent: Vec<Sent>,
@@ -62,6 +73,8 @@ pub struct History {
     /// What the queues held afterwards.
     pub stored: Vec<Seen>,
     pub power_cuts: Vec<Time>,
+    /// By key.
+    pub meddled: HashMap<String, Meddled>,
 }
 
 impl History {
@@ -86,8 +99,25 @@ impl History {
             );
         }
         let (mut lost, mut longest_loss, mut last_offsets) = (0, Duration::ZERO, HashMap::new());
+        let (mut cancelled, mut too_late) = (0, 0);
         for (slot, sent) in self.sent.iter().enumerate() {
             let key = sent.key();
+            let meddled = self.meddled.get(&key);
+            let (rescheduled, cancel) =
+                (meddled.and_then(|m| m.rescheduled), meddled.and_then(|m| m.cancelled));
+            if matches!(cancel, Some(Verdict::Done | Verdict::AlreadyCancelled)) {
+                assert!(!stored.contains_key(key.as_str()), "{key} was cancelled and arrived");
+                cancelled += 1;
+                continue;
+            }
+            for verdict in cancel.into_iter().chain(rescheduled.map(|(_, verdict)| verdict)) {
+                assert_eq!(
+                    verdict != Verdict::Unknown,
+                    stored.contains_key(key.as_str()),
+                    "{key} was {verdict:?}"
+                );
+            }
+            too_late += usize::from(cancel == Some(Verdict::TooLate));
             let Some(message) = stored.get(key.as_str()) else {
                 assert_eq!(config.flush, Flush::Async, "{key} is lost");
                 let cut = self
@@ -112,19 +142,27 @@ impl History {
                 (sent.queue, crc32fast::hash(&sent.body())),
                 "{key} has changed"
             );
-            if let Some(delay) = config.levels.delay(Lane(sent.level)) {
-                let (earliest, due) = (sent.first_sent + delay, message.due_millis.unwrap());
+            if let Some(delay) = sent.delay.or(config.levels.delay(Lane(sent.level))) {
+                let moved_to =
+                    rescheduled.filter(|&(_, verdict)| verdict == Verdict::Done).map(|(time, _)| time);
+                let (earliest, due) =
+                    (moved_to.unwrap_or(sent.first_sent + delay), message.due_millis.unwrap());
                 let arrived = arrivals.get(key.as_str()).unwrap_or(message).arrived;
                 assert!(
                     arrived >= earliest && due >= earliest.millis() && message.stored_millis >= due,
                     "{key} was early"
                 );
             }
+            if sent.delay.is_some() || rescheduled.is_some() {
+                continue;
+            }
             let before = last_offsets.insert((sent.producer, sent.level, sent.queue), message.offset);
             assert!(before < Some(message.offset), "{key} overtook an earlier message");
         }
-        assert_eq!(stored.len() + lost, self.sent.len(), "a message came from nowhere");
+        assert_eq!(stored.len() + lost + cancelled, self.sent.len(), "a message came from nowhere");
         assert!(self.seen.len() > 100, "the consumer hardly got anything");
+        assert!(cancelled > 0 && too_late > 0, "no cancel raced a release");
+        println!("{cancelled} were cancelled, and for {too_late} it was too late");
         let (sent, cuts) = (self.sent.len(), self.power_cuts.len());
         println!(
             "{sent} messages, none early or twice; {cuts} power cuts lost {lost}, answered up to {longest_loss:?} before one"

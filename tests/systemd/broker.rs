@@ -51,7 +51,7 @@ impl Host {
 
     pub fn running_levels(&self) -> BTreeSet<u8> {
         let units = self.run("systemctl list-units --plain --no-legend --state=running 'duemq-scheduler@*'");
-        units.lines().map(|line| line.split(['@', '.']).nth(1).unwrap().parse().unwrap()).collect()
+        units.lines().filter_map(|line| line.split(['@', '.']).nth(1).unwrap().parse().ok()).collect()
     }
 
     /// The inode of each listening socket, after its address.

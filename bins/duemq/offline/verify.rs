@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, ensure};
-use duemq::index::{Checkpoint, Entry, Index, IndexId, Patience};
-use duemq::log::{Found, Log, Placement, Record, Segment, Stored};
+use duemq::index::{Checkpoint, Entry, Index, IndexId, Parked, Patience};
+use duemq::log::{Found, Log, Record, Segment, Stored};
 use duemq::process::printable;
 use duemq::state::State;
 use duemq::store::Header;
@@ -103,11 +103,14 @@ impl Verifier<'_> {
 
     fn check_record(&mut self, stored: &Stored) -> Result<()> {
         self.report.records += 1;
+        if let Some(Parked { entry, .. }) =
+            Parked::of(stored).filter(|parked| self.state.is_open(parked.ticket))
+        {
+            self.pending_found +=
+                u64::from(entry.position == stored.position || self.log.read(entry.position).is_some());
+        }
         if let Record::Message(message) = &stored.record {
             self.report.messages += 1;
-            self.pending_found += u64::from(
-                matches!(message.placement, Placement::Parked { ticket, .. } if self.state.is_open(ticket)),
-            );
             if !stored.body_is_intact() {
                 let topic = self.state.topics.get(message.queue.topic).map_or("", |topic| &topic.name);
                 let id = properties::get(message.properties, UNIQUE_KEY).unwrap_or("without an id");

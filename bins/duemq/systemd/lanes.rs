@@ -67,7 +67,7 @@ impl Schedulers {
             self.started.insert(lane);
         } else {
             self.started.remove(&lane);
-            log::info!("level {lane} is out of the table and empty, so its scheduler stops");
+            log::info!("level {lane} is empty and no longer in use, so its scheduler stops");
         }
         side_file::write(&self.record, &self.started)
             .with_context(|| format!("cannot write {}", self.record.display()))

@@ -29,6 +29,8 @@ pub struct Connection {
     pub hung_up: bool,
     /// Requests of this connection that wait for delivery or for a message.
     pub waiting: usize,
+    /// The bytes of its requests that wait behind a look-up.
+    pub in_line: usize,
     pub unsent: Vec<u8>,
     sent: usize,
     /// Answers that wait for a commit, and for each commit how many bytes it frees.
@@ -48,6 +50,7 @@ impl Connection {
             readable: false,
             hung_up: false,
             waiting: 0,
+            in_line: 0,
             unsent: Vec::new(),
             sent: 0,
             held: Vec::new(),
@@ -72,7 +75,7 @@ impl Connection {
     }
 
     pub fn is_congested(&self) -> bool {
-        self.unsent.len() - self.sent + self.held.len() >= limits::UNSENT_PER_CONNECTION
+        self.unsent.len() - self.sent + self.held.len() + self.in_line >= limits::UNSENT_PER_CONNECTION
     }
 
     pub fn holds_answers(&self) -> bool {

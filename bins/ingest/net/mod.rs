@@ -28,7 +28,7 @@ pub struct Caller {
     pub client: ClientId,
     encoding: Encoding,
     opaque: i32,
-    wants_answer: bool,
+    pub wants_answer: bool,
 }
 
 impl Caller {

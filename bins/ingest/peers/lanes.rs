@@ -1,18 +1,19 @@
-//! Judges what the schedulers offer, and keeps each one's view of its lane current.
+//! Takes the schedulers' offers in turn, and keeps each one's view of its lane current.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use duemq::index::{Entry, IndexId};
-use duemq::lane::{Lane, Ticket};
+use duemq::index::{IndexId, Parked};
+use duemq::lane::Lane;
 use duemq::link::Link;
 use duemq::link::messages::{FromScheduler, LogEdge, ToScheduler, View};
-use duemq::log::{CloseReason, Record, Release};
+use duemq::log::Record;
 use duemq::process::Role;
-use duemq::state::State;
-use duemq::units::{Position, Queue, Time};
+use duemq::state::{Brake, State, Sweep};
+use duemq::units::{Position, Time};
 
+use super::judge::{Ruling, Throttle, judge};
 use super::{Indexing, Seat};
 use crate::clock::Clock;
 use crate::store::Ledger;
@@ -26,17 +27,33 @@ pub struct Lanes {
     schedulers: BTreeMap<Lane, Scheduler>,
     /// The lanes with an offer or a change to attend to, in the order of their turns.
     turns: VecDeque<Lane>,
+    throttles: Throttles,
+}
+
+#[derive(Default)]
+struct Throttles {
+    /// By the lane of their brake.
+    by_lane: BTreeMap<Lane, Throttle>,
+    /// When the first of the offers that wait for a throttle can go on.
+    deadline: Option<Instant>,
 }
 
 pub struct Scheduler {
     pub seat: Seat<ToScheduler, FromScheduler>,
-    offer: Option<Vec<(u64, Entry)>>,
+    offer: Option<Offer>,
     /// It has not answered a `Changed` yet.
     owes_answer: bool,
-    view: View,
+    /// The last that it was sent.
+    view: Option<View>,
     unindexed: VecDeque<(Position, usize)>,
     pub released: u64,
     pub last_lateness: Option<Duration>,
+}
+
+#[derive(Default)]
+struct Offer {
+    tickets: VecDeque<Parked>,
+    known_end: u64,
 }
 
 impl Lanes {
@@ -49,13 +66,13 @@ impl Lanes {
             seat: Seat::new(Role::Scheduler(lane)),
             offer: None,
             owes_answer: false,
-            view: View::default(),
+            view: None,
             unindexed: VecDeque::new(),
             released: 0,
             last_lateness: None,
         });
         scheduler.seat.link = Some(link);
-        (scheduler.offer, scheduler.owes_answer, scheduler.view) = (None, false, View::default());
+        (scheduler.offer, scheduler.owes_answer, scheduler.view) = (None, false, None);
         self.touch(lane);
     }
 
@@ -70,89 +87,151 @@ impl Lanes {
         self.schedulers.keys().copied().collect::<Vec<_>>().into_iter().for_each(|lane| self.touch(lane));
     }
 
-    pub fn receive(&mut self, lane: Lane, hung_up: bool, indexing: &mut Indexing) {
+    /// The timers' scheduler can open a sorted run only once it knows that the log reaches that far.
+    pub fn renew_view_of_timers(&mut self, edge: LogEdge) {
+        let Some(scheduler) = self.schedulers.get_mut(&Lane::TIMER) else { return };
+        if scheduler.view.take_if(|view| view.edge != edge).is_some() {
+            self.touch(Lane::TIMER);
+        }
+    }
+
+    /// A new rate need not wait for the old one's next release.
+    pub fn reset_throttle(&mut self, lane: Lane) {
+        self.throttles.by_lane.remove(&lane);
+    }
+
+    /// When `serve` has to be called even if nothing else happens.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.throttles.deadline
+    }
+
+    pub fn receive(&mut self, lane: Lane, hung_up: bool, ledger: &Ledger, indexing: &mut Indexing) {
         let Some(scheduler) = self.schedulers.get_mut(&lane) else { return };
         for message in scheduler.seat.receive(hung_up) {
             scheduler.owes_answer = false;
-            match message {
-                FromScheduler::Offer(tickets) => scheduler.offer = Some(tickets),
+            scheduler.offer = Some(match message {
+                FromScheduler::Offer { tickets, known_end } => Offer { tickets: tickets.into(), known_end },
                 FromScheduler::Broken(offset) => {
-                    indexing.repair(IndexId::Lane(lane), offset);
-                    scheduler.offer = Some(Vec::new());
+                    // Retention may have removed the entry since the scheduler's last view.
+                    if offset >= ledger.state().span(IndexId::Lane(lane)).start {
+                        indexing.repair(IndexId::Lane(lane), offset);
+                    }
+                    Offer::default()
                 }
-                FromScheduler::Seen => {}
-            }
+                FromScheduler::BrokenRun(run) => {
+                    ledger.discard(run);
+                    Offer::default()
+                }
+                FromScheduler::Seen => continue,
+            });
         }
         self.touch(lane);
     }
 
-    /// Gives each waiting lane one turn. A lane that has to wait for the disk or the dispatcher keeps its place.
+    /// Gives each waiting lane one turn. A lane that has to wait, for the disk, the dispatcher or a brake, keeps its place.
     pub fn serve(&mut self, ledger: &mut Ledger, indexing: &Indexing, clock: &Clock, edge: LogEdge) {
+        self.throttles.deadline = None;
         self.turns.retain(|&lane| {
             let Some(scheduler) = self.schedulers.get_mut(&lane) else { return false };
             let offered = scheduler.offer.is_some();
-            if offered && !scheduler.take_offer(lane, ledger, indexing, clock.now()) {
+            // A scheduler whose offer waits is silent, and has to hear of removed files all the same.
+            let is_stale = scheduler.view.as_ref().is_none_or(|view| view.edge.generation != edge.generation);
+            if offered
+                && !scheduler.take_offer(lane, ledger, indexing, &mut self.throttles, clock.now())
+                && !is_stale
+            {
                 return true;
             }
             if !offered && scheduler.owes_answer {
                 return false;
             }
-            let runs = visible_runs(ledger.state(), lane, indexing.end(IndexId::Lane(lane)));
-            let view = View { boot_offset: clock.mark().boot_offset, runs, edge };
-            if offered {
-                scheduler.seat.send(ToScheduler::Taken(view.clone()));
-            } else if differs(&view, &scheduler.view) {
-                scheduler.seat.send(ToScheduler::Changed(view.clone()));
-                scheduler.owes_answer = true;
+            let view = view_of(
+                ledger.state(),
+                lane,
+                indexing.end(IndexId::Lane(lane)),
+                clock.mark().boot_offset,
+                edge,
+            );
+            if offered || scheduler.view.as_ref().is_none_or(|old| differs(lane, &view, old)) {
+                let say = if offered { ToScheduler::Taken } else { ToScheduler::Changed };
+                scheduler.seat.send(say(view.clone()));
+                (scheduler.offer, scheduler.owes_answer, scheduler.view) = (None, !offered, Some(view));
             }
-            scheduler.view = view;
             false
         });
     }
 }
 
-impl Scheduler {
-    /// Says whether the offer is dealt with. Tickets that it leaves open are offered again.
-    fn take_offer(&mut self, lane: Lane, ledger: &mut Ledger, indexing: &Indexing, now: Time) -> bool {
-        while self.unindexed.pop_front_if(|(position, _)| *position < indexing.indexed()).is_some() {}
-        let ahead: usize = self.unindexed.iter().map(|&(_, count)| count).sum();
-        let room = (ledger.dirty_budget.saturating_sub(ledger.dirty()) / RELEASE_LEN) as usize;
-        let is_stuck =
-            self.offer.as_ref().is_some_and(Vec::is_empty) && indexing.is_repairing(IndexId::Lane(lane));
-        if ahead >= UNINDEXED_RELEASES || room == 0 || is_stuck {
-            return false;
-        }
-        let (mut last, mut count) = (None, 0);
-        for (offset, entry) in self.offer.take().into_iter().flatten().take(room) {
-            let Some(record) = judge(ledger.state(), Ticket { lane, offset }, &entry, now) else { continue };
-            (last, count) = (Some(ledger.append(&record)), count + 1);
-            if let Record::Release(release) = record {
-                self.released += 1;
-                self.last_lateness = Some(now.since(release.due));
-            }
-        }
-        if let Some(position) = last {
-            self.unindexed.push_back((position, count));
-            ledger.await_commit();
-        }
-        true
+impl Throttles {
+    fn allow(&mut self, brake: &Brake) -> bool {
+        let now = Instant::now();
+        self.by_lane.entry(brake.lane).or_insert(Throttle { next: now }).allows(brake.per_second, now)
+    }
+
+    fn wait_for(&mut self, lane: Lane) {
+        self.deadline =
+            self.deadline.into_iter().chain(self.by_lane.get(&lane).map(|throttle| throttle.next)).min();
     }
 }
 
-/// The record that closes an offered ticket, unless it is closed already or not due.
-pub fn judge(state: &State, ticket: Ticket, entry: &Entry, now: Time) -> Option<Record<'static>> {
-    if !state.is_open(ticket) || entry.time > now {
-        return None;
+impl Scheduler {
+    /// Says whether the offer is dealt with. Tickets that it leaves open are offered again.
+    fn take_offer(
+        &mut self,
+        lane: Lane,
+        ledger: &mut Ledger,
+        indexing: &Indexing,
+        throttles: &mut Throttles,
+        now: Time,
+    ) -> bool {
+        let Some(offer) = &mut self.offer else { return true };
+        while self.unindexed.pop_front_if(|(position, _)| *position < indexing.indexed()).is_some() {}
+        let ahead: usize = self.unindexed.iter().map(|&(_, count)| count).sum();
+        let room = (ledger.dirty_budget.saturating_sub(ledger.dirty()) / RELEASE_LEN) as usize;
+        let is_stuck = offer.tickets.is_empty() && indexing.is_repairing(IndexId::Lane(lane));
+        if ahead >= UNINDEXED_RELEASES || room == 0 || is_stuck || ledger.state().brakes.is_paused(lane) {
+            return false;
+        }
+        let (mut last_record, mut count, mut last_closed, mut is_braked) = (None, 0, None, false);
+        while let Some(&parked) = offer.tickets.front().filter(|_| count < room) {
+            match judge(ledger.state(), parked, now, |brake| throttles.allow(brake)) {
+                Ruling::Closed => {}
+                Ruling::NotDue => break,
+                Ruling::Braked => {
+                    throttles.wait_for(lane);
+                    is_braked = true;
+                    break;
+                }
+                Ruling::Close(record) => {
+                    (last_record, count) = (Some(ledger.append(&record)), count + 1);
+                    if let Record::Release(release) = record {
+                        self.released += 1;
+                        self.last_lateness = Some(now.since(release.due));
+                    }
+                }
+            }
+            last_closed = offer.tickets.pop_front();
+        }
+        if let Some(Parked { ticket, entry }) = last_closed.filter(|_| lane == Lane::TIMER) {
+            let known_end = offer.known_end.min(ledger.state().next_ticket(lane).offset);
+            ledger.append(&Record::Sweep(Sweep { known_end, due: entry.time, offset: ticket.offset }));
+        }
+        if let Some(position) = last_record {
+            self.unindexed.push_back((position, count));
+            ledger.await_commit();
+        }
+        !is_braked
     }
-    let Some(topic) = state.topics.get(entry.queue.topic).filter(|_| !entry.is_gap()) else {
-        log::error!("message {} of level {} is lost to damage in the log", ticket.offset, ticket.lane);
-        return Some(Record::Close { ticket, time: now, reason: CloseReason::Damaged });
-    };
-    // The topic may have fewer queues by now, and nobody reads the others.
-    let queue = Queue { id: entry.queue.id % topic.read_queues.max(1), ..entry.queue };
-    let offset = state.topics.span(queue).end;
-    let Entry { position: parked, tag_hash, time: due, .. } = *entry;
-    Some(Record::Release(Release { ticket, parked, queue, offset, tag_hash, due, time: now }))
+}
+
+fn view_of(state: &State, lane: Lane, indexed_end: u64, boot_offset: i64, edge: LogEdge) -> View {
+    match lane {
+        Lane::TIMER => {
+            let indexed = state.span(IndexId::Lane(lane)).start..indexed_end;
+            View { boot_offset, runs: vec![indexed], sweeps: state.sweeps.clone(), edge }
+        }
+        _ => View { boot_offset, runs: visible_runs(state, lane, indexed_end), edge, ..View::default() },
+    }
 }
 
 pub fn visible_runs(state: &State, lane: Lane, indexed_end: u64) -> Vec<Range<u64>> {
@@ -160,9 +239,10 @@ pub fn visible_runs(state: &State, lane: Lane, indexed_end: u64) -> Vec<Range<u6
     runs.map(|run| run.start..run.end.min(indexed_end)).filter(|run| !run.is_empty()).collect()
 }
 
-/// A run that has only grown at its end cannot have anything due sooner.
-fn differs(new: &View, old: &View) -> bool {
+/// A run that has only grown at its end cannot have anything due sooner. The timers can.
+fn differs(lane: Lane, new: &View, old: &View) -> bool {
     new.boot_offset != old.boot_offset
         || new.edge.generation != old.edge.generation
+        || (lane == Lane::TIMER && new.runs != old.runs)
         || !new.runs.iter().map(|run| run.start).eq(old.runs.iter().map(|run| run.start))
 }

@@ -3,6 +3,7 @@
 mod delivery;
 mod hub;
 mod indexing;
+mod judge;
 mod lanes;
 #[cfg(test)]
 mod simulation;

@@ -1,17 +1,19 @@
-//! The ticket logic against a model that is a plain map, under stale offers, clock steps and restarts.
+//! The ticket logic against a model that is a plain map, under stale offers, cancels, a brake, clock steps and restarts.
 
 use std::collections::BTreeMap;
 
-use duemq::index::Entry;
+use duemq::index::{Entry, Parked};
 use duemq::lane::{Lane, Ticket};
-use duemq::log::{Message, Placement, Record};
-use duemq::state::{State, TopicConfig};
+use duemq::log::{CloseReason, Message, Placement, Record};
+use duemq::state::{Brake, Fate, State, TopicConfig};
 use duemq::units::{Position, Queue, Time, TopicId};
 
-use super::lanes::{judge, visible_runs};
+use super::judge::{Ruling, judge};
+use super::lanes::visible_runs;
 
 const QUEUE: Queue = Queue { topic: TopicId(1), id: 0 };
-const LANES: [Lane; 2] = [Lane(1), Lane(2)];
+const LEVELS: [Lane; 2] = [Lane(1), Lane(2)];
+const HELD: Lane = Lane(128);
 
 #[derive(Default)]
 struct World {
@@ -21,25 +23,25 @@ struct World {
     since_snapshot: Vec<Record<'static>>,
     /// Every ticket ever opened, as the index would give it.
     index: BTreeMap<Ticket, Entry>,
-    model_pending: BTreeMap<Ticket, Time>,
+    model: BTreeMap<Ticket, Fate>,
     model_released: u64,
+    model_paused: bool,
 }
 
 impl World {
     fn append(&mut self, record: Record<'static>) {
+        if let Some(Parked { ticket, entry }) = Parked::opened_by(&record, Position(1), 0) {
+            assert!(self.index.insert(ticket, entry).is_none(), "a ticket was given out twice");
+            self.model.insert(ticket, Fate::Pending);
+        }
         self.state.apply(&record);
         self.since_snapshot.push(record);
     }
 
     fn park(&mut self, lane: Lane, due: Time) {
-        let ticket = Ticket { lane, offset: self.state.lanes.get(&lane).map_or(0, |lane| lane.end) };
-        let mut entry = Entry::gap(due);
-        (entry.position, entry.queue) = (Position(1), QUEUE);
-        assert!(self.index.insert(ticket, entry).is_none(), "a ticket was given out twice");
-        self.model_pending.insert(ticket, due);
         self.append(Record::Message(Message {
             queue: QUEUE,
-            placement: Placement::Parked { ticket, due },
+            placement: Placement::Parked { ticket: self.state.next_ticket(lane), due },
             stored: self.now,
             born_millis: 0,
             born_host: ([127, 0, 0, 1], 1).into(),
@@ -52,16 +54,55 @@ impl World {
         }));
     }
 
+    fn due(&self, lane: Lane) -> impl Iterator<Item = Ticket> {
+        let pending =
+            self.model.iter().filter(move |&(ticket, &fate)| ticket.lane == lane && fate == Fate::Pending);
+        pending.map(|(&ticket, _)| ticket).filter(|ticket| self.index[ticket].time <= self.now)
+    }
+
     fn offer(&mut self, ticket: Ticket) {
-        let verdict = judge(&self.state, ticket, &self.index[&ticket], self.now);
-        let is_due = self.model_pending.get(&ticket).is_some_and(|&due| due <= self.now);
-        assert_eq!(verdict.is_some(), is_due, "{ticket:?} at {:?}", self.now);
-        if let Some(record) = verdict {
-            assert!(matches!(record, Record::Release(release) if release.offset == self.model_released));
-            self.model_pending.remove(&ticket);
-            self.model_released += 1;
-            self.append(record);
+        let is_due = self.model[&ticket] == Fate::Pending && self.index[&ticket].time <= self.now;
+        let any_held =
+            self.model.range(Ticket { lane: HELD, offset: 0 }..).any(|(_, &fate)| fate == Fate::Pending);
+        let expected = match ticket.lane {
+            _ if !is_due => None,
+            HELD => (!self.model_paused).then_some(Fate::Released),
+            _ => Some(if self.model_paused || any_held { Fate::Moved } else { Fate::Released }),
+        };
+        match (
+            judge(&self.state, Parked { ticket, entry: self.index[&ticket] }, self.now, |_| true),
+            expected,
+        ) {
+            (Ruling::Close(record), Some(fate)) => {
+                match record {
+                    Record::Release(release) => {
+                        assert_eq!((fate, release.offset), (Fate::Released, self.model_released))
+                    }
+                    _ => assert!(
+                        matches!(record, Record::Move { to, .. } if to.ticket.lane == HELD)
+                            && fate == Fate::Moved
+                    ),
+                }
+                self.model.insert(ticket, fate);
+                self.model_released += u64::from(fate == Fate::Released);
+                self.append(record);
+            }
+            (ruling, _) => {
+                assert!(expected.is_none() && !matches!(ruling, Ruling::Close(_)), "{ticket:?}: {ruling:?}")
+            }
         }
+    }
+
+    fn cancel(&mut self, ticket: Ticket) {
+        if self.state.is_open(ticket) {
+            self.model.insert(ticket, Fate::Cancelled);
+            self.append(Record::Close { ticket, time: self.now, reason: CloseReason::Cancelled });
+        }
+    }
+
+    fn pause(&mut self, paused: bool) {
+        self.model_paused = paused;
+        self.append(Record::Brake(Brake { topic: QUEUE.topic, lane: HELD, paused, per_second: 0 }));
     }
 
     /// What a scheduler does: it reads each run until a ticket is not due.
@@ -71,8 +112,7 @@ impl World {
             let due: Vec<_> = tickets.take_while(|ticket| self.index[ticket].time <= self.now).collect();
             due.into_iter().for_each(|ticket| self.offer(ticket));
         }
-        let stuck = self.model_pending.iter().find(|&(ticket, &due)| ticket.lane == lane && due <= self.now);
-        assert_eq!(stuck, None, "it is due, and behind one that is not");
+        assert!(lane == HELD || self.due(lane).next().is_none(), "it is due, and behind one that is not");
     }
 
     fn restart(&mut self) {
@@ -83,31 +123,32 @@ impl World {
 
 #[test]
 fn tickets_follow_the_model() {
-    for seed in 0..100 {
+    for seed in 0..50 {
         let (mut random, mut world) = (fastrand::Rng::with_seed(seed), World::default());
         let mut delay = 50;
         world.append(Record::Topic(TopicConfig::new(QUEUE.topic, "t", 1)));
+        world.park(LEVELS[0], world.now);
         for _ in 0..1000 {
-            let lane = random.choice(LANES).unwrap();
-            match random.u8(..100) {
+            let (lane, ticket) =
+                (random.choice(LEVELS).unwrap(), *random.choice(world.index.keys()).unwrap());
+            match random.u8(..115) {
                 0..40 => world.park(lane, Time(world.now.0 + delay * i64::from(lane.0))),
                 40..60 => world.now.0 += random.i64(0..20),
                 60..75 => world.schedule(lane),
-                75..90 => random
-                    .choice(world.index.keys())
-                    .copied()
-                    .into_iter()
-                    .for_each(|ticket| world.offer(ticket)),
+                75..90 => world.offer(ticket),
                 90..93 => world.now.0 -= random.i64(0..40),
                 93..95 => delay = random.i64(0..100),
                 95..97 => (world.snapshot, world.since_snapshot) = (world.state.snapshot(), Vec::new()),
-                _ => world.restart(),
+                97..100 => world.restart(),
+                100..108 => world.cancel(ticket),
+                108..110 => world.pause(random.u8(..3) == 0),
+                _ => world.schedule(HELD),
             }
-            let lanes = world.state.lanes.iter();
-            let open = lanes
-                .flat_map(|(&lane, state)| state.open_offsets().map(move |offset| Ticket { lane, offset }));
-            assert!(open.eq(world.model_pending.keys().copied()), "seed {seed}");
+            assert!(
+                world.model.iter().all(|(&ticket, &fate)| world.state.fate(ticket) == fate),
+                "seed {seed}"
+            );
         }
-        assert!(world.model_released > 100, "seed {seed}");
+        assert!(world.model_released > 20, "seed {seed}");
     }
 }

@@ -5,10 +5,10 @@ use std::time::Duration;
 use duemq::lane::Lane;
 use duemq::link::messages::{Job, TICKETS_PER_DUE_JOB};
 use duemq::process::Counter;
-use duemq::state::LaneState;
+
 use duemq::units::Time;
 use duemq::wire::Refusal;
-use duemq::wire::admin::{ClockAccepted, Level, Levels};
+use duemq::wire::admin::{ClockAccepted, LaneReport, Level, Levels, TopicBrake};
 use duemq::wire::codes::result;
 
 use super::Handled;
@@ -21,12 +21,13 @@ impl Broker {
         self.defer(caller, Ask::Levels)
     }
 
-    /// The next message of a lane is at the head of one of its runs.
+    /// Apart from the timers, the next message of a lane is at the head of one of its runs.
     pub(super) fn next_due_job(&self) -> Job {
         let lanes = &self.ledger.state().lanes;
         let share = TICKETS_PER_DUE_JOB / lanes.len().max(1);
         let heads = lanes
             .iter()
+            .filter(|&(&lane, _)| lane != Lane::TIMER)
             .flat_map(|(&lane, state)| state.runs().take(share).map(move |run| (lane, run.start)));
         Job::Due(heads.collect())
     }
@@ -34,14 +35,13 @@ impl Broker {
     pub(super) fn answer_levels(&mut self, caller: Caller, due_times: &[(Lane, Time)]) {
         let (state, now) = (self.ledger.state(), self.clock.now());
         let millis = |span: Duration| span.as_micros() as f64 / 1000.0;
-        let level = |lane: Lane| {
-            let pending = state.lanes.get(&lane).map_or(0, LaneState::pending);
+        let report = |lane: Lane| {
+            let pending = state.pending_in(lane);
             let next_due =
                 due_times.iter().filter(|(of, _)| *of == lane && pending > 0).map(|&(_, due)| due).min();
             let scheduler = self.lanes.get(lane);
-            Level {
-                level: lane.0,
-                delay_ms: self.config.levels.delay(lane).map(|delay| delay.as_millis() as u64),
+            LaneReport {
+                paused: state.brakes.is_paused(lane),
                 pending,
                 next_due_ms: next_due.map(Time::millis),
                 overdue_ms: next_due.map(|due| millis(now.since(due))),
@@ -50,9 +50,26 @@ impl Broker {
                 scheduler_connected: scheduler.is_some_and(|scheduler| scheduler.seat.is_taken()),
             }
         };
+        let (table, in_use) = (&state.levels().table, state.lanes_in_use());
+        let level = |&lane: &Lane| Level {
+            level: lane.0,
+            delay_ms: table.delay(lane).map(|delay| delay.as_millis() as u64),
+            lane: report(lane),
+        };
+        let brakes = state.brakes.topics.values().filter(|brake| in_use.contains(&brake.lane)).map(|brake| {
+            TopicBrake {
+                topic: state.topics.get(brake.topic).map(|topic| topic.name.clone()).unwrap_or_default(),
+                per_second: Some(brake.per_second).filter(|&rate| rate > 0),
+                lane: report(brake.lane),
+            }
+        });
         let levels = Levels {
             now_ms: now.millis(),
-            levels: state.lanes_in_use().into_iter().map(level).collect(),
+            levels: in_use.iter().filter(|lane| lane.is_level()).map(level).collect(),
+            timers: report(Lane::TIMER),
+            brakes: brakes.collect(),
+            table: table.to_string(),
+            unaccepted_table: self.unaccepted_table().map(ToString::to_string),
             clamped: self.pulse.counters.get(Counter::Clamped),
             clock_held_back_ms: self.clock.held_back().as_millis() as i64,
         };

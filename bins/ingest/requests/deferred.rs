@@ -1,5 +1,6 @@
 //! Moves waiting requests on: to the delivery process, back into waiting, or to their answer.
 
+use std::iter::from_fn;
 use std::time::{Duration, Instant};
 
 use duemq::index::IndexId;
@@ -10,6 +11,7 @@ use duemq::wire::codes::result;
 
 use super::Handled;
 use crate::broker::Broker;
+use crate::lookups::Lookups;
 use crate::net::Caller;
 use crate::waiting::{Ask, Place, Pull, Request};
 
@@ -20,6 +22,8 @@ const PATIENCE: Duration = Duration::from_secs(2);
 enum Next {
     Run(Job),
     Wait(Place),
+    /// The outcome is known without a job.
+    Finish(Outcome),
     /// A pull's result, and its next offset.
     Answer(i32, u64),
 }
@@ -55,7 +59,7 @@ impl Broker {
             &Ask::Search { queue, time } => match self.ledger.state().topics.span(queue) {
                 // Only a first index after start-up is worth waiting for. Newer messages are later than `time`.
                 offsets if self.indexing.is_catching_up() && !offsets.is_empty() => {
-                    Next::Wait(Place::Held(queue))
+                    Next::Wait(Place::Held(IndexId::Queue(queue)))
                 }
                 offsets => {
                     let end = self.indexing.end(IndexId::Queue(queue)).max(offsets.start);
@@ -63,10 +67,18 @@ impl Broker {
                 }
             },
             Ask::Levels => Next::Run(self.next_due_job()),
+            Ask::Scan { source, .. } if self.indexing.end(IndexId::Lane(source.lane)) < source.end => {
+                Next::Wait(Place::Held(IndexId::Lane(source.lane)))
+            }
+            Ask::Scan { source, topic } => self
+                .scan_job(source, *topic)
+                .map_or(Next::Finish(Outcome::Scanned { found: Vec::new(), last: None }), Next::Run),
+            Ask::Describe(positions) => Next::Run(Job::Describe(positions.clone())),
         };
         match next {
             Next::Run(job) => return Some(job),
             Next::Wait(place) => self.waiting.place(id, place),
+            Next::Finish(outcome) => self.finish_job(id, outcome),
             Next::Answer(code, next_offset) => {
                 if let Some(Request { caller, ask: Ask::Pull(pull), .. }) = self.take_waiting(id) {
                     self.answer_pull(caller, pull.queue, code, next_offset, &[]);
@@ -86,7 +98,7 @@ impl Broker {
         } else if offset == span.end && now >= pull.hold_until {
             Next::Answer(result::NOTHING_NEW, offset)
         } else if offset >= indexed_end {
-            Next::Wait(Place::Held(queue))
+            Next::Wait(Place::Held(IndexId::Queue(queue)))
         } else if self.clients.is_congested(caller.client) {
             Next::Wait(Place::Congested)
         } else {
@@ -95,7 +107,9 @@ impl Broker {
     }
 
     pub fn has_jobs_to_hand_out(&self) -> bool {
-        self.delivery.takes_work() && self.waiting.has_ready(|client| self.clients.is_congested(client))
+        self.delivery.takes_work()
+            && (self.lookups.has_jobs(self.ledger.committed())
+                || self.waiting.has_ready(|client| self.clients.is_congested(client)))
     }
 
     pub fn hand_out_jobs(&mut self) {
@@ -103,7 +117,9 @@ impl Broker {
             return;
         }
         self.waiting.wake_congested(|client| self.clients.is_congested(client));
-        let (mut jobs, now) = (Vec::new(), Instant::now());
+        let (committed, now) = (self.ledger.committed(), Instant::now());
+        // Look-ups get half at first and pulls the rest, so that neither can starve the other.
+        let mut jobs: Vec<_> = from_fn(|| self.lookups.next_job(committed)).take(JOBS_PER_WORK / 2).collect();
         while jobs.len() < JOBS_PER_WORK
             && let Some(id) = self.waiting.next_ready()
         {
@@ -112,19 +128,29 @@ impl Broker {
                 jobs.push((id, job));
             }
         }
+        jobs.extend(from_fn(|| self.lookups.next_job(committed)).take(JOBS_PER_WORK - jobs.len()));
         self.delivery.assign(self.edge(), jobs);
     }
 
     pub fn finish_job(&mut self, id: JobId, outcome: Outcome) {
+        if let Outcome::BrokenRun(run) = outcome {
+            self.ledger.discard(run);
+        }
+        if Lookups::owns(id) {
+            return self.lookups.finish_job(id, outcome, &self.ledger);
+        }
         let Some(request) = self.waiting.get(id) else { return };
         let is_overtaken = |pull: &Pull| pull.offset < self.ledger.state().topics.span(pull.queue).start;
         match (&request.ask, &outcome) {
             // Retention may have removed what delivery was looking for.
             (Ask::Pull(pull), _) if is_overtaken(pull) => return self.waiting.place(id, Place::Ready),
-            (_, &Outcome::Broken(index @ IndexId::Queue(queue), offset)) => {
+            (_, &Outcome::Broken(index, offset)) if offset < self.ledger.state().span(index).start => {
+                return self.waiting.place(id, Place::Ready);
+            }
+            (_, &Outcome::Broken(index, offset)) => {
                 self.indexing.repair(index, offset);
                 self.indexing.assign(self.edge());
-                return self.waiting.place(id, Place::Held(queue));
+                return self.waiting.place(id, Place::Held(index));
             }
             (_, Outcome::Picked { .. }) if self.clients.is_congested(request.caller.client) => {
                 return self.waiting.place(id, Place::Congested);
@@ -139,6 +165,13 @@ impl Broker {
             }
             (_, Outcome::Found(offset)) => drop(self.succeed(caller, &[("offset", offset.into())], &[])),
             (_, Outcome::Due(times)) => self.answer_levels(caller, &times),
+            (Ask::Scan { source, .. }, Outcome::Scanned { found, last }) => {
+                self.answer_scan(caller, source, &found, last)
+            }
+            (_, Outcome::Described(details)) => drop(self.succeed_with_json(caller, &details)),
+            (_, Outcome::NotSorted | Outcome::BrokenRun(_)) => {
+                self.answer_negative(caller, result::BUSY, "the timers are still being sorted")
+            }
             (_, failure) => {
                 self.complaints
                     .warn("failed reads", format_args!("delivery could not read the store: {failure:?}"));
@@ -164,7 +197,7 @@ impl Broker {
                         self.answer_pull(caller, pull.queue, result::NOTHING_NEW, pull.offset, &[])
                     }
                     Ask::Levels => self.answer_levels(caller, &[]),
-                    Ask::Search { .. } => self.answer_negative(
+                    Ask::Search { .. } | Ask::Scan { .. } | Ask::Describe(_) => self.answer_negative(
                         caller,
                         result::BUSY,
                         "the dispatcher or delivery is not answering",

@@ -1,15 +1,21 @@
 //! What each request does.
 
 mod admin;
+mod brakes;
 mod consumers;
 mod deferred;
 mod names;
 mod offsets;
+mod pending;
 mod pull;
 mod readers;
+pub mod schema;
 mod send;
+mod tickets;
+mod timing;
 mod topics;
 
+use duemq::log::Record;
 use duemq::process::Counter;
 use duemq::wire::codes::{request, result};
 use duemq::wire::frame::Fields;
@@ -44,6 +50,14 @@ impl Broker {
             request::ROUTE => self.route(caller, frame),
             request::CLUSTER => self.cluster(caller),
             request::TOPIC_LIST => self.topic_list(caller),
+            request::UPDATE_CONFIG => self.update_config(caller, frame),
+            request::READ_CONFIG => self.read_config(caller),
+            request::RECALL => self.recall(caller, frame),
+            request::ACT => self.act(caller, frame),
+            request::SOURCES => self.sources(caller),
+            request::SCAN => self.scan(caller, frame),
+            request::DESCRIBE => self.describe(caller, frame),
+            request::BRAKE => self.set_brake(caller, frame),
             request::LEVELS => self.levels(caller),
             request::ACCEPT_CLOCK => self.accept_clock(caller),
             code => Err(Refusal::new(result::NOT_SUPPORTED, format!("request {code} is not supported"))),
@@ -55,13 +69,20 @@ impl Broker {
 
     /// Also logs it: a one-way request has no other trace, and many programs ignore the answer.
     fn refuse(&mut self, caller: Caller, code: i32, refusal: &Refusal) {
-        if let Some(connection) = self.clients.get(caller.client) {
-            let kind = if is_send(code) { "refused sends" } else { "refused requests" };
-            self.complaints
-                .warn(kind, format_args!("refused request {code} from {}: {refusal}", connection.peer));
-        }
+        let from = self
+            .clients
+            .get(caller.client)
+            .map_or("a client that has gone".into(), |connection| connection.peer.to_string());
+        let kind = if is_send(code) { "refused sends" } else { "refused requests" };
+        self.complaints.warn(kind, format_args!("refused request {code} from {from}: {refusal}"));
         self.pulse.counters.add(Counter::RefusedSends, is_send(code).into());
         self.answer_negative(caller, refusal.code, &refusal.cause);
+    }
+
+    /// For a setting, so that one flipped bit cannot undo it.
+    fn append_twice(&mut self, record: &Record) {
+        self.ledger.append(record);
+        self.ledger.append(record);
     }
 
     /// For a "no" that is part of normal work.

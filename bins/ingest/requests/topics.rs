@@ -6,7 +6,7 @@ use duemq::state::{PERM_INHERIT, PERM_READ, PERM_WRITE, TopicConfig};
 use duemq::units::Queue;
 use duemq::wire::codes::result;
 use duemq::wire::names::check_topic_name;
-use duemq::wire::{DEAD_LETTER_PREFIX, Frame, RETRY_PREFIX, Refusal};
+use duemq::wire::{Frame, Refusal};
 
 use super::Handled;
 use crate::broker::Broker;
@@ -20,11 +20,15 @@ fn no_such_queue(topic: &str, id: i64, count: u16) -> Refusal {
 }
 
 impl Broker {
+    pub(super) fn known_topic(&self, name: &str) -> Result<&TopicConfig, Refusal> {
+        let missing = || Refusal::new(result::NO_SUCH_TOPIC, format!("the topic {name:?} does not exist"));
+        self.ledger.state().topics.named(name).ok_or_else(missing)
+    }
+
     /// The queue that a request's fields name.
     pub(super) fn named_queue(&self, frame: &Frame) -> Result<(Queue, &TopicConfig), Refusal> {
         let (name, id) = (frame.text("topic")?, frame.number("queueId")?);
-        let missing = || Refusal::new(result::NO_SUCH_TOPIC, format!("the topic {name:?} does not exist"));
-        let topic = self.ledger.state().topics.named(name).ok_or_else(missing)?;
+        let topic = self.known_topic(name)?;
         match u16::try_from(id) {
             Ok(id) if id < topic.queue_count() => Ok((Queue { topic: topic.id, id }, topic)),
             _ => Err(no_such_queue(name, id, topic.queue_count())),
@@ -47,7 +51,7 @@ impl Broker {
         if let Some(topic) = topics.named(name) {
             return choose(topic);
         }
-        let is_a_groups = name.starts_with(RETRY_PREFIX) || name.starts_with(DEAD_LETTER_PREFIX);
+        let is_a_groups = super::send::is_a_groups(name);
         if !is_a_groups && !self.config.auto_create_topics {
             let cause = format!("the topic {name} does not exist, and autoCreateTopicEnable is false");
             return Err(Refusal::new(result::NO_SUCH_TOPIC, cause));
@@ -97,10 +101,7 @@ impl Broker {
         }
         self.groups.note_new_topic(&topic.name);
         self.rebalance_subscribers(&topic.name);
-        // Twice, so that one flipped bit cannot cost a whole topic its name.
-        let record = Record::Topic(topic);
-        self.ledger.append(&record);
-        self.ledger.append(&record);
+        self.append_twice(&Record::Topic(topic));
         Ok(())
     }
 }

@@ -4,13 +4,16 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use duemq::lane::Lane;
 use duemq::log::{Log, Record, Seal};
+use duemq::sorted::RunName;
 use duemq::state::State;
 use duemq::store::{Header, Store, side_file, sync_directory};
 use duemq::units::{KIB, MIB, Position, Time};
+use roaring::RoaringTreemap;
 
 use super::writer::Writer;
-use super::{Space, Syncer, or_exit};
+use super::{RecentNames, Space, Syncer, or_exit};
 
 /// Bounds the replay after a crash.
 const BYTES_BETWEEN_SNAPSHOTS: u64 = 64 * MIB;
@@ -19,6 +22,7 @@ const LAZY_SYNC: Duration = Duration::from_millis(10);
 
 pub struct Ledger {
     state: State,
+    pub recent: RecentNames,
     writer: Writer,
     syncer: Syncer,
     pub space: Space,
@@ -36,7 +40,7 @@ pub struct Ledger {
     marked: Position,
     snapshot: Position,
     snapshot_len: u64,
-    /// When the active segment got its first message or release.
+    /// When the active segment got its first record about a message.
     in_use_since: Option<Time>,
 }
 
@@ -68,6 +72,7 @@ impl Ledger {
         Ok(Ledger {
             log: Log::open(store, writer.synced)?,
             dirty_budget: u64::MAX,
+            recent: RecentNames::new(store.secret, base),
             awaited: base,
             unsynced_since: None,
             marked: base,
@@ -105,11 +110,33 @@ impl Ledger {
             self.roll(needed);
             self.writer.append(record).expect("the new segment was sized for it")
         });
-        if matches!(record, Record::Message(_) | Record::Release(_)) {
+        if matches!(
+            record,
+            Record::Message(_) | Record::Release(_) | Record::Close { .. } | Record::Move { .. }
+        ) {
             self.in_use_since.get_or_insert(self.now);
         }
         self.state.apply(record);
+        self.recent.note(record, position, (self.writer.end() - position) as usize);
         position
+    }
+
+    /// Records of this many bytes in all, if appended next, go in one batch. A crash keeps all or none.
+    pub fn make_room(&mut self, bytes: u64) {
+        if let Some(needed) = self.writer.lacks_room_for(bytes) {
+            self.roll(needed);
+        }
+    }
+
+    /// For readers, which may not write to the store.
+    pub fn discard(&self, damaged: RunName) {
+        if let Err(error) = damaged.discard(&self.log.store().layout) {
+            log::error!("{damaged}, and cannot be removed: {error}");
+        }
+    }
+
+    pub fn forget(&mut self, lane: Lane, offsets: &RoaringTreemap) {
+        self.state.lanes.entry(lane).or_default().forget(offsets);
     }
 
     /// Has all that is appended synced at once. That is done when `committed` reaches the returned position.

@@ -1,6 +1,7 @@
 //! The writing side of the log.
 
 mod ledger;
+mod recent;
 mod recovery;
 #[cfg(test)]
 mod recovery_tests;
@@ -11,6 +12,7 @@ mod thinning;
 mod writer;
 
 pub use ledger::Ledger;
+pub use recent::RecentNames;
 pub use recovery::{Recovered, recover};
 pub use space::Space;
 pub use syncer::Syncer;

@@ -11,14 +11,14 @@ use duemq::process::{Counter, Counters};
 use duemq::state::State;
 use duemq::units::{Position, Time};
 
-use super::thinning::{self, Horizon};
+use super::thinning::{self, Horizon, Thinned};
 use super::{Ledger, or_exit, space};
 
 enum Step {
     Resting { until: Instant },
     Looking(Receiver<Option<Arc<Horizon>>>),
     Committing(Position, Arc<Horizon>),
-    Thinning(Receiver<Position>),
+    Thinning(Position, Receiver<Thinned>),
 }
 
 pub struct Retention {
@@ -62,20 +62,21 @@ impl Retention {
                 _ => rest,
             },
             Step::Committing(trimmed, horizon) if ledger.committed() >= *trimmed => {
-                let (log, horizon, budget, swept) =
-                    (ledger.log.clone(), horizon.clone(), ledger.dirty_budget, self.swept);
-                Step::Thinning(in_background(move |answer| {
-                    answer(if thinning::sweep(&log, &horizon, budget / 8) {
-                        horizon.position
-                    } else {
-                        swept
-                    });
-                    // Whoever unmaps a removed file last waits while its blocks are freed. Let that be this thread.
-                    std::thread::sleep(Duration::from_millis(1500));
-                }))
+                let (log, horizon, budget) = (ledger.log.clone(), horizon.clone(), ledger.dirty_budget);
+                Step::Thinning(
+                    horizon.position,
+                    in_background(move |answer| {
+                        answer(thinning::sweep(&log, &horizon, budget / 8));
+                        // Whoever unmaps a removed file last waits while its blocks are freed. Let that be this thread.
+                        std::thread::sleep(Duration::from_millis(1500));
+                    }),
+                )
             }
-            Step::Thinning(answer) if !answer.is_empty() => {
-                self.swept = answer.recv().unwrap_or(self.swept);
+            Step::Thinning(horizon, answer) if !answer.is_empty() => {
+                let Thinned { is_complete, forgotten } = answer.recv().unwrap_or_default();
+                self.swept = if is_complete { *horizon } else { self.swept };
+                ledger.recent.horizon = ledger.recent.horizon.max(*horizon);
+                forgotten.iter().for_each(|(&lane, offsets)| ledger.forget(lane, offsets));
                 or_exit(ledger.log.refresh(), "map the log");
                 self.generation += 1;
                 rest

@@ -10,8 +10,8 @@ use duemq::store::Layout;
 use duemq::units::{GIB, MIB};
 use nix::sys::statvfs::statvfs;
 
-/// A release's record, a batch of its own at worst, and its index entry.
-const BYTES_PER_RELEASE: u64 = 64 + 32 + 32;
+/// The records and index entries of a release, and of a brake's hold before it.
+const BYTES_PER_RELEASE: u64 = 192;
 /// For snapshots, consumer offsets and a few restarts.
 const LEAST_RESERVE: u64 = 8 * MIB;
 /// The size of segments on a disk that is nearly full, and of the steps in which the reserve is given back.

@@ -1,17 +1,18 @@
 //! Rewrites expired segments with only the records that are still needed, under their old positions.
 
-use std::collections::HashSet;
-use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::collections::{BTreeMap, HashSet};
+use std::fs;
+use std::io::{self, Write};
 use std::path::PathBuf;
 
-use duemq::index::IndexId;
-use duemq::log::{Found, Log, Placement, Record, Segment, SegmentName, Stored, thin};
-use duemq::state::State;
-use duemq::store::{Header, Store, if_found, sync_directory};
+use duemq::index::{IndexId, Parked};
+use duemq::lane::Lane;
+use duemq::log::{ALIGNMENT, Found, Log, Record, Segment, SegmentName, Stored, thin};
+use duemq::state::{Fate, LaneState, State};
+use duemq::store::{Header, Paced, Store, if_found, sync_directory};
 use duemq::units::{Position, TopicId};
 use duemq::wire::DEAD_LETTER_PREFIX;
+use roaring::RoaringTreemap;
 
 /// The start of a segment, and the state there. What was in a queue by then has expired. What was
 /// pending then is either pending still, or was released later and has not expired.
@@ -34,21 +35,12 @@ impl Horizon {
         self.state.indexes().filter_map(|index| match index {
             IndexId::Queue(queue) if self.dead_letter_topics.contains(&queue.topic) => None,
             IndexId::Queue(_) => Some((index, self.state.span(index).end)),
+            // The sorted runs have the older timers.
+            IndexId::Lane(Lane::TIMER) => Some((index, self.state.span(index).end)),
             IndexId::Lane(lane) => {
                 self.state.lanes.get(&lane).map(|lane| (index, lane.first_open().unwrap_or(lane.end)))
             }
         })
-    }
-
-    fn keeps(&self, stored: &Stored) -> bool {
-        match &stored.record {
-            Record::Message(message) => {
-                self.dead_letter_topics.contains(&message.queue.topic)
-                    || matches!(message.placement, Placement::Parked { ticket, .. } if self.state.is_open(ticket))
-            }
-            Record::Release(release) => self.dead_letter_topics.contains(&release.queue.topic),
-            _ => false,
-        }
     }
 }
 
@@ -56,70 +48,99 @@ pub fn unfinished(store: &Store) -> PathBuf {
     store.layout.log().join("thin.new")
 }
 
-/// Thins every segment before the horizon, and says whether all went well.
-pub fn sweep(log: &Log, horizon: &Horizon, dirty_budget: u64) -> bool {
-    let mut complete = true;
-    for segment in log.segments().iter().take_while(|segment| segment.name.base < horizon.position) {
-        if let Err(error) = thin_segment(log, segment, horizon, dirty_budget) {
-            log::error!("cannot thin {}: {error}", segment.name.path(log.store().layout.log()).display());
-            let _ = fs::remove_file(unfinished(log.store()));
-            complete = false;
-        }
-    }
-    complete
+#[derive(Default)]
+pub struct Thinned {
+    pub is_complete: bool,
+    /// Cancelled and moved tickets that no record is left of.
+    pub forgotten: BTreeMap<Lane, RoaringTreemap>,
 }
 
-fn thin_segment(log: &Log, segment: &Segment, horizon: &Horizon, dirty_budget: u64) -> io::Result<()> {
-    let (store, base) = (log.store(), segment.name.base);
-    let directory = store.layout.log();
-    let (mut kept, mut dropped) = (0, 0);
-    for found in log.scan_segment(segment) {
-        match found {
-            Found::Record(stored) if horizon.keeps(&stored) => kept += stored.bytes.len(),
-            Found::Record(stored) => dropped += stored.bytes.len(),
-            Found::Damage(range) => log::error!("retention passed over damage at position {}", range.start),
-        }
-    }
-    let (full, thin) =
-        (SegmentName { base, thin: false }.path(directory), SegmentName { base, thin: true }.path(directory));
-    if kept == 0 {
-        if_found(fs::remove_file(full))?;
-        return if_found(fs::remove_file(thin)).map(drop);
-    }
-    if segment.name.thin && dropped < kept / 4 {
-        return Ok(());
-    }
-    let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(unfinished(store))?;
-    let out = BufWriter::new(Paced { file, unsynced: 0, dirty_budget });
-    let mut writer = thin::Writer::new(out, Header { secret: store.secret, base, span: 0 })?;
-    for stored in log.scan_segment(segment).records().filter(|stored| horizon.keeps(stored)) {
-        writer.push(&stored)?;
-    }
-    writer.finish()?.flush()?;
-    fs::rename(unfinished(store), thin)?;
-    sync_directory(directory)?;
-    if_found(fs::remove_file(full)).map(drop)
-}
-
-/// A file that never has much more than its budget unsynced.
-struct Paced {
-    file: File,
-    unsynced: u64,
+struct Thinning<'a> {
+    log: &'a Log,
+    horizon: &'a Horizon,
     dirty_budget: u64,
+    /// The messages that are pending under another ticket than their own, by position over `ALIGNMENT`.
+    moved: RoaringTreemap,
 }
 
-impl Write for Paced {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.unsynced >= self.dirty_budget {
-            self.flush()?;
+/// Thins every segment before the horizon.
+pub fn sweep(log: &Log, horizon: &Horizon, dirty_budget: u64) -> Thinned {
+    let segments = log.segments().iter().take_while(|segment| segment.name.base < horizon.position);
+    let any_moved = horizon.state.lanes.values().any(LaneState::has_moved);
+    let records =
+        segments.clone().filter(|_| any_moved).flat_map(|segment| log.scan_segment(segment).records());
+    let moved = records.filter_map(|stored| match stored.record {
+        Record::Move { to, .. } if horizon.state.is_open(to.ticket) => Some(to.entry.position.0 / ALIGNMENT),
+        _ => None,
+    });
+    let thinning = Thinning { log, horizon, dirty_budget, moved: moved.collect() };
+    let mut thinned = Thinned { is_complete: true, ..Thinned::default() };
+    for segment in segments {
+        match thinning.thin(segment) {
+            Ok(forgotten) => forgotten
+                .into_iter()
+                .for_each(|(lane, offsets)| *thinned.forgotten.entry(lane).or_default() |= offsets),
+            Err(error) => {
+                log::error!("cannot thin {}: {error}", segment.name.path(log.store().layout.log()).display());
+                let _ = fs::remove_file(unfinished(log.store()));
+                thinned.is_complete = false;
+            }
         }
-        let written = self.file.write(&bytes[..bytes.len().min(self.dirty_budget as usize)])?;
-        self.unsynced += written as u64;
-        Ok(written)
+    }
+    thinned
+}
+
+impl Thinning<'_> {
+    fn keeps(&self, stored: &Stored) -> bool {
+        let Horizon { state, dead_letter_topics, .. } = self.horizon;
+        let is_open = || Parked::of(stored).is_some_and(|parked| state.is_open(parked.ticket));
+        match &stored.record {
+            Record::Message(message) => {
+                dead_letter_topics.contains(&message.queue.topic)
+                    || is_open()
+                    || self.moved.contains(stored.position.0 / ALIGNMENT)
+            }
+            Record::Release(release) => dead_letter_topics.contains(&release.queue.topic),
+            _ => is_open(),
+        }
     }
 
-    fn flush(&mut self) -> io::Result<()> {
-        self.unsynced = 0;
-        self.file.sync_data()
+    fn thin(&self, segment: &Segment) -> io::Result<BTreeMap<Lane, RoaringTreemap>> {
+        let (log, store, base) = (self.log, self.log.store(), segment.name.base);
+        let directory = store.layout.log();
+        let (mut kept, mut dropped, mut forgotten) = (0, 0, BTreeMap::<_, RoaringTreemap>::new());
+        for found in log.scan_segment(segment) {
+            match found {
+                Found::Record(stored) if self.keeps(&stored) => kept += stored.bytes.len(),
+                Found::Record(stored) => {
+                    dropped += stored.bytes.len();
+                    if let Some(Parked { ticket, .. }) = Parked::of(&stored)
+                        && self.horizon.state.fate(ticket) != Fate::Released
+                    {
+                        forgotten.entry(ticket.lane).or_default().insert(ticket.offset);
+                    }
+                }
+                Found::Damage(range) => {
+                    log::error!("retention passed over damage at position {}", range.start)
+                }
+            }
+        }
+        let [full, thin] = [false, true].map(|thin| SegmentName { base, thin }.path(directory));
+        if kept == 0 {
+            if_found(fs::remove_file(full))?;
+            return if_found(fs::remove_file(thin)).map(|_| forgotten);
+        }
+        if segment.name.thin && dropped < kept / 4 {
+            return Ok(BTreeMap::new());
+        }
+        let out = Paced::create(&unfinished(store), self.dirty_budget)?;
+        let mut writer = thin::Writer::new(out, Header { secret: store.secret, base, span: 0 })?;
+        for stored in log.scan_segment(segment).records().filter(|stored| self.keeps(stored)) {
+            writer.push(&stored)?;
+        }
+        writer.finish()?.flush()?;
+        fs::rename(unfinished(store), thin)?;
+        sync_directory(directory)?;
+        if_found(fs::remove_file(full)).map(|_| forgotten)
     }
 }

@@ -59,6 +59,12 @@ impl Writer {
         self.written + self.batch.len() as u64
     }
 
+    /// If this many bytes do not fit, the room that they need in a new segment.
+    pub fn lacks_room_for(&self, bytes: u64) -> Option<u64> {
+        let needed = bytes + BATCH_LEN as u64 + SEAL_LEN;
+        (self.end() + needed > self.header.base + self.header.span).then_some(needed)
+    }
+
     /// Adds a record to the open batch. If it does not fit, the error is the room that it needs.
     pub fn append(&mut self, record: &Record) -> Result<Position, u64> {
         let before = self.batch.len();

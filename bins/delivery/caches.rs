@@ -1,0 +1,56 @@
+//! What is kept between jobs of the sorted keys and timers.
+
+use std::io::{self, ErrorKind};
+use std::sync::{Mutex, MutexGuard};
+use std::time::{Duration, Instant};
+
+use duemq::index::Patience;
+use duemq::log::Log;
+use duemq::sorted::Shelf;
+use duemq::sorted::keys::Named;
+use duemq::sorted::timers::Timers;
+use duemq::units::Position;
+
+const TIMERS_KEPT_FOR: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub struct Caches {
+    keys: Mutex<Shelf<Named>>,
+    /// With the time of their last use.
+    timers: Mutex<Option<(Timers, Instant)>>,
+}
+
+impl Caches {
+    /// `None` if the keys are not sorted up to `sorted`.
+    pub fn keys(&self, log: &Log, sorted: Position, patience: Patience) -> io::Result<Option<Shelf<Named>>> {
+        let mut shelf = lock(&self.keys).clone();
+        if shelf.covered() < sorted {
+            if patience == Patience::CachedOnly {
+                return Err(ErrorKind::WouldBlock.into());
+            }
+            shelf = shelf.reopened(log)?;
+            lock(&self.keys).clone_from(&shelf);
+        }
+        Ok((shelf.covered() >= sorted).then_some(shelf))
+    }
+
+    pub fn with_timers<T>(&self, work: impl FnOnce(&mut Timers) -> io::Result<T>) -> io::Result<T> {
+        let mut timers = lock(&self.timers).take().map(|(timers, _)| timers).unwrap_or_default();
+        let outcome = work(&mut timers)?;
+        *lock(&self.timers) = Some((timers, Instant::now()));
+        Ok(outcome)
+    }
+
+    /// Lets go of removed files and of idle memory.
+    pub fn tidy(&self) {
+        let mut keys = lock(&self.keys);
+        if keys.is_outdated() {
+            *keys = Shelf::default();
+        }
+        lock(&self.timers).take_if(|(_, used)| used.elapsed() >= TIMERS_KEPT_FOR);
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().expect("a panic ends the process")
+}

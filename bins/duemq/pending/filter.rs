@@ -1,0 +1,134 @@
+//! Choosing among the pending messages.
+
+use anyhow::{Result, ensure};
+use duemq::lane::Lane;
+use duemq::units::Time;
+use duemq::wire::admin::{
+    Act, Acted, Action, Details, LONGEST_DETAIL, POSITIONS_PER_REQUEST, Pending, Target,
+};
+use duemq::wire::client::Client;
+use duemq::wire::codes::request;
+use duemq::wire::properties::tag_hash;
+
+use super::listing::Listing;
+use crate::context::ask_each;
+use crate::times;
+
+const PAGE: usize = 1024;
+
+#[derive(clap::Args, Clone, Default, PartialEq)]
+#[command(next_help_heading = "Filters")]
+pub struct Filter {
+    /// Only this topic's messages
+    #[arg(short, long)]
+    pub topic: Option<String>,
+    /// Only those with this business key
+    #[arg(long, requires = "topic")]
+    pub key: Option<String>,
+    /// Only those that wait at this level, or with `timer`, at none
+    #[arg(long, value_name = "N")]
+    pub level: Option<Lane>,
+    /// Only those with this tag
+    #[arg(long)]
+    pub tag: Option<String>,
+    /// Only those due before this time: "2030-01-31 09:30", now, +2h or -10m
+    #[arg(long, value_name = "TIME", value_parser = times::time, allow_hyphen_values = true)]
+    pub due_before: Option<Time>,
+    /// Only those due at or after this time
+    #[arg(long, value_name = "TIME", value_parser = times::time, allow_hyphen_values = true)]
+    pub due_after: Option<Time>,
+    /// Only those that reached the broker before this time
+    #[arg(long, value_name = "TIME", value_parser = times::time, allow_hyphen_values = true)]
+    pub sent_before: Option<Time>,
+    /// Only those that reached the broker at or after this time
+    #[arg(long, value_name = "TIME", value_parser = times::time, allow_hyphen_values = true)]
+    pub sent_after: Option<Time>,
+    /// At most this many, the soonest due [pending lists 50 without it]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    pub limit: Option<u64>,
+}
+
+impl Filter {
+    pub fn key_target(&self) -> Option<Target> {
+        Some(Target::Key { topic: self.topic.clone()?, key: self.key.clone()? })
+    }
+
+    pub fn listing(&self, client: &mut Client) -> Result<Listing> {
+        match (self.key_target(), &self.topic) {
+            (Some(target), _) => return Ok(Listing::of(find(client, target)?.pending)),
+            (None, Some(topic)) => {
+                ensure!(client.queues(topic)?.is_some(), "the topic {topic:?} does not exist")
+            }
+            (None, None) => {}
+        }
+        Listing::start(client, self.topic.clone(), |lane| self.level.is_none_or(|level| level == lane))
+    }
+
+    /// Calls `each` with every page of what passes. Without `with_details`, those may be blank.
+    pub fn apply(
+        &self,
+        client: &mut Client,
+        mut listing: Listing,
+        with_details: bool,
+        mut each: impl FnMut(Vec<(Pending, Details)>) -> Result<()>,
+    ) -> Result<()> {
+        let needs_details = self.tag.is_some() || self.sent_before.or(self.sent_after).is_some();
+        let (mut left, end) = (
+            self.limit.map_or(usize::MAX, |limit| limit as usize),
+            self.due_before.unwrap_or(Time(i64::MAX)),
+        );
+        while left > 0 {
+            let mut candidates = Vec::new();
+            while candidates.len() < PAGE.min(if needs_details { left.max(PAGE / 8) } else { left })
+                && let Some(pending) = listing.next(client, end)?
+            {
+                candidates.extend(Some(pending).filter(|pending| self.passes(pending)));
+            }
+            if candidates.is_empty() {
+                break;
+            }
+            let details = if with_details || needs_details {
+                describe(client, &candidates)?
+            } else {
+                vec![Details::default(); candidates.len()]
+            };
+            let page: Vec<_> = candidates
+                .into_iter()
+                .zip(details)
+                .filter(|(_, details)| self.passes_in_detail(details))
+                .take(left)
+                .collect();
+            left -= page.len();
+            each(page)?;
+        }
+        Ok(())
+    }
+
+    fn passes(&self, pending: &Pending) -> bool {
+        is_between(pending.due, self.due_after, self.due_before)
+            && self.level.is_none_or(|level| level == pending.lane)
+            && self.tag.as_ref().is_none_or(|tag| tag_hash(tag) == pending.tag_hash)
+    }
+
+    fn passes_in_detail(&self, details: &Details) -> bool {
+        is_between(details.sent, self.sent_after, self.sent_before)
+            && self
+                .tag
+                .as_ref()
+                .is_none_or(|tag| tag[..tag.floor_char_boundary(LONGEST_DETAIL)] == details.tag)
+    }
+}
+
+fn is_between(time: Time, start: Option<Time>, end: Option<Time>) -> bool {
+    start.is_none_or(|start| time >= start) && end.is_none_or(|end| time < end)
+}
+
+pub fn find(client: &mut Client, target: Target) -> Result<Acted> {
+    Ok(ask_each(client, request::ACT, &[Act { target, action: Action::Find }])?.remove(0))
+}
+
+pub fn describe(client: &mut Client, pending: &[Pending]) -> Result<Vec<Details>> {
+    let positions = |few: &[Pending]| few.iter().map(|pending| pending.position).collect::<Vec<_>>();
+    let requests: Vec<_> = pending.chunks(POSITIONS_PER_REQUEST).map(positions).collect();
+    Ok(ask_each::<Vec<Details>>(client, request::DESCRIBE, &requests)?.concat())
+}

@@ -1,0 +1,78 @@
+//! The pending messages in due order, merged from the broker's sources a page at a time.
+
+use std::collections::VecDeque;
+
+use anyhow::Result;
+use duemq::lane::Lane;
+use duemq::units::{Position, Time};
+use duemq::wire::admin::{Pending, Scan, Scanned, Source, Sources};
+use duemq::wire::client::Client;
+use duemq::wire::codes::request;
+
+use crate::context::ask_each;
+
+struct Stream {
+    lane: Lane,
+    page: VecDeque<Pending>,
+    /// Nothing after the page is due before this.
+    reached: Time,
+    rest: Option<Source>,
+}
+
+impl Stream {
+    fn head(&self) -> Option<(Time, Position)> {
+        let first = self.page.front().map(|pending| (pending.due, pending.position));
+        first.or(self.rest.map(|_| (self.reached, Position::default())))
+    }
+}
+
+pub struct Listing {
+    streams: Vec<Stream>,
+    topic: Option<String>,
+}
+
+impl Listing {
+    /// Of what is pending now in these lanes.
+    pub fn start(
+        client: &mut Client,
+        topic: Option<String>,
+        lanes: impl Fn(Lane) -> bool,
+    ) -> Result<Listing> {
+        let Sources { sources } = client.ask(request::SOURCES, &())?;
+        let stream = |source: Source| Stream {
+            lane: source.lane,
+            page: VecDeque::new(),
+            reached: Time(i64::MIN),
+            rest: Some(source),
+        };
+        Ok(Listing {
+            streams: sources.into_iter().filter(|source| lanes(source.lane)).map(stream).collect(),
+            topic,
+        })
+    }
+
+    /// Of messages that are known already.
+    pub fn of(pending: Vec<Pending>) -> Listing {
+        Listing {
+            streams: vec![Stream { lane: Lane::TIMER, page: pending.into(), reached: Time(0), rest: None }],
+            topic: None,
+        }
+    }
+
+    /// It may skip those that are not due before `end`.
+    pub fn next(&mut self, client: &mut Client, end: Time) -> Result<Option<Pending>> {
+        loop {
+            let heads = self.streams.iter_mut().filter_map(|stream| Some((stream.head()?, stream)));
+            // A brake holds messages in the order in which they were offered, which a late level upsets.
+            let heads = heads.filter(|((due, _), stream)| *due < end || stream.lane.is_held());
+            let Some((_, stream)) = heads.min_by_key(|(head, _)| *head) else { return Ok(None) };
+            if let Some(pending) = stream.page.pop_front() {
+                return Ok(Some(pending));
+            }
+            let scans = stream.rest.map(|source| Scan { source, topic: self.topic.clone() });
+            for Scanned { found, reached, rest } in ask_each(client, request::SCAN, scans.as_slice())? {
+                (stream.page, stream.reached, stream.rest) = (found.into(), reached, rest);
+            }
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! `duemq pending`, and the commands that change what it lists.
+
+pub mod change;
+mod filter;
+mod listing;
+
+use std::net::SocketAddrV4;
+
+use anyhow::Result;
+use duemq::lane::Lane;
+use duemq::process::printable;
+use duemq::units::Time;
+use duemq::wire::admin::{Details, Levels, Pending};
+use duemq::wire::client::Client;
+use duemq::wire::codes::request;
+use duemq::wire::message::OffsetId;
+use serde::Serialize;
+use serde_json::json;
+
+use crate::context::{Options, connect, local_time, table};
+use filter::Filter;
+use listing::Listing;
+
+const USUAL_LIMIT: u64 = 50;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Print only how many there are
+    #[arg(long)]
+    count: bool,
+    #[command(flatten)]
+    filter: Filter,
+}
+
+#[derive(Serialize)]
+struct Shown<'a> {
+    msg_id: String,
+    offset_msg_id: String,
+    topic: &'a str,
+    queue: u16,
+    /// Absent for a timer, and for what is held.
+    level: Option<u8>,
+    /// It is due, and its topic's brake holds it back.
+    held: bool,
+    due_ms: i64,
+    sent_ms: i64,
+    tag: Option<&'a str>,
+    keys: Vec<&'a str>,
+}
+
+pub fn run(options: &Options, Arguments { count, filter }: &Arguments) -> Result<()> {
+    let config = options.config()?;
+    let client = &mut connect(&config)?;
+    if *count {
+        let count = count_of(client, filter)?;
+        return options.print(&json!({ "count": count }), |_| count.to_string());
+    }
+    let (listing, mut shown) = (filter.listing(client)?, 0);
+    let limited = Filter { limit: filter.limit.or(Some(USUAL_LIMIT)), ..filter.clone() };
+    let broker = config.network.advertised()?;
+    limited.apply(client, listing, true, |page| {
+        shown += page.len() as u64;
+        show(options, broker, &page)
+    })?;
+    if shown == 0 && !options.json {
+        eprintln!("Nothing is pending{}.", if *filter == Filter::default() { "" } else { " that matches" });
+    } else if shown == USUAL_LIMIT && filter.limit.is_none() {
+        eprintln!("These are the first {USUAL_LIMIT}. --limit N lists more, and --count counts them.");
+    }
+    Ok(())
+}
+
+fn count_of(client: &mut Client, filter: &Filter) -> Result<u64> {
+    if *filter == (Filter { level: filter.level, ..Filter::default() }) {
+        let levels: Levels = client.ask(request::LEVELS, &())?;
+        return Ok(match filter.level {
+            None => levels.pending(),
+            Some(Lane::TIMER) => levels.timers.pending,
+            Some(lane) => {
+                levels.levels.iter().find(|level| level.level == lane.0).map_or(0, |level| level.lane.pending)
+            }
+        });
+    }
+    let (listing, mut count) = (filter.listing(client)?, 0);
+    filter.apply(client, listing, false, |page| {
+        count += page.len() as u64;
+        Ok(())
+    })?;
+    Ok(count)
+}
+
+pub fn next_timer(client: &mut Client) -> Result<Option<Time>> {
+    let first = Listing::start(client, None, |lane| lane == Lane::TIMER)?.next(client, Time(i64::MAX))?;
+    Ok(first.map(|pending| pending.due))
+}
+
+fn show(options: &Options, broker: SocketAddrV4, page: &[(Pending, Details)]) -> Result<()> {
+    let mut shown = page.iter().map(|(pending, details)| {
+        let offset_msg_id = OffsetId::new(broker, pending.position).as_str().to_string();
+        Shown {
+            msg_id: if details.id.is_empty() { &offset_msg_id } else { &details.id }.clone(),
+            offset_msg_id,
+            topic: &pending.topic,
+            queue: pending.queue,
+            level: pending.lane.is_level().then_some(pending.lane.0),
+            held: pending.lane.is_held(),
+            due_ms: pending.due.millis(),
+            sent_ms: details.sent.millis(),
+            tag: Some(details.tag.as_str()).filter(|tag| !tag.is_empty()),
+            keys: details.keys.split_whitespace().collect(),
+        }
+    });
+    if options.json || page.is_empty() {
+        return shown.try_for_each(|shown| options.print(&shown, |_| String::new()));
+    }
+    let rows = shown.map(|shown| {
+        let lane =
+            shown.level.map_or(if shown.held { "held" } else { "timer" }.into(), |level| level.to_string());
+        let due = local_time(Time::from_millis(shown.due_ms));
+        [&due, &lane, shown.topic, &shown.msg_id, shown.tag.unwrap_or("-"), &shown.keys.join(" ")]
+            .map(printable)
+            .into()
+    });
+    options.print(&(), |()| table(&["DUE", "LEVEL", "TOPIC", "ID", "TAG", "KEYS"], &[0, 2, 3, 4, 5], rows))
+}

@@ -1,0 +1,98 @@
+//! Times and spans as people type them.
+
+use anyhow::{Context, Result, ensure};
+use duemq::units::Time;
+use jiff::tz::TimeZone;
+use jiff::{Span, SpanTotal, Timestamp, Unit, civil};
+
+/// In milliseconds, rounded up. It may be negative.
+pub fn shift(text: &str) -> Result<i64> {
+    let span = text.trim().parse::<Span>().ok().filter(|_| !text.contains(':'));
+    let millis =
+        span.and_then(|span| span.total(SpanTotal::from(Unit::Millisecond).days_are_24_hours()).ok());
+    Ok(millis.context("write numbers with the units d, h, m, s or ms, largest first, as in 1h30m")?.ceil()
+        as i64)
+}
+
+pub fn delay(text: &str) -> Result<i64> {
+    let millis = shift(text)?;
+    ensure!(millis >= 0, "a delay cannot be negative");
+    Ok(millis)
+}
+
+pub fn time(text: &str) -> Result<Time> {
+    time_in(text.trim(), Time::now(), &TimeZone::system())
+}
+
+fn time_in(text: &str, now: Time, zone: &TimeZone) -> Result<Time> {
+    if text == "now" {
+        return Ok(now);
+    }
+    if text.starts_with(['+', '-']) {
+        return Ok(now.plus_millis(shift(text)?));
+    }
+    if let Ok(millis) = text.parse::<i64>() {
+        ensure!(
+            millis >= 100_000_000_000,
+            "a number counts milliseconds since 1970, and this one is too small for that"
+        );
+        return Ok(Time::from_millis(millis));
+    }
+    if let Ok(timestamp) = text.parse::<Timestamp>() {
+        return Ok(Time(timestamp.as_microsecond()));
+    }
+    let local: civil::DateTime = text.parse().ok().filter(|_| !text.contains('[')).context(
+        "write 2030-01-31 09:30 in local time, 2030-01-31T09:30+08:00, milliseconds since 1970, now, +2h or -10m",
+    )?;
+    let timestamp = zone.to_ambiguous_timestamp(local).unambiguous().ok();
+    Ok(Time(timestamp.context("the clocks change then, so add the offset, as in +01:00")?.as_microsecond()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spans_are_read_or_refused() {
+        for (text, millis) in [
+            ("1h30m", 5_400_000),
+            ("45s", 45_000),
+            ("1.5s", 1500),
+            ("36h", 129_600_000),
+            ("2d 5ms", 172_800_005),
+            ("-10m", -600_000),
+            ("1us", 1),
+        ] {
+            assert_eq!(shift(text).unwrap(), millis, "{text}");
+        }
+        for text in ["", "45", "1mo", "1y", "30m1h", "1:30", "1:30:00", "soon", "-1s"] {
+            assert!(delay(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn times_are_read_or_refused() {
+        let (berlin, at) =
+            (TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap(), Time::from_millis(1_893_492_000_000));
+        for text in [
+            "2030-01-01T10:00:00Z",
+            "2030-01-01 18:00+08:00",
+            "2030-01-01 11:00",
+            "2030-01-01 11:00:00.000",
+            "1893492000000",
+            "+1m",
+        ] {
+            assert_eq!(time_in(text, at.plus_millis(-60_000), &berlin).unwrap(), at, "{text}");
+        }
+        for (text, cause) in [
+            ("1893492000", "too small"),
+            ("20300101", "too small"),
+            ("01/02/2030", "write 2030"),
+            ("10:00", "write 2030"),
+            ("2030-10-27 02:30", "clocks change"),
+            ("2030-03-31 02:30", "clocks change"),
+        ] {
+            assert!(time_in(text, at, &berlin).unwrap_err().to_string().contains(cause), "{text}");
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Listing what is pending. The broker gives each stretch of a lane a page at a time, and the client merges them.
+
+use duemq::index::{IndexId, Parked};
+use duemq::lane::Lane;
+use duemq::link::messages::Job;
+use duemq::sorted::Item;
+use duemq::sorted::timers::after;
+use duemq::units::{Time, TopicId};
+use duemq::wire::Frame;
+use duemq::wire::admin::{Pending, Scan, Scanned, Source, Sources};
+
+use super::Handled;
+use super::tickets::few;
+use crate::broker::Broker;
+use crate::net::Caller;
+use crate::waiting::Ask;
+
+impl Broker {
+    pub(super) fn sources(&mut self, caller: Caller) -> Handled {
+        let runs = self
+            .ledger
+            .state()
+            .lanes
+            .iter()
+            .flat_map(|(&lane, state)| state.runs().map(move |run| (lane, run)));
+        let sources =
+            runs.map(|(lane, run)| Source { lane, start: run.start, end: run.end, from: (0, 0) }).collect();
+        self.succeed_with_json(caller, &Sources { sources })
+    }
+
+    pub(super) fn scan(&mut self, caller: Caller, frame: &Frame) -> Handled {
+        let Scan { mut source, topic } = frame.json_body()?;
+        let topic = topic.map(|name| self.known_topic(&name).map(|topic| topic.id)).transpose()?;
+        source.end = source.end.min(self.ledger.state().next_ticket(source.lane).offset);
+        self.defer(caller, Ask::Scan { source, topic })
+    }
+
+    /// `None` if nothing in it is open.
+    pub(super) fn scan_job(&self, source: &Source, topic: Option<TopicId>) -> Option<Job> {
+        let (state, Source { lane, from, .. }) = (self.ledger.state(), *source);
+        let open = state.lanes.get(&lane)?;
+        let first = open.first_open_from(source.start).filter(|&first| first < source.end)?;
+        let offsets = if lane == Lane::TIMER {
+            open.start..self.indexing.end(IndexId::Lane(lane))
+        } else {
+            first..source.end
+        };
+        Some(Job::Scan { lane, offsets, from, sweeps: state.sweeps.clone(), topic })
+    }
+
+    pub(super) fn answer_scan(
+        &mut self,
+        caller: Caller,
+        source: Source,
+        found: &[Parked],
+        last: Option<Parked>,
+    ) {
+        let is_pending = |parked: &&Parked| {
+            parked.ticket.offset < source.end && self.ledger.state().is_open(parked.ticket)
+        };
+        let rest = last.map(|last| match source.lane {
+            Lane::TIMER => Source { from: after(last.key()), ..source },
+            _ => Source { start: last.ticket.offset + 1, ..source },
+        });
+        let scanned = Scanned {
+            found: found.iter().filter(is_pending).map(|parked| self.describe_ticket(parked)).collect(),
+            reached: last.map_or(Time(i64::MAX), |last| last.entry.time),
+            rest: rest.filter(|rest| rest.start < rest.end),
+        };
+        let _ = self.succeed_with_json(caller, &scanned);
+    }
+
+    pub(super) fn describe(&mut self, caller: Caller, frame: &Frame) -> Handled {
+        self.defer(caller, Ask::Describe(few(frame.json_body()?)?))
+    }
+
+    pub(super) fn describe_ticket(&self, &Parked { ticket, entry }: &Parked) -> Pending {
+        let topic = self
+            .ledger
+            .state()
+            .topics
+            .get(entry.queue.topic)
+            .map(|topic| topic.name.clone())
+            .unwrap_or_default();
+        Pending {
+            position: entry.position,
+            lane: ticket.lane,
+            due: entry.time,
+            topic,
+            queue: entry.queue.id,
+            tag_hash: entry.tag_hash,
+        }
+    }
+}

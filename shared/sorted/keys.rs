@@ -1,0 +1,68 @@
+//! The names under which a parked message can be found: its id, its business keys, and its position.
+//!
+//! A name is a 64-bit hash seeded with the store's secret, and equal hashes are taken for equal names.
+
+use twox_hash::XxHash3_64;
+
+use super::{Item, Key, ShelfId};
+use crate::log::codec::stored_as_fields;
+use crate::log::{Message, Placement, Record};
+use crate::store::Secret;
+use crate::units::{Position, TopicId};
+use crate::wire::properties::{self, KEYS, REPLACE_KEY, UNIQUE_KEY};
+
+pub type Name = u64;
+
+/// The client's id for a message.
+pub fn of_id(secret: Secret, id: &str) -> Name {
+    XxHash3_64::oneshot_with_seed(secret.0 ^ 1 << 32, id.as_bytes())
+}
+
+pub fn of_key(secret: Secret, topic: TopicId, key: &str) -> Name {
+    XxHash3_64::oneshot_with_seed(secret.0 ^ u64::from(topic.0), key.as_bytes())
+}
+
+/// The records that moved the message at `parked` to another ticket.
+pub fn of_moves(secret: Secret, parked: Position) -> Name {
+    XxHash3_64::oneshot_with_seed(secret.0 ^ 2 << 32, &parked.0.to_le_bytes())
+}
+
+/// Calls `found` with each name that leads to a record, perhaps more than once.
+pub fn each_name(secret: Secret, record: &Record, mut found: impl FnMut(Name)) {
+    match *record {
+        Record::Message(Message { placement: Placement::Parked { .. }, queue, properties, .. }) => {
+            for (property, value) in properties::pairs(properties) {
+                match property {
+                    UNIQUE_KEY => found(of_id(secret, value)),
+                    KEYS | REPLACE_KEY => {
+                        value
+                            .split(' ')
+                            .filter(|key| !key.is_empty())
+                            .for_each(|key| found(of_key(secret, queue.topic, key)));
+                    }
+                    _ => {}
+                }
+            }
+        }
+        Record::Move { to, .. } => found(of_moves(secret, to.entry.position)),
+        Record::Cleared { name } => found(name),
+        _ => {}
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Named {
+    pub name: Name,
+    pub position: Position,
+}
+stored_as_fields!(Named { name, position });
+
+impl Item for Named {
+    const SHELF: ShelfId = ShelfId::Keys;
+    const LEN: usize = 16;
+
+    /// The newest record of a name comes first.
+    fn key(&self) -> Key {
+        (self.name, !self.position.0)
+    }
+}
