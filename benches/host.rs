@@ -39,6 +39,12 @@ pub fn dirty_mebibytes() -> f64 {
     mebibytes("/proc/meminfo", "Dirty") + mebibytes("/proc/meminfo", "Writeback")
 }
 
+/// The CPU time that a hypervisor has withheld from this host so far.
+pub fn stolen_time() -> Duration {
+    let stat = fs::read_to_string("/proc/stat").unwrap();
+    Duration::from_millis(10 * stat.split_whitespace().nth(8).unwrap().parse::<u64>().unwrap())
+}
+
 pub fn cpu_time(processes: &[Pid]) -> Duration {
     let of = |&pid: &Pid| {
         Duration::from(nix::time::clock_getcpuclockid(pid).and_then(|clock| clock.now()).unwrap())

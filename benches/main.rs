@@ -38,6 +38,11 @@ fn main() {
         BENCHMARKS.into_iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|w| w == name))
     {
         println!("\n{name}");
+        let (started, stolen) = (std::time::Instant::now(), host::stolen_time());
         run();
+        let percent = (host::stolen_time() - stolen).div_duration_f64(started.elapsed()) * 100.0;
+        if percent >= 2.0 {
+            println!("  (The hypervisor took {percent:.0}% of a core meanwhile, which adds to lateness.)");
+        }
     }
 }

@@ -42,10 +42,8 @@ pub fn many() {
     let started = Instant::now();
     beside(&mut watch, || assert_eq!(full.json(&["pending"]).len(), 50));
     println!("  the first page of `duemq pending`: {} ms", started.elapsed().as_millis());
-    println!(
-        "  anonymous memory: {:.0} MiB, and at most {peak:.0} MiB",
-        host::anonymous_mebibytes(&its_processes)
-    );
+    let memory = host::anonymous_mebibytes(&its_processes);
+    println!("  anonymous memory: {memory:.0} MiB, and at most {:.0} MiB", peak.max(memory));
 }
 
 pub fn burst() {

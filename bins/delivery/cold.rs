@@ -44,7 +44,7 @@ impl ColdReads {
             let (queued, finish, mut ring) = (queued.clone(), finish.clone(), ring.try_clone()?);
             scope.spawn(move || {
                 for (id, job, log) in queued {
-                    let outcome = Reader { log: &log, patience: Patience::Wait, counters, caches }.run(&job);
+                    let outcome = Reader::new(&log, Patience::Wait, counters, caches).run(&job);
                     let outcome = outcome.expect("it may wait");
                     if finish.send((id, outcome)).is_err() || ring.write_all(&[1]).is_err() {
                         return;

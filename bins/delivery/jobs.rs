@@ -1,5 +1,6 @@
 //! The reads that ingest asks for.
 
+use std::cell::RefCell;
 use std::io::{self, ErrorKind};
 use std::ops::Range;
 
@@ -23,9 +24,15 @@ pub struct Reader<'a> {
     pub patience: Patience,
     pub counters: &'a Counters,
     pub caches: &'a Caches,
+    /// Stretches of the log that were just found in memory: one of releases, and one of their messages.
+    resident: RefCell<[Range<Position>; 2]>,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    pub fn new(log: &'a Log, patience: Patience, counters: &'a Counters, caches: &'a Caches) -> Reader<'a> {
+        Reader { log, patience, counters, caches, resident: RefCell::default() }
+    }
+
     /// `None` if the job has to wait for the disk and may not.
     pub fn run(&self, job: &Job) -> Option<Outcome> {
         let outcome = match job {
@@ -105,31 +112,38 @@ impl Reader<'_> {
 
     fn record(&self, position: Position) -> io::Result<Option<Stored<'_>>> {
         let stored = self.head(position)?;
-        self.require(|| {
-            stored
-                .as_ref()
-                .is_none_or(|stored| stored.bytes.len() <= FRONT || page_cache::is_resident(stored.bytes))
-        })?;
+        stored.iter().try_for_each(|stored| self.require_in_memory(position, stored.bytes.len()))?;
         Ok(stored)
     }
 
     /// The record's body may not be in memory.
     pub fn head(&self, position: Position) -> io::Result<Option<Stored<'_>>> {
-        // Finding a record in a thin segment reads its table, which is as old as the segment.
-        self.require(|| self.log.segment_at(position).is_none_or(|segment| !segment.name.thin))?;
-        self.require(|| {
-            let bytes = self.log.bytes_from(position);
-            page_cache::is_resident(&bytes[..bytes.len().min(FRONT)])
-        })?;
+        self.require_in_memory(position, FRONT)?;
         Ok(self.log.read(position))
     }
 
-    fn require(&self, is_in_memory: impl FnOnce() -> bool) -> io::Result<()> {
-        if self.patience == Patience::Wait || is_in_memory() {
-            Ok(())
-        } else {
-            Err(ErrorKind::WouldBlock.into())
+    fn require_in_memory(&self, position: Position, len: usize) -> io::Result<()> {
+        /// Asking about this much costs little more than asking about one page, and neighbours often follow.
+        const STRETCH: usize = 32 << 10;
+        let mut resident = self.resident.borrow_mut();
+        let covers =
+            |stretch: &Range<Position>| stretch.start <= position && position + len as u64 <= stretch.end;
+        if self.patience == Patience::Wait || covers(&resident[0]) {
+            return Ok(());
         }
+        resident.swap(0, 1);
+        if covers(&resident[0]) {
+            return Ok(());
+        }
+        // Finding a record in a thin segment reads its table, which is as old as the segment.
+        let is_thin = self.log.segment_at(position).is_some_and(|segment| segment.name.thin);
+        let is_resident = |&len: &usize| {
+            let bytes = self.log.bytes_from(position);
+            page_cache::is_resident(&bytes[..bytes.len().min(len)])
+        };
+        let found = [len.max(STRETCH), len].into_iter().filter(|_| !is_thin).find(is_resident);
+        resident[0] = position..position + found.ok_or(ErrorKind::WouldBlock)? as u64;
+        Ok(())
     }
 
     fn search(&self, queue: Queue, mut offsets: Range<u64>, time: Time) -> io::Result<Outcome> {

@@ -67,8 +67,7 @@ fn deliver(
                 edge = work.edge;
             }
             may_send_later |= work.got_later;
-            let reader =
-                Reader { log: &log, patience: Patience::CachedOnly, counters: &peer.pulse.counters, caches };
+            let reader = Reader::new(&log, Patience::CachedOnly, &peer.pulse.counters, caches);
             let mut done = Vec::new();
             for (id, job) in work.jobs {
                 match reader.run(&job) {
