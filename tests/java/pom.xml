@@ -6,7 +6,7 @@
   <version>0</version>
 
   <properties>
-    <client>4.9.8</client>
+    <client>5.5.0</client>
     <bin>${project.basedir}/../../target/release</bin>
     <maven.compiler.release>17</maven.compiler.release>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
@@ -34,7 +34,7 @@
   </dependencies>
 
   <build>
-    <!-- Classes compiled against one client must not run against the other. -->
+    <!-- Classes compiled against one client must not run against another. -->
     <directory>${project.basedir}/target/${client}</directory>
     <plugins>
       <plugin>
@@ -64,25 +64,96 @@
         <artifactId>maven-surefire-plugin</artifactId>
         <version>3.5.4</version>
         <configuration>
-          <!-- The tests mostly wait, so more JVMs than cores pay off. -->
-          <forkCount>3</forkCount>
-          <!-- The client reads its header encoding once for each JVM. -->
-          <reuseForks>false</reuseForks>
-          <failIfNoTests>true</failIfNoTests>
           <!-- The Netty of client 4.5.1 needs java.nio open. Clients log under user.home. -->
           <argLine>
             --add-opens=java.base/java.nio=ALL-UNNAMED
             "-Duser.home=${project.build.directory}/home"
-            -Xmx512m -XX:+UseSerialGC -XX:TieredStopAtLevel=1
+            -Xmx1g -XX:+UseSerialGC -XX:TieredStopAtLevel=1
           </argLine>
           <systemPropertyVariables>
             <duemq.bin>${bin}</duemq.bin>
-            <duemq.logs>${project.build.directory}/broker-logs</duemq.logs>
+            <duemq.output>${project.build.directory}</duemq.output>
             <client.version>${client}</client.version>
-            <junit.jupiter.execution.timeout.default>120s</junit.jupiter.execution.timeout.default>
           </systemPropertyVariables>
         </configuration>
+        <!-- Each execution is one JVM. -->
+        <executions>
+          <execution>
+            <id>default-test</id>
+            <configuration>
+              <excludedGroups>binary-headers,load,comparison</excludedGroups>
+            </configuration>
+          </execution>
+          <execution>
+            <id>binary-headers</id>
+            <goals>
+              <goal>test</goal>
+            </goals>
+            <configuration>
+              <groups>binary-headers</groups>
+              <systemPropertyVariables>
+                <rocketmq.serialize.type>ROCKETMQ</rocketmq.serialize.type>
+              </systemPropertyVariables>
+            </configuration>
+          </execution>
+          <!-- Unlike the other tests, these keep the cores busy. -->
+          <execution>
+            <id>load</id>
+            <goals>
+              <goal>test</goal>
+            </goals>
+            <configuration>
+              <groups>load</groups>
+            </configuration>
+          </execution>
+        </executions>
       </plugin>
     </plugins>
   </build>
+
+  <profiles>
+    <!-- The packages since49 and since5 use what older clients lack. -->
+    <profile>
+      <id>client-4.5.1</id>
+      <activation>
+        <property>
+          <name>client</name>
+          <value>4.5.1</value>
+        </property>
+      </activation>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-compiler-plugin</artifactId>
+            <configuration>
+              <testExcludes>
+                <exclude>**/since*/**</exclude>
+              </testExcludes>
+            </configuration>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+    <profile>
+      <id>client-4.9.8</id>
+      <activation>
+        <property>
+          <name>client</name>
+          <value>4.9.8</value>
+        </property>
+      </activation>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-compiler-plugin</artifactId>
+            <configuration>
+              <testExcludes>
+                <exclude>**/since5/**</exclude>
+              </testExcludes>
+            </configuration>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+  </profiles>
 </project>

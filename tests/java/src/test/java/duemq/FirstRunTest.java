@@ -70,6 +70,10 @@ class FirstRunTest {
 
     /** A client refreshes routes and heartbeats in its first second, which would find the topic by luck. */
     private Inbox settledConsumer(String topic) throws Exception {
+        if (Clients.ARE_5X) {
+            // A 5.x consumer looks for a missing topic every 30 s, and nothing that a broker sends makes it look.
+            clients.createTopic(topic, 4);
+        }
         Inbox inbox = clients.consumer(topic);
         Thread.sleep(1_500);
         return inbox;
@@ -77,7 +81,7 @@ class FirstRunTest {
 
     private static void report(String what, List<Arrival> arrivals) {
         System.out.printf("client %s, %s on a new topic, lateness in ms: %s%n",
-                System.getProperty("client.version"), what, arrivals.stream().map(Arrival::lateness).sorted().toList());
+                Clients.VERSION, what, arrivals.stream().map(Arrival::lateness).sorted().toList());
     }
 
     private record Sent(Message order, long before, long after) {

@@ -22,12 +22,14 @@ import org.apache.rocketmq.client.producer.DefaultMQProducer;
 import org.apache.rocketmq.client.producer.SendResult;
 import org.apache.rocketmq.common.message.Message;
 import org.apache.rocketmq.common.message.MessageExt;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** The broker's processes are replaced while several threads send and a consumer listens. */
+@Tag("load")
 class RestartUnderLoadTest {
     /** A reset races with the client's writes, and only some restarts lose that race. */
     private static final int ROUNDS = 20;

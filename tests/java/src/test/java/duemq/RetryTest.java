@@ -25,6 +25,7 @@ class RetryTest {
 
     @Test
     void reconsumeLaterComesBackAfterTheHighestLevel() throws Exception {
+        clients.createTopic("flaky", 1);
         Inbox inbox = clients.start(new Inbox("flaky", "*", message -> message.getReconsumeTimes() == 2));
         clients.producer().send(message("flaky", "third time lucky", 1));
 
@@ -42,6 +43,7 @@ class RetryTest {
 
     @Test
     void aMessageThatAlwaysFailsBecomesADeadLetter() throws Exception {
+        clients.createTopic("hopeless", 1);
         Inbox inbox = new Inbox("hopeless", "*", message -> false);
         inbox.consumer().setMaxReconsumeTimes(2);
         clients.start(inbox);

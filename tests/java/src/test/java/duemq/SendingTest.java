@@ -78,11 +78,8 @@ class SendingTest {
             producer.send(message("ordered", body, 1), queue("ordered", 1));
         }
 
-        Inbox inbox = new Inbox("ordered", "*");
-        // Several listener threads would shuffle what the broker hands over in order.
-        inbox.consumer().setConsumeThreadMin(1);
-        inbox.consumer().setConsumeThreadMax(1);
-        clients.start(inbox).await(bodies.size());
+        Inbox inbox = clients.start(new Inbox("ordered", "*").singleThreaded());
+        inbox.await(bodies.size());
         assertEquals(bodies, inbox.bodies());
     }
 

@@ -1,5 +1,6 @@
 package duemq.support;
 
+import static duemq.support.Processes.exitCode;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
@@ -10,21 +11,19 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
-import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.extension.AfterAllCallback;
 import org.junit.jupiter.api.extension.BeforeAllCallback;
 import org.junit.jupiter.api.extension.ExtensionContext;
 
-/** A real {@code duemq up} with a fresh store, for the length of one test class. */
-public final class Broker implements BeforeAllCallback, AfterAllCallback {
+/** A real {@code duemq up} with a fresh store. As an extension, it lasts for one test class. */
+public final class Broker implements Server, BeforeAllCallback, AfterAllCallback {
     public static final String NAME = "duemq";
 
-    private final String address = addressOfThisJvm();
+    private final Endpoint endpoint;
     private final List<String> settings;
     private Path directory;
     private Path log;
@@ -32,45 +31,53 @@ public final class Broker implements BeforeAllCallback, AfterAllCallback {
 
     /** Takes lines of broker.conf. */
     public Broker(String... settings) {
-        this.settings = List.of(settings);
+        this(Endpoint.ipv4(), List.of(settings));
     }
 
-    /** No two running JVMs share a pid, so their brokers can all have the default ports. */
-    private static String addressOfThisJvm() {
-        long pid = ProcessHandle.current().pid();
-        return "127." + (64 + (pid >> 16)) + "." + (pid >> 8 & 255) + "." + (pid & 255);
+    public Broker(Endpoint endpoint, List<String> settings) {
+        this.endpoint = endpoint;
+        this.settings = settings;
     }
 
     @Override
     public void beforeAll(ExtensionContext context) throws Exception {
-        // A client that knows no name server asks a public host for one.
-        System.setProperty("rocketmq.namesrv.addr", nameServer());
-        Path logs = Files.createDirectories(Path.of(System.getProperty("duemq.logs")));
-        log = logs.resolve(context.getRequiredTestClass().getSimpleName() + ".log");
-        directory = Files.createTempDirectory("duemq-java-");
-        List<String> lines = new ArrayList<>(settings);
-        lines.add("bindAddress=" + address);
-        lines.add("storePathRootDir=" + directory.resolve("store"));
-        Files.write(directory.resolve("broker.conf"), lines);
-        start();
-        Runtime.getRuntime().addShutdownHook(new Thread(() -> up.destroy()));
+        open(context.getRequiredTestClass().getSimpleName());
     }
 
     @Override
-    public void afterAll(ExtensionContext context) throws Exception {
+    public void afterAll(ExtensionContext context) throws IOException {
+        close();
+    }
+
+    @Override
+    public void open(String name) throws Exception {
+        becomeTheFallback();
+        log = Processes.log(name);
+        directory = Files.createTempDirectory("duemq-java-");
+        List<String> lines = new ArrayList<>(settings);
+        lines.add("bindAddress=" + endpoint.host());
+        lines.add("brokerIP1=" + endpoint.host());
+        lines.add("listenPort=" + endpoint.brokerPort());
+        lines.add("namesrvListenPort=" + endpoint.nameServerPort());
+        lines.add("storePathRootDir=" + directory.resolve("store"));
+        Files.write(directory.resolve("broker.conf"), lines);
+        start();
+    }
+
+    @Override
+    public void close() throws IOException {
         try {
             if (up != null) {
                 stop();
             }
         } finally {
-            try (Stream<Path> paths = Files.walk(directory)) {
-                paths.sorted(Comparator.reverseOrder()).forEach(path -> path.toFile().delete());
-            }
+            Processes.deleteTree(directory);
         }
     }
 
+    @Override
     public String nameServer() {
-        return address + ":9876";
+        return endpoint.nameServer();
     }
 
     public void restart() throws Exception {
@@ -87,9 +94,11 @@ public final class Broker implements BeforeAllCallback, AfterAllCallback {
 
     /** How many messages are yet to be released. */
     public long pending() throws Exception {
-        return run("levels").get(0).getAsJsonArray("levels").asList().stream()
-                .mapToLong(level -> level.getAsJsonObject().get("pending").getAsLong())
-                .sum();
+        return run("pending", "--count").get(0).get("count").getAsLong();
+    }
+
+    public long pending(String topic) throws Exception {
+        return run("pending", "--count", "-t", topic).get(0).get("count").getAsLong();
     }
 
     /** Ends one of the broker's processes by {@code signal}, and waits for its successor. */
@@ -113,14 +122,14 @@ public final class Broker implements BeforeAllCallback, AfterAllCallback {
 
     private void start() throws Exception {
         Path output = directory.resolve("up.json");
-        up = launch(output, "up");
+        up = Processes.endingWithThisJvm(launch(output, "up"));
         Await.until("the broker to be ready", () -> {
             assertTrue(up.isAlive(), "the broker did not start; see " + log);
             return Files.readString(output).contains("\"ready\"");
         });
     }
 
-    private void stop() throws InterruptedException {
+    private void stop() {
         up.destroy();
         assertEquals(0, exitCode(up), "the broker did not stop cleanly; see " + log);
     }
@@ -141,13 +150,6 @@ public final class Broker implements BeforeAllCallback, AfterAllCallback {
                 .redirectOutput(output.toFile())
                 .redirectError(ProcessBuilder.Redirect.appendTo(log.toFile()))
                 .start();
-    }
-
-    private static int exitCode(Process process) throws InterruptedException {
-        if (!process.waitFor(Await.GENEROUS.toSeconds(), TimeUnit.SECONDS)) {
-            process.destroyForcibly();
-        }
-        return process.waitFor();
     }
 
     private record Outcome(int exitCode, List<JsonObject> lines) {

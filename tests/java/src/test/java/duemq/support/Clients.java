@@ -7,11 +7,13 @@ import java.util.ArrayList;
 import java.util.Deque;
 import java.util.List;
 import java.util.UUID;
+import java.util.function.Supplier;
 import org.apache.rocketmq.client.ClientConfig;
 import org.apache.rocketmq.client.consumer.DefaultMQPullConsumer;
 import org.apache.rocketmq.client.consumer.PullResult;
 import org.apache.rocketmq.client.consumer.PullStatus;
 import org.apache.rocketmq.client.exception.MQClientException;
+import org.apache.rocketmq.client.impl.MQAdminImpl;
 import org.apache.rocketmq.client.producer.DefaultMQProducer;
 import org.apache.rocketmq.common.message.MessageExt;
 import org.apache.rocketmq.common.message.MessageQueue;
@@ -19,18 +21,33 @@ import org.junit.jupiter.api.extension.AfterEachCallback;
 import org.junit.jupiter.api.extension.ExtensionContext;
 
 /** Makes stock clients for one test, and shuts them down after it. */
-// Later 4.x clients deprecate the admin calls and the pull consumer, and 4.5.1 has nothing in their place.
+// Later clients deprecate the admin calls and the pull consumer, and 4.5.1 has nothing in their place.
 @SuppressWarnings("deprecation")
-public final class Clients implements AfterEachCallback {
-    private final Broker broker;
-    private final Deque<Runnable> shutdowns = new ArrayDeque<>();
+public final class Clients implements AfterEachCallback, AutoCloseable {
+    public static final String VERSION = System.getProperty("client.version");
+    public static final boolean ARE_5X = VERSION.startsWith("5.");
 
-    public Clients(Broker broker) {
-        this.broker = broker;
+    private static final int NO_SUCH_TOPIC = 17;
+
+    private final Supplier<String> nameServer;
+    private final Deque<Runnable> shutdowns = new ArrayDeque<>();
+    private DefaultMQPullConsumer reader;
+
+    public Clients(Server server) {
+        this(server::nameServer);
+    }
+
+    public Clients(Supplier<String> nameServer) {
+        this.nameServer = nameServer;
     }
 
     @Override
     public void afterEach(ExtensionContext context) {
+        close();
+    }
+
+    @Override
+    public void close() {
         while (!shutdowns.isEmpty()) {
             shutdowns.pop().run();
         }
@@ -40,13 +57,10 @@ public final class Clients implements AfterEachCallback {
         return start(new DefaultMQProducer("producers"));
     }
 
-    public DefaultMQProducer start(DefaultMQProducer producer) throws MQClientException {
-        configure(producer);
+    public <T extends DefaultMQProducer> T start(T producer) throws MQClientException {
         // The default of 3 s would be a timing assertion on a busy machine.
         producer.setSendMsgTimeout(15_000);
-        producer.start();
-        shutdowns.push(producer::shutdown);
-        return producer;
+        return start(producer, producer::start, producer::shutdown);
     }
 
     /** Consumes all of a topic, in the group that is named after it. */
@@ -55,29 +69,47 @@ public final class Clients implements AfterEachCallback {
     }
 
     public Inbox start(Inbox inbox) throws MQClientException {
-        configure(inbox.consumer());
-        inbox.consumer().start();
-        shutdowns.push(inbox.consumer()::shutdown);
+        start(inbox.consumer(), inbox.consumer()::start, inbox.consumer()::shutdown);
         return inbox;
     }
 
-    public void createTopic(String topic, int queues) throws MQClientException {
+    /** For any kind of client: they have no interface in common. */
+    public <T extends ClientConfig> T start(T client, Start start, Runnable shutdown) throws MQClientException {
+        client.setNamesrvAddr(nameServer.get());
+        // Clients of one name share routes and connections, which separate applications would not.
+        client.setInstanceName(UUID.randomUUID().toString());
+        shutdowns.push(shutdown);
+        // Dozens of starts at once would run into the client's fixed timeouts on a small machine.
+        synchronized (Clients.class) {
+            start.run();
+        }
+        return client;
+    }
+
+    public DefaultMQPullConsumer puller(String group) throws MQClientException {
+        var puller = new DefaultMQPullConsumer(group);
+        return start(puller, puller::start, puller::shutdown);
+    }
+
+    /** What is behind the admin calls of every client, and unlike them is the same in all versions. */
+    public MQAdminImpl admin() throws MQClientException {
+        return reader().getDefaultMQPullConsumerImpl().getRebalanceImpl().getmQClientFactory().getMQAdminImpl();
+    }
+
+    public void createTopic(String topic, int queues) throws Exception {
         // The first argument is any topic whose route leads to the broker.
-        producer().createTopic(Broker.NAME, topic, queues);
+        admin().createTopic(Broker.NAME, topic, queues);
+        Await.until("the route of " + topic, () -> queues(topic).size() == queues);
     }
 
     /** Everything that the topic's queues hold, each in offset order, whoever has consumed it. */
     public List<MessageExt> readAll(String topic) throws Exception {
-        var reader = new DefaultMQPullConsumer("readers");
-        configure(reader);
-        reader.start();
-        shutdowns.push(reader::shutdown);
         List<MessageExt> messages = new ArrayList<>();
-        for (MessageQueue queue : reader.fetchSubscribeMessageQueues(topic)) {
-            long end = reader.maxOffset(queue);
+        for (MessageQueue queue : queues(topic)) {
+            long end = reader().maxOffset(queue);
             long offset = 0;
             while (offset < end) {
-                PullResult result = reader.pull(queue, "*", offset, 32);
+                PullResult result = reader().pull(queue, "*", offset, 32);
                 if (result.getPullStatus() != PullStatus.NO_NEW_MSG) {
                     assertEquals(PullStatus.FOUND, result.getPullStatus(), queue + " at " + offset);
                     messages.addAll(result.getMsgFoundList());
@@ -88,9 +120,32 @@ public final class Clients implements AfterEachCallback {
         return messages;
     }
 
-    private void configure(ClientConfig client) {
-        client.setNamesrvAddr(broker.nameServer());
-        // Clients of one name share routes and connections, which separate applications would not.
-        client.setInstanceName(UUID.randomUUID().toString());
+    /** Waits until the topic exists and holds that many. */
+    public List<MessageExt> awaitStored(String topic, int count) throws Exception {
+        Await.until(count + " messages in " + topic, () -> readAll(topic).size() >= count);
+        return readAll(topic);
+    }
+
+    /** None if the topic has no route. */
+    private List<MessageQueue> queues(String topic) throws MQClientException {
+        try {
+            return admin().fetchSubscribeMessageQueues(topic).stream().sorted().toList();
+        } catch (MQClientException failure) {
+            if (failure.getCause() instanceof MQClientException cause && cause.getResponseCode() == NO_SUCH_TOPIC) {
+                return List.of();
+            }
+            throw failure;
+        }
+    }
+
+    private DefaultMQPullConsumer reader() throws MQClientException {
+        if (reader == null) {
+            reader = puller("readers");
+        }
+        return reader;
+    }
+
+    public interface Start {
+        void run() throws MQClientException;
     }
 }

@@ -11,7 +11,9 @@ import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import org.apache.rocketmq.client.consumer.DefaultMQPushConsumer;
 import org.apache.rocketmq.client.consumer.listener.ConsumeConcurrentlyStatus;
+import org.apache.rocketmq.client.consumer.listener.ConsumeOrderlyStatus;
 import org.apache.rocketmq.client.consumer.listener.MessageListenerConcurrently;
+import org.apache.rocketmq.client.consumer.listener.MessageListenerOrderly;
 import org.apache.rocketmq.client.consumer.store.OffsetStore;
 import org.apache.rocketmq.client.consumer.store.ReadOffsetType;
 import org.apache.rocketmq.client.exception.MQClientException;
@@ -24,7 +26,9 @@ import org.apache.rocketmq.common.message.MessageQueue;
 public final class Inbox {
     private final String topic;
     private final DefaultMQPushConsumer consumer;
+    private final Predicate<MessageExt> accepts;
     private final Queue<Arrival> arrivals = new ConcurrentLinkedQueue<>();
+    private int retryLevel;
 
     public Inbox(String topic, String tags) throws MQClientException {
         this(topic, tags, message -> true);
@@ -32,15 +36,42 @@ public final class Inbox {
 
     /** A message that {@code accepts} turns down is answered with RECONSUME_LATER. */
     public Inbox(String topic, String tags, Predicate<MessageExt> accepts) throws MQClientException {
+        this(new DefaultMQPushConsumer(topic + "-group"), topic, tags, accepts);
+    }
+
+    public Inbox(DefaultMQPushConsumer consumer, String topic, String tags, Predicate<MessageExt> accepts)
+            throws MQClientException {
         this.topic = topic;
-        consumer = new DefaultMQPushConsumer(topic + "-group");
+        this.consumer = consumer;
+        this.accepts = accepts;
         consumer.subscribe(topic, tags);
         consumer.registerMessageListener((MessageListenerConcurrently) (messages, context) -> {
-            messages.forEach(message -> arrivals.add(new Arrival(message, System.currentTimeMillis())));
-            return messages.stream().allMatch(accepts)
+            context.setDelayLevelWhenNextConsume(retryLevel);
+            return take(messages)
                     ? ConsumeConcurrentlyStatus.CONSUME_SUCCESS
                     : ConsumeConcurrentlyStatus.RECONSUME_LATER;
         });
+    }
+
+    /** At 0 the broker chooses, and below 0 it gives up. */
+    public Inbox retryingAt(int level) {
+        retryLevel = level;
+        return this;
+    }
+
+    /** Several listener threads would shuffle what the broker hands over in order. */
+    public Inbox singleThreaded() {
+        consumer.setConsumeThreadMin(1);
+        consumer.setConsumeThreadMax(1);
+        return this;
+    }
+
+    /** It then locks its queues, and a message that it turns down holds up those behind it. */
+    public Inbox orderly() {
+        consumer.setSuspendCurrentQueueTimeMillis(100);
+        consumer.registerMessageListener((MessageListenerOrderly) (messages, context) ->
+                take(messages) ? ConsumeOrderlyStatus.SUCCESS : ConsumeOrderlyStatus.SUSPEND_CURRENT_QUEUE_A_MOMENT);
+        return this;
     }
 
     public DefaultMQPushConsumer consumer() {
@@ -64,6 +95,12 @@ public final class Inbox {
         return arrivals();
     }
 
+    /** Returns all bodies so far. */
+    public List<String> await(String body) throws Exception {
+        Await.until(body + " on " + topic, () -> bodies().contains(body));
+        return bodies();
+    }
+
     /** Waits for these bodies, in any order, and fails on a repeat or a stranger among them. */
     public void expect(List<String> bodies) throws Exception {
         await(bodies.size());
@@ -85,5 +122,10 @@ public final class Inbox {
                 offsets.readOffset(Messages.queue(topic, message.getQueueId()), ReadOffsetType.READ_FROM_MEMORY)
                         > message.getQueueOffset()));
         consumer.shutdown();
+    }
+
+    private boolean take(List<MessageExt> messages) {
+        messages.forEach(message -> arrivals.add(new Arrival(message, System.currentTimeMillis())));
+        return messages.stream().allMatch(accepts);
     }
 }

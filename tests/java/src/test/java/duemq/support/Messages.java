@@ -8,6 +8,7 @@ import java.util.stream.IntStream;
 import org.apache.rocketmq.client.producer.DefaultMQProducer;
 import org.apache.rocketmq.client.producer.SendStatus;
 import org.apache.rocketmq.common.message.Message;
+import org.apache.rocketmq.common.message.MessageAccessor;
 import org.apache.rocketmq.common.message.MessageQueue;
 
 /** Short ways to make and read messages whose bodies are text. */
@@ -21,6 +22,33 @@ public final class Messages {
             message.setDelayTimeLevel(level);
         }
         return message;
+    }
+
+    /** Takes user properties, as names and values in turn. */
+    public static Message message(String topic, String body, String... properties) {
+        Message message = message(topic, body, 0);
+        for (int name = 0; name < properties.length; name += 2) {
+            put(message, properties[name], properties[name + 1]);
+        }
+        return message;
+    }
+
+    /** To a 4.x client the timer properties are user properties, while 5.x reserves them for its setters. */
+    private static void put(Message message, String name, String value) {
+        if (name.startsWith("TIMER_") && Clients.ARE_5X) {
+            MessageAccessor.putProperty(message, name, value);
+        } else {
+            message.putUserProperty(name, value);
+        }
+    }
+
+    public static Message keyed(String key, Message message) {
+        message.setKeys(key);
+        return message;
+    }
+
+    public static List<String> bodies(List<? extends Message> messages) {
+        return messages.stream().map(Messages::body).toList();
     }
 
     public static String body(Message message) {
