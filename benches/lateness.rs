@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fmt;
-use std::net::SocketAddrV4;
+use std::net::SocketAddr;
 use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
@@ -24,15 +24,15 @@ pub struct Lateness(pub Vec<(Time, f64)>);
 
 impl Lateness {
     /// Sends on a fixed timetable, to `levels` in turn. It fails if a message is early, missing or repeated.
-    pub fn measure(broker: SocketAddrV4, levels: RangeInclusive<u8>, seconds: u32) -> Lateness {
+    pub fn measure(broker: SocketAddr, levels: RangeInclusive<u8>, seconds: u32) -> Lateness {
         Lateness::with(broker, &levels.map(delay).collect::<Vec<_>>(), seconds)
     }
 
-    pub fn of_timers(broker: SocketAddrV4, seconds: u32) -> Lateness {
+    pub fn of_timers(broker: SocketAddr, seconds: u32) -> Lateness {
         Lateness::with(broker, &[join(&[("TIMER_DELAY_SEC", "1")])], seconds)
     }
 
-    fn with(broker: SocketAddrV4, delays: &[String], seconds: u32) -> Lateness {
+    fn with(broker: SocketAddr, delays: &[String], seconds: u32) -> Lateness {
         let (topic, count) = (&format!("lateness{}", fastrand::u32(..)), seconds * PER_SECOND);
         let mut producer = Client::connect(broker).unwrap();
         producer.update_topic(topic, QUEUES, 6).unwrap();
@@ -75,7 +75,7 @@ impl fmt::Display for Lateness {
     }
 }
 
-fn consume(broker: SocketAddrV4, topic: &str, count: usize) -> Vec<(Time, f64)> {
+fn consume(broker: SocketAddr, topic: &str, count: usize) -> Vec<(Time, f64)> {
     let mut client = Client::connect(broker).unwrap();
     let post = |client: &mut Client, queue, offset| {
         (client.post_pull(&Pull { queue, hold: Duration::from_secs(15), ..pull(topic, offset) }), queue)

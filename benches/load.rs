@@ -1,6 +1,6 @@
 //! Producers that send as fast as they are answered.
 
-use std::net::SocketAddrV4;
+use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
@@ -34,7 +34,7 @@ pub struct Load {
 
 impl Load {
     /// Returns the acknowledged sends per second. A refusal is a failure.
-    pub fn run(&self, broker: SocketAddrV4, topic: &str) -> f64 {
+    pub fn run(&self, broker: SocketAddr, topic: &str) -> f64 {
         let (started, posted) = (Instant::now(), AtomicU64::new(0));
         let connection = || {
             let (mut client, mut in_flight, mut acknowledged) = (Client::connect(broker).unwrap(), 0, 0u64);

@@ -1,7 +1,7 @@
 //! A real RocketMQ broker to compare with. `benches/beside-rocketmq` provides its class path.
 
 use std::fs::{self, File};
-use std::net::{Ipv4Addr, SocketAddrV4};
+use std::net::{Ipv4Addr, SocketAddr};
 use std::process::{Child, Command};
 
 use duemq::wire::client::Client;
@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use crate::support::wait_for;
 
-pub const ADDRESS: SocketAddrV4 = SocketAddrV4::new(Ipv4Addr::LOCALHOST, 20911);
+pub const ADDRESS: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 20911);
 
 pub struct RocketMq {
     process: Child,

@@ -1,6 +1,6 @@
 //! Acknowledged sends, lateness and memory, beside RocketMQ where there is one.
 
-use std::net::SocketAddrV4;
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use duemq::levels::LevelTable;
@@ -40,7 +40,7 @@ pub fn run() {
     }
 }
 
-fn figures(broker: SocketAddrV4, processes: &[Pid]) -> [(&'static str, f64); 5] {
+fn figures(broker: SocketAddr, processes: &[Pid]) -> [(&'static str, f64); 5] {
     Client::connect(broker).unwrap().update_topic("load", 4, 6).unwrap();
     let many = Load {
         connections: 4,

@@ -14,6 +14,8 @@ pub struct Lane(pub u8);
 
 impl Lane {
     pub const TIMER: Lane = Lane(65);
+    /// Transactions that are neither committed nor rolled back. Nothing falls due in it, so it has no scheduler.
+    pub const HALF: Lane = Lane(66);
     const BEFORE_HELD: u8 = 127;
 
     pub fn all_held() -> impl Iterator<Item = Lane> {
@@ -33,6 +35,7 @@ impl fmt::Display for Lane {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match *self {
             Lane::TIMER => f.write_str("timer"),
+            Lane::HALF => f.write_str("half"),
             _ if self.is_held() => write!(f, "held{}", self.0 - Lane::BEFORE_HELD),
             _ => self.0.fmt(f),
         }

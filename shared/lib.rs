@@ -9,6 +9,7 @@ pub mod link;
 pub mod log;
 pub mod process;
 pub mod sorted;
+pub mod sql;
 pub mod state;
 pub mod store;
 pub mod sys;

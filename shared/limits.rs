@@ -20,7 +20,17 @@ pub const QUEUES_PER_TOPIC: u16 = 1024;
 /// Pairs of a consumer group and a queue that have a stored offset.
 pub const CONSUMER_OFFSETS: usize = 500_000;
 pub const GROUPS_PER_HEARTBEAT: usize = 4096;
+pub const GROUPS: usize = 20_000;
 pub const TAGS_PER_FILTER: usize = 256;
+pub const SQL_FILTER: usize = 16 * KIB as usize;
+pub const SQL_DEPTH: usize = 64;
+pub const MESSAGES_PER_BATCH: usize = 10_000;
+pub const OPEN_TRANSACTIONS: usize = 100_000;
+/// Requests that were passed on to a client and await its answer.
+pub const RELAYED_REQUESTS: usize = 16_384;
+pub const MESSAGES_PER_QUERY: usize = 64;
+pub const QUERIED_KEY: usize = 1024;
+pub const QUEUES_PER_REPORT: usize = 50_000;
 
 /// Java clients drop the connection on a larger frame, so replies stay below it as well.
 pub const FRAME: usize = 16 * MIB as usize;
@@ -30,7 +40,7 @@ pub const FRAME_HEADER: usize = 512 * KIB as usize;
 /// The highest `maxMessageSize`: one such body and its properties fit in a pull reply.
 pub const BODY: usize = 15 * MIB as usize;
 /// A record's properties have a signed 16-bit length, and delivery adds some of its own.
-pub const PROPERTIES: usize = i16::MAX as usize - 512;
+pub const PROPERTIES: usize = i16::MAX as usize - 1024;
 
 pub const MESSAGES_PER_PULL: usize = 128;
 pub const BYTES_PER_PULL: usize = 256 * KIB as usize;

@@ -34,6 +34,11 @@ impl Caches {
         Ok((shelf.covered() >= sorted).then_some(shelf))
     }
 
+    pub fn latest_keys(&self, log: &Log) -> io::Result<Shelf<Named>> {
+        let known = lock(&self.keys).clone();
+        known.reopened(log)
+    }
+
     pub fn with_timers<T>(&self, work: impl FnOnce(&mut Timers) -> io::Result<T>) -> io::Result<T> {
         let mut timers = lock(&self.timers).take().map(|(timers, _)| timers).unwrap_or_default();
         let outcome = work(&mut timers)?;

@@ -5,14 +5,15 @@ use std::io::{self, ErrorKind};
 use std::ops::Range;
 
 use duemq::index::{Entry, Index, IndexId, Patience};
-use duemq::lane::Lane;
+
 use duemq::limits;
-use duemq::link::messages::{Job, Outcome};
+use duemq::link::messages::{Filter, Job, Outcome};
 use duemq::log::{Log, Record, Stored};
 use duemq::process::{Counter, Counters};
 use duemq::sorted::RunName;
+use duemq::sql;
 use duemq::sys::page_cache;
-use duemq::units::{Position, Queue, Time};
+use duemq::units::{Position, Time};
 
 use crate::caches::Caches;
 
@@ -36,10 +37,12 @@ impl<'a> Reader<'a> {
     /// `None` if the job has to wait for the disk and may not.
     pub fn run(&self, job: &Job) -> Option<Outcome> {
         let outcome = match job {
-            Job::Pull { queue, offsets, most, tags } => self.pull(*queue, offsets, *most, tags.as_deref()),
-            Job::Search { queue, offsets, time } => self.search(*queue, offsets.clone(), *time),
-            Job::Due(tickets) => self.due(tickets),
-            Job::Look { name, before, sorted } => self.look(*name, *before, *sorted),
+            Job::Pull { index, offsets, most, filter } => self.pull(*index, offsets, *most, filter),
+            Job::Search { indexes, time } => self.search(indexes, *time),
+            Job::Times(entries) => self.times(entries),
+            Job::Fetch(positions) => self.fetch(positions, usize::MAX),
+            Job::Query(query) => self.query(query),
+            Job::Look { name, within, sorted } => self.look(*name, within.clone(), *sorted),
             Job::Resolve(positions) => self.resolve(positions),
             Job::Follow { positions, sorted } => self.follow(positions, *sorted),
             Job::Scan { lane, offsets, from, sweeps, topic } => {
@@ -61,13 +64,21 @@ impl<'a> Reader<'a> {
 
     fn pull(
         &self,
-        queue: Queue,
+        index: IndexId,
         offsets: &Range<u64>,
         most: usize,
-        tags: Option<&[i32]>,
+        filter: &Filter,
     ) -> io::Result<Outcome> {
-        let index = IndexId::Queue(queue);
-        let examined = if tags.is_some() { limits::ENTRIES_EXAMINED_PER_PULL } else { most as u64 };
+        let (examined, sql) = match filter {
+            Filter::All => (most as u64, None),
+            Filter::Tags(_) => (limits::ENTRIES_EXAMINED_PER_PULL, None),
+            // The longer it is, the longer each message takes.
+            Filter::Sql(text) => {
+                (((1 << 18) / text.len().max(256)) as u64, Some(sql::parse(text).map_err(io::Error::other)?))
+            }
+        };
+        let has_tag = |entry: &Entry| !matches!(filter, Filter::Tags(tags) if tags.binary_search(&entry.tag_hash).is_err());
+        let is_filtered_out = |stored: &Stored| matches!((&sql, &stored.record), (Some(sql), Record::Message(message)) if !sql.matches(message.properties));
         let entries = self.entries(index, offsets.start..offsets.end.min(offsets.start + examined))?;
         if entries.is_empty() {
             return Ok(Outcome::Broken(index, offsets.start));
@@ -78,8 +89,9 @@ impl<'a> Reader<'a> {
             if positions.len() == most {
                 break;
             }
-            if !entry.is_gap() && tags.is_none_or(|tags| tags.binary_search(&entry.tag_hash).is_ok()) {
+            if !entry.is_gap() && has_tag(&entry) {
                 match self.message(entry.position)? {
+                    Some(message) if is_filtered_out(&message) => {}
                     Some(message)
                         if !positions.is_empty() && bytes + message.bytes.len() > limits::BYTES_PER_PULL =>
                     {
@@ -90,6 +102,8 @@ impl<'a> Reader<'a> {
                         bytes += message.bytes.len();
                         positions.push(entry.position);
                     }
+                    // In a lane, closed tickets expire before their neighbours.
+                    None if matches!(index, IndexId::Lane(_)) => {}
                     _ => damaged.push((next_offset, entry.position)),
                 }
             }
@@ -100,6 +114,23 @@ impl<'a> Reader<'a> {
             log::error!("skipped a damaged message: offset {offset} of {index}, at position {position}");
         }
         Ok(Outcome::Picked { positions, next_offset })
+    }
+
+    /// Up to `most_bytes`, but always one.
+    pub fn fetch(&self, positions: &[Position], most_bytes: usize) -> io::Result<Outcome> {
+        let (mut picked, mut bytes) = (Vec::new(), 0);
+        for &position in positions {
+            let is_whole =
+                |stored: &Stored| matches!(stored.record, Record::Message(_)) && stored.body_is_intact();
+            if let Some(message) = self.message(position)?.filter(is_whole) {
+                bytes += message.bytes.len();
+                if bytes > most_bytes && !picked.is_empty() {
+                    break;
+                }
+                picked.push(position);
+            }
+        }
+        Ok(Outcome::Picked { positions: picked, next_offset: 0 })
     }
 
     /// The record with the body that a queue's entry leads to.
@@ -146,26 +177,38 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn search(&self, queue: Queue, mut offsets: Range<u64>, time: Time) -> io::Result<Outcome> {
-        let index = IndexId::Queue(queue);
-        while !offsets.is_empty() {
-            let middle = offsets.start.midpoint(offsets.end);
-            match self.entries(index, middle..middle + 1)?.first() {
-                Some(entry) if entry.time < time => offsets.start = middle + 1,
-                Some(_) => offsets.end = middle,
-                None => return Ok(Outcome::Broken(index, middle)),
+    fn search(&self, indexes: &[(IndexId, Range<u64>)], time: Time) -> io::Result<Outcome> {
+        self.leave_to_another_thread()?;
+        let mut found = Vec::new();
+        for (index, mut offsets) in indexes.iter().cloned() {
+            while !offsets.is_empty() {
+                let middle = offsets.start.midpoint(offsets.end);
+                match self.entries(index, middle..middle + 1)?.first() {
+                    Some(entry) if entry.time < time => offsets.start = middle + 1,
+                    Some(_) => offsets.end = middle,
+                    None => return Ok(Outcome::Broken(index, middle)),
+                }
             }
+            found.push(offsets.start);
         }
-        Ok(Outcome::Found(offsets.start))
+        Ok(Outcome::Found(found))
     }
 
-    fn due(&self, tickets: &[(Lane, u64)]) -> io::Result<Outcome> {
+    fn times(&self, entries: &[(IndexId, u64)]) -> io::Result<Outcome> {
+        self.leave_to_another_thread()?;
         let mut times = Vec::new();
-        for &(lane, offset) in tickets {
-            let entries = self.entries(IndexId::Lane(lane), offset..offset + 1)?;
-            times.extend(entries.first().map(|entry| (lane, entry.time)));
+        for &(index, offset) in entries {
+            times.extend(self.entries(index, offset..offset + 1)?.first().map(|entry| (index, entry.time)));
         }
-        Ok(Outcome::Due(times))
+        Ok(Outcome::Times(times))
+    }
+
+    /// For a job that is too long for the thread that answers pulls.
+    pub fn leave_to_another_thread(&self) -> io::Result<()> {
+        match self.patience {
+            Patience::Wait => Ok(()),
+            Patience::CachedOnly => Err(ErrorKind::WouldBlock.into()),
+        }
     }
 
     pub fn entries(&self, id: IndexId, offsets: Range<u64>) -> io::Result<Vec<Entry>> {

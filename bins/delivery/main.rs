@@ -4,6 +4,7 @@ mod caches;
 mod cold;
 mod jobs;
 mod parked;
+mod query;
 
 use std::process::ExitCode;
 use std::sync::Arc;

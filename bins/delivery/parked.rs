@@ -1,12 +1,12 @@
 //! The jobs that find and list parked messages. Which of their tickets are open, only ingest knows.
 
-use std::io::{self, ErrorKind};
+use std::io;
 use std::ops::Range;
 
-use duemq::index::{IndexId, Parked, Patience};
+use duemq::index::{IndexId, Parked};
 use duemq::lane::{Lane, Ticket};
 use duemq::link::messages::{Outcome, Resolved, TICKETS_PER_LOOK, TICKETS_PER_SCAN};
-use duemq::log::{Record, Stored};
+use duemq::log::{Placement, Record, Stored};
 use duemq::sorted::keys::{self, Name, Named};
 use duemq::sorted::{Key, Shelf};
 use duemq::state::Sweeps;
@@ -20,12 +20,12 @@ use crate::jobs::Reader;
 const TICKETS_EXAMINED_PER_SCAN: usize = 16 * TICKETS_PER_SCAN;
 
 impl Reader<'_> {
-    pub fn look(&self, name: Name, before: Position, sorted: Position) -> io::Result<Outcome> {
+    pub fn look(&self, name: Name, within: Range<Position>, sorted: Position) -> io::Result<Outcome> {
         let Some(shelf) = self.caches.keys(self.log, sorted, self.patience)? else {
             return Ok(Outcome::NotSorted);
         };
         let mut resolved = Resolved::default();
-        for position in self.named(&shelf, name, Position::default()..before) {
+        for position in self.named(&shelf, name, within) {
             let position = position?;
             match self.head(position)? {
                 Some(Stored { record: Record::Cleared { .. }, .. }) => resolved.cleared = true,
@@ -53,8 +53,8 @@ impl Reader<'_> {
         Ok(Outcome::Resolved(resolved))
     }
 
-    /// The positions of the records with this name, newest first. `within` starts no later than the oldest.
-    fn named(
+    /// The positions of the records with this name, newest first.
+    pub fn named(
         &self,
         shelf: &Shelf<Named>,
         name: Name,
@@ -65,7 +65,9 @@ impl Reader<'_> {
         runs.flat_map(move |run| {
             let items = run.from((name, !(end.0 - 1)), patience);
             items
-                .take_while(move |item| !item.as_ref().is_ok_and(|item| item.name != name))
+                .take_while(move |item| {
+                    !item.as_ref().is_ok_and(|item| item.name != name || item.position < start)
+                })
                 .map(|item| Ok(item?.position))
         })
     }
@@ -141,16 +143,12 @@ impl Reader<'_> {
                 tag: text(&[TAGS]),
                 keys: text(&[KEYS, REPLACE_KEY]),
                 sent: message.stored,
+                level: match message.placement {
+                    Placement::Parked { ticket, .. } if ticket.lane.is_level() => Some(ticket.lane),
+                    _ => None,
+                },
             }
         };
         Ok(Outcome::Described(positions.iter().map(describe).collect()))
-    }
-
-    /// For a job that is too long for the thread that answers pulls.
-    fn leave_to_another_thread(&self) -> io::Result<()> {
-        match self.patience {
-            Patience::Wait => Ok(()),
-            Patience::CachedOnly => Err(ErrorKind::WouldBlock.into()),
-        }
     }
 }

@@ -8,7 +8,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use duemq::index::{ENTRIES_PER_FILE, Entry, Index, IndexId};
+use duemq::limits;
 use duemq::store::{Store, create_private_directory, if_found};
+use duemq::units::{Queue, TopicId};
 use nix::errno::Errno;
 use nix::fcntl::{FallocateFlags, fallocate};
 use rustc_hash::FxHashMap;
@@ -65,6 +67,16 @@ impl<'a> IndexFiles<'a> {
         self.dirty_entries = 0;
         let path = |(id, number)| Index { store: self.store, id }.locate(number * ENTRIES_PER_FILE).0;
         self.dirty.drain().map(path).collect()
+    }
+
+    pub fn remove(&mut self, topic: TopicId) -> Result<()> {
+        self.flush()?;
+        for id in 0..limits::QUEUES_PER_TOPIC {
+            if_found(fs::remove_dir_all(
+                Index { store: self.store, id: IndexId::Queue(Queue { topic, id }) }.directory(),
+            ))?;
+        }
+        Ok(())
     }
 
     /// Frees the space of the entries before `start`.

@@ -89,6 +89,8 @@ impl<'a> Indexer<'a> {
                 ends.insert(index, offset + 1);
             } else if let Record::Trim { index, start } = stored.record {
                 self.files.trim(index, start).with_context(|| format!("cannot trim the index {index}"))?;
+            } else if let Record::DeleteTopic(topic) = stored.record {
+                self.files.remove(topic).context("cannot remove a deleted topic's indexes")?;
             }
             if ends.len() == ENDS_PER_PROGRESS || self.files.dirty_bytes() >= self.checkpoints.share() {
                 break;

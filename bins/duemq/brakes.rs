@@ -4,6 +4,7 @@ use anyhow::Result;
 use duemq::lane::Lane;
 use duemq::wire::admin::{BrakeSet, SetBrake};
 use duemq::wire::codes::request;
+use duemq::wire::names::group_of;
 
 use crate::context::{Options, connect, messages};
 
@@ -59,6 +60,12 @@ fn set(options: &Options, request: &SetBrake) -> Result<()> {
             (false, None) => "releasing freely".into(),
         };
         let already = if set.changed { "" } else { " Nothing changed." };
-        format!("{what} is {state}, with {} {waiting}.{already}", messages(set.held))
+        let spared = match request {
+            SetBrake::PauseTopic { paused: true, topic } if group_of(topic).is_none() => {
+                "\nRetries go on. To hold a group's too, pause its %RETRY% topic."
+            }
+            _ => "",
+        };
+        format!("{what} is {state}, with {} {waiting}.{already}{spared}", messages(set.held))
     })
 }

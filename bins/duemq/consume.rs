@@ -19,6 +19,7 @@ use serde::Serialize;
 use crate::context::{Options, connect, local_time, millis};
 
 const HEARTBEAT: Duration = Duration::from_secs(20);
+const RECONNECT: Duration = Duration::from_millis(200);
 const HOLD: Duration = Duration::from_secs(15);
 
 #[derive(clap::Args)]
@@ -63,13 +64,29 @@ struct Consumer<'a> {
 
 pub fn run(options: &Options, arguments: &Arguments) -> Result<()> {
     check_name("topic", &arguments.topic, limits::TOPIC_NAME)?;
-    let name = format!("duemq-consume@{}-{:08x}", std::process::id(), fastrand::u32(..));
-    let mut consumer =
-        Consumer { arguments, client: connect(&options.config()?)?, name, pulls: HashMap::new() };
-    let Arguments { topic, group, count } = arguments;
-    let mut left = count.unwrap_or(u64::MAX);
+    let (config, mut left) = (options.config()?, arguments.count.unwrap_or(u64::MAX));
+    let mut client = connect(&config)?;
+    loop {
+        let name = format!("duemq-consume@{}-{:08x}", std::process::id(), fastrand::u32(..));
+        match consume(options, Consumer { arguments, client, name, pulls: HashMap::new() }, &mut left) {
+            Err(error) if error.is::<std::io::Error>() => {
+                eprintln!("Lost the broker ({error}), and waiting for it.")
+            }
+            ended => return ended,
+        }
+        client = loop {
+            std::thread::sleep(RECONNECT);
+            if let Ok(client) = connect(&config) {
+                break client;
+            }
+        };
+    }
+}
+
+fn consume(options: &Options, mut consumer: Consumer, left: &mut u64) -> Result<()> {
+    let Arguments { topic, group, .. } = consumer.arguments;
     let (mut next_heartbeat, mut announced) = (Instant::now(), options.json);
-    while left > 0 {
+    while *left > 0 {
         if Instant::now() >= next_heartbeat {
             next_heartbeat = Instant::now() + HEARTBEAT;
             consumer.client.join(&consumer.name, group, topic, "*")?;
@@ -84,16 +101,17 @@ pub fn run(options: &Options, arguments: &Arguments) -> Result<()> {
         };
         let arrived = Time::now();
         if frame.kind != Kind::Reply {
+            consumer.pulls.retain(|_, _| frame.code != request::MOVE_TO_OFFSETS);
             consumer.rebalance()?;
         } else if let Some(queue) = consumer.pulls.remove(&frame.opaque) {
             let Pulled { mut next_offset, messages, .. } = Pulled::from_reply(frame)?;
             for message in messages {
-                if left == 0 {
+                if *left == 0 {
                     next_offset = message.offset;
                     break;
                 }
                 show(options, &message, arrived)?;
-                left -= 1;
+                *left -= 1;
             }
             consumer.client.commit(Kind::OneWay, group, topic, queue, next_offset)?;
             consumer.pull(queue, next_offset);
@@ -148,15 +166,22 @@ fn share(queues: u16, members: usize, rank: usize) -> Range<u16> {
     start(rank)..start(rank + 1)
 }
 
+/// The client's id for it, or else the broker's.
+pub fn id_of(message: &Received) -> String {
+    message
+        .property(UNIQUE_KEY)
+        .unwrap_or(OffsetId::new(message.store_host, message.position).as_str())
+        .into()
+}
+
 fn show(options: &Options, message: &Received, arrived: Time) -> Result<()> {
-    let offset_id = OffsetId::new(message.store_host, message.position);
-    let msg_id = message.property(UNIQUE_KEY).unwrap_or(offset_id.as_str());
+    let msg_id = id_of(message);
     let body = message.plain_body().unwrap_or_else(|error| {
-        eprintln!("duemq: cannot decompress {}, so it is shown as it was sent: {error}", printable(msg_id));
+        eprintln!("duemq: cannot decompress {}, so it is shown as it was sent: {error}", printable(&msg_id));
         message.body.clone()
     });
     let shown = Shown {
-        msg_id: msg_id.into(),
+        msg_id,
         topic: &message.topic,
         queue: message.queue,
         offset: message.offset,

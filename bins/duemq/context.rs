@@ -1,12 +1,12 @@
 //! What all commands share: finding the broker, and printing.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use comfy_table::{CellAlignment, Table, presets};
 use duemq::config::{Config, Source};
-use duemq::process::{Location, Role, Runtime};
+use duemq::process::{Location, Role, Runtime, printable};
 use duemq::units::Time;
 use duemq::wire::client::{Client, succeeded};
 use duemq::wire::codes::result;
@@ -44,6 +44,26 @@ impl Options {
             .parse()
     }
 
+    /// An object for each of `values`, or one table of their `row`s.
+    pub fn print_table<T: Serialize>(
+        &self,
+        values: &[T],
+        header: &[&str],
+        left: &[usize],
+        row: impl Fn(&T) -> Vec<String>,
+    ) -> Result<()> {
+        if self.json || values.is_empty() {
+            return values.iter().try_for_each(|value| self.print(value, |_| String::new()));
+        }
+        self.print(&(), |()| {
+            table(
+                header,
+                left,
+                values.iter().map(|value| row(value).iter().map(|cell| printable(cell)).collect()),
+            )
+        })
+    }
+
     /// Prints `value` for programs or `text` for people.
     pub fn print<T: Serialize>(&self, value: &T, text: impl FnOnce(&T) -> String) -> Result<()> {
         let line = if self.json { serde_json::to_string(value)? } else { text(value) };
@@ -77,6 +97,15 @@ pub fn ask_each<T: DeserializeOwned>(
         Ok(succeeded(reply)?.json_body()?)
     };
     posted.into_iter().zip(bodies).map(answer).collect()
+}
+
+/// A connection that was open before may have been closed for its silence meanwhile.
+pub fn confirm(what: &str) -> Result<()> {
+    ensure!(io::stdin().is_terminal(), "this would {what}: add --yes to do it");
+    eprint!("This will {what}. Go on? [y/N] ");
+    let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
+    ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), "nothing was changed");
+    Ok(())
 }
 
 pub fn messages(count: u64) -> String {

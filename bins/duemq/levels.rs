@@ -96,6 +96,18 @@ fn describe(levels: &Levels) -> String {
             rows,
         ));
     }
+    if levels.open_transactions > 0 {
+        parts.push(format!(
+            "Transactions that are neither committed nor rolled back: {}.",
+            levels.open_transactions
+        ));
+    }
+    if !levels.topics_being_deleted.is_empty() {
+        parts.push(format!(
+            "The pending messages of these deleted topics are being cancelled: {}.",
+            levels.topics_being_deleted.join(", ")
+        ));
+    }
     if levels.clamped > 0 {
         parts
             .push(format!("{} sends asked for a level above the table and got the highest.", levels.clamped));

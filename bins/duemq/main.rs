@@ -4,6 +4,8 @@ mod brakes;
 mod clock;
 mod consume;
 mod context;
+mod dead_letters;
+mod groups;
 mod levels;
 mod offline;
 mod pending;
@@ -11,6 +13,7 @@ mod send;
 mod status;
 mod systemd;
 mod times;
+mod topics;
 mod up;
 
 use std::io::ErrorKind;
@@ -64,6 +67,15 @@ enum Command {
         #[command(subcommand)]
         command: Option<levels::Command>,
     },
+    /// List, create, change and delete topics
+    #[command(subcommand)]
+    Topic(topics::Command),
+    /// The same for consumer groups, and their lag and offsets
+    #[command(subcommand)]
+    Group(groups::Command),
+    /// List, replay and purge a group's dead letters
+    #[command(subcommand)]
+    Dlq(dead_letters::Command),
     /// Show each process of the broker, and its counters
     Status,
     /// Check every record and index entry of the store, running or not
@@ -103,6 +115,9 @@ fn run(options: &Options, command: Command) -> Result<()> {
         Command::Resume(scope) => brakes::pause(options, scope, false),
         Command::Throttle(arguments) => brakes::throttle(options, arguments),
         Command::Levels { command } => levels::run(options, command),
+        Command::Topic(command) => topics::run(options, &command),
+        Command::Group(command) => groups::run(options, &command),
+        Command::Dlq(command) => dead_letters::run(options, &command),
         Command::Status => status::run(options),
         Command::Verify => offline::verify::run(options),
         Command::Backup(arguments) => offline::backup::run(options, &arguments),

@@ -10,7 +10,9 @@ use duemq::lane::Lane;
 use duemq::levels::{LevelTable, format_delay};
 use duemq::limits;
 use duemq::units::Time;
+use duemq::wire::DEAD_LETTER_PREFIX;
 use duemq::wire::client::{Client, Send};
+use duemq::wire::names::group_of;
 use duemq::wire::properties::{self, DELAY, DELAY_MILLIS, DELIVER_MILLIS, KEYS, TAGS, UNIQUE_KEY};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::Serialize;
@@ -63,9 +65,15 @@ struct Sender<'a> {
 
 pub fn run(options: &Options, arguments: &Arguments) -> Result<()> {
     ensure!(
-        !arguments.key.iter().any(|key| key.contains(' ')),
-        "a key holds no spaces; repeat --key for several"
+        !arguments.key.iter().any(|key| key.is_empty() || key.contains(' ')),
+        "a key is not empty and holds no spaces; repeat --key for several"
     );
+    let Arguments { topic, level, delay, at, .. } = arguments;
+    ensure!(
+        group_of(topic).is_none() || (delay.is_none() && at.is_none()),
+        "a group's own topics take no timers"
+    );
+    ensure!(!topic.starts_with(DEAD_LETTER_PREFIX) || *level <= 0, "a dead letter cannot be delayed");
     let mut client = connect(&options.config()?)?;
     let mut sender = Sender { options, arguments, table: levels::table_of(&mut client)?, client, queue: -1 };
     match &arguments.body {

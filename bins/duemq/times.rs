@@ -10,8 +10,11 @@ pub fn shift(text: &str) -> Result<i64> {
     let span = text.trim().parse::<Span>().ok().filter(|_| !text.contains(':'));
     let millis =
         span.and_then(|span| span.total(SpanTotal::from(Unit::Millisecond).days_are_24_hours()).ok());
-    Ok(millis.context("write numbers with the units d, h, m, s or ms, largest first, as in 1h30m")?.ceil()
-        as i64)
+    Ok(millis
+        .context(
+            "write numbers with the units d, h, m, s or ms, largest first, as in 1h30m, up to 100 years",
+        )?
+        .ceil() as i64)
 }
 
 pub fn delay(text: &str) -> Result<i64> {
@@ -44,6 +47,7 @@ fn time_in(text: &str, now: Time, zone: &TimeZone) -> Result<Time> {
     let local: civil::DateTime = text.parse().ok().filter(|_| !text.contains('[')).context(
         "write 2030-01-31 09:30 in local time, 2030-01-31T09:30+08:00, milliseconds since 1970, now, +2h or -10m",
     )?;
+    ensure!(local.year().abs() < 9999, "that is too far away");
     let timestamp = zone.to_ambiguous_timestamp(local).unambiguous().ok();
     Ok(Time(timestamp.context("the clocks change then, so add the offset, as in +01:00")?.as_microsecond()))
 }

@@ -1,6 +1,6 @@
 //! Everything that requests act on. One thread owns it all.
 
-use duemq::config::Config;
+use duemq::config::{Config, Source};
 use duemq::link::messages::LogEdge;
 use duemq::log::Record;
 use duemq::process::{Counter, Pulse};
@@ -12,13 +12,16 @@ use crate::groups::Groups;
 use crate::lookups::Lookups;
 use crate::net::Clients;
 use crate::peers::{Delivery, Indexing, Lanes};
-use crate::requests::UnloggedOffsets;
+use crate::rates::Rates;
+use crate::requests::{Checks, Emptying, Locks, Relays, UnloggedOffsets};
 use crate::resends::Resends;
 use crate::store::Ledger;
 use crate::store::retention::Retention;
 use crate::waiting::Waiting;
 
 pub struct Broker {
+    /// The file as it was at the start, and its settings with the changes made since.
+    pub source: Source,
     pub config: Config,
     pub identity: Identity,
     pub clock: Clock,
@@ -26,6 +29,12 @@ pub struct Broker {
     pub retention: Retention,
     pub clients: Clients,
     pub groups: Groups,
+    pub producers: Groups,
+    pub locks: Locks,
+    pub checks: Checks,
+    pub relays: Relays,
+    pub emptying: Option<Emptying>,
+    pub rates: Rates,
     pub unlogged_offsets: UnloggedOffsets,
     pub waiting: Waiting,
     pub lookups: Lookups,
@@ -35,7 +44,7 @@ pub struct Broker {
     pub lanes: Lanes,
     pub complaints: Complaints,
     pub pulse: Pulse,
-    /// A new lane is waiting for its scheduler.
+    /// Something should not wait for the next tick, such as a new lane for its scheduler.
     pub needs_tick: bool,
 }
 

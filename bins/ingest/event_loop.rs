@@ -238,6 +238,10 @@ impl EventLoop {
         broker.serve_peers();
         broker.clients.tidy(now);
         broker.expire_members(now);
+        broker.expire_relays(now);
+        broker.check_transactions();
+        broker.empty_deleted_topics();
+        broker.rates.sample(&broker.ledger.state().topics);
         broker.resends.tick();
         broker.complaints.tick();
         if self.ticks.is_multiple_of(TICKS_BETWEEN_WARNINGS) {
@@ -256,6 +260,7 @@ impl EventLoop {
     /// Every request that was read gets its answer. The others see a reset, and clients send them again.
     fn stop(mut self, events: &mut Events) -> Result<()> {
         self.broker.log_offsets();
+        self.broker.dismiss_waiting();
         self.broker.ledger.close();
         self.broker.publish_counters();
         let deadline = Instant::now() + LAST_ANSWERS;

@@ -1,59 +1,83 @@
-//! Who is in each consumer group, and what they subscribe to. Heartbeats rebuild it after a restart.
+//! Who is in each group, and what they subscribe to. Heartbeats rebuild it after a restart.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use duemq::limits;
+use duemq::link::messages::Filter;
 use duemq::wire::Refusal;
-use duemq::wire::bodies::Subscription;
+use duemq::wire::bodies::{ConsumerData, Manner};
 use duemq::wire::codes::result;
 use duemq::wire::properties::tag_hash;
+use duemq::{limits, sql};
 
 use crate::net::ClientId;
 
 /// How long after a topic's creation a request for its route means that a consumer is looking for it.
 const NEW_TOPIC: Duration = Duration::from_secs(10);
+pub const SQL: &str = "SQL92";
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Filter {
-    All,
-    /// Sorted hashes. Clients compare the tags themselves again.
-    Tags(Arc<[i32]>),
-    Unsupported(String),
+pub fn tags(expression: &str) -> impl Iterator<Item = &str> {
+    expression.split("||").map(str::trim).filter(move |tag| !tag.is_empty() && expression.trim() != "*")
 }
 
-impl Filter {
-    pub fn new(language: Option<&str>, expression: &str) -> Filter {
-        if let Some(language) = language.filter(|language| !matches!(*language, "" | "TAG")) {
-            return Filter::Unsupported(format!("{language:?} filters are not supported: filter by tag"));
+pub fn parse_filter(language: Option<&str>, expression: &str) -> Result<Filter, Refusal> {
+    let bad = |cause: String| Refusal::new(result::BAD_SUBSCRIPTION, cause);
+    match language.unwrap_or_default() {
+        "" | "TAG" => {}
+        SQL => {
+            return sql::parse(expression)
+                .map(|_| Filter::Sql(expression.into()))
+                .map_err(|fault| bad(format!("bad SQL92 filter: {fault}")));
         }
-        let tags = expression.split("||").map(str::trim).filter(|tag| !tag.is_empty());
-        let mut hashes: Vec<_> = tags.map(tag_hash).take(limits::TAGS_PER_FILTER + 1).collect();
-        hashes.sort_unstable();
-        match hashes.len() {
-            count if count == 0 || expression.trim() == "*" => Filter::All,
-            ..=limits::TAGS_PER_FILTER => Filter::Tags(hashes.into()),
-            _ => Filter::Unsupported(format!("a filter has at most {} tags", limits::TAGS_PER_FILTER)),
+        other => {
+            return Err(bad(format!("{other:?} filters are not supported: filter by tag or with SQL92")));
         }
     }
-
-    pub fn tags(self) -> Result<Option<Arc<[i32]>>, Refusal> {
-        match self {
-            Filter::All => Ok(None),
-            Filter::Tags(tags) => Ok(Some(tags)),
-            Filter::Unsupported(cause) => Err(Refusal::new(result::BAD_SUBSCRIPTION, cause)),
-        }
+    let mut hashes: Vec<_> = tags(expression).map(tag_hash).take(limits::TAGS_PER_FILTER + 1).collect();
+    hashes.sort_unstable();
+    match hashes.len() {
+        0 => Ok(Filter::All),
+        1..=limits::TAGS_PER_FILTER => Ok(Filter::Tags(hashes.into())),
+        _ => Err(bad(format!("a filter has at most {} tags", limits::TAGS_PER_FILTER))),
     }
 }
 
-struct Member {
-    client: ClientId,
+pub struct Subscribed {
+    pub filter: Result<Filter, Refusal>,
+    pub expression: String,
+    pub version: i64,
+}
+
+pub struct Member {
+    pub client: ClientId,
     heard: Instant,
-    /// By topic, with the subscription's version.
-    subscriptions: BTreeMap<String, (Filter, i64)>,
+    pub language: String,
+    pub version: i32,
+    pub manner: Manner,
+    /// By topic.
+    pub subscriptions: BTreeMap<String, Subscribed>,
 }
 
+impl Member {
+    pub fn new(client: ClientId, language: &str, version: i32, data: &ConsumerData) -> Member {
+        let subscriptions = data.subscription_data_set.iter().flatten().map(|subscription| {
+            let expression = subscription.sub_string.clone().unwrap_or_default();
+            let filter = parse_filter(subscription.expression_type.as_deref(), &expression);
+            (subscription.topic.clone(), Subscribed { filter, expression, version: subscription.version() })
+        });
+        let (heard, language) = (Instant::now(), language.into());
+        Member {
+            client,
+            heard,
+            language,
+            version,
+            manner: data.manner(),
+            subscriptions: subscriptions.collect(),
+        }
+    }
+}
+
+/// There is one for consumers and one for producers.
 #[derive(Default)]
 pub struct Groups {
     /// By group, then by the id that the client gave itself.
@@ -64,24 +88,13 @@ pub struct Groups {
 
 impl Groups {
     /// Says whether the group has to rebalance.
-    pub fn join(
-        &mut self,
-        group: &str,
-        name: &str,
-        client: ClientId,
-        subscriptions: &[Subscription],
-    ) -> bool {
-        let subscribe = |subscription: &Subscription| {
-            let expression = subscription.sub_string.as_deref().unwrap_or_default();
-            let filter = Filter::new(subscription.expression_type.as_deref(), expression);
-            (subscription.topic.clone(), (filter, subscription.version()))
-        };
-        let subscriptions: BTreeMap<_, _> = subscriptions.iter().map(subscribe).collect();
+    pub fn join(&mut self, group: &str, name: &str, member: Member) -> bool {
         let members = self.members.entry(group.into()).or_default();
-        let unchanged =
-            |old: &Member| old.client == client && old.subscriptions.keys().eq(subscriptions.keys());
+        let unchanged = |old: &Member| {
+            old.client == member.client && old.subscriptions.keys().eq(member.subscriptions.keys())
+        };
         let changed = !members.get(name).is_some_and(unchanged);
-        members.insert(name.into(), Member { client, heard: Instant::now(), subscriptions });
+        members.insert(name.into(), member);
         changed
     }
 
@@ -112,27 +125,55 @@ impl Groups {
         changed
     }
 
-    pub fn members(&self, group: &str) -> impl Iterator<Item = (&String, ClientId)> {
-        self.members.get(group).into_iter().flatten().map(|(name, member)| (name, member.client))
+    pub fn members(&self, group: &str) -> impl Iterator<Item = (&String, &Member)> + Clone + use<'_> {
+        self.members.get(group).into_iter().flatten()
     }
 
-    /// A message that one member's filter hid from another would be lost to the group. So unless all
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        self.members.keys()
+    }
+
+    /// The member on this connection, or else any.
+    pub fn member(&self, group: &str, client: ClientId) -> Option<&Member> {
+        self.members(group).map(|(_, member)| member).max_by_key(|member| member.client == client)
+    }
+
+    pub fn connection_of(&self, name: &str) -> Option<ClientId> {
+        self.members.values().filter_map(|members| members.get(name)).map(|member| member.client).max()
+    }
+
+    /// That of the member on this connection, or else the newest.
+    pub fn subscription(&self, group: &str, topic: &str, client: ClientId) -> Option<&Subscribed> {
+        let all = self
+            .members(group)
+            .filter_map(|(_, member)| Some((member.client == client, member.subscriptions.get(topic)?)));
+        all.max_by_key(|(is_own, subscribed)| (*is_own, subscribed.version)).map(|(_, subscribed)| subscribed)
+    }
+
+    /// A message that one member's tags hid from another would be lost to the group. So unless all
     /// members agree, and the pull is no newer than their heartbeats, the client does the filtering.
-    pub fn filter(&self, group: &str, topic: &str, version: i64) -> Filter {
-        let members = self.members.get(group).into_iter().flat_map(BTreeMap::values);
-        let subscriptions = members.filter_map(|member| member.subscriptions.get(topic));
-        if let Some((unsupported, _)) =
-            subscriptions.clone().find(|(filter, _)| matches!(filter, Filter::Unsupported(_)))
-        {
-            return unsupported.clone();
-        }
-        let is_current = |(_, known): &&(Filter, i64)| version == 0 || *known == version;
-        let agreed = |(filter, _): &&(Filter, i64)| subscriptions.clone().all(|(other, _)| other == filter);
-        subscriptions
-            .clone()
-            .find(is_current)
-            .filter(agreed)
-            .map_or(Filter::All, |(filter, _)| filter.clone())
+    /// It cannot do that for SQL92.
+    pub fn filter(
+        &self,
+        group: &str,
+        topic: &str,
+        version: i64,
+        client: ClientId,
+    ) -> Option<Result<Filter, Refusal>> {
+        let known = self.subscription(group, topic, client)?;
+        let mut all = self.members(group).filter_map(|(_, member)| member.subscriptions.get(topic));
+        Some(match &known.filter {
+            Ok(Filter::Sql(_)) if version > known.version => Err(Refusal::new(
+                result::OUTDATED_SUBSCRIPTION,
+                "the subscription is newer than the last heartbeat",
+            )),
+            Ok(tags @ Filter::Tags(_))
+                if version > known.version || all.any(|other| other.filter.as_ref().ok() != Some(tags)) =>
+            {
+                Ok(Filter::All)
+            }
+            filter => filter.clone(),
+        })
     }
 
     pub fn subscribers(&self, topic: &str) -> Vec<String> {
@@ -158,6 +199,8 @@ impl Groups {
 
 #[cfg(test)]
 mod tests {
+    use duemq::wire::bodies::Subscription;
+
     use super::*;
 
     fn subscribe(groups: &mut Groups, name: &str, tags: &str, version: i64) {
@@ -167,18 +210,21 @@ mod tests {
             sub_version: version.into(),
             ..Default::default()
         };
-        groups.join("g", name, 1, &[subscription]);
+        let data =
+            ConsumerData { subscription_data_set: Some(vec![subscription]), ..ConsumerData::default() };
+        groups.join("g", name, Member::new(version as ClientId, "JAVA", 0, &data));
     }
 
     #[test]
     fn the_broker_filters_only_where_that_can_hide_nothing_from_the_consumer() {
+        let filter = |groups: &Groups, version| groups.filter("g", "t", version, 5).map(Result::unwrap);
         let mut groups = Groups::default();
-        assert_eq!(groups.filter("g", "t", 5), Filter::All);
+        assert_eq!(filter(&groups, 5), None);
         subscribe(&mut groups, "one", "paid || sent", 5);
         subscribe(&mut groups, "two", "sent||paid", 6);
-        assert_eq!(groups.filter("g", "t", 5), Filter::new(None, "paid||sent"));
-        assert_eq!(groups.filter("g", "t", 7), Filter::All);
+        assert_eq!(filter(&groups, 5), parse_filter(None, "paid||sent").ok());
+        assert_eq!(filter(&groups, 7), Some(Filter::All));
         subscribe(&mut groups, "three", "refunded", 7);
-        assert_eq!(groups.filter("g", "t", 5), Filter::All);
+        assert_eq!(filter(&groups, 5), Some(Filter::All));
     }
 }

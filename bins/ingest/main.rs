@@ -8,6 +8,7 @@ mod groups;
 mod lookups;
 mod net;
 mod peers;
+mod rates;
 mod requests;
 mod resends;
 mod source;

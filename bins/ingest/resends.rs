@@ -61,11 +61,16 @@ impl Resends {
     }
 
     /// A client's retry may go to another queue, and is the same in all else.
-    pub fn find(&self, topic: TopicId, properties: &str, body: &[u8]) -> Option<Receipt> {
+    pub fn find(
+        &self,
+        topic: impl FnOnce() -> Option<TopicId>,
+        properties: &str,
+        body: &[u8],
+    ) -> Option<Receipt> {
         if self.receipts.is_empty() {
             return None;
         }
-        self.receipts.get(&fingerprint(topic, properties, crc32fast::hash(body))?).copied()
+        self.receipts.get(&fingerprint(topic()?, properties, crc32fast::hash(body))?).copied()
     }
 
     pub fn remember(&mut self, properties: &str, body: &[u8], receipt: Receipt) {

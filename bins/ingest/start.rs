@@ -5,8 +5,10 @@ use duemq::config::{Config, DirtyBudget, Source};
 use duemq::log::Record;
 use duemq::process::{Counter, Location, Pulse, Role, Runtime};
 
+use duemq::state::TopicConfig;
 use duemq::store::{Secret, Store};
 use duemq::sys::inherit;
+use duemq::wire::TRACE_TOPIC;
 use duemq::wire::message::Identity;
 use mio::{Poll, Waker};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
@@ -16,7 +18,8 @@ use crate::clock::{Clock, Reading, boot_id};
 use crate::event_loop::{EventLoop, watch_signals};
 use crate::net::Clients;
 use crate::peers::{Delivery, Hub, Indexing};
-use crate::requests::schema;
+use crate::rates::Rates;
+use crate::requests::{schema, settings};
 use crate::resends::Resends;
 use crate::source;
 use crate::store::retention::Retention;
@@ -49,7 +52,8 @@ pub fn start(location: &Location) -> Result<EventLoop> {
     let Recovered { mut state, next_base, latest, damage } = recover(&store, &|| pulse.beat())?;
     pulse.counters.add(Counter::Damaged, damage.len() as u64);
     let clock = Clock::resume(state.clock, latest, boot_id()?, config.max_clock_step, Reading::take());
-    // Both reach the log in the new segment's snapshot.
+    let config = settings::at_start(&source, &mut state)?;
+    // These changes reach the log in the new segment's snapshot.
     state.apply(&Record::Clock(clock.mark()));
     if let Some(change) = schema::change_at_start(state.level_history.last(), &config.levels, clock.now()) {
         if state.level_history.last().is_some_and(|stored| stored.table != change.table) {
@@ -65,7 +69,14 @@ pub fn start(location: &Location) -> Result<EventLoop> {
     ledger.dirty_budget = DirtyBudget::in_force(&runtime, Role::Ingest, |config| config.ingest_dirty)?;
 
     let hub = Hub::open(&runtime, poll.registry())?;
-    let broker = Broker {
+    let mut broker = Broker {
+        rates: Rates::new(&ledger.state().topics),
+        producers: Default::default(),
+        locks: Default::default(),
+        checks: Default::default(),
+        relays: Default::default(),
+        emptying: None,
+        source,
         identity: Identity {
             cluster: config.cluster_name.clone(),
             name: config.broker_name.clone(),
@@ -88,6 +99,10 @@ pub fn start(location: &Location) -> Result<EventLoop> {
         ledger,
         pulse,
     };
+    let topics = &broker.ledger.state().topics;
+    if broker.config.creates_trace_topic && topics.named(TRACE_TOPIC).is_none() {
+        broker.store_topic(TopicConfig::new(topics.next_id(), TRACE_TOPIC, 1))?;
+    }
     EventLoop::new(poll, signals, hub, runtime, broker, lock)
 }
 

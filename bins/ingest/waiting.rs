@@ -1,37 +1,51 @@
 //! Requests that wait: for a message, for the delivery process, or for their client to read.
 
 use std::collections::{BTreeSet, VecDeque};
-use std::sync::Arc;
 use std::time::Instant;
 
 use duemq::index::IndexId;
-use duemq::link::messages::JobId;
-use duemq::units::{Position, Queue, Time, TopicId};
+use duemq::link::messages::{Filter, Job, JobId, Outcome};
+use duemq::units::{Position, Time, TopicId};
+use duemq::wire::Refusal;
 use duemq::wire::admin::Source;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::broker::Broker;
 use crate::net::{Caller, ClientId};
 
-#[derive(Clone)]
+pub type Then = Box<dyn FnOnce(&mut Broker, Outcome) -> Result<(), Refusal>>;
+
 pub enum Ask {
     Pull(Pull),
-    Search { queue: Queue, time: Time },
+    /// For the first entry at or after `time`, or with `or_before`, the last before it.
+    Search {
+        index: IndexId,
+        time: Time,
+        or_before: bool,
+    },
     Levels,
-    Scan { source: Source, topic: Option<TopicId> },
-    Describe(Vec<Position>),
+    Scan {
+        source: Source,
+        topic: Option<TopicId>,
+    },
+    /// Any job, which is handed out once the log is committed up to `after`.
+    Read {
+        job: Job,
+        after: Position,
+        code: i32,
+        then: Then,
+    },
 }
 
-#[derive(Clone)]
 pub struct Pull {
-    pub queue: Queue,
+    pub index: IndexId,
     pub offset: u64,
     pub most: usize,
-    pub tags: Option<Arc<[i32]>>,
+    pub filter: Filter,
     /// Until then an empty queue is no answer.
     pub hold_until: Instant,
 }
 
-#[derive(Clone)]
 pub struct Request {
     pub caller: Caller,
     pub ask: Ask,
@@ -45,6 +59,8 @@ pub enum Place {
     AtDelivery,
     /// Until the index changes.
     Held(IndexId),
+    /// Until more of the log is committed.
+    Uncommitted,
     /// Until its client has read what it was sent.
     Congested,
 }
@@ -63,6 +79,8 @@ pub struct Waiting {
     ready: VecDeque<JobId>,
     held: FxHashMap<IndexId, FxHashSet<JobId>>,
     congested: FxHashMap<ClientId, FxHashSet<JobId>>,
+    uncommitted: FxHashSet<JobId>,
+    committed: Position,
     alarms: BTreeSet<(Instant, JobId)>,
 }
 
@@ -86,6 +104,10 @@ impl Waiting {
         Some(slot.request)
     }
 
+    pub fn take_all(&mut self) -> impl Iterator<Item = Request> + use<> {
+        std::mem::take(self).slots.into_values().map(|slot| slot.request)
+    }
+
     pub fn remove_client(&mut self, client: ClientId) {
         let theirs = self.slots.iter().filter(|(_, slot)| slot.request.caller.client == client);
         theirs.map(|(&id, _)| id).collect::<Vec<_>>().into_iter().for_each(|id| drop(self.remove(id)));
@@ -98,6 +120,7 @@ impl Waiting {
         let left = match std::mem::replace(&mut slot.place, place) {
             Place::Held(index) => self.held.get_mut(&index),
             Place::Congested => self.congested.get_mut(&client),
+            Place::Uncommitted => Some(&mut self.uncommitted),
             Place::Ready | Place::AtDelivery => None,
         };
         left.map(|ids| ids.remove(&id));
@@ -105,12 +128,21 @@ impl Waiting {
             Place::Ready => self.ready.push_back(id),
             Place::Held(index) => drop(self.held.entry(index).or_default().insert(id)),
             Place::Congested => drop(self.congested.entry(client).or_default().insert(id)),
+            Place::Uncommitted => drop(self.uncommitted.insert(id)),
             Place::AtDelivery => {}
         }
     }
 
     pub fn wake(&mut self, index: IndexId) {
         self.held.remove(&index).into_iter().flatten().for_each(|id| self.place(id, Place::Ready));
+    }
+
+    pub fn wake_uncommitted(&mut self, committed: Position) {
+        if std::mem::replace(&mut self.committed, committed) != committed {
+            // In the order of asking, so that retries keep theirs.
+            let ids = BTreeSet::from_iter(self.uncommitted.drain());
+            ids.into_iter().for_each(|id| self.place(id, Place::Ready));
+        }
     }
 
     /// Readies one request of each client that has caught up. More would only congest it again.

@@ -12,6 +12,7 @@ use java_properties::{LineContent, PropertiesIter};
 use crate::units::{GIB, KIB, MIB};
 
 struct Setting {
+    /// Zero for one that is not from the file.
     line: usize,
     value: String,
 }
@@ -53,6 +54,14 @@ impl Settings {
         Ok(())
     }
 
+    pub fn pairs(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.unread.iter().map(|(key, setting)| (key.as_str(), setting.value.as_str()))
+    }
+
+    pub fn replace(&mut self, key: &str, value: &str) {
+        self.unread.insert(key.into(), Setting { line: 0, value: value.into() });
+    }
+
     pub fn alias(&mut self, other_spelling: &'static str, key: &str) -> Result<()> {
         self.known.push(other_spelling);
         self.unread.remove(other_spelling).map_or(Ok(()), |setting| self.insert(key, setting))
@@ -62,7 +71,8 @@ impl Settings {
         self.known.push(key);
         let Some(Setting { line, value }) = self.unread.remove(key) else { return Ok(None) };
         let parsed = plain(&value).and_then(parse);
-        parsed.map(Some).with_context(|| format!("line {line}: {key} is {value:?}"))
+        let place = if line > 0 { format!("line {line}: ") } else { String::new() };
+        parsed.map(Some).with_context(|| format!("{place}{key} is {value:?}"))
     }
 
     /// Returns the warnings, with one for the keys that nobody took.

@@ -2,6 +2,7 @@
 
 mod dirty;
 mod file;
+pub mod live;
 mod network;
 #[cfg(test)]
 mod tests;
@@ -48,6 +49,14 @@ pub struct Retention {
     pub max_used_percent: u8,
 }
 
+/// When the producer of an open transaction is asked what became of it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct TransactionChecks {
+    pub first_after: Duration,
+    pub interval: Duration,
+    pub most: u32,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Config {
     pub cluster_name: String,
@@ -57,6 +66,11 @@ pub struct Config {
     pub segment_size: u64,
     pub flush: Flush,
     pub auto_create_topics: bool,
+    pub auto_create_groups: bool,
+    /// Limits every topic's permissions.
+    pub perm: u8,
+    pub creates_trace_topic: bool,
+    pub checks: TransactionChecks,
     pub default_queues: u16,
     pub max_body: usize,
     pub levels: LevelTable,
@@ -112,16 +126,6 @@ impl Config {
     }
 }
 
-/// The body of a request to change a running broker's settings. Only the level table can be.
-pub fn requested_levels(lines: &[u8]) -> Result<LevelTable> {
-    let mut settings = Settings::parse(lines)?;
-    let table = settings.take("messageDelayLevel", str::parse)?;
-    let is_alone = settings.finish().is_ok_and(|ignored| ignored.is_empty());
-    table
-        .filter(|_| is_alone)
-        .context("only messageDelayLevel can change while the broker runs: edit broker.conf for the rest")
-}
-
 fn interpret(mut settings: Settings, path: Option<&Path>) -> Result<Config> {
     refuse_unsupported(&mut settings)?;
     settings.alias("mapedFileSizeCommitLog", "mappedFileSizeCommitLog")?;
@@ -135,6 +139,10 @@ fn interpret(mut settings: Settings, path: Option<&Path>) -> Result<Config> {
         segment_size: settings.take("mappedFileSizeCommitLog", size(64 * KIB..=2 * GIB))?.unwrap_or(GIB),
         flush: settings.take("flushDiskType", flush)?.unwrap_or(Flush::Sync),
         auto_create_topics: settings.take("autoCreateTopicEnable", boolean)?.unwrap_or(true),
+        auto_create_groups: settings.take("autoCreateSubscriptionGroup", boolean)?.unwrap_or(true),
+        perm: settings.take("brokerPermission", number(0..=7))?.unwrap_or(6),
+        creates_trace_topic: settings.take("traceTopicEnable", boolean)?.unwrap_or(false),
+        checks: take_checks(&mut settings)?,
         default_queues: settings
             .take("defaultTopicQueueNums", number(1..=limits::QUEUES_PER_TOPIC))?
             .unwrap_or(8),
@@ -204,6 +212,15 @@ fn user_data_directory() -> Result<PathBuf> {
         Some(home) => Ok(home.join(".local/share")),
         None => bail!("this user has no home directory: set storePathRootDir"),
     }
+}
+
+fn take_checks(settings: &mut Settings) -> Result<TransactionChecks> {
+    let millis = |text: &str| number(1..=86_400_000)(text).map(Duration::from_millis);
+    Ok(TransactionChecks {
+        first_after: settings.take("transactionTimeOut", millis)?.unwrap_or(Duration::from_secs(6)),
+        interval: settings.take("transactionCheckInterval", millis)?.unwrap_or(Duration::from_secs(60)),
+        most: settings.take("transactionCheckMax", number(1..=1_000_000))?.unwrap_or(15),
+    })
 }
 
 fn take_retention(settings: &mut Settings) -> Result<Retention> {

@@ -1,6 +1,6 @@
 //! Where the broker listens, and which address it gives to clients.
 
-use std::net::{Ipv4Addr, SocketAddrV4, TcpListener};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
 
 use anyhow::{Context, Result, ensure};
 use nix::ifaddrs::getifaddrs;
@@ -11,16 +11,17 @@ use super::file::{Settings, number};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Network {
-    pub bind: Ipv4Addr,
-    advertised: Option<Ipv4Addr>,
+    pub bind: IpAddr,
+    advertised: Option<IpAddr>,
     pub port: u16,
     pub name_port: u16,
 }
 
 impl Network {
     pub(super) fn take(settings: &mut Settings) -> Result<Network> {
-        let address =
-            |text: &str| text.parse::<Ipv4Addr>().ok().context("write an IPv4 address, such as 10.0.0.5");
+        let address = |text: &str| {
+            text.parse::<IpAddr>().ok().context("write an IP address, such as 10.0.0.5 or fd00::5")
+        };
         let bind = settings.take("bindAddress", address)?;
         let advertised = settings.take("brokerIP1", |text| {
             let address = address(text)?;
@@ -44,15 +45,16 @@ impl Network {
         );
         let bind = bind.unwrap_or(match advertised {
             Some(address) if address.is_loopback() => address,
-            None if remote_name_servers != Some(true) => Ipv4Addr::LOCALHOST,
-            _ => Ipv4Addr::UNSPECIFIED,
+            None if remote_name_servers != Some(true) => Ipv4Addr::LOCALHOST.into(),
+            Some(IpAddr::V6(_)) => Ipv6Addr::UNSPECIFIED.into(),
+            _ => Ipv4Addr::UNSPECIFIED.into(),
         });
         Ok(Network { bind, advertised, port, name_port })
     }
 
     /// Every port serves every request.
-    pub fn listen_addresses(&self) -> [SocketAddrV4; 3] {
-        [self.port, self.port - 2, self.name_port].map(|port| SocketAddrV4::new(self.bind, port))
+    pub fn listen_addresses(&self) -> [SocketAddr; 3] {
+        [self.port, self.port - 2, self.name_port].map(|port| SocketAddr::new(self.bind, port))
     }
 
     /// One socket for each address: an inherited one where that fits, else a new one.
@@ -60,7 +62,7 @@ impl Network {
         let keys = ["listenPort", "listenPort - 2", "namesrvListenPort"];
         let mut listeners = Vec::new();
         for (address, key) in self.listen_addresses().into_iter().zip(keys) {
-            let fits = |socket: &TcpListener| socket.local_addr().is_ok_and(|local| local == address.into());
+            let fits = |socket: &TcpListener| socket.local_addr().is_ok_and(|local| local == address);
             listeners.push(match inherited.iter().position(fits) {
                 Some(found) => inherited.swap_remove(found),
                 None => bind(address).with_context(|| format!("cannot listen on {address} ({key})"))?,
@@ -70,22 +72,26 @@ impl Network {
     }
 
     /// The address in routes and message ids.
-    pub fn advertised(&self) -> Result<SocketAddrV4> {
+    pub fn advertised(&self) -> Result<SocketAddr> {
         let address = match self.advertised {
             Some(address) => address,
-            None if self.bind.is_unspecified() => first_network_address()?,
+            None if self.bind.is_unspecified() => first_network_address()?.into(),
             None => self.bind,
         };
-        Ok(SocketAddrV4::new(address, self.port))
+        Ok(SocketAddr::new(address, self.port))
     }
 
     /// Where a command on this host reaches the broker.
-    pub fn local(&self) -> SocketAddrV4 {
-        SocketAddrV4::new(if self.bind.is_unspecified() { Ipv4Addr::LOCALHOST } else { self.bind }, self.port)
+    pub fn local(&self) -> SocketAddr {
+        match self.bind {
+            IpAddr::V4(Ipv4Addr::UNSPECIFIED) => (Ipv4Addr::LOCALHOST, self.port).into(),
+            IpAddr::V6(Ipv6Addr::UNSPECIFIED) => (Ipv6Addr::LOCALHOST, self.port).into(),
+            address => (address, self.port).into(),
+        }
     }
 }
 
-fn bind(address: SocketAddrV4) -> Result<TcpListener> {
+fn bind(address: SocketAddr) -> Result<TcpListener> {
     let listener = TcpListener::bind(address)?;
     // Every client reconnects at once after a restart.
     listen(&listener, Backlog::MAXCONN)?;
@@ -97,8 +103,8 @@ fn names_another_host(servers: &str) -> Result<bool> {
     for server in servers.split_terminator(';') {
         let parts = server.trim().rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok());
         let (host, _) = parts.context("write host:port, with ; between servers")?;
-        another |=
-            !(host == "localhost" || host.parse().is_ok_and(|address: Ipv4Addr| address.is_loopback()));
+        another |= !(host == "localhost"
+            || host.trim_matches(['[', ']']).parse().is_ok_and(|address: IpAddr| address.is_loopback()));
     }
     Ok(another)
 }

@@ -82,6 +82,18 @@ pub struct Parked {
 stored_as_fields!(Parked { ticket, entry });
 
 impl Parked {
+    /// `len` is that of the message's record.
+    pub fn new(
+        ticket: Ticket,
+        position: Position,
+        due: Time,
+        queue: Queue,
+        tag_hash: i32,
+        len: usize,
+    ) -> Parked {
+        Parked { ticket, entry: Entry { position, time: due, queue, tag_hash, pages: pages(len) } }
+    }
+
     /// The ticket that a record opens.
     pub fn of(stored: &Stored) -> Option<Parked> {
         Parked::opened_by(&stored.record, stored.position, stored.bytes.len())
@@ -94,10 +106,7 @@ impl Parked {
                 queue,
                 tag_hash,
                 ..
-            }) => Some(Parked {
-                ticket,
-                entry: Entry { position, time: due, queue, tag_hash, pages: pages(len) },
-            }),
+            }) => Some(Parked::new(ticket, position, due, queue, tag_hash, len)),
             Record::Move { to, .. } => Some(to),
             _ => None,
         }

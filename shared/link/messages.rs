@@ -10,7 +10,7 @@ use crate::lane::Lane;
 use crate::sorted::keys::Name;
 use crate::sorted::{Key, RunName};
 use crate::state::Sweeps;
-use crate::units::{Position, Queue, Time, TopicId, micros_since_boot};
+use crate::units::{Position, Time, TopicId, micros_since_boot};
 use crate::wire::admin::Details;
 
 /// How far the log may be read. `generation` changes when retention has replaced segments.
@@ -86,26 +86,28 @@ pub type JobId = u64;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Job {
-    /// Picks up to `most` messages. `tags` holds sorted hashes, and no list means any tag.
+    /// Picks up to `most` messages.
     Pull {
-        queue: Queue,
+        index: IndexId,
         offsets: Range<u64>,
         most: usize,
-        tags: Option<Arc<[i32]>>,
+        filter: Filter,
     },
-    /// Finds the first message that reached the queue at or after `time`.
+    /// Finds in each index the first entry at or after `time`.
     Search {
-        queue: Queue,
-        offsets: Range<u64>,
+        indexes: Vec<(IndexId, Range<u64>)>,
         time: Time,
     },
-    /// Reads the due times of these tickets.
-    Due(Vec<(Lane, u64)>),
-    /// Finds the messages under a name that are older than `before`, newest first, with their first
+    /// Reads the times of these entries.
+    Times(Vec<(IndexId, u64)>),
+    /// Picks the messages at these positions.
+    Fetch(Vec<Position>),
+    Query(Query),
+    /// Finds the messages under a name in a stretch of the log, newest first, with their first
     /// tickets. It needs the keys sorted up to `sorted`.
     Look {
         name: Name,
-        before: Position,
+        within: Range<Position>,
         sorted: Position,
     },
     /// The same for the messages at these positions, or that the releases there are of.
@@ -126,6 +128,51 @@ pub enum Job {
     Describe(Vec<Position>),
 }
 
+impl Job {
+    /// At least the bytes that it takes in a message.
+    pub fn size(&self) -> usize {
+        let varying = match self {
+            Job::Pull { filter: Filter::Tags(tags), .. } => 5 * tags.len(),
+            Job::Pull { filter: Filter::Sql(text), .. } => text.len(),
+            Job::Search { indexes, .. } => 24 * indexes.len(),
+            Job::Times(entries) => 16 * entries.len(),
+            Job::Query(query) => query.key.len(),
+            Job::Fetch(positions)
+            | Job::Resolve(positions)
+            | Job::Describe(positions)
+            | Job::Follow { positions, .. } => 10 * positions.len(),
+            _ => 0,
+        };
+        varying + 320
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Filter {
+    All,
+    /// Sorted hashes. Clients compare the tags themselves again.
+    Tags(Arc<[i32]>),
+    Sql(Arc<str>),
+}
+
+/// Picks the newest messages that have a key, or a client's id.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Query {
+    pub key: String,
+    pub is_id: bool,
+    pub among: Among,
+    pub times: Range<Time>,
+    pub most: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Among {
+    /// What has reached its queues.
+    Topic(TopicId),
+    /// What was parked in these lanes, for any topic up to this one.
+    Parked(Range<Lane>, TopicId),
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Outcome {
     /// The picked messages are whole and in memory.
@@ -133,8 +180,9 @@ pub enum Outcome {
         positions: Vec<Position>,
         next_offset: u64,
     },
-    Found(u64),
-    Due(Vec<(Lane, Time)>),
+    Found(Vec<u64>),
+    /// Without the entries that are missing.
+    Times(Vec<(IndexId, Time)>),
     Resolved(Resolved),
     /// `last` is the last ticket examined, and is absent if none was left.
     Scanned {
@@ -177,6 +225,8 @@ pub enum Done {
 }
 
 pub const JOBS_PER_WORK: usize = 48;
-pub const TICKETS_PER_DUE_JOB: usize = 256;
+/// No job is added beyond this, which leaves room for the largest.
+pub const BYTES_PER_WORK: usize = 64 << 10;
+pub const ENTRIES_PER_JOB: usize = 1024;
 pub const TICKETS_PER_LOOK: usize = 32;
 pub const TICKETS_PER_SCAN: usize = 512;

@@ -1,5 +1,7 @@
 //! The fields that records and snapshots are made of. Numbers are little-endian.
 
+use std::collections::BTreeMap;
+
 use bytes::{Buf, BufMut};
 
 use crate::lane::{Lane, Ticket};
@@ -103,4 +105,28 @@ impl<'a, T: Field<'a>> Field<'a> for Vec<T> {
 pub fn put_list<'a, 'b, T: Field<'a> + 'b>(items: impl ExactSizeIterator<Item = &'b T>, out: &mut Vec<u8>) {
     out.put_u32_le(items.len() as u32);
     items.for_each(|item| item.put(out));
+}
+
+impl<'a, A: Field<'a>, B: Field<'a>> Field<'a> for (A, B) {
+    fn put(&self, out: &mut Vec<u8>) {
+        self.0.put(out);
+        self.1.put(out);
+    }
+    fn get(input: &mut &'a [u8]) -> Option<Self> {
+        Some((get(input)?, get(input)?))
+    }
+}
+
+/// As a list of pairs.
+impl<'a, K: Field<'a> + Ord, V: Field<'a>> Field<'a> for BTreeMap<K, V> {
+    fn put(&self, out: &mut Vec<u8>) {
+        (self.len() as u32).put(out);
+        for (key, value) in self {
+            key.put(out);
+            value.put(out);
+        }
+    }
+    fn get(input: &mut &'a [u8]) -> Option<Self> {
+        (0..get::<u32>(input)?).map(|_| get(input)).collect()
+    }
 }

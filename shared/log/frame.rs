@@ -94,7 +94,7 @@ mod tests {
     use crate::index::{Entry, IndexId, Parked};
     use crate::lane::{Lane, Ticket};
     use crate::log::{Batch, CloseReason, Message, Placement, Release, Seal};
-    use crate::state::{Brake, ClockMark, LevelChange, Sweep, TopicConfig};
+    use crate::state::{Brake, ClockMark, GroupConfig, Half, LevelChange, Setting, Sweep, TopicConfig};
     use crate::units::{Queue, Time, TopicId};
 
     const SECRET: Secret = Secret(0x5eed);
@@ -141,11 +141,27 @@ mod tests {
             Record::Levels(LevelChange {
                 time,
                 table: "1s 2h".parse().unwrap(),
-                file: "1s".parse().unwrap(),
+                file_accepted: "1s".parse().unwrap(),
+                file_seen: "2s".parse().unwrap(),
             }),
             Record::Close { ticket, time, reason: CloseReason::Cancelled },
             Record::Move { from: ticket, to: Parked { ticket, entry: Entry::gap(time) }, time },
             Record::Cleared { name: 99 },
+            Record::Group {
+                name: "g",
+                config: GroupConfig { can_broadcast: false, ..GroupConfig::default() },
+            },
+            Record::DeleteGroup { name: "g", with_offsets: true },
+            Record::Filter { group: "g", topic: "t", sql: "a > 1" },
+            Record::Half(Half {
+                parked: Parked { ticket, entry: Entry::gap(time) },
+                group: "p".into(),
+                delay: "d".into(),
+            }),
+            Record::Setting { key: "k", setting: Setting { value: "1".into(), in_file: "2".into() } },
+            Record::DeleteTopic(TopicId(7)),
+            Record::Emptied(TopicId(7)),
+            Record::Strike { queue, offset: 3 },
             Record::Sweep(Sweep { known_end: 9, due: time, offset: 3 }),
             Record::Brake(Brake { topic: TopicId(7), lane: Lane(128), paused: true, per_second: 5 }),
             Record::Pause { lane: Lane::TIMER, paused: true },

@@ -8,8 +8,8 @@ use super::codec::{Field, get, stored_as_fields};
 use crate::index::{IndexId, Parked};
 use crate::lane::{Lane, Ticket};
 use crate::sorted::keys::Name;
-use crate::state::{Brake, ClockMark, LevelChange, Sweep, TopicConfig};
-use crate::units::{Position, Queue, Time};
+use crate::state::{Brake, ClockMark, GroupConfig, Half, LevelChange, Setting, Sweep, TopicConfig};
+use crate::units::{Position, Queue, Time, TopicId};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Record<'a> {
@@ -57,6 +57,34 @@ pub enum Record<'a> {
         lane: Lane,
         paused: bool,
     },
+    Group {
+        name: &'a str,
+        config: GroupConfig,
+    },
+    DeleteGroup {
+        name: &'a str,
+        with_offsets: bool,
+    },
+    /// An empty `sql` removes it.
+    Filter {
+        group: &'a str,
+        topic: &'a str,
+        sql: &'a str,
+    },
+    /// Follows the message of a transaction.
+    Half(Half),
+    Setting {
+        key: &'a str,
+        setting: Setting,
+    },
+    DeleteTopic(TopicId),
+    /// A deleted topic has no pending message left.
+    Emptied(TopicId),
+    /// Removes a dead letter from its queue.
+    Strike {
+        queue: Queue,
+        offset: u64,
+    },
 }
 
 /// Opens a run of records that survive a crash together or not at all.
@@ -83,6 +111,8 @@ pub enum Seal {
 pub enum CloseReason {
     Damaged = 1,
     Cancelled = 2,
+    RolledBack = 3,
+    TopicDeleted = 4,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -139,6 +169,14 @@ mod kind {
     pub const SWEEP: u8 = 15;
     pub const BRAKE: u8 = 16;
     pub const PAUSE: u8 = 17;
+    pub const GROUP: u8 = 18;
+    pub const DELETE_GROUP: u8 = 19;
+    pub const FILTER: u8 = 20;
+    pub const HALF: u8 = 21;
+    pub const SETTING: u8 = 22;
+    pub const DELETE_TOPIC: u8 = 23;
+    pub const EMPTIED: u8 = 24;
+    pub const STRIKE: u8 = 25;
 }
 
 macro_rules! put {
@@ -176,6 +214,14 @@ impl<'a> Record<'a> {
             Record::Sweep(sweep) => put!(out, kind::SWEEP; sweep),
             Record::Brake(brake) => put!(out, kind::BRAKE; brake),
             Record::Pause { lane, paused } => put!(out, kind::PAUSE; lane, paused),
+            Record::Group { name, config } => put!(out, kind::GROUP; name, config),
+            Record::DeleteGroup { name, with_offsets } => put!(out, kind::DELETE_GROUP; name, with_offsets),
+            Record::Filter { group, topic, sql } => put!(out, kind::FILTER; group, topic, sql),
+            Record::Half(half) => put!(out, kind::HALF; half),
+            Record::Setting { key, setting } => put!(out, kind::SETTING; key, setting),
+            Record::DeleteTopic(topic) => put!(out, kind::DELETE_TOPIC; topic),
+            Record::Emptied(topic) => put!(out, kind::EMPTIED; topic),
+            Record::Strike { queue, offset } => put!(out, kind::STRIKE; queue, offset),
         }
     }
 
@@ -201,8 +247,14 @@ impl<'a> Record<'a> {
             kind::RELEASE => Record::Release(get(head)?),
             kind::CLOSE => {
                 let (ticket, time, code): (_, _, u8) = (get(head)?, get(head)?, get(head)?);
-                let reason =
-                    [CloseReason::Damaged, CloseReason::Cancelled].into_iter().find(|&r| r as u8 == code)?;
+                let reason = [
+                    CloseReason::Damaged,
+                    CloseReason::Cancelled,
+                    CloseReason::RolledBack,
+                    CloseReason::TopicDeleted,
+                ]
+                .into_iter()
+                .find(|&r| r as u8 == code)?;
                 Record::Close { ticket, time, reason }
             }
             kind::TOPIC => Record::Topic(get(head)?),
@@ -215,6 +267,15 @@ impl<'a> Record<'a> {
             kind::SWEEP => Record::Sweep(get(head)?),
             kind::BRAKE => Record::Brake(get(head)?),
             kind::PAUSE => Record::Pause { lane: get(head)?, paused: get(head)? },
+            kind::GROUP => Record::Group { name: get(head)?, config: get(head)? },
+            kind::DELETE_GROUP => Record::DeleteGroup { name: get(head)?, with_offsets: get(head)? },
+            kind::FILTER => Record::Filter { group: get(head)?, topic: get(head)?, sql: get(head)? },
+            kind::HALF => Record::Half(get(head)?),
+            kind::SETTING => Record::Setting { key: get(head)?, setting: get(head)? },
+            kind::DELETE_TOPIC => Record::DeleteTopic(get(head)?),
+            kind::EMPTIED => Record::Emptied(get(head)?),
+            kind::STRIKE => Record::Strike { queue: get(head)?, offset: get(head)? },
+
             _ => return None,
         })
     }

@@ -1,4 +1,4 @@
-//! The names under which a parked message can be found: its id, its business keys, and its position.
+//! The names under which a message can be found: its id, its business keys, and its position.
 //!
 //! A name is a 64-bit hash seeded with the store's secret, and equal hashes are taken for equal names.
 
@@ -27,26 +27,51 @@ pub fn of_moves(secret: Secret, parked: Position) -> Name {
     XxHash3_64::oneshot_with_seed(secret.0 ^ 2 << 32, &parked.0.to_le_bytes())
 }
 
-/// Calls `found` with each name that leads to a record, perhaps more than once.
-pub fn each_name(secret: Secret, record: &Record, mut found: impl FnMut(Name)) {
-    match *record {
-        Record::Message(Message { placement: Placement::Parked { .. }, queue, properties, .. }) => {
-            for (property, value) in properties::pairs(properties) {
-                match property {
-                    UNIQUE_KEY => found(of_id(secret, value)),
-                    KEYS | REPLACE_KEY => {
-                        value
-                            .split(' ')
-                            .filter(|key| !key.is_empty())
-                            .for_each(|key| found(of_key(secret, queue.topic, key)));
-                    }
-                    _ => {}
-                }
-            }
+/// The release of the message at `parked`.
+pub fn of_release(secret: Secret, parked: Position) -> Name {
+    !of_moves(secret, parked)
+}
+
+/// What a parked message's name is for one that was never delayed. A cancel then need not pass over those.
+pub fn undelayed(name: Name) -> Name {
+    !name
+}
+
+/// Calls `found` with each name by which a cancel comes to a record, perhaps more than once.
+pub fn each_name_of_tickets(secret: Secret, record: &Record, mut found: impl FnMut(Name)) {
+    match record {
+        Record::Message(message @ Message { placement: Placement::Parked { .. }, .. }) => {
+            each_name_of(secret, message, found)
         }
         Record::Move { to, .. } => found(of_moves(secret, to.entry.position)),
-        Record::Cleared { name } => found(name),
+        Record::Cleared { name } => found(*name),
         _ => {}
+    }
+}
+
+/// Also those that only a look-up needs.
+pub fn each_name(secret: Secret, record: &Record, mut found: impl FnMut(Name)) {
+    match record {
+        Record::Message(message @ Message { placement: Placement::Queued { .. }, .. }) => {
+            each_name_of(secret, message, |name| found(undelayed(name)))
+        }
+        Record::Release(release) => found(of_release(secret, release.parked)),
+        _ => each_name_of_tickets(secret, record, found),
+    }
+}
+
+fn each_name_of(secret: Secret, message: &Message, mut found: impl FnMut(Name)) {
+    for (property, value) in properties::pairs(message.properties) {
+        match property {
+            UNIQUE_KEY => found(of_id(secret, value)),
+            KEYS | REPLACE_KEY => {
+                value
+                    .split(' ')
+                    .filter(|key| !key.is_empty())
+                    .for_each(|key| found(of_key(secret, message.queue.topic, key)));
+            }
+            _ => {}
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Indexes in an order other than the log's: parked messages by key, and timers by due time.
+//! Indexes in an order other than the log's: messages by key, and timers by due time.
 //!
 //! Each is a shelf of runs. A run is a sorted file that never changes, made from one stretch of the
 //! log. The dispatcher writes and merges them. What is newer than the last run, a reader gets elsewhere.

@@ -1,6 +1,7 @@
 //! What the log adds up to. Appending a record and replaying it go through the same `apply`.
 
 mod brakes;
+mod groups;
 mod lanes;
 mod snapshot;
 mod sweeps;
@@ -11,16 +12,19 @@ use std::ops::Range;
 use std::time::Duration;
 
 pub use brakes::{Brake, Brakes};
+pub use groups::GroupConfig;
 pub use lanes::{Fate, LaneState};
 pub use sweeps::{Sweep, Sweeps};
 pub use topics::{PERM_INHERIT, PERM_READ, PERM_WRITE, Topic, TopicConfig, Topics};
 
-use crate::index::IndexId;
+use roaring::RoaringTreemap;
+
+use crate::index::{IndexId, Parked};
 use crate::lane::{Lane, Ticket};
 use crate::levels::LevelTable;
 use crate::log::codec::{Field, get, stored_as_fields};
 use crate::log::{Placement, Record};
-use crate::units::{Queue, Time};
+use crate::units::{Queue, Time, TopicId};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct State {
@@ -33,17 +37,47 @@ pub struct State {
     pub clock: ClockMark,
     pub sweeps: Sweeps,
     pub brakes: Brakes,
+    pub groups: BTreeMap<String, GroupConfig>,
+    /// By group and topic. Only the broker can apply these, so it must know them before the next heartbeat.
+    pub sql_filters: BTreeMap<(String, String), String>,
+    /// By their offset in `Lane::HALF`.
+    pub halves: BTreeMap<u64, Half>,
+    /// What was changed while the broker ran, by key.
+    pub settings: BTreeMap<String, Setting>,
+    /// The names of deleted topics that may still have pending messages.
+    pub deleted_topics: BTreeMap<TopicId, String>,
+    /// The offsets of dead letters that were replayed or purged.
+    pub struck: BTreeMap<Queue, RoaringTreemap>,
 }
+
+/// All that it takes to commit a transaction, so that a commit waits for no disk.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Half {
+    /// Its due time is that of the first check.
+    pub parked: Parked,
+    pub group: String,
+    /// Those of the message's properties that ask for a delay.
+    pub delay: String,
+}
+stored_as_fields!(Half { parked, group, delay });
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Setting {
+    pub value: String,
+    /// What `broker.conf` said then, or nothing. An edit of that wins.
+    pub in_file: String,
+}
+stored_as_fields!(Setting { value, in_file });
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct LevelChange {
     pub time: Time,
     pub table: LevelTable,
-    /// What `broker.conf` said when it was last accepted. While it says the same, it has not been edited.
-    pub file: LevelTable,
+    /// What `broker.conf` said when it was last accepted, and at the last start. While it says either, it has not been edited.
+    pub file_accepted: LevelTable,
+    pub file_seen: LevelTable,
 }
-
-stored_as_fields!(LevelChange { time, table, file });
+stored_as_fields!(LevelChange { time, table, file_accepted, file_seen });
 
 /// How the broker's time relates to the host's clocks, so that a restart can notice a step.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -91,12 +125,49 @@ impl State {
                 }
                 self.level_history.push(change.clone());
             }
-            Record::Trim { index: IndexId::Queue(queue), start } => self.topics.trim(*queue, *start),
+            Record::Trim { index: IndexId::Queue(queue), start } => {
+                self.topics.trim(*queue, *start);
+                self.struck.get_mut(queue).map(|struck| struck.remove_range(..*start));
+            }
+            Record::Strike { queue, offset } => drop(self.struck.entry(*queue).or_default().insert(*offset)),
+            Record::Group { name, config } => drop(self.groups.insert(name.to_string(), *config)),
+            Record::DeleteGroup { name, with_offsets } => {
+                self.groups.remove(*name);
+                self.sql_filters.retain(|(group, _), _| group != name);
+                self.offsets.retain(|group, _| !with_offsets || group != name);
+            }
+            Record::Filter { group, topic, sql } => {
+                let key = (group.to_string(), topic.to_string());
+                if sql.is_empty() {
+                    self.sql_filters.remove(&key)
+                } else {
+                    self.sql_filters.insert(key, sql.to_string())
+                };
+            }
+            Record::Half(half) if self.is_open(half.parked.ticket) => {
+                drop(self.halves.insert(half.parked.ticket.offset, half.clone()))
+            }
+            Record::Half(_) => {}
+            Record::Setting { key, setting } => drop(self.settings.insert(key.to_string(), setting.clone())),
+            Record::DeleteTopic(topic) => self.delete_topic(*topic),
+            Record::Emptied(topic) => drop(self.deleted_topics.remove(topic)),
             Record::Trim { index: IndexId::Lane(lane), start } => {
                 self.lanes.entry(*lane).or_default().start = *start
             }
             Record::Clock(mark) => self.clock = *mark,
         }
+    }
+
+    fn delete_topic(&mut self, topic: TopicId) {
+        let Some(name) = self.topics.remove(topic) else { return };
+        self.offsets.retain(|_, offsets| {
+            offsets.retain(|queue, _| queue.topic != topic);
+            !offsets.is_empty()
+        });
+        self.struck.retain(|queue, _| queue.topic != topic);
+        self.sql_filters.retain(|(_, filtered), _| *filtered != name);
+        self.brakes.topics.remove(&topic);
+        self.deleted_topics.insert(topic, name);
     }
 
     fn open(&mut self, ticket: Ticket, due: Time) {
@@ -107,6 +178,31 @@ impl State {
 
     fn close(&mut self, ticket: Ticket, fate: Fate) {
         self.lanes.entry(ticket.lane).or_default().close(ticket.offset, fate);
+        if ticket.lane == Lane::HALF {
+            self.halves.remove(&ticket.offset);
+        }
+    }
+
+    /// Whether the message at this offset has neither expired nor been removed.
+    pub fn holds(&self, queue: Queue, offset: u64) -> bool {
+        self.topics.span(queue).contains(&offset)
+            && !self.struck.get(&queue).is_some_and(|struck| struck.contains(offset))
+    }
+
+    pub fn count_in(&self, queue: Queue) -> u64 {
+        let span = self.topics.span(queue);
+        span.end - span.start - self.struck.get(&queue).map_or(0, RoaringTreemap::len)
+    }
+
+    /// The first stretch of `offsets` in which nothing is struck.
+    pub fn unstruck(&self, queue: Queue, mut offsets: Range<u64>) -> Range<u64> {
+        if let Some(struck) = self.struck.get(&queue) {
+            let mut struck = struck.iter();
+            struck.advance_to(offsets.start);
+            let next = struck.find(|&offset| offset > offsets.start || offsets.next().is_none());
+            offsets.end = offsets.end.min(next.unwrap_or(u64::MAX));
+        }
+        offsets
     }
 
     pub fn fate(&self, ticket: Ticket) -> Fate {
@@ -154,7 +250,11 @@ impl State {
     /// The lanes that need a scheduler: the table's, the timers', each brake's, and any that is paused or still holds messages.
     pub fn lanes_in_use(&self) -> Vec<Lane> {
         let braked = self.brakes.topics.values().filter(|brake| brake.is_on()).map(|brake| brake.lane);
-        let draining = self.lanes.iter().filter(|(_, state)| state.pending() > 0).map(|(&lane, _)| lane);
+        let draining = self
+            .lanes
+            .iter()
+            .filter(|&(&lane, state)| lane != Lane::HALF && state.pending() > 0)
+            .map(|(&lane, _)| lane);
         let lanes = self
             .levels()
             .table

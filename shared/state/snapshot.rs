@@ -13,6 +13,12 @@ const LEVELS: u8 = 4;
 const CLOCK: u8 = 5;
 const SWEEPS: u8 = 6;
 const BRAKES: u8 = 7;
+const GROUPS: u8 = 8;
+const SQL_FILTERS: u8 = 9;
+const HALVES: u8 = 10;
+const SETTINGS: u8 = 11;
+const DELETED_TOPICS: u8 = 12;
+const STRUCK: u8 = 13;
 
 impl State {
     pub fn snapshot(&mut self) -> Vec<u8> {
@@ -38,6 +44,13 @@ impl State {
         section(&mut out, CLOCK, |out| self.clock.put(out));
         section(&mut out, SWEEPS, |out| self.sweeps.put(out));
         section(&mut out, BRAKES, |out| self.brakes.put(out));
+        section(&mut out, GROUPS, |out| self.groups.put(out));
+        section(&mut out, SQL_FILTERS, |out| self.sql_filters.put(out));
+        section(&mut out, HALVES, |out| self.halves.put(out));
+        section(&mut out, SETTINGS, |out| self.settings.put(out));
+        section(&mut out, DELETED_TOPICS, |out| self.deleted_topics.put(out));
+        section(&mut out, STRUCK, |out| self.struck.put(out));
+
         out
     }
 
@@ -81,6 +94,13 @@ impl State {
                 CLOCK => state.clock = get(section)?,
                 SWEEPS => state.sweeps = get(section)?,
                 BRAKES => state.brakes = get(section)?,
+                GROUPS => state.groups = get(section)?,
+                SQL_FILTERS => state.sql_filters = get(section)?,
+                HALVES => state.halves = get(section)?,
+                SETTINGS => state.settings = get(section)?,
+                DELETED_TOPICS => state.deleted_topics = get(section)?,
+                STRUCK => state.struck = get(section)?,
+
                 _ => return None,
             }
         }

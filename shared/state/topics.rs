@@ -91,6 +91,17 @@ impl Topics {
         self.by_id.insert(id, topic);
     }
 
+    /// Returns its name.
+    pub(super) fn remove(&mut self, id: TopicId) -> Option<String> {
+        let name = self.by_id.remove(&id)?.config.name;
+        self.ids.remove(&name);
+        Some(name)
+    }
+
+    pub fn queues(&self, id: TopicId) -> impl Iterator<Item = Queue> + use<> {
+        self.by_id.get(&id).map(Topic::queues).into_iter().flatten()
+    }
+
     /// Notes that `offset` is taken.
     pub fn fill(&mut self, queue: Queue, offset: u64) {
         let span = self.span_mut(queue);

@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::index::Parked;
 use crate::lane::Lane;
-use crate::sorted::Key;
+use crate::sorted::{Item, Key, timers};
 use crate::units::{Position, Time};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -12,6 +13,10 @@ pub struct Levels {
     pub levels: Vec<Level>,
     pub timers: LaneReport,
     pub brakes: Vec<TopicBrake>,
+    /// Neither committed nor rolled back. They do not count as pending.
+    pub open_transactions: u64,
+    /// Pending messages of deleted topics, which are being cancelled, may be among the counts.
+    pub topics_being_deleted: Vec<String>,
     /// The table in force.
     pub table: String,
     /// What `broker.conf` said at the start, if that is an edit which was not applied.
@@ -105,6 +110,17 @@ pub struct Source {
     pub from: Key,
 }
 
+impl Source {
+    /// What is left after a scan that ended at `last`.
+    pub fn after(self, last: Option<Parked>) -> Option<Source> {
+        let rest = match self.lane {
+            Lane::TIMER => Source { from: timers::after(last?.key()), ..self },
+            _ => Source { start: last?.ticket.offset + 1, ..self },
+        };
+        (rest.start < rest.end).then_some(rest)
+    }
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Sources {
     pub sources: Vec<Source>,
@@ -142,6 +158,8 @@ pub struct Details {
     pub tag: String,
     pub keys: String,
     pub sent: Time,
+    /// The level that it was sent with.
+    pub level: Option<Lane>,
 }
 
 pub const LONGEST_DETAIL: usize = 200;
@@ -206,4 +224,48 @@ impl Acted {
             _ => Verdict::Unknown,
         }
     }
+}
+
+/// Its answer is how many of them were still there.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct RemoveDeadLetters {
+    pub group: String,
+    pub positions: Vec<Position>,
+    /// Give each to its group again.
+    pub replay: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct TopicReport {
+    pub topic: String,
+    pub read_queues: u16,
+    pub write_queues: u16,
+    pub readable: bool,
+    pub writable: bool,
+    /// Those in its queues that have not expired.
+    pub messages: u64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct GroupReport {
+    pub group: String,
+    pub members: usize,
+    pub can_consume: bool,
+    pub can_broadcast: bool,
+    pub max_retries: i32,
+    pub retry_queues: u16,
+    pub lag: u64,
+    pub dead_letters: u64,
+    /// Only where one group was asked for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub queues: Vec<QueueLag>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct QueueLag {
+    pub topic: String,
+    pub queue: u16,
+    pub committed: Option<u64>,
+    pub end: u64,
+    pub lag: u64,
 }

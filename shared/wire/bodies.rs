@@ -1,6 +1,9 @@
 //! The JSON bodies that both ends of a connection use.
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::state::GroupConfig;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -8,6 +11,7 @@ pub struct Heartbeat {
     #[serde(rename = "clientID")]
     pub client_id: String,
     pub consumer_data_set: Option<Vec<ConsumerData>>,
+    pub producer_data_set: Option<Vec<ConsumerData>>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -15,6 +19,46 @@ pub struct Heartbeat {
 pub struct ConsumerData {
     pub group_name: String,
     pub subscription_data_set: Option<Vec<Subscription>>,
+    /// These three are names, which the C++ client gives as numbers.
+    pub consume_type: Value,
+    pub message_model: Value,
+    pub consume_from_where: Value,
+}
+
+pub const PULLING: &str = "CONSUME_ACTIVELY";
+pub const BROADCASTING: &str = "BROADCASTING";
+pub const FROM_FIRST: &str = "CONSUME_FROM_FIRST_OFFSET";
+pub const FROM_TIME: &str = "CONSUME_FROM_TIMESTAMP";
+
+/// How a consumer consumes, in the names that Java uses.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Manner {
+    pub consume_type: &'static str,
+    pub message_model: &'static str,
+    pub consume_from_where: &'static str,
+}
+
+impl ConsumerData {
+    pub fn manner(&self) -> Manner {
+        let name = |value: &Value, names: &[&'static str], usual: usize| {
+            let is_meant = |&(number, name): &(usize, &&str)| *value == number || value == *name;
+            *names.iter().enumerate().find(is_meant).map_or(&names[usual], |(_, name)| name)
+        };
+        let starts = [
+            "CONSUME_FROM_LAST_OFFSET",
+            "CONSUME_FROM_LAST_OFFSET_AND_FROM_MIN_WHEN_BOOT_FIRST",
+            "CONSUME_FROM_MIN_OFFSET",
+            "CONSUME_FROM_MAX_OFFSET",
+            FROM_FIRST,
+            FROM_TIME,
+        ];
+        Manner {
+            consume_type: name(&self.consume_type, &[PULLING, "CONSUME_PASSIVELY"], 1),
+            message_model: name(&self.message_model, &[BROADCASTING, "CLUSTERING"], 1),
+            consume_from_where: name(&self.consume_from_where, &starts, 0),
+        }
+    }
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -24,7 +68,7 @@ pub struct Subscription {
     pub sub_string: Option<String>,
     pub expression_type: Option<String>,
     /// A number, which the C++ client puts in quotes.
-    pub sub_version: serde_json::Value,
+    pub sub_version: Value,
 }
 
 impl Subscription {
@@ -48,4 +92,66 @@ pub struct QueueData {
     pub read_queue_nums: u16,
     pub topic_sys_flag: i32,
     pub write_queue_nums: u16,
+}
+
+/// In the order in which RocketMQ writes the fields.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct NamedQueue {
+    pub broker_name: String,
+    pub queue_id: u16,
+    pub topic: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Locking {
+    pub consumer_group: String,
+    pub client_id: String,
+    pub mq_set: Option<Vec<NamedQueue>>,
+}
+
+/// RocketMQ has more settings, which mean nothing here.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct GroupSettings {
+    pub group_name: String,
+    pub consume_enable: bool,
+    pub consume_broadcast_enable: bool,
+    pub retry_queue_nums: u16,
+    pub retry_max_times: i32,
+}
+
+impl GroupSettings {
+    pub fn new(name: &str, config: GroupConfig) -> GroupSettings {
+        GroupSettings {
+            group_name: name.into(),
+            consume_enable: config.can_consume,
+            consume_broadcast_enable: config.can_broadcast,
+            retry_queue_nums: config.retry_queues,
+            retry_max_times: config.max_retries,
+        }
+    }
+
+    pub fn config(&self) -> GroupConfig {
+        GroupConfig {
+            can_consume: self.consume_enable,
+            can_broadcast: self.consume_broadcast_enable,
+            retry_queues: self.retry_queue_nums,
+            max_retries: self.retry_max_times,
+        }
+    }
+}
+
+impl Default for GroupSettings {
+    fn default() -> GroupSettings {
+        GroupSettings::new("", GroupConfig::default())
+    }
+}
+
+/// A map with objects for keys, which is not JSON, and is what Java clients read.
+pub fn queue_table(rows: impl IntoIterator<Item = (NamedQueue, Value)>) -> String {
+    let rows: Vec<_> =
+        rows.into_iter().map(|(queue, value)| format!("{}:{value}", serde_json::json!(queue))).collect();
+    format!("{{{}}}", rows.join(","))
 }

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::bodies::{ConsumerData, Heartbeat, Members, QueueData, Subscription};
+use super::bodies::{ConsumerData, FROM_FIRST, Heartbeat, Members, QueueData, Subscription};
 use super::codes::{pull_flag, request, result};
 use super::frame::{Encoding, Extent, Fields, Kind, Outgoing};
 use super::message::Received;
@@ -216,9 +216,17 @@ impl Client {
             expression_type: Some("TAG".into()),
             sub_version: 0.into(),
         };
-        let consumer =
-            ConsumerData { group_name: group.into(), subscription_data_set: Some(vec![subscription]) };
-        let heartbeat = Heartbeat { client_id: client_id.into(), consumer_data_set: Some(vec![consumer]) };
+        let consumer = ConsumerData {
+            group_name: group.into(),
+            subscription_data_set: Some(vec![subscription]),
+            consume_from_where: FROM_FIRST.into(),
+            ..ConsumerData::default()
+        };
+        let heartbeat = Heartbeat {
+            client_id: client_id.into(),
+            consumer_data_set: Some(vec![consumer]),
+            producer_data_set: None,
+        };
         self.call(request::HEARTBEAT, &[], &serde_json::to_vec(&heartbeat)?).map(drop)
     }
 
@@ -260,6 +268,9 @@ impl Pulled {
     pub fn from_reply(reply: Frame<'static>) -> Result<Pulled> {
         let reply = match reply.code {
             result::NOTHING_NEW | result::PULL_AGAIN | result::OFFSET_MOVED => reply,
+            result::UNAVAILABLE => {
+                return Err(io::Error::new(ErrorKind::ConnectionAborted, reply.remark).into());
+            }
             _ => succeeded(reply)?,
         };
         let messages = Received::decode_all(&reply.body)?;

@@ -3,26 +3,67 @@
 pub mod request {
     pub const SEND: i32 = 10;
     pub const PULL: i32 = 11;
+    pub const QUERY: i32 = 12;
     pub const READ_OFFSET: i32 = 14;
     pub const COMMIT_OFFSET: i32 = 15;
     pub const UPDATE_TOPIC: i32 = 17;
+    pub const ALL_TOPICS: i32 = 21;
     pub const UPDATE_CONFIG: i32 = 25;
     pub const READ_CONFIG: i32 = 26;
+    pub const RUNTIME: i32 = 28;
     pub const SEARCH_OFFSET: i32 = 29;
     pub const MAX_OFFSET: i32 = 30;
     pub const MIN_OFFSET: i32 = 31;
+    pub const EARLIEST_TIME: i32 = 32;
+    pub const VIEW: i32 = 33;
     pub const HEARTBEAT: i32 = 34;
     pub const UNREGISTER: i32 = 35;
+    pub const SEND_BACK: i32 = 36;
+    pub const END_TRANSACTION: i32 = 37;
     pub const MEMBERS: i32 = 38;
-    /// From the broker to a consumer.
+    /// From the broker to a client.
+    pub const CHECK_TRANSACTION: i32 = 39;
+    /// From the broker to a client.
     pub const REBALANCE: i32 = 40;
+    pub const LOCK: i32 = 41;
+    pub const UNLOCK: i32 = 42;
+    pub const CHECK_FILTER: i32 = 46;
+    pub const READ_NAME_SETTING: i32 = 101;
+    pub const DELETE_NAME_SETTING: i32 = 102;
     pub const ROUTE: i32 = 105;
     pub const CLUSTER: i32 = 106;
+    pub const UPDATE_GROUP: i32 = 200;
+    pub const ALL_GROUPS: i32 = 201;
+    pub const TOPIC_OFFSETS: i32 = 202;
+    pub const CONSUMER_CONNECTIONS: i32 = 203;
+    pub const PRODUCER_CONNECTIONS: i32 = 204;
     pub const TOPIC_LIST: i32 = 206;
+    pub const DELETE_GROUP: i32 = 207;
+    pub const GROUP_OFFSETS: i32 = 208;
+    pub const DELETE_TOPIC: i32 = 215;
+    pub const DELETE_ROUTE: i32 = 216;
+    /// From the broker to a client.
+    pub const MOVE_TO_OFFSETS: i32 = 220;
+    pub const RESET_OFFSETS: i32 = 222;
+    pub const CLUSTER_TOPICS: i32 = 224;
+    pub const GROUPS_OF_TOPIC: i32 = 300;
+    pub const CONSUMER_STATUS: i32 = 307;
+    pub const CONSUME_DIRECTLY: i32 = 309;
     pub const SEND_SHORT: i32 = 310;
+    pub const RATES: i32 = 315;
     pub const SEND_BATCH: i32 = 320;
+    pub const SEND_REPLY: i32 = 324;
+    pub const SEND_REPLY_SHORT: i32 = 325;
+    /// From the broker to a client.
+    pub const PUSH_REPLY: i32 = 326;
+    pub const TOPIC_CONFIG: i32 = 351;
+    pub const GROUP_CONFIG: i32 = 352;
     pub const LITE_PULL: i32 = 361;
     pub const RECALL: i32 = 370;
+    pub const ASSIGNMENT: i32 = 400;
+    pub const SET_CONSUMPTION_MODE: i32 = 401;
+    /// Popping, and acknowledging what was popped.
+    pub const POP: std::ops::RangeInclusive<i32> = 200_050..=200_151;
 
     // duemq's own, far from the numbers that RocketMQ uses.
     pub const LEVELS: i32 = 28_001;
@@ -32,6 +73,9 @@ pub mod request {
     pub const DESCRIBE: i32 = 28_005;
     pub const ACT: i32 = 28_006;
     pub const BRAKE: i32 = 28_007;
+    pub const DEAD_LETTERS: i32 = 28_008;
+    pub const TOPICS: i32 = 28_009;
+    pub const GROUPS: i32 = 28_010;
 }
 
 pub mod result {
@@ -48,6 +92,11 @@ pub mod result {
     pub const OFFSET_MOVED: i32 = 21;
     pub const NOT_FOUND: i32 = 22;
     pub const BAD_SUBSCRIPTION: i32 = 23;
+    pub const NO_SUBSCRIPTION: i32 = 24;
+    pub const OUTDATED_SUBSCRIPTION: i32 = 25;
+    pub const NO_SUCH_GROUP: i32 = 26;
+    pub const CONSUMER_OFFLINE: i32 = 206;
+    pub const CONSUMER_TIMED_OUT: i32 = 207;
     pub const ILLEGAL_OPERATION: i32 = 604;
 }
 
@@ -64,6 +113,8 @@ pub mod message_flag {
     pub const MULTI_TAGS: i32 = 0x2;
     pub const TRANSACTION: i32 = 0xC;
     pub const TRANSACTION_COMMITTED: i32 = 0x8;
+    pub const TRANSACTION_PREPARED: i32 = 0x4;
+    pub const TRANSACTION_ROLLED_BACK: i32 = 0xC;
     pub const BORN_HOST_V6: i32 = 0x10;
     pub const STORE_HOST_V6: i32 = 0x20;
     pub const COMPRESSION: i32 = 0x700;

@@ -6,7 +6,7 @@ use super::Malformed;
 use crate::limits;
 
 /// RocketMQ 4.9.8's number. Clients read it to decide which features a broker has.
-const VERSION: i16 = 409;
+pub const VERSION: i16 = 409;
 pub(super) const FLAG_REPLY: i32 = 1;
 pub(super) const FLAG_ONE_WAY: i32 = 2;
 pub(super) const PREFIX: usize = 8;
@@ -30,6 +30,11 @@ impl Extent {
     /// `None` until enough has arrived to tell.
     pub fn of(stream: &[u8]) -> Result<Option<Extent>, Malformed> {
         let Some(mut prefix) = stream.get(..PREFIX) else { return Ok(None) };
+        if prefix == b"PRI * HT" {
+            return Err(Malformed(
+                "it speaks gRPC, which duemq does not: use a client of the remoting protocol".into(),
+            ));
+        }
         let end = 4 + prefix.get_u32() as usize;
         if end > limits::SKIPPED_FRAME {
             return Err(Malformed(format!("a frame claims {end} bytes")));

@@ -1,14 +1,21 @@
 //! A message as consumers receive it, and the id that names its position.
 
 use std::io::{self, Read};
-use std::net::{IpAddr, Ipv4Addr, SocketAddr, SocketAddrV4};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use bytes::{Buf, BufMut};
 
 use super::codes::message_flag;
-use super::properties::{self, CANCEL_KEY, CLUSTER, DELAY, DUE_MILLIS, REAL_QUEUE, REAL_TOPIC, REPLACE_KEY};
-use crate::log::{Log, Message, Placement, Record, Release, Stored};
-use crate::units::{GIB, Position};
+use super::properties::{
+    self, CANCEL_KEY, CLUSTER, DELAY, DUE_MILLIS, REAL_QUEUE, REAL_TOPIC, REPLACE_KEY, RETRY_TOPIC,
+    TRANSACTION,
+};
+use super::{HALF_TOPIC, SCHEDULE_TOPIC, TIMER_TOPIC};
+use crate::lane::Lane;
+use crate::limits;
+use crate::log::{Log, Message, Placement, Record, Release};
+use crate::state::Topics;
+use crate::units::{GIB, Position, Queue, TopicId};
 
 const MAGIC: u32 = 0xDAA3_20A7;
 
@@ -17,37 +24,49 @@ const MAGIC: u32 = 0xDAA3_20A7;
 pub struct Identity {
     pub cluster: String,
     pub name: String,
-    pub address: SocketAddrV4,
+    pub address: SocketAddr,
 }
 
 /// The `msgId` of a send's reply, which Java calls `offsetMsgId`.
-pub struct OffsetId([u8; 32]);
+pub struct OffsetId {
+    digits: [u8; 56],
+    /// With an IPv4 address, the first digits are not part of it.
+    start: usize,
+}
 
 impl OffsetId {
-    pub fn new(broker: SocketAddrV4, position: Position) -> OffsetId {
-        let host = u64::from(broker.ip().to_bits()) << 32 | u64::from(broker.port());
-        let bits = u128::from(host) << 64 | u128::from(position.0);
-        OffsetId(std::array::from_fn(|digit| b"0123456789ABCDEF"[(bits >> (124 - 4 * digit)) as usize & 15]))
+    pub fn new(broker: SocketAddr, position: Position) -> OffsetId {
+        let (address, start) = match broker.ip() {
+            IpAddr::V4(address) => (address.to_bits().into(), 24),
+            IpAddr::V6(address) => (address.to_bits(), 0),
+        };
+        let mut bytes = [0; 28];
+        let out = &mut bytes.as_mut_slice();
+        out.put_u128(address);
+        out.put_u32(broker.port().into());
+        out.put_u64(position.0);
+        let digit =
+            |number: usize| b"0123456789ABCDEF"[usize::from(bytes[number / 2] >> (4 - number % 2 * 4) & 15)];
+        OffsetId { digits: std::array::from_fn(digit), start }
     }
 
     /// The position that `id` names, if it is one of this broker's.
-    pub fn parse(broker: SocketAddrV4, id: &str) -> Option<Position> {
-        let position = Position(u128::from_str_radix(id, 16).ok()? as u64);
+    pub fn parse(broker: SocketAddr, id: &str) -> Option<Position> {
+        let position = Position(u64::from_str_radix(id.get(id.len().checked_sub(16)?..)?, 16).ok()?);
         OffsetId::new(broker, position).as_str().eq_ignore_ascii_case(id).then_some(position)
     }
 
     pub fn as_str(&self) -> &str {
-        str::from_utf8(&self.0).expect("hex digits are text")
+        str::from_utf8(&self.digits[self.start..]).expect("hex digits are text")
     }
 }
 
-/// What a queue's entry leads to: a message, through its release if it was delayed.
+/// What an index entry or an id leads to: a message, through its release if it has one.
 pub struct Deliverable<'a> {
     position: Position,
     release: Option<Release>,
-    message: Message<'a>,
-    /// The record that holds the body.
-    pub stored: Stored<'a>,
+    pub message: Message<'a>,
+    body_crc: u32,
 }
 
 impl<'a> Deliverable<'a> {
@@ -58,54 +77,109 @@ impl<'a> Deliverable<'a> {
             _ => (None, entry),
         };
         let Record::Message(message) = stored.record else { return None };
-        Some(Deliverable { position, release, message, stored })
+        Some(Deliverable { position, release, message, body_crc: stored.body_crc })
     }
 
-    pub fn write(&self, broker: &Identity, topic: &str, out: &mut Vec<u8>) {
-        let message = &self.message;
-        let (queue, offset, time) = match (self.release, message.placement) {
-            (Some(release), _) => (release.queue, release.offset, release.time),
-            (None, Placement::Queued { offset }) => (message.queue, offset, message.stored),
-            (None, Placement::Parked { ticket, .. }) => (message.queue, ticket.offset, message.stored),
+    /// `None` for the parked form of a message.
+    pub fn place(&self) -> Option<(Queue, u64)> {
+        match (self.release, self.message.placement) {
+            (Some(release), _) => Some((release.queue, release.offset)),
+            (None, Placement::Queued { offset }) => Some((self.message.queue, offset)),
+            (None, Placement::Parked { .. }) => None,
+        }
+    }
+
+    fn first_lane(&self) -> Option<Lane> {
+        match self.message.placement {
+            Placement::Parked { ticket, .. } => Some(ticket.lane),
+            Placement::Queued { .. } => None,
+        }
+    }
+
+    /// A parked message shows in the topic where RocketMQ would have parked it.
+    pub fn write(&self, broker: &Identity, topics: &Topics, out: &mut Vec<u8>) {
+        let place = match (self.place(), self.message.placement) {
+            (None, Placement::Parked { ticket, .. }) => match ticket.lane {
+                Lane::TIMER => (TIMER_TOPIC, 0, ticket.offset),
+                Lane::HALF => (HALF_TOPIC, 0, ticket.offset),
+                Lane(level) => (SCHEDULE_TOPIC, u16::from(level) - 1, ticket.offset),
+            },
+            (place, _) => {
+                let (queue, offset) = place.unwrap_or_default();
+                (name_of(topics, queue.topic), queue.id, offset)
+            }
         };
+        self.write_in(place, broker, topics, out);
+    }
+
+    /// As if it were at this topic, queue and offset.
+    pub fn write_in(
+        &self,
+        (mut topic, queue, offset): (&'a str, u16, u64),
+        broker: &Identity,
+        topics: &Topics,
+        out: &mut Vec<u8>,
+    ) {
+        let message = &self.message;
+        if topic.len() > limits::TOPIC_NAME {
+            // Only a long group's own topics are too long for a record, and clients put the original back anyway.
+            let original = properties::get(message.properties, RETRY_TOPIC);
+            topic = original
+                .filter(|original| original.len() <= limits::TOPIC_NAME)
+                .unwrap_or(&topic[..limits::TOPIC_NAME]);
+        }
+        // An IPv6 host garbles the whole reply for older clients, so only an IPv6 broker shows one.
+        let born_host = match message.born_host {
+            SocketAddr::V6(host) if broker.address.is_ipv4() => (Ipv4Addr::UNSPECIFIED, host.port()).into(),
+            host => host,
+        };
+        let half =
+            self.release.filter(|_| self.first_lane() == Some(Lane::HALF)).map(|release| release.parked);
+        let flags = [
+            (half.is_some(), message_flag::TRANSACTION_COMMITTED),
+            (born_host.is_ipv6(), message_flag::BORN_HOST_V6),
+            (broker.address.is_ipv6(), message_flag::STORE_HOST_V6),
+        ];
         let start = out.len();
         out.put_u32(0);
         out.put_u32(MAGIC);
-        out.put_u32(self.stored.body_crc & 0x7FFF_FFFF);
-        out.put_u32(queue.id.into());
+        out.put_u32(self.body_crc & 0x7FFF_FFFF);
+        out.put_u32(queue.into());
         out.put_i32(message.flag);
         out.put_u64(offset);
         out.put_u64(self.position.0);
-        out.put_i32(message.sys_flag);
+        out.put_i32(
+            flags.iter().fold(message.sys_flag, |all, &(is_set, flag)| if is_set { all | flag } else { all }),
+        );
         out.put_i64(message.born_millis);
-        put_host(out, message.born_host);
-        out.put_i64(time.millis());
-        put_host(out, broker.address.into());
+        put_host(out, born_host);
+        out.put_i64(self.release.map_or(message.stored, |release| release.time).millis());
+        put_host(out, broker.address);
         out.put_i32(message.reconsume_times);
-        out.put_u64(0);
+        out.put_u64(half.unwrap_or_default().0);
         out.put_u32(message.body.len() as u32);
         out.put_slice(message.body);
         out.put_u8(topic.len() as u8);
         out.put_slice(topic.as_bytes());
         out.put_u16(0);
         let properties_start = out.len();
-        self.write_properties(broker, topic, out);
+        self.write_properties(broker, topics, out);
         let (properties_len, len) = (out.len() - properties_start, out.len() - start);
         (&mut out[properties_start - 2..]).put_u16(properties_len as u16);
         (&mut out[start..]).put_u32(len as u32);
     }
 
     /// A message that a consumer sends on still carries what we added to it, so ours replace those.
-    fn write_properties(&self, broker: &Identity, topic: &str, out: &mut Vec<u8>) {
-        let level = match self.message.placement {
-            Placement::Parked { ticket, .. } => Some(ticket.lane).filter(|lane| lane.is_level()),
-            Placement::Queued { .. } => None,
-        };
+    fn write_properties(&self, broker: &Identity, topics: &Topics, out: &mut Vec<u8>) {
+        let (lane, mut digits) = (self.first_lane(), itoa::Buffer::new());
+        let level = lane.filter(|lane| lane.is_level());
         for (name, value) in properties::pairs(self.message.properties) {
             let is_left_out = match name {
-                // A retry would cancel or replace all over again.
+                // Sent on, it would cancel, replace or be a transaction all over again.
                 CLUSTER | DUE_MILLIS | CANCEL_KEY | REPLACE_KEY => true,
-                DELAY | REAL_TOPIC | REAL_QUEUE => self.release.is_some(),
+                TRANSACTION => self.release.is_some(),
+                DELAY => level.is_some(),
+                REAL_TOPIC | REAL_QUEUE => lane.is_some(),
                 _ => false,
             };
             if !is_left_out {
@@ -113,24 +187,29 @@ impl<'a> Deliverable<'a> {
             }
         }
         properties::put(out, CLUSTER, &broker.cluster);
-        if let Some(release) = self.release {
-            let mut digits = itoa::Buffer::new();
-            if let Some(level) = level {
-                properties::put(out, DELAY, digits.format(level.0));
-            }
-            properties::put(out, REAL_TOPIC, topic);
-            properties::put(out, REAL_QUEUE, digits.format(release.queue.id));
-            properties::put(out, DUE_MILLIS, digits.format(release.due.millis()));
+        if let Some(level) = level {
+            properties::put(out, DELAY, digits.format(level.0));
+        }
+        let Placement::Parked { ticket, due } = self.message.placement else { return };
+        let (lane, queue, due) =
+            self.release.map_or((ticket.lane, self.message.queue, due), |r| (r.ticket.lane, r.queue, r.due));
+        properties::put(out, REAL_TOPIC, name_of(topics, self.message.queue.topic));
+        properties::put(out, REAL_QUEUE, digits.format(queue.id));
+        if lane != Lane::HALF {
+            properties::put(out, DUE_MILLIS, digits.format(due.millis()));
         }
     }
 }
 
-/// Always as IPv4: an IPv6 host garbles the whole reply for older clients.
+fn name_of(topics: &Topics, id: TopicId) -> &str {
+    topics.get(id).map_or("(deleted)", |topic| &topic.name)
+}
+
 fn put_host(out: &mut Vec<u8>, host: SocketAddr) {
-    out.put_u32(match host.ip() {
-        IpAddr::V4(address) => address.to_bits(),
-        IpAddr::V6(_) => 0,
-    });
+    match host.ip() {
+        IpAddr::V4(address) => out.put_u32(address.to_bits()),
+        IpAddr::V6(address) => out.put_u128(address.to_bits()),
+    }
     out.put_u32(host.port().into());
 }
 
@@ -145,7 +224,7 @@ pub struct Received {
     pub sys_flag: i32,
     pub born_millis: i64,
     pub store_millis: i64,
-    pub store_host: SocketAddrV4,
+    pub store_host: SocketAddr,
     pub reconsume_times: i32,
     pub properties: String,
     /// As it was sent, so perhaps compressed.
@@ -170,13 +249,18 @@ impl Received {
         let (_size, magic, crc) = (input.try_get_u32()?, input.try_get_u32()?, input.try_get_u32()?);
         let (queue, flag) = (input.try_get_u32()? as u16, input.try_get_i32()?);
         let (offset, position, sys_flag) = (input.try_get_u64()?, input.try_get_u64()?, input.try_get_i32()?);
-        if magic != MAGIC || sys_flag & (message_flag::BORN_HOST_V6 | message_flag::STORE_HOST_V6) != 0 {
+        if magic != MAGIC {
             return Err(io::Error::other("a message has a form that duemq does not send"));
         }
-        let (born_millis, _born_host, store_millis) =
-            (input.try_get_i64()?, input.try_get_u64()?, input.try_get_i64()?);
-        let store_host =
-            SocketAddrV4::new(Ipv4Addr::from_bits(input.try_get_u32()?), input.try_get_u32()? as u16);
+        let host = |input: &mut &[u8], flag: i32| {
+            let address: IpAddr = match sys_flag & flag {
+                0 => Ipv4Addr::from_bits(input.try_get_u32()?).into(),
+                _ => Ipv6Addr::from_bits(input.try_get_u128()?).into(),
+            };
+            io::Result::Ok(SocketAddr::new(address, input.try_get_u32()? as u16))
+        };
+        let (born_millis, _born_host) = (input.try_get_i64()?, host(input, message_flag::BORN_HOST_V6)?);
+        let (store_millis, store_host) = (input.try_get_i64()?, host(input, message_flag::STORE_HOST_V6)?);
         let (reconsume_times, _prepared) = (input.try_get_i32()?, input.try_get_u64()?);
         let body = sized(input, 4)?.to_vec();
         if crc32fast::hash(&body) & 0x7FFF_FFFF != crc {

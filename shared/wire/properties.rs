@@ -11,6 +11,13 @@ pub const CLUSTER: &str = "CLUSTER";
 pub const REAL_TOPIC: &str = "REAL_TOPIC";
 pub const REAL_QUEUE: &str = "REAL_QID";
 pub const TRANSACTION: &str = "TRAN_MSG";
+pub const PRODUCER_GROUP: &str = "PGROUP";
+pub const CHECK_AFTER_SECONDS: &str = "CHECK_IMMUNITY_TIME_IN_SECONDS";
+pub const CHECKS: &str = "TRANSACTION_CHECK_TIMES";
+pub const RETRY_TOPIC: &str = "RETRY_TOPIC";
+pub const ORIGINAL_ID: &str = "ORIGIN_MESSAGE_ID";
+pub const REPLY_TO: &str = "REPLY_TO_CLIENT";
+pub const REPLY_TIME: &str = "PUSH_REPLY_TIME";
 pub const DUE_MILLIS: &str = "DUEMQ_DUE_MS";
 pub const CANCEL_KEY: &str = "DUEMQ_CANCEL_KEY";
 pub const REPLACE_KEY: &str = "DUEMQ_REPLACE_KEY";
@@ -36,6 +43,11 @@ pub fn put(out: &mut Vec<u8>, name: &str, value: &str) {
     out.push(AFTER_NAME as u8);
     out.extend_from_slice(value.as_bytes());
     out.push(AFTER_VALUE as u8);
+}
+
+/// For pairs that came out of properties, or are the broker's own.
+pub fn rejoin<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
+    pairs.into_iter().map(|(name, value)| format!("{name}{AFTER_NAME}{value}{AFTER_VALUE}")).collect()
 }
 
 /// `None` if a name or value holds one of the two separators.

@@ -38,6 +38,7 @@ pub struct Frame<'a> {
     pub encoding: Encoding,
     pub kind: Kind,
     pub code: i32,
+    pub language: Cow<'a, str>,
     pub version: i32,
     pub opaque: i32,
     pub remark: Cow<'a, str>,
@@ -65,6 +66,7 @@ impl<'a> Frame<'a> {
                 _ => Kind::Request,
             },
             code: header.code,
+            language: header.language.0.unwrap_or_default(),
             version: header.version,
             opaque: header.opaque,
             remark: header.remark.0.unwrap_or_default(),
@@ -76,6 +78,7 @@ impl<'a> Frame<'a> {
     pub fn into_owned(self) -> Frame<'static> {
         let own = |text: Cow<str>| Cow::Owned(text.into_owned());
         Frame {
+            language: own(self.language),
             remark: own(self.remark),
             fields: self.fields.into_iter().map(|(key, value)| (own(key), own(value))).collect(),
             body: Cow::Owned(self.body.into_owned()),
@@ -126,6 +129,8 @@ fn missing(key: &str) -> Refusal {
 #[derive(Deserialize)]
 struct Header<'a> {
     code: i32,
+    #[serde(default, borrow)]
+    language: Scalar<'a>,
     #[serde(default)]
     version: i32,
     #[serde(default)]
@@ -145,7 +150,7 @@ impl<'a> Header<'a> {
             input.split_off(..len).map(String::from_utf8_lossy)
         }
         let code = input.try_get_i16().ok()?.into();
-        let _language = input.try_get_u8().ok()?;
+        let language = Scalar(LANGUAGES.get(usize::from(input.try_get_u8().ok()?)).map(|&name| name.into()));
         let version = input.try_get_i16().ok()?.into();
         let (opaque, flag) = (input.try_get_i32().ok()?, input.try_get_i32().ok()?);
         let remark = Scalar(Some(text(&mut input, 4)?));
@@ -155,10 +160,14 @@ impl<'a> Header<'a> {
         while !input.is_empty() {
             fields.push((text(&mut input, 2)?, text(&mut input, 4)?));
         }
-        Some(Header { code, version, opaque, flag, remark, fields: Some(NamedFields(fields)) })
+        Some(Header { code, language, version, opaque, flag, remark, fields: Some(NamedFields(fields)) })
     }
 }
 
+const LANGUAGES: [&str; 14] = [
+    "JAVA", "CPP", "DOTNET", "PYTHON", "DELPHI", "ERLANG", "RUBY", "OTHER", "HTTP", "GO", "PHP", "OMS",
+    "RUST", "NODE_JS",
+];
 const USUAL_FIELDS: usize = 16;
 
 struct NamedFields<'a>(Vec<(Cow<'a, str>, Cow<'a, str>)>);

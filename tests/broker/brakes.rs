@@ -75,3 +75,16 @@ fn a_throttle_spaces_out_a_backlog_in_order_and_outlasts_a_pause() {
     broker.json(&["throttle", "-t", "t", "--off"]);
     assert_eq!(bodies(&read(client, "t", 300, 1000)), numbers(1000));
 }
+
+#[test]
+fn a_held_message_is_still_chosen_by_its_level() {
+    let broker = Broker::start("messageDelayLevel=0s 0s");
+    let client = &mut broker.client();
+    client.update_topic("t", 1, 6).unwrap();
+    broker.json(&["pause", "-t", "t"]);
+    [1, 1, 2].into_iter().for_each(|level| send(client, "t", level, "x").unwrap());
+    wait_until("all to be held", || held(&broker) == 3);
+    assert_eq!(broker.json(&["pending", "--level", "1", "--count"])[0]["count"], 2);
+    assert_eq!(broker.json(&["cancel", "--level", "1", "--yes"])[0]["count"], 2);
+    assert_eq!(broker.json(&["pending"])[0]["level"], 2);
+}

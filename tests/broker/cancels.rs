@@ -1,7 +1,7 @@
 use std::fs;
 
 use duemq::process::Role;
-use duemq::wire::admin::{Action, Target, Verdict};
+use duemq::wire::admin::{Act, Acted, Action, Target, Verdict};
 use duemq::wire::client::{Client, Send, succeeded};
 use duemq::wire::codes::{request, result};
 use duemq::wire::frame::Kind;
@@ -251,5 +251,62 @@ fn retention_keeps_what_was_rescheduled_and_frees_what_was_cancelled() {
     assert_eq!(broker.json(&["pending"]).len(), 3);
     broker.json(&["reschedule", "-t", "t", "--key", "keep", "--now"]);
     assert_eq!(bodies(&read(&mut broker.client(), "t", 0, 3)), ["0", "2002", "1001"]);
-    assert!(!broker.log().contains("ERROR"));
+    broker.assert_no_error();
+}
+
+#[test]
+fn the_id_of_a_delivered_message_does_not_cancel_its_retries() {
+    let broker = Broker::start("");
+    let client = &mut broker.client();
+    send_with(client, "t", &[("TIMER_DELAY_MS", "0"), ("UNIQ_KEY", "ID")], "x").unwrap();
+    read(client, "t", 0, 1);
+    let retry = send_with(client, "%RETRY%g", &[LATER, ("UNIQ_KEY", "ID")], "x").unwrap();
+    assert_eq!((cancel(client, Target::Id("ID".into())), broker.pending()), ((Verdict::TooLate, 0), 1));
+    assert_eq!(cancel(client, Target::Id(retry)), (Verdict::Done, 1));
+}
+
+#[test]
+fn a_replacement_that_is_sent_again_after_a_restart_restarts_its_delay() {
+    let broker = Broker::start("");
+    let renew = || {
+        send_with(&mut broker.client(), "t", &[LATER, ("UNIQ_KEY", "ID"), ("DUEMQ_REPLACE_KEY", "k")], "x")
+            .unwrap()
+    };
+    let first = renew();
+    broker.replace(Role::Ingest, Signal::SIGKILL);
+    let second = renew();
+    assert!(
+        first != second && broker.pending() == 1 && broker.json(&["pending"])[0]["offset_msg_id"] == second
+    );
+}
+
+#[test]
+fn a_search_catches_up_with_what_is_sent_and_moved_while_it_waits() {
+    let mut broker = Broker::start("");
+    flood_with(&mut broker.client(), "t", 100, 1, |_| join(&[LATER, ("KEYS", "k")]));
+    broker.json(&["reschedule", "-t", "t", "--key", "k", "--shift", "1h"]);
+    broker.stop();
+    broker.up();
+    let many_keys = |number: usize| {
+        join(&[LATER, ("KEYS", &(0..2000).map(|nth| format!("{number}-{nth} ")).collect::<String>())])
+    };
+    let (searcher, client) = (&mut broker.client(), &mut broker.client());
+    wait_until("a search that outlasts the recent names", || {
+        let before = act(client, key("t", "k"), Action::Find).map(|found| found.done);
+        broker.freeze(Role::Delivery);
+        let find = serde_json::to_vec(&Act { target: key("t", "k"), action: Action::Find }).unwrap();
+        let opaque = searcher.post(Kind::Request, request::ACT, &[], &find);
+        // Its answer shows that the search has begun.
+        searcher.queues("t").unwrap();
+        send_with(client, "t", &[LATER, ("KEYS", "k")], "meanwhile").unwrap();
+        flood_with(client, "other", 120, 1, many_keys);
+        broker.signal(Role::Delivery, Signal::SIGCONT);
+        let found = succeeded(searcher.reply_to(opaque).unwrap())
+            .map(|reply| reply.json_body::<Acted>().unwrap().done);
+        before
+            .ok()
+            .zip(found.ok())
+            .inspect(|(before, found)| assert!(*before >= 100 && *found == before + 1))
+            .is_some()
+    });
 }

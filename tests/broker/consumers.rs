@@ -53,7 +53,10 @@ fn the_name_service_gives_routes_in_the_form_that_each_client_reads() {
         client.call(request::ROUTE, &[("topic", "t".into())], &[]).unwrap().json_body().unwrap();
     let expected = serde_json::json!({ "brokerAddrs": { "0": broker.address() }, "brokerName": "shop", "cluster": "east" });
     assert_eq!((&route["brokerDatas"][0], &route["queueDatas"][0]["writeQueueNums"]), (&expected, &2.into()));
-    assert_eq!(&*client.call(request::TOPIC_LIST, &[], &[]).unwrap().body, br#"{"topicList":["t"]}"#);
+    assert_eq!(
+        &*client.call(request::TOPIC_LIST, &[], &[]).unwrap().body,
+        br#"{"topicList":["t","SCHEDULE_TOPIC_XXXX"]}"#
+    );
 }
 
 #[test]

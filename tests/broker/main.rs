@@ -3,6 +3,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod admin;
+mod batches;
 mod brakes;
 mod cancels;
 mod commands;
@@ -11,9 +13,12 @@ mod crashes;
 mod damage;
 mod delays;
 mod isolation;
+mod lookups;
 mod pending;
 mod refusals;
 mod retention;
+mod retries;
 mod schema;
 mod starting;
 mod timers;
+mod transactions;

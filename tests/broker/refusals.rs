@@ -16,6 +16,7 @@ fn a_bad_send_is_refused_with_its_cause_and_leaves_nothing() {
     let good = Send { topic: "t", body: &[b'x'; 1000], ..Send::default() };
     let (long_name, huge) = ("t".repeat(128), vec![0; 20 << 20]);
     let (soon, timer) = (join(&[("DELAY", "soon")]), join(&[("TIMER_DELAY_SEC", "45s")]));
+    let half = join(&[("TRAN_MSG", "true")]);
     let long_properties = join(&[("note", &"x".repeat(limits::PROPERTIES))]);
     for (send, code, cause) in [
         (
@@ -40,7 +41,7 @@ fn a_bad_send_is_refused_with_its_cause_and_leaves_nothing() {
             result::ILLEGAL_MESSAGE,
             "TIMER_DELAY_SEC must be a whole number",
         ),
-        (Send { sys_flag: 4, ..good }, result::NOT_SUPPORTED, "transactional"),
+        (Send { properties: &half, ..good }, result::ILLEGAL_MESSAGE, "needs the property PGROUP"),
     ] {
         assert_refused(client.send(&send), code, cause);
     }

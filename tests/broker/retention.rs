@@ -49,7 +49,7 @@ fn expiry_spares_pending_messages_and_dead_letters_which_pin_little_space() {
     assert_eq!(bodies(&read(client, "parked", 0, 20)), numbers(20));
     assert_eq!(bodies(&read(client, "%DLQ%g", 0, 20)), numbers(20));
     assert_eq!(bounds(client, "busy"), (10_000, 10_000));
-    assert!(!broker.log().contains("ERROR"));
+    broker.assert_no_error();
 }
 
 #[test]

@@ -37,8 +37,8 @@ fn a_new_meaning_is_refused_with_what_it_would_change() {
     assert_refused(update("messageDelayLevel=1s 2s 1h 5"), result::ERROR, "level 4 is \"5\"");
     assert_refused(
         update("messageDelayLevel=1s 2s 1h 5h\nlistenPort=1"),
-        result::ERROR,
-        "only messageDelayLevel",
+        result::NO_PERMISSION,
+        "listenPort cannot change",
     );
     assert_eq!(broker.levels().table, "1s 2s 1h");
 }
@@ -71,4 +71,15 @@ fn a_remap_leaves_pending_messages_their_due_times_and_their_schedulers() {
     arrived.sort();
     assert_eq!((arrived, broker.pending()), (vec!["of a removed level", "shortened"], 1));
     wait_until("the drained lane's scheduler to go", || broker.pid(Role::Scheduler(Lane(3))).is_none());
+}
+
+#[test]
+fn a_refused_edit_stays_refused_when_the_table_changes_under_it() {
+    let mut broker = Broker::start("");
+    broker.set("messageDelayLevel=1s 2s 15m");
+    restart(&mut broker);
+    broker.json(&["levels", "set", "--remap", "1s 2s"]);
+    assert_eq!(restart(&mut broker), ("1s 2s".into(), Some("1s 2s 15m".into())));
+    broker.set("messageDelayLevel=1s 2s 1h");
+    assert_eq!(restart(&mut broker), ("1s 2s".into(), None));
 }

@@ -97,7 +97,7 @@ fn timers_come_once_each_in_due_order_and_then_in_sending_order_across_kills() {
         broker.replace(role, Signal::SIGKILL);
     }
     assert_once_each_in_due_order(&read(&mut broker.client(), "t", 0, wanted.len()), &wanted);
-    assert!(!broker.log().contains("ERROR"));
+    broker.assert_no_error();
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
-use std::net::{Ipv4Addr, SocketAddrV4};
+use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Output, Stdio};
 use std::sync::atomic::{AtomicU8, Ordering};
@@ -78,8 +78,8 @@ impl Broker {
         self.config().store.root().into()
     }
 
-    pub fn address(&self) -> SocketAddrV4 {
-        SocketAddrV4::new(self.ip, 10911)
+    pub fn address(&self) -> SocketAddr {
+        SocketAddr::new(self.ip.into(), 10911)
     }
 
     pub fn runtime(&self) -> Runtime {
@@ -223,6 +223,11 @@ impl Broker {
 
     pub fn log(&self) -> String {
         fs::read_to_string(self.path("log")).unwrap_or_default()
+    }
+
+    #[track_caller]
+    pub fn assert_no_error(&self) {
+        assert_eq!(self.log().lines().find(|line| line.contains(" ERROR ")), None);
     }
 
     #[track_caller]

@@ -1,7 +1,7 @@
 //! Sends, cancels and consumes while processes are killed, frozen and restarted. The seed fixes the order of faults.
 
 use std::collections::{HashMap, VecDeque};
-use std::net::SocketAddrV4;
+use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{scope, sleep};
 use std::time::Duration;
@@ -81,7 +81,7 @@ impl Chaos<'_> {
         let config = broker.config();
         let stored = (0..QUEUES).flat_map(|queue| read_queue(&mut broker.client(), queue)).collect();
         History { sent, seen, stored, power_cuts, meddled }.check(&config);
-        assert!(!broker.log().contains("ERROR"), "the broker logged an error");
+        broker.assert_no_error();
         broker.json(&["verify"]);
     }
 
@@ -125,7 +125,7 @@ impl Chaos<'_> {
 }
 
 /// Runs `session` on one connection after another. A lost connection is expected; a refusal is not.
-pub fn reconnecting(address: SocketAddrV4, mut session: impl FnMut(&mut Client) -> Result<()>) {
+pub fn reconnecting(address: SocketAddr, mut session: impl FnMut(&mut Client) -> Result<()>) {
     let mut absences = 0;
     loop {
         let connected = Client::connect(address).inspect(|_| absences = 0);
@@ -141,7 +141,7 @@ pub fn reconnecting(address: SocketAddrV4, mut session: impl FnMut(&mut Client) 
 
 /// Like a stock client, it sends again what was not answered, under the same id.
 fn produce(
-    address: SocketAddrV4,
+    address: SocketAddr,
     seed: u64,
     producer: u64,
     finish: &AtomicBool,
@@ -205,7 +205,7 @@ fn produce(
     done
 }
 
-fn consume(address: SocketAddrV4, finish: &AtomicBool) -> Vec<Seen> {
+fn consume(address: SocketAddr, finish: &AtomicBool) -> Vec<Seen> {
     let (mut seen, mut next, mut committed) = (Vec::new(), [0; QUEUES as usize], [0; QUEUES as usize]);
     reconnecting(address, |client| {
         let mut pulls = HashMap::new();

@@ -1,7 +1,7 @@
 //! Cancels and reschedules messages around the moment of their release, and works the topic's brake.
 
 use std::collections::{BTreeSet, HashMap};
-use std::net::SocketAddrV4;
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -18,7 +18,7 @@ use super::promises::Meddled;
 
 /// `victims` are acknowledged messages, with about when they are due. Each one's id is also its key.
 pub fn meddle(
-    address: SocketAddrV4,
+    address: SocketAddr,
     seed: u64,
     victims: &Receiver<(Time, String)>,
 ) -> HashMap<String, Meddled> {

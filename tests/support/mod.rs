@@ -41,7 +41,7 @@ pub fn files(directory: &Path) -> Vec<PathBuf> {
 }
 
 pub fn contents(directory: &Path) -> Vec<(PathBuf, Vec<u8>)> {
-    files(directory).into_iter().map(|path| (path.clone(), fs::read(path).unwrap())).collect()
+    files(directory).into_iter().filter_map(|path| Some((path.clone(), fs::read(path).ok()?))).collect()
 }
 
 /// Flips a bit of the first `needle` in the files below `directory`.

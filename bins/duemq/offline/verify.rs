@@ -122,9 +122,11 @@ impl Verifier<'_> {
                 "a snapshot is damaged, which loses nothing while there is another".into(),
             );
         }
-        let Some((id, offset, entry)) =
-            Entry::of(stored).filter(|&(id, offset, _)| offset >= self.state.span(id).start)
-        else {
+        let is_kept = |&(id, offset, _): &(IndexId, u64, Entry)| match id {
+            IndexId::Queue(queue) => self.state.holds(queue, offset),
+            IndexId::Lane(_) => self.state.span(id).contains(&offset),
+        };
+        let Some((id, offset, entry)) = Entry::of(stored).filter(is_kept) else {
             return Ok(());
         };
         *self.queued_found.entry(id).or_default() += 1;
@@ -148,10 +150,10 @@ impl Verifier<'_> {
             self.fault(None, format!("{lost} pending messages are not in the log"));
         }
         for id in self.state.indexes().collect::<Vec<_>>() {
-            let span = self.state.span(id);
+            let IndexId::Queue(queue) = id else { continue };
             let lost =
-                (span.end - span.start).saturating_sub(self.queued_found.get(&id).copied().unwrap_or(0));
-            if let (IndexId::Queue(queue), 1..) = (id, lost) {
+                self.state.count_in(queue).saturating_sub(self.queued_found.get(&id).copied().unwrap_or(0));
+            if lost > 0 {
                 let topic = self.state.topics.get(queue.topic).map_or("", |topic| &topic.name);
                 self.fault(
                     None,

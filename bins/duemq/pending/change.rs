@@ -1,7 +1,5 @@
 //! `duemq cancel` and `duemq reschedule`.
 
-use std::io::{self, IsTerminal};
-
 use anyhow::{Context, Result, bail, ensure};
 use duemq::lane::Lane;
 use duemq::units::{Position, Time};
@@ -15,7 +13,7 @@ use serde_json::json;
 
 use super::filter::{self, Filter};
 use super::listing::Listing;
-use crate::context::{Options, ask_each, connect, local_time, messages};
+use crate::context::{Options, ask_each, confirm, connect, local_time, messages};
 use crate::times;
 
 const SHOWN_IN_A_DRY_RUN: usize = 10;
@@ -96,7 +94,12 @@ pub fn run(options: &Options, choice: &Choice, action: Action) -> Result<()> {
         None => filter.listing(client)?,
     };
     let (positions, first) = choose(client, filter, listing)?;
-    ensure!(!positions.is_empty(), "nothing is pending that matches");
+    if positions.is_empty() {
+        if options.json {
+            options.print(&json!({ "verdict": "unknown", "count": 0 }), |_| String::new())?;
+        }
+        bail!("nothing is pending that matches");
+    }
     let verb = if matches!(action, Action::Cancel) { "cancel" } else { "reschedule" };
     let what = format!("{verb} {}", messages(positions.len() as u64));
     if *dry_run {
@@ -114,7 +117,7 @@ pub fn run(options: &Options, choice: &Choice, action: Action) -> Result<()> {
     }
     if !yes && filter.key.is_none() {
         confirm(&what)?;
-        // The broker closes a connection that is silent for as long as a person may think.
+
         *client = connect(&config)?;
     }
     let acted = act_on_all(client, &positions, action)?;
@@ -135,23 +138,11 @@ fn choose(client: &mut Client, filter: &Filter, listing: Listing) -> Result<(Vec
     };
     filter.apply(client, listing, false, &mut take)?;
     // What fell due under a brake meanwhile has left the lanes that were being read.
-    if *filter != Filter::default()
-        && filter.key.is_none()
-        && filter.limit.is_none()
-        && filter.level.is_none()
-    {
+    if *filter != Filter::default() && filter.key.is_none() && filter.limit.is_none() {
         let held = Listing::start(client, filter.topic.clone(), Lane::is_held)?;
         filter.apply(client, held, false, &mut take)?;
     }
     Ok((positions, first))
-}
-
-fn confirm(what: &str) -> Result<()> {
-    ensure!(io::stdin().is_terminal(), "this would {what}: add --yes to do it, or --dry-run to look first");
-    eprint!("This will {what}. Go on? [y/N] ");
-    let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
-    ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), "nothing was changed");
-    Ok(())
 }
 
 fn act_on_all(client: &mut Client, positions: &[Position], action: Action) -> Result<Acted> {

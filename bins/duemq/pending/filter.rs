@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use duemq::lane::Lane;
 use duemq::units::Time;
 use duemq::wire::admin::{
-    Act, Acted, Action, Details, LONGEST_DETAIL, POSITIONS_PER_REQUEST, Pending, Target,
+    Act, Acted, Action, Details, LONGEST_DETAIL, Levels, POSITIONS_PER_REQUEST, Pending, Target,
 };
 use duemq::wire::client::Client;
 use duemq::wire::codes::request;
@@ -25,7 +25,7 @@ pub struct Filter {
     /// Only those with this business key
     #[arg(long, requires = "topic")]
     pub key: Option<String>,
-    /// Only those that wait at this level, or with `timer`, at none
+    /// Only those of this level, or with `timer`, of none
     #[arg(long, value_name = "N")]
     pub level: Option<Lane>,
     /// Only those with this tag
@@ -54,6 +54,10 @@ impl Filter {
     }
 
     pub fn listing(&self, client: &mut Client) -> Result<Listing> {
+        if let Some(level) = self.level.filter(|level| level.is_level()) {
+            let levels: Levels = client.ask(request::LEVELS, &())?;
+            ensure!(levels.levels.iter().any(|known| known.level == level.0), "there is no level {level}");
+        }
         match (self.key_target(), &self.topic) {
             (Some(target), _) => return Ok(Listing::of(find(client, target)?.pending)),
             (None, Some(topic)) => {
@@ -61,7 +65,9 @@ impl Filter {
             }
             (None, None) => {}
         }
-        Listing::start(client, self.topic.clone(), |lane| self.level.is_none_or(|level| level == lane))
+        Listing::start(client, self.topic.clone(), |lane| {
+            self.level.is_none_or(|level| level == lane || lane.is_held())
+        })
     }
 
     /// Calls `each` with every page of what passes. Without `with_details`, those may be blank.
@@ -87,7 +93,8 @@ impl Filter {
             if candidates.is_empty() {
                 break;
             }
-            let details = if with_details || needs_details {
+            let hides_level = self.level.is_some() && candidates.iter().any(|pending| pending.lane.is_held());
+            let details = if with_details || needs_details || hides_level {
                 describe(client, &candidates)?
             } else {
                 vec![Details::default(); candidates.len()]
@@ -95,7 +102,7 @@ impl Filter {
             let page: Vec<_> = candidates
                 .into_iter()
                 .zip(details)
-                .filter(|(_, details)| self.passes_in_detail(details))
+                .filter(|(pending, details)| self.passes_in_detail(pending, details))
                 .take(left)
                 .collect();
             left -= page.len();
@@ -106,12 +113,14 @@ impl Filter {
 
     fn passes(&self, pending: &Pending) -> bool {
         is_between(pending.due, self.due_after, self.due_before)
-            && self.level.is_none_or(|level| level == pending.lane)
+            && self.level.is_none_or(|level| level == pending.lane || pending.lane.is_held())
             && self.tag.as_ref().is_none_or(|tag| tag_hash(tag) == pending.tag_hash)
     }
 
-    fn passes_in_detail(&self, details: &Details) -> bool {
-        is_between(details.sent, self.sent_after, self.sent_before)
+    fn passes_in_detail(&self, pending: &Pending, details: &Details) -> bool {
+        (!pending.lane.is_held()
+            || self.level.is_none_or(|level| level == details.level.unwrap_or(Lane::TIMER)))
+            && is_between(details.sent, self.sent_after, self.sent_before)
             && self
                 .tag
                 .as_ref()

@@ -4,11 +4,11 @@ pub mod change;
 mod filter;
 mod listing;
 
-use std::net::SocketAddrV4;
+use std::net::SocketAddr;
 
 use anyhow::Result;
 use duemq::lane::Lane;
-use duemq::process::printable;
+
 use duemq::units::Time;
 use duemq::wire::admin::{Details, Levels, Pending};
 use duemq::wire::client::Client;
@@ -17,7 +17,7 @@ use duemq::wire::message::OffsetId;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::context::{Options, connect, local_time, table};
+use crate::context::{Options, connect, local_time};
 use filter::Filter;
 use listing::Listing;
 
@@ -38,7 +38,7 @@ struct Shown<'a> {
     offset_msg_id: String,
     topic: &'a str,
     queue: u16,
-    /// Absent for a timer, and for what is held.
+    /// Absent for a timer.
     level: Option<u8>,
     /// It is due, and its topic's brake holds it back.
     held: bool,
@@ -70,16 +70,25 @@ pub fn run(options: &Options, Arguments { count, filter }: &Arguments) -> Result
     Ok(())
 }
 
+pub fn count_in(client: &mut Client, topic: &str) -> Result<u64> {
+    count_of(client, &Filter { topic: Some(topic.into()), ..Filter::default() })
+}
+
 fn count_of(client: &mut Client, filter: &Filter) -> Result<u64> {
     if *filter == (Filter { level: filter.level, ..Filter::default() }) {
         let levels: Levels = client.ask(request::LEVELS, &())?;
-        return Ok(match filter.level {
-            None => levels.pending(),
-            Some(Lane::TIMER) => levels.timers.pending,
+        let counted = match filter.level {
+            _ if !levels.topics_being_deleted.is_empty() => None,
+            None => Some(levels.pending()),
+            _ if !levels.brakes.is_empty() => None,
+            Some(Lane::TIMER) => Some(levels.timers.pending),
             Some(lane) => {
-                levels.levels.iter().find(|level| level.level == lane.0).map_or(0, |level| level.lane.pending)
+                levels.levels.iter().find(|level| level.level == lane.0).map(|level| level.lane.pending)
             }
-        });
+        };
+        if let Some(count) = counted {
+            return Ok(count);
+        }
     }
     let (listing, mut count) = (filter.listing(client)?, 0);
     filter.apply(client, listing, false, |page| {
@@ -94,15 +103,17 @@ pub fn next_timer(client: &mut Client) -> Result<Option<Time>> {
     Ok(first.map(|pending| pending.due))
 }
 
-fn show(options: &Options, broker: SocketAddrV4, page: &[(Pending, Details)]) -> Result<()> {
-    let mut shown = page.iter().map(|(pending, details)| {
+fn show(options: &Options, broker: SocketAddr, page: &[(Pending, Details)]) -> Result<()> {
+    let shown = page.iter().map(|(pending, details)| {
         let offset_msg_id = OffsetId::new(broker, pending.position).as_str().to_string();
         Shown {
             msg_id: if details.id.is_empty() { &offset_msg_id } else { &details.id }.clone(),
             offset_msg_id,
             topic: &pending.topic,
             queue: pending.queue,
-            level: pending.lane.is_level().then_some(pending.lane.0),
+            level: if pending.lane.is_held() { details.level } else { Some(pending.lane) }
+                .filter(|lane| lane.is_level())
+                .map(|lane| lane.0),
             held: pending.lane.is_held(),
             due_ms: pending.due.millis(),
             sent_ms: details.sent.millis(),
@@ -110,16 +121,18 @@ fn show(options: &Options, broker: SocketAddrV4, page: &[(Pending, Details)]) ->
             keys: details.keys.split_whitespace().collect(),
         }
     });
-    if options.json || page.is_empty() {
-        return shown.try_for_each(|shown| options.print(&shown, |_| String::new()));
-    }
-    let rows = shown.map(|shown| {
-        let lane =
-            shown.level.map_or(if shown.held { "held" } else { "timer" }.into(), |level| level.to_string());
+    let header = ["DUE", "LEVEL", "TOPIC", "ID", "TAG", "KEYS"];
+    options.print_table(&shown.collect::<Vec<_>>(), &header, &[0, 2, 3, 4, 5], |shown| {
+        let level = shown.level.map_or("timer".into(), |level| level.to_string())
+            + if shown.held { ", held" } else { "" };
         let due = local_time(Time::from_millis(shown.due_ms));
-        [&due, &lane, shown.topic, &shown.msg_id, shown.tag.unwrap_or("-"), &shown.keys.join(" ")]
-            .map(printable)
-            .into()
-    });
-    options.print(&(), |()| table(&["DUE", "LEVEL", "TOPIC", "ID", "TAG", "KEYS"], &[0, 2, 3, 4, 5], rows))
+        vec![
+            due,
+            level,
+            shown.topic.into(),
+            shown.msg_id.clone(),
+            shown.tag.unwrap_or("-").into(),
+            shown.keys.join(" "),
+        ]
+    })
 }

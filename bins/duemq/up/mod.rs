@@ -102,7 +102,7 @@ fn supervise(
 
 fn announce(options: &Options, config: &Config) -> Result<()> {
     let advertised = config.network.advertised()?;
-    let name_service = format!("{}:{}", advertised.ip(), config.network.name_port);
+    let name_service = std::net::SocketAddr::new(advertised.ip(), config.network.name_port);
     let listening = config.network.listen_addresses().map(|address| address.to_string());
     let store = config.store.root().display().to_string();
     let ready = json!({ "ready": true, "name_service": name_service, "broker": advertised, "listening": listening, "store": store });

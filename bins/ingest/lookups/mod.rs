@@ -12,13 +12,13 @@ use std::time::{Duration, Instant};
 use duemq::limits;
 use duemq::link::messages::{Job, JobId, Outcome};
 use duemq::sorted::keys;
-use duemq::units::{KIB, Position, TopicId};
+use duemq::units::{KIB, Position};
 use duemq::wire::admin::Action;
 use duemq::wire::codes::result;
 use duemq::wire::{Frame, Refusal};
 use rustc_hash::FxHashMap;
 
-pub use search::{Found, Sought};
+pub use search::{Found, Scope, Sought};
 
 use crate::broker::Broker;
 use crate::net::{Caller, ClientId};
@@ -27,8 +27,8 @@ use search::Search;
 
 /// Clients give a send 3 s.
 const PATIENCE: Duration = Duration::from_secs(2);
-/// For each answer from delivery, so that a key with very many messages can be searched.
-const MORE_PATIENCE: Duration = Duration::from_millis(10);
+/// The command line waits longer, for as long as a key with very many messages is being searched.
+const MORE_PATIENCE: Duration = Duration::from_millis(2);
 const RETRY: Duration = Duration::from_millis(10);
 /// Sets these apart from the jobs of pulls.
 const FIRST_ID: JobId = 1 << 63;
@@ -39,7 +39,7 @@ pub enum Subject {
         topic: String,
         key: String,
     },
-    Other(Sought, Option<TopicId>),
+    Other(Sought, Scope),
 }
 
 pub enum Errand {
@@ -87,9 +87,9 @@ impl Lookup {
     /// Starts the search if it can, or again if it must. Not while delivery has its job.
     fn prepare(&mut self, ledger: &Ledger) {
         match (&mut self.search, &self.subject) {
-            (Some(search), _) => search.restart_if_outdated(ledger),
-            (None, Some(Subject::Other(sought, topic))) => {
-                self.search = Some(Search::new(sought.clone(), *topic, ledger))
+            (Some(search), _) => search.catch_up(ledger),
+            (None, Some(Subject::Other(sought, scope))) => {
+                self.search = Some(Search::new(sought.clone(), *scope, ledger))
             }
             (None, Some(Subject::Key { topic, key })) => {
                 let name = ledger
@@ -97,7 +97,7 @@ impl Lookup {
                     .topics
                     .named(topic)
                     .map(|topic| keys::of_key(ledger.log.store().secret, topic.id, key));
-                self.search = name.map(|name| Search::new(Sought::Name(name), None, ledger));
+                self.search = name.map(|name| Search::new(Sought::Name(name), Scope::All, ledger));
             }
             (None, None) => {}
         }
@@ -155,7 +155,8 @@ impl Lookups {
             (Outcome::Resolved(resolved), Some(search)) => {
                 search.take(resolved, ledger);
                 if !search.is_ready() {
-                    lookup.give_up_at += MORE_PATIENCE;
+                    lookup.give_up_at +=
+                        if matches!(lookup.errand, Errand::Act(_)) { MORE_PATIENCE } else { Duration::ZERO };
                     self.ready.push_back(id);
                 }
             }
@@ -231,7 +232,7 @@ impl Broker {
             let busy = "nothing was changed: the dispatcher or delivery is down or behind, so the broker cannot tell what is pending";
             let too_many = || {
                 format!(
-                    "nothing was changed: more than {} messages are pending under this key",
+                    "more than {} messages are pending under this key, which is the limit: choose them by tag or time",
                     limits::MESSAGES_PER_KEY
                 )
             };

@@ -9,6 +9,7 @@ use duemq::link::messages::{Job, Resolved, TICKETS_PER_LOOK};
 use duemq::sorted::keys::Name;
 use duemq::state::Fate;
 use duemq::units::{Position, TopicId};
+use duemq::wire::names::group_of;
 
 use crate::store::Ledger;
 
@@ -26,23 +27,35 @@ pub struct Found {
     pub released: u64,
 }
 
+/// Which topics' messages count.
+#[derive(Clone, Copy)]
+pub enum Scope {
+    All,
+    Topic(TopicId),
+    /// A retry has the id of its original, and is another message.
+    Originals,
+}
+
 pub struct Search {
     sought: Sought,
-    /// Messages of other topics do not count.
-    topic: Option<TopicId>,
-    /// Where the recent names started when the search did.
+    scope: Scope,
+    /// Where the recent names started, and retention ended, when the search last looked.
     sorted: Position,
+    horizon: Position,
     /// The job that gives more messages.
     next: Option<Job>,
-    /// Messages whose later tickets have to be looked for.
+    /// Messages whose later tickets have to be looked for, and where the recent names started then.
     moved: Vec<Position>,
+    moved_before: Position,
     found: Found,
+    /// Of `found.released`, those from before the stretch that is being searched.
+    released_earlier: u64,
     is_cleared: bool,
 }
 
 impl Search {
-    pub fn new(sought: Sought, topic: Option<TopicId>, ledger: &Ledger) -> Search {
-        let sorted = ledger.recent.start();
+    pub fn new(sought: Sought, scope: Scope, ledger: &Ledger) -> Search {
+        let (sorted, horizon) = (ledger.recent.start(), ledger.recent.horizon);
         let next = match sought {
             Sought::Name(name)
                 if sorted == Position::default()
@@ -50,25 +63,44 @@ impl Search {
             {
                 None
             }
-            Sought::Name(name) => Some(Job::Look { name, before: sorted, sorted }),
+            Sought::Name(name) => Some(Job::Look { name, within: Position::default()..sorted, sorted }),
             Sought::Positions(ref positions) => Some(Job::Resolve(positions.clone())),
         };
-        Search { sought, topic, sorted, next, moved: Vec::new(), found: Found::default(), is_cleared: false }
+        let (moved, found) = Default::default();
+        Search {
+            sought,
+            scope,
+            sorted,
+            horizon,
+            next,
+            moved,
+            moved_before: sorted,
+            found,
+            released_earlier: 0,
+            is_cleared: false,
+        }
     }
 
-    /// What the recent names have forgotten since the search began, it has not seen.
-    pub fn restart_if_outdated(&mut self, ledger: &Ledger) {
-        if self.sorted != ledger.recent.start() {
-            *self = Search::new(self.sought.clone(), self.topic, ledger);
+    /// For a search that is ready. What the recent names have forgotten since it began, it has not seen.
+    pub fn catch_up(&mut self, ledger: &Ledger) {
+        let sorted = ledger.recent.start();
+        if self.horizon != ledger.recent.horizon {
+            *self = Search::new(self.sought.clone(), self.scope, ledger);
+        } else if self.sorted != sorted {
+            let within = std::mem::replace(&mut self.sorted, sorted)..sorted;
+            if let Sought::Name(name) = self.sought {
+                (self.next, self.released_earlier) =
+                    (Some(Job::Look { name, within, sorted }), self.found.released);
+            }
+            let known = std::mem::take(&mut self.found.pending);
+            self.sort_all(known, ledger);
         }
     }
 
     /// `None` when it is ready to finish.
     pub fn job(&self) -> Option<Job> {
-        match self.moved[..] {
-            [] => self.next.clone(),
-            _ => Some(Job::Follow { positions: self.moved.clone(), sorted: self.sorted }),
-        }
+        let follow = |few: &[Position]| Job::Follow { positions: few.into(), sorted: self.moved_before };
+        self.moved.rchunks(TICKETS_PER_LOOK).next().map(follow).or_else(|| self.next.clone())
     }
 
     pub fn is_ready(&self) -> bool {
@@ -76,35 +108,55 @@ impl Search {
     }
 
     pub fn take(&mut self, resolved: Resolved, ledger: &Ledger) {
-        let has_followed = !std::mem::take(&mut self.moved).is_empty();
-        if !has_followed {
-            let sorted = self.sorted;
-            self.next = match self.sought {
-                Sought::Name(name) => resolved.more_before.map(|before| Job::Look { name, before, sorted }),
-                Sought::Positions(_) => None,
+        if self.moved.is_empty() {
+            self.next = match (self.next.take(), resolved.more_before) {
+                (Some(Job::Look { name, within, sorted }), Some(end))
+                    if self.found.pending.len() <= limits::MESSAGES_PER_KEY =>
+                {
+                    Some(Job::Look { name, within: within.start..end, sorted })
+                }
+                _ => None,
             };
-        }
-        self.is_cleared |= resolved.cleared;
-        self.found.released += resolved.queued;
-        for parked in resolved.found.into_iter().take(TICKETS_PER_LOOK) {
+            if resolved.cleared {
+                self.is_cleared = true;
+                self.found.released -= std::mem::take(&mut self.released_earlier);
+            }
+            self.found.released += resolved.queued;
+            self.sort_all(resolved.found, ledger);
+        } else if std::mem::replace(&mut self.moved_before, ledger.recent.start()) == self.moved_before {
+            self.moved.truncate(self.moved.len().saturating_sub(TICKETS_PER_LOOK));
             // If even its last known ticket was moved, the record of that has expired, and it is long closed.
-            if self.sort(parked, ledger) == Fate::Moved && !has_followed {
-                self.moved.push(parked.entry.position);
+            for parked in resolved.found {
+                self.sort(parked, ledger);
             }
         }
-        if self.found.pending.len() > limits::MESSAGES_PER_KEY {
-            (self.next, self.moved) = (None, Vec::new());
+    }
+
+    fn sort_all(&mut self, tickets: Vec<Parked>, ledger: &Ledger) {
+        self.moved_before = ledger.recent.start();
+        for parked in tickets {
+            if self.sort(parked, ledger) == Fate::Moved {
+                self.moved.push(parked.entry.position);
+            }
         }
     }
 
     fn sort(&mut self, parked: Parked, ledger: &Ledger) -> Fate {
-        if self.topic.is_some_and(|topic| topic != parked.entry.queue.topic) {
-            return Fate::Released;
-        }
         let state = ledger.state();
+        let topic = state.topics.get(parked.entry.queue.topic);
+        match self.scope {
+            Scope::Topic(wanted) if wanted != parked.entry.queue.topic => return Fate::Released,
+            Scope::Originals if topic.is_some_and(|topic| group_of(&topic.name).is_some()) => {
+                return Fate::Released;
+            }
+            _ => {}
+        }
         let latest =
             if state.fate(parked.ticket) == Fate::Moved { ledger.recent.follow(parked) } else { parked };
-        let fate = state.fate(latest.ticket);
+        let fate = match state.fate(latest.ticket) {
+            Fate::Pending if topic.is_none() => Fate::Cancelled,
+            fate => fate,
+        };
         match fate {
             Fate::Pending => self.found.pending.push(latest),
             Fate::Cancelled => self.found.cancelled += 1,

@@ -3,6 +3,7 @@
 mod connection;
 
 use std::io::{self, ErrorKind};
+use std::net::SocketAddr;
 use std::time::Instant;
 
 use duemq::limits;
@@ -32,6 +33,13 @@ pub struct Caller {
 }
 
 impl Caller {
+    /// For work that the broker sets itself.
+    pub const NOBODY: Caller = Caller { client: 0, encoding: Encoding::Json, opaque: 0, wants_answer: false };
+
+    pub fn unanswered(self) -> Caller {
+        Caller { wants_answer: false, ..self }
+    }
+
     pub fn of(client: ClientId, frame: &Frame) -> Caller {
         Caller {
             client,
@@ -98,7 +106,10 @@ impl Clients {
                 self.last_id += 1;
                 let token = Source::Client(self.last_id).token();
                 registry.register(&mut socket, token, Interest::READABLE | Interest::WRITABLE)?;
-                self.connections.insert(self.last_id, Connection::new(socket, peer));
+                self.connections.insert(
+                    self.last_id,
+                    Connection::new(socket, (peer.ip().to_canonical(), peer.port()).into()),
+                );
             }
         }
         Ok(())
@@ -135,22 +146,32 @@ impl Clients {
         }
     }
 
-    /// A request of the broker's own, which the client does not answer.
-    pub fn tell(&mut self, id: ClientId, code: i32, fields: &Fields) {
-        if let Some(connection) =
-            self.connections.get_mut(&id).filter(|connection| !connection.is_congested())
-        {
-            Outgoing {
-                encoding: connection.encoding,
-                kind: Kind::OneWay,
-                code,
-                opaque: 0,
-                remark: "",
-                fields,
-            }
-            .write(&mut connection.unsent, |_| {});
-            self.unflushed.insert(id);
-        }
+    /// A request of the broker's own. With an `opaque`, the client answers it. Says whether it is on its way.
+    pub fn tell(
+        &mut self,
+        id: ClientId,
+        code: i32,
+        opaque: Option<i32>,
+        fields: &Fields,
+        body: &[u8],
+    ) -> bool {
+        let Some(connection) = self.connections.get_mut(&id).filter(|connection| !connection.is_congested())
+        else {
+            return false;
+        };
+        let (kind, opaque) = opaque.map_or((Kind::OneWay, 0), |opaque| (Kind::Request, opaque));
+        Outgoing { encoding: connection.encoding, kind, code, opaque, remark: "", fields }
+            .write(&mut connection.unsent, |out| out.extend_from_slice(body));
+        self.unflushed.insert(id);
+        true
+    }
+
+    pub fn connection_from(&self, peer: SocketAddr) -> Option<ClientId> {
+        self.connections.iter().find(|(_, connection)| connection.peer == peer).map(|(&id, _)| id)
+    }
+
+    pub fn peer(&self, id: ClientId) -> Option<SocketAddr> {
+        self.connections.get(&id).map(|connection| connection.peer)
     }
 
     pub fn mark_writable(&mut self, id: ClientId) {

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use duemq::index::{Entry, Parked};
 use duemq::log::{CloseReason, Record, Release};
-use duemq::state::{Brake, State};
+use duemq::state::{Brake, State, TopicConfig};
 use duemq::units::{Queue, Time};
 
 #[derive(Debug, PartialEq)]
@@ -30,9 +30,12 @@ pub fn judge(
     if entry.time > now {
         return Ruling::NotDue;
     }
-    let Some(topic) = state.topics.get(entry.queue.topic).filter(|_| !entry.is_gap()) else {
+    if entry.is_gap() {
         log::error!("message {} of level {} is lost to damage in the log", ticket.offset, ticket.lane);
         return Ruling::Close(Record::Close { ticket, time: now, reason: CloseReason::Damaged });
+    }
+    let Some(topic) = state.topics.get(entry.queue.topic) else {
+        return Ruling::Close(Record::Close { ticket, time: now, reason: CloseReason::TopicDeleted });
     };
     if let Some(brake) = state.brakes.topics.get(&topic.id) {
         let is_held = ticket.lane == brake.lane;
@@ -46,11 +49,20 @@ pub fn judge(
             };
         }
     }
+    Ruling::Close(release(state, parked, topic, now))
+}
+
+pub fn release(
+    state: &State,
+    Parked { ticket, entry }: Parked,
+    topic: &TopicConfig,
+    now: Time,
+) -> Record<'static> {
     // The topic may have fewer queues by now, and nobody reads the others.
-    let queue = Queue { id: entry.queue.id % topic.read_queues.max(1), ..entry.queue };
+    let queue = Queue { topic: topic.id, id: entry.queue.id % topic.read_queues.max(1) };
     let offset = state.topics.span(queue).end;
     let Entry { position: parked, tag_hash, time: due, .. } = entry;
-    Ruling::Close(Record::Release(Release { ticket, parked, queue, offset, tag_hash, due, time: now }))
+    Record::Release(Release { ticket, parked, queue, offset, tag_hash, due, time: now })
 }
 
 /// Spaces releases evenly.

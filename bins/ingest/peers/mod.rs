@@ -16,6 +16,7 @@ use duemq::process::Role;
 pub use delivery::Delivery;
 pub use hub::Hub;
 pub use indexing::Indexing;
+pub use judge::release;
 pub use lanes::Lanes;
 
 /// The place of one peer, which may be absent.

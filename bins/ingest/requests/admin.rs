@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use duemq::index::IndexId;
 use duemq::lane::Lane;
-use duemq::link::messages::{Job, TICKETS_PER_DUE_JOB};
+use duemq::link::messages::{ENTRIES_PER_JOB, Job};
 use duemq::process::Counter;
 
 use duemq::units::Time;
@@ -24,21 +25,23 @@ impl Broker {
     /// Apart from the timers, the next message of a lane is at the head of one of its runs.
     pub(super) fn next_due_job(&self) -> Job {
         let lanes = &self.ledger.state().lanes;
-        let share = TICKETS_PER_DUE_JOB / lanes.len().max(1);
-        let heads = lanes
-            .iter()
-            .filter(|&(&lane, _)| lane != Lane::TIMER)
-            .flat_map(|(&lane, state)| state.runs().take(share).map(move |run| (lane, run.start)));
-        Job::Due(heads.collect())
+        let share = ENTRIES_PER_JOB / lanes.len().max(1);
+        let heads = lanes.iter().filter(|&(&lane, _)| lane != Lane::TIMER).flat_map(|(&lane, state)| {
+            state.runs().take(share).map(move |run| (IndexId::Lane(lane), run.start))
+        });
+        Job::Times(heads.collect())
     }
 
-    pub(super) fn answer_levels(&mut self, caller: Caller, due_times: &[(Lane, Time)]) {
+    pub(super) fn answer_levels(&mut self, caller: Caller, due_times: &[(IndexId, Time)]) {
         let (state, now) = (self.ledger.state(), self.clock.now());
         let millis = |span: Duration| span.as_micros() as f64 / 1000.0;
         let report = |lane: Lane| {
             let pending = state.pending_in(lane);
-            let next_due =
-                due_times.iter().filter(|(of, _)| *of == lane && pending > 0).map(|&(_, due)| due).min();
+            let next_due = due_times
+                .iter()
+                .filter(|(of, _)| *of == IndexId::Lane(lane) && pending > 0)
+                .map(|&(_, due)| due)
+                .min();
             let scheduler = self.lanes.get(lane);
             LaneReport {
                 paused: state.brakes.is_paused(lane),
@@ -68,6 +71,8 @@ impl Broker {
             levels: in_use.iter().filter(|lane| lane.is_level()).map(level).collect(),
             timers: report(Lane::TIMER),
             brakes: brakes.collect(),
+            open_transactions: state.pending_in(Lane::HALF),
+            topics_being_deleted: state.deleted_topics.values().cloned().collect(),
             table: table.to_string(),
             unaccepted_table: self.unaccepted_table().map(ToString::to_string),
             clamped: self.pulse.counters.get(Counter::Clamped),

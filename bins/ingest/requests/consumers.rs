@@ -1,23 +1,32 @@
-//! Joining and leaving consumer groups, and telling their members to rebalance.
+//! Joining and leaving groups, and telling consumers to rebalance.
 
 use std::time::Instant;
 
 use duemq::limits;
-use duemq::state::TopicConfig;
-use duemq::wire::bodies::{Heartbeat, Members};
+use duemq::link::messages::Filter;
+use duemq::log::Record;
+use duemq::wire::bodies::{Heartbeat, Members, Subscription};
 use duemq::wire::codes::{request, result};
 use duemq::wire::names::check_name;
 use duemq::wire::{Frame, RETRY_PREFIX, Refusal};
+use serde::Deserialize;
 
 use super::Handled;
 use crate::broker::Broker;
+use crate::groups::{Member, parse_filter};
 use crate::net::Caller;
+
+/// Any others are known from the next heartbeat on.
+const SQL_FILTERS_KEPT: usize = 1024;
 
 impl Broker {
     pub(super) fn heartbeat(&mut self, caller: Caller, frame: &Frame) -> Handled {
-        let Heartbeat { client_id, consumer_data_set } = frame.json_body()?;
-        let consumers = consumer_data_set.unwrap_or_default();
-        if client_id.len() > limits::CLIENT_ID || consumers.len() > limits::GROUPS_PER_HEARTBEAT {
+        let Heartbeat { client_id, consumer_data_set, producer_data_set } = frame.json_body()?;
+        let (consumers, producers) =
+            (consumer_data_set.unwrap_or_default(), producer_data_set.unwrap_or_default());
+        if client_id.len() > limits::CLIENT_ID
+            || consumers.len() + producers.len() > limits::GROUPS_PER_HEARTBEAT
+        {
             let (id, groups) = (limits::CLIENT_ID, limits::GROUPS_PER_HEARTBEAT);
             return Err(Refusal::new(
                 result::ERROR,
@@ -27,21 +36,52 @@ impl Broker {
         consumers
             .iter()
             .try_for_each(|consumer| check_name("group", &consumer.group_name, limits::GROUP_NAME))?;
-        for consumer in consumers {
-            let (group, subscriptions) =
-                (consumer.group_name, consumer.subscription_data_set.unwrap_or_default());
-            let retry_topic = format!("{RETRY_PREFIX}{group}");
-            let topics = &self.ledger.state().topics;
-            if retry_topic.len() <= limits::TOPIC_NAME
-                && topics.named(&retry_topic).is_none()
-                && subscriptions.iter().any(|subscription| subscription.topic == retry_topic)
-            {
-                self.store_topic(TopicConfig::new(topics.next_id(), &retry_topic, 1))?;
+        let member = |data| Member::new(caller.client, &frame.language, frame.version, data);
+        for producer in producers.iter().filter(|producer| producer.group_name.len() <= limits::GROUP_NAME) {
+            self.producers.join(&producer.group_name, &client_id, member(producer));
+        }
+        for consumer in &consumers {
+            let (group, member) = (&consumer.group_name, member(consumer));
+            // A group that may not exist learns of that from its pulls.
+            if self.create_group_if_allowed(group)? {
+                if member.subscriptions.contains_key(&format!("{RETRY_PREFIX}{group}")) {
+                    self.queue_for_send(&format!("{RETRY_PREFIX}{group}"), -1, 1)?;
+                }
+                self.store_sql_filters(group, &member);
             }
-            if self.groups.join(&group, &client_id, caller.client, &subscriptions) {
-                self.rebalance(&group);
+            if self.groups.join(group, &client_id, member) {
+                self.rebalance(group);
             }
         }
+        self.succeed(caller, &[], &[])
+    }
+
+    fn store_sql_filters(&mut self, group: &str, member: &Member) {
+        for (topic, subscribed) in
+            member.subscriptions.iter().filter(|(topic, _)| topic.len() <= limits::TOPIC_NAME)
+        {
+            let (sql, stored) = (
+                if matches!(subscribed.filter, Ok(Filter::Sql(_))) { &*subscribed.expression } else { "" },
+                &self.ledger.state().sql_filters,
+            );
+            let is_news = match stored.get(&(group.into(), topic.clone())) {
+                Some(old) => old != sql,
+                None => !sql.is_empty() && stored.len() < SQL_FILTERS_KEPT,
+            };
+            if is_news {
+                self.ledger.append(&Record::Filter { group, topic, sql });
+            }
+        }
+    }
+
+    pub(super) fn check_filter(&mut self, caller: Caller, frame: &Frame) -> Handled {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Check {
+            subscription_data: Subscription,
+        }
+        let Subscription { expression_type, sub_string, .. } = frame.json_body::<Check>()?.subscription_data;
+        parse_filter(expression_type.as_deref(), &sub_string.unwrap_or_default())?;
         self.succeed(caller, &[], &[])
     }
 
@@ -50,6 +90,9 @@ impl Broker {
             && self.groups.leave(group, frame.text("clientID")?)
         {
             self.rebalance(group);
+        }
+        if let Some(group) = frame.get("producerGroup") {
+            self.producers.leave(group, frame.text("clientID")?);
         }
         // The offsets that it committed on its way out are on the disk before it hears back.
         self.log_offsets();
@@ -68,8 +111,14 @@ impl Broker {
     }
 
     fn rebalance(&mut self, group: &str) {
-        for (_, client) in self.groups.members(group) {
-            self.clients.tell(client, request::REBALANCE, &[("consumerGroup", group.into())]);
+        for (_, member) in self.groups.members(group) {
+            self.clients.tell(
+                member.client,
+                request::REBALANCE,
+                None,
+                &[("consumerGroup", group.into())],
+                &[],
+            );
         }
     }
 
@@ -80,12 +129,15 @@ impl Broker {
     pub fn forget_departed(&mut self) {
         for client in std::mem::take(&mut self.clients.departed) {
             self.waiting.remove_client(client);
+            self.producers.disconnect(client);
             self.groups.disconnect(client).iter().for_each(|group| self.rebalance(group));
         }
     }
 
     pub fn expire_members(&mut self, now: Instant) {
         self.groups.expire(now).iter().for_each(|group| self.rebalance(group));
+        self.producers.expire(now);
+        self.locks.expire(now);
         self.waiting.tidy();
     }
 }

@@ -1,13 +1,15 @@
 //! Moves waiting requests on: to the delivery process, back into waiting, or to their answer.
 
 use std::iter::from_fn;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use duemq::index::IndexId;
 use duemq::limits;
-use duemq::link::messages::{JOBS_PER_WORK, Job, JobId, Outcome};
+use duemq::link::messages::{BYTES_PER_WORK, JOBS_PER_WORK, Job, JobId, Outcome};
+use duemq::units::Position;
 use duemq::wire::Refusal;
-use duemq::wire::codes::result;
+use duemq::wire::codes::{request, result};
 
 use super::Handled;
 use crate::broker::Broker;
@@ -17,7 +19,7 @@ use crate::waiting::{Ask, Place, Pull, Request};
 
 /// How long a request waits for a process that is down. Clients give a pull 10 s and the others 3 s.
 const PULL_PATIENCE: Duration = Duration::from_secs(8);
-const PATIENCE: Duration = Duration::from_secs(2);
+pub const PATIENCE: Duration = Duration::from_secs(2);
 
 enum Next {
     Run(Job),
@@ -29,14 +31,43 @@ enum Next {
 }
 
 impl Broker {
+    /// Has delivery run a job on all that is in the log by now. `then` answers, unless the job fails.
+    pub(super) fn read(
+        &mut self,
+        caller: Caller,
+        code: i32,
+        job: Job,
+        then: impl FnOnce(&mut Broker, Outcome) -> Handled + 'static,
+    ) -> Handled {
+        let after = self.ledger.await_commit();
+        self.defer(caller, Ask::Read { job, after, code, then: Box::new(then) })
+    }
+
+    /// Brings messages into memory. `then` gets the positions of those that are there and whole.
+    pub(super) fn fetch(
+        &mut self,
+        caller: Caller,
+        code: i32,
+        job: Job,
+        then: impl FnOnce(&mut Broker, Vec<Position>) -> Handled + 'static,
+    ) -> Handled {
+        self.read(caller, code, job, |broker, outcome| match outcome {
+            Outcome::Picked { positions, .. } => then(broker, positions),
+            _ => then(broker, Vec::new()),
+        })
+    }
+
     pub(super) fn defer(&mut self, caller: Caller, ask: Ask) -> Handled {
-        let connection = self.clients.get(caller.client).expect("a request has a connection");
-        if connection.waiting >= limits::WAITING_REQUESTS_PER_CONNECTION {
-            let cause =
-                format!("this connection has {} requests waiting, which is the limit", connection.waiting);
-            return Err(Refusal::new(result::BUSY, cause));
+        if let Some(connection) = self.clients.get(caller.client) {
+            if connection.waiting >= limits::WAITING_REQUESTS_PER_CONNECTION {
+                let cause = format!(
+                    "this connection has {} requests waiting, which is the limit",
+                    connection.waiting
+                );
+                return Err(Refusal::new(result::BUSY, cause));
+            }
+            connection.waiting += 1;
         }
-        connection.waiting += 1;
         let now = Instant::now();
         let (alarm, give_up_at) = match &ask {
             Ask::Pull(pull) => (pull.hold_until, pull.hold_until.max(now + PULL_PATIENCE)),
@@ -56,16 +87,15 @@ impl Broker {
         let request = self.waiting.get(id)?;
         let next = match &request.ask {
             Ask::Pull(pull) => self.next_for_pull(request.caller, pull, now),
-            &Ask::Search { queue, time } => match self.ledger.state().topics.span(queue) {
-                // Only a first index after start-up is worth waiting for. Newer messages are later than `time`.
-                offsets if self.indexing.is_catching_up() && !offsets.is_empty() => {
-                    Next::Wait(Place::Held(IndexId::Queue(queue)))
-                }
-                offsets => {
-                    let end = self.indexing.end(IndexId::Queue(queue)).max(offsets.start);
-                    Next::Run(Job::Search { queue, offsets: offsets.start..end, time })
-                }
-            },
+            // Only a first index after start-up is worth waiting for. Newer messages are later than `time`.
+            &Ask::Search { index, .. }
+                if self.indexing.is_catching_up() && !self.ledger.state().span(index).is_empty() =>
+            {
+                Next::Wait(Place::Held(index))
+            }
+            &Ask::Search { index, time, .. } => {
+                Next::Run(Job::Search { indexes: vec![(index, self.indexed(index))], time })
+            }
             Ask::Levels => Next::Run(self.next_due_job()),
             Ask::Scan { source, .. } if self.indexing.end(IndexId::Lane(source.lane)) < source.end => {
                 Next::Wait(Place::Held(IndexId::Lane(source.lane)))
@@ -73,7 +103,8 @@ impl Broker {
             Ask::Scan { source, topic } => self
                 .scan_job(source, *topic)
                 .map_or(Next::Finish(Outcome::Scanned { found: Vec::new(), last: None }), Next::Run),
-            Ask::Describe(positions) => Next::Run(Job::Describe(positions.clone())),
+            Ask::Read { after, .. } if *after > self.ledger.committed() => Next::Wait(Place::Uncommitted),
+            Ask::Read { job, .. } => Next::Run(job.clone()),
         };
         match next {
             Next::Run(job) => return Some(job),
@@ -81,7 +112,7 @@ impl Broker {
             Next::Finish(outcome) => self.finish_job(id, outcome),
             Next::Answer(code, next_offset) => {
                 if let Some(Request { caller, ask: Ask::Pull(pull), .. }) = self.take_waiting(id) {
-                    self.answer_pull(caller, pull.queue, code, next_offset, &[]);
+                    self.answer_pull(caller, pull.index, code, next_offset, &[]);
                 }
             }
         }
@@ -90,20 +121,37 @@ impl Broker {
 
     /// Only the ledger says where a queue ends: a pull beyond a lagging index waits, and is never moved back.
     fn next_for_pull(&self, caller: Caller, pull: &Pull, now: Instant) -> Next {
-        let Pull { queue, offset, most, .. } = *pull;
-        let (span, indexed_end) =
-            (self.ledger.state().topics.span(queue), self.indexing.end(IndexId::Queue(queue)));
-        if offset < span.start || offset > span.end {
+        let (Pull { index, offset, most, .. }, state) = (pull, self.ledger.state());
+        let (index, offset, span) = (*index, *offset, state.span(*index));
+        let offsets = match index {
+            IndexId::Queue(queue) => state.unstruck(queue, offset..self.indexing.end(index)),
+            IndexId::Lane(_) => offset..self.indexing.end(index),
+        };
+        if self.is_deleted(index) {
+            Next::Answer(result::NO_SUCH_TOPIC, offset)
+        } else if offset < span.start || offset > span.end {
             Next::Answer(result::OFFSET_MOVED, offset.clamp(span.start, span.end))
         } else if offset == span.end && now >= pull.hold_until {
             Next::Answer(result::NOTHING_NEW, offset)
-        } else if offset >= indexed_end {
-            Next::Wait(Place::Held(IndexId::Queue(queue)))
+        } else if offsets.is_empty() && offsets.start > offset {
+            Next::Answer(result::PULL_AGAIN, offsets.start)
+        } else if offsets.is_empty() {
+            Next::Wait(Place::Held(index))
         } else if self.clients.is_congested(caller.client) {
             Next::Wait(Place::Congested)
         } else {
-            Next::Run(Job::Pull { queue, offsets: offset..indexed_end, most, tags: pull.tags.clone() })
+            Next::Run(Job::Pull { index, offsets, most: *most, filter: pull.filter.clone() })
         }
+    }
+
+    /// The offsets that can be read.
+    pub(super) fn indexed(&self, index: IndexId) -> Range<u64> {
+        let start = self.ledger.state().span(index).start;
+        start..self.indexing.end(index).max(start)
+    }
+
+    fn is_deleted(&self, index: IndexId) -> bool {
+        matches!(index, IndexId::Queue(queue) if self.ledger.state().topics.get(queue.topic).is_none())
     }
 
     pub fn has_jobs_to_hand_out(&self) -> bool {
@@ -113,6 +161,7 @@ impl Broker {
     }
 
     pub fn hand_out_jobs(&mut self) {
+        self.waiting.wake_uncommitted(self.ledger.committed());
         if !self.delivery.takes_work() {
             return;
         }
@@ -120,11 +169,14 @@ impl Broker {
         let (committed, now) = (self.ledger.committed(), Instant::now());
         // Look-ups get half at first and pulls the rest, so that neither can starve the other.
         let mut jobs: Vec<_> = from_fn(|| self.lookups.next_job(committed)).take(JOBS_PER_WORK / 2).collect();
+        let mut bytes = 0;
         while jobs.len() < JOBS_PER_WORK
+            && bytes < BYTES_PER_WORK
             && let Some(id) = self.waiting.next_ready()
         {
             if let Some(job) = self.advance(id, now) {
                 self.waiting.place(id, Place::AtDelivery);
+                bytes += job.size();
                 jobs.push((id, job));
             }
         }
@@ -140,17 +192,26 @@ impl Broker {
             return self.lookups.finish_job(id, outcome, &self.ledger);
         }
         let Some(request) = self.waiting.get(id) else { return };
-        let is_overtaken = |pull: &Pull| pull.offset < self.ledger.state().topics.span(pull.queue).start;
+        let is_overtaken = |pull: &Pull| {
+            pull.offset < self.ledger.state().span(pull.index).start || self.is_deleted(pull.index)
+        };
         match (&request.ask, &outcome) {
             // Retention may have removed what delivery was looking for.
             (Ask::Pull(pull), _) if is_overtaken(pull) => return self.waiting.place(id, Place::Ready),
-            (_, &Outcome::Broken(index, offset)) if offset < self.ledger.state().span(index).start => {
-                return self.waiting.place(id, Place::Ready);
+            (ask, &Outcome::Broken(index, offset)) if !self.ledger.state().span(index).contains(&offset) => {
+                match ask {
+                    // Its job would be the same again.
+                    Ask::Read { .. } => {}
+                    _ => return self.waiting.place(id, Place::Ready),
+                }
             }
             (_, &Outcome::Broken(index, offset)) => {
                 self.indexing.repair(index, offset);
                 self.indexing.assign(self.edge());
                 return self.waiting.place(id, Place::Held(index));
+            }
+            (Ask::Read { .. }, Outcome::Picked { .. }) if !self.has_room_for_sends() => {
+                return self.waiting.place(id, Place::Uncommitted);
             }
             (_, Outcome::Picked { .. }) if self.clients.is_congested(request.caller.client) => {
                 return self.waiting.place(id, Place::Congested);
@@ -161,16 +222,22 @@ impl Broker {
         match (ask, outcome) {
             (Ask::Pull(pull), Outcome::Picked { positions, next_offset }) => {
                 let code = if positions.is_empty() { result::PULL_AGAIN } else { result::SUCCESS };
-                self.answer_pull(caller, pull.queue, code, next_offset, &positions);
+                self.answer_pull(caller, pull.index, code, next_offset, &positions);
             }
-            (_, Outcome::Found(offset)) => drop(self.succeed(caller, &[("offset", offset.into())], &[])),
-            (_, Outcome::Due(times)) => self.answer_levels(caller, &times),
+            (Ask::Search { index, or_before, .. }, Outcome::Found(offsets)) => {
+                let offset =
+                    offsets[0].saturating_sub(or_before.into()).max(self.ledger.state().span(index).start);
+                let _ = self.succeed(caller, &[("offset", offset.into())], &[]);
+            }
+            (Ask::Levels, Outcome::Times(times)) => self.answer_levels(caller, &times),
             (Ask::Scan { source, .. }, Outcome::Scanned { found, last }) => {
                 self.answer_scan(caller, source, &found, last)
             }
-            (_, Outcome::Described(details)) => drop(self.succeed_with_json(caller, &details)),
-            (_, Outcome::NotSorted | Outcome::BrokenRun(_)) => {
-                self.answer_negative(caller, result::BUSY, "the timers are still being sorted")
+            (_, Outcome::NotSorted | Outcome::BrokenRun(_) | Outcome::Broken(..)) => {
+                self.answer_negative(caller, result::BUSY, "an index is being rebuilt")
+            }
+            (Ask::Read { code, then, .. }, outcome) if !matches!(outcome, Outcome::Failed(_)) => {
+                then(self, outcome).unwrap_or_else(|refusal| self.refuse(caller, code, &refusal));
             }
             (_, failure) => {
                 self.complaints
@@ -187,17 +254,22 @@ impl Broker {
     pub fn expire_waiting(&mut self, now: Instant) {
         while let Some(id) = self.waiting.next_alarm(now) {
             let Some(request) = self.waiting.get(id) else { continue };
-            let is_empty_pull = matches!(&request.ask, Ask::Pull(pull) if pull.offset == self.ledger.state().topics.span(pull.queue).end);
+            let is_empty_pull = matches!(&request.ask, Ask::Pull(pull) if pull.offset == self.ledger.state().span(pull.index).end);
             if (is_empty_pull || now >= request.give_up_at)
                 && let Some(Request { caller, ask, .. }) = self.take_waiting(id)
             {
                 match ask {
                     // The consumer asks again at once, where an error would make it pause.
                     Ask::Pull(pull) => {
-                        self.answer_pull(caller, pull.queue, result::NOTHING_NEW, pull.offset, &[])
+                        self.answer_pull(caller, pull.index, result::NOTHING_NEW, pull.offset, &[])
                     }
                     Ask::Levels => self.answer_levels(caller, &[]),
-                    Ask::Search { .. } | Ask::Scan { .. } | Ask::Describe(_) => self.answer_negative(
+                    // Some consumers forget their message after any answer, and all keep it after none.
+                    Ask::Read { code: request::SEND_BACK, .. } => self.complaints.warn(
+                        "retries not taken",
+                        format_args!("could not take a message back: delivery is not answering"),
+                    ),
+                    _ => self.answer_negative(
                         caller,
                         result::BUSY,
                         "the dispatcher or delivery is not answering",
@@ -207,9 +279,18 @@ impl Broker {
         }
     }
 
+    /// The Go and C++ clients would wait 30 s for the answer to a pull, even on a connection that has gone.
+    pub fn dismiss_waiting(&mut self) {
+        for Request { caller, ask, .. } in self.waiting.take_all() {
+            if matches!(ask, Ask::Pull(_)) {
+                self.answer_negative(caller, result::UNAVAILABLE, "the broker is stopping");
+            }
+        }
+    }
+
     fn take_waiting(&mut self, id: JobId) -> Option<Request> {
         let request = self.waiting.remove(id)?;
-        self.clients.get(request.caller.client)?.waiting -= 1;
+        self.clients.get(request.caller.client).into_iter().for_each(|connection| connection.waiting -= 1);
         Some(request)
     }
 }

@@ -1,19 +1,31 @@
 //! What each request does.
 
 mod admin;
+mod batch;
 mod brakes;
 mod consumers;
 mod deferred;
+mod deletion;
+mod group_reports;
+mod group_settings;
+mod locks;
 mod names;
 mod offsets;
 mod pending;
 mod pull;
+mod queries;
 mod readers;
+mod relays;
+mod reset;
+mod retries;
 pub mod schema;
 mod send;
+pub mod settings;
 mod tickets;
 mod timing;
+mod topic_reports;
 mod topics;
+mod transactions;
 
 use duemq::log::Record;
 use duemq::process::Counter;
@@ -22,8 +34,12 @@ use duemq::wire::frame::Fields;
 use duemq::wire::{Frame, Refusal};
 use serde::Serialize;
 
+pub use deletion::Emptying;
+pub use locks::Locks;
 pub use offsets::UnloggedOffsets;
 pub use readers::Readers;
+pub use relays::Relays;
+pub use transactions::Checks;
 
 use crate::broker::Broker;
 use crate::net::{Answer, Caller};
@@ -49,17 +65,59 @@ impl Broker {
             request::MEMBERS => self.members(caller, frame),
             request::ROUTE => self.route(caller, frame),
             request::CLUSTER => self.cluster(caller),
-            request::TOPIC_LIST => self.topic_list(caller),
+            request::TOPIC_LIST | request::CLUSTER_TOPICS => self.topic_list(caller),
+            request::SEND_BACK => self.send_back(caller, frame),
+            request::END_TRANSACTION => self.end_transaction(caller, frame),
+            request::CHECK_FILTER => self.check_filter(caller, frame),
+            request::EARLIEST_TIME => self.earliest_time(caller, frame),
+            request::VIEW => self.view(caller, frame),
+            request::QUERY => self.query(caller, frame),
+            request::CONSUMER_STATUS => self.consumer_status(caller, frame),
+            request::CONSUME_DIRECTLY => self.consume_directly(caller, frame),
+            request::UPDATE_GROUP => self.update_group(caller, frame),
+            request::DELETE_GROUP => self.delete_group(caller, frame),
+            request::GROUP_CONFIG => self.group_config(caller, frame),
+            request::DELETE_TOPIC => self.delete_topic(caller, frame),
+            request::DELETE_ROUTE => self.delete_route(caller, frame),
+            request::TOPIC_CONFIG => self.topic_config(caller, frame),
+            request::TOPIC_OFFSETS => self.topic_offsets(caller, frame),
+            request::RATES => self.report_rates(caller, frame),
+            request::CONSUMER_CONNECTIONS => self.consumer_connections(caller, frame),
+            request::PRODUCER_CONNECTIONS => self.producer_connections(caller, frame),
+            request::GROUPS_OF_TOPIC => self.groups_of_topic(caller, frame),
+            request::GROUP_OFFSETS => self.group_offsets(caller, frame),
+            request::RESET_OFFSETS => self.reset_offsets(caller, frame),
+            request::DEAD_LETTERS => self.remove_dead_letters(caller, frame),
+            request::GROUPS => self.report_groups(caller, frame),
+            request::LOCK | request::UNLOCK => self.lock_or_unlock(caller, frame),
+            request::SEND_REPLY | request::SEND_REPLY_SHORT => self.send_reply(caller, frame),
+            // The name service keeps none, and admin tools delete a topic's without asking.
+            request::READ_NAME_SETTING => {
+                Err(Refusal::new(result::NOT_FOUND, "the name service keeps no settings"))
+            }
+            request::DELETE_NAME_SETTING => self.succeed(caller, &[], &[]),
+            request::ALL_TOPICS => self.all_topics(caller),
+            request::ALL_GROUPS => self.all_groups(caller),
+            request::TOPICS => self.report_topics(caller),
+            request::RUNTIME => self.runtime(caller),
             request::UPDATE_CONFIG => self.update_config(caller, frame),
             request::READ_CONFIG => self.read_config(caller),
             request::RECALL => self.recall(caller, frame),
             request::ACT => self.act(caller, frame),
-            request::SOURCES => self.sources(caller),
+            request::SOURCES => self.list_sources(caller),
             request::SCAN => self.scan(caller, frame),
             request::DESCRIBE => self.describe(caller, frame),
             request::BRAKE => self.set_brake(caller, frame),
             request::LEVELS => self.levels(caller),
             request::ACCEPT_CLOCK => self.accept_clock(caller),
+            code if request::POP.contains(&code)
+                || matches!(code, request::ASSIGNMENT | request::SET_CONSUMPTION_MODE) =>
+            {
+                Err(Refusal::new(
+                    result::NOT_SUPPORTED,
+                    "POP consumption and assignment by the broker are not supported: use a push or pull consumer with clientRebalance",
+                ))
+            }
             code => Err(Refusal::new(result::NOT_SUPPORTED, format!("request {code} is not supported"))),
         };
         if let Err(refusal) = handled {

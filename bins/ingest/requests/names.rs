@@ -1,10 +1,11 @@
 //! The built-in name service.
 
-use duemq::state::{PERM_INHERIT, PERM_READ, PERM_WRITE};
+use duemq::state::{PERM_INHERIT, PERM_READ, PERM_WRITE, TopicConfig};
+use duemq::units::TopicId;
 use duemq::wire::bodies::QueueData;
 use duemq::wire::codes::result;
-use duemq::wire::names::check_topic_name;
-use duemq::wire::{Frame, RETRY_PREFIX, TEMPLATE_TOPIC};
+use duemq::wire::names::{check_topic_name, group_of};
+use duemq::wire::{Frame, RETRY_PREFIX, SCHEDULE_TOPIC, TEMPLATE_TOPIC};
 use serde_json::json;
 
 use super::Handled;
@@ -34,33 +35,41 @@ impl Broker {
     }
 
     fn queue_data(&self, name: &str) -> Option<QueueData> {
-        let (read_queue_nums, write_queue_nums, perm, topic_sys_flag) =
-            match self.ledger.state().topics.named(name) {
-                Some(topic) => (topic.read_queues, topic.write_queues, topic.perm, topic.sys_flag),
-                None if name == TEMPLATE_TOPIC && self.config.auto_create_topics => (
-                    self.config.default_queues,
-                    self.config.default_queues,
-                    PERM_READ | PERM_WRITE | PERM_INHERIT,
-                    0,
-                ),
-                // Admin tools find brokers by these two routes.
-                None if name == self.identity.cluster || name == self.identity.name => {
-                    (1, 1, PERM_READ | PERM_WRITE, 0)
-                }
-                // Clients heartbeat only to brokers that they have seen in a route. This route is how a
-                // consumer whose topic does not exist yet gets here, and so can be told when it does.
-                None if name.starts_with(RETRY_PREFIX) && check_topic_name(name).is_ok() => {
-                    (1, 1, PERM_READ | PERM_WRITE, 0)
-                }
-                None => return None,
-            };
+        let topic = self.routed_topic(name)?;
+        // A group's retries go on while the broker is drained.
+        let allowed = self.config.perm | PERM_INHERIT | group_of(name).map_or(0, |_| PERM_WRITE);
         Some(QueueData {
             broker_name: self.identity.name.clone(),
-            perm,
-            read_queue_nums,
-            topic_sys_flag,
-            write_queue_nums,
+            perm: topic.perm & allowed,
+            read_queue_nums: topic.read_queues,
+            topic_sys_flag: topic.sys_flag,
+            write_queue_nums: topic.write_queues,
         })
+    }
+
+    /// Some topics have a route and nothing else.
+    pub(super) fn routed_topic(&self, name: &str) -> Option<TopicConfig> {
+        let (queues, perm) = match (self.ledger.state().topics.named(name), self.lanes_shown_in(name)) {
+            (Some(topic), _) => return Some(topic.clone()),
+            (_, Some(lanes)) => ((lanes.end.0 - lanes.start.0).into(), PERM_READ),
+            _ if name == TEMPLATE_TOPIC && self.config.auto_create_topics => {
+                (self.config.default_queues, PERM_READ | PERM_WRITE | PERM_INHERIT)
+            }
+            // Admin tools find brokers by the first two routes, and responders by the third.
+            _ if name == self.identity.cluster
+                || name == self.identity.name
+                || name.strip_suffix("_REPLY_TOPIC") == Some(&self.identity.cluster) =>
+            {
+                (1, PERM_READ | PERM_WRITE)
+            }
+            // Clients heartbeat only to brokers that they have seen in a route. This route is how a
+            // consumer whose topic does not exist yet gets here, and so can be told when it does.
+            _ if name.starts_with(RETRY_PREFIX) && check_topic_name(name).is_ok() => {
+                (1, PERM_READ | PERM_WRITE)
+            }
+            _ => return None,
+        };
+        Some(TopicConfig { perm, ..TopicConfig::new(TopicId::default(), name, queues) })
     }
 
     /// Not JSON unless `quoted`.
@@ -79,7 +88,14 @@ impl Broker {
     }
 
     pub(super) fn topic_list(&mut self, caller: Caller) -> Handled {
-        let names: Vec<_> = self.ledger.state().topics.iter().map(|topic| &topic.config.name).collect();
+        let names: Vec<_> = self
+            .ledger
+            .state()
+            .topics
+            .iter()
+            .map(|topic| topic.config.name.as_str())
+            .chain([SCHEDULE_TOPIC])
+            .collect();
         self.succeed_with_json(caller, &json!({ "topicList": names }))
     }
 }

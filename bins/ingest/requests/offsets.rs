@@ -1,10 +1,12 @@
 //! How far each group has read, and where queues start and end.
 
 use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
 
 use duemq::limits;
 use duemq::log::Record;
 use duemq::units::{Queue, Time};
+use duemq::wire::bodies::FROM_TIME;
 use duemq::wire::codes::{request, result};
 use duemq::wire::frame::Kind;
 use duemq::wire::names::check_name;
@@ -23,17 +25,31 @@ pub struct UnloggedOffsets {
     total: Option<usize>,
 }
 
+impl UnloggedOffsets {
+    pub fn count_again(&mut self) {
+        self.total = None;
+    }
+}
+
+/// RocketMQ takes a queue for young while its start is in memory.
+const MESSAGES_IN_A_YOUNG_QUEUE: u64 = 100_000;
+
 impl Broker {
     pub(super) fn read_offset(&mut self, caller: Caller, frame: &Frame) -> Handled {
         let group = frame.text("consumerGroup")?;
         self.log_offsets();
         let state = self.ledger.state();
-        // While nothing has expired, a new group starts at the beginning, whatever it asked for. RocketMQ
-        // does so too, and otherwise what arrives before a group's first rebalance would be skipped.
-        let or_start = frame.get("setZeroIfNotFound") != Some("false");
+        // On a young queue a new group starts at the beginning even if it asks for the end, as in RocketMQ.
+        // Otherwise what arrives before its first rebalance would be skipped. "Not found" lets the client choose.
+        let from_time = self
+            .groups
+            .member(group, caller.client)
+            .is_some_and(|member| member.manner.consume_from_where == FROM_TIME);
+        let or_start = frame.get("setZeroIfNotFound") != Some("false") && !from_time;
+        let is_young = |span: Range<u64>| span.start == 0 && span.end <= MESSAGES_IN_A_YOUNG_QUEUE;
         let offset = match self.named_queue(frame) {
             Ok((queue, _)) => {
-                state.offset(group, queue).or((or_start && state.topics.span(queue).start == 0).then_some(0))
+                state.offset(group, queue).or((or_start && is_young(state.topics.span(queue))).then_some(0))
             }
             Err(_) => or_start.then_some(0),
         };
@@ -85,19 +101,45 @@ impl Broker {
     pub fn log_offsets(&mut self) {
         for (group, offsets) in self.unlogged_offsets.by_group.drain() {
             for (queue, offset) in offsets {
+                let consumed = offset.saturating_sub(
+                    self.ledger
+                        .state()
+                        .offset(&group, queue)
+                        .unwrap_or(0)
+                        .max(self.ledger.state().topics.span(queue).start),
+                );
+                self.rates.count_consumed(queue.topic, &group, consumed);
                 self.ledger.append(&Record::Offset { group: &group, queue, offset });
             }
         }
     }
 
     pub(super) fn queue_bound(&mut self, caller: Caller, frame: &Frame) -> Handled {
-        let span = self.ledger.state().topics.span(self.named_queue(frame)?.0);
+        let span = self.ledger.state().span(self.named_index(frame)?);
         let offset = if frame.code == request::MAX_OFFSET { span.end } else { span.start };
         self.succeed(caller, &[("offset", offset.into())], &[])
     }
 
     pub(super) fn search_offset(&mut self, caller: Caller, frame: &Frame) -> Handled {
-        let (queue, _) = self.named_queue(frame)?;
-        self.defer(caller, Ask::Search { queue, time: Time::from_millis(frame.number("timestamp")?) })
+        let or_before =
+            frame.get("boundaryType").is_some_and(|boundary| boundary.eq_ignore_ascii_case("upper"));
+        let time = Time::from_millis(frame.number("timestamp")?).plus_millis(or_before.into());
+        self.defer(caller, Ask::Search { index: self.named_index(frame)?, time, or_before })
+    }
+
+    pub(super) fn earliest_time(&mut self, caller: Caller, frame: &Frame) -> Handled {
+        let index = self.named_index(frame)?;
+        self.read_times(
+            caller,
+            frame.code,
+            self.indexed(index).take(1).map(|offset| (index, offset)).collect(),
+            move |broker, times| {
+                broker.succeed(
+                    caller,
+                    &[("timestamp", times.get(&index).map_or(-1, |time| time.millis()).into())],
+                    &[],
+                )
+            },
+        )
     }
 }

@@ -2,9 +2,8 @@
 
 use duemq::index::{IndexId, Parked};
 use duemq::lane::Lane;
-use duemq::link::messages::Job;
-use duemq::sorted::Item;
-use duemq::sorted::timers::after;
+use duemq::link::messages::{Job, Outcome};
+
 use duemq::units::{Time, TopicId};
 use duemq::wire::Frame;
 use duemq::wire::admin::{Pending, Scan, Scanned, Source, Sources};
@@ -16,16 +15,19 @@ use crate::net::Caller;
 use crate::waiting::Ask;
 
 impl Broker {
-    pub(super) fn sources(&mut self, caller: Caller) -> Handled {
+    pub(super) fn list_sources(&mut self, caller: Caller) -> Handled {
+        self.succeed_with_json(caller, &Sources { sources: self.sources() })
+    }
+
+    pub(super) fn sources(&self) -> Vec<Source> {
         let runs = self
             .ledger
             .state()
             .lanes
             .iter()
+            .filter(|&(&lane, _)| lane != Lane::HALF)
             .flat_map(|(&lane, state)| state.runs().map(move |run| (lane, run)));
-        let sources =
-            runs.map(|(lane, run)| Source { lane, start: run.start, end: run.end, from: (0, 0) }).collect();
-        self.succeed_with_json(caller, &Sources { sources })
+        runs.map(|(lane, run)| Source { lane, start: run.start, end: run.end, from: (0, 0) }).collect()
     }
 
     pub(super) fn scan(&mut self, caller: Caller, frame: &Frame) -> Handled {
@@ -55,23 +57,27 @@ impl Broker {
         found: &[Parked],
         last: Option<Parked>,
     ) {
+        let state = self.ledger.state();
         let is_pending = |parked: &&Parked| {
-            parked.ticket.offset < source.end && self.ledger.state().is_open(parked.ticket)
+            parked.ticket.offset < source.end
+                && state.is_open(parked.ticket)
+                && state.topics.get(parked.entry.queue.topic).is_some()
         };
-        let rest = last.map(|last| match source.lane {
-            Lane::TIMER => Source { from: after(last.key()), ..source },
-            _ => Source { start: last.ticket.offset + 1, ..source },
-        });
         let scanned = Scanned {
             found: found.iter().filter(is_pending).map(|parked| self.describe_ticket(parked)).collect(),
             reached: last.map_or(Time(i64::MAX), |last| last.entry.time),
-            rest: rest.filter(|rest| rest.start < rest.end),
+            rest: source.after(last),
         };
         let _ = self.succeed_with_json(caller, &scanned);
     }
 
     pub(super) fn describe(&mut self, caller: Caller, frame: &Frame) -> Handled {
-        self.defer(caller, Ask::Describe(few(frame.json_body()?)?))
+        self.read(caller, frame.code, Job::Describe(few(frame.json_body()?)?), move |broker, outcome| {
+            match outcome {
+                Outcome::Described(details) => broker.succeed_with_json(caller, &details),
+                _ => unreachable!("that is what the job gives"),
+            }
+        })
     }
 
     pub(super) fn describe_ticket(&self, &Parked { ticket, entry }: &Parked) -> Pending {

@@ -4,53 +4,103 @@ use std::time::{Duration, Instant};
 
 use duemq::index::IndexId;
 use duemq::limits;
+use duemq::link::messages::Filter;
 use duemq::state::PERM_READ;
-use duemq::units::{Position, Queue};
+use duemq::units::Position;
+use duemq::wire::bodies::BROADCASTING;
 use duemq::wire::codes::{pull_flag, result};
 use duemq::wire::message::Deliverable;
 use duemq::wire::{Frame, Refusal};
 
 use super::Handled;
 use crate::broker::Broker;
-use crate::groups::Filter;
+use crate::groups::{SQL, parse_filter};
 use crate::net::{Answer, Caller};
 use crate::waiting::{Ask, Pull};
 
 impl Broker {
     pub(super) fn pull(&mut self, caller: Caller, frame: &Frame) -> Handled {
-        let (queue, topic) = self.named_queue(frame)?;
-        if topic.perm & PERM_READ == 0 {
-            return Err(Refusal::new(
-                result::NO_PERMISSION,
-                format!("the topic {} is closed to readers", topic.name),
-            ));
-        }
+        let (index, topic) = (self.named_index(frame)?, frame.text("topic")?);
         let (group, flags) = (frame.text("consumerGroup")?, frame.number::<i32>("sysFlag")?);
+        self.check_may_read(caller, group, topic)?;
         let filter = match flags & pull_flag::SUBSCRIPTION {
-            0 => self.groups.filter(group, &topic.name, frame.optional_number("subVersion")?.unwrap_or(0)),
-            _ => Filter::new(frame.get("expressionType"), frame.get("subscription").unwrap_or_default()),
+            0 => self.subscribed_filter(caller, frame, group, topic)?,
+            _ => parse_filter(frame.get("expressionType"), frame.get("subscription").unwrap_or_default())?,
         };
         let hold = match flags & pull_flag::HOLD {
             0 => Duration::ZERO,
             _ => Duration::from_millis(frame.number("suspendTimeoutMillis")?).min(limits::LONGEST_HOLD),
         };
         let pull = Pull {
-            queue,
+            index,
             offset: frame.number("queueOffset")?,
             most: frame.number::<usize>("maxMsgNums")?.clamp(1, limits::MESSAGES_PER_PULL),
-            tags: filter.tags()?,
+            filter,
             hold_until: Instant::now() + hold,
         };
-        if flags & pull_flag::COMMIT != 0 {
+        if let IndexId::Queue(queue) = index
+            && flags & pull_flag::COMMIT != 0
+        {
             self.note_offset(group, queue, frame.number("commitOffset")?)?;
         }
         self.defer(caller, Ask::Pull(pull))
     }
 
+    fn check_may_read(&self, caller: Caller, group: &str, topic: &str) -> Handled {
+        let config = self.group(group)?;
+        let broadcasts = || {
+            self.groups
+                .member(group, caller.client)
+                .is_some_and(|member| member.manner.message_model == BROADCASTING)
+        };
+        let cause = if self.config.perm & PERM_READ == 0 {
+            "brokerPermission closes the broker to readers".into()
+        } else if self.ledger.state().topics.named(topic).is_some_and(|topic| topic.perm & PERM_READ == 0) {
+            format!("the topic {topic} is closed to readers")
+        } else if !config.can_consume {
+            format!("the group {group} may not consume")
+        } else if !config.can_broadcast && broadcasts() {
+            format!("the group {group} may not broadcast")
+        } else {
+            return Ok(());
+        };
+        Err(Refusal::new(result::NO_PERMISSION, cause))
+    }
+
+    fn subscribed_filter(
+        &self,
+        caller: Caller,
+        frame: &Frame,
+        group: &str,
+        topic: &str,
+    ) -> Result<Filter, Refusal> {
+        let stored = || {
+            self.ledger
+                .state()
+                .sql_filters
+                .get(&(group.into(), topic.into()))
+                .map(|sql| Filter::Sql(sql.as_str().into()))
+        };
+        let version = frame.optional_number("subVersion")?.unwrap_or(0);
+        match self
+            .groups
+            .filter(group, topic, version, caller.client)
+            .transpose()?
+            .or_else(stored)
+            .unwrap_or(Filter::All)
+        {
+            Filter::All | Filter::Tags(_) if frame.get("expressionType") == Some(SQL) => Err(Refusal::new(
+                result::NO_SUBSCRIPTION,
+                "no heartbeat has given the group's SQL92 filter yet",
+            )),
+            filter => Ok(filter),
+        }
+    }
+
     pub(super) fn answer_pull(
         &mut self,
         caller: Caller,
-        queue: Queue,
+        index: IndexId,
         code: i32,
         next_offset: u64,
         picked: &[Position],
@@ -59,20 +109,21 @@ impl Broker {
             result::SUCCESS => ("FOUND", Position::default()),
             result::PULL_AGAIN => ("NO_MATCHED_MESSAGE", Position::default()),
             result::NOTHING_NEW => ("NO_NEW_MESSAGE", Position::default()),
+            result::NO_SUCH_TOPIC => ("the topic has been deleted", self.ledger.await_commit()),
             _ => ("OFFSET_OUT_OF_RANGE", self.ledger.await_commit()),
         };
         let (topics, log) = (&self.ledger.state().topics, &self.ledger.log);
-        let start = topics.span(queue).start;
+        let indexed = self.indexed(index);
         let fields = &[
             ("nextBeginOffset", next_offset.into()),
-            ("minOffset", start.into()),
-            ("maxOffset", self.indexing.end(IndexId::Queue(queue)).max(start).into()),
+            ("minOffset", indexed.start.into()),
+            ("maxOffset", indexed.end.into()),
             ("suggestWhichBrokerId", 0.into()),
         ];
-        let topic = topics.get(queue.topic).map_or("", |topic| &topic.name);
+
         self.clients.answer(caller, Answer { code, remark, fields, gate }, |out| {
             for message in picked.iter().filter_map(|&position| Deliverable::at(log, position)) {
-                message.write(&self.identity, topic, out);
+                message.write(&self.identity, topics, out);
             }
         });
     }

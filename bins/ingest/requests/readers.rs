@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use duemq::limits;
 use duemq::units::KIB;
-use duemq::wire::codes::result;
+use duemq::wire::codes::{request, result};
 use duemq::wire::frame::{Extent, Kind};
 use duemq::wire::{Frame, Malformed, Refusal};
 use rustc_hash::FxHashSet;
@@ -145,9 +145,11 @@ fn take_requests(broker: &mut Broker, id: ClientId, input: &[u8]) -> Result<(usi
             let cause =
                 format!("a body of {size} bytes is larger than a frame holds, and maxMessageSize is {most}");
             broker.refuse(caller, frame.code, &Refusal::new(result::ILLEGAL_MESSAGE, cause));
-        } else if is_send(frame.code) && !broker.has_room_for_sends() {
+        } else if (is_send(frame.code) || frame.code == request::SEND_BACK) && !broker.has_room_for_sends() {
             return Ok((used, Pause::NoRoom));
-        } else if frame.kind != Kind::Reply {
+        } else if frame.kind == Kind::Reply {
+            broker.relay_answer(id, &frame);
+        } else {
             broker.handle(caller, &frame);
         }
         used += extent.end.min(rest.len());

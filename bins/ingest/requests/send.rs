@@ -1,6 +1,5 @@
-//! Judges a message, and parks it or puts it in its queue.
+//! Judges a send, and parks its messages or puts them in their queue.
 
-use std::borrow::Cow;
 use std::net::SocketAddr;
 use std::time::Duration;
 
@@ -9,11 +8,12 @@ use duemq::lane::Lane;
 use duemq::limits;
 use duemq::log::{Message, Placement, Record};
 use duemq::process::Counter;
+use duemq::state::PERM_WRITE;
 use duemq::units::{Position, Queue};
 use duemq::wire::admin::Verdict;
 use duemq::wire::codes::{message_flag, request, result};
 use duemq::wire::message::OffsetId;
-use duemq::wire::names::check_topic_name;
+use duemq::wire::names::{check_topic_name, group_of};
 use duemq::wire::properties::{self, UNIQUE_KEY};
 use duemq::wire::recall::Handle;
 use duemq::wire::{DEAD_LETTER_PREFIX, Frame, RETRY_PREFIX, Refusal};
@@ -31,34 +31,38 @@ const FIRST_VERSION_THAT_RECALLS: i32 = 413;
 const RECORD_OVERHEAD: usize = 128;
 /// Sooner than this, a message cannot wait for the next sync that nobody asked for.
 const DUE_SOON: Duration = Duration::from_millis(50);
-const USUAL_MAX_RECONSUME_TIMES: i32 = 16;
 
 /// A send's header, under either of its two sets of field names.
-struct Send<'a> {
-    topic: &'a str,
-    queues_if_new: u16,
-    queue: i32,
-    sys_flag: i32,
-    born_millis: i64,
-    flag: i32,
-    properties: &'a str,
-    reconsume_times: i32,
-    max_reconsume_times: i32,
+#[derive(Clone, Copy)]
+pub(super) struct Send<'a> {
+    pub topic: &'a str,
+    pub queues_if_new: u16,
+    pub queue: i32,
+    pub sys_flag: i32,
+    pub born_millis: i64,
+    pub born_host: SocketAddr,
+    pub flag: i32,
+    pub properties: &'a str,
+    pub reconsume_times: i32,
+    max_reconsume_times: Option<i32>,
     is_batch: bool,
     version: i32,
-    body: &'a [u8],
-    wishes: Wishes<'a>,
+    pub body: &'a [u8],
+    pub wishes: Wishes<'a>,
 }
 
 impl<'a> Send<'a> {
-    fn of(frame: &'a Frame) -> Result<Send<'a>, Refusal> {
-        let key = |long, short| if frame.code == request::SEND { long } else { short };
+    pub fn of(frame: &'a Frame, born_host: SocketAddr) -> Result<Send<'a>, Refusal> {
+        let key = |long, short| {
+            if matches!(frame.code, request::SEND | request::SEND_REPLY) { long } else { short }
+        };
         let (topic, properties) =
             (frame.text(key("topic", "b"))?, frame.get(key("properties", "i")).unwrap_or_default());
         Ok(Send {
             topic,
             properties,
-            wishes: Wishes::of(properties, is_a_groups(topic)),
+            born_host,
+            wishes: Wishes::of(properties, group_of(topic).is_some()),
             version: frame.version,
             body: &frame.body,
             queues_if_new: frame.optional_number(key("defaultTopicQueueNums", "d"))?.unwrap_or(4),
@@ -67,142 +71,99 @@ impl<'a> Send<'a> {
             born_millis: frame.optional_number(key("bornTimestamp", "g"))?.unwrap_or(0),
             flag: frame.optional_number(key("flag", "h"))?.unwrap_or(0),
             reconsume_times: frame.optional_number(key("reconsumeTimes", "j"))?.unwrap_or(0),
-            max_reconsume_times: frame
-                .optional_number(key("maxReconsumeTimes", "l"))?
-                .unwrap_or(USUAL_MAX_RECONSUME_TIMES),
+            max_reconsume_times: frame.optional_number(key("maxReconsumeTimes", "l"))?,
             is_batch: matches!(frame.get(key("batch", "m")), Some("true" | "1")),
         })
     }
-}
 
-pub(super) fn is_a_groups(topic: &str) -> bool {
-    topic.starts_with(RETRY_PREFIX) || topic.starts_with(DEAD_LETTER_PREFIX)
+    pub fn record_len(&self) -> u64 {
+        (RECORD_OVERHEAD + self.properties.len() + self.body.len()) as u64
+    }
 }
 
 impl Broker {
     pub(super) fn send(&mut self, caller: Caller, frame: &Frame) -> Handled {
-        let send = Send::of(frame)?;
-        self.check_message(&send)?;
-        let from = self.clients.get(caller.client).expect("a request has a connection").peer;
+        let send = Send::of(frame, self.clients.peer(caller.client).expect("a request has a connection"))?;
+        check_topic_name(send.topic)?;
+        self.check_size(&send)?;
         let subject =
             send.wishes.key_to_clear()?.map(|key| Subject::Key { topic: send.topic.into(), key: key.into() });
         if subject.is_none() && !self.lookups.has_line(caller.client) {
-            return self.store_message(caller, &send, from, &Found::default());
+            return self.carry_out(caller, &send, &Found::default());
         }
-        self.look_up(caller, subject, Errand::Send(frame.clone().into_owned(), from));
+        self.look_up(caller, subject, Errand::Send(frame.clone().into_owned(), send.born_host));
         Ok(())
     }
 
     /// `found` is what its key led to, if it has one.
-    pub(super) fn send_in_turn(
-        &mut self,
-        caller: Caller,
-        frame: &Frame,
-        from: SocketAddr,
-        found: &Found,
-    ) -> Handled {
-        let send = Send::of(frame)?;
-        let Some(key) = send.wishes.cancel_key else { return self.store_message(caller, &send, from, found) };
-        let topic = self.ledger.state().topics.named(send.topic).map(|topic| topic.id).unwrap_or_default();
-        let position = match found.acted().verdict() {
-            Verdict::Done => self.clear(topic, key, &found.pending, 0),
-            Verdict::AlreadyCancelled => Position::default(),
-            verdict => {
-                return self.answer_not_cancelled(
-                    caller,
-                    verdict,
-                    &format!("the key {key:?} of {}", send.topic),
-                );
+    pub(super) fn carry_out(&mut self, caller: Caller, send: &Send, found: &Found) -> Handled {
+        let receipt = match send.wishes.cancel_key {
+            _ if send.is_batch => {
+                return self.store_batch(send).and_then(|receipts| self.acknowledge(caller, send, &receipts));
+            }
+            None => self.store_message(send, found)?,
+            Some(key) => {
+                let topic =
+                    self.ledger.state().topics.named(send.topic).map(|topic| topic.id).unwrap_or_default();
+                let position = match found.acted().verdict() {
+                    Verdict::Done => self.clear(topic, key, &found.pending, 0),
+                    Verdict::AlreadyCancelled => Position::default(),
+                    verdict => {
+                        return self.answer_not_cancelled(
+                            caller,
+                            verdict,
+                            &format!("the key {key:?} of {}", send.topic),
+                        );
+                    }
+                };
+                // Clients show the count as the queue offset.
+                Receipt {
+                    position,
+                    queue: Queue { topic, id: send.queue.max(0) as u16 },
+                    offset: found.pending.len() as u64,
+                    due: None,
+                }
             }
         };
-        // Clients show it as the queue offset.
-        let offset = found.pending.len() as u64;
-        self.acknowledge(
-            caller,
-            &send,
-            Receipt { position, queue: Queue { topic, id: send.queue.max(0) as u16 }, offset, due: None },
-        )
+        self.acknowledge(caller, send, &[receipt])
     }
 
-    fn store_message(
-        &mut self,
-        caller: Caller,
-        send: &Send,
-        born_host: SocketAddr,
-        replaced: &Found,
-    ) -> Handled {
-        // A consumer that cannot hand a message back sends it to its retry topic itself.
-        let retried_group = send.topic.strip_prefix(RETRY_PREFIX);
-        let (topic, queue, timing) = match retried_group {
-            Some(group) if send.reconsume_times > send.max_reconsume_times => {
-                (Cow::Owned(format!("{DEAD_LETTER_PREFIX}{group}")), 0, Timing::Now)
-            }
-            _ => (
-                Cow::Borrowed(send.topic),
-                send.queue,
-                send.wishes.timing(self.clock.now(), self.config.longest_timer)?,
-            ),
-        };
-        let highest = self.ledger.state().levels().table.highest();
-        let overflow = match timing {
-            Timing::Level(level) if level > highest.0.into() && retried_group.is_none() => Some(level),
-            _ => None,
-        };
-        if let Some(level) = overflow.filter(|_| self.config.overflow == Overflow::Reject) {
-            return Err(illegal(format!(
-                "delay level {level} is above the highest, {highest} (delayLevelOverflow=reject)"
-            )));
+    fn store_message(&mut self, send: &Send, replaced: &Found) -> Result<Receipt, Refusal> {
+        if let Some(group) =
+            send.topic.strip_prefix(RETRY_PREFIX).filter(|group| self.has_had_its_retries(send, group))
+        {
+            return self.store_message(
+                &Send { topic: &format!("{DEAD_LETTER_PREFIX}{group}"), queue: -1, ..*send },
+                replaced,
+            );
         }
-        let known = self.ledger.state().topics.named(&topic).map(|topic| topic.id);
-        if let Some(receipt) = known.and_then(|topic| self.resends.find(topic, send.properties, send.body)) {
+        let timing = self.timing_of(send)?;
+        // A replacement that is sent again replaces itself, which restarts its delay and leaves no twin.
+        let is_replaced =
+            |first: &Receipt| replaced.pending.iter().any(|parked| parked.entry.position == first.position);
+        if let Some(receipt) = self.first_result(send).filter(|first| !is_replaced(first)) {
             self.pulse.counters.add(Counter::Resends, 1);
-            return self.acknowledge(caller, send, receipt);
+            return Ok(receipt);
         }
-        if let Some(cause) = self.ledger.space.shortage() {
-            return Err(Refusal::new(result::UNAVAILABLE, cause));
-        }
-        let queue = self.queue_for_send(&topic, queue, send.queues_if_new)?;
-        if let Some(level) = overflow {
-            self.pulse.counters.add(Counter::Clamped, 1);
-            let text = format_args!(
-                "{born_host} asked for delay level {level} on {topic} and got the highest, {highest}"
-            );
-            self.complaints.warn("clamped levels", text);
-        }
+        let queue = self.admit(send)?;
         if let Some(key) = send.wishes.replace_key {
-            self.clear(
-                queue.topic,
-                key,
-                &replaced.pending,
-                (RECORD_OVERHEAD + send.properties.len() + send.body.len()) as u64,
-            );
+            self.clear(queue.topic, key, &replaced.pending, send.record_len());
         }
-        let placement = self.place(queue, timing);
-        let position = self.ledger.append(&Record::Message(Message {
-            queue,
-            placement,
-            born_host,
-            stored: self.clock.now(),
-            born_millis: send.born_millis,
-            flag: send.flag,
-            sys_flag: send.sys_flag
-                & (message_flag::COMPRESSED | message_flag::MULTI_TAGS | message_flag::COMPRESSION),
-            reconsume_times: send.reconsume_times,
-            tag_hash: properties::tag_hash(send.wishes.tag),
-            properties: send.properties,
-            body: send.body,
-        }));
-        let receipt = Receipt::new(position, queue, placement);
-        if receipt.due.is_none_or(|due| due <= self.clock.now() + DUE_SOON) {
-            // A consumer may be waiting, and sees it only once it is committed.
-            self.ledger.await_commit();
-        }
-        self.resends.remember(send.properties, send.body, receipt);
-        self.acknowledge(caller, send, receipt)
+        Ok(if send.wishes.is_transaction {
+            self.open_transaction(send, queue)
+        } else {
+            self.append_sent(send, queue, timing)
+        })
     }
 
-    fn check_message(&self, send: &Send) -> Handled {
-        check_topic_name(send.topic)?;
+    /// A consumer that cannot hand a message back sends it to its retry topic itself. An orderly one does so only to give it up.
+    fn has_had_its_retries(&self, send: &Send, group: &str) -> bool {
+        let config = self.group(group).unwrap_or_default();
+        let most = send.max_reconsume_times.unwrap_or(config.max_retries);
+        send.reconsume_times > most || (send.reconsume_times == most && self.locks.any_of(group))
+    }
+
+    pub(super) fn check_size(&self, send: &Send) -> Handled {
         let (body_len, properties_len, max_body) =
             (send.body.len(), send.properties.len(), self.config.max_body);
         if body_len > max_body {
@@ -212,51 +173,142 @@ impl Broker {
                 "the properties have {properties_len} bytes, and the limit is {}",
                 limits::PROPERTIES
             )))
-        } else if send.is_batch {
-            Err(Refusal::new(
-                result::NOT_SUPPORTED,
-                "batches are not supported: send the messages one by one",
-            ))
-        } else if send.wishes.is_transaction || send.sys_flag & message_flag::TRANSACTION != 0 {
-            Err(Refusal::new(result::NOT_SUPPORTED, "transactional messages are not supported"))
         } else {
             Ok(())
         }
     }
 
-    fn place(&self, queue: Queue, timing: Timing) -> Placement {
+    pub(super) fn timing_of(&self, send: &Send) -> Result<Timing, Refusal> {
+        let highest = self.ledger.state().levels().table.highest();
+        match send.wishes.timing(self.clock.now(), self.config.longest_timer)? {
+            _ if send.topic.starts_with(DEAD_LETTER_PREFIX) => Ok(Timing::Now),
+            timing if send.topic.starts_with(RETRY_PREFIX) => Ok(timing),
+            Timing::Level(level) if level > highest.0.into() && self.config.overflow == Overflow::Reject => {
+                Err(illegal(format!(
+                    "delay level {level} is above the highest, {highest} (delayLevelOverflow=reject)"
+                )))
+            }
+            timing => Ok(timing),
+        }
+    }
+
+    pub(super) fn first_result(&self, send: &Send) -> Option<Receipt> {
+        self.resends.find(
+            || Some(self.ledger.state().topics.named(send.topic)?.id),
+            send.properties,
+            send.body,
+        )
+    }
+
+    /// The last checks, and the first change: it may create the topic.
+    pub(super) fn admit(&mut self, send: &Send) -> Result<Queue, Refusal> {
+        let topic = self.ledger.state().topics.named(send.topic);
+        if let Some(cause) = self.ledger.space.shortage() {
+            return Err(Refusal::new(result::UNAVAILABLE, cause));
+        } else if self.config.perm & PERM_WRITE == 0 && group_of(send.topic).is_none() {
+            return Err(Refusal::new(result::NO_PERMISSION, "brokerPermission closes the broker to senders"));
+        } else if topic.is_some_and(|topic| topic.perm & PERM_WRITE == 0) {
+            return Err(Refusal::new(
+                result::NO_PERMISSION,
+                format!("the topic {} is closed to senders", send.topic),
+            ));
+        } else if send.wishes.is_transaction {
+            self.check_transaction(send)?;
+        }
+        self.queue_for_send(send.topic, send.queue, send.queues_if_new)
+    }
+
+    pub(super) fn append_sent(&mut self, send: &Send, queue: Queue, timing: Timing) -> Receipt {
+        let highest = self.ledger.state().levels().table.highest();
+        if let Timing::Level(level) = timing
+            && level > highest.0.into()
+            && group_of(send.topic).is_none()
+        {
+            self.pulse.counters.add(Counter::Clamped, 1);
+            let Send { born_host, topic, .. } = send;
+            self.complaints.warn(
+                "clamped levels",
+                format_args!(
+                    "{born_host} asked for delay level {level} on {topic} and got the highest, {highest}"
+                ),
+            );
+        }
+        self.append_placed(send, queue, self.place(queue, timing))
+    }
+
+    pub(super) fn append_placed(&mut self, send: &Send, queue: Queue, placement: Placement) -> Receipt {
+        let receipt = self.append_message(Message {
+            queue,
+            placement,
+            born_host: send.born_host,
+            stored: self.clock.now(),
+            born_millis: send.born_millis,
+            flag: send.flag,
+            sys_flag: send.sys_flag
+                & (message_flag::COMPRESSED | message_flag::MULTI_TAGS | message_flag::COMPRESSION),
+            reconsume_times: send.reconsume_times,
+            tag_hash: properties::tag_hash(send.wishes.tag),
+            properties: send.properties,
+            body: send.body,
+        });
+        self.resends.remember(send.properties, send.body, receipt);
+        receipt
+    }
+
+    pub(super) fn append_message(&mut self, message: Message) -> Receipt {
+        let receipt =
+            Receipt::new(self.ledger.append(&Record::Message(message)), message.queue, message.placement);
+        if receipt.due.is_none_or(|due| due <= self.clock.now() + DUE_SOON) {
+            // A consumer may be waiting, and sees it only once it is committed.
+            self.ledger.await_commit();
+        }
+        receipt
+    }
+
+    pub(super) fn place(&self, queue: Queue, timing: Timing) -> Placement {
         let state = self.ledger.state();
         let (lane, due) = match timing {
             Timing::Now => return Placement::Queued { offset: state.topics.span(queue).end },
             Timing::At(due) => (Lane::TIMER, due),
             Timing::Level(level) => {
                 let table = &state.levels().table;
-                let lane = Lane(level.min(table.highest().0.into()) as u8);
+                let lane = Lane(level.clamp(1, table.highest().0.into()) as u8);
                 (lane, self.clock.now() + table.delay(lane).expect("it is in the table"))
             }
         };
         Placement::Parked { ticket: state.next_ticket(lane), due }
     }
 
-    fn acknowledge(&mut self, caller: Caller, send: &Send, receipt: Receipt) -> Handled {
-        let cancels = send.wishes.cancel_key.or(send.wishes.replace_key).is_some();
+    fn acknowledge(&mut self, caller: Caller, send: &Send, receipts: &[Receipt]) -> Handled {
+        // A producer acts on a transaction's answer, and a position that a power cut took would fail its commit.
+        let must_last =
+            send.wishes.cancel_key.or(send.wishes.replace_key).is_some() || send.wishes.is_transaction;
         let gate = match self.config.flush {
             // Sockets are flushed after the log is written, so it is with the kernel by then.
-            Flush::Async if !cancels => Position::default(),
+            Flush::Async if !must_last => Position::default(),
             _ => self.ledger.await_commit(),
         };
-        let id = OffsetId::new(self.identity.address, receipt.position);
-        let handle = receipt
-            .due
-            .filter(|_| send.version >= FIRST_VERSION_THAT_RECALLS && !is_a_groups(send.topic))
-            .map(|due| {
-                let id = properties::get(send.properties, UNIQUE_KEY).unwrap_or(id.as_str());
-                Handle::encode(send.topic, &self.identity.name, due.millis(), id)
-            });
+        let (first, id_of) =
+            (receipts[0], |receipt: &Receipt| OffsetId::new(self.identity.address, receipt.position));
+        let (id, all_ids) = (
+            id_of(&first),
+            send.is_batch.then(|| {
+                receipts.iter().map(|r| id_of(r).as_str().to_string()).collect::<Vec<_>>().join(",")
+            }),
+        );
+        let is_delayed = !send.is_batch
+            && (!send.wishes.is_transaction
+                || self.timing_of(send).is_ok_and(|timing| timing != Timing::Now));
+        let can_recall =
+            send.version >= FIRST_VERSION_THAT_RECALLS && is_delayed && group_of(send.topic).is_none();
+        let handle = first.due.filter(|_| can_recall).map(|due| {
+            let id = properties::get(send.properties, UNIQUE_KEY).unwrap_or(id.as_str());
+            Handle::encode(send.topic, &self.identity.name, due.millis(), id)
+        });
         let fields = [
-            ("msgId", id.as_str().into()),
-            ("queueId", receipt.queue.id.into()),
-            ("queueOffset", receipt.offset.into()),
+            ("msgId", all_ids.as_deref().unwrap_or(id.as_str()).into()),
+            ("queueId", first.queue.id.into()),
+            ("queueOffset", first.offset.into()),
             ("MSG_REGION", "DefaultRegion".into()),
             ("TRACE_ON", "true".into()),
             ("recallHandle", handle.as_deref().unwrap_or_default().into()),

@@ -12,9 +12,10 @@ use duemq::wire::recall::Handle;
 use duemq::wire::{Frame, Refusal};
 
 use super::Handled;
+use super::send::Send;
 use super::timing::check_timer;
 use crate::broker::Broker;
-use crate::lookups::{Errand, Found, Sought, Subject};
+use crate::lookups::{Errand, Found, Scope, Sought, Subject};
 use crate::net::{Answer, Caller};
 
 /// No record that closes or moves a ticket is longer.
@@ -56,18 +57,18 @@ impl Broker {
                 self.known_topic(&topic)?;
                 Subject::Key { topic, key }
             }
-            Target::Positions(positions) => Subject::Other(Sought::Positions(few(positions)?), None),
+            Target::Positions(positions) => Subject::Other(Sought::Positions(few(positions)?), Scope::All),
         };
         self.look_up(caller, Some(subject), Errand::Act(action));
         Ok(())
     }
 
     fn subject_of_id(&self, id: &str, topic: Option<TopicId>) -> Subject {
-        let sought = match OffsetId::parse(self.identity.address, id) {
-            Some(position) => Sought::Positions(vec![position]),
-            None => Sought::Name(keys::of_id(self.ledger.log.store().secret, id)),
+        let (sought, scope) = match OffsetId::parse(self.identity.address, id) {
+            Some(position) => (Sought::Positions(vec![position]), Scope::All),
+            None => (Sought::Name(keys::of_id(self.ledger.log.store().secret, id)), Scope::Originals),
         };
-        Subject::Other(sought, topic)
+        Subject::Other(sought, topic.map_or(scope, Scope::Topic))
     }
 
     pub fn run_errand(
@@ -79,7 +80,7 @@ impl Broker {
     ) {
         let (code, handled) = match errand {
             Errand::Send(frame, from) => {
-                (frame.code, found.and_then(|found| self.send_in_turn(caller, &frame, from, &found)))
+                (frame.code, found.and_then(|found| self.carry_out(caller, &Send::of(&frame, from)?, &found)))
             }
             Errand::Recall { id } => {
                 (request::RECALL, found.and_then(|found| self.finish_recall(caller, &id, &found)))
@@ -135,7 +136,9 @@ impl Broker {
         found: &Found,
     ) -> Handled {
         let shown = match (action, subject) {
-            (Action::Find, _) => found.pending.clone(),
+            (Action::Find, _) => {
+                found.pending.iter().filter(|parked| parked.ticket.lane != Lane::HALF).copied().collect()
+            }
             (Action::Cancel, Some(Subject::Key { topic, key })) if !found.pending.is_empty() => {
                 let topic = self.known_topic(&topic)?.id;
                 self.clear(topic, &key, &found.pending, 0);
@@ -181,6 +184,12 @@ impl Broker {
     fn reschedule(&mut self, pending: &[Parked], when: When) -> Result<Vec<Parked>, Refusal> {
         if let Some(cause) = self.ledger.space.shortage().filter(|_| !pending.is_empty()) {
             return Err(Refusal::new(result::UNAVAILABLE, cause));
+        }
+        if pending.iter().any(|parked| parked.ticket.lane == Lane::HALF) {
+            return Err(Refusal::new(
+                result::ILLEGAL_OPERATION,
+                "a message has no due time until its transaction is committed",
+            ));
         }
         let now = self.clock.now();
         let due = |parked: &Parked| {

@@ -12,7 +12,7 @@ use duemq::wire::properties::{
 /// As milliseconds these are in the early 1970s. As seconds they run from 2001 to 5138.
 const LIKE_SECONDS: std::ops::Range<i64> = 1_000_000_000..100_000_000_000;
 
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub struct Wishes<'a> {
     pub tag: &'a str,
     level: Option<&'a str>,
@@ -62,6 +62,9 @@ impl<'a> Wishes<'a> {
         match (self.cancel_key, self.replace_key) {
             (Some(_), Some(_)) => {
                 Err(illegal(format!("a message has {CANCEL_KEY} or {REPLACE_KEY}, not both")))
+            }
+            (Some(_), _) | (_, Some(_)) if self.is_transaction => {
+                Err(illegal("a transaction cannot cancel or replace"))
             }
             (Some(key), _) | (_, Some(key)) if key.contains(' ') => {
                 Err(illegal(format!("{key:?} is not one key: it holds a space")))

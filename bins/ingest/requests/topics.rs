@@ -1,12 +1,16 @@
 //! Finding, creating and changing topics.
 
+use std::ops::Range;
+
+use duemq::index::IndexId;
+use duemq::lane::Lane;
 use duemq::limits;
 use duemq::log::Record;
 use duemq::state::{PERM_INHERIT, PERM_READ, PERM_WRITE, TopicConfig};
 use duemq::units::Queue;
 use duemq::wire::codes::result;
-use duemq::wire::names::check_topic_name;
-use duemq::wire::{Frame, Refusal};
+use duemq::wire::names::{check_topic_name, group_of};
+use duemq::wire::{Frame, HALF_TOPIC, RETRY_PREFIX, Refusal, SCHEDULE_TOPIC, TIMER_TOPIC, UNSETTLED_TOPIC};
 
 use super::Handled;
 use crate::broker::Broker;
@@ -35,6 +39,31 @@ impl Broker {
         }
     }
 
+    /// As `named_queue`, for a topic that may be one of those that show the lanes.
+    pub(super) fn named_index(&self, frame: &Frame) -> Result<IndexId, Refusal> {
+        let Some(lanes) = self.lanes_shown_in(frame.text("topic")?) else {
+            return Ok(IndexId::Queue(self.named_queue(frame)?.0));
+        };
+        let (id, count) = (frame.number("queueId")?, lanes.end.0 - lanes.start.0);
+        match u8::try_from(id) {
+            Ok(id) if id < count => Ok(IndexId::Lane(Lane(lanes.start.0 + id))),
+            _ => Err(no_such_queue(frame.text("topic")?, id, count.into())),
+        }
+    }
+
+    /// One for each of the topic's queues.
+    pub(super) fn lanes_shown_in(&self, topic: &str) -> Option<Range<Lane>> {
+        let (first, last) = match topic {
+            SCHEDULE_TOPIC => {
+                (Lane(1), self.ledger.state().lanes_in_use().into_iter().rfind(|lane| lane.is_level())?)
+            }
+            TIMER_TOPIC => (Lane::TIMER, Lane::TIMER),
+            HALF_TOPIC => (Lane::HALF, Lane::HALF),
+            _ => return None,
+        };
+        Some(first..Lane(last.0 + 1))
+    }
+
     /// Creates the topic if it may. A negative `id` leaves the choice to the broker.
     pub(super) fn queue_for_send(
         &mut self,
@@ -43,7 +72,10 @@ impl Broker {
         queues_if_new: u16,
     ) -> Result<Queue, Refusal> {
         let choose = |topic: &TopicConfig| match u16::try_from(id) {
-            _ if id < 0 => Ok(Queue { topic: topic.id, id: fastrand::u16(..topic.write_queues.max(1)) }),
+            _ if id < 0 => Ok(Queue {
+                topic: topic.id,
+                id: fastrand::u16(..topic.write_queues.min(topic.read_queues).max(1)),
+            }),
             Ok(id) if id < topic.queue_count() => Ok(Queue { topic: topic.id, id }),
             _ => Err(no_such_queue(name, id.into(), topic.queue_count())),
         };
@@ -51,15 +83,19 @@ impl Broker {
         if let Some(topic) = topics.named(name) {
             return choose(topic);
         }
-        let is_a_groups = super::send::is_a_groups(name);
-        if !is_a_groups && !self.config.auto_create_topics {
+        let is_the_brokers = group_of(name).is_some() || name == UNSETTLED_TOPIC;
+        if !is_the_brokers && !self.config.auto_create_topics {
             let cause = format!("the topic {name} does not exist, and autoCreateTopicEnable is false");
             return Err(Refusal::new(result::NO_SUCH_TOPIC, cause));
         }
-        let queues = if is_a_groups { 1 } else { queues_if_new.clamp(1, self.config.default_queues) };
+        let queues = match name.strip_prefix(RETRY_PREFIX) {
+            Some(group) => self.group(group).map_or(1, |group| group.retry_queues.max(1)),
+            None if is_the_brokers => 1,
+            None => queues_if_new.clamp(1, self.config.default_queues),
+        };
         let topic = TopicConfig::new(topics.next_id(), name, queues);
         // A client that borrowed the template's route for a group's topic picks among four queues.
-        let queue = if is_a_groups { Queue { topic: topic.id, id: 0 } } else { choose(&topic)? };
+        let queue = if is_the_brokers { Queue { topic: topic.id, id: 0 } } else { choose(&topic)? };
         self.store_topic(topic).map(|()| queue)
     }
 
@@ -85,7 +121,7 @@ impl Broker {
         self.succeed(caller, &[], &[])
     }
 
-    pub(super) fn store_topic(&mut self, topic: TopicConfig) -> Handled {
+    pub fn store_topic(&mut self, topic: TopicConfig) -> Handled {
         let topics = &self.ledger.state().topics;
         match topics.get(topic.id) {
             Some(stored) if *stored == topic => return Ok(()),

@@ -112,7 +112,12 @@ impl Ledger {
         });
         if matches!(
             record,
-            Record::Message(_) | Record::Release(_) | Record::Close { .. } | Record::Move { .. }
+            Record::Message(_)
+                | Record::Release(_)
+                | Record::Close { .. }
+                | Record::Move { .. }
+                | Record::Strike { .. }
+                | Record::DeleteTopic(_)
         ) {
             self.in_use_since.get_or_insert(self.now);
         }

@@ -14,7 +14,7 @@ mod writer;
 pub use ledger::Ledger;
 pub use recent::RecentNames;
 pub use recovery::{Recovered, recover};
-pub use space::Space;
+pub use space::{Space, used_percent};
 pub use syncer::Syncer;
 
 /// After a failed write or sync nobody knows what the disk holds, and only recovery can find out.

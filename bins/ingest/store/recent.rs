@@ -60,7 +60,7 @@ impl RecentNames {
         }
         let Generation { newest, links, tickets, .. } = &mut self.generations[0];
         let (parked, first_link) = (Parked::opened_by(record, position, len), links.len());
-        keys::each_name(self.secret, record, |name| {
+        keys::each_name_of_tickets(self.secret, record, |name| {
             let newest = newest.entry(name).or_insert(NONE);
             if *newest == NONE || (*newest as usize) < first_link {
                 links.push(Link {

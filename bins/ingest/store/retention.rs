@@ -22,7 +22,7 @@ enum Step {
 }
 
 pub struct Retention {
-    settings: config::Retention,
+    pub settings: config::Retention,
     step: Step,
     /// Everything before this position is thinned.
     swept: Position,
@@ -120,7 +120,8 @@ fn look(log: &Log, settings: &config::Retention, swept: Position, now: Time) -> 
 fn trim(ledger: &mut Ledger, horizon: &Horizon, counters: &Counters) {
     for (index, start) in horizon.starts() {
         let span = ledger.state().span(index);
-        if start <= span.start {
+        // The span of a deleted topic ends at zero.
+        if start <= span.start || start > span.end {
             continue;
         }
         if let IndexId::Queue(queue) = index {

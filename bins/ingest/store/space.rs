@@ -11,7 +11,7 @@ use duemq::units::{GIB, MIB};
 use nix::sys::statvfs::statvfs;
 
 /// The records and index entries of a release, and of a brake's hold before it.
-const BYTES_PER_RELEASE: u64 = 192;
+const BYTES_PER_RELEASE: u64 = 256;
 /// For snapshots, consumer offsets and a few restarts.
 const LEAST_RESERVE: u64 = 8 * MIB;
 /// The size of segments on a disk that is nearly full, and of the steps in which the reserve is given back.

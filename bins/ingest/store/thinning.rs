@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use duemq::index::{IndexId, Parked};
 use duemq::lane::Lane;
-use duemq::log::{ALIGNMENT, Found, Log, Record, Segment, SegmentName, Stored, thin};
+use duemq::log::{ALIGNMENT, Found, Log, Placement, Record, Segment, SegmentName, Stored, thin};
 use duemq::state::{Fate, LaneState, State};
 use duemq::store::{Header, Paced, Store, if_found, sync_directory};
 use duemq::units::{Position, TopicId};
@@ -96,11 +96,10 @@ impl Thinning<'_> {
         let is_open = || Parked::of(stored).is_some_and(|parked| state.is_open(parked.ticket));
         match &stored.record {
             Record::Message(message) => {
-                dead_letter_topics.contains(&message.queue.topic)
-                    || is_open()
-                    || self.moved.contains(stored.position.0 / ALIGNMENT)
+                let is_dead_letter = matches!(message.placement, Placement::Queued { offset } if dead_letter_topics.contains(&message.queue.topic) && state.holds(message.queue, offset));
+                is_dead_letter || is_open() || self.moved.contains(stored.position.0 / ALIGNMENT)
             }
-            Record::Release(release) => dead_letter_topics.contains(&release.queue.topic),
+
             _ => is_open(),
         }
     }

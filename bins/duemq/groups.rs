@@ -1,0 +1,204 @@
+//! `duemq group`.
+
+use anyhow::{Context, Result, ensure};
+use duemq::state::GroupConfig;
+use duemq::wire::admin::{GroupReport, QueueLag, TopicReport};
+use duemq::wire::bodies::GroupSettings;
+use duemq::wire::client::Client;
+use duemq::wire::codes::request;
+use duemq::wire::{DEAD_LETTER_PREFIX, RETRY_PREFIX};
+use serde_json::json;
+
+use crate::context::{Options, confirm, connect};
+use crate::{pending, times};
+
+/// The time that stands for a topic's end in a request.
+const END: i64 = -1;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Show each consumer group's members, lag and dead letters
+    List,
+    /// Create a group
+    Create(Settings),
+    /// Change what is given, and keep the rest
+    Change(Settings),
+    /// Delete a group with its offsets, retries and dead letters
+    Delete {
+        #[arg(short, long)]
+        group: String,
+        /// Do not ask first
+        #[arg(short, long)]
+        yes: bool,
+    },
+    /// Show how far a group is behind in each queue
+    Lag {
+        #[arg(short, long)]
+        group: String,
+    },
+    /// Move a group to another place in a topic, forward or back
+    Reset {
+        #[arg(short, long)]
+        group: String,
+        #[arg(short, long)]
+        topic: String,
+        /// start, end, or a time of release such as "2030-01-31 09:30" or -2h
+        #[arg(long, value_name = "PLACE", value_parser = place, allow_hyphen_values = true)]
+        to: i64,
+        /// Do not ask first
+        #[arg(short, long)]
+        yes: bool,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Settings {
+    #[arg(short, long)]
+    group: String,
+    /// Whether its members get messages
+    #[arg(long, value_name = "BOOL")]
+    consume: Option<bool>,
+    /// Whether they may consume by broadcast
+    #[arg(long, value_name = "BOOL")]
+    broadcast: Option<bool>,
+    /// Retries before a message is a dead letter, for clients that do not say
+    #[arg(long, value_name = "N")]
+    max_retries: Option<u16>,
+}
+
+fn place(text: &str) -> Result<i64> {
+    match text {
+        "start" => Ok(0),
+        "end" => Ok(END),
+        _ => Ok(times::time(text)?.millis().max(0)),
+    }
+}
+
+pub fn report(client: &mut Client, group: &str) -> Result<GroupReport> {
+    client
+        .ask::<Vec<GroupReport>>(request::GROUPS, &group)?
+        .pop()
+        .with_context(|| format!("the group {group:?} does not exist"))
+}
+
+pub fn run(options: &Options, command: &Command) -> Result<()> {
+    let config = options.config()?;
+    let client = &mut connect(&config)?;
+    match command {
+        Command::List => show(options, &client.ask::<Vec<_>>(request::GROUPS, &())?),
+        Command::Create(settings) => {
+            ensure!(report(client, &settings.group).is_err(), "the group {} exists already", settings.group);
+            store(options, client, GroupConfig::default(), settings)
+        }
+        Command::Change(settings) => {
+            ensure!(
+                settings.consume.or(settings.broadcast).is_some() || settings.max_retries.is_some(),
+                "say what to change"
+            );
+            let GroupReport { can_consume, can_broadcast, max_retries, retry_queues, .. } =
+                report(client, &settings.group)?;
+            store(
+                options,
+                client,
+                GroupConfig { can_consume, can_broadcast, max_retries, retry_queues },
+                settings,
+            )
+        }
+        Command::Delete { group, yes } => delete(options, client, group, *yes),
+        Command::Lag { group } => show_lag(options, &report(client, group)?.queues),
+        Command::Reset { group, topic, to, yes } => {
+            report(client, group)?;
+            if !yes {
+                confirm(&format!("make {group} skip or repeat messages of {topic}"))?;
+            }
+            let client = &mut connect(&config)?;
+            let fields = [
+                ("group", group.as_str().into()),
+                ("topic", topic.as_str().into()),
+                ("timestamp", (*to).into()),
+            ];
+            client.call(request::RESET_OFFSETS, &fields, &[])?;
+            show_lag(
+                options,
+                &report(client, group)?
+                    .queues
+                    .into_iter()
+                    .filter(|queue| queue.topic == *topic)
+                    .collect::<Vec<_>>(),
+            )
+        }
+    }
+}
+
+fn store(options: &Options, client: &mut Client, old: GroupConfig, settings: &Settings) -> Result<()> {
+    let new = GroupConfig {
+        can_consume: settings.consume.unwrap_or(old.can_consume),
+        can_broadcast: settings.broadcast.unwrap_or(old.can_broadcast),
+        max_retries: settings.max_retries.map_or(old.max_retries, i32::from),
+        ..old
+    };
+    client.call(
+        request::UPDATE_GROUP,
+        &[],
+        &serde_json::to_vec(&GroupSettings::new(&settings.group, new))?,
+    )?;
+    show(options, &[report(client, &settings.group)?])
+}
+
+fn delete(options: &Options, client: &mut Client, group: &str, yes: bool) -> Result<()> {
+    let GroupReport { members, dead_letters, .. } = report(client, group)?;
+    ensure!(members == 0, "the group has {members} members, which would bring it back: stop them first");
+    let topics = [RETRY_PREFIX, DEAD_LETTER_PREFIX].map(|prefix| format!("{prefix}{group}"));
+    let has_retried =
+        client.ask::<Vec<TopicReport>>(request::TOPICS, &())?.iter().any(|known| known.topic == topics[0]);
+    let retries = if has_retried { pending::count_in(client, &topics[0])? } else { 0 };
+    let what = format!("{group} with its offsets, {retries} pending retries and {dead_letters} dead letters");
+    if !yes {
+        confirm(&format!("delete {what}"))?;
+    }
+    let client = &mut connect(&options.config()?)?;
+    for topic in &topics {
+        client.call(request::DELETE_TOPIC, &[("topic", topic.as_str().into())], &[])?;
+    }
+    client.call(
+        request::DELETE_GROUP,
+        &[("groupName", group.into()), ("removeOffset", "true".into())],
+        &[],
+    )?;
+    options.print(&json!({ "group": group, "retries": retries, "dead_letters": dead_letters }), |_| {
+        format!("Deleted {what}.")
+    })
+}
+
+fn show(options: &Options, groups: &[GroupReport]) -> Result<()> {
+    options.print_table(
+        groups,
+        &["GROUP", "MEMBERS", "LAG", "DEAD LETTERS", "RETRIES", ""],
+        &[0, 5],
+        |group| {
+            let closed = if !group.can_consume {
+                "may not consume"
+            } else if !group.can_broadcast {
+                "may not broadcast"
+            } else {
+                ""
+            };
+            let numbers = [group.members as u64, group.lag, group.dead_letters, group.max_retries as u64]
+                .map(|number| number.to_string());
+            [group.group.clone()].into_iter().chain(numbers).chain([closed.into()]).collect()
+        },
+    )
+}
+
+fn show_lag(options: &Options, queues: &[QueueLag]) -> Result<()> {
+    options.print_table(queues, &["TOPIC", "QUEUE", "COMMITTED", "END", "LAG"], &[0], |queue| {
+        let committed = queue.committed.map_or("-".into(), |offset| offset.to_string());
+        vec![
+            queue.topic.clone(),
+            queue.queue.to_string(),
+            committed,
+            queue.end.to_string(),
+            queue.lag.to_string(),
+        ]
+    })
+}

@@ -1,0 +1,104 @@
+//! Creating, changing and deleting consumer groups.
+
+use std::collections::BTreeMap;
+
+use duemq::limits;
+use duemq::log::Record;
+use duemq::state::{GroupConfig, TopicConfig};
+use duemq::wire::bodies::GroupSettings;
+use duemq::wire::codes::result;
+use duemq::wire::names::check_name;
+use duemq::wire::{Frame, RETRY_PREFIX, Refusal, TOOLS_GROUP};
+use serde_json::json;
+
+use super::Handled;
+use crate::broker::Broker;
+use crate::net::Caller;
+
+const BUILT_IN_GROUPS: [&str; 2] = [TOOLS_GROUP, "duemq-consume"];
+
+impl Broker {
+    pub(super) fn group(&self, name: &str) -> Result<GroupConfig, Refusal> {
+        let usual =
+            (self.config.auto_create_groups || BUILT_IN_GROUPS.contains(&name)).then(GroupConfig::default);
+        let missing = || {
+            Refusal::new(
+                result::NO_SUCH_GROUP,
+                format!("the group {name:?} does not exist, and autoCreateSubscriptionGroup is false"),
+            )
+        };
+        self.ledger.state().groups.get(name).copied().or(usual).ok_or_else(missing)
+    }
+
+    /// Says whether it exists now.
+    pub(super) fn create_group_if_allowed(&mut self, name: &str) -> Result<bool, Refusal> {
+        self.group(name).map_or(Ok(false), |config| self.store_group(name, config).map(|()| true))
+    }
+
+    fn store_group(&mut self, name: &str, config: GroupConfig) -> Handled {
+        let groups = &self.ledger.state().groups;
+        match groups.get(name) {
+            Some(stored) if *stored == config => {}
+            None if groups.len() >= limits::GROUPS => {
+                return Err(Refusal::new(
+                    result::ERROR,
+                    format!("the broker has {} groups, which is the limit", limits::GROUPS),
+                ));
+            }
+            _ => self.append_twice(&Record::Group { name, config }),
+        }
+        Ok(())
+    }
+
+    pub(super) fn update_group(&mut self, caller: Caller, frame: &Frame) -> Handled {
+        let settings: GroupSettings = frame.json_body()?;
+        let (name, config) = (&settings.group_name, settings.config());
+        check_name("group", name, limits::GROUP_NAME)?;
+        if config.retry_queues > limits::QUEUES_PER_TOPIC || config.max_retries < 0 {
+            let cause = format!(
+                "a group has 0 or more retries, and up to {} queues for them",
+                limits::QUEUES_PER_TOPIC
+            );
+            return Err(Refusal::new(result::ERROR, cause));
+        }
+        self.store_group(name, config)?;
+        log::info!("the group {name} is set to {config:?}");
+        if let Some(retries) = self.ledger.state().topics.named(&format!("{RETRY_PREFIX}{name}")) {
+            // Retries that are in a queue already must stay readable.
+            let (read_queues, write_queues) =
+                (retries.read_queues.max(config.retry_queues), config.retry_queues.max(1));
+            self.store_topic(TopicConfig { read_queues, write_queues, ..retries.clone() })?;
+        }
+        self.succeed(caller, &[], &[])
+    }
+
+    pub(super) fn delete_group(&mut self, caller: Caller, frame: &Frame) -> Handled {
+        let name = frame.text("groupName")?;
+        self.log_offsets();
+        let with_offsets = ["removeOffset", "cleanOffset"].iter().any(|key| frame.get(key) == Some("true"));
+        if self.ledger.state().groups.contains_key(name) || self.ledger.state().offsets.contains_key(name) {
+            log::warn!(
+                "the group {name} is deleted, and its offsets {}",
+                if with_offsets { "too" } else { "are kept" }
+            );
+            self.append_twice(&Record::DeleteGroup { name, with_offsets });
+            self.unlogged_offsets.count_again();
+        }
+        self.succeed(caller, &[], &[])
+    }
+
+    pub(super) fn group_config(&mut self, caller: Caller, frame: &Frame) -> Handled {
+        let name = frame.text("group")?;
+        self.succeed_with_json(caller, &GroupSettings::new(name, self.group(name)?))
+    }
+
+    pub(super) fn all_groups(&mut self, caller: Caller) -> Handled {
+        let groups = self.ledger.state().groups.iter();
+        let table: BTreeMap<_, _> =
+            groups.map(|(name, &config)| (name, GroupSettings::new(name, config))).collect();
+        self.succeed_with_json(
+            caller,
+            &json!({ "dataVersion": self.data_version(), "subscriptionGroupTable": table }),
+        )
+    }
+}

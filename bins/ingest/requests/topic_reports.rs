@@ -1,0 +1,177 @@
+//! What admin tools ask about the broker and its topics.
+
+use std::collections::{BTreeMap, HashMap};
+
+use duemq::index::IndexId;
+use duemq::lane::Lane;
+use duemq::link::messages::{ENTRIES_PER_JOB, Job, Outcome};
+use duemq::process::Counter;
+use duemq::state::{PERM_READ, PERM_WRITE, TopicConfig};
+use duemq::units::Time;
+use duemq::wire::admin::TopicReport;
+use duemq::wire::bodies::{NamedQueue, queue_table};
+use duemq::wire::codes::result;
+use duemq::wire::frame::VERSION;
+use duemq::wire::{Frame, Refusal};
+use serde_json::{Value, json};
+
+use super::Handled;
+use crate::broker::Broker;
+use crate::net::Caller;
+use crate::rates::WINDOW_SECONDS;
+use crate::store::used_percent;
+
+fn topic_json(topic: &TopicConfig) -> Value {
+    json!({
+        "topicName": topic.name, "readQueueNums": topic.read_queues, "writeQueueNums": topic.write_queues, "perm": topic.perm,
+        "topicSysFlag": topic.sys_flag, "topicFilterType": "SINGLE_TAG", "order": false, "attributes": {},
+    })
+}
+
+impl Broker {
+    fn named_route(&self, frame: &Frame) -> Result<TopicConfig, Refusal> {
+        let name = frame.text("topic")?;
+        self.routed_topic(name).map_or_else(|| self.known_topic(name).cloned(), Ok)
+    }
+
+    pub(super) fn topic_config(&mut self, caller: Caller, frame: &Frame) -> Handled {
+        self.succeed_with_json(caller, &topic_json(&self.named_route(frame)?))
+    }
+
+    pub(super) fn all_topics(&mut self, caller: Caller) -> Handled {
+        let table: BTreeMap<_, _> = self
+            .ledger
+            .state()
+            .topics
+            .iter()
+            .map(|topic| (&topic.config.name, topic_json(&topic.config)))
+            .collect();
+        self.succeed_with_json(
+            caller,
+            &json!({ "dataVersion": self.data_version(), "topicConfigTable": table }),
+        )
+    }
+
+    pub(super) fn report_topics(&mut self, caller: Caller) -> Handled {
+        let state = self.ledger.state();
+        let reports = state.topics.iter().map(|topic| TopicReport {
+            topic: topic.config.name.clone(),
+            read_queues: topic.config.read_queues,
+            write_queues: topic.config.write_queues,
+            readable: topic.config.perm & PERM_READ != 0,
+            writable: topic.config.perm & PERM_WRITE != 0,
+            messages: topic.queues().map(|queue| state.count_in(queue)).sum(),
+        });
+        self.succeed_with_json(caller, &reports.collect::<Vec<_>>())
+    }
+
+    pub(super) fn name_queue(&self, topic: &str, queue_id: u16) -> NamedQueue {
+        NamedQueue { broker_name: self.identity.name.clone(), queue_id, topic: topic.into() }
+    }
+
+    /// Entries beyond the limit of a job get no time.
+    pub(super) fn read_times(
+        &mut self,
+        caller: Caller,
+        code: i32,
+        mut entries: Vec<(IndexId, u64)>,
+        then: impl FnOnce(&mut Broker, HashMap<IndexId, Time>) -> Handled + 'static,
+    ) -> Handled {
+        entries.truncate(ENTRIES_PER_JOB);
+        self.read(caller, code, Job::Times(entries), |broker, outcome| match outcome {
+            Outcome::Times(times) => then(broker, times.into_iter().collect()),
+            _ => unreachable!("that is what the job gives"),
+        })
+    }
+
+    pub(super) fn topic_offsets(&mut self, caller: Caller, frame: &Frame) -> Handled {
+        let topic = self.named_route(frame)?;
+        let indexes: Vec<_> = match self.lanes_shown_in(&topic.name) {
+            Some(lanes) => (lanes.start.0..lanes.end.0).map(|lane| IndexId::Lane(Lane(lane))).collect(),
+            None => self.ledger.state().topics.queues(topic.id).map(IndexId::Queue).collect(),
+        };
+        let lasts =
+            indexes.iter().filter_map(|&index| Some((index, self.indexed(index).next_back()?))).collect();
+        self.read_times(caller, frame.code, lasts, move |broker, times| {
+            let rows = indexes.iter().zip(0..).map(|(index, id)| {
+                let (span, time) =
+                    (broker.ledger.state().span(*index), times.get(index).map_or(0, |time| time.millis()));
+                (
+                    broker.name_queue(&topic.name, id),
+                    json!({ "minOffset": span.start, "maxOffset": span.end, "lastUpdateTimestamp": time }),
+                )
+            });
+            let rate = broker.rates.per_second(|of, group| of == topic.id && group.is_none());
+            broker.succeed(
+                caller,
+                &[],
+                format!(r#"{{"offsetTable":{},"topicPutTps":{}}}"#, queue_table(rows), json!(rate))
+                    .as_bytes(),
+            )
+        })
+    }
+
+    pub(super) fn report_rates(&mut self, caller: Caller, frame: &Frame) -> Handled {
+        let key = frame.text("statsKey")?;
+        let (topic, group) = match (frame.text("statsName")?, key.split_once('@')) {
+            ("TOPIC_PUT_NUMS", None) => (key, None),
+            ("GROUP_GET_NUMS", Some((topic, group))) => (topic, Some(group)),
+            (other, _) => {
+                return Err(Refusal::new(
+                    result::ERROR,
+                    format!("the broker keeps no {other:?} for {key:?}"),
+                ));
+            }
+        };
+        let id = self.ledger.state().topics.named(topic).map(|topic| topic.id);
+        let sums = self.rates.sums(|of, by| Some(of) == id && by == group);
+        let [minute, hour, day] = std::array::from_fn(
+            |window| json!({ "sum": sums[window], "tps": sums[window] as f64 / WINDOW_SECONDS[window] as f64, "avgpt": 0.0 }),
+        );
+        self.succeed_with_json(caller, &json!({ "statsMinute": minute, "statsHour": hour, "statsDay": day }))
+    }
+
+    pub(super) fn runtime(&mut self, caller: Caller) -> Handled {
+        let state = self.ledger.state();
+        let [entered, consumed] = [true, false]
+            .map(|entered| format!("{:.2}", self.rates.per_second(|_, group| group.is_none() == entered)));
+        let used = used_percent(self.config.store.log()).unwrap_or(0);
+        let mut table: BTreeMap<_, _> = [
+            // The release whose protocol duemq answers in.
+            ("brokerVersionDesc", "V4_9_8".into()),
+            ("brokerVersion", VERSION.to_string()),
+            ("duemqVersion", env!("CARGO_PKG_VERSION").into()),
+            ("brokerActive", "true".into()),
+            ("bootTimestamp", self.pulse.counters.get(Counter::StartedMillis).to_string()),
+            ("putTps", entered),
+            ("getTransferedTps", consumed.clone()),
+            ("getTransferredTps", consumed),
+            ("commitLogDiskRatio", (used as f64 / 100.0).to_string()),
+            ("commitLogMaxOffset", self.ledger.committed().to_string()),
+            ("dispatchBehindBytes", (self.ledger.committed() - self.indexing.indexed()).to_string()),
+            ("pendingMessages", (state.pending() - state.pending_in(Lane::HALF)).to_string()),
+            ("openTransactions", state.pending_in(Lane::HALF).to_string()),
+            ("timerCongestNum", state.pending_in(Lane::TIMER).to_string()),
+        ]
+        .map(|(key, value)| (key.to_string(), value))
+        .into();
+        // `clusterList` prints these, and duemq has neither such a lock nor such pools.
+        let waits = [
+            "pageCacheLockTimeMills",
+            "sendThreadPoolQueueSize",
+            "pullThreadPoolQueueSize",
+            "sendThreadPoolQueueHeadWaitTimeMills",
+            "pullThreadPoolQueueHeadWaitTimeMills",
+            "ackThreadPoolQueueSize",
+            "ackThreadPoolQueueHeadWaitTimeMills",
+        ];
+        table.extend(waits.map(|key| (key.into(), "0".into())));
+        for (lane, tickets) in state.lanes.iter().filter(|(lane, _)| lane.is_level()) {
+            table.insert(
+                format!("scheduleMessageOffset_{lane}"),
+                format!("{},{}", tickets.first_open().unwrap_or(tickets.end), tickets.end),
+            );
+        }
+        self.succeed_with_json(caller, &json!({ "table": table }))
+    }
+}
