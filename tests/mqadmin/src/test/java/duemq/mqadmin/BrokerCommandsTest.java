@@ -35,7 +35,7 @@ class BrokerCommandsTest {
     }
 
     @Test
-    void brokerStatusCountsSends() throws Exception {
+    void brokerStatusAndClusterListCountSends() throws Exception {
         ADMIN.createTopic("counted", 1);
         long before = sendsCounted();
 
@@ -43,6 +43,8 @@ class BrokerCommandsTest {
         CLIENTS.send("counted", "b");
 
         Await.until(() -> assertEquals(before + 2, sendsCounted()));
+        List<String> totals = ADMIN.run("clusterList -m").row("DefaultCluster", "duemq");
+        assertTrue(Long.parseLong(totals.get(2)) + Long.parseLong(totals.get(4)) >= 2, "in, yesterday and today");
     }
 
     @Test
