@@ -2,12 +2,11 @@ package duemq.support;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
-import java.util.ArrayDeque;
 import java.util.ArrayList;
-import java.util.Deque;
 import java.util.List;
 import java.util.UUID;
-import java.util.function.Supplier;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.UnaryOperator;
 import org.apache.rocketmq.client.ClientConfig;
 import org.apache.rocketmq.client.consumer.DefaultMQPullConsumer;
 import org.apache.rocketmq.client.consumer.PullResult;
@@ -29,16 +28,19 @@ public final class Clients implements AfterEachCallback, AutoCloseable {
 
     private static final int NO_SUCH_TOPIC = 17;
 
-    private final Supplier<String> nameServer;
-    private final Deque<Runnable> shutdowns = new ArrayDeque<>();
+    private final Server server;
+    private final UnaryOperator<String> spelling;
+    private final List<Runnable> shutdowns = new ArrayList<>();
     private DefaultMQPullConsumer reader;
 
     public Clients(Server server) {
-        this(server::nameServer);
+        this(server, UnaryOperator.identity());
     }
 
-    public Clients(Supplier<String> nameServer) {
-        this.nameServer = nameServer;
+    /** {@code spelling} rewrites the name server's address. */
+    public Clients(Server server, UnaryOperator<String> spelling) {
+        this.server = server;
+        this.spelling = spelling;
     }
 
     @Override
@@ -48,9 +50,12 @@ public final class Clients implements AfterEachCallback, AutoCloseable {
 
     @Override
     public void close() {
-        while (!shutdowns.isEmpty()) {
-            shutdowns.pop().run();
-        }
+        // Side by side, because a 5.x client may take seconds over it.
+        List<CompletableFuture<Void>> ends = shutdowns.stream()
+                .map(shutdown -> CompletableFuture.runAsync(shutdown, task -> new Thread(task).start()))
+                .toList();
+        shutdowns.clear();
+        ends.forEach(CompletableFuture::join);
     }
 
     public DefaultMQProducer producer() throws MQClientException {
@@ -75,10 +80,11 @@ public final class Clients implements AfterEachCallback, AutoCloseable {
 
     /** For any kind of client: they have no interface in common. */
     public <T extends ClientConfig> T start(T client, Start start, Runnable shutdown) throws MQClientException {
-        client.setNamesrvAddr(nameServer.get());
+        client.setNamesrvAddr(spelling.apply(server.nameServer()));
+        server.adjust(client);
         // Clients of one name share routes and connections, which separate applications would not.
         client.setInstanceName(UUID.randomUUID().toString());
-        shutdowns.push(shutdown);
+        shutdowns.add(shutdown);
         // Dozens of starts at once would run into the client's fixed timeouts on a small machine.
         synchronized (Clients.class) {
             start.run();
@@ -99,6 +105,10 @@ public final class Clients implements AfterEachCallback, AutoCloseable {
     public void createTopic(String topic, int queues) throws Exception {
         // The first argument is any topic whose route leads to the broker.
         admin().createTopic(Broker.NAME, topic, queues);
+        awaitRoute(topic, queues);
+    }
+
+    public void awaitRoute(String topic, int queues) throws Exception {
         Await.until("the route of " + topic, () -> queues(topic).size() == queues);
     }
 

@@ -9,6 +9,7 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import org.apache.rocketmq.client.ClientConfig;
 
 /** Apache RocketMQ's name server and broker, from the class path of the tests. */
 public final class RocketMq implements Server {
@@ -57,6 +58,13 @@ public final class RocketMq implements Server {
     @Override
     public String nameServer() {
         return endpoint.nameServer();
+    }
+
+    /** The scenarios would wait 30 s for a new group's retry topic, or for a changed subscription to be known. */
+    @Override
+    public void adjust(ClientConfig client) {
+        client.setPollNameServerInterval(1_000);
+        client.setHeartbeatBrokerInterval(2_000);
     }
 
     /** An orderly stop takes many seconds to save what is about to be deleted. */

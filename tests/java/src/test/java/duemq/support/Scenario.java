@@ -1,5 +1,6 @@
 package duemq.support;
 
+import static org.junit.jupiter.api.Assertions.assertDoesNotThrow;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.time.Duration;
@@ -59,8 +60,8 @@ public abstract class Scenario {
         return (Broker) server;
     }
 
-    protected final String nameServer() {
-        return server.nameServer();
+    protected final Server server() {
+        return server;
     }
 
     /** Asked of duemq alone: whether RocketMQ is early differs from run to run, as it rounds times down. */
@@ -87,17 +88,25 @@ public abstract class Scenario {
         return "refused with " + code;
     }
 
-    private static Server openShared() {
-        Server shared = ON_DUEMQ ? new Broker(Endpoint.ipv4(), SETTINGS) : new RocketMq(SETTINGS);
+    /** The store makes each value once, remembers a failure to make it, and closes the server after the last test. */
+    private static Server shared(ExtensionContext context) {
+        ExtensionContext.Store store = context.getRoot().getStore(ExtensionContext.Namespace.GLOBAL);
+        Server shared = store.getOrComputeIfAbsent(Server.class,
+                key -> ON_DUEMQ ? new Broker(Endpoint.ipv4(), SETTINGS) : new RocketMq(SETTINGS), Server.class);
+        store.getOrComputeIfAbsent("opened", key -> assertDoesNotThrow(() -> openAndWarmUp(shared)));
+        return shared;
+    }
+
+    private static boolean openAndWarmUp(Server shared) throws Exception {
+        shared.open(SERVER);
         try (var first = new Clients(shared)) {
-            shared.open(SERVER);
+            // RocketMQ's broker may register with its name server only 10 s after its start.
+            first.awaitRoute(Broker.NAME, 1);
             // Loading classes on all sides would otherwise count against the timeouts of the first requests.
             first.producer().send(Messages.message("warm-up", "warm-up"));
             first.awaitStored("warm-up", 1);
-        } catch (Exception failure) {
-            throw new IllegalStateException("the scenarios have no server", failure);
         }
-        return shared;
+        return true;
     }
 
     private final class Lifecycle implements BeforeEachCallback, AfterEachCallback {
@@ -109,9 +118,7 @@ public abstract class Scenario {
             group = topic + "-group";
             own = ownBroker();
             if (own == null) {
-                // JUnit closes it after the last test.
-                server = context.getRoot().getStore(ExtensionContext.Namespace.GLOBAL)
-                        .getOrComputeIfAbsent(Server.class, key -> openShared(), Server.class);
+                server = shared(context);
             } else {
                 own.open(topic);
                 server = own;

@@ -1,6 +1,7 @@
 package duemq.support;
 
 import java.io.IOException;
+import org.apache.rocketmq.client.ClientConfig;
 
 /** A broker with its name service. */
 public interface Server extends AutoCloseable {
@@ -11,6 +12,10 @@ public interface Server extends AutoCloseable {
 
     @Override
     void close() throws IOException;
+
+    /** Sees each client before its start. */
+    default void adjust(ClientConfig client) {
+    }
 
     /** A client that knows no name server asks a public host for one. */
     default void becomeTheFallback() {

@@ -14,6 +14,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.stream.Stream;
+import org.apache.rocketmq.common.message.Message;
 import org.apache.rocketmq.common.message.MessageExt;
 import org.junit.jupiter.api.function.Executable;
 
@@ -23,7 +24,7 @@ public final class Transcript {
     private static final Set<String> VOLATILE_PROPERTIES = Set.of(
             "UNIQ_KEY", "ORIGIN_MESSAGE_ID", "CONSUME_START_TIME", "MAX_OFFSET", "DUEMQ_DUE_MS", "TIMER_DELIVER_MS",
             "TIMER_OUT_MS", "TIMER_ENQUEUE_MS", "TIMER_DEQUEUE_MS", "__transactionId__", "CORRELATION_ID",
-            "REPLY_TO_CLIENT", "PUSH_REPLY_TIME", "ARRIVE_TIME", "TRANSACTION_CHECK_TIMES");
+            "REPLY_TO_CLIENT", "TTL", "PUSH_REPLY_TIME", "ARRIVE_TIME", "TRANSACTION_CHECK_TIMES");
     private static final String SEPARATOR = "\t";
 
     private final Map<String, String> facts = new LinkedHashMap<>();
@@ -55,12 +56,7 @@ public final class Transcript {
         expectations.add(() -> assertEquals(String.valueOf(expected), seen, label));
     }
 
-    /** Notes a fact for the comparison alone. */
-    public void note(String label, Object actual) {
-        assertNull(facts.put(label, String.valueOf(actual)), "the label is used twice: " + label);
-    }
-
-    /** Notes all that a listener can read from a message. */
+    /** Notes what a listener can read from a message, for the comparison alone. */
     public void describe(String label, MessageExt message) {
         note(label + ", topic", message.getTopic());
         note(label + ", queue", message.getQueueId());
@@ -69,6 +65,10 @@ public final class Transcript {
         note(label + ", flag", message.getFlag());
         note(label + ", system flag", message.getSysFlag());
         note(label + ", reconsume times", message.getReconsumeTimes());
+        describeProperties(label, message);
+    }
+
+    public void describeProperties(String label, Message message) {
         new TreeMap<>(message.getProperties()).forEach((name, value) ->
                 note(label + ", property " + name, VOLATILE_PROPERTIES.contains(name) ? "present" : value));
     }
@@ -81,5 +81,9 @@ public final class Transcript {
         Files.write(
                 Files.createDirectories(directory(server)).resolve(scenario),
                 facts.entrySet().stream().map(fact -> fact.getKey() + SEPARATOR + fact.getValue()).toList());
+    }
+
+    private void note(String label, Object actual) {
+        assertNull(facts.put(label, String.valueOf(actual)), "the label is used twice: " + label);
     }
 }
