@@ -155,5 +155,51 @@
         </plugins>
       </build>
     </profile>
+    <!-- The run script enters a network namespace for the first of these executions. -->
+    <profile>
+      <id>differential</id>
+      <dependencies>
+        <dependency>
+          <groupId>org.apache.rocketmq</groupId>
+          <artifactId>rocketmq-broker</artifactId>
+          <version>${client}</version>
+          <scope>test</scope>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.rocketmq</groupId>
+          <artifactId>rocketmq-namesrv</artifactId>
+          <version>${client}</version>
+          <scope>test</scope>
+        </dependency>
+      </dependencies>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-surefire-plugin</artifactId>
+            <executions>
+              <execution>
+                <id>rocketmq</id>
+                <configuration>
+                  <groups>scenario</groups>
+                  <excludedGroups>duemq-only</excludedGroups>
+                  <reportNameSuffix>rocketmq</reportNameSuffix>
+                  <systemPropertyVariables>
+                    <scenario.server>rocketmq</scenario.server>
+                    <!-- RocketMQ calls for no rebalance when a group's retry topic appears. -->
+                    <rocketmq.client.rebalance.waitInterval>1000</rocketmq.client.rebalance.waitInterval>
+                  </systemPropertyVariables>
+                </configuration>
+              </execution>
+              <execution>
+                <id>comparison</id>
+                <configuration>
+                  <groups>comparison</groups>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
   </profiles>
 </project>
