@@ -5,6 +5,8 @@ use std::time::Instant;
 
 use duemq::state::Topics;
 use duemq::units::TopicId;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
 
 pub const WINDOW_SECONDS: [u64; 3] = [60, 3600, 86_400];
 /// A window is this many parts, of which the newest is still filling.
@@ -37,11 +39,22 @@ pub struct Rates {
     ends: HashMap<TopicId, u64>,
     /// Without a group, what entered the topic.
     meters: BTreeMap<(TopicId, Option<String>), Meter>,
+    /// What entered and what was consumed since the start: by yesterday's local midnight, by today's, and by now.
+    pub totals: [[u64; 2]; 3],
+    today: Option<Date>,
+    zone: TimeZone,
 }
 
 impl Rates {
     pub fn new(topics: &Topics) -> Rates {
-        Rates { started: Instant::now(), ends: ends(topics).collect(), meters: BTreeMap::new() }
+        Rates {
+            started: Instant::now(),
+            ends: ends(topics).collect(),
+            meters: BTreeMap::new(),
+            totals: Default::default(),
+            today: None,
+            zone: TimeZone::system(),
+        }
     }
 
     pub fn sample(&mut self, topics: &Topics) {
@@ -49,12 +62,18 @@ impl Rates {
         for (topic, end) in ends(topics) {
             if let count @ 1.. = end - self.ends.insert(topic, end).unwrap_or(0) {
                 self.meters.entry((topic, None)).or_default().add(now, count);
+                self.totals[2][0] += count;
             }
         }
         self.meters.retain(|_, meter| meter.sums(now)[2] > 0);
+        let today = jiff::Timestamp::now().to_zoned_datetime(self.zone.clone()).date();
+        if self.today.replace(today).is_some_and(|before| before != today) {
+            self.totals.copy_within(1.., 0);
+        }
     }
 
     pub fn count_consumed(&mut self, topic: TopicId, group: &str, count: u64) {
+        self.totals[2][1] += count;
         self.meters
             .entry((topic, Some(group.into())))
             .or_default()

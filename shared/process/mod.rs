@@ -72,7 +72,10 @@ pub const SUPERVISOR: &str = "DUEMQ_SUPERVISOR";
 fn die_with_supervisor() -> anyhow::Result<()> {
     if let Ok(supervisor) = std::env::var(SUPERVISOR) {
         nix::sys::prctl::set_pdeathsig(nix::sys::signal::Signal::SIGKILL)?;
-        anyhow::ensure!(nix::unistd::getppid().to_string() == supervisor, "duemq up has gone");
+        if nix::unistd::getppid().to_string() != supervisor {
+            // It died too soon for the kernel to send this.
+            nix::sys::signal::raise(nix::sys::signal::Signal::SIGKILL)?;
+        }
     }
     Ok(())
 }

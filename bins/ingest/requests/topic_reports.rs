@@ -132,6 +132,8 @@ impl Broker {
     }
 
     pub(super) fn runtime(&mut self, caller: Caller) -> Handled {
+        self.log_offsets();
+        self.rates.sample(&self.ledger.state().topics);
         let state = self.ledger.state();
         let [entered, consumed] = [true, false]
             .map(|entered| format!("{:.2}", self.rates.per_second(|_, group| group.is_none() == entered)));
@@ -166,6 +168,14 @@ impl Broker {
             "ackThreadPoolQueueHeadWaitTimeMills",
         ];
         table.extend(waits.map(|key| (key.into(), "0".into())));
+        for (when, [entered, consumed]) in
+            ["YesterdayMorning", "TodayMorning", "TodayNow"].into_iter().zip(self.rates.totals)
+        {
+            table.extend([
+                (format!("msgPutTotal{when}"), entered.to_string()),
+                (format!("msgGetTotal{when}"), consumed.to_string()),
+            ]);
+        }
         for (lane, tickets) in state.lanes.iter().filter(|(lane, _)| lane.is_level()) {
             table.insert(
                 format!("scheduleMessageOffset_{lane}"),
