@@ -11,6 +11,8 @@ use crate::limits;
 
 const UNITS: [(char, u64); 4] = [('d', 86_400), ('h', 3600), ('m', 60), ('s', 1)];
 
+const COMMAS: [char; 3] = [',', '，', '、'];
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LevelTable(Vec<Duration>);
 
@@ -70,8 +72,15 @@ impl FromStr for LevelTable {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> Result<LevelTable> {
+        // Two commas in a row could stand for a level that is missing, which would renumber the rest.
+        ensure!(
+            text.trim().trim_end_matches(COMMAS).split(COMMAS).all(|part| !part.trim().is_empty())
+                || text.trim().is_empty(),
+            "a comma has no level before it"
+        );
         let delays = text
-            .split_whitespace()
+            .split(|c: char| c.is_whitespace() || COMMAS.contains(&c))
+            .filter(|word| !word.is_empty())
             .zip(1..)
             .map(|(word, level)| parse_delay(word).with_context(|| format!("level {level} is {word:?}")));
         LevelTable::new(delays.collect::<Result<_>>()?)
@@ -129,7 +138,9 @@ mod tests {
 
     #[test]
     fn spacing_does_not_matter() {
-        assert_eq!(" 90s \t120s  1d ".parse::<LevelTable>().unwrap().to_string(), "90s 2m 1d");
+        for text in [" 90s \t120s  1d ", "90s,120s, 1d,", "90s\u{3000}120s\u{a0}1d", "90s，120s、1d"] {
+            assert_eq!(text.parse::<LevelTable>().unwrap().to_string(), "90s 2m 1d");
+        }
     }
 
     #[test]
@@ -137,7 +148,9 @@ mod tests {
         let many = "1s ".repeat(65);
         for (text, cause) in [
             ("1s 5", "level 2 is \"5\""),
-            ("1s,5s", "spaces between levels"),
+            ("1s;5s", "spaces between levels"),
+            ("1s,,5s", "a comma has no level"),
+            ("1s 1x", "level 2 is \"1x\""),
             ("-1s", "level 1"),
             ("500ms", "s, m, h or d"),
             ("99999999999999999d", "longest delay is 36500d"),

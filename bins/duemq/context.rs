@@ -1,20 +1,22 @@
 //! What all commands share: finding the broker, and printing.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal, Read, Write};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use comfy_table::{CellAlignment, Table, presets};
 use duemq::config::{Config, Source};
+use duemq::log::Message;
 use duemq::process::{Location, Role, Runtime, printable};
 use duemq::units::Time;
 use duemq::wire::client::{Client, succeeded};
 use duemq::wire::codes::result;
 use duemq::wire::frame::Kind;
+use duemq::wire::message::unpacked;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Options {
     #[command(flatten)]
     pub location: Location,
@@ -34,14 +36,22 @@ impl Options {
 
     /// A running broker goes by its file as it was at the start, so later edits don't count here either.
     pub fn config(&self) -> Result<Config> {
+        self.source()?.parse()
+    }
+
+    pub fn source(&self) -> Result<Source> {
         let source = Source::read(self.location.config.as_deref())?;
         let runtime = Runtime::from_env().unwrap_or_else(Runtime::system);
         let is_running = runtime.watch(Role::Ingest).is_some_and(|ingest| ingest.owner_is_alive());
-        runtime
-            .settings()
-            .filter(|running| is_running && running.path == source.path)
-            .unwrap_or(source)
-            .parse()
+        Ok(runtime.settings().filter(|running| is_running && running.path == source.path).unwrap_or(source))
+    }
+
+    /// How a command that is suggested to the user begins.
+    pub fn command(&self) -> String {
+        match &self.location.config {
+            Some(path) => format!("duemq -c {}", quoted(&path.to_string_lossy())),
+            None => "duemq".into(),
+        }
     }
 
     /// An object for each of `values`, or one table of their `row`s.
@@ -106,6 +116,20 @@ pub fn confirm(what: &str) -> Result<()> {
     let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
     ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), "nothing was changed");
     Ok(())
+}
+
+/// As one word for a shell.
+pub fn quoted(word: &str) -> String {
+    shlex::try_quote(word).unwrap_or_default().into()
+}
+
+/// Up to `most` bytes of a body as its producer wrote it, or as it is stored if it cannot be unpacked.
+pub fn body_of(message: &Message, most: u64) -> Vec<u8> {
+    let mut plain = Vec::new();
+    match unpacked(message.sys_flag, message.body).and_then(|body| body.take(most).read_to_end(&mut plain)) {
+        Ok(_) => plain,
+        Err(_) => message.body[..message.body.len().min(most as usize)].into(),
+    }
 }
 
 pub fn messages(count: u64) -> String {

@@ -47,7 +47,7 @@ pub struct Change {
 }
 
 #[derive(Serialize)]
-struct Shown {
+pub struct Shown {
     msg_id: String,
     offset_msg_id: String,
     /// The one that it was first sent to.
@@ -59,6 +59,39 @@ struct Shown {
     died_ms: i64,
     /// Bytes that are not UTF-8 show as U+FFFD.
     body: String,
+}
+
+impl Shown {
+    fn new(letter: &Received, longest_body: usize) -> Shown {
+        let body = letter.plain_body().unwrap_or_else(|_| letter.body.clone());
+        Shown {
+            msg_id: id_of(letter),
+            offset_msg_id: OffsetId::new(letter.store_host, letter.position).as_str().into(),
+            topic: letter.property(RETRY_TOPIC).map(String::from),
+            tag: letter.property(TAGS).map(String::from),
+            keys: letter
+                .property(KEYS)
+                .into_iter()
+                .flat_map(str::split_whitespace)
+                .map(String::from)
+                .collect(),
+            reconsume_times: letter.reconsume_times,
+            born_ms: letter.born_millis,
+            died_ms: letter.store_millis,
+            body: String::from_utf8_lossy(&body).chars().take(longest_body).collect(),
+        }
+    }
+}
+
+/// With the start of their bodies.
+pub fn oldest(client: &mut Client, group: &str, most: usize) -> Result<Vec<Shown>> {
+    let mut letters = Vec::new();
+    each_page(client, &Choice { group: group.into(), id: None }, most as u64, |_, page| {
+        letters
+            .extend(page.iter().take(most - letters.len()).map(|letter| Shown::new(letter, BODY_IN_A_TABLE)));
+        Ok(())
+    })?;
+    Ok(letters)
 }
 
 pub fn run(options: &Options, command: &Command) -> Result<()> {
@@ -89,25 +122,9 @@ fn list(options: &Options, choice: &Choice) -> Result<()> {
         )
     };
     let mut unprinted = Vec::new();
-    let count = each_page(&mut connect(&options.config()?)?, choice, |_, page| {
-        unprinted.extend(page.iter().map(|letter| Shown {
-            msg_id: id_of(letter),
-            offset_msg_id: OffsetId::new(letter.store_host, letter.position).as_str().into(),
-            topic: letter.property(RETRY_TOPIC).map(String::from),
-            tag: letter.property(TAGS).map(String::from),
-            keys:
-                letter.property(KEYS).into_iter().flat_map(str::split_whitespace).map(String::from).collect(),
-            reconsume_times: letter.reconsume_times,
-            born_ms: letter.born_millis,
-            died_ms: letter.store_millis,
-            body: {
-                let body = letter.plain_body().unwrap_or_else(|_| letter.body.clone());
-                String::from_utf8_lossy(&body)
-                    .chars()
-                    .take(if options.json { usize::MAX } else { BODY_IN_A_TABLE })
-                    .collect()
-            },
-        }));
+    let count = each_page(&mut connect(&options.config()?)?, choice, u64::MAX, |_, page| {
+        let longest_body = if options.json { usize::MAX } else { BODY_IN_A_TABLE };
+        unprinted.extend(page.iter().map(|letter| Shown::new(letter, longest_body)));
         if options.json || unprinted.len() >= ROWS_PER_TABLE {
             print(&std::mem::take(&mut unprinted))
         } else {
@@ -125,19 +142,21 @@ fn list(options: &Options, choice: &Choice) -> Result<()> {
 fn remove(options: &Options, Change { choice, yes }: &Change, replay: bool) -> Result<()> {
     let (config, verb) = (options.config()?, if replay { "replay" } else { "purge" });
     if choice.id.is_none() && !yes {
-        let count = each_page(&mut connect(&config)?, choice, |_, _| Ok(()))?;
+        let count = each_page(&mut connect(&config)?, choice, u64::MAX, |_, _| Ok(()))?;
         ensure!(count > 0, "the group has no dead letters");
         confirm(&format!("{verb} {}", messages(count)))?;
     }
     let mut done = 0;
-    let outcome = each_page(&mut connect(&config)?, choice, |client, page| {
+    let outcome = each_page(&mut connect(&config)?, choice, u64::MAX, |client, page| {
         let request = |few: &[Received]| RemoveDeadLetters {
             group: choice.group.clone(),
             positions: few.iter().map(|letter| letter.position).collect(),
             replay,
         };
-        let requests: Vec<_> = page.chunks(POSITIONS_PER_REQUEST).map(request).collect();
-        done += ask_each::<u64>(client, request::DEAD_LETTERS, &requests)?.iter().sum::<u64>();
+        // One request at a time, or one that waits for the disk would be overtaken.
+        for few in page.chunks(POSITIONS_PER_REQUEST) {
+            done += ask_each::<u64>(client, request::DEAD_LETTERS, &[request(few)])?[0];
+        }
         Ok(())
     });
     outcome.with_context(|| format!("stopped after {}", messages(done)))?;
@@ -155,6 +174,7 @@ fn remove(options: &Options, Change { choice, yes }: &Change, replay: bool) -> R
 fn each_page(
     client: &mut Client,
     choice: &Choice,
+    enough: u64,
     mut each: impl FnMut(&mut Client, &[Received]) -> Result<()>,
 ) -> Result<u64> {
     let topic = &format!("{DEAD_LETTER_PREFIX}{}", choice.group);
@@ -169,7 +189,7 @@ fn each_page(
     let mut count = 0;
     for queue in 0..queues.read_queue_nums {
         let (mut offset, end) = (0, client.offset(request::MAX_OFFSET, topic, queue, &[])?);
-        while offset < end {
+        while offset < end && count < enough {
             let mut pulled = client.pull(&Pull {
                 group: TOOLS_GROUP,
                 topic,

@@ -1,26 +1,33 @@
 //! `duemq`: the command line.
 
 mod brakes;
+mod check_config;
 mod clock;
+mod console;
 mod consume;
 mod context;
 mod dead_letters;
+mod doctor;
 mod groups;
 mod levels;
+mod manual;
 mod offline;
 mod pending;
 mod send;
+mod sight;
 mod status;
 mod systemd;
 mod times;
 mod topics;
 mod up;
+mod upgrade;
+mod why;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use duemq::process::printable;
 use duemq::wire::admin::Action;
 
@@ -45,6 +52,8 @@ enum Command {
     Send(send::Arguments),
     /// Print a topic's messages as they arrive, and how late each was
     Consume(consume::Arguments),
+    /// Say where a message is, and what keeps it from each consumer group
+    Why(why::Arguments),
     /// List the messages that are waiting, in due order
     Pending(pending::Arguments),
     /// Withdraw pending messages, by id, by key or by filter
@@ -78,6 +87,14 @@ enum Command {
     Dlq(dead_letters::Command),
     /// Show each process of the broker, and its counters
     Status,
+    /// Check the broker and its host. It exits with 0 if all is well, 1 for a warning, 2 if critical, 3 if it cannot tell
+    Doctor(doctor::Arguments),
+    /// Check a broker.conf as a start does, and print the settings in effect
+    CheckConfig(check_config::Arguments),
+    /// Serve the web console, /metrics and /healthz. `duemq up` and systemd run it
+    Console,
+    /// Print the log's records, also from a stopped or damaged store
+    Dump(offline::dump::Arguments),
     /// Check every record and index entry of the store, running or not
     Verify,
     /// Copy the store, running or not, to a new directory
@@ -85,6 +102,13 @@ enum Command {
     /// Deal with a step of the wall clock
     #[command(subcommand)]
     Clock(clock::Command),
+    /// Give a running broker's store the newest format, after which an older duemq refuses it
+    UpgradeStore(upgrade::Arguments),
+    /// Print the script that completes duemq's commands in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page, in roff
+    #[command(hide = true)]
+    Manual,
     /// What the systemd units run
     #[command(subcommand, hide = true)]
     Systemd(systemd::Command),
@@ -92,7 +116,12 @@ enum Command {
 
 fn main() -> ExitCode {
     let Arguments { options, command } = Arguments::parse();
-    let Err(error) = run(&options, command) else { return ExitCode::SUCCESS };
+    let failure =
+        if matches!(command, Command::Doctor(_)) { doctor::EXIT_UNKNOWN.into() } else { ExitCode::FAILURE };
+    let error = match run(&options, command) {
+        Ok(code) => return code,
+        Err(error) => error,
+    };
     // As in `duemq consume | head`.
     if error
         .downcast_ref::<context::OutputFailed>()
@@ -100,11 +129,19 @@ fn main() -> ExitCode {
     {
         eprintln!("duemq: {}", printable(&format!("{error:#}")));
     }
-    ExitCode::FAILURE
+    failure
 }
 
-fn run(options: &Options, command: Command) -> Result<()> {
+fn run(options: &Options, command: Command) -> Result<ExitCode> {
     match command {
+        Command::Console => return Ok(console::run(options.clone())),
+        Command::Doctor(arguments) => return doctor::run(options, &arguments),
+        Command::Why(arguments) => why::run(options, &arguments),
+        Command::CheckConfig(arguments) => check_config::run(options, &arguments),
+        Command::Dump(arguments) => offline::dump::run(options, &arguments),
+        Command::UpgradeStore(arguments) => upgrade::run(options, &arguments),
+        Command::Completions { shell } => manual::completions(Arguments::command(), shell),
+        Command::Manual => manual::page(Arguments::command()),
         Command::Up => up::run(options),
         Command::Send(arguments) => send::run(options, &arguments),
         Command::Consume(arguments) => consume::run(options, &arguments),
@@ -123,5 +160,6 @@ fn run(options: &Options, command: Command) -> Result<()> {
         Command::Backup(arguments) => offline::backup::run(options, &arguments),
         Command::Clock(command) => clock::run(options, &command),
         Command::Systemd(command) => systemd::run(options, &command),
-    }
+    }?;
+    Ok(ExitCode::SUCCESS)
 }

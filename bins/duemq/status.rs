@@ -1,21 +1,17 @@
 //! `duemq status`: read from the processes' counter files, so it works while they are stuck.
 
-use std::time::Duration;
-
 use anyhow::{Result, ensure};
-use duemq::process::{Counter, Counters, Role, Runtime};
-use duemq::units::{Time, micros_since_boot};
+use duemq::process::{Counter, Runtime};
+use duemq::units::Time;
 use indicatif::HumanBytes;
 use serde::Serialize;
 
 use crate::context::{Options, local_time, millis, table};
-
-/// Several missed beats.
-const STUCK_AFTER: Duration = Duration::from_secs(3);
+use crate::sight::{Process, Processes};
 
 #[derive(Serialize)]
-struct Status {
-    processes: Vec<Process>,
+struct Status<'a> {
+    processes: &'a [Process],
     disk_full: bool,
     clock_held_back_ms: u64,
     clamped: u64,
@@ -23,17 +19,6 @@ struct Status {
     resends: u64,
     damaged: u64,
     expired_unconsumed: u64,
-}
-
-#[derive(Serialize)]
-struct Process {
-    name: String,
-    state: &'static str,
-    pid: Option<u64>,
-    started_ms: Option<u64>,
-    restarts: u64,
-    dirty_bytes: Option<u64>,
-    dirty_budget: Option<u64>,
 }
 
 pub fn run(options: &Options) -> Result<()> {
@@ -44,12 +29,10 @@ pub fn run(options: &Options) -> Result<()> {
         "no broker that this user may see has the store {}",
         config.store.root().display()
     );
-    let roles: Vec<_> = Role::all(runtime.lanes()).map(|role| (role, runtime.watch(role))).collect();
-    let total = |counter| {
-        roles.iter().flat_map(|(_, counters)| counters).map(|counters| counters.get(counter)).sum::<u64>()
-    };
+    let processes = Processes::watch(&runtime, &config);
+    let total = |counter| processes.total(counter);
     let status = Status {
-        processes: roles.iter().map(|(role, counters)| process(*role, counters.as_ref())).collect(),
+        processes: &processes.0,
         disk_full: total(Counter::DiskFull) > 0,
         clock_held_back_ms: total(Counter::ClockHeldBackMillis),
         clamped: total(Counter::Clamped),
@@ -59,31 +42,9 @@ pub fn run(options: &Options) -> Result<()> {
         expired_unconsumed: total(Counter::ExpiredUnconsumed),
     };
     options.print(&status, describe)?;
-    let unwell = status.processes.iter().filter(|process| process.state != "up").count();
+    let unwell = status.processes.iter().filter(|process| !process.is_up()).count();
     ensure!(unwell == 0, "{unwell} of {} processes are not up", status.processes.len());
     Ok(())
-}
-
-fn process(role: Role, counters: Option<&Counters>) -> Process {
-    let alive = counters.filter(|counters| counters.owner_is_alive());
-    let get = |counter| alive.map(|counters| counters.get(counter));
-    let state = match get(Counter::LastBeat).map(|beat| Time(micros_since_boot()).since(Time(beat as i64))) {
-        None => "down",
-        Some(silence) if silence >= STUCK_AFTER => "stuck",
-        Some(_) if get(Counter::Ready) == Some(1) => "up",
-        Some(_) if role == Role::Ingest => "recovering",
-        Some(_) => "waiting",
-    };
-    let dirty_budget = get(Counter::DirtyBudget).filter(|&budget| budget > 0);
-    Process {
-        name: role.to_string(),
-        state,
-        pid: get(Counter::Pid),
-        started_ms: get(Counter::StartedMillis),
-        restarts: counters.map_or(0, |counters| counters.get(Counter::Starts).saturating_sub(1)),
-        dirty_bytes: dirty_budget.and(get(Counter::DirtyBytes)),
-        dirty_budget,
-    }
 }
 
 fn describe(status: &Status) -> String {
@@ -91,16 +52,18 @@ fn describe(status: &Status) -> String {
         let dirty = process.dirty_bytes.zip(process.dirty_budget);
         vec![
             process.name.clone(),
-            process.state.into(),
+            process.state.name(),
             process.pid.map_or("-".into(), |pid| pid.to_string()),
-            process.started_ms.map_or("-".into(), |started| local_time(Time::from_millis(started as i64))),
+            process.since_ms.map_or("-".into(), |since| local_time(Time::from_millis(since))),
             process.restarts.to_string(),
+            process.memory_bytes.map_or("-".into(), |bytes| HumanBytes(bytes).to_string()),
             dirty.map_or(String::new(), |(dirty, budget)| {
                 format!("{} of {}", HumanBytes(dirty), HumanBytes(budget))
             }),
         ]
     });
-    let mut text = table(&["PROCESS", "STATE", "PID", "SINCE", "RESTARTS", "DIRTY"], &[0, 1, 3, 5], rows);
+    let mut text =
+        table(&["PROCESS", "STATE", "PID", "SINCE", "RESTARTS", "MEMORY", "DIRTY"], &[0, 1, 3, 6], rows);
     let counts = [
         (status.refused_sends, "Refused sends"),
         (status.clamped, "Levels above the table"),

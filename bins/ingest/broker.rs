@@ -12,8 +12,9 @@ use crate::groups::Groups;
 use crate::lookups::Lookups;
 use crate::net::Clients;
 use crate::peers::{Delivery, Indexing, Lanes};
+use crate::progress::Progress;
 use crate::rates::Rates;
-use crate::requests::{Checks, Emptying, Locks, Relays, UnloggedOffsets};
+use crate::requests::{Checks, Emptying, Locks, RefusedSends, Relays, UnloggedOffsets};
 use crate::resends::Resends;
 use crate::store::Ledger;
 use crate::store::retention::Retention;
@@ -36,6 +37,8 @@ pub struct Broker {
     pub emptying: Option<Emptying>,
     pub rates: Rates,
     pub unlogged_offsets: UnloggedOffsets,
+    pub progress: Progress,
+    pub refused: RefusedSends,
     pub waiting: Waiting,
     pub lookups: Lookups,
     pub resends: Resends,
@@ -94,11 +97,22 @@ impl Broker {
         self.lanes.serve(&mut self.ledger, &self.indexing, &self.clock, edge);
     }
 
+    pub fn publish_backlog(&self) {
+        let Some(tallies) = &self.ledger.tallies else { return };
+        self.ledger
+            .state()
+            .lanes
+            .iter()
+            .for_each(|(&lane, state)| tallies.set_pending(lane, state.pending()));
+    }
+
     pub fn publish_counters(&self) {
         let counters = &self.pulse.counters;
         counters.set(Counter::DirtyBytes, self.ledger.dirty());
         counters.set(Counter::DirtyBudget, self.ledger.dirty_budget);
         counters.set(Counter::Committed, self.ledger.committed().0);
+        counters.set(Counter::Indexed, self.indexing.indexed().0);
+        counters.set(Counter::SyncingSince, self.ledger.syncing_since().unwrap_or(0) as u64);
         counters.set(Counter::DiskFull, self.ledger.space.shortage().is_some().into());
         counters.set(Counter::ClockHeldBackMillis, self.clock.held_back().as_millis() as u64);
     }

@@ -114,7 +114,7 @@ impl EventLoop {
         // Releases and their consumers first: reading requests is the long part of a busy round.
         self.broker.serve_peers();
         self.broker.ledger.write();
-        self.broker.clients.flush(self.broker.ledger.committed());
+        self.flush();
 
         let committed = self.broker.ledger.committed();
         self.broker.serve_lookups();
@@ -135,15 +135,20 @@ impl EventLoop {
             self.broker.serve_peers();
             self.broker.ledger.write();
         }
+        self.flush();
+        Ok(())
+    }
+
+    /// The counters first, so that a tool which reads the log sees all that a client was told.
+    fn flush(&mut self) {
         self.broker.publish_counters();
         self.broker.clients.flush(self.broker.ledger.committed());
-        Ok(())
     }
 
     fn handle(&mut self, event: &Event) {
         let (broker, hung_up) = (&mut self.broker, event.is_read_closed() || event.is_error());
         match Source::of(event.token()) {
-            Source::Synced | Source::Peer(Role::Ingest) => {}
+            Source::Synced | Source::Peer(Role::Ingest | Role::Console) => {}
             Source::Signal => self.signals.pending().for_each(|signal| self.on_signal(signal)),
             Source::Listener => self.accept(),
             Source::Hub => self.welcome_peers(),
@@ -203,7 +208,7 @@ impl EventLoop {
         for arrival in hub.arrivals(registry) {
             let role = arrival.0.role;
             let welcomed = match role {
-                Role::Ingest => continue,
+                Role::Ingest | Role::Console => continue,
                 Role::Dispatcher => {
                     hub.welcome(arrival, &store, registry).map(|link| broker.indexing.connect(link))
                 }
@@ -228,6 +233,7 @@ impl EventLoop {
         let broker = &mut self.broker;
         broker.pulse.beat();
         broker.log_offsets();
+        broker.publish_backlog();
         broker.ledger.tick(broker.retention.longest_segment_use());
         let generation = broker.retention.generation;
         broker.retention.tick(&mut broker.ledger, broker.clock.now(), &broker.pulse.counters);
@@ -247,6 +253,7 @@ impl EventLoop {
         if self.ticks.is_multiple_of(TICKS_BETWEEN_WARNINGS) {
             broker.warn_if_clock_is_held();
             broker.warn_if_table_is_unaccepted();
+            broker.progress.forget_departed(|client| broker.clients.peer(client).is_some());
         }
         self.ticks += 1;
         let lanes = broker.ledger.state().lanes_in_use();

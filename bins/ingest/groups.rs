@@ -7,7 +7,7 @@ use duemq::link::messages::Filter;
 use duemq::wire::Refusal;
 use duemq::wire::bodies::{ConsumerData, Manner};
 use duemq::wire::codes::result;
-use duemq::wire::properties::tag_hash;
+use duemq::wire::properties::{tag_hash, tags};
 use duemq::{limits, sql};
 
 use crate::net::ClientId;
@@ -15,10 +15,6 @@ use crate::net::ClientId;
 /// How long after a topic's creation a request for its route means that a consumer is looking for it.
 const NEW_TOPIC: Duration = Duration::from_secs(10);
 pub const SQL: &str = "SQL92";
-
-pub fn tags(expression: &str) -> impl Iterator<Item = &str> {
-    expression.split("||").map(str::trim).filter(move |tag| !tag.is_empty() && expression.trim() != "*")
-}
 
 pub fn parse_filter(language: Option<&str>, expression: &str) -> Result<Filter, Refusal> {
     let bad = |cause: String| Refusal::new(result::BAD_SUBSCRIPTION, cause);

@@ -8,6 +8,7 @@ mod groups;
 mod lookups;
 mod net;
 mod peers;
+mod progress;
 mod rates;
 mod requests;
 mod resends;

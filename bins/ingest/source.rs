@@ -25,7 +25,7 @@ impl Source {
         Token(match self {
             Source::Synced => 0,
             Source::Listener => 1,
-            Source::Hub | Source::Peer(Role::Ingest) => 2,
+            Source::Hub | Source::Peer(Role::Ingest | Role::Console) => 2,
             Source::Peer(Role::Dispatcher) => 3,
             Source::Peer(Role::Delivery) => 4,
             Source::Signal => 5,

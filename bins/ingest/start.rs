@@ -29,11 +29,11 @@ pub fn start(location: &Location) -> Result<EventLoop> {
     let poll = Poll::new()?;
     let signals = watch_signals(poll.registry())?;
     let (source, config) = read_settings(location)?;
-    config.store.inspect()?;
+    let address = config.check()?;
     drop(config.store.lock()?);
     let listeners =
         config.network.listen(inherit::listeners().context("cannot take over the listening sockets")?)?;
-    let address = config.network.advertised()?;
+
     config.store.create_directories()?;
     let lock = config.store.lock()?;
     let store = match config.store.inspect()? {
@@ -68,6 +68,8 @@ pub fn start(location: &Location) -> Result<EventLoop> {
     let mut ledger = Ledger::open(&store, state, next_base, clock.now().max(latest), space, syncer)?;
     ledger.dirty_budget = DirtyBudget::in_force(&runtime, Role::Ingest, |config| config.ingest_dirty)?;
 
+    ledger.tallies = Some(runtime.create_tallies()?);
+
     let hub = Hub::open(&runtime, poll.registry())?;
     let mut broker = Broker {
         rates: Rates::new(&ledger.state().topics),
@@ -93,6 +95,8 @@ pub fn start(location: &Location) -> Result<EventLoop> {
         needs_tick: false,
         groups: Default::default(),
         unlogged_offsets: Default::default(),
+        progress: Default::default(),
+        refused: Default::default(),
         complaints: Default::default(),
         config,
         clock,

@@ -9,7 +9,11 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use encoding_rs::UTF_8;
 use java_properties::{LineContent, PropertiesIter};
 
+use super::foreign;
 use crate::units::{GIB, KIB, MIB};
+
+/// More than RocketMQ has in all.
+const UNKNOWN_KEYS: usize = 1000;
 
 struct Setting {
     /// Zero for one that is not from the file.
@@ -75,17 +79,36 @@ impl Settings {
         parsed.map(Some).with_context(|| format!("{place}{key} is {value:?}"))
     }
 
-    /// Returns the warnings, with one for the keys that nobody took.
+    /// An error does not repeat the value.
+    pub fn take_secret(
+        &mut self,
+        key: &'static str,
+        parse: impl FnOnce(&str) -> Result<String>,
+    ) -> Result<Option<String>> {
+        self.known.push(key);
+        let parse = |Setting { line, value }| parse(&value).with_context(|| format!("line {line}: {key}"));
+        self.unread.remove(key).map(parse).transpose()
+    }
+
+    pub fn ignore_if_empty(&mut self, key: &str) {
+        self.unread.retain(|other, setting| other != key || !setting.value.is_empty());
+    }
+
+    /// Returns the warnings, with those about the keys that nobody took.
     pub fn finish(mut self) -> Result<Vec<String>> {
         for (key, setting) in &self.unread {
             if let Some(meant) = self.known.iter().find(|known| known.eq_ignore_ascii_case(key)) {
                 bail!("line {}: {key} is spelled {meant}", setting.line);
             }
         }
-        if !self.unread.is_empty() {
-            let keys = self.unread.into_keys().collect::<Vec<_>>().join(", ");
-            self.warnings.push(format!("these keys mean nothing to duemq and are ignored: {keys}"));
-        }
+        let mut unread: Vec<_> =
+            self.unread.iter().map(|(key, setting)| (setting.line, key.as_str())).collect();
+        unread.sort();
+        ensure!(
+            unread.len() <= UNKNOWN_KEYS,
+            "the file has more than {UNKNOWN_KEYS} keys that duemq does not know"
+        );
+        self.warnings.extend(foreign::explain(&unread, &self.known));
         Ok(self.warnings)
     }
 }

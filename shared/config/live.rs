@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::file::Settings;
 use super::{Config, Overflow, Source, interpret};
+use crate::state::Setting;
 
 pub const LEVELS: &str = "messageDelayLevel";
 const LONGEST_VALUE: usize = 1024;
@@ -57,6 +58,12 @@ impl Source {
             settings.pairs().find(|&(other, _)| other == key).map(|(_, value)| value.into())
         };
         Settings::parse(&self.bytes).ok().and_then(find).unwrap_or_default()
+    }
+
+    /// The file with the changes that were made to a running broker, apart from those that an edit has overtaken.
+    pub fn parse_with_stored(&self, stored: &BTreeMap<String, Setting>) -> Result<Config> {
+        let holding = stored.iter().filter(|(key, setting)| self.value(key) == setting.in_file);
+        self.parse_with(holding.map(|(key, setting)| (key, &setting.value)))
     }
 
     /// Of two changes to one key, the later counts.

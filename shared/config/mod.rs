@@ -1,7 +1,10 @@
 //! `broker.conf`: where it is and what it says.
 
+mod console;
 mod dirty;
+mod effective;
 mod file;
+mod foreign;
 pub mod live;
 mod network;
 #[cfg(test)]
@@ -10,11 +13,13 @@ mod tests;
 use std::env;
 use std::fs::File;
 use std::io::Read;
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
+pub use console::Console;
 pub use dirty::DirtyBudget;
 use file::{Settings, boolean, choice, name, number, size};
 pub use network::Network;
@@ -62,6 +67,7 @@ pub struct Config {
     pub cluster_name: String,
     pub broker_name: String,
     pub network: Network,
+    pub console: Console,
     pub store: Layout,
     pub segment_size: u64,
     pub flush: Flush,
@@ -124,17 +130,30 @@ impl Config {
     pub fn load(named: Option<&Path>) -> Result<Config> {
         Source::read(named)?.parse()
     }
+
+    /// What a start checks on this host before it changes anything. It gives the address for clients.
+    pub fn check(&self) -> Result<SocketAddr> {
+        self.store.inspect()?;
+        self.network.advertised()
+    }
 }
 
 fn interpret(mut settings: Settings, path: Option<&Path>) -> Result<Config> {
-    refuse_unsupported(&mut settings)?;
+    foreign::refuse_unkept_promises(&mut settings)?;
+
+    // RocketMQ's own listing of its settings has these with no value.
+    ["brokerIP1", "namesrvAddr", "storePathCommitLog"]
+        .into_iter()
+        .for_each(|key| settings.ignore_if_empty(key));
     settings.alias("mapedFileSizeCommitLog", "mappedFileSizeCommitLog")?;
+    let network = Network::take(&mut settings)?;
     let flush = choice(&[("SYNC_FLUSH", Flush::Sync), ("ASYNC_FLUSH", Flush::Async)]);
     let overflow = choice(&[("clamp", Overflow::Clamp), ("reject", Overflow::Reject)]);
     Ok(Config {
         cluster_name: settings.take("brokerClusterName", name)?.unwrap_or_else(|| "DefaultCluster".into()),
         broker_name: settings.take("brokerName", name)?.unwrap_or_else(|| "duemq".into()),
-        network: Network::take(&mut settings)?,
+        console: Console::take(&mut settings, &network)?,
+        network,
         store: take_layout(&mut settings, path)?,
         segment_size: settings.take("mappedFileSizeCommitLog", size(64 * KIB..=2 * GIB))?.unwrap_or(GIB),
         flush: settings.take("flushDiskType", flush)?.unwrap_or(Flush::Sync),
@@ -164,26 +183,6 @@ fn interpret(mut settings: Settings, path: Option<&Path>) -> Result<Config> {
         dispatcher_dirty: DirtyBudget::take(&mut settings, "dispatcher.dirtyBytes", "dispatcher.dirtyRatio")?,
         warnings: settings.finish()?,
     })
-}
-
-/// Running without these would quietly break what the file asks for.
-fn refuse_unsupported(settings: &mut Settings) -> Result<()> {
-    settings.take("brokerId", |text| {
-        ensure!(number(0..=u64::MAX)(text)? == 0, "duemq runs as a master only, whose id is 0");
-        Ok(())
-    })?;
-    settings.take("brokerRole", |text| {
-        ensure!(
-            text.eq_ignore_ascii_case("ASYNC_MASTER"),
-            "duemq has no replicas, so its role is ASYNC_MASTER"
-        );
-        Ok(())
-    })?;
-    settings.take("aclEnable", |text| {
-        ensure!(!boolean(text)?, "duemq has no access control, and would let every client in");
-        Ok(())
-    })?;
-    Ok(())
 }
 
 fn take_layout(settings: &mut Settings, file: Option<&Path>) -> Result<Layout> {

@@ -1,18 +1,19 @@
 //! Where the broker listens, and which address it gives to clients.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, ToSocketAddrs};
 
 use anyhow::{Context, Result, ensure};
 use nix::ifaddrs::getifaddrs;
 use nix::net::if_::InterfaceFlags;
 use nix::sys::socket::{Backlog, listen};
 
-use super::file::{Settings, number};
+use super::file::{Settings, name, number};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Network {
     pub bind: IpAddr,
-    advertised: Option<IpAddr>,
+    /// An address or a host's name.
+    advertised: Option<String>,
     pub port: u16,
     pub name_port: u16,
 }
@@ -24,12 +25,12 @@ impl Network {
         };
         let bind = settings.take("bindAddress", address)?;
         let advertised = settings.take("brokerIP1", |text| {
-            let address = address(text)?;
+            let is_name = name(text).is_ok() && text.contains(|c: char| c.is_ascii_alphabetic());
             ensure!(
-                !address.is_unspecified(),
+                is_name || !address(text)?.is_unspecified(),
                 "clients dial this address; to listen everywhere set bindAddress"
             );
-            Ok(address)
+            Ok(if text == "localhost" { "127.0.0.1" } else { text }.to_string())
         })?;
         let remote_name_servers = settings.take("namesrvAddr", names_another_host)?;
         if remote_name_servers.is_some() {
@@ -43,10 +44,10 @@ impl Network {
             name_port != port && name_port != port - 2,
             "namesrvListenPort {name_port} is taken by the broker, which uses listenPort and listenPort - 2"
         );
-        let bind = bind.unwrap_or(match advertised {
-            Some(address) if address.is_loopback() => address,
+        let bind = bind.unwrap_or(match advertised.as_deref().map(address) {
+            Some(Ok(address)) if address.is_loopback() => address,
             None if remote_name_servers != Some(true) => Ipv4Addr::LOCALHOST.into(),
-            Some(IpAddr::V6(_)) => Ipv6Addr::UNSPECIFIED.into(),
+            Some(Ok(IpAddr::V6(_))) => Ipv6Addr::UNSPECIFIED.into(),
             _ => Ipv4Addr::UNSPECIFIED.into(),
         });
         Ok(Network { bind, advertised, port, name_port })
@@ -55,6 +56,13 @@ impl Network {
     /// Every port serves every request.
     pub fn listen_addresses(&self) -> [SocketAddr; 3] {
         [self.port, self.port - 2, self.name_port].map(|port| SocketAddr::new(self.bind, port))
+    }
+
+    /// Whether this host could listen on the address at all, whoever has the ports now.
+    pub fn check_bind_address(&self) -> Result<()> {
+        TcpListener::bind((self.bind, 0))
+            .map(drop)
+            .with_context(|| format!("cannot listen on {} (bindAddress)", self.bind))
     }
 
     /// One socket for each address: an inherited one where that fits, else a new one.
@@ -73,8 +81,13 @@ impl Network {
 
     /// The address in routes and message ids.
     pub fn advertised(&self) -> Result<SocketAddr> {
-        let address = match self.advertised {
-            Some(address) => address,
+        let address = match &self.advertised {
+            Some(host) => {
+                let found = (host.as_str(), self.port).to_socket_addrs().into_iter().flatten();
+                let best = found.min_by_key(|address| address.is_ipv4() != self.bind.is_ipv4());
+                best.with_context(|| format!("brokerIP1 is {host:?}, and no host of that name is known"))?
+                    .ip()
+            }
             None if self.bind.is_unspecified() => first_network_address()?.into(),
             None => self.bind,
         };

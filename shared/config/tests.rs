@@ -46,6 +46,17 @@ fn a_fault_is_named_with_its_file_and_line() {
         ("brokerName=", "give a value"),
         ("brokerId=1", "master only"),
         ("aclEnable=true", "no access control"),
+        ("brokerRole=SYNC_MASTER", "no replicas"),
+        ("enableDLegerCommitLog=true", "no replicas"),
+        ("inSyncReplicas=2", "no replicas"),
+        ("authorizationEnabled=true", "no access control"),
+        (
+            "#\nmessageDelayLevel=1s 10",
+            "line 2: messageDelayLevel is \"1s 10\": level 2 is \"10\": write a whole number and s",
+        ),
+        ("brokerIP1=10.0.0", "write an IP address"),
+        ("consoleAddress=5557", "an IP address and a port"),
+        ("consoleToken=secret", "line 1: consoleToken: write 16 to"),
         ("deleteWhen=24", "from 0 to 23"),
         ("ingest.dirtyBytes=1M\ningest.dirtyRatio=5", "not both"),
     ] {
@@ -60,8 +71,44 @@ fn the_older_spelling_of_the_segment_size_works() {
 }
 
 #[test]
-fn unknown_keys_are_warned_about() {
-    assert!(parse("sendMessageThreadPoolNums=4").unwrap().warnings[0].contains("sendMessageThreadPoolNums"));
+fn each_key_without_effect_is_named_with_the_reason() {
+    for (text, note) in [
+        (
+            "sendMessageThreadPoolNums=4\nosPageCacheBusyTimeOutMills=1",
+            "of RocketMQ have no effect here: sendMessageThreadPoolNums, osPage",
+        ),
+        ("\nscheduleAsyncEnable=true", "line 2: scheduleAsyncEnable has no effect, here or in RocketMQ"),
+        ("maxDelayLevel=20", "the last in messageDelayLevel"),
+        ("messageDelayLevels=1s", "did you mean messageDelayLevel?"),
+        ("flush_disk_type=SYNC_FLUSH", "did you mean flushDiskType?"),
+        ("brokerIP2=10.0.0.1", "of RocketMQ have no effect here: brokerIP2"),
+        ("sendMesageThreadPoolNums=4", "RocketMQ's sendMessageThreadPoolNums would have no effect"),
+        ("colour=blue", "not a key of duemq or of RocketMQ"),
+        ("brokerRole=ASYNC_MASTER", "there is no replica"),
+    ] {
+        let warnings = parse(text).unwrap().warnings;
+        assert!(warnings.len() == 1 && warnings[0].contains(note), "{text:?} gave {warnings:?}");
+    }
+}
+
+#[test]
+fn the_settings_in_effect_read_back_as_the_same() {
+    let config = parse(format!(
+        "{CLEAN}brokerIP1=127.0.0.2\ningest.dirtyRatio=2.5\ndeleteWhen=4;16\nconsoleAddress=off"
+    ))
+    .unwrap();
+    let lines = config.in_effect().into_iter().filter(|(_, value)| !value.starts_with('('));
+    assert_eq!(
+        parse(lines.map(|(key, value)| format!("{key}={value}\n")).collect::<String>()).unwrap(),
+        config
+    );
+}
+
+#[test]
+fn every_key_is_in_the_reference() {
+    for (key, _) in parse("").unwrap().in_effect() {
+        assert!(include_str!("../../docs/reference.md").contains(&format!("`{key}`")), "{key}");
+    }
 }
 
 #[test]
@@ -76,6 +123,8 @@ fn only_a_network_setting_opens_the_broker_to_a_network() {
         ("namesrvAddr=localhost:9876;127.0.0.1:9877", Ipv4Addr::LOCALHOST),
         ("brokerIP1=127.0.0.1", Ipv4Addr::LOCALHOST),
         ("brokerIP1=192.0.2.7", Ipv4Addr::UNSPECIFIED),
+        ("brokerIP1=mq1.example", Ipv4Addr::UNSPECIFIED),
+        ("brokerIP1=localhost\nnamesrvAddr=", Ipv4Addr::LOCALHOST),
         ("namesrvAddr=names.example:9876", Ipv4Addr::UNSPECIFIED),
         ("brokerIP1=192.0.2.7\nbindAddress=192.0.2.8", Ipv4Addr::new(192, 0, 2, 8)),
     ] {

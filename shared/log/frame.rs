@@ -94,7 +94,9 @@ mod tests {
     use crate::index::{Entry, IndexId, Parked};
     use crate::lane::{Lane, Ticket};
     use crate::log::{Batch, CloseReason, Message, Placement, Release, Seal};
-    use crate::state::{Brake, ClockMark, GroupConfig, Half, LevelChange, Setting, Sweep, TopicConfig};
+    use crate::state::{
+        Brake, ClockMark, GroupConfig, Half, LevelChange, Passage, Setting, Stint, Sweep, TopicConfig,
+    };
     use crate::units::{Queue, Time, TopicId};
 
     const SECRET: Secret = Secret(0x5eed);
@@ -162,6 +164,19 @@ mod tests {
             Record::DeleteTopic(TopicId(7)),
             Record::Emptied(TopicId(7)),
             Record::Strike { queue, offset: 3 },
+            Record::Stint {
+                group: "g",
+                queue,
+                stint: Stint {
+                    offsets: 2..5,
+                    passage: Passage::Reset,
+                    began: time,
+                    client: "c".into(),
+                    filter: "a".into(),
+                    is_sql: true,
+                },
+            },
+            Record::Close { ticket, time, reason: CloseReason::Replaced },
             Record::Sweep(Sweep { known_end: 9, due: time, offset: 3 }),
             Record::Brake(Brake { topic: TopicId(7), lane: Lane(128), paused: true, per_second: 5 }),
             Record::Pause { lane: Lane::TIMER, paused: true },

@@ -17,7 +17,7 @@ pub use segment::{Segment, SegmentName};
 pub use tail::Tail;
 
 use crate::store::Store;
-use crate::units::Position;
+use crate::units::{Position, Time};
 
 /// The segments that existed when it was last refreshed, up to a position. Cloning shares the maps.
 #[derive(Clone)]
@@ -102,6 +102,14 @@ impl Log {
     /// A full segment opens with a batch of two equal snapshots.
     pub fn opening<'a>(&self, segment: &'a Segment) -> impl Iterator<Item = Stored<'a>> + use<'a> {
         self.scan_segment(segment).records().take(3)
+    }
+
+    /// No record before a full segment is later than this.
+    pub fn opened(&self, segment: &Segment) -> Option<Time> {
+        self.opening(segment).find_map(|stored| match stored.record {
+            Record::Snapshot { time, .. } => Some(time),
+            _ => None,
+        })
     }
 
     pub fn segment_at(&self, position: Position) -> Option<&Segment> {

@@ -8,7 +8,7 @@ use super::codec::{Field, get, stored_as_fields};
 use crate::index::{IndexId, Parked};
 use crate::lane::{Lane, Ticket};
 use crate::sorted::keys::Name;
-use crate::state::{Brake, ClockMark, GroupConfig, Half, LevelChange, Setting, Sweep, TopicConfig};
+use crate::state::{Brake, ClockMark, GroupConfig, Half, LevelChange, Setting, Stint, Sweep, TopicConfig};
 use crate::units::{Position, Queue, Time, TopicId};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -85,6 +85,12 @@ pub enum Record<'a> {
         queue: Queue,
         offset: u64,
     },
+    /// Comes before the offset that it explains.
+    Stint {
+        group: &'a str,
+        queue: Queue,
+        stint: Stint,
+    },
 }
 
 /// Opens a run of records that survive a crash together or not at all.
@@ -113,6 +119,7 @@ pub enum CloseReason {
     Cancelled = 2,
     RolledBack = 3,
     TopicDeleted = 4,
+    Replaced = 5,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -177,6 +184,7 @@ mod kind {
     pub const DELETE_TOPIC: u8 = 23;
     pub const EMPTIED: u8 = 24;
     pub const STRIKE: u8 = 25;
+    pub const STINT: u8 = 26;
 }
 
 macro_rules! put {
@@ -222,6 +230,7 @@ impl<'a> Record<'a> {
             Record::DeleteTopic(topic) => put!(out, kind::DELETE_TOPIC; topic),
             Record::Emptied(topic) => put!(out, kind::EMPTIED; topic),
             Record::Strike { queue, offset } => put!(out, kind::STRIKE; queue, offset),
+            Record::Stint { group, queue, stint } => put!(out, kind::STINT; group, queue, stint),
         }
     }
 
@@ -252,6 +261,7 @@ impl<'a> Record<'a> {
                     CloseReason::Cancelled,
                     CloseReason::RolledBack,
                     CloseReason::TopicDeleted,
+                    CloseReason::Replaced,
                 ]
                 .into_iter()
                 .find(|&r| r as u8 == code)?;
@@ -275,7 +285,7 @@ impl<'a> Record<'a> {
             kind::DELETE_TOPIC => Record::DeleteTopic(get(head)?),
             kind::EMPTIED => Record::Emptied(get(head)?),
             kind::STRIKE => Record::Strike { queue: get(head)?, offset: get(head)? },
-
+            kind::STINT => Record::Stint { group: get(head)?, queue: get(head)?, stint: get(head)? },
             _ => return None,
         })
     }

@@ -102,7 +102,7 @@ mod tests {
     fn a_flipped_bit_in_the_table_costs_one_record_at_most() {
         let (secret, base) = (Secret(1), Position(1 << 20));
         let positions: Vec<_> = (1..=37).map(|n| base + n * 1000).collect();
-        let mut writer = Writer::new(Vec::new(), Header { secret, base, span: 0 }).unwrap();
+        let mut writer = Writer::new(Vec::new(), Header { format: 1, secret, base, span: 0 }).unwrap();
         for &position in &positions {
             let mut bytes = Vec::new();
             Record::Seal(Seal::Rolled).encode(secret, position, &mut bytes);

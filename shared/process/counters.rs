@@ -38,6 +38,13 @@ pub enum Counter {
     /// Ingest only: 1 while sends are refused for lack of disk space.
     DiskFull,
     ClockHeldBackMillis,
+    /// Ingest only: the position up to which the dispatcher has got.
+    Indexed,
+    /// Ingest only: when the sync that is under way began, in microseconds since boot, or 0.
+    SyncingSince,
+    /// The newest store format that the process knows, and its id again: an older duemq leaves both as they were.
+    KnownFormat,
+    KnownFormatPid,
 }
 
 pub struct Counters {
@@ -68,6 +75,14 @@ impl Counters {
     pub fn owner_is_alive(&self) -> bool {
         let mut lock = WHOLE_FILE;
         fcntl(&self.file, FcntlArg::F_OFD_GETLK(&mut lock)).is_ok() && lock.l_type == WHOLE_FILE.l_type
+    }
+
+    pub fn known_format(&self) -> u32 {
+        if self.get(Counter::KnownFormatPid) == self.get(Counter::Pid) {
+            self.get(Counter::KnownFormat) as u32
+        } else {
+            1
+        }
     }
 
     pub fn get(&self, counter: Counter) -> u64 {

@@ -3,6 +3,7 @@
 mod counters;
 mod pulse;
 mod runtime;
+pub mod tallies;
 
 use std::fmt;
 use std::io::Write;
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 pub use counters::{Counter, Counters};
 pub use pulse::Pulse;
 pub use runtime::{Location, Runtime};
+pub use tallies::{Tallies, Tally};
 
 use crate::lane::Lane;
 use crate::units::Time;
@@ -24,6 +26,8 @@ pub enum Role {
     Dispatcher,
     Delivery,
     Scheduler(Lane),
+    /// It only watches, and the broker works without it.
+    Console,
 }
 
 impl Role {
@@ -33,6 +37,7 @@ impl Role {
             Role::Dispatcher => "duemq-dispatcher",
             Role::Delivery => "duemq-delivery",
             Role::Scheduler(_) => "duemq-scheduler",
+            Role::Console => "duemq",
         }
     }
 
@@ -49,6 +54,7 @@ impl fmt::Display for Role {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Role::Scheduler(lane) => write!(f, "scheduler@{lane}"),
+            Role::Console => f.write_str("console"),
             _ => f.write_str(&self.binary()["duemq-".len()..]),
         }
     }

@@ -27,6 +27,9 @@ impl Pulse {
         counters.set(Counter::LastBeat, micros_since_boot() as u64);
         counters.set(Counter::StartedMillis, Time::now().millis() as u64);
         counters.add(Counter::Starts, 1);
+        counters.set(Counter::SyncingSince, 0);
+        counters.set(Counter::KnownFormat, crate::store::FORMAT.into());
+        counters.set(Counter::KnownFormatPid, std::process::id().into());
         counters.set(Counter::Pid, std::process::id().into());
         let (notified, started) = (Cell::new(Instant::now()), Cell::new(false));
         Ok(Pulse { counters, watchdog: sd_notify::watchdog_enabled(), notified, started })

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use nix::unistd::geteuid;
 use twox_hash::XxHash3_64;
 
-use super::{Counters, Role};
+use super::{Counters, Role, Tallies};
 use crate::config::{Config, DirtyBudget, Source};
 use crate::lane::Lane;
 use crate::store::{Layout, create_private_directory, if_found, side_file};
@@ -55,6 +55,10 @@ impl Runtime {
         Runtime::at(SYSTEM_DIRECTORY.into())
     }
 
+    pub fn is_systemds(&self) -> bool {
+        self.path == Path::new(SYSTEM_DIRECTORY)
+    }
+
     pub fn at(path: PathBuf) -> Runtime {
         Runtime { path }
     }
@@ -97,8 +101,8 @@ impl Runtime {
 
     /// For a supervisor, before it starts anything.
     pub fn forget_last_run(&self) -> Result<()> {
-        let counters = Role::all(self.lanes()).map(|role| self.counters(role));
-        for path in counters.chain(["lanes", "settings"].map(|name| self.path.join(name))) {
+        let counters = Role::all(self.lanes()).chain([Role::Console]).map(|role| self.counters(role));
+        for path in counters.chain(["lanes", "settings", "tallies"].map(|name| self.path.join(name))) {
             if_found(fs::remove_file(path))?;
         }
         Ok(())
@@ -122,6 +126,14 @@ impl Runtime {
 
     pub fn watch(&self, role: Role) -> Option<Counters> {
         Counters::watch(&self.counters(role))
+    }
+
+    pub fn create_tallies(&self) -> Result<Tallies> {
+        Tallies::create(&self.path.join("tallies"))
+    }
+
+    pub fn tallies(&self) -> Option<Tallies> {
+        Tallies::watch(&self.path.join("tallies"))
     }
 
     /// The configuration that ingest started with.

@@ -5,11 +5,12 @@
 use twox_hash::XxHash3_64;
 
 use super::{Item, Key, ShelfId};
+use crate::lane::Ticket;
 use crate::log::codec::stored_as_fields;
 use crate::log::{Message, Placement, Record};
 use crate::store::Secret;
 use crate::units::{Position, TopicId};
-use crate::wire::properties::{self, KEYS, REPLACE_KEY, UNIQUE_KEY};
+use crate::wire::properties::{self, KEYS, ORIGINAL_ID, REPLACE_KEY, UNIQUE_KEY};
 
 pub type Name = u64;
 
@@ -32,6 +33,11 @@ pub fn of_release(secret: Secret, parked: Position) -> Name {
     !of_moves(secret, parked)
 }
 
+/// The record that closed a ticket without releasing or moving it.
+pub fn of_close(secret: Secret, ticket: Ticket) -> Name {
+    XxHash3_64::oneshot_with_seed(secret.0 ^ 3 << 32 ^ u64::from(ticket.lane.0), &ticket.offset.to_le_bytes())
+}
+
 /// What a parked message's name is for one that was never delayed. A cancel then need not pass over those.
 pub fn undelayed(name: Name) -> Name {
     !name
@@ -51,7 +57,16 @@ pub fn each_name_of_tickets(secret: Secret, record: &Record, mut found: impl FnM
 
 /// Also those that only a look-up needs.
 pub fn each_name(secret: Secret, record: &Record, mut found: impl FnMut(Name)) {
+    // The retries of a message without a client's id have only this in common with it.
+    if let Record::Message(Message { properties, .. }) = record
+        && properties.contains(ORIGINAL_ID)
+        && let (None, Some(original)) =
+            (properties::get(properties, UNIQUE_KEY), properties::get(properties, ORIGINAL_ID))
+    {
+        found(of_id(secret, original));
+    }
     match record {
+        Record::Close { ticket, .. } => found(of_close(secret, *ticket)),
         Record::Message(message @ Message { placement: Placement::Queued { .. }, .. }) => {
             each_name_of(secret, message, |name| found(undelayed(name)))
         }

@@ -90,6 +90,11 @@ impl LaneState {
         self.open.len()
     }
 
+    pub fn pending_among(&self, offsets: Range<u64>) -> u64 {
+        let before = |offset: u64| offset.checked_sub(1).map_or(0, |last| self.open.rank(last));
+        before(offsets.end).saturating_sub(before(offsets.start))
+    }
+
     pub fn first_open(&self) -> Option<u64> {
         self.open.min()
     }

@@ -4,6 +4,7 @@ mod brakes;
 mod groups;
 mod lanes;
 mod snapshot;
+mod stints;
 mod sweeps;
 mod topics;
 
@@ -14,6 +15,7 @@ use std::time::Duration;
 pub use brakes::{Brake, Brakes};
 pub use groups::GroupConfig;
 pub use lanes::{Fate, LaneState};
+pub use stints::{Passage, Stint, Stints};
 pub use sweeps::{Sweep, Sweeps};
 pub use topics::{PERM_INHERIT, PERM_READ, PERM_WRITE, Topic, TopicConfig, Topics};
 
@@ -32,6 +34,8 @@ pub struct State {
     pub lanes: BTreeMap<Lane, LaneState>,
     /// For each consumer group, the next offset it will read in each queue.
     pub offsets: HashMap<String, BTreeMap<Queue, u64>>,
+    /// By group, like the offsets.
+    pub stints: BTreeMap<String, BTreeMap<Queue, Stints>>,
     /// Oldest first.
     pub level_history: Vec<LevelChange>,
     pub clock: ClockMark,
@@ -79,6 +83,13 @@ pub struct LevelChange {
 }
 stored_as_fields!(LevelChange { time, table, file_accepted, file_seen });
 
+impl LevelChange {
+    /// Of all edits of `broker.conf`, a start applies only a new one that just adds levels.
+    pub fn applies(&self, file: &LevelTable) -> bool {
+        *file != self.file_seen && *file != self.file_accepted && file.extends(&self.table)
+    }
+}
+
 /// How the broker's time relates to the host's clocks, so that a restart can notice a step.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ClockMark {
@@ -118,6 +129,13 @@ impl State {
             Record::Offset { group, queue, offset } => {
                 self.offsets.entry(group.to_string()).or_default().insert(*queue, *offset);
             }
+            Record::Stint { group, queue, stint } => self
+                .stints
+                .entry(group.to_string())
+                .or_default()
+                .entry(*queue)
+                .or_default()
+                .add(stint.clone()),
             Record::Levels(change) if self.level_history.last() == Some(change) => {}
             Record::Levels(change) => {
                 if self.level_history.len() == LEVEL_CHANGES_KEPT {
@@ -135,6 +153,7 @@ impl State {
                 self.groups.remove(*name);
                 self.sql_filters.retain(|(group, _), _| group != name);
                 self.offsets.retain(|group, _| !with_offsets || group != name);
+                self.stints.retain(|group, _| !with_offsets || group != name);
             }
             Record::Filter { group, topic, sql } => {
                 let key = (group.to_string(), topic.to_string());
@@ -163,6 +182,10 @@ impl State {
         self.offsets.retain(|_, offsets| {
             offsets.retain(|queue, _| queue.topic != topic);
             !offsets.is_empty()
+        });
+        self.stints.retain(|_, stints| {
+            stints.retain(|queue, _| queue.topic != topic);
+            !stints.is_empty()
         });
         self.struck.retain(|queue, _| queue.topic != topic);
         self.sql_filters.retain(|(_, filtered), _| *filtered != name);
@@ -245,6 +268,10 @@ impl State {
 
     pub fn offset(&self, group: &str, queue: Queue) -> Option<u64> {
         self.offsets.get(group)?.get(&queue).copied()
+    }
+
+    pub fn stint(&self, group: &str, queue: Queue, offset: u64) -> Option<&Stint> {
+        self.stints.get(group)?.get(&queue)?.at(offset)
     }
 
     /// The lanes that need a scheduler: the table's, the timers', each brake's, and any that is paused or still holds messages.

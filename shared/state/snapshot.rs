@@ -19,6 +19,7 @@ const HALVES: u8 = 10;
 const SETTINGS: u8 = 11;
 const DELETED_TOPICS: u8 = 12;
 const STRUCK: u8 = 13;
+const STINTS: u8 = 14;
 
 impl State {
     pub fn snapshot(&mut self) -> Vec<u8> {
@@ -50,22 +51,34 @@ impl State {
         section(&mut out, SETTINGS, |out| self.settings.put(out));
         section(&mut out, DELETED_TOPICS, |out| self.deleted_topics.put(out));
         section(&mut out, STRUCK, |out| self.struck.put(out));
-
+        // A store of format 1 has none, and must not have the section.
+        if !self.stints.is_empty() {
+            section(&mut out, STINTS, |out| self.stints.put(out));
+        }
         out
     }
 
     /// The latest undamaged snapshot that can be found without reading the whole log, and its position.
     pub fn latest_snapshot(log: &Log) -> Option<(Position, State)> {
-        let last = log.segments().last()?.name.base;
+        // A reader may have listed a segment that is newer than what it is allowed to read.
+        let segments = log.segments().iter().rev().skip_while(|segment| segment.name.base >= log.end());
+        let last = segments.clone().next()?.name.base;
         let hint =
             side_file::read(&log.store().layout.snapshot_hint()).filter(|&hint: &Position| hint > last);
-        let full_segments = log.segments().iter().rev().take_while(|segment| !segment.name.thin);
+        let full_segments = segments.take_while(|segment| !segment.name.thin);
         let openings = full_segments.flat_map(|segment| log.opening(segment));
         let hinted = hint.and_then(|position| log.read(position));
         hinted
             .into_iter()
             .chain(openings)
             .find_map(|stored| Some((stored.position, State::restore(&stored)?)))
+    }
+
+    /// As of the log's end. `None` if it has no undamaged snapshot.
+    pub fn of(log: &Log) -> Option<State> {
+        let (snapshot, mut state) = State::latest_snapshot(log)?;
+        log.scan(snapshot).records().for_each(|stored| state.apply(&stored.record));
+        Some(state)
     }
 
     /// `None` unless `stored` is an undamaged snapshot.
@@ -100,7 +113,7 @@ impl State {
                 SETTINGS => state.settings = get(section)?,
                 DELETED_TOPICS => state.deleted_topics = get(section)?,
                 STRUCK => state.struck = get(section)?,
-
+                STINTS => state.stints = get(section)?,
                 _ => return None,
             }
         }

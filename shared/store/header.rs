@@ -10,12 +10,15 @@ use bytes::{Buf, BufMut};
 use super::{Secret, if_found};
 use crate::units::Position;
 
-/// The version of the store format that this build writes.
-pub const FORMAT: u32 = 1;
+/// The newest store format that this build knows. New stores get it, and others keep theirs until they are upgraded.
+pub const FORMAT: u32 = 2;
+/// From this format on, the log says which client read what, and tells a replacement from a cancel.
+pub const FORMAT_WITH_HISTORY: u32 = 2;
 const MAGIC: &[u8; 8] = b"DUEMQLOG";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Header {
+    pub format: u32,
     pub secret: Secret,
     pub base: Position,
     /// How many positions the segment owns, from `base` on.
@@ -27,7 +30,7 @@ impl Header {
 
     pub fn encode(&self) -> Vec<u8> {
         let mut bytes = MAGIC.to_vec();
-        bytes.put_u32_le(FORMAT);
+        bytes.put_u32_le(self.format);
         bytes.put_u32_le(crc32fast::hash(&bytes));
         bytes.put_u64_le(self.secret.0);
         bytes.put_u64_le(self.base.0);
@@ -57,6 +60,7 @@ impl Header {
         Ok(checked(Header::LEN).map(|whole| {
             let mut fields = &whole[16..];
             Header {
+                format,
                 secret: Secret(fields.get_u64_le()),
                 base: Position(fields.get_u64_le()),
                 span: fields.get_u64_le(),

@@ -1,5 +1,6 @@
 //! A store's directories, and the checks that come before anything in them is changed.
 
+mod disk;
 mod header;
 mod paced;
 pub mod side_file;
@@ -12,10 +13,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-pub use header::{FORMAT, Header};
+pub use disk::Disk;
+pub use header::{FORMAT, FORMAT_WITH_HISTORY, Header};
 pub use paced::Paced;
 
 use crate::log::SegmentName;
+use crate::units::Position;
 
 /// Seeds every checksum, so that a message body or another store's bytes never pass for a record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,6 +35,18 @@ pub struct Layout {
 pub struct Store {
     pub layout: Layout,
     pub secret: Secret,
+}
+
+impl Store {
+    pub fn identity(&self, format: u32) -> Header {
+        Header { format, secret: self.secret, base: Position::default(), span: 0 }
+    }
+
+    pub fn write_identity(&self, format: u32) -> Result<()> {
+        side_file::replace(&self.layout.identity(), &self.identity(format).encode())
+            .and_then(|()| sync_directory(self.layout.root()))
+            .with_context(|| format!("cannot write {}", self.layout.identity().display()))
+    }
 }
 
 /// Keeps other brokers out for as long as it lives.
@@ -73,11 +88,8 @@ impl Layout {
     /// Finds the store here, or `None` if a new one may be made. Changes nothing.
     pub fn inspect(&self) -> Result<Option<Store>> {
         self.refuse_rocketmq()?;
-        let identity = Header::read(&self.identity())?;
-        let segments =
-            SegmentName::list(&self.log).with_context(|| format!("cannot read {}", self.log.display()))?;
-        let mut headers = segments.iter().rev().map(|name| Header::read(&name.path(&self.log)));
-        let newest = headers.find_map(Result::transpose).transpose()?;
+        let (identity, (segments, newest)) =
+            (Header::read(&self.identity())?, self.segments_and_newest_header()?);
         let (root, log) = (self.root.display(), self.log.display());
         ensure!(
             identity.is_none() || !segments.is_empty(),
@@ -92,6 +104,20 @@ impl Layout {
             (None, None) => bail!("the store {root} has neither a readable identity nor a readable segment"),
         };
         Ok(Some(Store { layout: self.clone(), secret }))
+    }
+
+    /// The format that the store here has, or that a new one would get.
+    pub fn format(&self) -> Result<u32> {
+        let headers = [Header::read(&self.identity())?, self.segments_and_newest_header()?.1];
+        Ok(headers.into_iter().flatten().map(|header| header.format).max().unwrap_or(FORMAT))
+    }
+
+    fn segments_and_newest_header(&self) -> Result<(Vec<SegmentName>, Option<Header>)> {
+        let segments =
+            SegmentName::list(&self.log).with_context(|| format!("cannot read {}", self.log.display()))?;
+        let mut headers = segments.iter().rev().map(|name| Header::read(&name.path(&self.log)));
+        let newest = headers.find_map(Result::transpose).transpose()?;
+        Ok((segments, newest))
     }
 
     fn refuse_rocketmq(&self) -> Result<()> {

@@ -76,6 +76,9 @@ pub mod request {
     pub const DEAD_LETTERS: i32 = 28_008;
     pub const TOPICS: i32 = 28_009;
     pub const GROUPS: i32 = 28_010;
+    pub const REFUSALS: i32 = 28_011;
+    pub const READERSHIP: i32 = 28_012;
+    pub const UPGRADE_STORE: i32 = 28_013;
 }
 
 pub mod result {

@@ -7,8 +7,8 @@ use bytes::{Buf, BufMut};
 
 use super::codes::message_flag;
 use super::properties::{
-    self, CANCEL_KEY, CLUSTER, DELAY, DUE_MILLIS, REAL_QUEUE, REAL_TOPIC, REPLACE_KEY, RETRY_TOPIC,
-    TRANSACTION,
+    self, CANCEL_KEY, CLUSTER, DELAY, DUE_MILLIS, REAL_QUEUE, REAL_TOPIC, REGION, REPLACE_KEY, RETRY_TOPIC,
+    TRACE_ON,
 };
 use super::{HALF_TOPIC, SCHEDULE_TOPIC, TIMER_TOPIC};
 use crate::lane::Lane;
@@ -175,9 +175,9 @@ impl<'a> Deliverable<'a> {
         let level = lane.filter(|lane| lane.is_level());
         for (name, value) in properties::pairs(self.message.properties) {
             let is_left_out = match name {
-                // Sent on, it would cancel, replace or be a transaction all over again.
-                CLUSTER | DUE_MILLIS | CANCEL_KEY | REPLACE_KEY => true,
-                TRANSACTION => self.release.is_some(),
+                CLUSTER | REGION | TRACE_ON | DUE_MILLIS => true,
+                // Sent on, it would cancel or replace all over again.
+                CANCEL_KEY | REPLACE_KEY => true,
                 DELAY => level.is_some(),
                 REAL_TOPIC | REAL_QUEUE => lane.is_some(),
                 _ => false,
@@ -187,6 +187,9 @@ impl<'a> Deliverable<'a> {
             }
         }
         properties::put(out, CLUSTER, &broker.cluster);
+        // Without these two, newer consumers write no trace.
+        properties::put(out, REGION, "DefaultRegion");
+        properties::put(out, TRACE_ON, "true");
         if let Some(level) = level {
             properties::put(out, DELAY, digits.format(level.0));
         }
@@ -293,19 +296,21 @@ impl Received {
     /// The body as its producer's application wrote it.
     pub fn plain_body(&self) -> io::Result<Vec<u8>> {
         const LARGEST: u64 = GIB / 4;
-        let body = self.body.as_slice();
-        let reader: Box<dyn Read> = match self.sys_flag & message_flag::COMPRESSION {
-            _ if self.sys_flag & message_flag::COMPRESSED == 0 => Box::new(body),
-            message_flag::LZ4 => Box::new(lz4_flex::frame::FrameDecoder::new(body)),
-            message_flag::ZSTD => {
-                Box::new(ruzstd::decoding::StreamingDecoder::new(body).map_err(io::Error::other)?)
-            }
-            _ => Box::new(flate2::read::ZlibDecoder::new(body)),
-        };
         let mut plain = Vec::new();
-        match reader.take(LARGEST + 1).read_to_end(&mut plain)? as u64 {
+        match unpacked(self.sys_flag, &self.body)?.take(LARGEST + 1).read_to_end(&mut plain)? as u64 {
             0..=LARGEST => Ok(plain),
             _ => Err(io::Error::other("it expands to more than 256 MiB")),
         }
     }
+}
+
+pub fn unpacked(sys_flag: i32, body: &[u8]) -> io::Result<Box<dyn Read + '_>> {
+    Ok(match sys_flag & message_flag::COMPRESSION {
+        _ if sys_flag & message_flag::COMPRESSED == 0 => Box::new(body),
+        message_flag::LZ4 => Box::new(lz4_flex::frame::FrameDecoder::new(body)),
+        message_flag::ZSTD => {
+            Box::new(ruzstd::decoding::StreamingDecoder::new(body).map_err(io::Error::other)?)
+        }
+        _ => Box::new(flate2::read::ZlibDecoder::new(body)),
+    })
 }

@@ -6,6 +6,7 @@ pub mod bodies;
 pub mod client;
 pub mod codes;
 pub mod frame;
+pub mod inquiry;
 pub mod message;
 pub mod names;
 pub mod properties;

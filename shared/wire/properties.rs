@@ -8,6 +8,8 @@ pub const KEYS: &str = "KEYS";
 pub const DELAY: &str = "DELAY";
 pub const UNIQUE_KEY: &str = "UNIQ_KEY";
 pub const CLUSTER: &str = "CLUSTER";
+pub const REGION: &str = "MSG_REGION";
+pub const TRACE_ON: &str = "TRACE_ON";
 pub const REAL_TOPIC: &str = "REAL_TOPIC";
 pub const REAL_QUEUE: &str = "REAL_QID";
 pub const TRANSACTION: &str = "TRAN_MSG";
@@ -57,6 +59,11 @@ pub fn join<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Option<S
         (is_plain(name) && is_plain(value)).then(|| format!("{name}{AFTER_NAME}{value}{AFTER_VALUE}"))
     };
     pairs.into_iter().map(join).collect()
+}
+
+/// Those of a subscription. One to everything has none.
+pub fn tags(expression: &str) -> impl Iterator<Item = &str> {
+    expression.split("||").map(str::trim).filter(move |tag| !tag.is_empty() && expression.trim() != "*")
 }
 
 /// Java's `String.hashCode`, by which RocketMQ filters tags.

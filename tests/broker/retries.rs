@@ -1,23 +1,11 @@
 use std::fs;
 
-use anyhow::Result;
-use duemq::wire::client::Client;
-use duemq::wire::codes::{request, result};
+use duemq::wire::codes::result;
 use duemq::wire::message::Received;
 
 use crate::support::broker::Broker;
 use crate::support::messages::*;
 use crate::support::{contents, wait_until};
-
-fn send_back(client: &mut Client, group: &str, message: &Received, level: i32, most: i32) -> Result<()> {
-    let fields = [
-        ("group", group.into()),
-        ("offset", message.position.0.into()),
-        ("delayLevel", level.into()),
-        ("maxReconsumeTimes", most.into()),
-    ];
-    client.call(request::SEND_BACK, &fields, &[]).map(drop)
-}
 
 fn listed(broker: &Broker) -> Vec<String> {
     broker

@@ -75,7 +75,7 @@ fn the_first_outcome_counts_and_a_delay_counts_from_the_commit() {
     );
     assert_eq!(
         (find("plain").due_millis(), find("plain").sys_flag, find("plain").property("TRAN_MSG")),
-        (None, COMMIT, None)
+        (None, COMMIT, Some("true"))
     );
     assert_eq!((messages.len(), broker.levels().open_transactions), (3, 0));
 }

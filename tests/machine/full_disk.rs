@@ -34,6 +34,8 @@ fn a_disk_filled_by_another_program_refuses_sends_and_still_releases_everything(
     fill(&filler);
     wait_until("the broker to notice", || broker.counter(Role::Ingest, Counter::DiskFull) == 1);
     assert_refused(send(&mut broker.client(), "t", 0, "x"), result::UNAVAILABLE, "is full");
+    assert_eq!(broker.await_finding("disk", "Sends are refused")["severity"], "critical");
+    assert_eq!(broker.metric(r#"duemq_refusals_total{cause="disk_full"}"#), Some(1.0));
 
     fill(&filler);
     broker.replace(Role::Ingest, Signal::SIGKILL);
@@ -55,6 +57,8 @@ fn a_disk_filled_by_sends_keeps_them_all_and_retention_makes_room_in_its_own_tim
     let _disk = Disk::for_broker(&mut broker, 64);
     broker.up();
     let (client, body) = (&mut broker.client(), "x".repeat(20_000));
+    flood(client, "early", 0, 100, body.len());
+    broker.await_finding("disk", "is full in");
     let accepted = (0..10_000).take_while(|_| send(client, "t", 1, &body).is_ok()).count();
     assert_refused(send(client, "t", 1, &body), result::UNAVAILABLE, "is full");
     assert!(accepted > 1000);

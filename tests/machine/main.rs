@@ -4,6 +4,7 @@
 mod support;
 
 mod clock;
+mod diagnosis;
 mod disk;
 mod full_disk;
 mod power_cuts;

@@ -25,6 +25,8 @@ pub const DUEMQ: &str = env!("CARGO_BIN_EXE_duemq");
 pub struct Broker {
     pub directory: TempDir,
     pub ip: Ipv4Addr,
+    /// The one that runs `duemq up`, with the other binaries beside it.
+    pub supervisor: PathBuf,
     pub env: Vec<(&'static str, OsString)>,
     settings: BTreeMap<String, String>,
     up: Option<Child>,
@@ -44,7 +46,14 @@ impl Broker {
         let ip = Ipv4Addr::new(127, high.max(1), low, BROKERS.fetch_add(1, Ordering::Relaxed));
         // Under `target`, because `/tmp` is often not a disk.
         let directory = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-        let mut broker = Broker { directory, ip, env: Vec::new(), settings: BTreeMap::new(), up: None };
+        let mut broker = Broker {
+            directory,
+            ip,
+            supervisor: DUEMQ.into(),
+            env: Vec::new(),
+            settings: BTreeMap::new(),
+            up: None,
+        };
         broker.set("storePathRootDir=store\nmessageDelayLevel=1s 2s 1h\nmappedFileSizeCommitLog=4M\ndiskMinFreeBytes=4M");
         broker.set(&format!("bindAddress={ip}\n{settings}"));
         broker
@@ -96,7 +105,7 @@ impl Broker {
     pub fn up(&mut self) {
         assert!(self.up.is_none());
         let log = File::options().append(true).create(true).open(self.path("log")).unwrap();
-        let mut command = self.command(DUEMQ);
+        let mut command = self.command(&self.supervisor);
         command.args(["up", "--json"]).envs(self.env.clone()).stdout(Stdio::piped()).stderr(log);
         let up = self.up.insert(command.spawn().unwrap());
         let mut line = String::new();

@@ -48,6 +48,16 @@ pub fn act(client: &mut Client, target: Target, action: Action) -> Result<Acted>
     client.ask(request::ACT, &Act { target, action })
 }
 
+pub fn send_back(client: &mut Client, group: &str, message: &Received, level: i32, most: i32) -> Result<()> {
+    let fields = [
+        ("group", group.into()),
+        ("offset", message.position.0.into()),
+        ("delayLevel", level.into()),
+        ("maxReconsumeTimes", most.into()),
+    ];
+    client.call(request::SEND_BACK, &fields, &[]).map(drop)
+}
+
 pub fn key(topic: &str, key: &str) -> Target {
     Target::Key { topic: topic.into(), key: key.into() }
 }

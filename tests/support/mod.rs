@@ -3,6 +3,7 @@
 
 pub mod broker;
 pub mod chaos;
+pub mod diagnosis;
 pub mod meddler;
 pub mod messages;
 pub mod promises;

@@ -2,6 +2,8 @@
 # Makes a host of its own out of new namespaces, installs duemq there, and boots real systemd.
 #
 #   boot.sh SCRATCH SOURCE BINARIES
+#
+# Without a broker.conf in SCRATCH, it installs nothing, and the host is ready for dpkg.
 set -eu
 [ $$ = 1 ] # Outside a new PID namespace, the mounts below would hit the real host.
 
@@ -38,12 +40,20 @@ ip link set lo up
 mount --bind -o ro /proc/sys /proc/sys
 mount -o remount,bind,ro / # Without "bind" this would hit the real host.
 
-install -D -m 644 /run/scratch/broker.conf /etc/duemq/broker.conf
-/run/source/systemd/install /run/binaries
-systemctl --root=/ enable duemq.target
-
 # No colon at the end of the path, or the real host's units load.
 units=/etc/systemd/system:/run/systemd/system:/usr/local/lib/systemd/system:/run/source/tests/systemd/units
+if [ -e /run/scratch/broker.conf ]; then
+    install -D -m 644 /run/scratch/broker.conf /etc/duemq/broker.conf
+    /run/source/systemd/install /run/binaries
+    systemctl --root=/ enable duemq.target
+else
+    # A package writes to /usr. That goes to memory, where the real host's units are hidden too.
+    mkdir -p /run/usr/{upper,work} /var/lib/dpkg
+    mount -t overlay -o lowerdir=/usr,upperdir=/run/usr/upper,workdir=/run/usr/work overlay /usr
+    mount -t tmpfs -o mode=755 tmpfs /usr/lib/systemd/system
+    mount -t tmpfs -o mode=755 tmpfs /usr/local
+    units+=:/usr/lib/systemd/system
+fi
 exec setpriv --bounding-set -sys_time,-sys_module,-sys_boot,-sys_rawio env -i container=test \
     SYSTEMD_UNIT_PATH=$units SYSTEMD_GENERATOR_PATH=/run/none SYSTEMD_ENVIRONMENT_GENERATOR_PATH=/run/none \
     /lib/systemd/systemd --system --unit=multi-user.target --log-target=journal

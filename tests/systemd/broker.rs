@@ -54,13 +54,13 @@ impl Host {
         units.lines().filter_map(|line| line.split(['@', '.']).nth(1).unwrap().parse().ok()).collect()
     }
 
-    /// The inode of each listening socket, after its address.
+    /// The inode of each of ingest's listening sockets, after its address.
     pub fn listeners(&self) -> BTreeSet<(String, String)> {
         let listener = |line: &str| {
             let words: Vec<_> = line.split_whitespace().collect();
             (words[3].into(), words.iter().find(|word| word.starts_with("ino:")).unwrap().to_string())
         };
-        self.run("ss -Hltne").lines().map(listener).collect()
+        self.run("ss -Hltne not sport 5557").lines().map(listener).collect()
     }
 
     pub fn dirty_budget(&self, role: &str) -> Option<u64> {

@@ -42,9 +42,14 @@ pub fn stdout(output: Output) -> String {
 
 impl Host {
     pub fn boot(config: &str) -> Host {
+        Host::boot_with(Some(config))
+    }
+
+    /// Without a configuration, duemq is not installed.
+    pub fn boot_with(config: Option<&str>) -> Host {
         assert!(geteuid().is_root(), "these tests need root, to boot systemd in namespaces of its own");
         let scratch = TempDir::with_prefix("duemq-systemd-").unwrap();
-        fs::write(scratch.path().join("broker.conf"), config).unwrap();
+        config.iter().for_each(|config| fs::write(scratch.path().join("broker.conf"), config).unwrap());
         let log = File::create(scratch.path().join("boot.log")).unwrap();
         // Without a cgroup of its own, systemd would take over the one that the tests run in.
         let cgroup = own_cgroup().join(scratch.path().file_name().unwrap());
@@ -101,7 +106,19 @@ impl Host {
         self.output(line).status.success()
     }
 
-    pub fn write(&self, path: &str, text: &str) {
+    /// A program of the real host, on this one's network.
+    pub fn visitor(&self, program: &str) -> Command {
+        let mut command = Command::new("nsenter");
+        command.args(["-n", "-t", &self.init.unwrap().to_string(), program]);
+        command
+    }
+
+    /// The head and body of the console's answer.
+    pub fn http(&self, path: &str) -> String {
+        self.run(&format!(r#"bash -c 'exec 3<>/dev/tcp/127.0.0.1/5557; printf "GET {path} HTTP/1.0\r\nHost: localhost\r\n\r\n" >&3; cat <&3'"#))
+    }
+
+    pub fn write(&self, path: &str, text: impl AsRef<[u8]>) {
         let path = PathBuf::from(format!("/proc/{}/root{path}", self.init.unwrap()));
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, text).unwrap();

@@ -12,6 +12,13 @@ fn the_shipped_configuration_boots_delivers_and_stops() {
     assert_eq!(host.running_levels(), (1..=18).collect());
     host.assert_delivers(1);
     host.run("duemq levels; duemq verify; test -f /var/lib/duemq/identity");
+    assert!(
+        host.http("/healthz").ends_with("ok") && host.http("/metrics").contains("duemq_store_readable 1")
+    );
+    assert!(
+        host.http("/api/overview").contains(r#""sends":1"#)
+            && host.http("/api/pending").contains(r#""rows":[]"#)
+    );
     assert_eq!(host.run("journalctl -q -p warning -u 'duemq*'"), "");
     assert!(!host.run("journalctl").contains("ordering cycle"));
     assert!(host.journal("ingest", "info..info").lines().any(|line| line.starts_with("broker on 127.0.0.1")));
@@ -27,9 +34,21 @@ fn the_shipped_configuration_boots_delivers_and_stops() {
 }
 
 #[test]
+fn the_remedies_are_for_systemd_and_the_console_can_be_off() {
+    let host = Host::with_broker("messageDelayLevel=1s\nconsoleAddress=off");
+    eventually("the console has ended", || host.property("console", "ActiveState") == "inactive");
+    host.run("systemctl stop duemq-scheduler@1; duemq send -t t --level 1 --key k hello");
+    let remedy = host.run("duemq why -t t --key k | sed -n 's/^  \\$ //p'");
+    assert_eq!(remedy, "systemctl restart duemq-scheduler@1");
+    assert_eq!(host.output("duemq doctor").status.code(), Some(2));
+    host.run(&remedy);
+    assert_eq!(host.consume_one("t"), "hello");
+}
+
+#[test]
 fn the_broker_is_unprivileged_and_sandboxed() {
     let host = Host::with_broker(THREE_LEVELS);
-    for unit in ["ingest", "dispatcher", "delivery", "scheduler@1"] {
+    for unit in ["ingest", "dispatcher", "delivery", "scheduler@1", "console"] {
         let pid = host.pid(unit);
         assert_eq!(host.run(&format!("ps -o user= {pid}")), "duemq");
         let status = host.run(&format!("cat /proc/{pid}/status"));

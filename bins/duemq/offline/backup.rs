@@ -7,8 +7,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use duemq::log::Log;
-use duemq::store::{Header, Layout, create_private_directory, side_file, sync_directory};
-use duemq::units::{MIB, Position};
+use duemq::store::{Layout, Store, create_private_directory, sync_directory};
+use duemq::units::MIB;
 use indicatif::HumanBytes;
 use serde_json::json;
 
@@ -37,9 +37,8 @@ fn copy(log: &Log, target: &Layout) -> Result<u64> {
     // With an identity and no log, a broker refuses the directory until the copy is whole.
     let unfinished = target.log().with_extension("new");
     create_private_directory(&unfinished)?;
-    let identity = Header { secret: log.store().secret, base: Position::default(), span: 0 };
-    side_file::replace(&target.identity(), &identity.encode())?;
-    sync_directory(target.root())?;
+    Store { layout: target.clone(), secret: log.store().secret }
+        .write_identity(log.store().layout.format()?)?;
     let progress = super::progress_bar(log)?;
     for segment in log.segments().iter().filter(|segment| segment.name.base < log.end()) {
         let mut file =

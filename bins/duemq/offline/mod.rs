@@ -1,6 +1,8 @@
 //! Commands that read the store's files, whether or not a broker has them open.
 
 pub mod backup;
+mod describe;
+pub mod dump;
 pub mod verify;
 
 use anyhow::{Context, Result};
@@ -12,14 +14,17 @@ use duemq::units::Position;
 use indicatif::{ProgressBar, ProgressStyle};
 
 /// The log as far as it is committed, or as far as recovery would keep it.
-fn open_log(config: &Config) -> Result<Log> {
+pub fn open_log(config: &Config) -> Result<Log> {
     let store = config
         .store
         .inspect()?
         .with_context(|| format!("there is no store in {}", config.store.root().display()))?;
-    let ingest = Runtime::of_store(&config.store).watch(Role::Ingest);
-    if let Some(ingest) = ingest.filter(|ingest| ingest.owner_is_alive() && ingest.get(Counter::Ready) == 1) {
-        return Ok(Log::open(&store, Position(ingest.get(Counter::Committed)))?);
+    let runtime = Runtime::of_store(&config.store);
+    // While the broker's other processes run, ingest is about to start, and must not find the store locked.
+    let mut processes = Role::all([]).chain([Role::Console]).filter_map(|role| runtime.watch(role));
+    let committed = runtime.watch(Role::Ingest).map_or(0, |ingest| ingest.get(Counter::Committed));
+    if committed > 0 && processes.any(|process| process.owner_is_alive()) {
+        return Ok(Log::open(&store, Position(committed))?);
     }
     // Recovery cuts the file that is being read here.
     let _lock = config

@@ -50,8 +50,7 @@ struct Verifier<'a> {
 
 pub fn run(options: &Options) -> Result<()> {
     let log = super::open_log(&options.config()?)?;
-    let (snapshot, mut state) = State::latest_snapshot(&log).context("the log has no undamaged snapshot")?;
-    log.scan(snapshot).records().for_each(|stored| state.apply(&stored.record));
+    let state = State::of(&log).context("the log has no undamaged snapshot")?;
     let checkpoint = Checkpoint::read(&log.store().layout).unwrap_or_default();
     let report = Report { pending: state.pending(), ..Report::default() };
     let (entries, queued_found) = Default::default();

@@ -18,7 +18,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::context::{Options, connect, local_time};
-use filter::Filter;
+pub use filter::Filter;
 use listing::Listing;
 
 const USUAL_LIMIT: u64 = 50;
@@ -33,10 +33,10 @@ pub struct Arguments {
 }
 
 #[derive(Serialize)]
-struct Shown<'a> {
+pub struct Shown {
     msg_id: String,
     offset_msg_id: String,
-    topic: &'a str,
+    topic: String,
     queue: u16,
     /// Absent for a timer.
     level: Option<u8>,
@@ -44,8 +44,8 @@ struct Shown<'a> {
     held: bool,
     due_ms: i64,
     sent_ms: i64,
-    tag: Option<&'a str>,
-    keys: Vec<&'a str>,
+    tag: Option<String>,
+    keys: Vec<String>,
 }
 
 pub fn run(options: &Options, Arguments { count, filter }: &Arguments) -> Result<()> {
@@ -103,13 +103,13 @@ pub fn next_timer(client: &mut Client) -> Result<Option<Time>> {
     Ok(first.map(|pending| pending.due))
 }
 
-fn show(options: &Options, broker: SocketAddr, page: &[(Pending, Details)]) -> Result<()> {
-    let shown = page.iter().map(|(pending, details)| {
+impl Shown {
+    pub fn new(broker: SocketAddr, (pending, details): &(Pending, Details)) -> Shown {
         let offset_msg_id = OffsetId::new(broker, pending.position).as_str().to_string();
         Shown {
             msg_id: if details.id.is_empty() { &offset_msg_id } else { &details.id }.clone(),
             offset_msg_id,
-            topic: &pending.topic,
+            topic: pending.topic.clone(),
             queue: pending.queue,
             level: if pending.lane.is_held() { details.level } else { Some(pending.lane) }
                 .filter(|lane| lane.is_level())
@@ -117,10 +117,14 @@ fn show(options: &Options, broker: SocketAddr, page: &[(Pending, Details)]) -> R
             held: pending.lane.is_held(),
             due_ms: pending.due.millis(),
             sent_ms: details.sent.millis(),
-            tag: Some(details.tag.as_str()).filter(|tag| !tag.is_empty()),
-            keys: details.keys.split_whitespace().collect(),
+            tag: Some(details.tag.clone()).filter(|tag| !tag.is_empty()),
+            keys: details.keys.split_whitespace().map(String::from).collect(),
         }
-    });
+    }
+}
+
+fn show(options: &Options, broker: SocketAddr, page: &[(Pending, Details)]) -> Result<()> {
+    let shown = page.iter().map(|found| Shown::new(broker, found));
     let header = ["DUE", "LEVEL", "TOPIC", "ID", "TAG", "KEYS"];
     options.print_table(&shown.collect::<Vec<_>>(), &header, &[0, 2, 3, 4, 5], |shown| {
         let level = shown.level.map_or("timer".into(), |level| level.to_string())
@@ -129,9 +133,9 @@ fn show(options: &Options, broker: SocketAddr, page: &[(Pending, Details)]) -> R
         vec![
             due,
             level,
-            shown.topic.into(),
+            shown.topic.clone(),
             shown.msg_id.clone(),
-            shown.tag.unwrap_or("-").into(),
+            shown.tag.clone().unwrap_or("-".into()),
             shown.keys.join(" "),
         ]
     })

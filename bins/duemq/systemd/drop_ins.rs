@@ -45,6 +45,7 @@ pub fn of(config: &Config) -> Result<Vec<DropIn>> {
         ("duemq-dispatcher.service", service(&writer)),
         ("duemq-delivery.service", service(&reader)),
         ("duemq-scheduler@.service", service(&reader)),
+        ("duemq-console.service", service(&reader)),
     ];
     let with_header = |body: String| {
         (!body.is_empty())
@@ -89,7 +90,7 @@ mod tests {
         let lines = "ReadWritePaths=\"-/data/100%% \\\"q\\\"\"\nReadWritePaths=\"-/fast/log\"\n";
         assert_eq!(
             texts.iter().map(|text| text.contains(lines)).collect::<Vec<_>>(),
-            [true, true, false, false]
+            [true, true, false, false, false]
         );
     }
 

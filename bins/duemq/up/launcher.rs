@@ -42,6 +42,9 @@ impl<'a> Launcher<'a> {
         if let Role::Scheduler(lane) = role {
             command.args(["--level", &lane.to_string()]);
         }
+        if role == Role::Console {
+            command.arg("console");
+        }
         if role == Role::Ingest {
             let numbers: Vec<_> =
                 self.listeners.iter().map(|listener| listener.as_raw_fd().to_string()).collect();

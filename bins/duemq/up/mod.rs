@@ -6,6 +6,7 @@ mod launcher;
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::Read;
+use std::net::TcpListener;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -17,7 +18,7 @@ use duemq::process::{self, Role, Runtime, printable};
 use serde_json::json;
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 
-use crate::context::Options;
+use crate::context::{Options, quoted};
 use child::Child;
 use launcher::Launcher;
 
@@ -27,10 +28,9 @@ const LOOK: Duration = Duration::from_millis(250);
 pub fn run(options: &Options) -> Result<()> {
     let source = Source::read(options.location.config.as_deref())?;
     let config = source.parse()?;
-    config.store.inspect()?;
+    config.check()?;
     drop(config.store.lock()?);
     let listeners = config.network.listen(Vec::new())?;
-    config.network.advertised()?;
     config.store.create_directories()?;
     let runtime = Runtime::from_env().unwrap_or_else(|| Runtime::private(&config.store));
     let _lock = take_runtime(&runtime, &config)?;
@@ -38,7 +38,10 @@ pub fn run(options: &Options) -> Result<()> {
     process::start_logging("up".into());
     let launcher = Launcher::new(&runtime, source.path.as_deref(), listeners)?;
     let mut children = BTreeMap::new();
-    let outcome = supervise(&mut children, &launcher, &config, || announce(options, &config));
+    let console = console_if_possible(&config);
+    let outcome = supervise(&mut children, &launcher, &config, console, || {
+        announce(options, &config, console.is_some())
+    });
     // Ingest first, so that it answers its last requests while the others still run.
     children.remove(&Role::Ingest).iter_mut().for_each(Child::stop);
     children.values().for_each(Child::ask_to_stop);
@@ -63,6 +66,7 @@ fn supervise(
     children: &mut BTreeMap<Role, Child>,
     launcher: &Launcher,
     config: &Config,
+    console: Option<Role>,
     announce: impl Fn() -> Result<()>,
 ) -> Result<()> {
     let (mut signals, on_signal) = UnixStream::pair()?;
@@ -78,7 +82,7 @@ fn supervise(
         // Time in which this process was frozen too says nothing about its children.
         let elapsed = std::mem::replace(&mut looked, Instant::now()).elapsed().min(2 * LOOK);
         let lanes = launcher.runtime.lanes();
-        let wanted: Vec<_> = Role::all(lanes.iter().copied()).collect();
+        let wanted: Vec<_> = Role::all(lanes.iter().copied()).chain(console).collect();
         if !lanes.is_empty() {
             children.extract_if(.., |role, _| !wanted.contains(role)).for_each(|(_, mut child)| child.stop());
         }
@@ -100,12 +104,13 @@ fn supervise(
     Ok(())
 }
 
-fn announce(options: &Options, config: &Config) -> Result<()> {
+fn announce(options: &Options, config: &Config, has_console: bool) -> Result<()> {
     let advertised = config.network.advertised()?;
     let name_service = std::net::SocketAddr::new(advertised.ip(), config.network.name_port);
     let listening = config.network.listen_addresses().map(|address| address.to_string());
     let store = config.store.root().display().to_string();
-    let ready = json!({ "ready": true, "name_service": name_service, "broker": advertised, "listening": listening, "store": store });
+    let console = config.console.address.filter(|_| has_console).map(|address| format!("http://{address}"));
+    let ready = json!({ "ready": true, "console": console, "name_service": name_service, "broker": advertised, "listening": listening, "store": store });
     options.print(&ready, |_| {
         let mut duemq = quoted(&std::env::args_os().next().unwrap_or_default().to_string_lossy());
         if let Some(path) = &options.location.config {
@@ -116,6 +121,7 @@ fn announce(options: &Options, config: &Config) -> Result<()> {
             "duemq is ready. Ctrl-C stops it.".into(),
             format!("  name service  {name_service}  (give this address to RocketMQ clients)"),
             format!("  broker        {advertised}  ({reach})"),
+            format!("  console       {}", console.as_deref().unwrap_or("none")),
             format!("  store         {store}"),
             "Try this in another terminal:".into(),
             format!("  {duemq} send -t orders --level 1 'close order 42'"),
@@ -126,6 +132,10 @@ fn announce(options: &Options, config: &Config) -> Result<()> {
     })
 }
 
-fn quoted(word: &str) -> String {
-    shlex::try_quote(word).unwrap_or_default().into()
+/// The broker matters more than its console, so it starts without one whose port is taken.
+fn console_if_possible(config: &Config) -> Option<Role> {
+    let address = config.console.address?;
+    let complain =
+        |error| log::warn!("there is no console: cannot listen on {address} (consoleAddress): {error}");
+    TcpListener::bind(address).map_err(complain).ok().map(|_| Role::Console)
 }

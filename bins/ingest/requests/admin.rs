@@ -6,7 +6,7 @@ use duemq::index::IndexId;
 use duemq::lane::Lane;
 use duemq::link::messages::{ENTRIES_PER_JOB, Job};
 use duemq::process::Counter;
-
+use duemq::store::FORMAT;
 use duemq::units::Time;
 use duemq::wire::Refusal;
 use duemq::wire::admin::{ClockAccepted, LaneReport, Level, Levels, TopicBrake};
@@ -79,6 +79,18 @@ impl Broker {
             clock_held_back_ms: self.clock.held_back().as_millis() as i64,
         };
         let _ = self.succeed_with_json(caller, &levels);
+    }
+
+    /// The answer is the format that it had.
+    pub(super) fn upgrade_store(&mut self, caller: Caller) -> Handled {
+        let old = self.ledger.format();
+        if old < FORMAT {
+            self.ledger.upgrade().map_err(|error| Refusal::new(result::ERROR, format!("{error:#}")))?;
+            log::warn!(
+                "the store has format {FORMAT} now, and a duemq that knows only format {old} will refuse it"
+            );
+        }
+        self.succeed_with_json(caller, &old)
     }
 
     pub(super) fn accept_clock(&mut self, caller: Caller) -> Handled {

@@ -86,6 +86,8 @@ impl Broker {
     }
 
     pub(super) fn unregister(&mut self, caller: Caller, frame: &Frame) -> Handled {
+        // The offsets that it committed on its way out are on the disk, in its name, before it hears back.
+        self.log_offsets();
         if let Some(group) = frame.get("consumerGroup")
             && self.groups.leave(group, frame.text("clientID")?)
         {
@@ -94,8 +96,7 @@ impl Broker {
         if let Some(group) = frame.get("producerGroup") {
             self.producers.leave(group, frame.text("clientID")?);
         }
-        // The offsets that it committed on its way out are on the disk before it hears back.
-        self.log_offsets();
+
         self.succeed(caller, &[], &[])
     }
 
@@ -128,6 +129,7 @@ impl Broker {
 
     pub fn forget_departed(&mut self) {
         for client in std::mem::take(&mut self.clients.departed) {
+            self.log_offsets();
             self.waiting.remove_client(client);
             self.producers.disconnect(client);
             self.groups.disconnect(client).iter().for_each(|group| self.rebalance(group));

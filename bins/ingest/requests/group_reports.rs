@@ -10,13 +10,13 @@ use duemq::units::Queue;
 use duemq::wire::admin::{GroupReport, QueueLag};
 use duemq::wire::bodies::queue_table;
 use duemq::wire::codes::result;
-use duemq::wire::properties::tag_hash;
+use duemq::wire::properties::{tag_hash, tags};
 use duemq::wire::{DEAD_LETTER_PREFIX, Frame, Refusal};
 use serde_json::{Value, json};
 
 use super::Handled;
 use crate::broker::Broker;
-use crate::groups::{Groups, SQL, tags};
+use crate::groups::{Groups, SQL};
 use crate::net::Caller;
 
 impl Broker {

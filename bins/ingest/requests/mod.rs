@@ -15,6 +15,8 @@ mod pending;
 mod pull;
 mod queries;
 mod readers;
+mod readership;
+mod refusals;
 mod relays;
 mod reset;
 mod retries;
@@ -28,7 +30,7 @@ mod topics;
 mod transactions;
 
 use duemq::log::Record;
-use duemq::process::Counter;
+
 use duemq::wire::codes::{request, result};
 use duemq::wire::frame::Fields;
 use duemq::wire::{Frame, Refusal};
@@ -38,6 +40,7 @@ pub use deletion::Emptying;
 pub use locks::Locks;
 pub use offsets::UnloggedOffsets;
 pub use readers::Readers;
+pub use refusals::RefusedSends;
 pub use relays::Relays;
 pub use transactions::Checks;
 
@@ -110,6 +113,9 @@ impl Broker {
             request::BRAKE => self.set_brake(caller, frame),
             request::LEVELS => self.levels(caller),
             request::ACCEPT_CLOCK => self.accept_clock(caller),
+            request::REFUSALS => self.report_refusals(caller, frame),
+            request::READERSHIP => self.report_readership(caller, frame),
+            request::UPGRADE_STORE => self.upgrade_store(caller),
             code if request::POP.contains(&code)
                 || matches!(code, request::ASSIGNMENT | request::SET_CONSUMPTION_MODE) =>
             {
@@ -121,20 +127,8 @@ impl Broker {
             code => Err(Refusal::new(result::NOT_SUPPORTED, format!("request {code} is not supported"))),
         };
         if let Err(refusal) = handled {
-            self.refuse(caller, frame.code, &refusal);
+            self.refuse_frame(caller, frame, &refusal);
         }
-    }
-
-    /// Also logs it: a one-way request has no other trace, and many programs ignore the answer.
-    fn refuse(&mut self, caller: Caller, code: i32, refusal: &Refusal) {
-        let from = self
-            .clients
-            .get(caller.client)
-            .map_or("a client that has gone".into(), |connection| connection.peer.to_string());
-        let kind = if is_send(code) { "refused sends" } else { "refused requests" };
-        self.complaints.warn(kind, format_args!("refused request {code} from {from}: {refusal}"));
-        self.pulse.counters.add(Counter::RefusedSends, is_send(code).into());
-        self.answer_negative(caller, refusal.code, &refusal.cause);
     }
 
     /// For a setting, so that one flipped bit cannot undo it.

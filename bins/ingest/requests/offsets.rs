@@ -14,15 +14,21 @@ use duemq::wire::{Frame, Refusal};
 
 use super::Handled;
 use crate::broker::Broker;
-use crate::net::Caller;
+use crate::net::{Caller, ClientId};
 use crate::waiting::Ask;
 
 /// Commits that the next tick writes to the log. Every pull carries one, and only the latest matters.
 #[derive(Default)]
 pub struct UnloggedOffsets {
-    by_group: HashMap<String, BTreeMap<Queue, u64>>,
+    by_group: HashMap<String, BTreeMap<Queue, (u64, Mover)>>,
     /// How many offsets there are in all, logged or not. Counted when first needed.
     total: Option<usize>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Mover {
+    Client(ClientId),
+    Reset,
 }
 
 impl UnloggedOffsets {
@@ -62,7 +68,12 @@ impl Broker {
 
     pub(super) fn commit_offset(&mut self, caller: Caller, frame: &Frame) -> Handled {
         let (queue, _) = self.named_queue(frame)?;
-        self.note_offset(frame.text("consumerGroup")?, queue, frame.number("commitOffset")?)?;
+        self.note_offset(
+            frame.text("consumerGroup")?,
+            queue,
+            frame.number("commitOffset")?,
+            Mover::Client(caller.client),
+        )?;
         if frame.kind == Kind::OneWay {
             return Ok(());
         }
@@ -70,13 +81,13 @@ impl Broker {
         self.succeed(caller, &[], &[])
     }
 
-    pub(super) fn note_offset(&mut self, group: &str, queue: Queue, offset: u64) -> Handled {
+    pub(super) fn note_offset(&mut self, group: &str, queue: Queue, offset: u64, mover: Mover) -> Handled {
         check_name("group", group, limits::GROUP_NAME)?;
         let (state, unlogged) = (self.ledger.state(), &mut self.unlogged_offsets);
         // An offset beyond the end would skip messages that have yet to come.
         let offset = offset.min(state.topics.span(queue).end);
         if let Some(noted) = unlogged.by_group.get_mut(group).and_then(|offsets| offsets.get_mut(&queue)) {
-            *noted = offset;
+            *noted = (offset, mover);
             return Ok(());
         }
         match state.offset(group, queue) {
@@ -94,13 +105,15 @@ impl Broker {
                 *total += 1;
             }
         }
-        unlogged.by_group.entry(group.into()).or_default().insert(queue, offset);
+        unlogged.by_group.entry(group.into()).or_default().insert(queue, (offset, mover));
         Ok(())
     }
 
     pub fn log_offsets(&mut self) {
-        for (group, offsets) in self.unlogged_offsets.by_group.drain() {
-            for (queue, offset) in offsets {
+        for (group, offsets) in std::mem::take(&mut self.unlogged_offsets.by_group) {
+            for (queue, (offset, mover)) in offsets {
+                self.log_stints(&group, queue, offset, mover);
+                self.progress.note_commit(&group, queue);
                 let consumed = offset.saturating_sub(
                     self.ledger
                         .state()

@@ -13,6 +13,7 @@ use duemq::wire::message::Deliverable;
 use duemq::wire::{Frame, Refusal};
 
 use super::Handled;
+use super::offsets::Mover;
 use crate::broker::Broker;
 use crate::groups::{SQL, parse_filter};
 use crate::net::{Answer, Caller};
@@ -38,10 +39,14 @@ impl Broker {
             filter,
             hold_until: Instant::now() + hold,
         };
-        if let IndexId::Queue(queue) = index
-            && flags & pull_flag::COMMIT != 0
-        {
-            self.note_offset(group, queue, frame.number("commitOffset")?)?;
+        if let IndexId::Queue(queue) = index {
+            if flags & pull_flag::COMMIT != 0 {
+                self.note_offset(group, queue, frame.number("commitOffset")?, Mover::Client(caller.client))?;
+            }
+            let filter = frame.get("subscription").filter(|_| flags & pull_flag::SUBSCRIPTION != 0);
+            let filter = filter.map(|text| (text, matches!(pull.filter, Filter::Sql(_))));
+            let committed = self.ledger.state().offset(group, queue);
+            self.progress.note_pull((group, queue), caller.client, pull.offset, committed, filter);
         }
         self.defer(caller, Ask::Pull(pull))
     }

@@ -144,7 +144,7 @@ fn take_requests(broker: &mut Broker, id: ClientId, input: &[u8]) -> Result<(usi
             let (size, most) = (extent.end - extent.header_end, broker.config.max_body);
             let cause =
                 format!("a body of {size} bytes is larger than a frame holds, and maxMessageSize is {most}");
-            broker.refuse(caller, frame.code, &Refusal::new(result::ILLEGAL_MESSAGE, cause));
+            broker.refuse_frame(caller, &frame, &Refusal::new(result::ILLEGAL_MESSAGE, cause));
         } else if (is_send(frame.code) || frame.code == request::SEND_BACK) && !broker.has_room_for_sends() {
             return Ok((used, Pause::NoRoom));
         } else if frame.kind == Kind::Reply {

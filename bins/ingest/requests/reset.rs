@@ -9,6 +9,7 @@ use duemq::wire::{Frame, Refusal};
 use serde_json::json;
 
 use super::Handled;
+use super::offsets::Mover;
 use crate::broker::Broker;
 use crate::net::Caller;
 
@@ -95,7 +96,7 @@ impl Broker {
                 (self.ledger.state().topics.span(queue), self.ledger.state().offset(group, queue));
             let offset =
                 target.min(committed.filter(|_| !may_skip).unwrap_or(u64::MAX)).clamp(span.start, span.end);
-            self.note_offset(group, queue, offset)?;
+            self.note_offset(group, queue, offset, Mover::Reset)?;
             rows.push((self.name_queue(topic, queue.id), json!(offset)));
         }
         self.log_offsets();

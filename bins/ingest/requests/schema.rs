@@ -12,9 +12,7 @@ use crate::broker::Broker;
 pub fn change_at_start(stored: Option<&LevelChange>, file: &LevelTable, time: Time) -> Option<LevelChange> {
     let (table, file_accepted) = match stored {
         Some(stored) if *file == stored.file_seen => return None,
-        Some(stored) if *file == stored.file_accepted || !file.extends(&stored.table) => {
-            (&stored.table, &stored.file_accepted)
-        }
+        Some(stored) if !stored.applies(file) => (&stored.table, &stored.file_accepted),
         _ => (file, file),
     };
     Some(LevelChange {

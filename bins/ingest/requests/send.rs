@@ -45,7 +45,7 @@ pub(super) struct Send<'a> {
     pub properties: &'a str,
     pub reconsume_times: i32,
     max_reconsume_times: Option<i32>,
-    is_batch: bool,
+    pub is_batch: bool,
     version: i32,
     pub body: &'a [u8],
     pub wishes: Wishes<'a>,
@@ -106,7 +106,7 @@ impl Broker {
                 let topic =
                     self.ledger.state().topics.named(send.topic).map(|topic| topic.id).unwrap_or_default();
                 let position = match found.acted().verdict() {
-                    Verdict::Done => self.clear(topic, key, &found.pending, 0),
+                    Verdict::Done => self.clear(topic, key, &found.pending, None),
                     Verdict::AlreadyCancelled => Position::default(),
                     verdict => {
                         return self.answer_not_cancelled(
@@ -147,7 +147,7 @@ impl Broker {
         }
         let queue = self.admit(send)?;
         if let Some(key) = send.wishes.replace_key {
-            self.clear(queue.topic, key, &replaced.pending, send.record_len());
+            self.clear(queue.topic, key, &replaced.pending, Some(send));
         }
         Ok(if send.wishes.is_transaction {
             self.open_transaction(send, queue)

@@ -19,7 +19,7 @@ pub fn at_start(source: &Source, state: &mut State) -> anyhow::Result<Config> {
         }
         holds
     });
-    source.parse_with(state.settings.iter().map(|(key, setting)| (key, &setting.value)))
+    source.parse_with_stored(&state.settings)
 }
 
 impl Broker {

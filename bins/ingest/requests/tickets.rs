@@ -4,6 +4,7 @@ use duemq::index::Parked;
 use duemq::lane::Lane;
 use duemq::log::{CloseReason, Record};
 use duemq::sorted::keys;
+use duemq::store::FORMAT_WITH_HISTORY;
 use duemq::units::{Position, Time, TopicId};
 use duemq::wire::admin::{Act, Acted, Action, POSITIONS_PER_REQUEST, Target, Verdict, When};
 use duemq::wire::codes::{request, result};
@@ -80,7 +81,12 @@ impl Broker {
     ) {
         let (code, handled) = match errand {
             Errand::Send(frame, from) => {
-                (frame.code, found.and_then(|found| self.carry_out(caller, &Send::of(&frame, from)?, &found)))
+                if let Err(refusal) =
+                    found.and_then(|found| self.carry_out(caller, &Send::of(&frame, from)?, &found))
+                {
+                    self.refuse_frame(caller, &frame, &refusal);
+                }
+                return;
             }
             Errand::Recall { id } => {
                 (request::RECALL, found.and_then(|found| self.finish_recall(caller, &id, &found)))
@@ -95,7 +101,7 @@ impl Broker {
     }
 
     fn finish_recall(&mut self, caller: Caller, id: &str, found: &Found) -> Handled {
-        self.cancel(&found.pending, 0);
+        self.cancel(&found.pending, CloseReason::Cancelled, 0);
         // Of a message that was stored twice, one copy is enough to be too late.
         match if found.released > 0 { Verdict::TooLate } else { found.acted().verdict() } {
             Verdict::Done | Verdict::AlreadyCancelled => self.succeed(caller, &[("msgId", id.into())], &[]),
@@ -141,11 +147,11 @@ impl Broker {
             }
             (Action::Cancel, Some(Subject::Key { topic, key })) if !found.pending.is_empty() => {
                 let topic = self.known_topic(&topic)?.id;
-                self.clear(topic, &key, &found.pending, 0);
+                self.clear(topic, &key, &found.pending, None);
                 Vec::new()
             }
             (Action::Cancel, _) => {
-                self.cancel(&found.pending, 0);
+                self.cancel(&found.pending, CloseReason::Cancelled, 0);
                 Vec::new()
             }
             (Action::Reschedule(when), _) => {
@@ -157,14 +163,10 @@ impl Broker {
     }
 
     /// The next `more_bytes` of records join it in one step.
-    fn cancel(&mut self, pending: &[Parked], more_bytes: u64) {
+    fn cancel(&mut self, pending: &[Parked], reason: CloseReason, more_bytes: u64) {
         self.ledger.make_room(pending.len() as u64 * RECORD_LEN + more_bytes);
         for parked in pending {
-            self.ledger.append(&Record::Close {
-                ticket: parked.ticket,
-                time: self.clock.now(),
-                reason: CloseReason::Cancelled,
-            });
+            self.ledger.append(&Record::Close { ticket: parked.ticket, time: self.clock.now(), reason });
         }
     }
 
@@ -174,9 +176,13 @@ impl Broker {
         topic: TopicId,
         key: &str,
         pending: &[Parked],
-        more_bytes: u64,
+        replacement: Option<&Send>,
     ) -> Position {
-        self.cancel(pending, RECORD_LEN + more_bytes);
+        let reason = match replacement {
+            Some(_) if self.ledger.format() >= FORMAT_WITH_HISTORY => CloseReason::Replaced,
+            _ => CloseReason::Cancelled,
+        };
+        self.cancel(pending, reason, RECORD_LEN + replacement.map_or(0, Send::record_len));
         self.ledger
             .append(&Record::Cleared { name: keys::of_key(self.ledger.log.store().secret, topic, key) })
     }

@@ -7,6 +7,7 @@ use duemq::lane::Lane;
 use duemq::link::messages::{ENTRIES_PER_JOB, Job, Outcome};
 use duemq::process::Counter;
 use duemq::state::{PERM_READ, PERM_WRITE, TopicConfig};
+use duemq::store::Disk;
 use duemq::units::Time;
 use duemq::wire::admin::TopicReport;
 use duemq::wire::bodies::{NamedQueue, queue_table};
@@ -19,7 +20,6 @@ use super::Handled;
 use crate::broker::Broker;
 use crate::net::Caller;
 use crate::rates::WINDOW_SECONDS;
-use crate::store::used_percent;
 
 fn topic_json(topic: &TopicConfig) -> Value {
     json!({
@@ -137,7 +137,7 @@ impl Broker {
         let state = self.ledger.state();
         let [entered, consumed] = [true, false]
             .map(|entered| format!("{:.2}", self.rates.per_second(|_, group| group.is_none() == entered)));
-        let used = used_percent(self.config.store.log()).unwrap_or(0);
+        let used = Disk::of(self.config.store.log(), None).map_or(0, |disk| disk.used_percent);
         let mut table: BTreeMap<_, _> = [
             // The release whose protocol duemq answers in.
             ("brokerVersionDesc", "V4_9_8".into()),

@@ -6,14 +6,15 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use duemq::lane::Lane;
 use duemq::log::{Log, Record, Seal};
+use duemq::process::Tallies;
 use duemq::sorted::RunName;
 use duemq::state::State;
-use duemq::store::{Header, Store, side_file, sync_directory};
+use duemq::store::{FORMAT, Header, Store, side_file};
 use duemq::units::{KIB, MIB, Position, Time};
 use roaring::RoaringTreemap;
 
 use super::writer::Writer;
-use super::{RecentNames, Space, Syncer, or_exit};
+use super::{RecentNames, Space, Syncer, or_exit, tally};
 
 /// Bounds the replay after a crash.
 const BYTES_BETWEEN_SNAPSHOTS: u64 = 64 * MIB;
@@ -29,6 +30,7 @@ pub struct Ledger {
     /// What is committed.
     pub log: Log,
     pub dirty_budget: u64,
+    pub tallies: Option<Tallies>,
     now: Time,
     /// The latest time since the active segment opened. The next one opens no earlier, so that a
     /// step back of the clock cannot make this one's messages look old.
@@ -54,9 +56,11 @@ impl Ledger {
         mut space: Space,
         syncer: Syncer,
     ) -> Result<Self> {
-        let (writer, snapshot_len) = start_segment(store, &mut state, &mut space, base, 0, now)
-            .with_context(|| format!("cannot start a segment in {}", store.layout.log().display()))?;
-        let identity = Header { secret: store.secret, base: Position::default(), span: 0 };
+        let identity = store.identity(store.layout.format()?);
+        let (writer, snapshot_len) =
+            start_segment(store, &mut state, &mut space, Header { base, ..identity }, 0, now)
+                .with_context(|| format!("cannot start a segment in {}", store.layout.log().display()))?;
+
         if Header::read(&store.layout.identity())? != Some(identity) {
             if base > Position::default() {
                 log::warn!(
@@ -64,14 +68,13 @@ impl Ledger {
                     store.layout.identity().display()
                 );
             }
-            side_file::replace(&store.layout.identity(), &identity.encode())
-                .and_then(|()| sync_directory(store.layout.root()))
-                .with_context(|| format!("cannot write {}", store.layout.identity().display()))?;
+            store.write_identity(identity.format)?;
         }
         space.review(state.pending()).context("cannot reserve disk space")?;
         Ok(Ledger {
             log: Log::open(store, writer.synced)?,
             dirty_budget: u64::MAX,
+            tallies: None,
             recent: RecentNames::new(store.secret, base),
             awaited: base,
             unsynced_since: None,
@@ -90,6 +93,23 @@ impl Ledger {
 
     pub fn state(&self) -> &State {
         &self.state
+    }
+
+    /// No record of a later format may be appended.
+    pub fn format(&self) -> u32 {
+        self.writer.header.format
+    }
+
+    /// The identity comes first, because that is what makes an older duemq refuse the store.
+    pub fn upgrade(&mut self) -> Result<()> {
+        self.log.store().write_identity(FORMAT)?;
+        self.roll_to(FORMAT, 0);
+        Ok(())
+    }
+
+    /// In microseconds since boot.
+    pub fn syncing_since(&self) -> Option<i64> {
+        self.syncer.busy_since()
     }
 
     pub fn set_time(&mut self, now: Time) {
@@ -120,6 +140,9 @@ impl Ledger {
                 | Record::DeleteTopic(_)
         ) {
             self.in_use_since.get_or_insert(self.now);
+        }
+        if let Some(tallies) = &self.tallies {
+            tally::count(tallies, &self.state, record);
         }
         self.state.apply(record);
         self.recent.note(record, position, (self.writer.end() - position) as usize);
@@ -177,7 +200,8 @@ impl Ledger {
 
     /// Publishes what a finished sync covered.
     pub fn collect_sync(&mut self) {
-        if let Some(synced) = or_exit(self.syncer.finished(), "sync the log") {
+        if let Some((synced, took)) = or_exit(self.syncer.finished(), "sync the log") {
+            self.tallies.iter().for_each(|tallies| tallies.syncs().record(took));
             self.writer.synced = synced;
             self.publish();
         }
@@ -224,10 +248,15 @@ impl Ledger {
 
     /// The old segment is whole on the disk before the new one exists, so only the last can be torn.
     fn roll(&mut self, needed: u64) {
+        self.roll_to(self.format(), needed);
+    }
+
+    fn roll_to(&mut self, format: u32, needed: u64) {
         self.seal(Seal::Rolled);
         let base = self.writer.header.base + self.writer.header.span;
+        let header = Header { format, base, ..self.writer.header };
         let started =
-            start_segment(self.log.store(), &mut self.state, &mut self.space, base, needed, self.latest);
+            start_segment(self.log.store(), &mut self.state, &mut self.space, header, needed, self.latest);
         (self.writer, self.snapshot_len) = or_exit(started, "start a segment");
         (self.snapshot, self.in_use_since, self.latest) = (base, None, self.now);
         self.publish();
@@ -246,12 +275,12 @@ impl Ledger {
     }
 }
 
-/// Also returns the size of the snapshot.
+/// It chooses the span. Also returns the size of the snapshot.
 fn start_segment(
     store: &Store,
     state: &mut State,
     space: &mut Space,
-    base: Position,
+    header: Header,
     needed: u64,
     time: Time,
 ) -> io::Result<(Writer, u64)> {
@@ -259,7 +288,7 @@ fn start_segment(
     let file = Writer::open_unfinished(&store.layout)?;
     // Snapshots stay a small part of the log, however small its segments are meant to be.
     let span = space.allocate_segment(&file, 8 * snapshot.len() as u64 + needed + KIB)?;
-    let header = Header { secret: store.secret, base, span };
+    let header = Header { span, ..header };
     let writer = Writer::create(&store.layout, file, header, &Record::Snapshot { time, state: &snapshot })?;
     Ok((writer, snapshot.len() as u64))
 }

@@ -8,13 +8,14 @@ mod recovery_tests;
 pub mod retention;
 mod space;
 mod syncer;
+mod tally;
 mod thinning;
 mod writer;
 
 pub use ledger::Ledger;
 pub use recent::RecentNames;
 pub use recovery::{Recovered, recover};
-pub use space::{Space, used_percent};
+pub use space::Space;
 pub use syncer::Syncer;
 
 /// After a failed write or sync nobody knows what the disk holds, and only recovery can find out.

@@ -9,10 +9,11 @@ use duemq::index::IndexId;
 use duemq::log::{Log, Record};
 use duemq::process::{Counter, Counters};
 use duemq::state::State;
+use duemq::store::Disk;
 use duemq::units::{Position, Time};
 
 use super::thinning::{self, Horizon, Thinned};
-use super::{Ledger, or_exit, space};
+use super::{Ledger, or_exit};
 
 enum Step {
     Resting { until: Instant },
@@ -63,10 +64,11 @@ impl Retention {
             },
             Step::Committing(trimmed, horizon) if ledger.committed() >= *trimmed => {
                 let (log, horizon, budget) = (ledger.log.clone(), horizon.clone(), ledger.dirty_budget);
+                let format = ledger.format();
                 Step::Thinning(
                     horizon.position,
                     in_background(move |answer| {
-                        answer(thinning::sweep(&log, &horizon, budget / 8));
+                        answer(thinning::sweep(&log, &horizon, format, budget / 8));
                         // Whoever unmaps a removed file last waits while its blocks are freed. Let that be this thread.
                         std::thread::sleep(Duration::from_millis(1500));
                     }),
@@ -96,7 +98,7 @@ fn in_background<T: Send + 'static>(work: impl FnOnce(&dyn Fn(T)) + Send + 'stat
 fn look(log: &Log, settings: &config::Retention, swept: Position, now: Time) -> Option<Arc<Horizon>> {
     let hour =
         jiff::Timestamp::from_microsecond(now.0).ok()?.to_zoned_datetime(jiff::tz::TimeZone::system()).hour();
-    let used = space::used_percent(log.store().layout.log()).unwrap_or(0);
+    let used = Disk::of(log.store().layout.log(), None).map_or(0, |disk| disk.used_percent);
     if settings.hours & 1 << hour == 0 && used <= settings.max_used_percent.into() {
         return None;
     }

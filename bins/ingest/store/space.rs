@@ -6,9 +6,8 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use duemq::config::Config;
-use duemq::store::Layout;
-use duemq::units::{GIB, MIB};
-use nix::sys::statvfs::statvfs;
+use duemq::store::{Disk, Layout};
+use duemq::units::MIB;
 
 /// The records and index entries of a release, and of a brake's hold before it.
 const BYTES_PER_RELEASE: u64 = 256;
@@ -26,12 +25,6 @@ pub struct Space {
     reserved: u64,
     /// Why sends are refused.
     shortage: Option<String>,
-}
-
-struct Disk {
-    free: u64,
-    /// Sends are refused with less than this free.
-    floor: u64,
 }
 
 impl Space {
@@ -76,7 +69,7 @@ impl Space {
         }
         let mut shortage = None;
         for directory in [self.layout.root(), self.layout.log()] {
-            let Disk { free, floor } = self.disk(directory)?;
+            let Disk { free, floor, .. } = self.disk(directory)?;
             let wanted = floor + needed.saturating_sub(self.reserved);
             if free < wanted {
                 let (path, free, wanted) = (directory.display(), free / MIB, wanted.div_ceil(MIB));
@@ -96,7 +89,7 @@ impl Space {
 
     /// Allocates a new segment of at least `least` bytes, and returns its size.
     pub fn allocate_segment(&mut self, file: &File, least: u64) -> io::Result<u64> {
-        let Disk { free, floor } = self.disk(self.layout.log())?;
+        let Disk { free, floor, .. } = self.disk(self.layout.log())?;
         let smallest = SMALL.min(self.segment_size).max(least).next_multiple_of(4096);
         let size =
             (free.saturating_sub(floor) / 2).min(self.segment_size).max(smallest).next_multiple_of(4096);
@@ -115,18 +108,8 @@ impl Space {
     }
 
     fn disk(&self, directory: &Path) -> io::Result<Disk> {
-        let disk = statvfs(directory)?;
-        let size = disk.blocks() * disk.fragment_size();
-        let floor = self.min_free.unwrap_or((size / 20).clamp(4 * SMALL, GIB));
-        Ok(Disk { free: disk.blocks_available() * disk.fragment_size(), floor })
+        Disk::of(directory, self.min_free)
     }
-}
-
-/// The percentage that `df` shows.
-pub fn used_percent(directory: &Path) -> io::Result<u64> {
-    let disk = statvfs(directory)?;
-    let used = disk.blocks() - disk.blocks_free();
-    Ok((used * 100).div_ceil((used + disk.blocks_available()).max(1)))
 }
 
 fn allocate(file: &File, len: u64) -> io::Result<()> {

@@ -58,13 +58,14 @@ pub struct Thinned {
 struct Thinning<'a> {
     log: &'a Log,
     horizon: &'a Horizon,
+    format: u32,
     dirty_budget: u64,
     /// The messages that are pending under another ticket than their own, by position over `ALIGNMENT`.
     moved: RoaringTreemap,
 }
 
 /// Thins every segment before the horizon.
-pub fn sweep(log: &Log, horizon: &Horizon, dirty_budget: u64) -> Thinned {
+pub fn sweep(log: &Log, horizon: &Horizon, format: u32, dirty_budget: u64) -> Thinned {
     let segments = log.segments().iter().take_while(|segment| segment.name.base < horizon.position);
     let any_moved = horizon.state.lanes.values().any(LaneState::has_moved);
     let records =
@@ -73,7 +74,7 @@ pub fn sweep(log: &Log, horizon: &Horizon, dirty_budget: u64) -> Thinned {
         Record::Move { to, .. } if horizon.state.is_open(to.ticket) => Some(to.entry.position.0 / ALIGNMENT),
         _ => None,
     });
-    let thinning = Thinning { log, horizon, dirty_budget, moved: moved.collect() };
+    let thinning = Thinning { log, horizon, format, dirty_budget, moved: moved.collect() };
     let mut thinned = Thinned { is_complete: true, ..Thinned::default() };
     for segment in segments {
         match thinning.thin(segment) {
@@ -133,7 +134,7 @@ impl Thinning<'_> {
             return Ok(BTreeMap::new());
         }
         let out = Paced::create(&unfinished(store), self.dirty_budget)?;
-        let mut writer = thin::Writer::new(out, Header { secret: store.secret, base, span: 0 })?;
+        let mut writer = thin::Writer::new(out, Header { base, ..store.identity(self.format) })?;
         for stored in log.scan_segment(segment).records().filter(|stored| self.keeps(stored)) {
             writer.push(&stored)?;
         }

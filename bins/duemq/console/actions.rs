@@ -1,0 +1,110 @@
+//! What the page asks of ingest: listings, and the three changes that need the token.
+
+use std::net::SocketAddr;
+
+use anyhow::{Context, Result, bail, ensure};
+use duemq::process::Role;
+use duemq::wire::admin::{Act, Acted, Action, RemoveDeadLetters, Target, Verdict, When};
+use duemq::wire::client::Client;
+use duemq::wire::codes::request;
+use duemq::wire::message::OffsetId;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Console;
+use crate::context::{ask_each, connect};
+use crate::pending::{Filter, Shown};
+use crate::sight::Process;
+use crate::{dead_letters, times};
+
+const ROWS: usize = 100;
+
+#[derive(Deserialize)]
+pub struct Search {
+    topic: Option<String>,
+    key: Option<String>,
+    tag: Option<String>,
+    level: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct OfGroup {
+    group: String,
+}
+
+#[derive(Deserialize)]
+pub struct Cancel {
+    id: String,
+}
+
+#[derive(Deserialize)]
+pub struct Reschedule {
+    id: String,
+    delay: String,
+}
+
+#[derive(Deserialize)]
+pub struct Replay {
+    group: String,
+    id: String,
+}
+
+impl Console {
+    /// Also gives the address in the broker's ids.
+    pub(super) fn connect(&self, needed: &[Role]) -> Result<(Client, SocketAddr)> {
+        for process in [Role::Ingest].iter().chain(needed).map(|&role| Process::watch(&self.runtime, role)) {
+            ensure!(process.is_up(), "{} is {}", process.name, process.state.name());
+        }
+        let config = self.options.config()?;
+        Ok((connect(&config)?, config.network.advertised()?))
+    }
+
+    pub(super) fn pending(&self, Search { topic, key, tag, level }: Search) -> Result<Value> {
+        ensure!(topic.is_some() || key.is_none(), "a key needs its topic");
+        let level = level.map(|level| level.parse().map_err(anyhow::Error::msg)).transpose()?;
+        let filter = Filter { topic, key, tag, level, limit: Some(ROWS as u64), ..Filter::default() };
+        let ((mut client, broker), mut rows) = (self.connect(&[Role::Delivery])?, Vec::new());
+        let listing = filter.listing(&mut client)?;
+        filter.apply(&mut client, listing, true, |page| {
+            rows.extend(page.iter().map(|found| Shown::new(broker, found)));
+            Ok(())
+        })?;
+        Ok(json!({ "rows": rows, "limit": ROWS }))
+    }
+
+    pub(super) fn dead_letters(&self, OfGroup { group }: &OfGroup) -> Result<Value> {
+        let rows = dead_letters::oldest(&mut self.connect(&[Role::Delivery])?.0, group, ROWS)?;
+        Ok(json!({ "rows": rows, "limit": ROWS }))
+    }
+
+    pub(super) fn cancel(&self, Cancel { id }: Cancel) -> Result<Value> {
+        self.act(&id, Action::Cancel).inspect(|_| log::info!("cancelled {id}"))
+    }
+
+    pub(super) fn reschedule(&self, Reschedule { id, delay }: Reschedule) -> Result<Value> {
+        let action = Action::Reschedule(When::InMillis(times::delay(&delay)?));
+        self.act(&id, action).inspect(|_| log::info!("rescheduled {id}, to be due in {delay}"))
+    }
+
+    fn act(&self, id: &str, action: Action) -> Result<Value> {
+        let act = Act { target: Target::Id(id.into()), action };
+        let acted: Acted = ask_each(&mut self.connect(&[])?.0, request::ACT, &[act])?.remove(0);
+        match acted.verdict() {
+            Verdict::Done => Ok(json!({ "count": acted.done })),
+            Verdict::AlreadyCancelled => bail!("it has been cancelled already"),
+            Verdict::TooLate => bail!("too late: it has been released"),
+            Verdict::Unknown => bail!("no such message was delayed here, or it has expired"),
+        }
+    }
+
+    pub(super) fn replay(&self, Replay { group, id }: Replay) -> Result<Value> {
+        let (mut client, broker) = self.connect(&[Role::Delivery])?;
+        let position = OffsetId::parse(broker, &id).context("give the dead letter's offset_msg_id")?;
+        let count: u64 = client.ask(
+            request::DEAD_LETTERS,
+            &RemoveDeadLetters { group, positions: vec![position], replay: true },
+        )?;
+        ensure!(count > 0, "the group has no such dead letter");
+        Ok(json!({ "count": count }))
+    }
+}

@@ -1,0 +1,68 @@
+//! Whether the broker releases what is due.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use duemq::process::{Counter, Role};
+use duemq::store::FORMAT;
+
+use super::{Check, Finding, Severity};
+use crate::context::span;
+use crate::sight::{OVERDUE_AFTER, Sight, say};
+
+const SERIOUSLY_OVERDUE: Duration = Duration::from_secs(30);
+
+pub fn examine(sight: &Sight) -> Result<Vec<Finding>> {
+    let (duemq, processes) = (&sight.duemq, &sight.processes);
+    let unwell = processes.0.iter().filter(|process| !process.is_up()).take(if processes.are_all_down() {
+        1
+    } else {
+        usize::MAX
+    });
+    let mut findings: Vec<_> = unwell
+        .map(|process| {
+            let severity = if process.role == Role::Console { Severity::Warning } else { Severity::Critical };
+            Check::Processes.finds(severity, sight.trouble(process))
+        })
+        .collect();
+    for (lane, backlog) in sight.backlogs(&[sight.now - OVERDUE_AFTER])? {
+        if let Some((say, command)) = sight.brake(lane) {
+            let held = backlog.due[0];
+            let holding = say!("That holds back {held} messages.", "因此有 {held} 条消息被拦下。");
+            findings.push(Check::Brakes.finds(Severity::Warning, (say.and(holding), command)));
+        } else if let Some(first_due) = backlog.first_due {
+            let (count, age) = (backlog.due[0], sight.now.since(first_due));
+            let severity = if age >= SERIOUSLY_OVERDUE && !lane.is_held() {
+                Severity::Critical
+            } else {
+                Severity::Warning
+            };
+            let (age, scheduler) = (span(age), sight.process(Role::Scheduler(lane)));
+            let say = say!(
+                "Lane {lane} has {count} messages overdue, the oldest by {age}.",
+                "通道 {lane} 有 {count} 条消息逾期，最久的已逾期 {age}。"
+            );
+            let command = if scheduler.is_up() {
+                format!("{duemq} pending --due-before now")
+            } else {
+                sight.trouble(&scheduler).1
+            };
+            findings.push(Check::Overdue.finds(severity, (say, command)));
+        }
+    }
+    if let count @ 1.. = processes.total(Counter::Damaged) {
+        let say = say!(
+            "The broker has met {count} damaged records. Find them, and check the disk.",
+            "Broker 遇到了 {count} 条损坏的记录。请找出它们并检查磁盘。"
+        );
+        findings.push(Check::Damage.finds(Severity::Critical, (say, format!("{duemq} verify"))));
+    }
+    if let format @ ..FORMAT = sight.config.store.format()? {
+        let say = say!(
+            "The store has format {format}, and this duemq knows format {FORMAT}. Upgrade it once you will not go back to an older duemq.",
+            "存储格式为 {format}，当前 duemq 支持格式 {FORMAT}。确定不再回退到旧版本后即可升级。"
+        );
+        findings.push(Check::StoreFormat.finds(Severity::Note, (say, format!("{duemq} upgrade-store"))));
+    }
+    Ok(findings)
+}

@@ -1,0 +1,65 @@
+//! Messages that were released and are not getting consumed.
+
+use std::time::Duration;
+
+use duemq::process::Counter;
+
+use super::{Check, Finding, Severity};
+use crate::context::{quoted, span};
+use crate::sight::{Lag, Sight, say};
+
+const LAGGING_MESSAGES: u64 = 10_000;
+const LAGGING_AGE: Duration = Duration::from_secs(300);
+
+pub fn examine(sight: &Sight) -> Vec<Finding> {
+    let (duemq, keep, mut findings) = (&sight.duemq, sight.config.retention.keep, Vec::new());
+    for Lag { group, topic, messages, oldest } in sight.lags().into_iter().filter(|lag| lag.messages > 0) {
+        let age = oldest.map_or(Duration::ZERO, |oldest| sight.now.since(oldest));
+        let command = group.map_or_else(
+            || format!("{duemq} group list"),
+            |group| format!("{duemq} group lag -g {}", quoted(group)),
+        );
+        let (waited, kept) = (span(age), span(keep));
+        let backlog = match group {
+            Some(group) => say!(
+                "The group {group} is {messages} messages behind in {topic}, the oldest from {waited} ago.",
+                "消费组 {group} 在 {topic} 上积压 {messages} 条消息，最早的已等待 {waited}。"
+            ),
+            None => say!(
+                "No group has read the {messages} messages in {topic}, the oldest from {waited} ago.",
+                "没有消费组读取 {topic} 中的 {messages} 条消息，最早的已等待 {waited}。"
+            ),
+        };
+        if age >= keep / 4 * 3 {
+            let risk = say!(
+                "They expire after {kept}. Start a consumer, or raise fileReservedTime.",
+                "它们在 {kept} 后过期。请启动消费者，或调高 fileReservedTime。"
+            );
+            findings.push(Check::Expiry.finds(Severity::Warning, (backlog.and(risk), command)));
+        } else if group.is_some() && (messages >= LAGGING_MESSAGES || age >= LAGGING_AGE) {
+            let advice = say!(
+                "Start or add consumers, or delete the group if it is no longer used.",
+                "请启动或增加消费者；如果消费组已不再使用，请删除它。"
+            );
+            findings.push(Check::Lag.finds(Severity::Warning, (backlog.and(advice), command)));
+        }
+    }
+    if let count @ 1.. = sight.processes.total(Counter::ExpiredUnconsumed) {
+        let say = say!(
+            "{count} messages have expired unconsumed. The broker's log names their topics.",
+            "已有 {count} 条消息未被消费就过期了，Broker 日志中记录了它们的主题。"
+        );
+        findings.push(Check::Expiry.finds(Severity::Note, (say, format!("{duemq} group list"))));
+    }
+    for (group, count) in sight.dead_letters().into_iter().filter(|&(_, count)| count > 0) {
+        let say = say!(
+            "The group {group} has {count} dead letters. Replay or purge them.",
+            "消费组 {group} 有 {count} 条死信。请重放或清除。"
+        );
+        findings.push(
+            Check::DeadLetters
+                .finds(Severity::Warning, (say, format!("{duemq} dlq list -g {}", quoted(group)))),
+        );
+    }
+    findings
+}

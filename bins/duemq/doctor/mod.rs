@@ -1,0 +1,135 @@
+//! `duemq doctor`: everything that is wrong or about to be, each with its remedy.
+
+mod broker;
+mod consumers;
+mod disk;
+mod host;
+mod settings;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::ValueEnum;
+use duemq::process::printable;
+use serde::Serialize;
+
+use crate::context::Options;
+use crate::sight::{Say, Sight};
+
+/// What monitoring plugins exit with when they cannot tell.
+pub const EXIT_UNKNOWN: u8 = 3;
+const FINDINGS_PER_CHECK: usize = 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ValueEnum)]
+#[serde(rename_all = "snake_case")]
+#[value(rename_all = "snake_case")]
+pub enum Check {
+    Processes,
+    Overdue,
+    Disk,
+    Damage,
+    DirtyPages,
+    FileLimit,
+    Clock,
+    Address,
+    OpenPort,
+    ClampedLevels,
+    ConfigFile,
+    Brakes,
+    Lag,
+    Expiry,
+    DeadLetters,
+    StoreFormat,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    /// Worth knowing, and no reason to wake anybody.
+    Note,
+    Warning,
+    Critical,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Finding {
+    check: Check,
+    severity: Severity,
+    #[serde(flatten)]
+    say: Say,
+    command: String,
+}
+
+impl Check {
+    fn finds(self, severity: Severity, (say, command): (Say, String)) -> Finding {
+        Finding { check: self, severity, say, command }
+    }
+
+    fn name(self) -> String {
+        self.to_possible_value().map(|value| value.get_name().into()).unwrap_or_default()
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Leave out these checks, as open_port behind a firewall
+    #[arg(long, value_name = "CHECK", value_delimiter = ',')]
+    ignore: Vec<Check>,
+}
+
+#[derive(Serialize)]
+struct Report {
+    status: &'static str,
+    findings: Vec<Finding>,
+    passed: Vec<Check>,
+}
+
+/// The worst first.
+pub fn examine(options: &Options, sight: &Sight) -> Result<Vec<Finding>> {
+    let mut findings = broker::examine(sight)?;
+    findings.extend(disk::examine(sight)?);
+    findings.extend(host::examine(sight));
+    findings.extend(settings::examine(options, sight));
+    findings.extend(consumers::examine(sight));
+    findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
+    let mut counts = vec![0; Check::value_variants().len()];
+    findings.retain(|finding| {
+        counts[finding.check as usize] += 1;
+        counts[finding.check as usize] <= FINDINGS_PER_CHECK
+    });
+    Ok(findings)
+}
+
+pub fn run(options: &Options, Arguments { ignore }: &Arguments) -> Result<ExitCode> {
+    let mut findings = examine(options, &Sight::take(options)?)?;
+    findings.retain(|finding| !ignore.contains(&finding.check));
+    let (status, code) = match findings.first().map(|finding| finding.severity) {
+        Some(Severity::Critical) => ("critical", 2),
+        Some(Severity::Warning) => ("warning", 1),
+        _ => ("ok", 0),
+    };
+    let has_passed =
+        |check: &Check| !ignore.contains(check) && findings.iter().all(|finding| finding.check != *check);
+    let passed = Check::value_variants().iter().copied().filter(has_passed).collect();
+    options.print(&Report { status, findings, passed }, describe)?;
+    Ok(code.into())
+}
+
+/// A monitoring system shows the first line.
+fn describe(Report { status, findings, passed }: &Report) -> String {
+    let mut failed: Vec<_> = findings
+        .iter()
+        .filter(|finding| finding.severity > Severity::Note)
+        .map(|finding| finding.check.name())
+        .collect();
+    failed.sort();
+    failed.dedup();
+    let summary = if failed.is_empty() { "nothing needs doing".into() } else { failed.join(", ") };
+    let mut lines = vec![format!("{}: {summary}", status.to_uppercase()), String::new()];
+    for Finding { check, severity, say, command } in findings {
+        lines.push(format!("{severity:?}, {}: {}", check.name(), say.text));
+        lines.push(format!("  $ {command}"));
+    }
+    lines.push(format!("Passed: {}", passed.iter().map(|check| check.name()).collect::<Vec<_>>().join(", ")));
+    lines.iter().map(|line| printable(line)).collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,147 @@
+//! Who reads a queue: now, for `duemq why` to ask, and in the log, as each group's stints.
+
+use std::collections::BTreeSet;
+
+use duemq::limits;
+use duemq::link::messages::Filter;
+use duemq::log::Record;
+use duemq::state::{Passage, Stint};
+use duemq::store::FORMAT_WITH_HISTORY;
+use duemq::units::Queue;
+use duemq::wire::bodies::BROADCASTING;
+use duemq::wire::inquiry::{AskReadership, Faction, GROUPS_PER_ANSWER, Puller, Readership, Selection};
+use duemq::wire::{Frame, TOOLS_GROUP};
+
+use super::Handled;
+use super::offsets::Mover;
+use crate::broker::Broker;
+use crate::groups::Member;
+use crate::net::{Caller, ClientId};
+
+const FACTIONS_PER_GROUP: usize = 8;
+const CLIENTS_PER_FACTION: usize = 3;
+
+fn selection_of(member: &Member, topic: &str, longest: usize) -> Option<Selection> {
+    let subscribed = member.subscriptions.get(topic)?;
+    let expression = match subscribed.filter {
+        Ok(Filter::All) => "*",
+        _ if subscribed.expression.len() > longest => "",
+        _ => &subscribed.expression,
+    };
+    Some(Selection { expression: expression.into(), is_sql: matches!(subscribed.filter, Ok(Filter::Sql(_))) })
+}
+
+impl Broker {
+    fn topic_name(&self, queue: Queue) -> &str {
+        self.ledger.state().topics.get(queue.topic).map_or("", |topic| &topic.name)
+    }
+
+    /// Until its first heartbeat, a client has only an address.
+    fn client_name(&self, group: &str, client: ClientId) -> String {
+        match self.groups.members(group).find(|(_, member)| member.client == client) {
+            Some((name, _)) => name[..name.floor_char_boundary(Stint::LONGEST_TEXT)].into(),
+            None => self.clients.peer(client).map_or_else(String::new, |peer| peer.ip().to_string()),
+        }
+    }
+
+    /// Before the group's offset in `queue` moves to `offset`.
+    pub(super) fn log_stints(&mut self, group: &str, queue: Queue, offset: u64, mover: Mover) {
+        let (state, pulls) = (self.ledger.state(), self.progress.get(group, queue));
+        let (committed, oldest) = (state.offset(group, queue), state.topics.span(queue).start);
+        let from = committed.unwrap_or(oldest);
+        if self.ledger.format() < FORMAT_WITH_HISTORY || offset <= from {
+            return;
+        }
+        let stint = |offsets, passage, client, Selection { expression: filter, is_sql }| Stint {
+            offsets,
+            passage,
+            began: self.clock.now(),
+            client,
+            filter,
+            is_sql,
+        };
+        let mut stints = Vec::new();
+        match mover {
+            Mover::Reset => {
+                stints.push(stint(from..offset, Passage::Reset, String::new(), Selection::default()))
+            }
+            Mover::Client(client) => {
+                let name = self.client_name(group, client);
+                let start =
+                    committed.unwrap_or(pulls.map_or(offset, |pulls| pulls.first.clamp(oldest, offset)));
+                if start > from {
+                    stints.push(stint(from..start, Passage::StartedPast, name.clone(), Selection::default()));
+                }
+                let member = self.groups.member(group, client).filter(|member| member.client == client);
+                let selection = pulls
+                    .filter(|pulls| pulls.client == client)
+                    .and_then(|pulls| pulls.selection.clone())
+                    .or_else(|| selection_of(member?, self.topic_name(queue), Stint::LONGEST_TEXT));
+                let read = stint(start..u64::MAX, Passage::Read, name, selection.unwrap_or_default());
+                let goes_on = state.stint(group, queue, start).is_some_and(|old| {
+                    (old.offsets.end, &old.client, &old.filter) == (u64::MAX, &read.client, &read.filter)
+                });
+                stints.extend((start < offset && !goes_on).then_some(read));
+            }
+        }
+        for stint in stints {
+            self.ledger.append(&Record::Stint { group, queue, stint });
+        }
+    }
+
+    pub(super) fn report_readership(&mut self, caller: Caller, frame: &Frame) -> Handled {
+        self.log_offsets();
+        let AskReadership { queue, group } = frame.json_body()?;
+        let groups: BTreeSet<_> = match group {
+            Some(group) => [group].into(),
+            None => {
+                let offsets = self.ledger.state().offsets.iter();
+                let with_offsets = offsets
+                    .filter(|(_, offsets)| offsets.keys().any(|read| read.topic == queue.topic))
+                    .map(|(group, _)| group);
+                let pulling = self
+                    .progress
+                    .pulls_in(queue)
+                    .filter(|(_, pulls)| self.clients.peer(pulls.client).is_some());
+                let others = with_offsets.chain(pulling.map(|(group, _)| group)).cloned();
+                others
+                    .chain(self.groups.subscribers(self.topic_name(queue)))
+                    .filter(|group| group != TOOLS_GROUP)
+                    .collect()
+            }
+        };
+        let readers: Vec<_> =
+            groups.into_iter().take(GROUPS_PER_ANSWER).map(|group| self.readership(group, queue)).collect();
+        self.succeed_with_json(caller, &readers)
+    }
+
+    fn readership(&self, group: String, queue: Queue) -> Readership {
+        let (topic, mut factions) = (self.topic_name(queue), Vec::<(Option<&Filter>, Faction)>::new());
+        for (name, member) in self.groups.members(&group) {
+            let filter =
+                member.subscriptions.get(topic).and_then(|subscribed| subscribed.filter.as_ref().ok());
+            if let Some((_, faction)) = factions.iter_mut().find(|(other, _)| *other == filter) {
+                faction.clients.extend((faction.clients.len() < CLIENTS_PER_FACTION).then(|| name.clone()));
+            } else if factions.len() < FACTIONS_PER_GROUP {
+                let subscription = selection_of(member, topic, limits::SQL_FILTER);
+                factions.push((filter, Faction { subscription, clients: vec![name.clone()] }));
+            }
+        }
+        let pulls =
+            self.progress.get(&group, queue).filter(|pulls| self.clients.peer(pulls.client).is_some());
+        Readership {
+            broadcasts: self
+                .groups
+                .members(&group)
+                .any(|(_, member)| member.manner.message_model == BROADCASTING),
+            factions: factions.into_iter().map(|(_, faction)| faction).collect(),
+            puller: pulls.map(|pulls| Puller {
+                client: self.client_name(&group, pulls.client),
+                first: pulls.first,
+                reached: pulls.latest,
+                standing_ms: pulls.standing_since.elapsed().as_millis() as u64,
+            }),
+            group,
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Saying no, and remembering the latest sends that got that answer.
+
+use std::collections::VecDeque;
+
+use duemq::process::{Counter, Tally};
+use duemq::sorted::keys::{self, Name};
+use duemq::store::Secret;
+use duemq::units::TopicId;
+use duemq::wire::codes::result;
+use duemq::wire::inquiry::{RefusedSend, Sought};
+use duemq::wire::properties::{self, CANCEL_KEY, KEYS, REPLACE_KEY, UNIQUE_KEY};
+use duemq::wire::{Frame, Refusal, batch};
+
+use super::send::Send;
+use super::{Handled, is_send};
+use crate::broker::Broker;
+use crate::net::Caller;
+
+const SENDS_KEPT: usize = 4096;
+/// Ids and keys of one send, which may be a batch.
+const NAMES_KEPT: usize = 256;
+const LONGEST_TEXT: usize = 300;
+const SENDS_PER_ANSWER: usize = 8;
+
+/// Oldest first. A restart forgets them.
+#[derive(Default)]
+pub struct RefusedSends(VecDeque<(RefusedSend, Vec<Name>)>);
+
+impl Broker {
+    /// Also logs it: a one-way request has no other trace, and many programs ignore the answer.
+    pub(super) fn refuse(&mut self, caller: Caller, code: i32, refusal: &Refusal) {
+        let from =
+            self.clients.peer(caller.client).map_or("a client that has gone".into(), |peer| peer.to_string());
+        let kind = if is_send(code) { "refused sends" } else { "refused requests" };
+        self.complaints.warn(kind, format_args!("refused request {code} from {from}: {refusal}"));
+        if is_send(code) {
+            self.pulse.counters.add(Counter::RefusedSends, 1);
+            self.ledger.tallies.iter().for_each(|tallies| tallies.add(cause_of(refusal)));
+        }
+        self.answer_negative(caller, refusal.code, &refusal.cause);
+    }
+
+    pub(super) fn refuse_frame(&mut self, caller: Caller, frame: &Frame, refusal: &Refusal) {
+        let from = self.clients.peer(caller.client).filter(|_| is_send(frame.code));
+        if let Some(send) = from.and_then(|from| Send::of(frame, from).ok()) {
+            let cut = |text: &str| text[..text.floor_char_boundary(LONGEST_TEXT)].into();
+            let refused = RefusedSend {
+                time: self.clock.now(),
+                from: send.born_host,
+                topic: cut(send.topic),
+                cause: cut(&refusal.cause),
+            };
+            if self.refused.0.len() == SENDS_KEPT {
+                self.refused.0.pop_front();
+            }
+            self.refused.0.push_back((refused, names_of(self.ledger.log.store().secret, &send)));
+        }
+        self.refuse(caller, frame.code, refusal);
+    }
+
+    pub(super) fn report_refusals(&mut self, caller: Caller, frame: &Frame) -> Handled {
+        // Whoever asks this reads the log next.
+        self.log_offsets();
+        let secret = self.ledger.log.store().secret;
+        let (name, topic) = match frame.json_body()? {
+            Sought::Id(id) => (keys::of_id(secret, &id), None),
+            Sought::Key { topic, key } => (name_of_key(secret, &key), Some(topic)),
+        };
+        let found = self.refused.0.iter().rev().filter(|(send, names)| {
+            names.contains(&name) && topic.as_ref().is_none_or(|topic| *topic == send.topic)
+        });
+        let newest: Vec<_> = found.map(|(send, _)| send.clone()).take(SENDS_PER_ANSWER).collect();
+        self.succeed_with_json(caller, &newest)
+    }
+}
+
+fn cause_of(refusal: &Refusal) -> Tally {
+    match refusal.code {
+        result::UNAVAILABLE => Tally::RefusedDiskFull,
+        result::ILLEGAL_MESSAGE => Tally::RefusedBadMessage,
+        result::NO_PERMISSION => Tally::RefusedNoPermission,
+        result::NO_SUCH_TOPIC => Tally::RefusedNoTopic,
+        result::BUSY => Tally::RefusedBusy,
+        _ => Tally::RefusedOther,
+    }
+}
+
+/// Its topic may not exist, and so has no id.
+fn name_of_key(secret: Secret, key: &str) -> Name {
+    keys::of_key(secret, TopicId::default(), key)
+}
+
+fn names_of(secret: Secret, send: &Send) -> Vec<Name> {
+    let entries = batch::entries(if send.is_batch { send.body } else { &[] }).flatten().take(NAMES_KEPT);
+    let mut names = Vec::new();
+    for (property, value) in
+        entries.map(|entry| entry.properties).chain([send.properties]).flat_map(properties::pairs)
+    {
+        let room = NAMES_KEPT - names.len();
+        match property {
+            UNIQUE_KEY if room > 0 => names.push(keys::of_id(secret, value)),
+            KEYS | REPLACE_KEY | CANCEL_KEY => {
+                names.extend(value.split(' ').take(room).map(|key| name_of_key(secret, key)))
+            }
+            _ => {}
+        }
+    }
+    names
+}

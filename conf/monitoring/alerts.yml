@@ -1,0 +1,102 @@
+# Alert rules for Prometheus. They expect the scrape job to be named duemq.
+groups:
+  - name: duemq
+    rules:
+      - alert: DuemqUnreachable
+        expr: up{job="duemq"} == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "The console of {{ $labels.instance }} does not answer."
+          runbook: monitoring.md#duemqunreachable
+      - alert: DuemqProcessDown
+        expr: duemq_process_up == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.process }} is down or stuck."
+          runbook: monitoring.md#duemqprocessdown
+      - alert: DuemqProcessRestarting
+        expr: increase(duemq_process_restarts_total[15m]) > 3
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.process }} keeps restarting."
+          runbook: monitoring.md#duemqprocessrestarting
+      - alert: DuemqLaneOverdue
+        expr: duemq_lane_oldest_overdue_seconds > 10 and duemq_lane_braked == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "Lane {{ $labels.lane }} is more than 10 s late."
+          runbook: monitoring.md#duemqlaneoverdue
+      - alert: DuemqBrakeLeftOn
+        expr: duemq_lane_braked == 1
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: "Lane {{ $labels.lane }} has been paused or throttled for an hour."
+          runbook: monitoring.md#duemqbrakelefton
+      - alert: DuemqSendsRefused
+        expr: increase(duemq_refusals_total[5m]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "Sends are refused: {{ $labels.cause }}."
+          runbook: monitoring.md#duemqsendsrefused
+      - alert: DuemqDiskFull
+        expr: duemq_disk_full == 1
+        labels: { severity: critical }
+        annotations:
+          summary: "The disk is full, and sends are refused."
+          runbook: monitoring.md#duemqdiskfull
+      - alert: DuemqDiskFilling
+        expr: predict_linear(duemq_disk_free_bytes[6h], 86400) < duemq_disk_min_free_bytes
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: "The disk will be full within a day."
+          runbook: monitoring.md#duemqdiskfilling
+      - alert: DuemqDiskSlow
+        expr: histogram_quantile(0.99, rate(duemq_sync_seconds_bucket[5m])) > 0.25 or duemq_sync_wait_seconds > 5
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "Syncs of the log are slow."
+          runbook: monitoring.md#duemqdiskslow
+      - alert: DuemqDamage
+        expr: increase(duemq_damaged_records_total[1h]) > 0 or duemq_store_readable == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "The store is damaged or unreadable."
+          runbook: monitoring.md#duemqdamage
+      - alert: DuemqClockLeap
+        expr: duemq_clock_held_back_seconds > 0
+        labels: { severity: critical }
+        annotations:
+          summary: "The clock has leapt ahead and is not followed."
+          runbook: monitoring.md#duemqclockleap
+      - alert: DuemqLevelsClamped
+        expr: increase(duemq_clamped_total[1h]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "Producers ask for levels above the table."
+          runbook: monitoring.md#duemqlevelsclamped
+      - alert: DuemqGroupLagging
+        expr: duemq_group_lag_seconds > 300
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.group }} is more than 5 minutes behind in {{ $labels.topic }}."
+          runbook: monitoring.md#duemqgrouplagging
+      - alert: DuemqExpiringUnconsumed
+        expr: duemq_group_lag_seconds > ignoring(group, topic) group_left 0.75 * duemq_retention_seconds
+        labels: { severity: critical }
+        annotations:
+          summary: "Messages in {{ $labels.topic }} will expire before {{ $labels.group }} reads them."
+          runbook: monitoring.md#duemqexpiringunconsumed
+      - alert: DuemqDeadLetters
+        expr: duemq_group_dead_letters > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.group }} has dead letters."
+          runbook: monitoring.md#duemqdeadletters

@@ -1,0 +1,68 @@
+//! What `duemq why` asks of ingest, because it is not in the log.
+
+use std::net::SocketAddr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::units::{Queue, Time};
+
+pub const GROUPS_PER_ANSWER: usize = 50;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Sought {
+    /// Either of a message's ids.
+    Id(String),
+    Key {
+        topic: String,
+        key: String,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RefusedSend {
+    pub time: Time,
+    pub from: SocketAddr,
+    pub topic: String,
+    pub cause: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct AskReadership {
+    pub queue: Queue,
+    /// Without one, all that pull from the queue, or subscribe to its topic or have an offset there.
+    pub group: Option<String>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Readership {
+    pub group: String,
+    pub broadcasts: bool,
+    /// One for each different way in which its members subscribe to the topic, or do not.
+    pub factions: Vec<Faction>,
+    pub puller: Option<Puller>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Faction {
+    pub subscription: Option<Selection>,
+    /// The first few.
+    pub clients: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Selection {
+    /// Empty if it is too long to tell.
+    pub expression: String,
+    pub is_sql: bool,
+}
+
+/// The client that last pulled from the queue, while it is connected.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Puller {
+    pub client: String,
+    /// It has been given the messages from the one offset up to the other.
+    pub first: u64,
+    pub reached: u64,
+    /// How long the group's offset has stood still with messages handed out.
+    pub standing_ms: u64,
+}

@@ -1,0 +1,1 @@
+duemq completions fish | source

@@ -1,0 +1,78 @@
+use std::fs;
+
+use duemq::wire::codes::request;
+
+use crate::support::broker::Broker;
+
+#[test]
+fn a_file_from_rocketmq_loads_and_runs_with_a_note_on_what_has_no_effect() {
+    let mut broker = Broker::prepare("");
+    let file = format!(
+        "\u{feff}# 所属集群名字\r\nbrokerClusterName = orders \r\nbrokerName = broker-a\r\nbrokerId = 0\r\nnamesrvAddr=\r\n\
+         deleteWhen = 04\r\nfileReservedTime = 48\r\nbrokerRole = ASYNC_MASTER\r\nflushDiskType = ASYNC_FLUSH\r\n\
+         mapedFileSizeCommitLog=1048576\r\nmapedFileSizeConsumeQueue=300000\r\nsendMessageThreadPoolNums=128\r\n\
+         messageDelayLevel=1s,\t5s\u{3000}10s，30s\r\nscheduleAsyncEnable=true\r\nautoCreateTopicEnabled=false\r\n\
+         aclEnable=false\r\nstorePathRootDir=store\r\nbrokerIP1={}\r\n",
+        broker.ip
+    );
+    fs::write(broker.conf(), file).unwrap();
+    let report = broker.json(&["check-config", broker.conf().to_str().unwrap()]).remove(0);
+    assert!(!broker.store().exists());
+    for (key, value, from) in [
+        ("brokerClusterName", "orders", "file"),
+        ("messageDelayLevel", "1s 5s 10s 30s", "file"),
+        ("mappedFileSizeCommitLog", "1048576", "file"),
+        ("autoCreateTopicEnable", "true", "default"),
+    ] {
+        assert_eq!([&report["settings"][key]["value"], &report["settings"][key]["from"]], [value, from]);
+    }
+    let notes: Vec<_> =
+        report["notes"].as_array().unwrap().iter().map(|note| note.as_str().unwrap()).collect();
+    let expected = [
+        "no replica",
+        "line 14: scheduleAsyncEnable",
+        "did you mean autoCreateTopicEnable?",
+        "mapedFileSizeConsumeQueue, sendMessage",
+    ];
+    assert!(
+        notes.len() == expected.len() && notes.iter().zip(expected).all(|(note, words)| note.contains(words)),
+        "{notes:?}"
+    );
+    broker.up();
+    notes.iter().for_each(|note| broker.await_log(note));
+}
+
+#[test]
+fn it_refuses_what_a_start_refuses_in_the_same_words() {
+    for setting in
+        ["brokerRole=SYNC_MASTER", "messageDelayLevel=1s 1x", "storePathRootDir=rocketmq", "brokerIP1=10.0.0"]
+    {
+        let broker = Broker::prepare(setting);
+        fs::create_dir_all(broker.path("rocketmq/consumequeue")).unwrap();
+        assert_eq!(broker.failure(&["check-config"]), broker.failure(&["up"]));
+    }
+}
+
+#[test]
+fn it_shows_what_the_store_overrules_and_never_the_token() {
+    let mut broker = Broker::start("consoleToken=0123456789abcdef");
+    broker.client().call(request::UPDATE_CONFIG, &[], b"maxMessageSize=100").unwrap();
+    broker.set("messageDelayLevel=1s 9s");
+    let report = broker.json(&["check-config"]).remove(0);
+    for (key, value) in [("maxMessageSize", "100"), ("messageDelayLevel", "1s 2s 1h")] {
+        assert_eq!([&report["settings"][key]["value"], &report["settings"][key]["from"]], [value, "store"]);
+    }
+    assert!(
+        report["notes"][0].as_str().unwrap().contains("level 2: 2s → 9s")
+            && !report.to_string().contains("abcdef")
+    );
+}
+
+#[test]
+fn the_manual_page_is_current() {
+    let page = String::from_utf8(Broker::prepare("").run(&["manual"], b"").stdout).unwrap();
+    assert!(
+        page == include_str!("../../systemd/man/duemq.1"),
+        "run: cargo run -- manual >systemd/man/duemq.1"
+    );
+}

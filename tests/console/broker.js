@@ -1,0 +1,45 @@
+// A broker under `duemq up`, with a store and a loopback address of its own.
+
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+
+export const TOKEN = "0123456789abcdef";
+export const OUTPUT = join(import.meta.dirname, "target");
+
+const DUEMQ = join(process.env.DUEMQ_BIN ?? "", "duemq");
+
+export class Broker {
+  #ip = `127.${String(1 + ((process.pid >> 8) % 250))}.${String(process.pid % 256)}.200`;
+  #directory = mkdtempSync(join(OUTPUT, "broker-"));
+  #config = ["-c", join(this.#directory, "broker.conf")];
+  #up;
+  url = `http://${this.#ip}:5557/`;
+
+  constructor() {
+    const settings = `bindAddress=${this.#ip}\nstorePathRootDir=store\nmappedFileSizeCommitLog=16M\nconsoleToken=${TOKEN}`;
+    writeFileSync(join(this.#directory, "broker.conf"), settings);
+    this.#up = spawn(DUEMQ, [...this.#config, "up"], {
+      stdio: ["ignore", "pipe", "inherit"],
+      env: { DUEMQ_LOG: "warn" },
+    });
+    this.ready = once(this.#up.stdout, "data");
+  }
+
+  /** @param {string[]} words */
+  run(...words) {
+    return execFileSync(DUEMQ, [...this.#config, ...words], { encoding: "utf8" }).trim();
+  }
+
+  /** @param {string} name */
+  pid(name) {
+    return Number(new RegExp(`^${name} +up +(\\d+)`, "m").exec(this.run("status"))?.[1]);
+  }
+
+  async stop() {
+    this.#up.kill();
+    await once(this.#up, "exit");
+    rmSync(this.#directory, { recursive: true });
+  }
+}

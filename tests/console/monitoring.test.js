@@ -1,0 +1,60 @@
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { after, test } from "node:test";
+
+import { Broker, OUTPUT } from "./broker.js";
+
+const read = (/** @type {string} */ path) => readFileSync(join(import.meta.dirname, "../..", path), "utf8");
+const all = (/** @type {string} */ text, /** @type {RegExp} */ pattern) =>
+  [...text.matchAll(pattern)].map((match) => match[1] ?? "");
+const [rules, dashboard, manual] = [
+  read("conf/monitoring/alerts.yml"),
+  read("conf/monitoring/grafana.json"),
+  read("docs/monitoring.md"),
+];
+
+const broker = new Broker();
+after(() => broker.stop());
+await broker.ready;
+broker.run("send", "-t", "%DLQ%g", "dead");
+broker.run("send", "-t", "t", "read");
+broker.run("consume", "-t", "t", "--count", "1");
+broker.run("group", "list");
+const metrics = await (await fetch(`${broker.url}metrics`)).text();
+
+test("every metric of the rules and the dashboard is served, and every one that is served is in the manual", () => {
+  const served = new Set(all(metrics, /^(duemq_\w+)/gm));
+  assert.deepEqual(
+    all(rules + dashboard, /(duemq_\w+)/g).filter((name) => !served.has(name)),
+    [],
+  );
+  const families = [...served].map((name) => name.replace(/^duemq_|_(bucket|sum|count)$/g, ""));
+  assert.deepEqual(
+    families.filter((name) => !manual.includes(`\`${name}\``)),
+    [],
+  );
+});
+
+test("every alert has a test and a runbook entry", () => {
+  const alerts = all(rules, /alert: (\w+)/g);
+  assert.deepEqual(all(read("tests/console/alerts.test.yml"), /alertname: (\w+)/g), alerts);
+  assert.deepEqual(all(manual, /^### (Duemq\w+)/gm), alerts);
+});
+
+test("promtool reads the metrics and the dashboard's queries", () => {
+  // It knows only the older text format, in which a counter's type line has the suffix too.
+  const counters = all(metrics, /^# TYPE (\w+) counter/gm).join("|");
+  const input = metrics.replace(new RegExp(`^(# \\w+ (?:${counters})) `, "gm"), "$1_total ");
+  execFileSync("promtool", ["check", "metrics"], { input });
+
+  const queries = all(dashboard.replaceAll("$__rate_interval", "5m"), /"expr": ("(?:\\.|[^"])*")/g);
+  assert.ok(queries.length > 10 && JSON.parse(dashboard));
+  const file = join(OUTPUT, "queries.yml");
+  writeFileSync(
+    file,
+    `groups: [{ name: q, rules: [${queries.map((query, n) => `{ record: q${String(n)}, expr: ${query} }`).join()}] }]`,
+  );
+  execFileSync("promtool", ["check", "rules", file]);
+});

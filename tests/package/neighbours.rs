@@ -1,0 +1,49 @@
+//! This version beside the one before the last change to the store's format or to the links.
+
+use std::fs;
+use std::path::Path;
+
+use duemq::process::Role;
+use nix::sys::signal::Signal;
+
+use crate::host::binaries;
+use crate::support::broker::Broker;
+use crate::support::messages::*;
+
+fn put(from: &Path, role: Role, broker: &Broker) {
+    let target = broker.path(role.binary());
+    fs::hard_link(from.join(role.binary()), target.with_extension("new")).unwrap();
+    fs::rename(target.with_extension("new"), target).unwrap();
+}
+
+#[test]
+#[ignore = "it needs the history, so tests/package/run decides"]
+fn processes_are_upgraded_and_rolled_back_one_at_a_time() {
+    let (old, mut broker) = (crate::built("previous/bin"), Broker::prepare("messageDelayLevel=1s"));
+    Role::all([duemq::lane::Lane(1)]).chain([Role::Console]).for_each(|role| put(&old, role, &broker));
+    broker.supervisor = broker.path("duemq");
+    broker.up();
+    let mut topics = Vec::new();
+    for version in [binaries(), &old] {
+        for role in broker.roles() {
+            let topic = format!("t{}", topics.len());
+            flood_with(&mut broker.client(), &topic, 200, 1, |n| {
+                join(&[[("DELAY", "1"), ("TIMER_DELAY_MS", "1000")][n % 2]])
+            });
+            send_with(&mut broker.client(), &topic, &[("KEYS", "k"), ("TIMER_DELAY_SEC", "999")], "")
+                .unwrap();
+            put(version, role, &broker);
+            broker.replace(role, Signal::SIGTERM);
+            assert_eq!(broker.json(&["cancel", "-t", &topic, "--key", "k"])[0]["count"], 1);
+            assert_eq!(read(&mut broker.client(), &topic, 0, 200).len(), 200);
+            broker.client().commit(duemq::wire::frame::Kind::Request, "g", &topic, 0, 200).unwrap();
+            topics.push(topic);
+        }
+    }
+    broker.stop();
+    broker.up();
+    assert!(
+        topics.iter().all(|topic| bounds(&mut broker.client(), topic) == (0, 200)) && broker.pending() == 0
+    );
+    broker.assert_no_error();
+}
