@@ -133,7 +133,11 @@ pub fn body_of(message: &Message, most: u64) -> Vec<u8> {
 }
 
 pub fn messages(count: u64) -> String {
-    format!("{count} message{}", if count == 1 { "" } else { "s" })
+    format!("{count} message{}", plural(count))
+}
+
+pub fn plural(count: u64) -> &'static str {
+    if count == 1 { "" } else { "s" }
 }
 
 /// The columns numbered in `left` hold words. The others hold numbers.

@@ -43,7 +43,7 @@ fn settings_that_miss_their_aim_are_found() {
     let mut broker = Broker::start("brokerIP1=192.0.2.7");
     broker.await_finding("address", "no address of this host");
     send(&mut broker.client(), "t", 9, "").unwrap();
-    broker.await_finding("clamped_levels", "1 sends asked for a level above 3");
+    broker.await_finding("clamped_levels", "1 send asked for a level above 3");
     broker.set("messageDelayLevel=1s 3s 1h");
     broker.mend(&broker.await_finding("config_file", "The edit is not applied"), "");
     assert!(broker.doctor().1.iter().all(|finding| finding["check"] != "config_file"));
@@ -61,7 +61,7 @@ fn messages_that_are_not_consumed_are_found() {
     client.commit(Kind::Request, "g", "t", 0, 2).unwrap();
     assert_eq!(broker.doctor(), (0, vec![]));
     send(client, "%DLQ%g", 0, "").unwrap();
-    broker.mend(&broker.await_finding("dead_letters", "g has 1 dead letters"), "");
+    broker.mend(&broker.await_finding("dead_letters", "g has 1 dead letter"), "");
 
     // Removal waits for an hour that is not this one.
     let hour = (jiff::Timestamp::now().to_zoned_datetime(jiff::tz::TimeZone::system()).hour() + 12) % 24;
@@ -69,5 +69,5 @@ fn messages_that_are_not_consumed_are_found() {
     client.call(duemq::wire::codes::request::UPDATE_CONFIG, &[], settings.as_bytes()).unwrap();
     send(client, "unread", 0, "").unwrap();
     broker.await_finding("expiry", "g is 9999 messages behind");
-    broker.await_finding("expiry", "No group has read the 1 messages in unread");
+    broker.await_finding("expiry", "No group has read the 1 message in unread");
 }

@@ -53,7 +53,7 @@ fn a_group_is_behind_then_stuck_and_each_commit_has_its_client() {
     let mut broker = broker_with(8, "");
     broker.await_verdict(&["M5", "-g", "g"], "not_subscribed", "has ever connected");
     let mut one = member(&broker, "one", "t", "*");
-    broker.await_verdict(&["M5"], "behind", "No member is pulling queue 0, where 5 messages");
+    broker.await_verdict(&["M5"], "behind", "No member is pulling queue 0, where it has 5 messages");
     pull_at(&mut one, 0);
     pull_at(&mut one, 2);
     commit(&mut one, 1);
@@ -158,7 +158,7 @@ fn retries_and_dead_letters_are_followed_for_their_group_only() {
 
         broker.mend(&story["verdicts"][0], "");
         send_back(client, "g", &read(&mut broker.client(), "%RETRY%g", 0, 1)[0], 0, 1).unwrap();
-        broker.mend(&broker.await_verdict(&[id, "-g", "g"], "dead_lettered", "after 2 tries"), "");
+        broker.mend(&broker.await_verdict(&[id, "-g", "g"], "dead_lettered", "after attempt 2"), "");
         broker.await_verdicts(&[id, "-g", "g"], &["not_subscribed"]);
         send_back(client, "g", &read(&mut broker.client(), "%RETRY%g", 1, 1)[0], -1, 1).unwrap();
         let letter = broker.json(&["dlq", "list", "-g", "g"])[0]["offset_msg_id"].take();

@@ -39,11 +39,12 @@ fn a_disk_filled_by_another_program_refuses_sends_and_still_releases_everything(
 
     fill(&filler);
     broker.replace(Role::Ingest, Signal::SIGKILL);
-    broker.signal(SCHEDULER, Signal::SIGCONT);
     let client = &mut broker.client();
+    // Not after the releases, which give back their reserve and so make room.
+    assert_refused(send(client, "t", 0, "x"), result::UNAVAILABLE, "is full");
+    broker.signal(SCHEDULER, Signal::SIGCONT);
     assert_eq!(bodies(&read(client, "t", 0, PENDING)), numbers(PENDING));
     client.commit(Kind::Request, "g", "t", 0, 5).unwrap();
-    assert_refused(send(client, "t", 0, "x"), result::UNAVAILABLE, "is full");
 
     fs::remove_file(filler).unwrap();
     wait_until("sends to resume", || send(client, "t", 0, "again").is_ok());

@@ -28,7 +28,7 @@ pub fn examine(sight: &Sight) -> Result<Vec<Finding>> {
     for (lane, backlog) in sight.backlogs(&[sight.now - OVERDUE_AFTER])? {
         if let Some((say, command)) = sight.brake(lane) {
             let held = backlog.due[0];
-            let holding = say!("That holds back {held} messages.", "因此有 {held} 条消息被拦下。");
+            let holding = say!("That holds back {held} message{}.", "因此有 {held} 条消息被拦下。", held);
             findings.push(Check::Brakes.finds(Severity::Warning, (say.and(holding), command)));
         } else if let Some(first_due) = backlog.first_due {
             let (count, age) = (backlog.due[0], sight.now.since(first_due));
@@ -39,8 +39,9 @@ pub fn examine(sight: &Sight) -> Result<Vec<Finding>> {
             };
             let (age, scheduler) = (span(age), sight.process(Role::Scheduler(lane)));
             let say = say!(
-                "Lane {lane} has {count} messages overdue, the oldest by {age}.",
-                "通道 {lane} 有 {count} 条消息逾期，最久的已逾期 {age}。"
+                "Lane {lane} has {count} message{} overdue, the oldest by {age}.",
+                "通道 {lane} 有 {count} 条消息逾期，最久的已逾期 {age}。",
+                count
             );
             let command = if scheduler.is_up() {
                 format!("{duemq} pending --due-before now")
@@ -52,8 +53,9 @@ pub fn examine(sight: &Sight) -> Result<Vec<Finding>> {
     }
     if let count @ 1.. = processes.total(Counter::Damaged) {
         let say = say!(
-            "The broker has met {count} damaged records. Find them, and check the disk.",
-            "Broker 遇到了 {count} 条损坏的记录。请找出它们并检查磁盘。"
+            "The broker has met {count} damaged record{}. See what is lost, and check the disk.",
+            "Broker 遇到了 {count} 条损坏的记录。请找出它们并检查磁盘。",
+            count
         );
         findings.push(Check::Damage.finds(Severity::Critical, (say, format!("{duemq} verify"))));
     }

@@ -22,12 +22,14 @@ pub fn examine(sight: &Sight) -> Vec<Finding> {
         let (waited, kept) = (span(age), span(keep));
         let backlog = match group {
             Some(group) => say!(
-                "The group {group} is {messages} messages behind in {topic}, the oldest from {waited} ago.",
-                "消费组 {group} 在 {topic} 上积压 {messages} 条消息，最早的已等待 {waited}。"
+                "The group {group} is {messages} message{} behind in {topic}, the oldest from {waited} ago.",
+                "消费组 {group} 在 {topic} 上积压 {messages} 条消息，最早的已等待 {waited}。",
+                messages
             ),
             None => say!(
-                "No group has read the {messages} messages in {topic}, the oldest from {waited} ago.",
-                "没有消费组读取 {topic} 中的 {messages} 条消息，最早的已等待 {waited}。"
+                "No group has read the {messages} message{} in {topic}, the oldest from {waited} ago.",
+                "没有消费组读取 {topic} 中的 {messages} 条消息，最早的已等待 {waited}。",
+                messages
             ),
         };
         if age >= keep / 4 * 3 {
@@ -46,15 +48,17 @@ pub fn examine(sight: &Sight) -> Vec<Finding> {
     }
     if let count @ 1.. = sight.processes.total(Counter::ExpiredUnconsumed) {
         let say = say!(
-            "{count} messages have expired unconsumed. The broker's log names their topics.",
-            "已有 {count} 条消息未被消费就过期了，Broker 日志中记录了它们的主题。"
+            "{count} message{} expired unconsumed. The broker's log names the topics.",
+            "已有 {count} 条消息未被消费就过期了，Broker 日志中记录了它们的主题。",
+            count
         );
         findings.push(Check::Expiry.finds(Severity::Note, (say, format!("{duemq} group list"))));
     }
     for (group, count) in sight.dead_letters().into_iter().filter(|&(_, count)| count > 0) {
         let say = say!(
-            "The group {group} has {count} dead letters. Replay or purge them.",
-            "消费组 {group} 有 {count} 条死信。请重放或清除。"
+            "The group {group} has {count} dead letter{} to replay or purge.",
+            "消费组 {group} 有 {count} 条死信。请重放或清除。",
+            count
         );
         findings.push(
             Check::DeadLetters

@@ -38,8 +38,9 @@ pub fn examine(options: &Options, sight: &Sight) -> Vec<Finding> {
         let table = &sight.state.levels().table;
         let highest = table.highest();
         let say = say!(
-            "{count} sends asked for a level above {highest} and got that one. The log names their producers. Correct those, or add levels at the end of the table.",
-            "有 {count} 次发送请求的级别高于 {highest}，被改为该级别。日志中记录了这些生产者。请修正它们，或在级别表末尾增加级别。"
+            "{count} send{} asked for a level above {highest} and got that one. The log names their producers. Correct those, or add levels at the end of the table.",
+            "有 {count} 次发送请求的级别高于 {highest}，被改为该级别。日志中记录了这些生产者。请修正它们，或在级别表末尾增加级别。",
+            count
         );
         findings.push(Check::ClampedLevels.finds(Severity::Warning, (say, format!("{duemq} levels"))));
     }

@@ -8,8 +8,14 @@ pub struct Say {
     pub text_zh: String,
 }
 
-/// Two format strings, English and Chinese, that take their values by name.
+/// Two format strings, English and Chinese, that take their values by name. After a count, `{}` is its plural's "s".
 macro_rules! say {
+    ($english:literal, $chinese:literal, $count:expr) => {
+        $crate::sight::Say {
+            text: format!($english, $crate::context::plural($count)),
+            text_zh: format!($chinese),
+        }
+    };
     ($english:literal, $chinese:literal) => {
         $crate::sight::Say { text: format!($english), text_zh: format!($chinese) }
     };

@@ -318,8 +318,9 @@ impl Case<'_> {
         let (ahead, id) = (offset.saturating_sub(next), queue.id);
         let Some(Puller { client, reached, standing_ms, .. }) = puller else {
             let say = say!(
-                "No member is pulling queue {id}, where {ahead} messages come before it. Members share out the queues every 20 s.",
-                "没有成员在拉取队列 {id}，它前面还有 {ahead} 条消息。成员每 20 秒重新分配一次队列。"
+                "No member is pulling queue {id}, where it has {ahead} message{} before it. Members share out the queues every 20 s.",
+                "没有成员在拉取队列 {id}，它前面还有 {ahead} 条消息。成员每 20 秒重新分配一次队列。",
+                ahead
             );
             return Verdict::new(Kind::Behind, say).mended_by(self.lag_command());
         };
@@ -342,8 +343,9 @@ impl Case<'_> {
             )
         } else {
             let say = say!(
-                "The client {client} is {ahead} messages behind it in queue {id}.",
-                "客户端 {client} 在队列 {id} 中落后它 {ahead} 条消息。"
+                "The client {client} is {ahead} message{} behind it in queue {id}.",
+                "客户端 {client} 在队列 {id} 中落后它 {ahead} 条消息。",
+                ahead
             );
             Verdict::new(Kind::Behind, say).mended_by(self.lag_command())
         }

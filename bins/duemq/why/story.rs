@@ -210,7 +210,7 @@ impl Inquiry<'_> {
             Ok(arrival) if is_dead => {
                 let at = local_time(arrival.time);
                 let say = say!(
-                    "It has been a dead letter since {at}, after {times} tries. Mend the consumer, then replay it.",
+                    "It has been a dead letter since {at}, after attempt {times}. Mend the consumer, then replay it.",
                     "尝试 {times} 次后，消息于 {at} 成为死信。请修复消费者后重放。"
                 );
                 return Verdict::new(Kind::DeadLettered, say).mended_by(format!(

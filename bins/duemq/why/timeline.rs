@@ -103,7 +103,7 @@ fn stored(sight: &Sight, trail: &Trail) -> Event {
             "位于 {topic} 的队列 {queue}，位点 {offset}。"
         ),
         Placement::Parked { ticket, due } => {
-            let (lane, delay, due) = (ticket.lane, span(due.since(message.stored)), local_time(due));
+            let (lane, delay, due) = (ticket.lane, format_delay(due.since(message.stored)), local_time(due));
             match lane {
                 Lane::HALF => say!("It is half of a transaction.", "它是事务半消息。"),
                 Lane::TIMER => say!("A timer, due at {due}.", "定时消息，到期时间 {due}。"),

@@ -60,12 +60,7 @@ function figures(broker) {
     figure(say.overdue, count(overdue), overdue ? say.oldest(span(oldest)) : say.noneOverdue, overdue ? "bad" : ""),
     figure(say.releasedPerSecond, count(minute.perSecond), say.lastMinute),
     figure(say.lateness, minute.lateness, say.meanOfMinute),
-    figure(
-      say.deadLetters,
-      count(broker.dead_letters),
-      say.refused(count(broker.refused)),
-      broker.dead_letters ? "warn" : "",
-    ),
+    figure(say.deadLetters, count(broker.dead_letters), say.awaitReplay, broker.dead_letters ? "warn" : ""),
     figure(say.diskFree, bytes(broker.disk.free), say.used(count(broker.disk.used_percent))),
   );
 }
@@ -74,7 +69,7 @@ function figures(broker) {
 const toneOf = (state) => ({ up: "good", recovering: "warn", waiting: "warn", stuck: "bad", down: "bad" })[state];
 
 /** @param {Overview} broker */
-function pipeline({ processes, findings }) {
+function pipeline({ processes, findings, refused }) {
   /** @type {(name: string, job: string, members: Process[]) => HTMLElement} */
   const stage = (name, job, members) => {
     const state = members.find((process) => process.state !== "up")?.state ?? (members.length ? "up" : "down");
@@ -97,7 +92,7 @@ function pipeline({ processes, findings }) {
   const named = (/** @type {string} */ name) => processes.filter((process) => process.name.startsWith(name));
   const { jobs, schedulers } = words();
   const stages = [
-    stage("ingest", jobs.ingest, named("ingest")),
+    stage("ingest", refused ? words().refused(count(refused)) : jobs.ingest, named("ingest")),
     stage("dispatcher", jobs.dispatcher, named("dispatcher")),
     stage(schedulers, jobs.schedulers, named("scheduler")),
     stage("delivery", jobs.delivery, named("delivery")),

@@ -30,8 +30,9 @@ const english = {
   sendsAndCancels: /** @type {(sends: string, cancels: string) => string} */ (
     (sends, cancels) => `${sends} sent, ${cancels} cancelled`
   ),
-  refused: /** @type {Phrase} */ ((count) => `${count} sends refused`),
+  refused: /** @type {Phrase} */ ((count) => `refused sends: ${count}`),
   deadLetters: "Dead letters",
+  awaitReplay: "to replay or purge",
   diskFree: "Disk free",
   used: /** @type {Phrase} */ ((percent) => `${percent}% used`),
   backlog: "Backlog",
@@ -115,6 +116,7 @@ const chinese = {
   sendsAndCancels: (sends, cancels) => `已发送 ${sends}，已取消 ${cancels}`,
   refused: (count) => `${count} 次发送被拒绝`,
   deadLetters: "死信",
+  awaitReplay: "待重放或清除",
   diskFree: "磁盘剩余",
   used: (percent) => `已用 ${percent}%`,
   backlog: "积压",
