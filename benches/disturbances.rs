@@ -9,15 +9,15 @@ use duemq::lane::Lane;
 use duemq::process::{Counter, Role};
 use duemq::units::Time;
 use duemq::wire::client::Pull;
-use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
+
 use nix::sys::signal::Signal;
 
 use crate::host;
 use crate::lateness::Lateness;
 use crate::load::{Delay, Load, beside};
 use crate::speed::default_broker;
+use crate::support::DEADLINE;
 use crate::support::messages::pull;
-use crate::support::{DEADLINE, files};
 
 const FLOOD: Load = Load {
     connections: 4,
@@ -69,9 +69,7 @@ pub fn bad_consumers() {
     let mut broker = default_broker("");
     Load { delay: Delay::Level(0), most: 1_500_000, ..FLOOD }.run(broker.address(), "old");
     broker.stop();
-    for path in files(&broker.store()) {
-        posix_fadvise(File::open(path).unwrap(), 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED).unwrap();
-    }
+    host::evict(&broker.store());
     broker.up();
     let measure = || Lateness::measure(broker.address(), 1..=1, 5);
     println!("  alone:                                {}", measure());

@@ -2,8 +2,10 @@
 
 use std::fs;
 use std::os::unix::fs::FileExt;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
+use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
 use nix::unistd::Pid;
 
 /// The median of appends to an allocated file, as the log makes them.
@@ -16,6 +18,13 @@ pub fn sync_millis() -> f64 {
         started.elapsed().as_secs_f64() * 1000.0
     };
     median((0..1000).map(append).collect())
+}
+
+/// Takes the files below `directory` out of the page cache.
+pub fn evict(directory: &Path) {
+    for path in crate::support::files(directory) {
+        posix_fadvise(fs::File::open(path).unwrap(), 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED).unwrap();
+    }
 }
 
 pub fn median(mut values: Vec<f64>) -> f64 {

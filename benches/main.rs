@@ -4,6 +4,7 @@
 mod support;
 
 mod cancels;
+mod diagnosis;
 mod disturbances;
 mod host;
 mod lateness;
@@ -13,7 +14,7 @@ mod rocketmq;
 mod speed;
 mod timers;
 
-const BENCHMARKS: [(&str, fn()); 13] = [
+const BENCHMARKS: [(&str, fn()); 14] = [
     ("speed", speed::run),
     ("idle", speed::idle),
     ("frozen-level", disturbances::frozen_level),
@@ -27,6 +28,7 @@ const BENCHMARKS: [(&str, fn()); 13] = [
     ("cancels", cancels::by_key),
     ("mend", cancels::mend),
     ("brake", disturbances::brake),
+    ("diagnosis", diagnosis::run),
 ];
 
 fn main() {

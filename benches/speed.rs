@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use duemq::levels::LevelTable;
+use duemq::process::Role;
 use duemq::wire::client::Client;
 use nix::unistd::Pid;
 
@@ -22,7 +23,13 @@ pub fn default_broker(settings: &str) -> Broker {
 }
 
 pub fn processes(broker: &Broker) -> Vec<Pid> {
-    broker.roles().into_iter().filter_map(|role| broker.pid(role)).chain(broker.supervisor_pid()).collect()
+    broker
+        .roles()
+        .into_iter()
+        .chain([Role::Console])
+        .filter_map(|role| broker.pid(role))
+        .chain(broker.supervisor_pid())
+        .collect()
 }
 
 pub fn run() {

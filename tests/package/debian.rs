@@ -7,8 +7,7 @@ use crate::host::{Host, SOURCE, eventually};
 
 fn install(host: &Host, package: &str) {
     host.write(&format!("/tmp/{package}"), fs::read(built(package)).unwrap());
-    // The host's list of packages is empty.
-    host.run(&format!("dpkg --force-depends -i /tmp/{package}"));
+    host.run(&format!("dpkg -i /tmp/{package}"));
 }
 
 fn in_topic(host: &Host) -> u64 {
@@ -29,6 +28,7 @@ fn the_package_installs_delivers_upgrades_under_load_and_leaves_the_store() {
     host.run("echo 'messageDelayLevel=1s 2s' >>/etc/duemq/broker.conf; systemctl enable --now duemq.target");
     host.wait_until_well();
     host.assert_delivers(1);
+    assert!(host.http("/healthz").ends_with("ok"));
     assert_eq!(host.run(&format!("ps -o user= {}", host.pid("ingest"))), "duemq");
 
     let mut shop = host.visitor("java");

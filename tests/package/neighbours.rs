@@ -11,9 +11,10 @@ use crate::support::broker::Broker;
 use crate::support::messages::*;
 
 fn put(from: &Path, role: Role, broker: &Broker) {
-    let target = broker.path(role.binary());
-    fs::hard_link(from.join(role.binary()), target.with_extension("new")).unwrap();
-    fs::rename(target.with_extension("new"), target).unwrap();
+    let link = broker.path(&fastrand::u64(..).to_string());
+    fs::hard_link(from.join(role.binary()), &link)
+        .and_then(|()| fs::rename(link, broker.path(role.binary())))
+        .unwrap();
 }
 
 #[test]

@@ -28,6 +28,11 @@ echo 'root:x:0:' >/etc/group
 tr -d - </proc/sys/kernel/random/uuid >/etc/machine-id
 mkdir /etc/systemd
 printf '[Journal]\nStorage=volatile\nReadKMsg=no\nAudit=\nForwardToWall=no\n' >/etc/systemd/journald.conf
+mkdir -p /run/dpkg/info
+[ -e /run/scratch/broker.conf ] || {
+    cp /var/lib/dpkg/status /run/dpkg
+    cp /var/lib/dpkg/info/{format,*.list} /run/dpkg/info
+}
 mount -t tmpfs tmpfs /tmp
 for directory in /var /home /srv /usr/local; do
     mount -t tmpfs -o mode=755 tmpfs $directory
@@ -48,7 +53,8 @@ if [ -e /run/scratch/broker.conf ]; then
     systemctl --root=/ enable duemq.target
 else
     # A package writes to /usr. That goes to memory, where the real host's units are hidden too.
-    mkdir -p /run/usr/{upper,work} /var/lib/dpkg
+    mv /run/dpkg /var/lib
+    mkdir -p /run/usr/{upper,work}
     mount -t overlay -o lowerdir=/usr,upperdir=/run/usr/upper,workdir=/run/usr/work overlay /usr
     mount -t tmpfs -o mode=755 tmpfs /usr/lib/systemd/system
     mount -t tmpfs -o mode=755 tmpfs /usr/local
