@@ -1,12 +1,13 @@
 //! Syncs the indexes in the background, and notes how far they are on the disk.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use crossbeam::channel::{Receiver, RecvTimeoutError, bounded};
-use duemq::index::Checkpoint;
+use duemq::index::{Checkpoint, ENTRIES_PER_FILE, Entry, Index};
 use duemq::log::Log;
 use duemq::process::{Counter, Pulse};
 use duemq::store::{Layout, Store, create_private_directory, if_found, side_file, sync_directory};
@@ -43,6 +44,8 @@ pub struct Checkpoints<'a> {
     latest: (Checkpoint, Instant),
     /// The sync under way, and how many bytes it has to write.
     running: Option<(Receiver<Result<()>>, u64)>,
+    /// The log as far as an earlier dispatcher indexed it. Its last entries may not be synced.
+    inherited: Option<Log>,
 }
 
 impl<'a> Checkpoints<'a> {
@@ -53,7 +56,12 @@ impl<'a> Checkpoints<'a> {
             budget: 0,
             latest: (Checkpoint::default(), Instant::now()),
             running: None,
+            inherited: None,
         }
+    }
+
+    pub fn inherit(&mut self, log: &Log) {
+        self.inherited = Some(log.clone());
     }
 
     /// One half of the budget is being synced while the other fills.
@@ -94,8 +102,10 @@ impl<'a> Checkpoints<'a> {
         let (done, result) = bounded(1);
         self.running = Some((result, files.dirty_bytes()));
         self.latest = (reached, Instant::now());
-        let (layout, paths) = (self.store.layout.clone(), files.take_dirty());
+        let (layout, mut paths, inherited) =
+            (self.store.layout.clone(), files.take_dirty(), self.inherited.take());
         std::thread::spawn(move || {
+            paths.extend(inherited.into_iter().flat_map(|log| written_since_checkpoint(&log)));
             done.send(sync(&layout, &paths, reached).context("cannot sync the indexes"))
         });
     }
@@ -118,6 +128,14 @@ impl<'a> Checkpoints<'a> {
             }
         }
     }
+}
+
+fn written_since_checkpoint(log: &Log) -> BTreeSet<PathBuf> {
+    let from = Checkpoint::read(&log.store().layout).unwrap_or_default().next;
+    let entries = log.scan(from).records().filter_map(|stored| Entry::of(&stored));
+    let files: BTreeSet<_> =
+        entries.map(|(id, offset, _)| (id, offset - offset % ENTRIES_PER_FILE)).collect();
+    files.into_iter().map(|(id, first)| Index { store: log.store(), id }.locate(first).0).collect()
 }
 
 fn sync(layout: &Layout, files: &[PathBuf], checkpoint: Checkpoint) -> std::io::Result<()> {

@@ -61,7 +61,12 @@ impl<'a> Indexer<'a> {
         self.log.advance(assignment.edge.committed)?;
         let mut reached = match self.reached {
             Some(reached) => reached,
-            None => checkpoint::resume(&self.log, assignment.indexed)?,
+            None => {
+                if assignment.indexed > Position::default() {
+                    self.checkpoints.inherit(&self.log);
+                }
+                checkpoint::resume(&self.log, assignment.indexed)?
+            }
         };
         let start_sorter = || Sorter::start(self.log.clone(), assignment.edge, self.sorting_budget);
         self.sorter.get_or_insert_with(start_sorter).follow(assignment.edge);

@@ -41,9 +41,14 @@ impl Options {
 
     pub fn source(&self) -> Result<Source> {
         let source = Source::read(self.location.config.as_deref())?;
-        let runtime = Runtime::from_env().unwrap_or_else(Runtime::system);
-        let is_running = runtime.watch(Role::Ingest).is_some_and(|ingest| ingest.owner_is_alive());
-        Ok(runtime.settings().filter(|running| is_running && running.path == source.path).unwrap_or(source))
+        let runtimes = Runtime::from_env().map_or_else(Runtime::all_of_this_user, |runtime| vec![runtime]);
+        let running = runtimes
+            .iter()
+            .filter(|runtime| runtime.watch(Role::Ingest).is_some_and(|ingest| ingest.owner_is_alive()));
+        let mut with_this_file = running
+            .filter_map(Runtime::settings)
+            .filter(|running| running.path.is_some() && running.path == source.path);
+        Ok(with_this_file.next().unwrap_or(source))
     }
 
     /// How a command that is suggested to the user begins.

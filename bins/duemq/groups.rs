@@ -36,6 +36,16 @@ pub enum Command {
         #[arg(short, long)]
         group: String,
     },
+    /// Drop a group's offsets in a topic that it no longer reads
+    Forget {
+        #[arg(short, long)]
+        group: String,
+        #[arg(short, long)]
+        topic: String,
+        /// Do not ask first
+        #[arg(short, long)]
+        yes: bool,
+    },
     /// Move a group to another place in a topic, forward or back
     Reset {
         #[arg(short, long)]
@@ -45,6 +55,9 @@ pub enum Command {
         /// start, end, or a time of release such as "2030-01-31 09:30" or -2h
         #[arg(long, value_name = "PLACE", value_parser = place, allow_hyphen_values = true)]
         to: i64,
+        /// Move it in this queue only
+        #[arg(long, value_name = "N")]
+        queue: Option<u16>,
         /// Do not ask first
         #[arg(short, long)]
         yes: bool,
@@ -105,8 +118,18 @@ pub fn run(options: &Options, command: &Command) -> Result<()> {
             )
         }
         Command::Delete { group, yes } => delete(options, client, group, *yes),
+        Command::Forget { group, topic, yes } => {
+            if !yes {
+                confirm(&format!("make {group} start afresh if it reads {topic} again"))?;
+            }
+            let fields = [("group", group.as_str().into()), ("topic", topic.as_str().into())];
+            connect(&config)?.call(request::FORGET_OFFSETS, &fields, &[])?;
+            options.print(&json!({ "group": group, "topic": topic }), |_| {
+                format!("{group} has no offsets in {topic} now.")
+            })
+        }
         Command::Lag { group } => show_lag(options, &report(client, group)?.queues),
-        Command::Reset { group, topic, to, yes } => {
+        Command::Reset { group, topic, to, queue, yes } => {
             report(client, group)?;
             if !yes {
                 confirm(&format!("make {group} skip or repeat messages of {topic}"))?;
@@ -116,6 +139,7 @@ pub fn run(options: &Options, command: &Command) -> Result<()> {
                 ("group", group.as_str().into()),
                 ("topic", topic.as_str().into()),
                 ("timestamp", (*to).into()),
+                ("queueId", queue.map_or(-1, i32::from).into()),
             ];
             client.call(request::RESET_OFFSETS, &fields, &[])?;
             show_lag(

@@ -115,7 +115,15 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let Arguments { options, command } = Arguments::parse();
+    let Arguments { options, command } = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        // The usual status for a bad argument would read as "critical".
+        Err(error) if error.use_stderr() && std::env::args_os().any(|word| word == "doctor") => {
+            let _ = error.print();
+            return doctor::EXIT_UNKNOWN.into();
+        }
+        Err(error) => error.exit(),
+    };
     let failure =
         if matches!(command, Command::Doctor(_)) { doctor::EXIT_UNKNOWN.into() } else { ExitCode::FAILURE };
     let error = match run(&options, command) {

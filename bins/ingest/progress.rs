@@ -47,7 +47,7 @@ impl Progress {
         committed: Option<u64>,
         filter: Option<(&str, bool)>,
     ) {
-        let (now, filter) = (Instant::now(), filter.filter(|(text, _)| text.len() <= Stint::LONGEST_TEXT));
+        let (now, filter) = (Instant::now(), filter.filter(|(text, _)| text.len() <= Stint::LONGEST_FILTER));
         let selection = || filter.map(|(text, is_sql)| Selection { expression: text.into(), is_sql });
         let has_room = self.count < limits::CONSUMER_OFFSETS && group.len() <= limits::GROUP_NAME;
         match self.pulls_mut(group, queue) {
@@ -78,6 +78,11 @@ impl Progress {
 
     pub fn note_commit(&mut self, group: &str, queue: Queue) {
         self.pulls_mut(group, queue).into_iter().for_each(|pulls| pulls.standing_since = Instant::now());
+    }
+
+    pub fn forget(&mut self, group: &str, queue: Queue) {
+        self.count -=
+            usize::from(self.by_group.get_mut(group).and_then(|queues| queues.remove(&queue)).is_some());
     }
 
     pub fn forget_departed(&mut self, is_connected: impl Fn(ClientId) -> bool) {

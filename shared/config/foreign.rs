@@ -6,8 +6,14 @@ use super::file::{Settings, boolean, number};
 
 const ROCKETMQ_KEYS: &str = include_str!("rocketmq-keys.txt");
 
-/// Articles give these as settings. No RocketMQ reads them from its file.
-const FOLKLORE: [(&str, &str); 2] = [
+const IN_THE_STORE: &str = "all but the log is under storePathRootDir";
+/// Articles give these as settings. No RocketMQ from 4.2 on reads them from its file.
+const FOLKLORE: [(&str, &str); 7] = [
+    ("abortFile", IN_THE_STORE),
+    ("storeCheckpoint", IN_THE_STORE),
+    ("storePathConsumeQueue", IN_THE_STORE),
+    ("storePathIndex", IN_THE_STORE),
+    ("checkTransactionMessageEnable", "open transactions are always checked"),
     ("scheduleAsyncEnable", "every level has a process of its own"),
     ("maxDelayLevel", "the highest level is the last in messageDelayLevel"),
 ];

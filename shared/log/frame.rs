@@ -164,6 +164,7 @@ mod tests {
             Record::DeleteTopic(TopicId(7)),
             Record::Emptied(TopicId(7)),
             Record::Strike { queue, offset: 3 },
+            Record::Forget { group: "g", topic: TopicId(7) },
             Record::Stint {
                 group: "g",
                 queue,

@@ -91,6 +91,11 @@ pub enum Record<'a> {
         queue: Queue,
         stint: Stint,
     },
+    /// Removes a group's offsets in a topic.
+    Forget {
+        group: &'a str,
+        topic: TopicId,
+    },
 }
 
 /// Opens a run of records that survive a crash together or not at all.
@@ -185,6 +190,7 @@ mod kind {
     pub const EMPTIED: u8 = 24;
     pub const STRIKE: u8 = 25;
     pub const STINT: u8 = 26;
+    pub const FORGET: u8 = 27;
 }
 
 macro_rules! put {
@@ -231,6 +237,7 @@ impl<'a> Record<'a> {
             Record::Emptied(topic) => put!(out, kind::EMPTIED; topic),
             Record::Strike { queue, offset } => put!(out, kind::STRIKE; queue, offset),
             Record::Stint { group, queue, stint } => put!(out, kind::STINT; group, queue, stint),
+            Record::Forget { group, topic } => put!(out, kind::FORGET; group, topic),
         }
     }
 
@@ -285,6 +292,7 @@ impl<'a> Record<'a> {
             kind::DELETE_TOPIC => Record::DeleteTopic(get(head)?),
             kind::EMPTIED => Record::Emptied(get(head)?),
             kind::STRIKE => Record::Strike { queue: get(head)?, offset: get(head)? },
+            kind::FORGET => Record::Forget { group: get(head)?, topic: get(head)? },
             kind::STINT => Record::Stint { group: get(head)?, queue: get(head)?, stint: get(head)? },
             _ => return None,
         })

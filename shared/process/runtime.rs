@@ -17,6 +17,7 @@ use crate::store::{Layout, create_private_directory, if_found, side_file};
 
 /// Where the systemd units keep it.
 const SYSTEM_DIRECTORY: &str = "/run/duemq";
+const PRIVATE_DIRECTORIES: &str = "/dev/shm";
 
 /// The arguments by which a process finds its broker.
 #[derive(Clone, Debug, clap::Args)]
@@ -55,6 +56,16 @@ impl Runtime {
         Runtime::at(SYSTEM_DIRECTORY.into())
     }
 
+    /// The system's, and those of the brokers that this user has started.
+    pub fn all_of_this_user() -> Vec<Runtime> {
+        let is_own = |entry: &fs::DirEntry| {
+            entry.file_name().as_bytes().starts_with(b"duemq-")
+                && entry.metadata().is_ok_and(|found| found.is_dir() && found.uid() == geteuid().as_raw())
+        };
+        let private = fs::read_dir(PRIVATE_DIRECTORIES).into_iter().flatten().flatten().filter(is_own);
+        [Runtime::system()].into_iter().chain(private.map(|entry| Runtime::at(entry.path()))).collect()
+    }
+
     pub fn is_systemds(&self) -> bool {
         self.path == Path::new(SYSTEM_DIRECTORY)
     }
@@ -85,7 +96,7 @@ impl Runtime {
     pub fn private(store: &Layout) -> Runtime {
         let owner = fs::metadata(store.root()).map_or(geteuid().as_raw(), |root| root.uid());
         let name = XxHash3_64::oneshot(store.root().as_os_str().as_bytes());
-        Runtime { path: format!("/dev/shm/duemq-{owner}-{name:016x}").into() }
+        Runtime { path: format!("{PRIVATE_DIRECTORIES}/duemq-{owner}-{name:016x}").into() }
     }
 
     pub fn create(&self) -> Result<()> {

@@ -136,6 +136,7 @@ impl State {
                 .entry(*queue)
                 .or_default()
                 .add(stint.clone()),
+            Record::Forget { group, topic } => self.forget_offsets(*topic, |other| other == *group),
             Record::Levels(change) if self.level_history.last() == Some(change) => {}
             Record::Levels(change) => {
                 if self.level_history.len() == LEVEL_CHANGES_KEPT {
@@ -179,18 +180,22 @@ impl State {
 
     fn delete_topic(&mut self, topic: TopicId) {
         let Some(name) = self.topics.remove(topic) else { return };
-        self.offsets.retain(|_, offsets| {
-            offsets.retain(|queue, _| queue.topic != topic);
-            !offsets.is_empty()
-        });
-        self.stints.retain(|_, stints| {
-            stints.retain(|queue, _| queue.topic != topic);
-            !stints.is_empty()
-        });
+        self.forget_offsets(topic, |_| true);
         self.struck.retain(|queue, _| queue.topic != topic);
         self.sql_filters.retain(|(_, filtered), _| *filtered != name);
         self.brakes.topics.remove(&topic);
         self.deleted_topics.insert(topic, name);
+    }
+
+    fn forget_offsets(&mut self, topic: TopicId, of_group: impl Fn(&str) -> bool) {
+        self.offsets.retain(|group, offsets| {
+            offsets.retain(|queue, _| queue.topic != topic || !of_group(group));
+            !offsets.is_empty()
+        });
+        self.stints.retain(|group, stints| {
+            stints.retain(|queue, _| queue.topic != topic || !of_group(group));
+            !stints.is_empty()
+        });
     }
 
     fn open(&mut self, ticket: Ticket, due: Time) {
@@ -270,8 +275,17 @@ impl State {
         self.offsets.get(group)?.get(&queue).copied()
     }
 
+    pub fn has_offsets_in(&self, group: &str, topic: TopicId) -> bool {
+        let queues = Queue { topic, id: 0 }..=Queue { topic, id: u16::MAX };
+        self.offsets.get(group).is_some_and(|offsets| offsets.range(queues).next().is_some())
+    }
+
+    pub fn stints(&self, group: &str, queue: Queue) -> Option<&Stints> {
+        self.stints.get(group)?.get(&queue)
+    }
+
     pub fn stint(&self, group: &str, queue: Queue, offset: u64) -> Option<&Stint> {
-        self.stints.get(group)?.get(&queue)?.at(offset)
+        self.stints(group, queue)?.at(offset)
     }
 
     /// The lanes that need a scheduler: the table's, the timers', each brake's, and any that is paused or still holds messages.

@@ -31,7 +31,8 @@ pub struct Stint {
 stored_as_fields!(Stint { offsets, passage, began, client, filter, is_sql });
 
 impl Stint {
-    pub const LONGEST_TEXT: usize = 256;
+    pub const LONGEST_CLIENT: usize = 256;
+    pub const LONGEST_FILTER: usize = 1024;
 }
 
 /// In the order of their offsets, which do not overlap.
@@ -40,15 +41,22 @@ pub struct Stints(Vec<Stint>);
 stored_as_fields!(Stints { 0 });
 
 impl Stints {
-    /// It overrules all from its start on, because a group can be moved back.
+    /// It overrules all from its start on, because a group can be moved back. An empty one does only that.
     pub fn add(&mut self, new: Stint) {
         self.0.iter_mut().for_each(|old| old.offsets.end = old.offsets.end.min(new.offsets.start));
-        self.0.retain(|old| !old.offsets.is_empty());
-        if self.0.len() == STINTS_KEPT {
-            // What was skipped explains a missing message, and what was read does not.
-            self.0.remove(self.0.iter().position(|old| old.passage == Passage::Read).unwrap_or(0));
-        }
         self.0.push(new);
+        self.0.retain(|stint| !stint.offsets.is_empty());
+        if self.0.len() > STINTS_KEPT {
+            // What was skipped explains a missing message, and what was read does not.
+            self.0.remove(
+                self.0[..STINTS_KEPT].iter().position(|old| old.passage == Passage::Read).unwrap_or(0),
+            );
+        }
+    }
+
+    /// The end of the last stretch that was not read.
+    pub fn skipped_to(&self) -> u64 {
+        self.0.iter().rfind(|stint| stint.passage != Passage::Read).map_or(0, |stint| stint.offsets.end)
     }
 
     pub fn at(&self, offset: u64) -> Option<&Stint> {

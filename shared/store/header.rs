@@ -12,7 +12,7 @@ use crate::units::Position;
 
 /// The newest store format that this build knows. New stores get it, and others keep theirs until they are upgraded.
 pub const FORMAT: u32 = 2;
-/// From this format on, the log says which client read what, and tells a replacement from a cancel.
+/// From this format on, the log says which client read what, tells a replacement from a cancel, and can drop offsets.
 pub const FORMAT_WITH_HISTORY: u32 = 2;
 const MAGIC: &[u8; 8] = b"DUEMQLOG";
 

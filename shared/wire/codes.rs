@@ -79,6 +79,7 @@ pub mod request {
     pub const REFUSALS: i32 = 28_011;
     pub const READERSHIP: i32 = 28_012;
     pub const UPGRADE_STORE: i32 = 28_013;
+    pub const FORGET_OFFSETS: i32 = 28_014;
 }
 
 pub mod result {

@@ -37,6 +37,8 @@ pub struct AskReadership {
 pub struct Readership {
     pub group: String,
     pub broadcasts: bool,
+    /// It has pull consumers, which commit when their application says.
+    pub commits_by_itself: bool,
     /// One for each different way in which its members subscribe to the topic, or do not.
     pub factions: Vec<Faction>,
     pub puller: Option<Puller>,

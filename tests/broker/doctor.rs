@@ -1,10 +1,14 @@
 use std::fs;
+use std::io::Read;
+use std::process::Stdio;
 
 use duemq::lane::Lane;
-use duemq::process::Role;
+use duemq::process::{Role, Runtime};
 use duemq::wire::frame::Kind;
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 
-use crate::support::broker::Broker;
+use crate::support::broker::{Broker, DUEMQ};
 use crate::support::messages::*;
 use crate::support::wait_until;
 
@@ -69,5 +73,36 @@ fn messages_that_are_not_consumed_are_found() {
     client.call(duemq::wire::codes::request::UPDATE_CONFIG, &[], settings.as_bytes()).unwrap();
     send(client, "unread", 0, "").unwrap();
     broker.await_finding("expiry", "g is 9999 messages behind");
-    broker.await_finding("expiry", "No group has read the 1 message in unread");
+    broker.await_finding("expiry", "none has read the 1 message in unread");
+
+    client.join("one", "g", "t", "*").unwrap();
+    let forget = ["group", "forget", "-g", "g", "-t", "t", "--yes"];
+    assert!(broker.failure(&forget).contains("stop it first"));
+    client.join("one", "g", "other", "*").unwrap();
+    broker.json(&forget);
+    assert!(broker.failure(&forget).contains("has no offsets"));
+    broker.await_finding("expiry", "none has read the 10001 messages in t");
+}
+
+#[test]
+fn a_broken_file_does_not_hide_a_broker_that_duemq_up_runs() {
+    let broker = Broker::prepare("");
+    let duemq = |word| {
+        let mut command = broker.command(DUEMQ);
+        command
+            .env_remove(Runtime::ENV)
+            .arg(word)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap()
+    };
+    let mut up = duemq("up");
+    up.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    fs::write(broker.conf(), "flushDiskType=FOO").unwrap();
+    let report = duemq("doctor").wait_with_output().unwrap();
+    kill(Pid::from_raw(up.id() as i32), Signal::SIGTERM).unwrap();
+    up.wait().unwrap();
+    assert!(String::from_utf8(report.stdout).unwrap().contains("The next start will not take broker.conf"));
+    assert_eq!(broker.run(&["doctor", "--ignore", "typo"], b"").status.code(), Some(3));
 }

@@ -66,7 +66,11 @@ fn what_was_never_stored_is_told_from_what_was_refused() {
     let broker = Broker::start("maxMessageSize=10\ndelayLevelOverflow=reject");
     send_as(&broker, "A", &[]);
     broker.await_verdict(&["B"], "never_stored", "never stored");
-    broker.await_verdict(&["-t", "u", "--key", "A"], "never_stored", "never stored");
+    broker.await_verdicts(&["a"], &["no_group"]);
+    assert_eq!(
+        names(&broker.await_verdicts(&["-t", "u", "--key", "A"], &["never_stored"]), "notes", "note"),
+        ["no_such_topic"]
+    );
     let foreign = broker.await_verdicts(&["0A00000500002A9F0000000000000400"], &["never_stored"]);
     assert!(names(&foreign, "notes", "text")[0].contains("10.0.0.5:10911"));
 
@@ -222,6 +226,12 @@ fn damage_to_a_body_or_a_head_is_named() {
         .for_each(|needle| flip_a_bit_of(needle, &broker.path("store/commitlog")));
     broker.await_verdict(&["body"], "damaged", "Send it again");
     broker.await_verdict(&[&head], "damaged", "Send it again");
+    broker.up();
+    send_as(&broker, "unsorted", &[("note", "never in a run")]);
+    send_as(&broker, "after", &[]);
+    flip_a_bit_of(b"never in a run", &broker.path("store/commitlog"));
+    let verdict = broker.json(&["why", "unsorted"])[0]["verdicts"][0]["verdict"].take();
+    assert!(verdict == "never_stored_or_damaged" || verdict == "damaged", "{verdict}");
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! The verdicts for a consumer group.
 
 use duemq::process::Role;
-use duemq::wire::client::{Client, Pull};
+use duemq::wire::client::{Client, Pull, Send};
 use duemq::wire::codes::request;
 use duemq::wire::frame::Kind;
 use serde_json::json;
@@ -90,7 +90,14 @@ fn a_group_that_started_or_was_moved_past_a_message_is_not_said_to_have_read_it(
     broker.up();
     broker.await_verdict(&["M3"], "committed", "one");
     broker.await_verdict(&["M5"], "skipped_by_reset", "to offset 8");
-    broker.mend(&broker.await_verdict(&["M2"], "started_past", "at offset 3"), "--yes");
+    let client = &mut broker.client();
+    client.send(&Send { topic: "t", queue: 1, ..Send::default() }).unwrap();
+    send_with(client, "t", &[], "").unwrap();
+    client.commit(Kind::Request, "g", "t", 1, 0).unwrap();
+    let advice = broker.await_verdict(&["M2"], "started_past", "at offset 3");
+    assert!(advice["command"].as_str().unwrap().contains("--queue 0"));
+    broker.mend(&advice, "--yes");
+    assert_eq!(client.committed_offset("g", "t", 1).unwrap(), Some(0));
     broker.await_verdicts(&["M2"], &["group_offline"]);
     commit(&mut member(&broker, "two", "t", "*"), 8);
     ["M2", "M5"].into_iter().for_each(|id| drop(broker.await_verdict(&[id], "committed", "two")));
@@ -158,7 +165,7 @@ fn retries_and_dead_letters_are_followed_for_their_group_only() {
 
         broker.mend(&story["verdicts"][0], "");
         send_back(client, "g", &read(&mut broker.client(), "%RETRY%g", 0, 1)[0], 0, 1).unwrap();
-        broker.mend(&broker.await_verdict(&[id, "-g", "g"], "dead_lettered", "after attempt 2"), "");
+        broker.mend(&broker.await_verdict(&[id, "-g", "g"], "dead_lettered", "a dead letter since"), "");
         broker.await_verdicts(&[id, "-g", "g"], &["not_subscribed"]);
         send_back(client, "g", &read(&mut broker.client(), "%RETRY%g", 1, 1)[0], -1, 1).unwrap();
         let letter = broker.json(&["dlq", "list", "-g", "g"])[0]["offset_msg_id"].take();
@@ -180,4 +187,47 @@ fn retries_and_dead_letters_are_followed_for_their_group_only() {
             ]
         );
     }
+}
+
+#[test]
+fn a_stale_commit_after_a_reset_does_not_make_skipped_messages_consumed() {
+    let broker = broker_with(8, "");
+    let mut one = member(&broker, "one", "t", "*");
+    pull_at(&mut one, 0);
+    commit(&mut one, 2);
+    broker.json(&["group", "reset", "-g", "g", "-t", "t", "--to", "end", "--yes"]);
+    commit(&mut one, 1);
+    pull_at(&mut one, 8);
+    commit(&mut one, 8);
+    broker.await_verdict(&["M1"], "committed", "one consumed it");
+    broker.await_verdict(&["M2"], "skipped_by_reset", "");
+    // A consumer that does go back has read them.
+    commit(&mut one, 4);
+    pull_at(&mut one, 4);
+    commit(&mut one, 8);
+    broker.await_verdict(&["M3"], "skipped_by_reset", "");
+    broker.await_verdict(&["M4"], "committed", "one consumed it");
+}
+
+#[test]
+fn nothing_is_said_to_be_consumed_under_an_unknown_filter() {
+    let broker = broker_with(4, "");
+    let mut silent = broker.client();
+    pull_at(&mut silent, 0);
+    broker.await_verdict(&["M0"], "no_heartbeat", "has not said");
+    commit(&mut silent, 1);
+    let many_tags: Vec<_> = (0..200).map(|n| format!("event-{n}")).collect();
+    commit(&mut member(&broker, "one", "t", &many_tags.join("||")), 2);
+    ["M0", "M1"]
+        .into_iter()
+        .for_each(|id| drop(broker.await_verdict(&[id], "committed", "may have left it out")));
+}
+
+#[test]
+fn the_members_of_a_broadcasting_group_may_differ() {
+    let broker = broker_with(1, "");
+    let _one = member_with(&broker, "BROADCASTING", "TAG", "paid");
+    broker.await_verdicts(&["M0"], &["filtered_out"]);
+    let _two = member(&broker, "two", "t", "unpaid");
+    broker.await_verdicts(&["M0"], &["broadcast"]);
 }

@@ -1,6 +1,10 @@
+use duemq::process::Role;
+use nix::sys::signal::Signal;
+
 use crate::disk::Disk;
 use crate::support::broker::Broker;
 use crate::support::chaos::{Chaos, number_from_env};
+use crate::support::messages::{flood, read, send};
 
 fn chaos(flush: &str) {
     let mut broker = Broker::prepare(&format!(
@@ -21,4 +25,20 @@ fn sync_flush_loses_nothing_that_was_acknowledged() {
 #[test]
 fn async_flush_loses_only_the_last_sends() {
     chaos("ASYNC_FLUSH");
+}
+
+#[test]
+fn a_dispatchers_checkpoint_covers_what_the_one_before_it_wrote() {
+    let mut broker = Broker::prepare("");
+    let disk = Disk::for_broker(&mut broker, 64);
+    broker.up();
+    flood(&mut broker.client(), "old", 0, 1000, 1);
+    read(&mut broker.client(), "old", 0, 1000);
+    broker.replace(Role::Dispatcher, Signal::SIGKILL);
+    send(&mut broker.client(), "new", 0, "").unwrap();
+    read(&mut broker.client(), "new", 0, 1);
+    broker.replace(Role::Dispatcher, Signal::SIGTERM);
+    broker.crash();
+    disk.cut_power();
+    assert_eq!(broker.json(&["verify"])[0]["index_entries_to_rebuild"], 0);
 }

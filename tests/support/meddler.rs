@@ -16,6 +16,8 @@ use super::chaos::{TOPIC, reconnecting};
 use super::messages::{act, key, send_with};
 use super::promises::Meddled;
 
+const STALE: Duration = Duration::from_millis(200);
+
 /// `victims` are acknowledged messages, with about when they are due. Each one's id is also its key.
 pub fn meddle(
     address: SocketAddr,
@@ -32,6 +34,9 @@ pub fn meddle(
                 Err(RecvTimeoutError::Disconnected) if plans.is_empty() => return pause(client, false),
                 Err(_) => {}
             }
+            plans.extend(victims.try_iter().map(|(due, id)| (due.plus_millis(random.i64(-20..10)), id)));
+            // After a stall, working off old plans would keep every later one from racing its release.
+            plans.retain(|(time, id)| Time::now().since(*time) < STALE || meddled.contains_key(id));
             let Some((time, id)) = plans.first().filter(|(time, _)| *time <= Time::now()).cloned() else {
                 continue;
             };

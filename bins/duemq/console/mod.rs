@@ -13,6 +13,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 use duemq::process::{self, Pulse, Role, Runtime};
+use duemq::sys::inherit;
 use sd_notify::NotifyState;
 
 use crate::context::Options;
@@ -33,12 +34,18 @@ pub fn run(options: Options) -> ExitCode {
 fn serve(options: Options) -> Result<()> {
     // The file as it is now, so that a restart of the console alone takes a new address or token.
     let config = options.config_file().or_else(|_| options.config())?;
-    let Some(address) = config.console.address else {
+    let inherited = inherit::listeners()?.pop();
+    // `duemq up` keeps the address that it started with.
+    let Some(address) =
+        inherited.as_ref().map(TcpListener::local_addr).transpose()?.or(config.console.address)
+    else {
         log::info!("consoleAddress is off");
         return Ok(sd_notify::notify(&[NotifyState::Ready])?);
     };
-    let listener =
-        TcpListener::bind(address).with_context(|| format!("cannot listen on {address} (consoleAddress)"))?;
+
+    let listener = inherited
+        .map_or_else(|| TcpListener::bind(address), Ok)
+        .with_context(|| format!("cannot listen on {address} (consoleAddress)"))?;
     let runtime = Runtime::of_store(&config.store);
     runtime.create()?;
     let pulse = Pulse::start(&runtime, Role::Console)?;

@@ -27,8 +27,8 @@ pub fn examine(sight: &Sight) -> Vec<Finding> {
                 messages
             ),
             None => say!(
-                "No group has read the {messages} message{} in {topic}, the oldest from {waited} ago.",
-                "没有消费组读取 {topic} 中的 {messages} 条消息，最早的已等待 {waited}。",
+                "Unless a group broadcasts, none has read the {messages} message{} in {topic}, the oldest from {waited} ago.",
+                "除非有广播消费组，否则没有消费组读取 {topic} 中的 {messages} 条消息，最早的已等待 {waited}。",
                 messages
             ),
         };
@@ -37,11 +37,13 @@ pub fn examine(sight: &Sight) -> Vec<Finding> {
                 "They expire after {kept}. Start a consumer, or raise fileReservedTime.",
                 "它们在 {kept} 后过期。请启动消费者，或调高 fileReservedTime。"
             );
-            findings.push(Check::Expiry.finds(Severity::Warning, (backlog.and(risk), command)));
+            // A broadcasting group keeps no offsets here, so a topic without any may well be read.
+            let severity = if group.is_some() { Severity::Warning } else { Severity::Note };
+            findings.push(Check::Expiry.finds(severity, (backlog.and(risk), command)));
         } else if group.is_some() && (messages >= LAGGING_MESSAGES || age >= LAGGING_AGE) {
             let advice = say!(
-                "Start or add consumers, or delete the group if it is no longer used.",
-                "请启动或增加消费者；如果消费组已不再使用，请删除它。"
+                "Start or add consumers, or run `duemq group forget` if the group no longer reads that topic.",
+                "请启动或增加消费者；如果消费组不再读这个主题，请执行 `duemq group forget`。"
             );
             findings.push(Check::Lag.finds(Severity::Warning, (backlog.and(advice), command)));
         }

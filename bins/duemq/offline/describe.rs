@@ -31,7 +31,7 @@ pub fn topic_of(record: &Record) -> Option<TopicId> {
         Record::Half(half) => half.parked.entry.queue.topic,
         Record::Topic(topic) => topic.id,
         Record::Brake(brake) => brake.topic,
-        Record::DeleteTopic(topic) | Record::Emptied(topic) => *topic,
+        Record::DeleteTopic(topic) | Record::Emptied(topic) | Record::Forget { topic, .. } => *topic,
         Record::Offset { queue, .. }
         | Record::Stint { queue, .. }
         | Record::Strike { queue, .. }
@@ -102,6 +102,7 @@ pub fn fields(
             ("filter", json!({ "group": group, "topic": topic, "sql": sql }))
         }
         Record::Setting { key, setting } => ("setting", json!({ "key": key, "value": setting.value })),
+        Record::Forget { group, .. } => ("forget", json!({ "group": group })),
         Record::DeleteTopic(_) => ("delete_topic", json!({})),
         Record::Emptied(_) => ("emptied", json!({})),
         Record::Strike { queue, offset } => ("strike", json!({ "queue": queue.id, "offset": offset })),

@@ -17,6 +17,7 @@ pub struct Launcher<'a> {
     binaries: PathBuf,
     /// Kept here, so that clients can connect while ingest restarts.
     listeners: Vec<TcpListener>,
+    pub console: Option<TcpListener>,
 }
 
 impl<'a> Launcher<'a> {
@@ -24,9 +25,10 @@ impl<'a> Launcher<'a> {
         runtime: &'a Runtime,
         config: Option<&'a Path>,
         listeners: Vec<TcpListener>,
+        console: Option<TcpListener>,
     ) -> Result<Launcher<'a>> {
         let binaries = std::env::current_exe()?.parent().context("duemq is in no directory")?.into();
-        Ok(Launcher { runtime, config, binaries, listeners })
+        Ok(Launcher { runtime, config, binaries, listeners, console })
     }
 
     pub fn launch(&self, role: Role) -> Result<Child> {
@@ -45,13 +47,19 @@ impl<'a> Launcher<'a> {
         if role == Role::Console {
             command.arg("console");
         }
-        if role == Role::Ingest {
-            let numbers: Vec<_> =
-                self.listeners.iter().map(|listener| listener.as_raw_fd().to_string()).collect();
-            command.env(LISTEN_FDS, numbers.join(","));
+        let mut inherited = Vec::new();
+        for (owner, listeners) in
+            [(Role::Ingest, &self.listeners[..]), (Role::Console, self.console.as_slice())]
+        {
+            let flags = if role == owner { FdFlag::empty() } else { FdFlag::FD_CLOEXEC };
+            listeners.iter().try_for_each(|listener| fcntl(listener, FcntlArg::F_SETFD(flags)).map(drop))?;
+            inherited.extend(
+                listeners.iter().filter(|_| role == owner).map(|listener| listener.as_raw_fd().to_string()),
+            );
         }
-        let flags = if role == Role::Ingest { FdFlag::empty() } else { FdFlag::FD_CLOEXEC };
-        self.listeners.iter().try_for_each(|listener| fcntl(listener, FcntlArg::F_SETFD(flags)).map(drop))?;
+        if !inherited.is_empty() {
+            command.env(LISTEN_FDS, inherited.join(","));
+        }
         command.spawn().with_context(|| {
             format!("cannot run {} (`cargo build` builds all five binaries)", binary.display())
         })

@@ -36,11 +36,11 @@ pub fn run(options: &Options) -> Result<()> {
     let _lock = take_runtime(&runtime, &config)?;
 
     process::start_logging("up".into());
-    let launcher = Launcher::new(&runtime, source.path.as_deref(), listeners)?;
+    let launcher = Launcher::new(&runtime, source.path.as_deref(), listeners, listen_for_console(&config))?;
     let mut children = BTreeMap::new();
-    let console = console_if_possible(&config);
-    let outcome = supervise(&mut children, &launcher, &config, console, || {
-        announce(options, &config, console.is_some())
+
+    let outcome = supervise(&mut children, &launcher, &config, || {
+        announce(options, &config, launcher.console.is_some())
     });
     // Ingest first, so that it answers its last requests while the others still run.
     children.remove(&Role::Ingest).iter_mut().for_each(Child::stop);
@@ -66,7 +66,6 @@ fn supervise(
     children: &mut BTreeMap<Role, Child>,
     launcher: &Launcher,
     config: &Config,
-    console: Option<Role>,
     announce: impl Fn() -> Result<()>,
 ) -> Result<()> {
     let (mut signals, on_signal) = UnixStream::pair()?;
@@ -82,7 +81,9 @@ fn supervise(
         // Time in which this process was frozen too says nothing about its children.
         let elapsed = std::mem::replace(&mut looked, Instant::now()).elapsed().min(2 * LOOK);
         let lanes = launcher.runtime.lanes();
-        let wanted: Vec<_> = Role::all(lanes.iter().copied()).chain(console).collect();
+        let wanted: Vec<_> = Role::all(lanes.iter().copied())
+            .chain(launcher.console.as_ref().map(|_| Role::Console))
+            .collect();
         if !lanes.is_empty() {
             children.extract_if(.., |role, _| !wanted.contains(role)).for_each(|(_, mut child)| child.stop());
         }
@@ -133,9 +134,9 @@ fn announce(options: &Options, config: &Config, has_console: bool) -> Result<()>
 }
 
 /// The broker matters more than its console, so it starts without one whose port is taken.
-fn console_if_possible(config: &Config) -> Option<Role> {
+fn listen_for_console(config: &Config) -> Option<TcpListener> {
     let address = config.console.address?;
     let complain =
         |error| log::warn!("there is no console: cannot listen on {address} (consoleAddress): {error}");
-    TcpListener::bind(address).map_err(complain).ok().map(|_| Role::Console)
+    TcpListener::bind(address).map_err(complain).ok()
 }

@@ -50,6 +50,14 @@ pub fn unreadable(sight: &Sight, position: Position) -> Option<Verdict> {
         .then(|| damaged(sight, position))
 }
 
+pub fn perhaps_damaged(sight: &Sight) -> Verdict {
+    let say = say!(
+        "No readable record is of it, but the log has damage, which may have taken it.",
+        "可读的记录中没有它，但日志有损坏，它可能因此丢失。"
+    );
+    Verdict::new(Kind::NeverStoredOrDamaged, say).mended_by(format!("{} verify", sight.duemq))
+}
+
 pub fn never_stored(sight: &Sight, knows_refusals: bool) -> Verdict {
     let advice = if knows_refusals {
         say!(

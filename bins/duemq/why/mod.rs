@@ -19,7 +19,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use duemq::limits;
-use duemq::process::Runtime;
+use duemq::process::{Counter, Runtime};
 use duemq::sorted::keys;
 use duemq::units::Queue;
 use duemq::wire::client::{Client, succeeded};
@@ -87,14 +87,23 @@ pub fn explain(options: &Options, Arguments { id, topic, key, group }: &Argument
     let mut stories = inquiry.stories(&sought);
     stories.extend(refusals.iter().flatten().next().map(|refused| absent::refused(sight, refused).into()));
     stories.extend(stories.is_empty().then(|| absent::never_stored(sight, refusals.is_some()).into()));
-    if let (Sought::Id(id), [Story { message: None, notes, .. }]) = (&sought, &mut stories[..]) {
-        notes.extend(other_broker(id, inquiry.broker).map(|address| Note {
-            note: "other_broker",
-            say: say!(
-                "The id names the broker {address}, which is not this one.",
-                "这个 ID 指向 Broker {address}，而不是本机。"
-            ),
-        }));
+    if let [Story { message: None, notes, .. }] = &mut stories[..] {
+        notes.extend(match &sought {
+            Sought::Id(id) => other_broker(id, inquiry.broker).map(|address| Note {
+                note: "other_broker",
+                say: say!(
+                    "The id names the broker {address}, which is not this one.",
+                    "这个 ID 指向 Broker {address}，而不是本机。"
+                ),
+            }),
+            Sought::Key { topic, .. } => sight.state.topics.named(topic).is_none().then(|| Note {
+                note: "no_such_topic",
+                say: say!(
+                    "There is no topic {topic:?}. If it was deleted, ask by id.",
+                    "主题 {topic:?} 不存在。如果它已被删除，请按 ID 查询。"
+                ),
+            }),
+        });
     }
     Ok(stories)
 }
@@ -144,7 +153,7 @@ impl Inquiry<'_> {
         match sought {
             Sought::Id(id) => match OffsetId::parse(self.broker, id) {
                 Some(position) => search.for_position(position),
-                None => search.for_id(id),
+                None => [id.clone(), id.to_uppercase()].iter().for_each(|id| search.for_id(id)),
             },
             Sought::Key { topic, key } => {
                 let deleted =
@@ -181,6 +190,9 @@ impl Inquiry<'_> {
                     .map(Story::from),
             ),
         }
+        if stories.is_empty() && (search.met_damage || self.sight.processes.total(Counter::Damaged) > 0) {
+            stories.push(absent::perhaps_damaged(self.sight).into());
+        }
         stories
     }
 
@@ -193,13 +205,13 @@ impl Inquiry<'_> {
         self.ingest
             .ask(request::READERSHIP, &AskReadership { queue, group: group.map(String::from) })
             .unwrap_or_else(|| {
-                let offsets = self.sight.state.offsets.iter();
-                let readers =
-                    offsets.filter(|(_, offsets)| offsets.keys().any(|read| read.topic == queue.topic));
-                let groups: BTreeSet<_> = group.map_or_else(
-                    || readers.map(|(group, _)| group.as_str()).collect(),
-                    |group| [group].into(),
-                );
+                let state = &self.sight.state;
+                let readers = state
+                    .offsets
+                    .keys()
+                    .map(String::as_str)
+                    .filter(|group| state.has_offsets_in(group, queue.topic));
+                let groups: BTreeSet<_> = group.map_or_else(|| readers.collect(), |group| [group].into());
                 groups
                     .into_iter()
                     .take(GROUPS_PER_ANSWER)

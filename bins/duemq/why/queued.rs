@@ -18,6 +18,8 @@ use crate::sight::{Say, Sight, say};
 
 /// Stock clients commit every five seconds.
 const STUCK_AFTER: Duration = Duration::from_secs(10);
+/// A lite pull consumer commits only between its polls, which may be long.
+const PULLER_STUCK_AFTER: Duration = Duration::from_secs(120);
 
 /// One group, and a message in one of its queues.
 pub struct Case<'a> {
@@ -59,14 +61,19 @@ impl Case<'_> {
 
     fn rewind_command(&self) -> String {
         let (group, topic, time) = (quoted(self.group()), quoted(self.topic()), self.arrival.time.millis());
-        format!("{} group reset -g {group} -t {topic} --to {time}", self.sight().duemq)
+        // In another queue, the same time could lie ahead of the group.
+        format!(
+            "{} group reset -g {group} -t {topic} --queue {} --to {time}",
+            self.sight().duemq,
+            self.arrival.queue.id
+        )
     }
 
     /// The group's offset is beyond the message.
     fn passed(&self, stint: Option<&Stint>) -> Verdict {
         let rewind = say!(
-            "Moving the group back gives it this message, and all since.",
-            "把消费组的位点回拨后，它会收到这条消息以及之后的所有消息。"
+            "Moving the group back gives it this message, and all since in its queue.",
+            "把消费组的位点回拨后，它会收到这条消息以及同一队列中之后的所有消息。"
         );
         if let Some(Stint {
             passage: passage @ (Passage::StartedPast | Passage::Reset),
@@ -119,15 +126,20 @@ impl Case<'_> {
             };
             return Verdict::new(kind, say.and(rewind)).mended_by(self.rewind_command());
         }
+        let unsure = say!(
+            "Its filter at the time is not on record, and may have left it out.",
+            "它当时的过滤条件没有记录，这条消息可能被过滤掉了。"
+        );
         let say = match stint.map(|stint| &stint.client).filter(|client| !client.is_empty()) {
-            Some(client) => say!(
+            Some(client) if then.is_some() => say!(
                 "The client {client} consumed it, and committed its offset.",
                 "客户端 {client} 已消费它并提交了位点。"
             ),
-            None => say!(
-                "The group has committed its offset. Which client did is not on record.",
-                "消费组已提交它的位点，但没有记录是哪个客户端。"
-            ),
+            Some(client) => {
+                say!("The client {client} has committed its offset.", "客户端 {client} 已提交它的位点。")
+                    .and(unsure)
+            }
+            None => say!("The group has committed its offset.", "消费组已提交它的位点。").and(unsure),
         };
         Verdict::new(Kind::Committed, say)
     }
@@ -177,7 +189,7 @@ impl Case<'_> {
             "Each queue goes to one member, whatever that wants. Give all the same subscriptions, or each its own group.",
             "每个队列只分给一个成员，不论它订阅了什么。请让所有成员订阅一致，或分成不同的消费组。"
         );
-        (self.readers.factions.len() > 1)
+        (self.readers.factions.len() > 1 && !self.readers.broadcasts)
             .then(|| self.readers.factions.iter().map(describe).fold(opening, Say::and).and(advice))
     }
 
@@ -263,9 +275,7 @@ impl Case<'_> {
 
     fn mismatched(&self, is_pulling: bool) -> Option<Verdict> {
         let (topic, factions) = (self.topic(), &self.readers.factions);
-        let offsets = self.sight().state.offsets.get(self.group());
-        let has_read_topic = offsets
-            .is_some_and(|offsets| offsets.keys().any(|queue| queue.topic == self.arrival.queue.topic));
+        let has_read_topic = self.sight().state.has_offsets_in(self.group(), self.arrival.queue.topic);
         let verdict = if let Some(disagreement) = self.disagreement() {
             Verdict::new(Kind::SubscriptionsDiffer, disagreement)
         } else if let Some(exclusion) = self.selection_now().and_then(|selection| self.exclusion(&selection))
@@ -281,7 +291,15 @@ impl Case<'_> {
                     "消费组在线，但没有订阅 {topic}。"
                 ),
             )
-        } else if has_read_topic || self.sight().state.groups.contains_key(self.group()) {
+        } else if !has_read_topic && self.sight().state.groups.contains_key(self.group()) {
+            Verdict::new(
+                Kind::GroupOffline,
+                say!(
+                    "No consumer of the group is connected, and it has no offset in {topic}. It has never read that topic, or it broadcasts.",
+                    "消费组没有在线的消费者，在 {topic} 上也没有位点。它从未读过这个主题，或者是广播模式。"
+                ),
+            )
+        } else if has_read_topic {
             Verdict::new(
                 Kind::GroupOffline,
                 say!(
@@ -325,14 +343,21 @@ impl Case<'_> {
             return Verdict::new(Kind::Behind, say).mended_by(self.lag_command());
         };
         let standing = Duration::from_millis(*standing_ms);
-        if next > offset {
+        let patience = if self.readers.commits_by_itself { PULLER_STUCK_AFTER } else { STUCK_AFTER };
+        if self.readers.factions.is_empty() {
+            let say = say!(
+                "A client at {client} pulls its queue, and has not said what it subscribes to. After a restart of ingest, that takes up to 30 s.",
+                "{client} 上的客户端正在拉取它所在的队列，但还没有上报订阅。ingest 重启后，这最多需要 30 秒。"
+            );
+            Verdict::new(Kind::NoHeartbeat, say).mended_by(self.lag_command())
+        } else if next > offset {
             let say = say!(
                 "The client {client} started after it, at offset {next}.",
                 "客户端 {client} 从位点 {next} 开始消费，在它之后。"
             );
             Verdict::new(Kind::StartedPast, say).mended_by(self.rewind_command())
-        } else if *reached > next && standing >= STUCK_AFTER {
-            self.stuck(client, next, &span(standing))
+        } else if *reached > next && standing >= patience {
+            self.stuck(client, next, &span(standing), *reached > offset)
         } else if *reached > offset {
             Verdict::new(
                 Kind::InProgress,
@@ -351,15 +376,15 @@ impl Case<'_> {
         }
     }
 
-    fn stuck(&self, client: &str, at: u64, standing: &str) -> Verdict {
+    fn stuck(&self, client: &str, at: u64, standing: &str, is_given: bool) -> Verdict {
         let index = Index { store: self.sight().log.store(), id: IndexId::Queue(self.arrival.queue) };
         let position = index.entry(at).ok().flatten().map(|entry| entry.position).unwrap_or_default();
         let (id, ahead) = (OffsetId::new(self.inquiry.broker, position), self.arrival.offset - at);
         let id = id.as_str();
         let say = match ahead {
             0 => say!(
-                "The client {client} has had this very message for {standing}, and has not finished with it.",
-                "客户端 {client} 处理这条消息已有 {standing}，仍未完成。"
+                "The client {client} has had this very message for {standing}, and has not committed it.",
+                "客户端 {client} 处理这条消息已有 {standing}，仍未提交。"
             ),
             _ => say!(
                 "The client {client} has been stuck for {standing} on the message {id}, {ahead} before this one.",
@@ -370,7 +395,13 @@ impl Case<'_> {
             say!("See what its threads are doing, or restart it.", "请查看它的线程在做什么，或重启它。");
         let names =
             std::net::SocketAddr::new(self.inquiry.broker.ip(), self.sight().config.network.name_port);
-        Verdict::new(Kind::Stuck, say.and(advice))
+        let given = (is_given && ahead > 0).then(|| {
+            say!(
+                "It has been given this one too. If it has processed it, a restart will repeat it.",
+                "这条消息也已被它拉取；如果已经处理过，重启后会重复消费。"
+            )
+        });
+        Verdict::new(Kind::Stuck, say.and(given).and(advice))
             .mended_by(format!("mqadmin consumerStatus -n {names} -g {} -s", quoted(self.group())))
     }
 }

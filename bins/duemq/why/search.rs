@@ -5,7 +5,7 @@ use std::io;
 use std::net::SocketAddr;
 
 use duemq::index::{Parked, Patience};
-use duemq::log::{Log, Record, Stored};
+use duemq::log::{Found, Log, Record, Stored};
 use duemq::sorted::Shelf;
 use duemq::sorted::keys::{self, Name, Named};
 use duemq::units::Position;
@@ -25,12 +25,13 @@ pub struct Search<'a> {
     pub records: BTreeMap<Position, Stored<'a>>,
     /// Positions that should hold a message and do not.
     pub unreadable: BTreeSet<Position>,
+    pub met_damage: bool,
 }
 
 impl<'a> Search<'a> {
     pub fn new(log: &'a Log, broker: SocketAddr) -> Search<'a> {
         let (names, unsearched, records, unreadable) = Default::default();
-        Search { log, broker, names, unsearched, records, unreadable }
+        Search { log, broker, names, unsearched, records, unreadable, met_damage: false }
     }
 
     pub fn for_id(&mut self, id: &str) {
@@ -62,7 +63,11 @@ impl<'a> Search<'a> {
     pub fn run(&mut self) {
         let from = self.search_runs().unwrap_or_default();
         // A record comes after the one that it follows up, so one pass finds all.
-        for stored in self.log.scan(from).records() {
+        for found in self.log.scan(from) {
+            let Found::Record(stored) = found else {
+                self.met_damage = true;
+                continue;
+            };
             let mut is_sought = false;
             keys::each_name(self.log.store().secret, &stored.record, |name| {
                 is_sought |= self.names.contains(&name)

@@ -178,8 +178,8 @@ impl Inquiry<'_> {
         );
         if ingest.is_up() {
             let advice = say!(
-                "Check the consumer's topic, namespace and name server.",
-                "请检查消费者的主题、命名空间和 NameServer 地址。"
+                "Check the consumer's topic, namespace and name server. A broadcasting group shows only while it is online.",
+                "请检查消费者的主题、命名空间和 NameServer 地址。广播模式的消费组只有在线时才会显示。"
             );
             Verdict::new(Kind::NoGroup, say.and(advice)).mended_by(format!("{} group list", self.sight.duemq))
         } else {
@@ -210,8 +210,8 @@ impl Inquiry<'_> {
             Ok(arrival) if is_dead => {
                 let at = local_time(arrival.time);
                 let say = say!(
-                    "It has been a dead letter since {at}, after attempt {times}. Mend the consumer, then replay it.",
-                    "尝试 {times} 次后，消息于 {at} 成为死信。请修复消费者后重放。"
+                    "It has been a dead letter since {at}. Mend the consumer, then replay it.",
+                    "消息于 {at} 成为死信。请修复消费者后重放。"
                 );
                 return Verdict::new(Kind::DeadLettered, say).mended_by(format!(
                     "{} dlq replay -g {} {}",

@@ -9,6 +9,7 @@ use crate::sight::Say;
 pub enum Kind {
     NeverStored,
     NeverStoredOrExpired,
+    NeverStoredOrDamaged,
     Refused,
     Expired,
     Damaged,
@@ -39,6 +40,7 @@ pub enum Kind {
     SkippedByReset,
     MayNotRead,
     Broadcast,
+    NoHeartbeat,
     Behind,
     Stuck,
     InProgress,

@@ -67,10 +67,8 @@ impl Broker {
         let (name, state) = (frame.text("topic")?, self.ledger.state());
         let mut groups = BTreeSet::from_iter(self.groups.subscribers(name));
         if let Some(topic) = state.topics.named(name) {
-            let queues = Queue { topic: topic.id, id: 0 }..=Queue { topic: topic.id, id: u16::MAX };
-            let readers =
-                state.offsets.iter().filter(|(_, offsets)| offsets.range(queues.clone()).next().is_some());
-            groups.extend(readers.map(|(group, _)| group.clone()));
+            groups
+                .extend(state.offsets.keys().filter(|group| state.has_offsets_in(group, topic.id)).cloned());
         }
         self.succeed_with_json(caller, &json!({ "groupList": groups }))
     }

@@ -90,6 +90,7 @@ impl Broker {
             request::GROUPS_OF_TOPIC => self.groups_of_topic(caller, frame),
             request::GROUP_OFFSETS => self.group_offsets(caller, frame),
             request::RESET_OFFSETS => self.reset_offsets(caller, frame),
+            request::FORGET_OFFSETS => self.forget_offsets(caller, frame),
             request::DEAD_LETTERS => self.remove_dead_letters(caller, frame),
             request::GROUPS => self.report_groups(caller, frame),
             request::LOCK | request::UNLOCK => self.lock_or_unlock(caller, frame),

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use duemq::limits;
 use duemq::link::messages::Filter;
 use duemq::log::Record;
-use duemq::state::{Passage, Stint};
+use duemq::state::{Passage, Stint, Stints};
 use duemq::store::FORMAT_WITH_HISTORY;
 use duemq::units::Queue;
-use duemq::wire::bodies::BROADCASTING;
+use duemq::wire::bodies::{BROADCASTING, PULLING};
 use duemq::wire::inquiry::{AskReadership, Faction, GROUPS_PER_ANSWER, Puller, Readership, Selection};
 use duemq::wire::{Frame, TOOLS_GROUP};
 
@@ -39,7 +39,7 @@ impl Broker {
     /// Until its first heartbeat, a client has only an address.
     fn client_name(&self, group: &str, client: ClientId) -> String {
         match self.groups.members(group).find(|(_, member)| member.client == client) {
-            Some((name, _)) => name[..name.floor_char_boundary(Stint::LONGEST_TEXT)].into(),
+            Some((name, _)) => name[..name.floor_char_boundary(Stint::LONGEST_CLIENT)].into(),
             None => self.clients.peer(client).map_or_else(String::new, |peer| peer.ip().to_string()),
         }
     }
@@ -49,7 +49,8 @@ impl Broker {
         let (state, pulls) = (self.ledger.state(), self.progress.get(group, queue));
         let (committed, oldest) = (state.offset(group, queue), state.topics.span(queue).start);
         let from = committed.unwrap_or(oldest);
-        if self.ledger.format() < FORMAT_WITH_HISTORY || offset <= from {
+        if self.ledger.format() < FORMAT_WITH_HISTORY || (offset <= from && matches!(mover, Mover::Client(_)))
+        {
             return;
         }
         let stint = |offsets, passage, client, Selection { expression: filter, is_sql }| Stint {
@@ -62,21 +63,26 @@ impl Broker {
         };
         let mut stints = Vec::new();
         match mover {
-            Mover::Reset => {
-                stints.push(stint(from..offset, Passage::Reset, String::new(), Selection::default()))
-            }
+            Mover::Reset => stints.push(stint(
+                from.min(offset)..offset,
+                Passage::Reset,
+                String::new(),
+                Selection::default(),
+            )),
             Mover::Client(client) => {
                 let name = self.client_name(group, client);
-                let start =
-                    committed.unwrap_or(pulls.map_or(offset, |pulls| pulls.first.clamp(oldest, offset)));
-                if start > from {
+                let first_pull = pulls.map_or(offset, |pulls| pulls.first.clamp(oldest.min(offset), offset));
+                // After a reset, a Java consumer commits its old offset and then the new one, and reads nothing between.
+                let skipped_to = state.stints(group, queue).map_or(0, Stints::skipped_to).min(first_pull);
+                let start = committed.map_or(first_pull, |committed| committed.max(skipped_to));
+                if committed.is_none() && start > from {
                     stints.push(stint(from..start, Passage::StartedPast, name.clone(), Selection::default()));
                 }
                 let member = self.groups.member(group, client).filter(|member| member.client == client);
                 let selection = pulls
                     .filter(|pulls| pulls.client == client)
                     .and_then(|pulls| pulls.selection.clone())
-                    .or_else(|| selection_of(member?, self.topic_name(queue), Stint::LONGEST_TEXT));
+                    .or_else(|| selection_of(member?, self.topic_name(queue), Stint::LONGEST_FILTER));
                 let read = stint(start..u64::MAX, Passage::Read, name, selection.unwrap_or_default());
                 let goes_on = state.stint(group, queue, start).is_some_and(|old| {
                     (old.offsets.end, &old.client, &old.filter) == (u64::MAX, &read.client, &read.filter)
@@ -95,10 +101,9 @@ impl Broker {
         let groups: BTreeSet<_> = match group {
             Some(group) => [group].into(),
             None => {
-                let offsets = self.ledger.state().offsets.iter();
-                let with_offsets = offsets
-                    .filter(|(_, offsets)| offsets.keys().any(|read| read.topic == queue.topic))
-                    .map(|(group, _)| group);
+                let state = self.ledger.state();
+                let with_offsets =
+                    state.offsets.keys().filter(|group| state.has_offsets_in(group, queue.topic));
                 let pulling = self
                     .progress
                     .pulls_in(queue)
@@ -134,6 +139,10 @@ impl Broker {
                 .groups
                 .members(&group)
                 .any(|(_, member)| member.manner.message_model == BROADCASTING),
+            commits_by_itself: self
+                .groups
+                .members(&group)
+                .any(|(_, member)| member.manner.consume_type == PULLING),
             factions: factions.into_iter().map(|(_, faction)| faction).collect(),
             puller: pulls.map(|pulls| Puller {
                 client: self.client_name(&group, pulls.client),

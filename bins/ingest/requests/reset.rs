@@ -2,6 +2,9 @@
 
 use duemq::index::IndexId;
 use duemq::link::messages::{Job, Outcome};
+use duemq::log::Record;
+use duemq::state::TopicConfig;
+use duemq::store::FORMAT_WITH_HISTORY;
 use duemq::units::{Queue, Time};
 use duemq::wire::bodies::{PULLING, queue_table};
 use duemq::wire::codes::{request, result};
@@ -83,6 +86,25 @@ impl Broker {
         )
     }
 
+    pub(super) fn forget_offsets(&mut self, caller: Caller, frame: &Frame) -> Handled {
+        self.log_offsets();
+        let (group, &TopicConfig { id: topic, ref name, .. }) =
+            (frame.text("group")?, self.known_topic(frame.text("topic")?)?);
+        let cause = if self.ledger.format() < FORMAT_WITH_HISTORY {
+            "this needs a newer store format: run `duemq upgrade-store`".into()
+        } else if self.groups.members(group).any(|(_, member)| member.subscriptions.contains_key(name)) {
+            format!("a member of {group} subscribes to {name}: stop it first")
+        } else if !self.ledger.state().has_offsets_in(group, topic) {
+            format!("the group {group:?} has no offsets in {name}")
+        } else {
+            log::warn!("the group {group} loses its offsets in the topic {name}");
+            self.append_twice(&Record::Forget { group, topic });
+            self.unlogged_offsets.count_again();
+            return self.succeed(caller, &[], &[]);
+        };
+        Err(Refusal::new(result::ERROR, cause))
+    }
+
     fn move_group(&mut self, caller: Caller, reset: &Reset, targets: Vec<(Queue, u64)>) -> Handled {
         let Reset { group, topic, millis, may_skip } = reset;
         self.log_offsets();
@@ -97,6 +119,7 @@ impl Broker {
             let offset =
                 target.min(committed.filter(|_| !may_skip).unwrap_or(u64::MAX)).clamp(span.start, span.end);
             self.note_offset(group, queue, offset, Mover::Reset)?;
+            self.progress.forget(group, queue);
             rows.push((self.name_queue(topic, queue.id), json!(offset)));
         }
         self.log_offsets();

@@ -10,6 +10,7 @@ const AS_MEANT = [
   "waiting",
   "rescheduled",
   "in_progress",
+  "no_heartbeat",
   "broadcast",
   "cancelled",
   "replaced",
