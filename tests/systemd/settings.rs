@@ -119,7 +119,7 @@ fn reload_applies_dirty_budgets() {
     expect([MIB, 2 * MIB]);
 
     let drop_in = "/etc/systemd/system/duemq-ingest.service.d/budget.conf";
-    host.write(drop_in, &format!("[Service]\nEnvironment=DUEMQ_DIRTY_BYTES={}", 3 * MIB));
+    host.write(drop_in, format!("[Service]\nEnvironment=DUEMQ_DIRTY_BYTES={}", 3 * MIB));
     host.run(reload);
     expect([3 * MIB, 2 * MIB]);
 
