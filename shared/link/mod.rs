@@ -24,7 +24,7 @@ use crate::store::Store;
 
 pub const SOCKET: &str = "ingest.sock";
 /// Processes of different versions of these protocols refuse each other.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 pub trait Message: Serialize + DeserializeOwned {}
 impl<T: Serialize + DeserializeOwned> Message for T {}

@@ -14,18 +14,25 @@ use crate::wire::properties::{self, KEYS, ORIGINAL_ID, REPLACE_KEY, UNIQUE_KEY};
 
 pub type Name = u64;
 
+/// On a short input, XXH3 treats a flipped bit of the seed much like a flipped bit of the input. With
+/// seeds that are alike, one topic's key would be another topic's next key, so each seed is a hash itself.
+fn name(secret: Secret, kind: u32, within: u32, bytes: &[u8]) -> Name {
+    let space = u64::from(kind) << 32 | u64::from(within);
+    XxHash3_64::oneshot_with_seed(XxHash3_64::oneshot_with_seed(secret.0, &space.to_le_bytes()), bytes)
+}
+
 /// The client's id for a message.
 pub fn of_id(secret: Secret, id: &str) -> Name {
-    XxHash3_64::oneshot_with_seed(secret.0 ^ 1 << 32, id.as_bytes())
+    name(secret, 1, 0, id.as_bytes())
 }
 
 pub fn of_key(secret: Secret, topic: TopicId, key: &str) -> Name {
-    XxHash3_64::oneshot_with_seed(secret.0 ^ u64::from(topic.0), key.as_bytes())
+    name(secret, 0, topic.0, key.as_bytes())
 }
 
 /// The records that moved the message at `parked` to another ticket.
 pub fn of_moves(secret: Secret, parked: Position) -> Name {
-    XxHash3_64::oneshot_with_seed(secret.0 ^ 2 << 32, &parked.0.to_le_bytes())
+    name(secret, 2, 0, &parked.0.to_le_bytes())
 }
 
 /// The release of the message at `parked`.
@@ -35,7 +42,7 @@ pub fn of_release(secret: Secret, parked: Position) -> Name {
 
 /// The record that closed a ticket without releasing or moving it.
 pub fn of_close(secret: Secret, ticket: Ticket) -> Name {
-    XxHash3_64::oneshot_with_seed(secret.0 ^ 3 << 32 ^ u64::from(ticket.lane.0), &ticket.offset.to_le_bytes())
+    name(secret, 3, ticket.lane.0.into(), &ticket.offset.to_le_bytes())
 }
 
 /// What a parked message's name is for one that was never delayed. A cancel then need not pass over those.
@@ -104,5 +111,33 @@ impl Item for Named {
     /// The newest record of a name comes first.
     fn key(&self) -> Key {
         (self.name, !self.position.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+    use crate::lane::Lane;
+
+    #[test]
+    fn short_ids_and_keys_share_no_name_within_or_across_topics() {
+        let mut random = fastrand::Rng::with_seed(5);
+        for secret in std::iter::repeat_with(|| Secret(random.u64(..))).take(12) {
+            let mut names = HashSet::new();
+            for number in 0..4000 {
+                let words =
+                    [format!("{number}"), format!("{}-1{number:04}", number % 3), format!("{number:08}")];
+                let of_words = words.iter().flat_map(|word| {
+                    (1..5).map(|topic| of_key(secret, TopicId(topic), word)).chain([of_id(secret, word)])
+                });
+                let of_tickets =
+                    (1..4).map(|lane| of_close(secret, Ticket { lane: Lane(lane), offset: number }));
+                for name in of_words.chain(of_tickets).chain([of_moves(secret, Position(8 * number))]) {
+                    assert!(names.insert(name), "{words:?} under {secret:?}");
+                }
+            }
+        }
     }
 }

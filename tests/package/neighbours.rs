@@ -1,4 +1,4 @@
-//! This version beside the one before the last change to the store's format or to the links.
+//! This version beside the oldest one whose links have the same version.
 
 use std::fs;
 use std::path::Path;

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::net::SocketAddr;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{scope, sleep};
 use std::time::Duration;
@@ -80,7 +81,15 @@ impl Chaos<'_> {
         });
         let config = broker.config();
         let stored = (0..QUEUES).flat_map(|queue| read_queue(&mut broker.client(), queue)).collect();
-        History { sent, seen, stored, power_cuts, meddled }.check(&config);
+        let history = History { sent, seen, stored, power_cuts, meddled };
+        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| history.check(&config))) {
+            // A broken promise names its message first.
+            let key =
+                panic.downcast_ref::<String>().and_then(|text| text.split(' ').next()).unwrap_or_default();
+            let records = broker.run(&["dump", "--key", key], b"").stdout;
+            eprintln!("{}Power cuts: {:?}", String::from_utf8_lossy(&records), history.power_cuts);
+            resume_unwind(panic);
+        }
         broker.assert_no_error();
         broker.json(&["verify"]);
     }
