@@ -137,6 +137,11 @@ pub fn body_of(message: &Message, most: u64) -> Vec<u8> {
     }
 }
 
+/// A message's business keys, from its `KEYS` property.
+pub fn key_list(keys: Option<&str>) -> Vec<String> {
+    keys.unwrap_or_default().split_whitespace().map(String::from).collect()
+}
+
 pub fn messages(count: u64) -> String {
     format!("{count} message{}", plural(count))
 }

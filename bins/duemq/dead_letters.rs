@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::consume::id_of;
-use crate::context::{Options, ask_each, confirm, connect, local_time, messages};
+use crate::context::{Options, ask_each, confirm, connect, key_list, local_time, messages};
 use crate::groups;
 
 const BODY_IN_A_TABLE: usize = 60;
@@ -69,12 +69,7 @@ impl Shown {
             offset_msg_id: OffsetId::new(letter.store_host, letter.position).as_str().into(),
             topic: letter.property(RETRY_TOPIC).map(String::from),
             tag: letter.property(TAGS).map(String::from),
-            keys: letter
-                .property(KEYS)
-                .into_iter()
-                .flat_map(str::split_whitespace)
-                .map(String::from)
-                .collect(),
+            keys: key_list(letter.property(KEYS)),
             reconsume_times: letter.reconsume_times,
             born_ms: letter.born_millis,
             died_ms: letter.store_millis,

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::{Console, history};
 use crate::doctor;
-use crate::sight::{OVERDUE_AFTER, Sight};
+use crate::sight::Sight;
 
 /// The name, and how many bars of how many seconds.
 const HORIZONS: [(&str, u32, u64); 3] = [("hour", 60, 60), ("day", 48, 1800), ("month", 30, 86_400)];
@@ -29,8 +29,8 @@ impl Console {
     pub(super) fn overview(&self) -> Result<Value> {
         let sight = Sight::take(&self.options)?;
         let (state, tallies) = (&sight.state, self.runtime.tallies());
-        let (backlogs, findings) =
-            (sight.backlogs(&[sight.now - OVERDUE_AFTER])?, doctor::examine(&self.options, &sight)?);
+        let backlogs = sight.overdue()?;
+        let findings = doctor::examine(&self.options, &sight, &backlogs)?;
         let disk = Disk::of(sight.config.store.log(), sight.config.min_free_bytes)?;
         let history = self.history.lock().expect("a panic ends the process");
         let lanes = backlogs.into_iter().map(|(lane, backlog)| {

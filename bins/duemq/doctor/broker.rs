@@ -1,18 +1,20 @@
 //! Whether the broker releases what is due.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Result;
+use duemq::lane::Lane;
 use duemq::process::{Counter, Role};
 use duemq::store::FORMAT;
 
 use super::{Check, Finding, Severity};
 use crate::context::span;
-use crate::sight::{OVERDUE_AFTER, Sight, say};
+use crate::sight::{Backlog, Sight, say};
 
 const SERIOUSLY_OVERDUE: Duration = Duration::from_secs(30);
 
-pub fn examine(sight: &Sight) -> Result<Vec<Finding>> {
+pub fn examine(sight: &Sight, overdue: &BTreeMap<Lane, Backlog>) -> Result<Vec<Finding>> {
     let (duemq, processes) = (&sight.duemq, &sight.processes);
     let unwell = processes.0.iter().filter(|process| !process.is_up()).take(if processes.are_all_down() {
         1
@@ -25,7 +27,7 @@ pub fn examine(sight: &Sight) -> Result<Vec<Finding>> {
             Check::Processes.finds(severity, sight.trouble(process))
         })
         .collect();
-    for (lane, backlog) in sight.backlogs(&[sight.now - OVERDUE_AFTER])? {
+    for (&lane, backlog) in overdue {
         if let Some((say, command)) = sight.brake(lane) {
             let held = backlog.due[0];
             let holding = say!("That holds back {held} message{}.", "因此有 {held} 条消息被拦下。", held);

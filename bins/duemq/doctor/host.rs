@@ -10,7 +10,7 @@ use indicatif::HumanBytes;
 
 use super::{Check, Finding, Severity};
 use crate::context::span;
-use crate::sight::{Sight, say};
+use crate::sight::{Sight, proc_number, say};
 
 const FEW_FILES: u64 = 4096;
 const SET_DIRTY_LIMITS: &str = "sysctl vm.dirty_background_bytes=67108864 vm.dirty_bytes=536870912";
@@ -23,18 +23,12 @@ pub fn examine(sight: &Sight) -> impl Iterator<Item = Finding> {
     [dirty, file_limit(sight), clock(sight)].into_iter().flatten()
 }
 
-/// The first number after `label` in a file under `/proc`.
-fn number(path: &str, label: &str) -> Option<u64> {
-    let text = fs::read_to_string(path).ok()?;
-    text.lines().find_map(|line| line.strip_prefix(label))?.split_whitespace().next()?.parse().ok()
-}
-
 /// The kernel has each limit in bytes or as a ratio, and the other reads as zero.
 fn dirty_limit(name: &str) -> Option<u64> {
-    match number(&format!("/proc/sys/vm/{name}_bytes"), "")? {
+    match proc_number(&format!("/proc/sys/vm/{name}_bytes"), "")? {
         0 => Some(
-            number("/proc/meminfo", "MemAvailable:")? * KIB / 100
-                * number(&format!("/proc/sys/vm/{name}_ratio"), "")?,
+            proc_number("/proc/meminfo", "MemAvailable:")? * KIB / 100
+                * proc_number(&format!("/proc/sys/vm/{name}_ratio"), "")?,
         ),
         bytes => Some(bytes),
     }
@@ -62,7 +56,7 @@ fn dirty_pages(background: u64, stop: u64, budgets: u64) -> Option<Finding> {
 
 fn file_limit(sight: &Sight) -> Option<Finding> {
     let pid = sight.processes.ingest().pid?;
-    let limit = number(&format!("/proc/{pid}/limits"), "Max open files")?;
+    let limit = proc_number(&format!("/proc/{pid}/limits"), "Max open files")?;
     let open = fs::read_dir(format!("/proc/{pid}/fd")).ok()?.count() as u64;
     let say = say!(
         "Ingest has {open} of {limit} files open, and needs one for each connection. Raise the limit now, and for good with LimitNOFILE= or ulimit -Hn.",

@@ -6,15 +6,17 @@ mod disk;
 mod host;
 mod settings;
 
+use std::collections::BTreeMap;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::ValueEnum;
+use duemq::lane::Lane;
 use duemq::process::printable;
 use serde::Serialize;
 
 use crate::context::Options;
-use crate::sight::{Say, Sight};
+use crate::sight::{Backlog, Say, Sight};
 
 /// What monitoring plugins exit with when they cannot tell.
 pub const EXIT_UNKNOWN: u8 = 3;
@@ -85,8 +87,8 @@ struct Report {
 }
 
 /// The worst first.
-pub fn examine(options: &Options, sight: &Sight) -> Result<Vec<Finding>> {
-    let mut findings = broker::examine(sight)?;
+pub fn examine(options: &Options, sight: &Sight, overdue: &BTreeMap<Lane, Backlog>) -> Result<Vec<Finding>> {
+    let mut findings = broker::examine(sight, overdue)?;
     findings.extend(disk::examine(sight)?);
     findings.extend(host::examine(sight));
     findings.extend(settings::examine(options, sight));
@@ -101,7 +103,8 @@ pub fn examine(options: &Options, sight: &Sight) -> Result<Vec<Finding>> {
 }
 
 pub fn run(options: &Options, Arguments { ignore }: &Arguments) -> Result<ExitCode> {
-    let mut findings = examine(options, &Sight::take(options)?)?;
+    let sight = Sight::take(options)?;
+    let mut findings = examine(options, &sight, &sight.overdue()?)?;
     findings.retain(|finding| !ignore.contains(&finding.check));
     let (status, code) = match findings.first().map(|finding| finding.severity) {
         Some(Severity::Critical) => ("critical", 2),

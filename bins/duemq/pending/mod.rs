@@ -17,7 +17,7 @@ use duemq::wire::message::OffsetId;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::context::{Options, connect, local_time};
+use crate::context::{Options, connect, key_list, local_time};
 pub use filter::Filter;
 use listing::Listing;
 
@@ -118,7 +118,7 @@ impl Shown {
             due_ms: pending.due.millis(),
             sent_ms: details.sent.millis(),
             tag: Some(details.tag.clone()).filter(|tag| !tag.is_empty()),
-            keys: details.keys.split_whitespace().map(String::from).collect(),
+            keys: key_list(Some(&details.keys)),
         }
     }
 }

@@ -9,7 +9,7 @@ use duemq::lane::Lane;
 use duemq::sorted::Shelf;
 use duemq::units::Time;
 
-use super::Sight;
+use super::{OVERDUE_AFTER, Sight};
 
 /// The log beyond the indexes is read for this many records, which only a long stall leaves there.
 const UNINDEXED_RECORDS: usize = 1_000_000;
@@ -38,6 +38,11 @@ impl Backlog {
 }
 
 impl Sight {
+    /// Each lane with one edge, so that `due[0]` counts what is overdue.
+    pub fn overdue(&self) -> io::Result<BTreeMap<Lane, Backlog>> {
+        self.backlogs(&[self.now - OVERDUE_AFTER])
+    }
+
     /// `edges` ascend. A message whose index entry is damaged counts as pending and never due.
     pub fn backlogs(&self, edges: &[Time]) -> io::Result<BTreeMap<Lane, Backlog>> {
         let blank = |lane| Backlog {

@@ -18,7 +18,7 @@ use duemq::units::{Position, Time, TopicId, micros_since_boot};
 
 pub use backlog::Backlog;
 pub use lag::Lag;
-pub use processes::{Health, Process, Processes};
+pub use processes::{Health, Process, Processes, proc_number};
 pub use say::Say;
 pub(crate) use say::say;
 

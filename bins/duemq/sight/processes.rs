@@ -130,7 +130,11 @@ impl Processes {
 }
 
 fn anonymous_memory(pid: u64) -> Option<u64> {
-    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    let line = status.lines().find_map(|line| line.strip_prefix("RssAnon:"))?;
-    Some(line.split_whitespace().next()?.parse::<u64>().ok()? * KIB)
+    Some(proc_number(&format!("/proc/{pid}/status"), "RssAnon:")? * KIB)
+}
+
+/// The first number after `label` in a file under `/proc`.
+pub fn proc_number(path: &str, label: &str) -> Option<u64> {
+    let text = fs::read_to_string(path).ok()?;
+    text.lines().find_map(|line| line.strip_prefix(label))?.split_whitespace().next()?.parse().ok()
 }

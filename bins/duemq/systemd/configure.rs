@@ -10,7 +10,7 @@ use duemq::store::if_found;
 
 use super::drop_ins::{self, DropIn};
 use super::systemctl;
-use crate::context::Options;
+use crate::context::{Options, quoted};
 
 /// Runs as the broker's user, so that root reads nothing that the broker wrote.
 pub fn is_needed(options: &Options, runtime: &Runtime) -> bool {
@@ -22,8 +22,7 @@ pub fn is_needed(options: &Options, runtime: &Runtime) -> bool {
     let Ok(config) = options.config_file() else { return false };
     for directory in drop_ins::other_directories(&config) {
         if directory.try_exists().is_ok_and(|exists| !exists) {
-            let path = directory.to_string_lossy();
-            let path = shlex::try_quote(&path).unwrap_or_default();
+            let path = quoted(&directory.to_string_lossy());
             log::error!("the store needs a directory: install -d -o duemq -g duemq -m 700 {path}");
         }
     }

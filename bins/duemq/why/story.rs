@@ -15,7 +15,7 @@ use super::timeline::{self, Event, Note};
 use super::trail::{Arrival, Trail};
 use super::verdict::{Kind, Verdict};
 use super::{Inquiry, absent};
-use crate::context::{body_of, local_time, quoted};
+use crate::context::{body_of, key_list, local_time, quoted};
 use crate::sight::say;
 
 const BODY_SHOWN: u64 = 256;
@@ -82,12 +82,7 @@ impl Inquiry<'_> {
             offset_msg_id: self.id_of(trail),
             topic: self.sight.topic_name(trail.message.queue.topic).into(),
             tag: trail.property(TAGS).map(String::from),
-            keys: trail
-                .property(KEYS)
-                .into_iter()
-                .flat_map(str::split_whitespace)
-                .map(String::from)
-                .collect(),
+            keys: key_list(trail.property(KEYS)),
             body: String::from_utf8_lossy(&body_of(&trail.message, BODY_SHOWN)).into(),
             is_pending: trail.ticket.is_some_and(|(parked, _)| self.sight.state.is_open(parked.ticket)),
         };
