@@ -2,17 +2,16 @@
 
 use std::time::{Duration, Instant};
 
+use duemq::bench::{Delay, Flood};
 use duemq::wire::client::{Client, Send, succeeded};
 use duemq::wire::frame::Kind;
 use nix::sys::signal::Signal;
 
 use crate::host;
-use crate::load::{BODY, Delay, Load};
-use crate::speed::{default_broker, processes};
+use crate::load::{BODY, FILL, default_broker, flood};
 use crate::support::DEADLINE;
 use crate::support::broker::Broker;
 use crate::support::messages::{flood_with, join};
-use crate::timers::FILL;
 
 const ORDERS_PER_CONNECTION: usize = 25_000;
 const OLD_KEYS: usize = 2000;
@@ -23,11 +22,11 @@ pub fn by_key() {
         flood_with(&mut broker.client(), "orders", OLD_KEYS, 100, |number| {
             join(&[("DELAY", "18"), ("KEYS", &format!("old-{number}"))])
         });
-        Load { most: pending - OLD_KEYS as u64, ..FILL }.run(broker.address(), "orders");
+        flood(&broker, "orders", Flood { most: pending - OLD_KEYS as u64, ..FILL });
         // So that the old keys are found on the disk at both sizes.
         broker.replace(duemq::process::Role::Ingest, Signal::SIGTERM);
         std::thread::sleep(Duration::from_secs(6));
-        let (client, cpu) = (&mut broker.client(), host::cpu_time(&processes(&broker)));
+        let (client, cpu) = (&mut broker.client(), host::cpu_time(&broker.processes()));
         let time_one = |number| {
             let started = Instant::now();
             post(client, &[("DUEMQ_CANCEL_KEY", &format!("old-{number}"))], b"paid");
@@ -35,7 +34,7 @@ pub fn by_key() {
             started.elapsed().as_secs_f64() * 1000.0
         };
         let median = host::median((0..OLD_KEYS).map(time_one).collect());
-        let cpu = (host::cpu_time(&processes(&broker)) - cpu).as_micros() / OLD_KEYS as u128;
+        let cpu = (host::cpu_time(&broker.processes()) - cpu).as_micros() / OLD_KEYS as u128;
         let orders = shop(&broker);
         println!(
             "  {pending:8} pending: one cancel takes {median:.2} ms and {cpu} µs of CPU; {orders:.0} orders/s, nine in ten cancelled"
@@ -85,7 +84,7 @@ fn await_answer(client: &mut Client) {
 
 pub fn mend() {
     let broker = default_broker("");
-    Load { delay: Delay::Level(18), most: 500_000, ..FILL }.run(broker.address(), "orders");
+    flood(&broker, "orders", Flood { delay: Delay::Level(18), most: 500_000, ..FILL });
     for command in [
         &["reschedule", "--level", "18", "--shift", "-1h"][..],
         &["reschedule", "--sent-after", "-1h", "--shift", "5m"],

@@ -2,12 +2,12 @@
 
 use std::time::Instant;
 
+use duemq::bench::Flood;
+
 use crate::host;
-use crate::load::Load;
-use crate::speed::default_broker;
+use crate::load::{FILL, default_broker, flood};
 use crate::support::broker::Broker;
 use crate::support::messages::{read, send_with};
-use crate::timers::FILL;
 
 const ROUNDS: usize = 5;
 
@@ -15,12 +15,12 @@ pub fn run() {
     let mut broker = default_broker("");
     let id = &send_with(&mut broker.client(), "orders", &[("DELAY", "1"), ("KEYS", "first")], "").unwrap();
     read(&mut broker.client(), "orders", 0, 1);
-    Load { most: 10_000_000 - 100_000 * ROUNDS as u64, ..FILL }.run(broker.address(), "orders");
+    flood(&broker, "orders", Flood { most: 10_000_000 - 100_000 * ROUNDS as u64, ..FILL });
     let whys = [&["why", id][..], &["why", "-t", "orders", "--key", "first"], &["why", "unknown"]];
     let mut worst = [0; 4];
     // The time depends on how far the last snapshot lies back, so more is sent between the rounds.
     for _ in 0..ROUNDS {
-        Load { most: 100_000, ..FILL }.run(broker.address(), "orders");
+        flood(&broker, "orders", Flood { most: 100_000, ..FILL });
         let times = [
             whys.map(|why| millis(|| broker.json(why))).into_iter().max().unwrap(),
             millis(|| broker.doctor()),

@@ -5,6 +5,7 @@ use std::os::unix::fs::FileExt;
 use std::thread::sleep;
 use std::time::Duration;
 
+use duemq::bench::{Delay, Flood};
 use duemq::lane::Lane;
 use duemq::process::{Counter, Role};
 use duemq::units::Time;
@@ -13,27 +14,18 @@ use duemq::wire::client::Pull;
 use nix::sys::signal::Signal;
 
 use crate::host;
-use crate::lateness::Lateness;
-use crate::load::{Delay, Load, beside};
-use crate::speed::default_broker;
-use crate::support::DEADLINE;
+use crate::load::{MANY, beside, default_broker, flood, lateness};
+
 use crate::support::messages::pull;
 
-const FLOOD: Load = Load {
-    connections: 4,
-    in_flight: 16,
-    delay: Delay::Level(1),
-    body_len: 1024,
-    most: 500_000,
-    duration: DEADLINE,
-};
+const FLOOD: Flood = Flood { delay: Delay::Level(1), ..MANY };
 
 pub fn frozen_level() {
     let broker = default_broker(&format!("messageDelayLevel={}\nwatchdogSeconds=600", "1s ".repeat(18)));
-    let others = |seconds| Lateness::measure(broker.address(), 2..=18, seconds);
+    let others = |seconds| lateness(&broker, Delay::Levels(2, 18), seconds);
     println!("  levels 2 to 18, before:               {}", others(5));
     broker.freeze(Role::Scheduler(Lane(1)));
-    FLOOD.run(broker.address(), "flood");
+    flood(&broker, "flood", FLOOD);
     println!("  with 500,000 overdue on level 1:      {}", others(5));
     std::thread::scope(|scope| {
         let lateness = scope.spawn(|| others(5));
@@ -60,18 +52,18 @@ pub fn resume() {
             sleep(Duration::from_millis(500));
             broker.replace(role, Signal::SIGKILL);
         };
-        let lateness = beside(kill, || Lateness::measure(broker.address(), 1..=1, 5));
+        let lateness = beside(kill, || lateness(&broker, Delay::Level(1), 5));
         println!("  {:11} killed twice a second: {lateness}", role.to_string());
     }
 }
 
 pub fn bad_consumers() {
     let mut broker = default_broker("");
-    Load { delay: Delay::Level(0), most: 1_500_000, ..FLOOD }.run(broker.address(), "old");
+    flood(&broker, "old", Flood { delay: Delay::Level(0), most: 1_500_000, ..FLOOD });
     broker.stop();
     host::evict(&broker.store());
     broker.up();
-    let measure = || Lateness::measure(broker.address(), 1..=1, 5);
+    let measure = || lateness(&broker, Delay::Level(1), 5);
     println!("  alone:                                {}", measure());
     let (mut cold, mut offset) = (broker.client(), 0);
     let read_cold = || {
@@ -103,7 +95,7 @@ pub fn busy_disk() {
                 file.sync_data().unwrap();
             }
         };
-        let lateness = beside(write, || Lateness::measure(broker.address(), 1..=1, 10));
+        let lateness = beside(write, || lateness(&broker, Delay::Level(1), 10));
         println!("  beside {:4} MiB/s, synced every {chunk:4} MiB: {lateness}", written / 11);
     }
 }
@@ -122,8 +114,8 @@ pub fn dirty_budget() {
                 (kernel.max(host::dirty_mebibytes() - before), own.max(counters.get(Counter::DirtyBytes)));
             sleep(Duration::from_millis(1));
         };
-        let flood = Load { in_flight: 256, delay: Delay::Level(18), most: 1_500_000, ..FLOOD };
-        let rate = beside(watch, || flood.run(broker.address(), "flood"));
+        let load = Flood { in_flight: 256, delay: Delay::Level(18), most: 1_500_000, ..FLOOD };
+        let rate = beside(watch, || flood(&broker, "flood", load));
         let own = own as f64 / f64::from(1 << 20);
         println!(
             "  budgets of {budget:2} + 1 MiB: peak {own:5.2} MiB in ingest, {kernel:5.2} MiB on the host, {rate:.0} sends/s"
@@ -133,11 +125,11 @@ pub fn dirty_budget() {
 
 pub fn brake() {
     let broker = default_broker("");
-    let measure = || Lateness::measure(broker.address(), 1..=1, 5);
+    let measure = || lateness(&broker, Delay::Level(1), 5);
     broker.client().update_topic("braked", 4, 6).unwrap();
     broker.json(&["pause", "-t", "braked"]);
     let keep_sending = || {
-        Load { connections: 1, most: 1000, ..FLOOD }.run(broker.address(), "braked");
+        flood(&broker, "braked", Flood { connections: 1, most: 1000, ..FLOOD });
         sleep(Duration::from_millis(50));
     };
     println!("  beside a paused topic on the same level:  {}", beside(keep_sending, measure));

@@ -1,23 +1,57 @@
 //! What the kernel says about the disk and about processes.
 
 use std::fs;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
+use nix::sys::stat::{major, minor};
 use nix::unistd::Pid;
 
-/// The median of appends to an allocated file, as the log makes them.
-pub fn sync_millis() -> f64 {
-    let file = tempfile::tempfile_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-    nix::fcntl::posix_fallocate(&file, 0, 4 << 20).unwrap();
-    let append = |number: u64| {
+/// The median of appends with their syncs, to a file that is filled with zeros or only allocated.
+pub fn sync_millis(len: usize, is_filled: bool) -> f64 {
+    const APPENDS: usize = 500;
+    let (file, bytes) = (tempfile::tempfile_in(env!("CARGO_TARGET_TMPDIR")).unwrap(), vec![1; len]);
+    nix::fcntl::posix_fallocate(&file, 0, (APPENDS * len) as i64).unwrap();
+    if is_filled {
+        let zeros = vec![0; len];
+        (0..APPENDS).for_each(|number| file.write_all_at(&zeros, (number * len) as u64).unwrap());
+    }
+    file.sync_data().unwrap();
+    let append = |number: usize| {
         let started = Instant::now();
-        file.write_all_at(&[1; 1024], number * 1024).and_then(|()| file.sync_data()).unwrap();
+        file.write_all_at(&bytes, (number * len) as u64).and_then(|()| file.sync_data()).unwrap();
         started.elapsed().as_secs_f64() * 1000.0
     };
-    median((0..1000).map(append).collect())
+    median((0..APPENDS).map(append).collect())
+}
+
+/// What the stores' disk has been sent so far, once all that is dirty has gone there.
+pub fn bytes_written() -> u64 {
+    let directory = fs::File::open(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    nix::unistd::syncfs(&directory).unwrap();
+    let device = directory.metadata().unwrap().dev();
+    let stat = fs::read_to_string(format!("/sys/dev/block/{}:{}/stat", major(device), minor(device)));
+    512 * stat
+        .expect("target/ is on a block device")
+        .split_whitespace()
+        .nth(6)
+        .unwrap()
+        .parse::<u64>()
+        .unwrap()
+}
+
+/// Returns when the processes have done what a load left them to do, or after two seconds.
+pub fn settle(processes: &[Pid]) {
+    const LOOK: Duration = Duration::from_millis(50);
+    for _ in 0..40 {
+        let before = cpu_time(processes);
+        std::thread::sleep(LOOK);
+        if cpu_time(processes) - before < LOOK / 5 {
+            return;
+        }
+    }
 }
 
 /// Takes the files below `directory` out of the page cache.

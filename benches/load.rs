@@ -1,87 +1,80 @@
-//! Producers that send as fast as they are answered.
+//! Short ways to put load on a broker. Any fault ends the benchmark.
 
 use std::net::SocketAddr;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
-use duemq::units::Time;
-use duemq::wire::client::{Client, Send, succeeded};
-use duemq::wire::frame::Kind;
+use duemq::bench::{Arrivals, Course, Delay, Flood, Target, Timetable};
+use duemq::levels::LevelTable;
 
-use crate::support::DEADLINE;
-use crate::support::messages::join;
+use crate::support::broker::Broker;
 
 pub const BODY: [u8; 1024] = [b'x'; 1024];
 
-#[derive(Clone, Copy)]
-pub enum Delay {
-    Level(u8),
-    /// Timers at random times from an hour to 30 days ahead, each under a key of its own.
-    Month,
-    At(Time),
+/// The load of the headline figures, on a level that is not due for hours.
+pub const MANY: Flood = Flood {
+    connections: 4,
+    in_flight: 16,
+    delay: Delay::Level(18),
+    body_len: BODY.len(),
+    most: 500_000,
+    duration: Duration::from_secs(60),
+};
+
+/// For filling a store.
+pub const FILL: Flood = Flood {
+    connections: 2,
+    in_flight: 512,
+    delay: Delay::Month,
+    body_len: 100,
+    most: 0,
+    duration: Duration::from_secs(600),
+};
+
+pub const ONE_SECOND_TIMER: Delay = Delay::Timer(Duration::from_secs(1));
+
+/// A broker with duemq's defaults, apart from `settings`. It is not started.
+pub fn default_settings(settings: &str) -> Broker {
+    Broker::prepare(&format!(
+        "messageDelayLevel={}\nmappedFileSizeCommitLog=1G\n{settings}",
+        LevelTable::default()
+    ))
 }
 
-#[derive(Clone, Copy)]
-pub struct Load {
-    pub connections: usize,
-    pub in_flight: usize,
-    pub delay: Delay,
-    pub body_len: usize,
-    /// It ends at whichever of these comes first.
-    pub most: u64,
-    pub duration: Duration,
+pub fn default_broker(settings: &str) -> Broker {
+    let mut broker = default_settings(settings);
+    broker.up();
+    broker
 }
 
-impl Load {
-    /// Returns the acknowledged sends per second. A refusal is a failure.
-    pub fn run(&self, broker: SocketAddr, topic: &str) -> f64 {
-        let (started, posted) = (Instant::now(), AtomicU64::new(0));
-        let connection = || {
-            let (mut client, mut in_flight, mut acknowledged) = (Client::connect(broker).unwrap(), 0, 0u64);
+/// A new topic with four queues.
+pub fn course(broker: SocketAddr) -> Course {
+    Course::new(&Target::at(broker), 1, 4).unwrap()
+}
 
-            loop {
-                while in_flight < self.in_flight && started.elapsed() < self.duration {
-                    let number = posted.fetch_add(1, Ordering::Relaxed);
-                    if number >= self.most {
-                        break;
-                    }
-                    let id = format!("{:032X}", fastrand::u128(..));
-                    let (name, number_of_delay, key) = match self.delay {
-                        Delay::Level(level) => ("DELAY", level.into(), ""),
-                        Delay::Month => {
-                            ("TIMER_DELAY_MS", fastrand::i64(3_600_000..30 * 86_400_000), &id[..16])
-                        }
-                        Delay::At(time) => ("TIMER_DELIVER_MS", time.millis(), ""),
-                    };
-                    let pairs = [(name, &*number_of_delay.to_string()), ("UNIQ_KEY", &id), ("KEYS", key)];
-                    let properties = join(&pairs[..if key.is_empty() { 2 } else { 3 }]);
-                    let send = Send {
-                        topic,
-                        queue: (number % 4) as i32,
-                        sys_flag: 0,
-                        properties: &properties,
-                        body: &BODY[..self.body_len],
-                    };
-                    client.post_send(Kind::Request, &send);
-                    in_flight += 1;
-                }
-                if in_flight == 0 {
-                    return acknowledged;
-                }
-                succeeded(client.receive(DEADLINE).unwrap().expect("an answer")).unwrap();
-                (in_flight, acknowledged) = (in_flight - 1, acknowledged + 1);
-            }
-        };
-        let acknowledged: u64 = std::thread::scope(|scope| {
-            let threads: Vec<_> = (0..self.connections).map(|_| scope.spawn(connection)).collect();
-            threads.into_iter().map(|thread| thread.join().unwrap()).sum()
-        });
-        acknowledged as f64 / started.elapsed().as_secs_f64()
-    }
+/// Returns the sends a second.
+pub fn flood(broker: &Broker, topic: &str, flood: Flood) -> f64 {
+    let course = Course::with_topics(&Target::at(broker.address()), vec![topic.into()], 4).unwrap();
+    flood.send(&course).unwrap().per_second()
+}
+
+pub fn timetable(per_second: u32, delay: Delay, seconds: u64) -> Timetable {
+    Timetable { per_second, duration: Duration::from_secs(seconds), delay, body_len: BODY.len() }
+}
+
+/// At 1,000 a second.
+pub fn lateness(broker: &Broker, delay: Delay, seconds: u64) -> Arrivals {
+    faultless(timetable(1000, delay, seconds).measure(&course(broker.address())).unwrap().1)
+}
+
+#[track_caller]
+pub fn faultless(arrivals: Arrivals) -> Arrivals {
+    assert!(arrivals.faults.is_none(), "{}", arrivals.faults);
+    arrivals
 }
 
 /// Calls `background` again and again for as long as `foreground` runs.
-pub fn beside<T>(mut background: impl FnMut() + std::marker::Send, foreground: impl FnOnce() -> T) -> T {
+pub fn beside<T>(mut background: impl FnMut() + Send, foreground: impl FnOnce() -> T) -> T {
     let done = AtomicBool::new(false);
     std::thread::scope(|scope| {
         scope.spawn(|| {

@@ -7,16 +7,21 @@ mod cancels;
 mod diagnosis;
 mod disturbances;
 mod host;
-mod lateness;
 mod load;
+mod race;
 mod restart;
-mod rocketmq;
-mod speed;
+mod scale;
 mod timers;
 
-const BENCHMARKS: [(&str, fn()); 14] = [
-    ("speed", speed::run),
-    ("idle", speed::idle),
+const BENCHMARKS: [(&str, fn()); 20] = [
+    ("race", race::run),
+    ("curve", race::curve::run),
+    ("stock-client", race::stock_client::run),
+    ("pending", scale::pending),
+    ("queues", scale::queues),
+    ("connections", scale::connections),
+    ("cold", scale::cold),
+    ("idle", scale::idle),
     ("frozen-level", disturbances::frozen_level),
     ("resume", disturbances::resume),
     ("bad-consumers", disturbances::bad_consumers),
@@ -35,7 +40,7 @@ fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with("--")).collect();
     let names = BENCHMARKS.map(|(name, _)| name);
     assert!(wanted.iter().all(|name| names.contains(&name.as_str())), "the benchmarks are {names:?}");
-    println!("A 1 KiB write and its sync take {:.2} ms on this disk.", host::sync_millis());
+    println!("A 1 KiB write and its sync take {:.2} ms on this disk.", host::sync_millis(1024, false));
     for (name, run) in
         BENCHMARKS.into_iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|w| w == name))
     {

@@ -2,13 +2,13 @@
 
 use std::time::{Duration, Instant};
 
+use duemq::bench::{Delay, Flood};
 use duemq::wire::client::{Client, Send};
 use duemq::wire::frame::Kind;
 
 use crate::host::median;
-use crate::load::{BODY, Delay, Load, beside};
-use crate::speed::default_broker;
-use crate::support::DEADLINE;
+use crate::load::{BODY, FILL, beside, default_broker, flood};
+
 use crate::support::messages::{delay, read, send};
 
 pub fn run() {
@@ -16,15 +16,7 @@ pub fn run() {
     let address = broker.address();
     for pending in [1_000_000, 10_000_000] {
         let most = pending - broker.pending();
-        Load {
-            connections: 2,
-            in_flight: 512,
-            delay: Delay::Level(18),
-            body_len: 100,
-            most,
-            duration: 10 * DEADLINE,
-        }
-        .run(address, "pending");
+        flood(&broker, "pending", Flood { delay: Delay::Level(18), most, ..FILL });
         let mut restart = |round: u32| {
             let topic = format!("probe-{pending}-{round}");
             let (mut load, properties) = (Client::connect(address).unwrap(), delay(1));

@@ -1,5 +1,6 @@
 //! What the five duemq binaries have in common. This is not a public API.
 
+pub mod bench;
 pub mod config;
 pub mod index;
 pub mod lane;

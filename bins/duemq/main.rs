@@ -1,5 +1,6 @@
 //! `duemq`: the command line.
 
+mod bench;
 mod brakes;
 mod check_config;
 mod clock;
@@ -89,6 +90,8 @@ enum Command {
     Status,
     /// Check the broker and its host. It exits with 0 if all is well, 1 for a warning, 2 if critical, 3 if it cannot tell
     Doctor(doctor::Arguments),
+    /// Measure sends and lateness on a running broker, duemq or RocketMQ, in topics of its own
+    Bench(bench::Arguments),
     /// Check a broker.conf as a start does, and print the settings in effect
     CheckConfig(check_config::Arguments),
     /// Serve the web console, /metrics and /healthz. `duemq up` and systemd run it
@@ -151,6 +154,7 @@ fn run(options: &Options, command: Command) -> Result<ExitCode> {
         Command::Completions { shell } => manual::completions(Arguments::command(), shell),
         Command::Manual => manual::page(Arguments::command()),
         Command::Up => up::run(options),
+        Command::Bench(arguments) => bench::run(options, &arguments),
         Command::Send(arguments) => send::run(options, &arguments),
         Command::Consume(arguments) => consume::run(options, &arguments),
         Command::Pending(arguments) => pending::run(options, &arguments),

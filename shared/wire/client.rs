@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpStream};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -17,15 +18,18 @@ use super::{Frame, Refusal, TEMPLATE_TOPIC};
 use crate::units::Time;
 
 pub const REPLY_TIMEOUT: Duration = Duration::from_secs(30);
-const READ_SIZE: usize = 256 << 10;
+const LEAST_READ: usize = 16 << 10;
+const MOST_READ: usize = 256 << 10;
 
 pub struct Client {
     socket: TcpStream,
     pub encoding: Encoding,
     last_opaque: i32,
     unsent: Vec<u8>,
-    unread: Vec<u8>,
-    scratch: Vec<u8>,
+    /// The first `unread` bytes of it are the start of a frame.
+    buffer: Vec<u8>,
+    unread: usize,
+    read_timeout: Duration,
     arrived: VecDeque<Frame<'static>>,
 }
 
@@ -61,9 +65,16 @@ impl Client {
         let socket = TcpStream::connect_timeout(&address.into(), Duration::from_secs(5))?;
         socket.set_nodelay(true)?;
         socket.set_write_timeout(Some(REPLY_TIMEOUT))?;
-        let (unsent, unread, scratch, arrived) =
-            (Vec::new(), Vec::new(), vec![0; READ_SIZE], VecDeque::new());
-        Ok(Client { socket, encoding: Encoding::Binary, last_opaque: 0, unsent, unread, scratch, arrived })
+        Ok(Client {
+            socket,
+            encoding: Encoding::Binary,
+            last_opaque: 0,
+            unsent: Vec::new(),
+            buffer: vec![0; LEAST_READ],
+            unread: 0,
+            read_timeout: Duration::ZERO,
+            arrived: VecDeque::new(),
+        })
     }
 
     /// Buffers a request until the next `flush` or `receive`, and returns the number its reply will carry.
@@ -106,25 +117,42 @@ impl Client {
     }
 
     fn read_until(&mut self, deadline: Instant) -> io::Result<bool> {
-        self.flush()?;
+        let mut arrived = std::mem::take(&mut self.arrived);
         let left = deadline.saturating_duration_since(Instant::now());
-        self.socket.set_read_timeout(Some(left.max(Duration::from_micros(1))))?;
-        match self.socket.read(&mut self.scratch) {
+        let read = self.read_frames(left, |frame| arrived.push_back(frame.into_owned()));
+        self.arrived = arrived;
+        read
+    }
+
+    /// Reads once, and passes on each frame without copying it. It says whether anything came in time.
+    pub fn read_frames(&mut self, timeout: Duration, mut take: impl FnMut(Frame)) -> io::Result<bool> {
+        self.flush()?;
+        let timeout = timeout.max(Duration::from_micros(1));
+        if std::mem::replace(&mut self.read_timeout, timeout) != timeout {
+            self.socket.set_read_timeout(Some(timeout))?;
+        }
+        let end = match self.socket.read(&mut self.buffer[self.unread..]) {
             Ok(0) => {
                 return Err(io::Error::new(ErrorKind::UnexpectedEof, "the broker closed the connection"));
             }
-            Ok(read) => self.unread.extend_from_slice(&self.scratch[..read]),
+            Ok(read) => self.unread + read,
             Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {
                 return Ok(false);
             }
             Err(error) => return Err(error),
-        }
-        let mut rest = self.unread.as_slice();
+        };
+        let mut rest = &self.buffer[..end];
         while let Some(extent) = Extent::of(rest).map_err(io::Error::other)?.filter(|e| e.end <= rest.len()) {
-            self.arrived.push_back(Frame::decode(rest, extent).map_err(io::Error::other)?.into_owned());
+            take(Frame::decode(rest, extent).map_err(io::Error::other)?);
             rest = &rest[extent.end..];
         }
-        self.unread.drain(..self.unread.len() - rest.len());
+        self.unread = rest.len();
+        if self.unread < end {
+            self.buffer.copy_within(end - self.unread..end, 0);
+        }
+        if end == self.buffer.len() && (end < MOST_READ || self.unread > end / 2) {
+            self.buffer.resize(2 * end, 0);
+        }
         Ok(true)
     }
 
@@ -264,12 +292,18 @@ impl Client {
     }
 }
 
+impl AsFd for Client {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.socket.as_fd()
+    }
+}
+
 impl Pulled {
-    pub fn from_reply(reply: Frame<'static>) -> Result<Pulled> {
+    pub fn from_reply(reply: Frame) -> Result<Pulled> {
         let reply = match reply.code {
             result::NOTHING_NEW | result::PULL_AGAIN | result::OFFSET_MOVED => reply,
             result::UNAVAILABLE => {
-                return Err(io::Error::new(ErrorKind::ConnectionAborted, reply.remark).into());
+                return Err(io::Error::new(ErrorKind::ConnectionAborted, &*reply.remark).into());
             }
             _ => succeeded(reply)?,
         };

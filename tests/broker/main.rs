@@ -5,6 +5,7 @@ mod support;
 
 mod admin;
 mod batches;
+mod bench;
 mod brakes;
 mod cancels;
 mod check_config;

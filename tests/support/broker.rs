@@ -103,11 +103,20 @@ impl Broker {
 
     /// Returns when the broker says that it is ready.
     pub fn up(&mut self) {
+        self.launch();
+        self.await_ready();
+    }
+
+    pub fn launch(&mut self) {
         assert!(self.up.is_none());
         let log = File::options().append(true).create(true).open(self.path("log")).unwrap();
         let mut command = self.command(&self.supervisor);
         command.args(["up", "--json"]).envs(self.env.clone()).stdout(Stdio::piped()).stderr(log);
-        let up = self.up.insert(command.spawn().unwrap());
+        self.up = Some(command.spawn().unwrap());
+    }
+
+    pub fn await_ready(&mut self) {
+        let up = self.up.as_mut().expect("the broker is running");
         let mut line = String::new();
         BufReader::new(up.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
         assert!(line.contains(r#""ready":true"#), "the broker did not start");
@@ -151,6 +160,11 @@ impl Broker {
 
     pub fn supervisor_pid(&self) -> Option<Pid> {
         self.up.as_ref().map(|up| Pid::from_raw(up.id() as i32))
+    }
+
+    pub fn processes(&self) -> Vec<Pid> {
+        let roles = self.roles().into_iter().chain([Role::Console]);
+        roles.filter_map(|role| self.pid(role)).chain(self.supervisor_pid()).collect()
     }
 
     pub fn pid(&self, role: Role) -> Option<Pid> {

@@ -1,0 +1,52 @@
+//! `duemq bench`, and that its consumer notices a broken promise.
+
+use std::time::Duration;
+
+use duemq::bench::{Course, Delay, Faults, Flood, Target};
+use duemq::units::Time;
+use duemq::wire::client::Send;
+
+use crate::support::broker::Broker;
+use crate::support::messages::read;
+
+#[test]
+fn each_measurement_accounts_for_its_messages_and_removes_its_topic() {
+    let broker = Broker::start("autoCreateTopicEnable=false\nautoCreateSubscriptionGroup=false");
+    let bench = |measures: &str, more: &[&str]| {
+        broker.json(&[&["bench", "--seconds", "1", "--max-mib", "4", "--measure", measures], more].concat())
+    };
+    let (address, mut figures) = (broker.address().to_string(), Vec::new());
+    std::thread::scope(|scope| {
+        let others = scope.spawn(|| bench("lateness,timers,burst", &["--json-headers", "-b", &address]));
+        figures = [bench("sends,single", &[]), others.join().unwrap()].concat();
+    });
+    for (figure, name) in figures.iter().zip(["sends", "single", "lateness", "timers", "burst"]) {
+        assert_eq!(figure["measure"], name);
+        assert!((1..=4096).contains(&figure["messages"].as_u64().unwrap()), "{figure}");
+        assert_eq!(["early", "missing", "repeated"].map(|fault| figure[fault].as_u64()), [Some(0); 3]);
+        assert_eq!(figure["p99_ms"].is_f64(), matches!(name, "lateness" | "timers"));
+    }
+    assert_eq!((figures.len(), broker.json(&["topic", "list"]).len()), (5, 0));
+    assert!(broker.failure(&["bench", "-b", "nonsense"]).contains("host and a port"));
+}
+
+#[test]
+fn an_early_and_a_repeated_message_are_counted() {
+    let broker = Broker::start("");
+    let course = Course::with_topics(&Target::at(broker.address()), vec!["t".into()], 1).unwrap();
+    let flood = |delay| Flood {
+        connections: 1,
+        in_flight: 1,
+        delay,
+        body_len: 16,
+        most: 1,
+        duration: Duration::from_secs(60),
+    };
+    flood(Delay::Level(0)).send(&course).unwrap();
+    let client = &mut broker.client();
+    let first = read(client, "t", 0, 1).remove(0);
+    client.send(&Send { topic: "t", body: &first.body, ..Send::default() }).unwrap();
+    flood(Delay::Level(3)).send(&course).unwrap();
+    broker.json(&["reschedule", "-t", "t", "--now", "--yes"]);
+    assert_eq!(course.collect(Time::now()).unwrap().faults, Faults { early: 1, missing: 0, repeated: 1 });
+}
