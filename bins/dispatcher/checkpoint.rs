@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -65,24 +65,24 @@ impl<'a> Checkpoints<'a> {
     }
 
     /// One half of the budget is being synced while the other fills.
-    pub fn share(&self) -> u64 {
-        self.budget / 2
+    pub fn share(&self, files: &IndexFiles) -> u64 {
+        (self.budget / 2).max(files.least_share())
     }
 
     /// Returns how many bytes may be written now.
     pub fn wait_for_room(&mut self, files: &mut IndexFiles, reached: Checkpoint) -> Result<u64> {
-        if files.dirty_bytes() >= self.share() * 3 / 4 {
+        if files.dirty_bytes() >= self.share(files) * 3 / 4 {
             self.wait()?;
             self.start(files, reached);
         }
-        Ok(self.share() - files.dirty_bytes())
+        Ok(self.share(files) - files.dirty_bytes())
     }
 
     pub fn start_if_due(&mut self, files: &mut IndexFiles, reached: Checkpoint) -> Result<()> {
         self.collect(Duration::ZERO)?;
         let (latest, at) = self.latest;
-        let due = files.dirty_bytes() >= self.share() / 2
-            || reached.next - latest.next >= LOG_BYTES_BETWEEN
+        let due = files.dirty_bytes() >= self.share(files) / 2
+            || reached.next - latest.next >= LOG_BYTES_BETWEEN.max(4 * files.least_share())
             || (reached != latest && at.elapsed() >= TIME_BETWEEN);
         if due && self.running.is_none() {
             self.start(files, reached);
@@ -135,17 +135,19 @@ fn written_since_checkpoint(log: &Log) -> BTreeSet<PathBuf> {
     let entries = log.scan(from).records().filter_map(|stored| Entry::of(&stored));
     let files: BTreeSet<_> =
         entries.map(|(id, offset, _)| (id, offset - offset % ENTRIES_PER_FILE)).collect();
-    files.into_iter().map(|(id, first)| Index { store: log.store(), id }.locate(first).0).collect()
+    let paths = |(id, first)| {
+        let index = Index { store: log.store(), id };
+        [index.locate(first).0, index.directory()]
+    };
+    files.into_iter().flat_map(paths).collect()
 }
 
-fn sync(layout: &Layout, files: &[PathBuf], checkpoint: Checkpoint) -> std::io::Result<()> {
-    for path in files {
+fn sync(layout: &Layout, paths: &[PathBuf], checkpoint: Checkpoint) -> std::io::Result<()> {
+    for path in paths {
         // Retention may have removed it since.
         if_found(File::open(path).and_then(|file| file.sync_data()))?;
     }
-    for directory in files.iter().map(PathBuf::as_path).filter_map(Path::parent) {
-        if_found(sync_directory(directory))?;
-    }
+
     create_private_directory(&layout.indexes())?;
     sync_directory(&layout.indexes())?;
     if_found(side_file::write(&layout.index_checkpoint(), &checkpoint)).map(drop)

@@ -1,6 +1,5 @@
 //! Writes index entries, gathered into one write for each file.
 
-use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
@@ -26,14 +25,14 @@ struct Stretch {
 pub struct IndexFiles<'a> {
     store: &'a Store,
     unwritten: FxHashMap<IndexId, Stretch>,
-    /// The files written since `take_dirty`, by index and number.
-    dirty: HashSet<(IndexId, u64)>,
+    /// The files written since `take_dirty`, by index and number, and whether each is new.
+    dirty: FxHashMap<(IndexId, u64), bool>,
     dirty_entries: u64,
 }
 
 impl<'a> IndexFiles<'a> {
     pub fn new(store: &'a Store) -> IndexFiles<'a> {
-        IndexFiles { store, unwritten: FxHashMap::default(), dirty: HashSet::new(), dirty_entries: 0 }
+        IndexFiles { store, unwritten: FxHashMap::default(), dirty: FxHashMap::default(), dirty_entries: 0 }
     }
 
     pub fn put(&mut self, id: IndexId, offset: u64, entry: &Entry) -> Result<()> {
@@ -46,7 +45,8 @@ impl<'a> IndexFiles<'a> {
             *stretch = Stretch { first: offset, bytes: Vec::new() };
         }
         if stretch.bytes.is_empty() {
-            self.dirty.insert((id, offset / ENTRIES_PER_FILE));
+            *self.dirty.entry((id, offset / ENTRIES_PER_FILE)).or_default() |=
+                offset.is_multiple_of(ENTRIES_PER_FILE);
         }
         self.dirty_entries += 1;
         entry.encode(&index, offset, &mut stretch.bytes);
@@ -63,10 +63,21 @@ impl<'a> IndexFiles<'a> {
         self.dirty_entries * Entry::LEN as u64 + self.dirty.len() as u64 * PAGE
     }
 
+    /// The least that has to be allowed. Under it, a file would be synced for every few entries.
+    pub fn least_share(&self) -> u64 {
+        const FILES_IN_ANY_BUDGET: u64 = 256;
+        let files = self.dirty.len() as u64;
+        if files > FILES_IN_ANY_BUDGET { 4 * files * PAGE } else { 0 }
+    }
+
+    /// The files to sync, and the directories of those that are new.
     pub fn take_dirty(&mut self) -> Vec<PathBuf> {
         self.dirty_entries = 0;
-        let path = |(id, number)| Index { store: self.store, id }.locate(number * ENTRIES_PER_FILE).0;
-        self.dirty.drain().map(path).collect()
+        let paths = |((id, number), is_new): ((IndexId, u64), bool)| {
+            let index = Index { store: self.store, id };
+            [index.locate(number * ENTRIES_PER_FILE).0].into_iter().chain(is_new.then(|| index.directory()))
+        };
+        self.dirty.drain().flat_map(paths).collect()
     }
 
     pub fn remove(&mut self, topic: TopicId) -> Result<()> {

@@ -97,7 +97,9 @@ impl<'a> Indexer<'a> {
             } else if let Record::DeleteTopic(topic) = stored.record {
                 self.files.remove(topic).context("cannot remove a deleted topic's indexes")?;
             }
-            if ends.len() == ENDS_PER_PROGRESS || self.files.dirty_bytes() >= self.checkpoints.share() {
+            if ends.len() == ENDS_PER_PROGRESS
+                || self.files.dirty_bytes() >= self.checkpoints.share(&self.files)
+            {
                 break;
             }
         }

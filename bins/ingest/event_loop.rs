@@ -7,8 +7,9 @@ use anyhow::Result;
 use duemq::config::DirtyBudget;
 use duemq::index::IndexId;
 use duemq::lane::Lane;
-use duemq::process::{Pulse, Role, Runtime};
+use duemq::process::{Counter, Pulse, Role, Runtime};
 use duemq::store::Lock;
+use duemq::units::micros_since_boot;
 use mio::event::Event;
 use mio::{Events, Interest, Poll, Registry};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -94,7 +95,12 @@ impl EventLoop {
             let deadline = deadlines.into_iter().flatten().fold(self.next_tick, Instant::min);
             let has_work =
                 (!self.stopping && self.readers.has_work(&self.broker)) || self.broker.has_jobs_to_hand_out();
-            self.wait(&mut events, if has_work { Instant::now() } else { deadline })?;
+            let has_sync = ledger.has_sync_for_a_lull();
+            self.wait(&mut events, if has_work || has_sync { Instant::now() } else { deadline })?;
+            if has_sync && !has_work && events.is_empty() {
+                self.broker.pulse.counters.set(Counter::SyncingSince, micros_since_boot() as u64);
+                self.broker.ledger.sync_here();
+            }
             self.round(&events)?;
         }
         self.stop(&mut events)

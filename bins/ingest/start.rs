@@ -1,7 +1,7 @@
 //! From a configuration to a broker that is ready. Nothing in the store changes until every check has passed.
 
 use anyhow::{Context, Result};
-use duemq::config::{Config, DirtyBudget, Source};
+use duemq::config::{Config, DirtyBudget, Flush, Source};
 use duemq::log::Record;
 use duemq::process::{Counter, Location, Pulse, Role, Runtime};
 
@@ -68,6 +68,8 @@ pub fn start(location: &Location) -> Result<EventLoop> {
     let mut ledger = Ledger::open(&store, state, next_base, clock.now().max(latest), space, syncer)?;
     ledger.dirty_budget = DirtyBudget::in_force(&runtime, Role::Ingest, |config| config.ingest_dirty)?;
 
+    // Under ASYNC_FLUSH no send may wait for the disk.
+    ledger.syncs_in_lulls = config.flush == Flush::Sync;
     ledger.tallies = Some(runtime.create_tallies()?);
 
     let hub = Hub::open(&runtime, poll.registry())?;

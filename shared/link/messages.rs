@@ -80,7 +80,7 @@ pub enum FromScheduler {
     BrokenRun(RunName),
 }
 
-pub const TICKETS_PER_OFFER: usize = 1024;
+pub const TICKETS_PER_OFFER: usize = 2048;
 
 pub type JobId = u64;
 

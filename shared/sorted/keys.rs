@@ -54,7 +54,7 @@ pub fn undelayed(name: Name) -> Name {
 pub fn each_name_of_tickets(secret: Secret, record: &Record, mut found: impl FnMut(Name)) {
     match record {
         Record::Message(message @ Message { placement: Placement::Parked { .. }, .. }) => {
-            each_name_of(secret, message, found)
+            each_name_of(secret, message, found);
         }
         Record::Move { to, .. } => found(of_moves(secret, to.entry.position)),
         Record::Cleared { name } => found(*name),
@@ -64,26 +64,26 @@ pub fn each_name_of_tickets(secret: Secret, record: &Record, mut found: impl FnM
 
 /// Also those that only a look-up needs.
 pub fn each_name(secret: Secret, record: &Record, mut found: impl FnMut(Name)) {
-    // The retries of a message without a client's id have only this in common with it.
-    if let Record::Message(Message { properties, .. }) = record
-        && properties.contains(ORIGINAL_ID)
-        && let (None, Some(original)) =
-            (properties::get(properties, UNIQUE_KEY), properties::get(properties, ORIGINAL_ID))
-    {
-        found(of_id(secret, original));
-    }
-    match record {
-        Record::Close { ticket, .. } => found(of_close(secret, *ticket)),
+    let without_id = match record {
+        Record::Close { ticket, .. } => return found(of_close(secret, *ticket)),
+        Record::Release(release) => return found(of_release(secret, release.parked)),
         Record::Message(message @ Message { placement: Placement::Queued { .. }, .. }) => {
-            each_name_of(secret, message, |name| found(undelayed(name)))
+            (!each_name_of(secret, message, |name| found(undelayed(name)))).then_some(message)
         }
-        Record::Release(release) => found(of_release(secret, release.parked)),
-        _ => each_name_of_tickets(secret, record, found),
+        Record::Message(message) => (!each_name_of(secret, message, &mut found)).then_some(message),
+        _ => return each_name_of_tickets(secret, record, found),
+    };
+    // The retries of a message without a client's id have only this in common with it.
+    if let Some(original) = without_id.and_then(|message| properties::get(message.properties, ORIGINAL_ID)) {
+        found(of_id(secret, original));
     }
 }
 
-fn each_name_of(secret: Secret, message: &Message, mut found: impl FnMut(Name)) {
+/// Says whether the message has a client's id.
+fn each_name_of(secret: Secret, message: &Message, mut found: impl FnMut(Name)) -> bool {
+    let mut has_id = false;
     for (property, value) in properties::pairs(message.properties) {
+        has_id |= property == UNIQUE_KEY;
         match property {
             UNIQUE_KEY => found(of_id(secret, value)),
             KEYS | REPLACE_KEY => {
@@ -95,6 +95,7 @@ fn each_name_of(secret: Secret, message: &Message, mut found: impl FnMut(Name)) 
             _ => {}
         }
     }
+    has_id
 }
 
 #[derive(Clone, Copy, Debug)]

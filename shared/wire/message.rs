@@ -45,9 +45,12 @@ impl OffsetId {
         out.put_u128(address);
         out.put_u32(broker.port().into());
         out.put_u64(position.0);
-        let digit =
-            |number: usize| b"0123456789ABCDEF"[usize::from(bytes[number / 2] >> (4 - number % 2 * 4) & 15)];
-        OffsetId { digits: std::array::from_fn(digit), start }
+        let digit = |value: u8| value + if value < 10 { b'0' } else { b'A' - 10 };
+        let mut digits = [0; 56];
+        for (pair, byte) in digits.as_chunks_mut().0.iter_mut().zip(bytes) {
+            *pair = [digit(byte >> 4), digit(byte & 15)];
+        }
+        OffsetId { digits, start }
     }
 
     /// The position that `id` names, if it is one of this broker's.

@@ -13,7 +13,7 @@ pub mod properties;
 pub mod recall;
 mod request;
 
-pub use request::{Frame, Malformed, Refusal};
+pub use request::{Field, Frame, Malformed, Refusal};
 
 /// These three show the parked messages, under the names that RocketMQ parks them in.
 pub const SCHEDULE_TOPIC: &str = "SCHEDULE_TOPIC_XXXX";

@@ -16,8 +16,8 @@ const SYSTEM_TOPICS: [&str; 6] = [
 ];
 
 pub fn check_name(what: &str, name: &str, longest: usize) -> Result<(), Refusal> {
-    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"%|_-".contains(&byte);
-    if (1..=longest).contains(&name.len()) && name.bytes().all(is_allowed) {
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() | matches!(byte, b'%' | b'|' | b'_' | b'-');
+    if (1..=longest).contains(&name.len()) && name.bytes().fold(true, |all, byte| all & is_allowed(byte)) {
         return Ok(());
     }
     Err(Refusal::new(

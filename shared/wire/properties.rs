@@ -31,8 +31,19 @@ pub const TIMERS: [&str; 4] = [DELAY_SECONDS, DELAY_MILLIS, DELIVER_MILLIS, "__S
 
 /// Leaves out a pair with an empty side, as RocketMQ does.
 pub fn pairs(properties: &str) -> impl Iterator<Item = (&str, &str)> {
-    let pairs = properties.split(AFTER_VALUE).filter_map(|pair| pair.split_once(AFTER_NAME));
-    pairs.filter(|(name, value)| !name.is_empty() && !value.is_empty())
+    let mut rest = properties;
+    std::iter::from_fn(move || {
+        while !rest.is_empty() {
+            let end = memchr::memchr(AFTER_VALUE as u8, rest.as_bytes()).unwrap_or(rest.len());
+            let pair = &rest[..end];
+            rest = rest.get(end + 1..).unwrap_or_default();
+            let name_len = pair.bytes().position(|byte| byte == AFTER_NAME as u8).unwrap_or(0);
+            if name_len > 0 && name_len + 1 < end {
+                return Some((&pair[..name_len], &pair[name_len + 1..]));
+            }
+        }
+        None
+    })
 }
 
 /// Of two pairs with one name, the later counts.

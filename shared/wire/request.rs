@@ -97,6 +97,11 @@ impl<'a> Frame<'a> {
                 .sum::<usize>()
     }
 
+    /// In the order in which they were sent. Of two with one key, the first counts.
+    pub fn fields(&self) -> impl DoubleEndedIterator<Item = (&str, &str)> {
+        self.fields.iter().map(|(key, value)| (key.as_ref(), value.as_ref()))
+    }
+
     pub fn get(&self, key: &str) -> Option<&str> {
         self.fields.iter().find(|(name, _)| name == key).map(|(_, value)| value.as_ref())
     }
@@ -106,19 +111,39 @@ impl<'a> Frame<'a> {
     }
 
     pub fn number<T: FromStr>(&self, key: &str) -> Result<T, Refusal> {
-        self.optional_number(key)?.ok_or_else(|| missing(key))
+        Field { key, value: self.get(key) }.number()
     }
 
     pub fn optional_number<T: FromStr>(&self, key: &str) -> Result<Option<T>, Refusal> {
-        let not_a_number = |text| {
-            Refusal::new(result::ERROR, format!("the field {key} is not a number in its range: {text:?}"))
-        };
-        self.get(key).map(|text| text.parse().map_err(|_| not_a_number(text))).transpose()
+        Field { key, value: self.get(key) }.optional_number()
     }
 
     pub fn json_body<T: DeserializeOwned>(&self) -> Result<T, Refusal> {
         serde_json::from_slice(&self.body)
             .map_err(|error| Refusal::new(result::ERROR, format!("bad body: {error}")))
+    }
+}
+
+/// A field that has been looked for.
+pub struct Field<'a, 'k> {
+    pub key: &'k str,
+    pub value: Option<&'a str>,
+}
+
+impl<'a> Field<'a, '_> {
+    pub fn text(&self) -> Result<&'a str, Refusal> {
+        self.value.ok_or_else(|| missing(self.key))
+    }
+
+    pub fn number<T: FromStr>(&self) -> Result<T, Refusal> {
+        let (key, text) = (self.key, self.text()?);
+        text.parse().map_err(|_| {
+            Refusal::new(result::ERROR, format!("the field {key} is not a number in its range: {text:?}"))
+        })
+    }
+
+    pub fn optional_number<T: FromStr>(&self) -> Result<Option<T>, Refusal> {
+        self.value.map(|_| self.number()).transpose()
     }
 }
 
@@ -147,7 +172,7 @@ impl<'a> Header<'a> {
     fn from_binary(mut input: &'a [u8]) -> Option<Header<'a>> {
         fn text<'a>(input: &mut &'a [u8], length_bytes: usize) -> Option<Cow<'a, str>> {
             let len = input.try_get_uint(length_bytes).ok()? as usize;
-            input.split_off(..len).map(String::from_utf8_lossy)
+            input.split_off(..len).map(|bytes| encoding_rs::UTF_8.decode_without_bom_handling(bytes).0)
         }
         let code = input.try_get_i16().ok()?.into();
         let language = Scalar(LANGUAGES.get(usize::from(input.try_get_u8().ok()?)).map(|&name| name.into()));

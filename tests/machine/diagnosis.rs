@@ -14,7 +14,8 @@ use crate::support::messages::*;
 
 #[test]
 fn a_sync_that_does_not_end_is_blamed_on_the_disk() {
-    let broker = Broker::start("");
+    // In this mode every sync is the thread's.
+    let broker = Broker::start("flushDiskType=ASYNC_FLUSH");
     let scheduler = Role::Scheduler(duemq::lane::Lane(1));
     broker.freeze(scheduler);
     let id = send_with(&mut broker.client(), "t", &[("DELAY", "1")], "").unwrap();

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use duemq::index::{IndexId, Parked};
 use duemq::lane::Lane;
 use duemq::link::Link;
-use duemq::link::messages::{FromScheduler, LogEdge, ToScheduler, View};
+use duemq::link::messages::{FromScheduler, LogEdge, TICKETS_PER_OFFER, ToScheduler, View};
 use duemq::log::Record;
 use duemq::process::Role;
 use duemq::state::{Brake, State, Sweep};
@@ -20,6 +20,9 @@ use crate::store::Ledger;
 
 /// How far one lane may run ahead of the dispatcher. It bounds what a flood puts in front of other lanes.
 const UNINDEXED_RELEASES: usize = 2048;
+/// The same while no other lane has released anything for `ALONE_AFTER`. It keeps the disk and the dispatcher busy at once.
+const UNINDEXED_RELEASES_ALONE: usize = 16_384;
+const ALONE_AFTER: Duration = Duration::from_secs(1);
 const RELEASE_LEN: u64 = 64;
 
 #[derive(Default)]
@@ -28,6 +31,8 @@ pub struct Lanes {
     /// The lanes with an offer or a change to attend to, in the order of their turns.
     turns: VecDeque<Lane>,
     throttles: Throttles,
+    /// The last two lanes that had an offer, the later one first.
+    offered: [Option<(Lane, Time)>; 2],
 }
 
 #[derive(Default)]
@@ -46,6 +51,7 @@ pub struct Scheduler {
     /// The last that it was sent.
     view: Option<View>,
     unindexed: VecDeque<(Position, usize)>,
+    is_alone: bool,
     pub released: u64,
     pub last_lateness: Option<Duration>,
 }
@@ -68,6 +74,7 @@ impl Lanes {
             owes_answer: false,
             view: None,
             unindexed: VecDeque::new(),
+            is_alone: false,
             released: 0,
             last_lateness: None,
         });
@@ -136,6 +143,11 @@ impl Lanes {
             let offered = scheduler.offer.is_some();
             // A scheduler whose offer waits is silent, and has to hear of removed files all the same.
             let is_stale = scheduler.view.as_ref().is_none_or(|view| view.edge.generation != edge.generation);
+            if offered {
+                let other = self.offered.into_iter().flatten().find(|&(other, _)| other != lane);
+                self.offered = [Some((lane, clock.now())), other];
+                scheduler.is_alone = other.is_none_or(|(_, time)| clock.now().since(time) >= ALONE_AFTER);
+            }
             if offered
                 && !scheduler.take_offer(lane, ledger, indexing, &mut self.throttles, clock.now())
                 && !is_stale
@@ -189,11 +201,13 @@ impl Scheduler {
         let ahead: usize = self.unindexed.iter().map(|&(_, count)| count).sum();
         let room = (ledger.dirty_budget.saturating_sub(ledger.dirty()) / RELEASE_LEN) as usize;
         let is_stuck = offer.tickets.is_empty() && indexing.is_repairing(IndexId::Lane(lane));
-        if ahead >= UNINDEXED_RELEASES || room == 0 || is_stuck || ledger.state().brakes.is_paused(lane) {
+        let window = if self.is_alone { UNINDEXED_RELEASES_ALONE } else { UNINDEXED_RELEASES };
+        if ahead >= window || room == 0 || is_stuck || ledger.state().brakes.is_paused(lane) {
             return false;
         }
+        let most = if self.is_alone { room } else { room.min(UNINDEXED_RELEASES / 2) };
         let (mut last_record, mut count, mut last_closed, mut is_braked) = (None, 0, None, false);
-        while let Some(&parked) = offer.tickets.front().filter(|_| count < room) {
+        while let Some(&parked) = offer.tickets.front().filter(|_| count < most) {
             match judge(ledger.state(), parked, now, |brake| throttles.allow(brake)) {
                 Ruling::Closed => {}
                 Ruling::NotDue => break,
@@ -218,6 +232,7 @@ impl Scheduler {
         }
         if let Some(position) = last_record {
             self.unindexed.push_back((position, count));
+            ledger.expects_more |= count >= TICKETS_PER_OFFER / 2;
             ledger.await_commit();
         }
         !is_braked

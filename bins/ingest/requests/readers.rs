@@ -14,8 +14,8 @@ use crate::broker::Broker;
 use crate::net::{Caller, ClientId};
 
 const READ_SIZE: usize = 256 * KIB as usize;
-/// A round ends after this much, so that a flood of requests keeps no release waiting for long.
-const BYTES_PER_ROUND: usize = 2 * READ_SIZE;
+/// A round ends after this much. Then no release waits for long, and the first senders have their answers while the rest are read.
+const BYTES_PER_ROUND: usize = 32 * KIB as usize;
 
 pub struct Readers {
     /// The connections with something to read or handle, in the order of their turns.

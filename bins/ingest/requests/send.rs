@@ -16,10 +16,11 @@ use duemq::wire::message::OffsetId;
 use duemq::wire::names::{check_topic_name, group_of};
 use duemq::wire::properties::{self, UNIQUE_KEY};
 use duemq::wire::recall::Handle;
-use duemq::wire::{DEAD_LETTER_PREFIX, Frame, RETRY_PREFIX, Refusal};
+use duemq::wire::{DEAD_LETTER_PREFIX, Field, Frame, RETRY_PREFIX, Refusal};
 
 use super::Handled;
 use super::timing::{Timing, Wishes, illegal};
+use super::topics::choose_queue;
 use crate::broker::Broker;
 use crate::lookups::{Errand, Found, Subject};
 use crate::net::{Answer, Caller};
@@ -53,11 +54,21 @@ pub(super) struct Send<'a> {
 
 impl<'a> Send<'a> {
     pub fn of(frame: &'a Frame, born_host: SocketAddr) -> Result<Send<'a>, Refusal> {
-        let key = |long, short| {
-            if matches!(frame.code, request::SEND | request::SEND_REPLY) { long } else { short }
+        let is_long = matches!(frame.code, request::SEND | request::SEND_REPLY);
+        let mut by_letter = [None; 13];
+        if !is_long {
+            for (key, value) in frame.fields().rev() {
+                if let &[letter @ b'a'..=b'm'] = key.as_bytes() {
+                    by_letter[usize::from(letter - b'a')] = Some(value);
+                }
+            }
+        }
+        let field = |long, short: &'static str| match is_long {
+            true => Field { key: long, value: frame.get(long) },
+            false => Field { key: short, value: by_letter[usize::from(short.as_bytes()[0] - b'a')] },
         };
         let (topic, properties) =
-            (frame.text(key("topic", "b"))?, frame.get(key("properties", "i")).unwrap_or_default());
+            (field("topic", "b").text()?, field("properties", "i").value.unwrap_or_default());
         Ok(Send {
             topic,
             properties,
@@ -65,14 +76,14 @@ impl<'a> Send<'a> {
             wishes: Wishes::of(properties, group_of(topic).is_some()),
             version: frame.version,
             body: &frame.body,
-            queues_if_new: frame.optional_number(key("defaultTopicQueueNums", "d"))?.unwrap_or(4),
-            queue: frame.number(key("queueId", "e"))?,
-            sys_flag: frame.optional_number(key("sysFlag", "f"))?.unwrap_or(0),
-            born_millis: frame.optional_number(key("bornTimestamp", "g"))?.unwrap_or(0),
-            flag: frame.optional_number(key("flag", "h"))?.unwrap_or(0),
-            reconsume_times: frame.optional_number(key("reconsumeTimes", "j"))?.unwrap_or(0),
-            max_reconsume_times: frame.optional_number(key("maxReconsumeTimes", "l"))?,
-            is_batch: matches!(frame.get(key("batch", "m")), Some("true" | "1")),
+            queues_if_new: field("defaultTopicQueueNums", "d").optional_number()?.unwrap_or(4),
+            queue: field("queueId", "e").number()?,
+            sys_flag: field("sysFlag", "f").optional_number()?.unwrap_or(0),
+            born_millis: field("bornTimestamp", "g").optional_number()?.unwrap_or(0),
+            flag: field("flag", "h").optional_number()?.unwrap_or(0),
+            reconsume_times: field("reconsumeTimes", "j").optional_number()?.unwrap_or(0),
+            max_reconsume_times: field("maxReconsumeTimes", "l").optional_number()?,
+            is_batch: matches!(field("batch", "m").value, Some("true" | "1")),
         })
     }
 
@@ -215,7 +226,10 @@ impl Broker {
         } else if send.wishes.is_transaction {
             self.check_transaction(send)?;
         }
-        self.queue_for_send(send.topic, send.queue, send.queues_if_new)
+        match topic {
+            Some(topic) => choose_queue(topic, send.queue),
+            None => self.queue_for_send(send.topic, send.queue, send.queues_if_new),
+        }
     }
 
     pub(super) fn append_sent(&mut self, send: &Send, queue: Queue, timing: Timing) -> Receipt {

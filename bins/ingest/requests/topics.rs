@@ -23,6 +23,18 @@ fn no_such_queue(topic: &str, id: i64, count: u16) -> Refusal {
     )
 }
 
+/// A negative `id` leaves the choice to the broker.
+pub(super) fn choose_queue(topic: &TopicConfig, id: i32) -> Result<Queue, Refusal> {
+    match u16::try_from(id) {
+        _ if id < 0 => Ok(Queue {
+            topic: topic.id,
+            id: fastrand::u16(..topic.write_queues.min(topic.read_queues).max(1)),
+        }),
+        Ok(id) if id < topic.queue_count() => Ok(Queue { topic: topic.id, id }),
+        _ => Err(no_such_queue(&topic.name, id.into(), topic.queue_count())),
+    }
+}
+
 impl Broker {
     pub(super) fn known_topic(&self, name: &str) -> Result<&TopicConfig, Refusal> {
         let missing = || Refusal::new(result::NO_SUCH_TOPIC, format!("the topic {name:?} does not exist"));
@@ -64,24 +76,16 @@ impl Broker {
         Some(first..Lane(last.0 + 1))
     }
 
-    /// Creates the topic if it may. A negative `id` leaves the choice to the broker.
+    /// Creates the topic if it may.
     pub(super) fn queue_for_send(
         &mut self,
         name: &str,
         id: i32,
         queues_if_new: u16,
     ) -> Result<Queue, Refusal> {
-        let choose = |topic: &TopicConfig| match u16::try_from(id) {
-            _ if id < 0 => Ok(Queue {
-                topic: topic.id,
-                id: fastrand::u16(..topic.write_queues.min(topic.read_queues).max(1)),
-            }),
-            Ok(id) if id < topic.queue_count() => Ok(Queue { topic: topic.id, id }),
-            _ => Err(no_such_queue(name, id.into(), topic.queue_count())),
-        };
         let topics = &self.ledger.state().topics;
         if let Some(topic) = topics.named(name) {
-            return choose(topic);
+            return choose_queue(topic, id);
         }
         let is_the_brokers = group_of(name).is_some() || name == UNSETTLED_TOPIC;
         if !is_the_brokers && !self.config.auto_create_topics {
@@ -95,7 +99,7 @@ impl Broker {
         };
         let topic = TopicConfig::new(topics.next_id(), name, queues);
         // A client that borrowed the template's route for a group's topic picks among four queues.
-        let queue = if is_the_brokers { Queue { topic: topic.id, id: 0 } } else { choose(&topic)? };
+        let queue = if is_the_brokers { Queue { topic: topic.id, id: 0 } } else { choose_queue(&topic, id)? };
         self.store_topic(topic).map(|()| queue)
     }
 

@@ -21,6 +21,12 @@ const BYTES_BETWEEN_SNAPSHOTS: u64 = 64 * MIB;
 /// How long a write that nobody waits for may stay unsynced.
 const LAZY_SYNC: Duration = Duration::from_millis(10);
 
+/// Above this, a sync's own data takes longer than what zeros or a change of thread add to it.
+const SMALL_SYNC: u64 = 128 * KIB;
+const MOST_ZEROS_AHEAD: u64 = MIB;
+/// How long a small sync waits for the main thread to have nothing else to do.
+const WAIT_FOR_A_LULL: Duration = Duration::from_micros(400);
+
 pub struct Ledger {
     state: State,
     pub recent: RecentNames,
@@ -30,6 +36,10 @@ pub struct Ledger {
     /// What is committed.
     pub log: Log,
     pub dirty_budget: u64,
+    /// Whether the main thread may wait for a small sync itself, which saves two changes of thread.
+    pub syncs_in_lulls: bool,
+    /// The next sync is not one of those, as more work will come before it ends.
+    pub expects_more: bool,
     pub tallies: Option<Tallies>,
     now: Time,
     /// The latest time since the active segment opened. The next one opens no earlier, so that a
@@ -74,6 +84,8 @@ impl Ledger {
         Ok(Ledger {
             log: Log::open(store, writer.synced)?,
             dirty_budget: u64::MAX,
+            syncs_in_lulls: false,
+            expects_more: false,
             tallies: None,
             recent: RecentNames::new(store.secret, base),
             awaited: base,
@@ -183,13 +195,33 @@ impl Ledger {
         if self.dirty() == 0 || self.syncer.is_busy() {
             return;
         }
-        let since = *self.unsynced_since.get_or_insert_with(Instant::now);
-        if self.awaited > self.writer.synced
-            || self.dirty() >= self.dirty_budget / 4
-            || since.elapsed() >= LAZY_SYNC
-        {
-            self.unsynced_since = None;
+        let waited = self.unsynced_since.get_or_insert_with(Instant::now).elapsed();
+        let is_wanted =
+            self.awaited > self.writer.synced && !(self.has_sync_for_a_lull() && waited < WAIT_FOR_A_LULL);
+        if is_wanted || self.dirty() >= self.dirty_budget / 4 || waited >= LAZY_SYNC {
+            self.prepare_sync();
             self.syncer.begin(&self.writer.file, self.writer.written());
+        }
+    }
+
+    pub fn has_sync_for_a_lull(&self) -> bool {
+        self.syncs_in_lulls
+            && self.awaited > self.writer.synced
+            && !self.expects_more
+            && self.dirty() <= SMALL_SYNC
+            && self.syncer.is_idle_and_quick()
+    }
+
+    /// Only while `has_sync_for_a_lull`. `collect_sync` publishes it.
+    pub fn sync_here(&mut self) {
+        self.prepare_sync();
+        self.syncer.sync_here(&self.writer.file, self.writer.written());
+    }
+
+    fn prepare_sync(&mut self) {
+        (self.unsynced_since, self.expects_more) = (None, false);
+        if self.awaited > self.writer.synced && self.dirty() <= SMALL_SYNC {
+            or_exit(self.writer.fill_ahead(MOST_ZEROS_AHEAD.min(self.dirty_budget / 8)), "write to the log");
         }
     }
 

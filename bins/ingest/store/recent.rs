@@ -5,26 +5,40 @@ use duemq::log::Record;
 use duemq::sorted::keys::{self, Name};
 use duemq::store::Secret;
 use duemq::units::Position;
-use rustc_hash::FxHashMap;
 
-/// As many as a hash table of 131,072 slots holds, and far more than the dispatcher gathers for a run.
+/// Far more than the dispatcher gathers for a run.
 const NAMES_PER_GENERATION: usize = 114_688;
+/// Few enough to stay in the processor's cache, as every send touches one.
+const BUCKETS: usize = 1 << 15;
 const NONE: u32 = u32::MAX;
 
-#[derive(Default)]
 struct Generation {
     start: Position,
-    /// Each name's newest link.
-    newest: FxHashMap<Name, u32>,
+    /// Each bucket's newest link.
+    newest: Vec<u32>,
     links: Vec<Link>,
     tickets: Vec<Parked>,
 }
 
 struct Link {
+    name: Name,
     position: Position,
     /// A place in `tickets`, or `NONE` for a record that clears the name.
     ticket: u32,
+    /// In the same bucket.
     older: u32,
+}
+
+/// The links of a name from `first` on, newest first.
+fn links_of<'a>(
+    name: Name,
+    newest: &[u32],
+    links: &'a [Link],
+    first: usize,
+) -> impl Iterator<Item = &'a Link> + use<'a> {
+    let at = move |link: u32| links.get(link as usize).filter(|_| link as usize >= first);
+    std::iter::successors(at(newest[name as usize % BUCKETS]), move |link| at(link.older))
+        .filter(move |link| link.name == name)
 }
 
 pub struct RecentNames {
@@ -40,7 +54,12 @@ impl RecentNames {
         RecentNames {
             secret,
             horizon: start,
-            generations: [(); 2].map(|()| Generation { start, ..Generation::default() }),
+            generations: [(); 2].map(|()| Generation {
+                start,
+                newest: vec![NONE; BUCKETS],
+                links: Vec::new(),
+                tickets: Vec::new(),
+            }),
         }
     }
 
@@ -54,21 +73,21 @@ impl RecentNames {
             self.generations.swap(0, 1);
             let Generation { start, newest, links, tickets } = &mut self.generations[0];
             *start = position;
-            newest.clear();
+            newest.fill(NONE);
             links.clear();
             tickets.clear();
         }
         let Generation { newest, links, tickets, .. } = &mut self.generations[0];
         let (parked, first_link) = (Parked::opened_by(record, position, len), links.len());
         keys::each_name_of_tickets(self.secret, record, |name| {
-            let newest = newest.entry(name).or_insert(NONE);
-            if *newest == NONE || (*newest as usize) < first_link {
+            if links_of(name, newest, links, first_link).next().is_none() {
+                let older = std::mem::replace(&mut newest[name as usize % BUCKETS], links.len() as u32);
                 links.push(Link {
+                    name,
                     position,
                     ticket: parked.map_or(NONE, |_| tickets.len() as u32),
-                    older: *newest,
+                    older,
                 });
-                *newest = links.len() as u32 - 1;
             }
         });
         tickets.extend(parked.filter(|_| links.len() > first_link));
@@ -77,8 +96,7 @@ impl RecentNames {
     /// The tickets that were opened under a name, newest first. `None` is a record that cleared it.
     pub fn find(&self, name: Name) -> impl Iterator<Item = Option<Parked>> {
         self.generations.iter().flat_map(move |Generation { newest, links, tickets, .. }| {
-            let first = newest.get(&name).map(|&link| &links[link as usize]);
-            std::iter::successors(first, |link| links.get(link.older as usize))
+            links_of(name, newest, links, 0)
                 .take_while(|link| link.position >= self.horizon)
                 .map(|link| tickets.get(link.ticket as usize).copied())
         })

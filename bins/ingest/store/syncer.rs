@@ -8,30 +8,43 @@ use std::time::{Duration, Instant};
 use crossbeam::channel::{Receiver, Sender, bounded};
 use duemq::units::{Position, micros_since_boot};
 
+/// While syncs take longer than this, the main thread waits for none.
+const QUICK: Duration = Duration::from_millis(1);
+
+/// How far a sync went, and how long it took.
+type Synced = io::Result<(Position, Duration)>;
+
 pub struct Syncer {
     requests: Sender<(Arc<File>, Position)>,
-    results: Receiver<io::Result<(Position, Duration)>>,
+    finish: Sender<Synced>,
+    results: Receiver<Synced>,
     busy_since: Option<i64>,
+    /// A moving average.
+    usual_time: Duration,
 }
 
 impl Syncer {
-    /// `wake` is called whenever a sync has ended.
+    /// `wake` is called whenever the thread has ended a sync.
     pub fn start(wake: impl Fn() + Send + 'static) -> io::Result<Syncer> {
         let (requests, queued) = bounded::<(Arc<File>, Position)>(1);
         let (finish, results) = bounded(1);
+        let threads_finish = finish.clone();
         std::thread::Builder::new().name("syncer".into()).spawn(move || {
             for (file, written) in queued {
-                let started = Instant::now();
-                if finish.send(file.sync_data().map(|()| (written, started.elapsed()))).is_ok() {
+                if threads_finish.send(sync(&file, written)).is_ok() {
                     wake();
                 }
             }
         })?;
-        Ok(Syncer { requests, results, busy_since: None })
+        Ok(Syncer { requests, finish, results, busy_since: None, usual_time: QUICK })
     }
 
     pub fn is_busy(&self) -> bool {
         self.busy_since.is_some()
+    }
+
+    pub fn is_idle_and_quick(&self) -> bool {
+        !self.is_busy() && self.usual_time < QUICK
     }
 
     /// In microseconds since boot.
@@ -44,11 +57,18 @@ impl Syncer {
         self.requests.send((file.clone(), written)).expect("the syncer outlives its handle");
     }
 
-    /// How far a sync that has ended went, and how long it took.
+    /// On the calling thread. `finished` then has the result.
+    pub fn sync_here(&mut self, file: &File, written: Position) {
+        self.busy_since = Some(micros_since_boot());
+        self.finish.send(sync(file, written)).expect("this end keeps the queue open");
+    }
+
     pub fn finished(&mut self) -> io::Result<Option<(Position, Duration)>> {
-        let result = self.results.try_recv().ok();
-        self.busy_since.take_if(|_| result.is_some());
-        result.transpose()
+        let result = self.results.try_recv().ok().transpose()?;
+        if let Some((_, took)) = result {
+            (self.busy_since, self.usual_time) = (None, (7 * self.usual_time + took) / 8);
+        }
+        Ok(result)
     }
 
     /// Linux reports a failed write-back to one sync only, so no other may run beside this thread's.
@@ -58,4 +78,9 @@ impl Syncer {
         }
         Ok(())
     }
+}
+
+fn sync(file: &File, written: Position) -> Synced {
+    let started = Instant::now();
+    file.sync_data().map(|()| (written, started.elapsed()))
 }

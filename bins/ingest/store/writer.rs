@@ -12,6 +12,8 @@ use duemq::units::{MIB, Position};
 
 const BATCH_LEN: usize = 32;
 pub const SEAL_LEN: u64 = 24;
+/// Larger writes make larger pages in the cache, which take longer to write back in part.
+static ZEROS: [u8; 64 << 10] = [0; _];
 
 pub struct Writer {
     pub file: Arc<File>,
@@ -19,6 +21,8 @@ pub struct Writer {
     /// The open batch, which goes at `written`.
     batch: Vec<u8>,
     written: Position,
+    /// Zeros have been written up to here.
+    filled: Position,
     /// Everything before this position is on the disk.
     pub synced: Position,
 }
@@ -37,7 +41,14 @@ impl Writer {
     pub fn create(layout: &Layout, file: File, header: Header, opening: &Record) -> io::Result<Writer> {
         file.write_all_at(&header.encode(), 0)?;
         let written = header.base + Header::LEN as u64;
-        let mut writer = Writer { file: Arc::new(file), header, batch: Vec::new(), written, synced: written };
+        let mut writer = Writer {
+            file: Arc::new(file),
+            header,
+            batch: Vec::new(),
+            written,
+            filled: written,
+            synced: written,
+        };
         // Twice, so that one flipped bit cannot cost the state.
         for _ in 0..2 {
             writer.append(opening).expect("a segment is sized for its snapshots");
@@ -102,6 +113,24 @@ impl Writer {
         self.written = self.end();
         self.batch.clear();
         self.batch.shrink_to(MIB as usize);
+        Ok(())
+    }
+
+    /// Keeps up to `bytes` of zeros ahead of the records. A sync of blocks that were written before
+    /// changes none of the file system's own data, and takes half the time.
+    pub fn fill_ahead(&mut self, bytes: u64) -> io::Result<()> {
+        if self.filled - self.written > bytes / 8 {
+            return Ok(());
+        }
+        let (base, page) = (self.header.base, 4096);
+        let end = ((self.written + bytes - base) / page * page).min(self.header.span);
+        let mut at = self.filled.max(self.written) - base;
+        while at < end {
+            let len = (ZEROS.len() as u64 - at % ZEROS.len() as u64).min(end - at);
+            self.file.write_all_at(&ZEROS[..len as usize], at)?;
+            at += len;
+        }
+        self.filled = base + at;
         Ok(())
     }
 
