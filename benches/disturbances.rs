@@ -1,5 +1,6 @@
 //! Lateness and dirty pages while something else goes wrong.
 
+use std::any::Any;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::thread::sleep;
@@ -14,8 +15,10 @@ use duemq::wire::client::Pull;
 use nix::sys::signal::Signal;
 
 use crate::host;
-use crate::load::{MANY, beside, default_broker, flood, lateness};
+use crate::load::{MANY, beside, default_broker, default_settings, flood, lateness};
 
+use crate::support::broker::Broker;
+use crate::support::crowd;
 use crate::support::messages::pull;
 
 const FLOOD: Flood = Flood { delay: Delay::Level(1), ..MANY };
@@ -139,4 +142,30 @@ pub fn brake() {
     let (before, lateness, after) = (released(), measure(), released());
     let rate = (after.0 - before.0) as f64 / after.1.since(before.1).as_secs_f64();
     println!("  while a throttle of 5,000 releases {rate:.0}/s: {lateness}");
+}
+
+/// Each crowd arrives while the messages fall due.
+pub fn crowd() {
+    let case = |name: &str, files: &str, gather: &(dyn Fn(&Broker) -> Box<dyn Any + Send> + Sync)| {
+        let mut broker = default_settings(crowd::SETTINGS);
+        broker.limit(&[&format!("-d {}", crowd::CAP_MIB << 10), files]);
+        broker.up();
+        std::thread::scope(|scope| {
+            let crowd = scope.spawn(|| {
+                sleep(Duration::from_secs(1));
+                gather(&broker)
+            });
+            let lateness = lateness(&broker, Delay::Level(1), 5);
+            let memory = host::anonymous_mebibytes(&[broker.pid(Role::Ingest).unwrap()]);
+            println!("  {name:38} {lateness}; ingest has {memory:.0} MiB");
+            drop(crowd.join());
+        });
+        assert_eq!(broker.counter(Role::Ingest, Counter::Starts), 1);
+    };
+    case("5,000 idle connections:", "-n 8192", &|broker| Box::new(crowd::gather(broker, 5000, b"")));
+    case("5,000 that send most of a frame:", "-n 8192", &|broker| Box::new(crowd::half_senders(broker)));
+    case("200 that pull and never read:", "-n 8192", &|broker| Box::new(crowd::deaf_readers(broker, 200)));
+    case("5,000, with 512 open files allowed:", "-n 512", &|broker| {
+        Box::new(crowd::gather(broker, 5000, b""))
+    });
 }

@@ -54,6 +54,14 @@ pub fn settle(processes: &[Pid]) {
     }
 }
 
+/// A virtual machine gets each page from its host at the first use, which would slow whoever comes first.
+pub fn touch_memory() {
+    let len = (mebibytes("/proc/meminfo", "MemFree") as usize * 9 / 10).min(20 << 10) << 20;
+    let mut memory = memmap2::MmapMut::map_anon(len).unwrap();
+    let _ = memory.advise(memmap2::Advice::HugePage);
+    memory.iter_mut().step_by(4096).for_each(|byte| *byte = 1);
+}
+
 /// Takes the files below `directory` out of the page cache.
 pub fn evict(directory: &Path) {
     for path in crate::support::files(directory) {

@@ -13,7 +13,7 @@ mod restart;
 mod scale;
 mod timers;
 
-const BENCHMARKS: [(&str, fn()); 20] = [
+const BENCHMARKS: [(&str, fn()); 21] = [
     ("race", race::run),
     ("curve", race::curve::run),
     ("stock-client", race::stock_client::run),
@@ -25,6 +25,7 @@ const BENCHMARKS: [(&str, fn()); 20] = [
     ("frozen-level", disturbances::frozen_level),
     ("resume", disturbances::resume),
     ("bad-consumers", disturbances::bad_consumers),
+    ("crowd", disturbances::crowd),
     ("busy-disk", disturbances::busy_disk),
     ("dirty-budget", disturbances::dirty_budget),
     ("restart", restart::run),
@@ -40,6 +41,7 @@ fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with("--")).collect();
     let names = BENCHMARKS.map(|(name, _)| name);
     assert!(wanted.iter().all(|name| names.contains(&name.as_str())), "the benchmarks are {names:?}");
+    host::touch_memory();
     println!("A 1 KiB write and its sync take {:.2} ms on this disk.", host::sync_millis(1024, false));
     for (name, run) in
         BENCHMARKS.into_iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|w| w == name))

@@ -1,5 +1,6 @@
 //! What the five duemq binaries have in common. This is not a public API.
 
+pub mod acl;
 pub mod bench;
 pub mod config;
 pub mod index;
@@ -14,5 +15,6 @@ pub mod sql;
 pub mod state;
 pub mod store;
 pub mod sys;
+pub mod tls;
 pub mod units;
 pub mod wire;

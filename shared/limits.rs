@@ -16,10 +16,13 @@ pub const TOPIC_NAME: usize = 127;
 pub const GROUP_NAME: usize = 255;
 pub const CLIENT_ID: usize = 1024;
 pub const TOPICS: usize = 20_000;
+pub const QUEUES: usize = 250_000;
 pub const QUEUES_PER_TOPIC: u16 = 1024;
 /// Pairs of a consumer group and a queue that have a stored offset.
 pub const CONSUMER_OFFSETS: usize = 500_000;
 pub const GROUPS_PER_HEARTBEAT: usize = 4096;
+/// Of all consumers together, with their subscriptions. Producers have as much again.
+pub const MEMBERSHIP_BYTES: usize = 128 * MIB as usize;
 pub const GROUPS: usize = 20_000;
 pub const TAGS_PER_FILTER: usize = 256;
 pub const SQL_FILTER: usize = 16 * KIB as usize;
@@ -37,6 +40,9 @@ pub const FRAME: usize = 16 * MIB as usize;
 /// A frame up to this size is read and refused with the cause. A larger one is taken for garbage.
 pub const SKIPPED_FRAME: usize = 64 * MIB as usize;
 pub const FRAME_HEADER: usize = 512 * KIB as usize;
+pub const FIELDS: usize = 256;
+/// Of any request but a send, and a client's answer that is passed on.
+pub const REQUEST_BODY: usize = 2 * MIB as usize;
 /// The highest `maxMessageSize`: one such body and its properties fit in a pull reply.
 pub const BODY: usize = 15 * MIB as usize;
 /// A record's properties have a signed 16-bit length, and delivery adds some of its own.
@@ -46,6 +52,7 @@ pub const MESSAGES_PER_PULL: usize = 128;
 pub const BYTES_PER_PULL: usize = 256 * KIB as usize;
 pub const ENTRIES_EXAMINED_PER_PULL: u64 = 4096;
 pub const LONGEST_HOLD: Duration = Duration::from_secs(60);
+pub const WAITING_REQUESTS: usize = 262_144;
 pub const WAITING_REQUESTS_PER_CONNECTION: usize = 16_384;
 
 /// A connection with this much unsent is neither read nor served until it catches up.

@@ -18,7 +18,7 @@ pub struct Position(pub u64);
 impl Add<u64> for Position {
     type Output = Position;
     fn add(self, bytes: u64) -> Position {
-        Position(self.0 + bytes)
+        Position(self.0.saturating_add(bytes))
     }
 }
 

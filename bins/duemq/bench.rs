@@ -1,6 +1,5 @@
 //! `duemq bench`.
 
-use std::net::ToSocketAddrs;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -9,10 +8,11 @@ use duemq::bench::{Arrivals, Course, Delay, Faults, Flood, SHORTEST_BODY, Target
 use duemq::lane::Lane;
 use duemq::levels::{LevelTable, format_delay};
 use duemq::units::{MIB, Time};
+use duemq::wire::dialer::{Dialer, resolve};
 use duemq::wire::frame::Encoding;
 use serde::Serialize;
 
-use crate::context::Options;
+use crate::context::{Options, user};
 
 const QUEUES: u16 = 4;
 /// A level that is longer makes for too long a wait.
@@ -83,16 +83,13 @@ struct Lateness {
 }
 
 pub fn run(options: &Options, arguments: &Arguments) -> Result<()> {
-    let address = match &arguments.broker {
-        Some(broker) => {
-            broker.to_socket_addrs().ok().and_then(|mut found| found.next()).with_context(|| {
-                format!("{broker:?} is not a known host and a port, such as 127.0.0.1:10911")
-            })?
-        }
-        None => options.config()?.network.local(),
+    let config = options.config()?;
+    let (dialer, (host, address)) = match &arguments.broker {
+        Some(broker) => (Dialer::of(&config)?, resolve(broker)?),
+        None => (Dialer::local(&config, &user())?, (&*config.network.host(), config.network.local())),
     };
     let encoding = if arguments.json_headers { Encoding::Json } else { Encoding::Binary };
-    let target = Target { encoding, ..Target::at(address) };
+    let target = Target { address, host: host.into(), dialer, encoding };
     let levels = target.levels()?;
     let most = arguments.max_mib * arguments.measure.len() as u64;
     eprintln!("Sending up to {most} MiB to {address}, where it stays until it expires.");

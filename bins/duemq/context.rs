@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal, Read, Write};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use comfy_table::{CellAlignment, Table, presets};
 use duemq::config::{Config, Source};
 use duemq::log::Message;
@@ -11,6 +11,7 @@ use duemq::process::{Location, Role, Runtime, printable};
 use duemq::units::Time;
 use duemq::wire::client::{Client, succeeded};
 use duemq::wire::codes::result;
+use duemq::wire::dialer::Dialer;
 use duemq::wire::frame::Kind;
 use duemq::wire::message::unpacked;
 use serde::Serialize;
@@ -87,9 +88,26 @@ impl Options {
 }
 
 pub fn connect(config: &Config) -> Result<Client> {
+    connect_as(config, &user())
+}
+
+/// `user` is for the audit.
+pub fn connect_as(config: &Config, user: &str) -> Result<Client> {
     let address = config.network.local();
-    Client::connect(address)
-        .with_context(|| format!("no broker answers at {address}; `duemq up` or systemd starts one"))
+    Dialer::local(config, user)?.dial_at(&config.network.host(), address).map_err(|error| {
+        match error.kind() {
+            io::ErrorKind::ConnectionRefused => {
+                anyhow!("no broker answers at {address}; `duemq up` or systemd starts one: {error}")
+            }
+            _ => anyhow!("cannot reach the broker at {address}: {error}"),
+        }
+    })
+}
+
+/// Who runs this command.
+pub fn user() -> String {
+    let name = ["SUDO_USER", "USER"].into_iter().find_map(|variable| std::env::var(variable).ok());
+    name.unwrap_or_else(|| nix::unistd::getuid().to_string())
 }
 
 /// Makes duemq's own requests all at once. One that finds the broker busy has changed nothing, and is made again for a while.

@@ -1,5 +1,6 @@
 //! `duemq`: the command line.
 
+mod acl;
 mod bench;
 mod brakes;
 mod check_config;
@@ -86,6 +87,9 @@ enum Command {
     /// List, replay and purge a group's dead letters
     #[command(subcommand)]
     Dlq(dead_letters::Command),
+    /// Show the access rules
+    #[command(subcommand)]
+    Acl(acl::Command),
     /// Show each process of the broker, and its counters
     Status,
     /// Check the broker and its host. It exits with 0 if all is well, 1 for a warning, 2 if critical, 3 if it cannot tell
@@ -154,6 +158,7 @@ fn run(options: &Options, command: Command) -> Result<ExitCode> {
         Command::Completions { shell } => manual::completions(Arguments::command(), shell),
         Command::Manual => manual::page(Arguments::command()),
         Command::Up => up::run(options),
+        Command::Acl(command) => acl::run(options, &command),
         Command::Bench(arguments) => bench::run(options, &arguments),
         Command::Send(arguments) => send::run(options, &arguments),
         Command::Consume(arguments) => consume::run(options, &arguments),

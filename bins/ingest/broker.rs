@@ -6,6 +6,7 @@ use duemq::log::Record;
 use duemq::process::{Counter, Pulse};
 use duemq::wire::message::Identity;
 
+use crate::access::{Acl, Audit, Denials};
 use crate::clock::{Clock, Reading};
 use crate::complaints::Complaints;
 use crate::groups::Groups;
@@ -29,6 +30,9 @@ pub struct Broker {
     pub ledger: Ledger,
     pub retention: Retention,
     pub clients: Clients,
+    pub acl: Option<Acl>,
+    pub denials: Denials,
+    pub audit: Audit,
     pub groups: Groups,
     pub producers: Groups,
     pub locks: Locks,
@@ -110,6 +114,8 @@ impl Broker {
         let counters = &self.pulse.counters;
         counters.set(Counter::DirtyBytes, self.ledger.dirty());
         counters.set(Counter::DirtyBudget, self.ledger.dirty_budget);
+        counters.set(Counter::Connections, self.clients.count() as u64);
+        counters.set(Counter::BufferedBytes, self.clients.buffered as u64);
         counters.set(Counter::Committed, self.ledger.committed().0);
         counters.set(Counter::Indexed, self.indexing.indexed().0);
         counters.set(Counter::SyncingSince, self.ledger.syncing_since().unwrap_or(0) as u64);

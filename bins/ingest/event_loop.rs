@@ -93,8 +93,9 @@ impl EventLoop {
             let lookups = lookups.deadline().filter(|_| self.broker.has_room_for_sends());
             let deadlines = [ledger.deadline(), waiting.deadline(), lookups, lanes.deadline()];
             let deadline = deadlines.into_iter().flatten().fold(self.next_tick, Instant::min);
-            let has_work =
-                (!self.stopping && self.readers.has_work(&self.broker)) || self.broker.has_jobs_to_hand_out();
+            let has_work = (!self.stopping
+                && (self.readers.has_work(&self.broker) || self.broker.clients.has_backlog))
+                || self.broker.has_jobs_to_hand_out();
             let has_sync = ledger.has_sync_for_a_lull();
             self.wait(&mut events, if has_work || has_sync { Instant::now() } else { deadline })?;
             if has_sync && !has_work && events.is_empty() {
@@ -125,6 +126,9 @@ impl EventLoop {
         let committed = self.broker.ledger.committed();
         self.broker.serve_lookups();
         if !self.stopping {
+            if self.broker.clients.has_backlog {
+                self.accept();
+            }
             self.readers.serve(&mut self.broker);
         }
         let now = Instant::now();
@@ -156,7 +160,7 @@ impl EventLoop {
         match Source::of(event.token()) {
             Source::Synced | Source::Peer(Role::Ingest | Role::Console) => {}
             Source::Signal => self.signals.pending().for_each(|signal| self.on_signal(signal)),
-            Source::Listener => self.accept(),
+            Source::Listener => broker.clients.has_backlog = true,
             Source::Hub => self.welcome_peers(),
             Source::Peer(Role::Dispatcher) => {
                 for index in broker.indexing.receive(hung_up) {
@@ -201,7 +205,9 @@ impl EventLoop {
     }
 
     fn accept(&mut self) {
-        if let Err(error) = self.broker.clients.accept(self.poll.registry()) {
+        // A link to another process takes three files, and six while it is made.
+        let other_files = 64 + 4 * self.published_lanes.len();
+        if let Err(error) = self.broker.clients.accept(self.poll.registry(), other_files) {
             self.broker
                 .complaints
                 .warn("connections left waiting", format_args!("cannot accept a connection: {error}"));
@@ -256,6 +262,9 @@ impl EventLoop {
         broker.rates.sample(&broker.ledger.state().topics);
         broker.resends.tick();
         broker.complaints.tick();
+        broker.audit.tick();
+        broker.denials.expire(broker.clock.now());
+        broker.reload_acl();
         if self.ticks.is_multiple_of(TICKS_BETWEEN_WARNINGS) {
             broker.warn_if_clock_is_held();
             broker.warn_if_table_is_unaccepted();
@@ -287,7 +296,8 @@ impl EventLoop {
             }
             self.broker.clients.flush(self.broker.ledger.committed());
         }
-        if !self.broker.clients.is_empty() {
+        self.broker.audit.tick();
+        if self.broker.clients.count() > 0 {
             std::thread::sleep(QUIET_BEFORE_RESET);
         }
         log::info!("stopped, with {} messages pending", self.broker.ledger.state().pending());

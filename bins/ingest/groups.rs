@@ -9,6 +9,7 @@ use duemq::wire::bodies::{ConsumerData, Manner};
 use duemq::wire::codes::result;
 use duemq::wire::properties::{tag_hash, tags};
 use duemq::{limits, sql};
+use rustc_hash::FxHashSet;
 
 use crate::net::ClientId;
 
@@ -71,6 +72,13 @@ impl Member {
             subscriptions: subscriptions.collect(),
         }
     }
+
+    /// About what it takes in memory.
+    fn size(&self, group: &str, name: &str) -> usize {
+        let subscriptions =
+            self.subscriptions.iter().map(|(topic, wanted)| 256 + topic.len() + 4 * wanted.expression.len());
+        1024 + group.len() + name.len() + subscriptions.sum::<usize>()
+    }
 }
 
 /// There is one for consumers and one for producers.
@@ -80,18 +88,28 @@ pub struct Groups {
     members: HashMap<String, BTreeMap<String, Member>>,
     /// With the connections that have asked for the topic's route since.
     new_topics: HashMap<String, (Instant, HashSet<ClientId>)>,
+    bytes: usize,
 }
 
 impl Groups {
     /// Says whether the group has to rebalance.
-    pub fn join(&mut self, group: &str, name: &str, member: Member) -> bool {
+    pub fn join(&mut self, group: &str, name: &str, member: Member) -> Result<bool, Refusal> {
+        let old = self.members.get(group).and_then(|members| members.get(name));
+        let bytes = self.bytes + member.size(group, name) - old.map_or(0, |old| old.size(group, name));
+        if bytes > limits::MEMBERSHIP_BYTES {
+            return Err(Refusal::new(
+                result::BUSY,
+                "the members of all groups and their subscriptions take 128 MiB, which is the limit",
+            ));
+        }
+        self.bytes = bytes;
         let members = self.members.entry(group.into()).or_default();
         let unchanged = |old: &Member| {
             old.client == member.client && old.subscriptions.keys().eq(member.subscriptions.keys())
         };
         let changed = !members.get(name).is_some_and(unchanged);
         members.insert(name.into(), member);
-        changed
+        Ok(changed)
     }
 
     /// Says whether it was a member.
@@ -100,8 +118,8 @@ impl Groups {
     }
 
     /// Returns the groups that lost a member.
-    pub fn disconnect(&mut self, client: ClientId) -> Vec<String> {
-        self.remove(|_, _, member| member.client == client)
+    pub fn disconnect(&mut self, clients: &FxHashSet<ClientId>) -> Vec<String> {
+        self.remove(|_, _, member| clients.contains(&member.client))
     }
 
     /// Returns the groups that lost a member.
@@ -113,7 +131,9 @@ impl Groups {
     fn remove(&mut self, is_gone: impl Fn(&str, &str, &Member) -> bool) -> Vec<String> {
         let mut changed = Vec::new();
         self.members.retain(|group, members| {
-            if members.extract_if(.., |name, member| is_gone(group, name, member)).count() > 0 {
+            let gone = members.extract_if(.., |name, member| is_gone(group, name, member));
+            if let freed @ 1.. = gone.map(|(name, member)| member.size(group, &name)).sum::<usize>() {
+                self.bytes -= freed;
                 changed.push(group.clone());
             }
             !members.is_empty()
@@ -203,12 +223,12 @@ mod tests {
         let subscription = Subscription {
             topic: "t".into(),
             sub_string: Some(tags.into()),
-            sub_version: version.into(),
+            sub_version: version.to_string(),
             ..Default::default()
         };
         let data =
             ConsumerData { subscription_data_set: Some(vec![subscription]), ..ConsumerData::default() };
-        groups.join("g", name, Member::new(version as ClientId, "JAVA", 0, &data));
+        groups.join("g", name, Member::new(version as ClientId, "JAVA", 0, &data)).unwrap();
     }
 
     #[test]

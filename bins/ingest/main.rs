@@ -1,5 +1,6 @@
 //! `duemq-ingest`: holds the clients' connections and the name service, and is the log's only writer.
 
+mod access;
 mod broker;
 mod clock;
 mod complaints;
@@ -10,6 +11,7 @@ mod net;
 mod peers;
 mod progress;
 mod rates;
+mod reloaded;
 mod requests;
 mod resends;
 mod source;

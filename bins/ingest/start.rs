@@ -8,11 +8,13 @@ use duemq::process::{Counter, Location, Pulse, Role, Runtime};
 use duemq::state::TopicConfig;
 use duemq::store::{Secret, Store};
 use duemq::sys::inherit;
+use duemq::tls;
 use duemq::wire::TRACE_TOPIC;
 use duemq::wire::message::Identity;
 use mio::{Poll, Waker};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
+use crate::access::Acl;
 use crate::broker::Broker;
 use crate::clock::{Clock, Reading, boot_id};
 use crate::event_loop::{EventLoop, watch_signals};
@@ -21,15 +23,16 @@ use crate::peers::{Delivery, Hub, Indexing};
 use crate::rates::Rates;
 use crate::requests::{schema, settings};
 use crate::resends::Resends;
-use crate::source;
 use crate::store::retention::Retention;
 use crate::store::{Ledger, Recovered, Space, Syncer, recover};
+use crate::{reloaded, source};
 
 pub fn start(location: &Location) -> Result<EventLoop> {
     let poll = Poll::new()?;
     let signals = watch_signals(poll.registry())?;
     let (source, config) = read_settings(location)?;
-    let address = config.check()?;
+    let has_crashed = has_crashed(&Runtime::of_store(&config.store));
+    let address = if has_crashed { config.check_place()? } else { config.check()? };
     drop(config.store.lock()?);
     let listeners =
         config.network.listen(inherit::listeners().context("cannot take over the listening sockets")?)?;
@@ -43,6 +46,14 @@ pub fn start(location: &Location) -> Result<EventLoop> {
     let runtime = Runtime::of_store(&config.store);
     runtime.create()?;
     let pulse = Pulse::start(&runtime, Role::Ingest)?;
+    let security = config.security.clone();
+    let acl = security.acl_file.map(|file| Acl::open(file, &runtime, has_crashed)).transpose()?;
+    let certificate = Some(security.tls.server_files()).filter(|files| !files.is_empty()).map(|files| {
+        reloaded::watch(("certificate", files), &runtime, has_crashed, move |files| {
+            tls::server(&security.tls, files)
+        })
+    });
+    let certificate = certificate.transpose()?;
     runtime.publish_settings(&source)?;
     runtime.forget_budget(Role::Ingest)?;
     config.warnings.iter().for_each(|warning| log::warn!("{warning}"));
@@ -86,7 +97,10 @@ pub fn start(location: &Location) -> Result<EventLoop> {
             name: config.broker_name.clone(),
             address,
         },
-        clients: Clients::new(listeners, poll.registry())?,
+        clients: Clients::new(listeners, poll.registry(), &config.security, certificate)?,
+        acl,
+        denials: Default::default(),
+        audit: Default::default(),
         indexing: Indexing::new(ledger.state(), ledger.committed()),
         delivery: Delivery::new(),
         resends: Resends::recall(&ledger.log, clock.now()),
@@ -112,13 +126,17 @@ pub fn start(location: &Location) -> Result<EventLoop> {
     EventLoop::new(poll, signals, hub, runtime, broker, lock)
 }
 
+fn has_crashed(runtime: &Runtime) -> bool {
+    runtime.watch(Role::Ingest).is_some_and(|counters| counters.get(Counter::Pid) != 0)
+}
+
 /// An edit that was made while the broker ran must neither keep it down nor move it after a crash.
 fn read_settings(location: &Location) -> Result<(Source, Config)> {
     let parse = |source: Source| source.parse().map(|config| (source, config));
     let edited = Source::read(location.config.as_deref()).and_then(parse);
     let Some(runtime) = Runtime::from_env() else { return edited };
     let Some(Ok(running)) = runtime.settings().map(parse) else { return edited };
-    let crashed = runtime.watch(Role::Ingest).is_some_and(|counters| counters.get(Counter::Pid) != 0);
+    let crashed = has_crashed(&runtime);
     match edited {
         Ok((_, new)) if crashed && (&new.store, &new.network) != (&running.1.store, &running.1.network) => {
             log::warn!(

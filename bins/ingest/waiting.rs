@@ -5,9 +5,10 @@ use std::time::Instant;
 
 use duemq::index::IndexId;
 use duemq::link::messages::{Filter, Job, JobId, Outcome};
-use duemq::units::{Position, Time, TopicId};
+use duemq::units::{MIB, Position, Time, TopicId};
 use duemq::wire::Refusal;
 use duemq::wire::admin::Source;
+use duemq::wire::codes::request;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::broker::Broker;
@@ -35,6 +36,20 @@ pub enum Ask {
         code: i32,
         then: Then,
     },
+}
+
+impl Ask {
+    /// About what it takes in memory while it waits.
+    pub fn size(&self) -> usize {
+        512 + match self {
+            Ask::Pull(Pull { filter: Filter::Tags(tags), .. }) => 4 * tags.len(),
+            Ask::Pull(Pull { filter: Filter::Sql(text), .. }) => text.len(),
+            // Its answer is half made.
+            Ask::Read { code: request::GROUP_OFFSETS, .. } => MIB as usize,
+            Ask::Read { job, .. } => 4 * job.size(),
+            _ => 0,
+        }
+    }
 }
 
 pub struct Pull {
@@ -108,10 +123,21 @@ impl Waiting {
         std::mem::take(self).slots.into_values().map(|slot| slot.request)
     }
 
-    pub fn remove_client(&mut self, client: ClientId) {
-        let theirs = self.slots.iter().filter(|(_, slot)| slot.request.caller.client == client);
-        theirs.map(|(&id, _)| id).collect::<Vec<_>>().into_iter().for_each(|id| drop(self.remove(id)));
-        self.congested.remove(&client);
+    pub fn count(&self) -> usize {
+        self.slots.len()
+    }
+
+    pub fn of_clients(&self, clients: &FxHashSet<ClientId>) -> Vec<JobId> {
+        self.slots
+            .iter()
+            .filter(|(_, slot)| clients.contains(&slot.request.caller.client))
+            .map(|(&id, _)| id)
+            .collect()
+    }
+
+    pub fn remove_clients(&mut self, clients: &FxHashSet<ClientId>) {
+        self.of_clients(clients).into_iter().for_each(|id| drop(self.remove(id)));
+        self.congested.retain(|client, _| !clients.contains(client));
     }
 
     pub fn place(&mut self, id: JobId, place: Place) {

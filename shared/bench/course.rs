@@ -13,6 +13,7 @@ use crate::state::{PERM_READ, PERM_WRITE};
 use crate::units::Time;
 use crate::wire::client::{Client, Send};
 use crate::wire::codes::request;
+use crate::wire::dialer::Dialer;
 use crate::wire::frame::{Encoding, Kind};
 use crate::wire::properties::{self, DELAY, DELAY_MILLIS, DELIVER_MILLIS, KEYS, UNIQUE_KEY};
 
@@ -22,16 +23,26 @@ pub const SHORTEST_BODY: usize = 16;
 #[derive(Clone, Debug)]
 pub struct Target {
     pub address: SocketAddr,
+    /// The name in its certificate.
+    pub host: String,
+    pub dialer: Dialer,
     pub encoding: Encoding,
 }
 
 impl Target {
     pub fn at(address: SocketAddr) -> Target {
-        Target { address, encoding: Encoding::Binary }
+        Target {
+            address,
+            host: address.ip().to_string(),
+            dialer: Dialer::default(),
+            encoding: Encoding::Binary,
+        }
     }
 
     pub fn connect(&self) -> Result<Client> {
-        let mut client = Client::connect(self.address)
+        let mut client = self
+            .dialer
+            .dial_at(&self.host, self.address)
             .with_context(|| format!("no broker answers at {}", self.address))?;
         client.encoding = self.encoding;
         Ok(client)

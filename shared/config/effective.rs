@@ -38,8 +38,11 @@ impl Config {
             ("traceTopicEnable", self.creates_trace_topic.to_string()),
             ("watchdogSeconds", self.watchdog.as_secs().to_string()),
         ];
-        let mut all: Vec<_> =
-            fixed.into_iter().chain(live::KEYS.map(|(key, show)| (key, show(self)))).collect();
+        let mut all: Vec<_> = fixed
+            .into_iter()
+            .chain(self.security.in_effect())
+            .chain(live::KEYS.map(|(key, show)| (key, show(self))))
+            .collect();
         all.sort();
         all
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -148,6 +149,15 @@ pub fn choice<T: Copy>(choices: &'static [(&'static str, T)]) -> impl Fn(&str) -
     move |text| match choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(text)) {
         Some(&(_, value)) => Ok(value),
         None => bail!("write {}", choices.iter().map(|(word, _)| *word).collect::<Vec<_>>().join(" or ")),
+    }
+}
+
+/// A relative one starts at the directory of `file`.
+pub fn path(file: Option<&Path>) -> impl Fn(&str) -> Result<PathBuf> {
+    move |text| {
+        ensure!(!text.starts_with(['~', '$']), "write the path in full: ~ and variables are not expanded");
+        ensure!(!text.starts_with(['"', '\'', '“', '‘']), "write the path without quotes");
+        Ok(file.and_then(Path::parent).unwrap_or(Path::new("")).join(text).components().collect())
     }
 }
 

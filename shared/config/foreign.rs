@@ -18,13 +18,12 @@ const FOLKLORE: [(&str, &str); 7] = [
     ("maxDelayLevel", "the highest level is the last in messageDelayLevel"),
 ];
 
-const NO_ACCESS_CONTROL: &str = "duemq has no access control, and would let every client in";
+const NO_ACCESS_CONTROL: &str =
+    "duemq has RocketMQ's first kind of access control only: write aclEnable=true";
 const NO_REPLICAS: &str = "duemq has no replicas, and would keep one copy of each message";
-const SWITCHES_NOT_KEPT: [(&str, &str); 9] = [
-    ("aclEnable", NO_ACCESS_CONTROL),
+const SWITCHES_NOT_KEPT: [(&str, &str); 7] = [
     ("authenticationEnabled", NO_ACCESS_CONTROL),
     ("authorizationEnabled", NO_ACCESS_CONTROL),
-    ("useTLS", "duemq has no TLS, and would talk in the clear"),
     ("enableDLegerCommitLog", NO_REPLICAS),
     ("enableControllerMode", NO_REPLICAS),
     ("enableLmq", "duemq has no light message queues"),

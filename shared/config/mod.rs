@@ -7,6 +7,7 @@ mod file;
 mod foreign;
 pub mod live;
 mod network;
+mod security;
 #[cfg(test)]
 mod tests;
 
@@ -21,8 +22,9 @@ use anyhow::{Context, Result, bail, ensure};
 
 pub use console::Console;
 pub use dirty::DirtyBudget;
-use file::{Settings, boolean, choice, name, number, size};
+use file::{Settings, boolean, choice, name, number, path, size};
 pub use network::Network;
+pub use security::{ClientAuth, Security, Tls, TlsMode};
 
 use crate::levels::LevelTable;
 use crate::limits;
@@ -68,6 +70,7 @@ pub struct Config {
     pub broker_name: String,
     pub network: Network,
     pub console: Console,
+    pub security: Security,
     pub store: Layout,
     pub segment_size: u64,
     pub flush: Flush,
@@ -108,12 +111,7 @@ impl Source {
             None if Path::new(SYSTEM_FILE).try_exists().unwrap_or(true) => SYSTEM_FILE.into(),
             None => return Ok(Source::default()),
         };
-        let mut bytes = Vec::new();
-        File::open(&path)
-            .and_then(|file| file.take(limits::CONFIG_FILE + 1).read_to_end(&mut bytes))
-            .with_context(|| format!("cannot read {}", path.display()))?;
-        ensure!(bytes.len() as u64 <= limits::CONFIG_FILE, "{} is larger than 1 MiB", path.display());
-        Ok(Source { path: Some(path), bytes })
+        Ok(Source { bytes: read_small_file(&path)?, path: Some(path) })
     }
 
     pub fn parse(&self) -> Result<Config> {
@@ -126,6 +124,16 @@ impl Source {
     }
 }
 
+/// For the files that an operator writes.
+pub fn read_small_file(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(limits::CONFIG_FILE + 1).read_to_end(&mut bytes))
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    ensure!(bytes.len() as u64 <= limits::CONFIG_FILE, "{} is larger than 1 MiB", path.display());
+    Ok(bytes)
+}
+
 impl Config {
     pub fn load(named: Option<&Path>) -> Result<Config> {
         Source::read(named)?.parse()
@@ -133,6 +141,12 @@ impl Config {
 
     /// What a start checks on this host before it changes anything. It gives the address for clients.
     pub fn check(&self) -> Result<SocketAddr> {
+        self.security.check_files()?;
+        self.check_place()
+    }
+
+    /// The same without the files that can be reloaded.
+    pub fn check_place(&self) -> Result<SocketAddr> {
         self.store.inspect()?;
         self.network.advertised()
     }
@@ -154,6 +168,7 @@ fn interpret(mut settings: Settings, path: Option<&Path>) -> Result<Config> {
         broker_name: settings.take("brokerName", name)?.unwrap_or_else(|| "duemq".into()),
         console: Console::take(&mut settings, &network)?,
         network,
+        security: Security::take(&mut settings, path)?,
         store: take_layout(&mut settings, path)?,
         segment_size: settings.take("mappedFileSizeCommitLog", size(64 * KIB..=2 * GIB))?.unwrap_or(GIB),
         flush: settings.take("flushDiskType", flush)?.unwrap_or(Flush::Sync),
@@ -186,12 +201,8 @@ fn interpret(mut settings: Settings, path: Option<&Path>) -> Result<Config> {
 }
 
 fn take_layout(settings: &mut Settings, file: Option<&Path>) -> Result<Layout> {
-    let directory = |text: &str| {
-        ensure!(!text.starts_with(['~', '$']), "write the path in full: ~ and variables are not expanded");
-        ensure!(!text.starts_with(['"', '\'', '“', '‘']), "write the path without quotes");
-        Ok(file.and_then(Path::parent).unwrap_or(Path::new("")).join(text).components().collect::<PathBuf>())
-    };
-    let root = match settings.take("storePathRootDir", directory)? {
+    let directory = path(file);
+    let root = match settings.take("storePathRootDir", &directory)? {
         Some(root) => root,
         None if file == Some(Path::new(SYSTEM_FILE)) => SYSTEM_STORE.into(),
         None => user_data_directory()?.join("duemq"),

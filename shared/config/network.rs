@@ -94,6 +94,11 @@ impl Network {
         Ok(SocketAddr::new(address, self.port))
     }
 
+    /// What clients call the broker, and so what its certificate names.
+    pub fn host(&self) -> String {
+        self.advertised.clone().unwrap_or_else(|| self.advertised().unwrap_or(self.local()).ip().to_string())
+    }
+
     /// Where a command on this host reaches the broker.
     pub fn local(&self) -> SocketAddr {
         match self.bind {

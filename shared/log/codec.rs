@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use bytes::{Buf, BufMut};
+use bytes::BufMut;
 
 use crate::lane::{Lane, Ticket};
 use crate::units::{Position, Queue, Time, TopicId};
@@ -65,11 +65,10 @@ impl Field<'_> for bool {
 
 impl Field<'_> for Ticket {
     fn put(&self, out: &mut Vec<u8>) {
-        out.put_u8(self.lane.0);
-        out.put_uint_le(self.offset, 7);
+        (self.offset << 8 | u64::from(self.lane.0)).put(out);
     }
     fn get(input: &mut &[u8]) -> Option<Ticket> {
-        Some(Ticket { lane: get(input)?, offset: input.try_get_uint_le(7).ok()? })
+        get(input).map(|both: u64| Ticket { lane: Lane(both as u8), offset: both >> 8 })
     }
 }
 

@@ -2,8 +2,6 @@
 
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 
-use bytes::{Buf, BufMut};
-
 use super::codec::{Field, get, stored_as_fields};
 use crate::index::{IndexId, Parked};
 use crate::lane::{Lane, Ticket};
@@ -159,9 +157,6 @@ pub struct Release {
     pub due: Time,
     pub time: Time,
 }
-
-/// Six bytes count 281 trillion messages in a queue, and keep a release at 64 bytes.
-const QUEUE_OFFSET_BYTES: usize = 6;
 
 mod kind {
     pub const BATCH: u8 = 1;
@@ -326,10 +321,11 @@ impl<'a> Message<'a> {
     }
 }
 
+/// The offset's six bytes count 281 trillion messages in a queue, and keep a release at 64 bytes.
 impl Field<'_> for Release {
     fn put(&self, out: &mut Vec<u8>) {
         put!(out, (); self.ticket, self.parked, self.tag_hash, self.due, self.time, self.queue);
-        out.put_uint_le(self.offset, QUEUE_OFFSET_BYTES);
+        put!(out, (); self.offset as u32, (self.offset >> 32) as u16);
     }
 
     fn get(input: &mut &[u8]) -> Option<Release> {
@@ -340,7 +336,7 @@ impl Field<'_> for Release {
             due: get(input)?,
             time: get(input)?,
             queue: get(input)?,
-            offset: input.try_get_uint_le(QUEUE_OFFSET_BYTES).ok()?,
+            offset: get(input).map(|(low, high): (u32, u16)| u64::from(high) << 32 | u64::from(low))?,
         })
     }
 }

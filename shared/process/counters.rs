@@ -45,6 +45,11 @@ pub enum Counter {
     /// The newest store format that the process knows, and its id again: an older duemq leaves both as they were.
     KnownFormat,
     KnownFormatPid,
+    /// These four are ingest's only.
+    Connections,
+    BufferedBytes,
+    Denied,
+    DroppedConnections,
 }
 
 pub struct Counters {

@@ -86,10 +86,14 @@ fn die_with_supervisor() -> anyhow::Result<()> {
     Ok(())
 }
 
+/// The target of lines that are logged at any level.
+pub const AUDIT: &str = "audit";
+
 /// One line for each event, on standard error. `DUEMQ_LOG` sets the level.
 pub fn start_logging(name: String) {
     let journal = stderr_is_the_journal();
     env_logger::Builder::from_env(env_logger::Env::new().filter_or("DUEMQ_LOG", "info"))
+        .filter_module(AUDIT, log::LevelFilter::Info)
         .format(move |out, record| {
             let text = printable(&record.args().to_string());
             let priority = match record.level() {

@@ -11,6 +11,7 @@ use nix::unistd::geteuid;
 use twox_hash::XxHash3_64;
 
 use super::{Counters, Role, Tallies};
+use crate::acl::signature::Secret;
 use crate::config::{Config, DirtyBudget, Source};
 use crate::lane::Lane;
 use crate::store::{Layout, create_private_directory, if_found, side_file};
@@ -154,6 +155,27 @@ impl Runtime {
 
     pub fn publish_settings(&self, source: &Source) -> Result<()> {
         side_file::write(&self.path.join("settings"), source).context("cannot write to the runtime directory")
+    }
+
+    /// Signs the requests of commands on this host.
+    pub fn local_secret(&self) -> Option<Secret> {
+        fs::read(self.path.join("secret")).ok().map(Secret::new)
+    }
+
+    /// It outlasts a restart of ingest, as commands that are under way do.
+    pub fn create_local_secret(&self) -> Result<Secret> {
+        if self.local_secret().is_none() {
+            let mut bytes = [0; 32];
+            getrandom::fill(&mut bytes)?;
+            side_file::replace(&self.path.join("secret"), &bytes)
+                .context("cannot write to the runtime directory")?;
+        }
+        self.local_secret().context("cannot read the runtime directory")
+    }
+
+    /// Where ingest keeps the last good contents of files that it reloads.
+    pub fn last_good(&self, name: &str) -> PathBuf {
+        self.path.join(format!("{name}.last-good"))
     }
 
     /// The budget that `duemq reload` left for a role.

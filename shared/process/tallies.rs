@@ -75,7 +75,7 @@ impl Tallies {
     }
 
     pub fn add(&self, tally: Tally) {
-        self.row(0)[tally as usize].fetch_add(1, Relaxed);
+        add(&self.row(0)[tally as usize], 1);
     }
 
     pub fn get(&self, tally: Tally) -> u64 {
@@ -111,8 +111,8 @@ impl Tallies {
 impl Histogram<'_> {
     pub fn record(&self, span: Duration) {
         let micros = span.as_micros() as u64;
-        self.0[BOUNDS_MICROS.partition_point(|&bound| bound < micros)].fetch_add(1, Relaxed);
-        self.0[SUM].fetch_add(micros, Relaxed);
+        add(&self.0[BOUNDS_MICROS.partition_point(|&bound| bound < micros)], 1);
+        add(&self.0[SUM], micros);
     }
 
     /// Each bucket's own count.
@@ -123,4 +123,9 @@ impl Histogram<'_> {
     pub fn sum(&self) -> Duration {
         Duration::from_micros(self.0[SUM].load(Relaxed))
     }
+}
+
+/// One thread writes the file, so this need not lock the word.
+fn add(word: &AtomicU64, amount: u64) {
+    word.store(word.load(Relaxed).wrapping_add(amount), Relaxed);
 }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::request::scalar;
 use crate::state::GroupConfig;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -15,14 +16,17 @@ pub struct Heartbeat {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[serde(rename_all = "camelCase")]
 pub struct ConsumerData {
     pub group_name: String,
     pub subscription_data_set: Option<Vec<Subscription>>,
     /// These three are names, which the C++ client gives as numbers.
-    pub consume_type: Value,
-    pub message_model: Value,
-    pub consume_from_where: Value,
+    #[serde(default, deserialize_with = "scalar")]
+    pub consume_type: String,
+    #[serde(default, deserialize_with = "scalar")]
+    pub message_model: String,
+    #[serde(default, deserialize_with = "scalar")]
+    pub consume_from_where: String,
 }
 
 pub const PULLING: &str = "CONSUME_ACTIVELY";
@@ -41,8 +45,8 @@ pub struct Manner {
 
 impl ConsumerData {
     pub fn manner(&self) -> Manner {
-        let name = |value: &Value, names: &[&'static str], usual: usize| {
-            let is_meant = |&(number, name): &(usize, &&str)| *value == number || value == *name;
+        let name = |value: &str, names: &[&'static str], usual: usize| {
+            let is_meant = |&(number, name): &(usize, &&str)| value.parse() == Ok(number) || value == *name;
             *names.iter().enumerate().find(is_meant).map_or(&names[usual], |(_, name)| name)
         };
         let starts = [
@@ -62,18 +66,19 @@ impl ConsumerData {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[serde(rename_all = "camelCase")]
 pub struct Subscription {
     pub topic: String,
     pub sub_string: Option<String>,
     pub expression_type: Option<String>,
     /// A number, which the C++ client puts in quotes.
-    pub sub_version: Value,
+    #[serde(default, deserialize_with = "scalar")]
+    pub sub_version: String,
 }
 
 impl Subscription {
     pub fn version(&self) -> i64 {
-        self.sub_version.as_i64().or_else(|| self.sub_version.as_str()?.parse().ok()).unwrap_or(0)
+        self.sub_version.parse().unwrap_or(0)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::{SocketAddr, TcpStream};
+use std::net::SocketAddr;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::{Duration, Instant};
 
@@ -12,17 +12,21 @@ use serde::{Deserialize, Serialize};
 
 use super::bodies::{ConsumerData, FROM_FIRST, Heartbeat, Members, QueueData, Subscription};
 use super::codes::{pull_flag, request, result};
+use super::dialer::{Dialer, Stream};
 use super::frame::{Encoding, Extent, Fields, Kind, Outgoing};
 use super::message::Received;
 use super::{Frame, Refusal, TEMPLATE_TOPIC};
+use crate::acl::signature::{ACCESS_KEY, Credentials, SIGNATURE};
 use crate::units::Time;
 
 pub const REPLY_TIMEOUT: Duration = Duration::from_secs(30);
-const LEAST_READ: usize = 16 << 10;
+/// More than TLS holds back, so that what is not read yet is always in the socket.
+const LEAST_READ: usize = 32 << 10;
 const MOST_READ: usize = 256 << 10;
 
 pub struct Client {
-    socket: TcpStream,
+    stream: Stream,
+    pub credentials: Option<Credentials>,
     pub encoding: Encoding,
     last_opaque: i32,
     unsent: Vec<u8>,
@@ -62,31 +66,46 @@ pub struct Pulled {
 
 impl Client {
     pub fn connect(address: impl Into<SocketAddr>) -> io::Result<Client> {
-        let socket = TcpStream::connect_timeout(&address.into(), Duration::from_secs(5))?;
-        socket.set_nodelay(true)?;
-        socket.set_write_timeout(Some(REPLY_TIMEOUT))?;
-        Ok(Client {
-            socket,
+        Dialer::default().dial_at("", address.into())
+    }
+
+    pub(super) fn over(stream: Stream, credentials: Option<Credentials>) -> Client {
+        Client {
+            stream,
+            credentials,
             encoding: Encoding::Binary,
             last_opaque: 0,
             unsent: Vec::new(),
-            buffer: vec![0; LEAST_READ],
+            buffer: Vec::new(),
             unread: 0,
             read_timeout: Duration::ZERO,
             arrived: VecDeque::new(),
-        })
+        }
     }
 
     /// Buffers a request until the next `flush` or `receive`, and returns the number its reply will carry.
     pub fn post(&mut self, kind: Kind, code: i32, fields: &Fields, body: &[u8]) -> i32 {
         self.last_opaque = self.last_opaque.wrapping_add(1);
-        Outgoing { encoding: self.encoding, kind, code, opaque: self.last_opaque, remark: "", fields }
-            .write(&mut self.unsent, |out| out.extend_from_slice(body));
+        let mut write = |fields: &Fields| {
+            Outgoing { encoding: self.encoding, kind, code, opaque: self.last_opaque, remark: "", fields }
+                .write(&mut self.unsent, |out| out.extend_from_slice(body))
+        };
+        match &self.credentials {
+            None => write(fields),
+            Some(Credentials { key, secret }) => {
+                let fields = [fields, &[(ACCESS_KEY, key.as_str().into())]].concat();
+                let mut digits = vec![itoa::Buffer::new(); fields.len()];
+                let texts =
+                    fields.iter().zip(&mut digits).map(|((key, value), digits)| (*key, value.text(digits)));
+                let signature = secret.sign(texts.collect(), body);
+                write(&[&fields[..], &[(SIGNATURE, signature.as_str().into())]].concat());
+            }
+        }
         self.last_opaque
     }
 
     pub fn flush(&mut self) -> io::Result<()> {
-        self.socket.write_all(&self.unsent)?;
+        self.stream.write_all(&self.unsent).and_then(|()| self.stream.flush())?;
         self.unsent.clear();
         Ok(())
     }
@@ -129,9 +148,10 @@ impl Client {
         self.flush()?;
         let timeout = timeout.max(Duration::from_micros(1));
         if std::mem::replace(&mut self.read_timeout, timeout) != timeout {
-            self.socket.set_read_timeout(Some(timeout))?;
+            self.stream.socket().set_read_timeout(Some(timeout))?;
         }
-        let end = match self.socket.read(&mut self.buffer[self.unread..]) {
+        self.buffer.resize(self.buffer.len().max(self.unread + LEAST_READ), 0);
+        let end = match self.stream.read(&mut self.buffer[self.unread..]) {
             Ok(0) => {
                 return Err(io::Error::new(ErrorKind::UnexpectedEof, "the broker closed the connection"));
             }
@@ -150,7 +170,7 @@ impl Client {
         if self.unread < end {
             self.buffer.copy_within(end - self.unread..end, 0);
         }
-        if end == self.buffer.len() && (end < MOST_READ || self.unread > end / 2) {
+        if end == self.buffer.len() && end < MOST_READ {
             self.buffer.resize(2 * end, 0);
         }
         Ok(true)
@@ -242,7 +262,7 @@ impl Client {
             topic: topic.into(),
             sub_string: Some(tags.into()),
             expression_type: Some("TAG".into()),
-            sub_version: 0.into(),
+            sub_version: "0".into(),
         };
         let consumer = ConsumerData {
             group_name: group.into(),
@@ -294,7 +314,7 @@ impl Client {
 
 impl AsFd for Client {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.socket.as_fd()
+        self.stream.socket().as_fd()
     }
 }
 

@@ -9,6 +9,9 @@ use crate::limits;
 pub const VERSION: i16 = 409;
 pub(super) const FLAG_REPLY: i32 = 1;
 pub(super) const FLAG_ONE_WAY: i32 = 2;
+/// The first byte of a connection with TLS. No frame is so long as to start with it.
+pub const TLS_HANDSHAKE: u8 = 22;
+const TLS_ALERT: u8 = 21;
 pub(super) const PREFIX: usize = 8;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -30,7 +33,11 @@ impl Extent {
     /// `None` until enough has arrived to tell.
     pub fn of(stream: &[u8]) -> Result<Option<Extent>, Malformed> {
         let Some(mut prefix) = stream.get(..PREFIX) else { return Ok(None) };
-        if prefix == b"PRI * HT" {
+        if prefix.starts_with(&[TLS_HANDSHAKE, 3]) || prefix.starts_with(&[TLS_ALERT, 3]) {
+            return Err(Malformed(
+                "it speaks TLS, and this end does not: see tls.server.mode and useTLS".into(),
+            ));
+        } else if prefix == b"PRI * HT" {
             return Err(Malformed(
                 "it speaks gRPC, which duemq does not: use a client of the remoting protocol".into(),
             ));
@@ -39,12 +46,13 @@ impl Extent {
         if end > limits::SKIPPED_FRAME {
             return Err(Malformed(format!("a frame claims {end} bytes")));
         }
-        let encoding = match prefix.get_u8() {
+        let encoding_and_len = prefix.get_u32();
+        let encoding = match encoding_and_len >> 24 {
             0 => Encoding::Json,
             1 => Encoding::Binary,
             other => return Err(Malformed(format!("header encoding {other} is unknown"))),
         };
-        let header_end = PREFIX + prefix.get_uint(3) as usize;
+        let header_end = PREFIX + (encoding_and_len & 0xFF_FFFF) as usize;
         if header_end > end.min(limits::FRAME_HEADER) {
             return Err(Malformed(format!("a frame of {end} bytes claims a header of {header_end}")));
         }
@@ -107,8 +115,7 @@ impl Outgoing<'_> {
         let len = out.len() - start - 4;
         let mut prefix = &mut out[start..];
         prefix.put_u32(len as u32);
-        prefix.put_u8(self.encoding as u8);
-        prefix.put_uint(header_len as u64, 3);
+        prefix.put_u32((self.encoding as u32) << 24 | header_len as u32);
     }
 
     fn flag(&self) -> i32 {
@@ -175,7 +182,7 @@ impl Outgoing<'_> {
 }
 
 impl<'a> Value<'a> {
-    fn text(self, digits: &'a mut itoa::Buffer) -> &'a str {
+    pub(super) fn text(self, digits: &'a mut itoa::Buffer) -> &'a str {
         match self {
             Value::Text(text) => text,
             Value::Number(number) => digits.format(number),

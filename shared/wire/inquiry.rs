@@ -42,6 +42,9 @@ pub struct Readership {
     /// One for each different way in which its members subscribe to the topic, or do not.
     pub factions: Vec<Faction>,
     pub puller: Option<Puller>,
+    /// The ACL has lately kept it from the topic.
+    #[serde(default)]
+    pub denied: Option<Denial>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -67,4 +70,11 @@ pub struct Puller {
     pub reached: u64,
     /// How long the group's offset has stood still with messages handed out.
     pub standing_ms: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Denial {
+    pub time: Time,
+    pub from: SocketAddr,
+    pub cause: String,
 }

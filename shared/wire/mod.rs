@@ -5,6 +5,7 @@ pub mod batch;
 pub mod bodies;
 pub mod client;
 pub mod codes;
+pub mod dialer;
 pub mod frame;
 pub mod inquiry;
 pub mod message;

@@ -10,11 +10,12 @@ use serde::de::{self, DeserializeOwned, Deserializer, MapAccess, Visitor};
 
 use super::codes::result;
 use super::frame::{Encoding, Extent, FLAG_ONE_WAY, FLAG_REPLY, Kind, PREFIX};
+use crate::limits;
 
 /// Bytes that are not the protocol. Nothing after them can be trusted.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct Malformed(pub(super) String);
+pub struct Malformed(pub String);
 
 /// A result other than success, and its cause in words.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -58,6 +59,9 @@ impl<'a> Frame<'a> {
                 Header::from_binary(raw).ok_or_else(|| Malformed("a binary header is cut short".into()))?
             }
         };
+        if header.fields.as_ref().is_some_and(|fields| fields.0.len() > limits::FIELDS) {
+            return Err(Malformed(format!("a header has more than {} fields", limits::FIELDS)));
+        }
         Ok(Frame {
             encoding: extent.encoding,
             kind: match header.flag {
@@ -66,7 +70,7 @@ impl<'a> Frame<'a> {
                 _ => Kind::Request,
             },
             code: header.code,
-            language: header.language.0.unwrap_or_default(),
+            language: header.language.0.filter(|name| name.len() <= LONGEST_LANGUAGE).unwrap_or_default(),
             version: header.version,
             opaque: header.opaque,
             remark: header.remark.0.unwrap_or_default(),
@@ -170,20 +174,22 @@ struct Header<'a> {
 
 impl<'a> Header<'a> {
     fn from_binary(mut input: &'a [u8]) -> Option<Header<'a>> {
-        fn text<'a>(input: &mut &'a [u8], length_bytes: usize) -> Option<Cow<'a, str>> {
-            let len = input.try_get_uint(length_bytes).ok()? as usize;
+        #[inline(always)]
+        fn text<'a, const LENGTH_BYTES: usize>(input: &mut &'a [u8]) -> Option<Cow<'a, str>> {
+            let len =
+                input.split_off(..LENGTH_BYTES)?.iter().fold(0, |len, &byte| len << 8 | usize::from(byte));
             input.split_off(..len).map(|bytes| encoding_rs::UTF_8.decode_without_bom_handling(bytes).0)
         }
         let code = input.try_get_i16().ok()?.into();
         let language = Scalar(LANGUAGES.get(usize::from(input.try_get_u8().ok()?)).map(|&name| name.into()));
         let version = input.try_get_i16().ok()?.into();
         let (opaque, flag) = (input.try_get_i32().ok()?, input.try_get_i32().ok()?);
-        let remark = Scalar(Some(text(&mut input, 4)?));
+        let remark = Scalar(Some(text::<4>(&mut input)?));
         let len = input.try_get_u32().ok()? as usize;
         let mut input = input.get(..len)?;
         let mut fields = Vec::with_capacity(USUAL_FIELDS);
-        while !input.is_empty() {
-            fields.push((text(&mut input, 2)?, text(&mut input, 4)?));
+        while !input.is_empty() && fields.len() <= limits::FIELDS {
+            fields.push((text::<2>(&mut input)?, text::<4>(&mut input)?));
         }
         Some(Header { code, language, version, opaque, flag, remark, fields: Some(NamedFields(fields)) })
     }
@@ -193,6 +199,7 @@ const LANGUAGES: [&str; 14] = [
     "JAVA", "CPP", "DOTNET", "PYTHON", "DELPHI", "ERLANG", "RUBY", "OTHER", "HTTP", "GO", "PHP", "OMS",
     "RUST", "NODE_JS",
 ];
+const LONGEST_LANGUAGE: usize = 16;
 const USUAL_FIELDS: usize = 16;
 
 struct NamedFields<'a>(Vec<(Cow<'a, str>, Cow<'a, str>)>);
@@ -208,13 +215,18 @@ impl<'de: 'a, 'a> Deserialize<'de> for NamedFields<'a> {
             fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<Self::Value, M::Error> {
                 let mut fields = Vec::with_capacity(USUAL_FIELDS);
                 while let Some((Scalar(key), Scalar(value))) = map.next_entry()? {
-                    fields.extend(key.zip(value));
+                    fields.extend(key.zip(value).filter(|_| fields.len() <= limits::FIELDS));
                 }
                 Ok(NamedFields(fields))
             }
         }
         deserializer.deserialize_map(Pairs)
     }
+}
+
+/// For a member of a body that clients give as a number or as text. A list or an object is an error.
+pub fn scalar<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    Ok(Scalar::deserialize(deserializer)?.0.unwrap_or_default().into())
 }
 
 /// A JSON scalar as text, since the C++ client mixes numbers with strings. `null` is no text.

@@ -3,6 +3,10 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+#[path = "../fuzz/targets.rs"]
+mod targets;
+
+mod acl;
 mod admin;
 mod batches;
 mod bench;
@@ -18,7 +22,9 @@ mod delays;
 mod doctor;
 mod dump;
 mod isolation;
+mod limits;
 mod lookups;
+mod nonsense;
 mod pending;
 mod refusals;
 mod retention;
@@ -26,6 +32,7 @@ mod retries;
 mod schema;
 mod starting;
 mod timers;
+mod tls;
 mod transactions;
 mod upgrades;
 mod why;

@@ -4,6 +4,7 @@
 mod support;
 
 mod clock;
+mod crowds;
 mod diagnosis;
 mod disk;
 mod full_disk;

@@ -3,7 +3,9 @@
 
 pub mod broker;
 pub mod chaos;
+pub mod crowd;
 pub mod diagnosis;
+pub mod guards;
 pub mod meddler;
 pub mod messages;
 pub mod promises;

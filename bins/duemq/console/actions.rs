@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Console;
-use crate::context::{ask_each, connect};
+use crate::context::{ask_each, connect_as};
 use crate::pending::{Filter, Shown};
 use crate::sight::Process;
 use crate::{dead_letters, times};
@@ -56,7 +56,7 @@ impl Console {
             ensure!(process.is_up(), "{} is {}", process.name, process.state.name());
         }
         let config = self.options.config()?;
-        Ok((connect(&config)?, config.network.advertised()?))
+        Ok((connect_as(&config, "console")?, config.network.advertised()?))
     }
 
     pub(super) fn pending(&self, Search { topic, key, tag, level }: Search) -> Result<Value> {

@@ -122,6 +122,8 @@ impl Families {
                 Counter::Clamped,
             ),
             ("resends", "Resends that were answered with their first result.", Counter::Resends),
+            ("denied_requests", "Requests that the ACL denied.", Counter::Denied),
+            ("dropped_connections", "Connections that were closed for a limit.", Counter::DroppedConnections),
             ("damaged_records", "Damaged records met.", Counter::Damaged),
             (
                 "expired_unconsumed",
@@ -131,6 +133,12 @@ impl Families {
         ] {
             self.one(name, help, Sample::Counter(processes.total(counter)));
         }
+        self.one("connections", "Clients' connections.", gauge(processes.total(Counter::Connections)));
+        self.one(
+            "buffered_bytes",
+            "What those connections hold in the broker's memory.",
+            gauge(processes.total(Counter::BufferedBytes)),
+        );
         self.one(
             "disk_full",
             "Whether sends are refused for lack of space.",

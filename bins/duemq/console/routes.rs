@@ -93,8 +93,13 @@ fn api(console: &Console, request: &Request<Bytes>, name: &str) -> Result<Answer
     let is_direct = header(header::HOST).parse::<Authority>().is_ok_and(|host| {
         host.host() == "localhost" || host.host().trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
     });
-    if !has_token && (changes || !is_direct) {
-        let what = if changes { "a change" } else { "a visit under a host's name, not its address," };
+    let what = match () {
+        () if has_token => None,
+        () if changes => Some("a change"),
+        () if !is_direct => Some("a visit under a host's name, not its address,"),
+        () => console.options.config()?.security.acl_file.map(|_| "with aclEnable, every visit"),
+    };
+    if let Some(what) = what {
         return Ok(match console.token {
             Some(_) => {
                 failure(StatusCode::UNAUTHORIZED, &format!("{what} needs the consoleToken from broker.conf"))

@@ -35,6 +35,7 @@ pub enum Check {
     Clock,
     Address,
     OpenPort,
+    Secrets,
     ClampedLevels,
     ConfigFile,
     Brakes,

@@ -1,6 +1,8 @@
 //! Settings that do not do what was meant.
 
 use std::net::{IpAddr, TcpListener};
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 
 use duemq::process::Counter;
 
@@ -24,16 +26,17 @@ pub fn examine(options: &Options, sight: &Sight) -> Vec<Finding> {
     for open in [Some(network.listen_addresses()[0]), sight.config.console.address]
         .into_iter()
         .flatten()
-        .filter(|address| !address.ip().is_loopback())
+        .filter(|address| !address.ip().is_loopback() && sight.config.security.acl_file.is_none())
     {
         let say = say!(
-            "{open} is open to the network, and there is no ACL. Let a firewall admit only trusted hosts, then leave this check out.",
-            "{open} 对网络开放，且没有 ACL。请用防火墙只放行可信主机，然后忽略这项检查。"
+            "{open} is open to the network, and there is no ACL. Set aclEnable, or let a firewall admit only trusted hosts and leave this check out.",
+            "{open} 对网络开放，且没有 ACL。请启用 aclEnable，或用防火墙只放行可信主机并忽略这项检查。"
         );
         findings.push(
             Check::OpenPort.finds(Severity::Warning, (say, format!("{duemq} doctor --ignore open_port"))),
         );
     }
+    findings.extend(secrets(sight));
     if let count @ 1.. = sight.processes.total(Counter::Clamped) {
         let table = &sight.state.levels().table;
         let highest = table.highest();
@@ -45,6 +48,33 @@ pub fn examine(options: &Options, sight: &Sight) -> Vec<Finding> {
         findings.push(Check::ClampedLevels.finds(Severity::Warning, (say, format!("{duemq} levels"))));
     }
     findings
+}
+
+fn secrets(Sight { config, duemq, .. }: &Sight) -> Vec<Finding> {
+    let security = &config.security;
+    let broken = security.check_files().err().map(|error| {
+        let say = say!(
+            "The broker goes by the last good rules and certificate, and will not start again: {error:#}.",
+            "Broker 正在使用上一份有效的规则和证书，且无法再次启动：{error:#}。"
+        );
+        (say, format!("{duemq} check-config"))
+    });
+    let is_public = |path: &&PathBuf| std::fs::metadata(path).is_ok_and(|file| file.mode() & 0o006 != 0);
+    let public = [&security.acl_file, &security.tls.server.key, &security.tls.client.key]
+        .into_iter()
+        .flatten()
+        .filter(is_public)
+        .map(|path| {
+            let path = path.display().to_string();
+            (
+                say!(
+                    "{path} holds secrets, and is open to every user of this host.",
+                    "{path} 含有密钥，却对本机所有用户开放。"
+                ),
+                format!("chmod o= {}", quoted(&path)),
+            )
+        });
+    broken.into_iter().chain(public).map(|found| Check::Secrets.finds(Severity::Warning, found)).collect()
 }
 
 fn address(bind: IpAddr, advertised: IpAddr, is_this_hosts: bool) -> Option<Say> {

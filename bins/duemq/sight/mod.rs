@@ -97,6 +97,12 @@ impl Sight {
             let start = if is_system { "systemctl start duemq.target".into() } else { format!("{duemq} up") };
             return (say!("The broker is not running.", "Broker 没有运行。"), start);
         }
+        if process.role == Role::Ingest && self.processes.ingest_waits_for_disk() {
+            return (
+                say!("The process {name} is waiting for the disk.", "进程 {name} 正在等待磁盘。"),
+                "iostat -x 1".into(),
+            );
+        }
         let since = process.since_ms.map(|since| local_time(Time::from_millis(since)));
         let text = match (process.state, since) {
             (Health::Stuck, Some(since)) => say!(

@@ -120,6 +120,13 @@ impl Processes {
         self.0.iter().all(|process| process.state == Health::Down || process.role == Role::Console)
     }
 
+    /// Its main thread makes some syncs itself, and then looks frozen while the disk is.
+    pub fn ingest_waits_for_disk(&self) -> bool {
+        let stat =
+            self.ingest().pid.and_then(|pid| std::fs::read_to_string(format!("/proc/{pid}/stat")).ok());
+        !self.sync_wait().is_zero() && stat.is_some_and(|stat| stat.contains(") D "))
+    }
+
     /// How long ingest has been waiting for the disk.
     pub fn sync_wait(&self) -> Duration {
         match self.ingest().counter(Counter::SyncingSince) {

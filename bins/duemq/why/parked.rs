@@ -164,7 +164,9 @@ impl Inquiry<'_> {
         };
         let (levels, lane) = (format!("{} levels", sight.duemq), ticket.lane);
         match () {
-            () if !ingest.is_up() => blame(Kind::BrokerDown, &ingest),
+            () if !ingest.is_up() && !sight.processes.ingest_waits_for_disk() => {
+                blame(Kind::BrokerDown, &ingest)
+            }
             () if sight.processes.sync_wait() >= OVERDUE_AFTER => {
                 let wait = span(sight.processes.sync_wait());
                 let say = say!(

@@ -6,7 +6,7 @@ use duemq::index::{Index, IndexId};
 use duemq::process::Role;
 use duemq::sql;
 use duemq::state::{PERM_READ, Passage, Stint};
-use duemq::wire::inquiry::{Faction, Puller, Readership, Selection};
+use duemq::wire::inquiry::{Denial, Faction, Puller, Readership, Selection};
 use duemq::wire::message::OffsetId;
 use duemq::wire::properties::{TAGS, tags};
 
@@ -37,7 +37,8 @@ impl Case<'_> {
             return self.passed(state.stint(self.group(), queue, offset));
         }
         let puller = self.readers.puller.as_ref();
-        self.forbidden()
+        self.denied()
+            .or_else(|| self.forbidden())
             .or_else(|| self.unserved())
             .or_else(|| self.mismatched(puller.is_some()))
             .unwrap_or_else(|| self.under_way(committed, puller))
@@ -191,6 +192,16 @@ impl Case<'_> {
         );
         (self.readers.factions.len() > 1 && !self.readers.broadcasts)
             .then(|| self.readers.factions.iter().map(describe).fold(opening, Say::and).and(advice))
+    }
+
+    fn denied(&self) -> Option<Verdict> {
+        let (Denial { time, from, cause }, group) = (self.readers.denied.as_ref()?, self.group());
+        let at = local_time(*time);
+        let say = say!(
+            "The group {group} asked from {from} at {at}, and was {cause}. The message is waiting in its queue.",
+            "消费组 {group} 于 {at} 从 {from} 发起的请求被 ACL 拒绝（{cause}）。消息仍在队列中。"
+        );
+        Some(Verdict::new(Kind::Denied, say).mended_by(format!("{} acl show", self.sight().duemq)))
     }
 
     fn forbidden(&self) -> Option<Verdict> {

@@ -39,6 +39,7 @@ pub enum Kind {
     StartedPast,
     SkippedByReset,
     MayNotRead,
+    Denied,
     Broadcast,
     NoHeartbeat,
     Behind,

@@ -89,15 +89,16 @@ impl Lookup {
         match (&mut self.search, &self.subject) {
             (Some(search), _) => search.catch_up(ledger),
             (None, Some(Subject::Other(sought, scope))) => {
-                self.search = Some(Search::new(sought.clone(), *scope, ledger))
+                self.search = Some(Search::new(sought.clone(), scope.clone(), ledger))
             }
             (None, Some(Subject::Key { topic, key })) => {
-                let name = ledger
-                    .state()
-                    .topics
-                    .named(topic)
-                    .map(|topic| keys::of_key(ledger.log.store().secret, topic.id, key));
-                self.search = name.map(|name| Search::new(Sought::Name(name), Scope::All, ledger));
+                self.search = ledger.state().topics.named(topic).map(|topic| {
+                    Search::new(
+                        Sought::Name(keys::of_key(ledger.log.store().secret, topic.id, key)),
+                        Scope::Topic(topic.id),
+                        ledger,
+                    )
+                });
             }
             (None, None) => {}
         }

@@ -3,6 +3,7 @@
 //! Delivery reads what is older than the recent names. Those are consulted at the end, in the same
 //! step as the action, so that nothing can be sent or moved in between.
 
+use duemq::acl::Perm;
 use duemq::index::Parked;
 use duemq::limits;
 use duemq::link::messages::{Job, Resolved, TICKETS_PER_LOOK};
@@ -11,6 +12,7 @@ use duemq::state::Fate;
 use duemq::units::{Position, TopicId};
 use duemq::wire::names::group_of;
 
+use crate::access::Grant;
 use crate::store::Ledger;
 
 #[derive(Clone, Debug)]
@@ -28,12 +30,13 @@ pub struct Found {
 }
 
 /// Which topics' messages count.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub enum Scope {
-    All,
     Topic(TopicId),
+    /// Those on which the account has a permission.
+    Granted(Grant, Perm),
     /// A retry has the id of its original, and is another message.
-    Originals,
+    Originals(Grant, Perm),
 }
 
 pub struct Search {
@@ -85,7 +88,7 @@ impl Search {
     pub fn catch_up(&mut self, ledger: &Ledger) {
         let sorted = ledger.recent.start();
         if self.horizon != ledger.recent.horizon {
-            *self = Search::new(self.sought.clone(), self.scope, ledger);
+            *self = Search::new(self.sought.clone(), self.scope.clone(), ledger);
         } else if self.sorted != sorted {
             let within = std::mem::replace(&mut self.sorted, sorted)..sorted;
             if let Sought::Name(name) = self.sought {
@@ -144,12 +147,18 @@ impl Search {
     fn sort(&mut self, parked: Parked, ledger: &Ledger) -> Fate {
         let state = ledger.state();
         let topic = state.topics.get(parked.entry.queue.topic);
-        match self.scope {
-            Scope::Topic(wanted) if wanted != parked.entry.queue.topic => return Fate::Released,
-            Scope::Originals if topic.is_some_and(|topic| group_of(&topic.name).is_some()) => {
-                return Fate::Released;
+        let is_granted = |grant: &Grant, needed| {
+            topic.map_or(grant.every_topic().is_ok(), |topic| grant.allows(&topic.name, needed))
+        };
+        let counts = match &self.scope {
+            Scope::Topic(wanted) => *wanted == parked.entry.queue.topic,
+            Scope::Granted(grant, needed) => is_granted(grant, *needed),
+            Scope::Originals(grant, needed) => {
+                is_granted(grant, *needed) && topic.is_none_or(|topic| group_of(&topic.name).is_none())
             }
-            _ => {}
+        };
+        if !counts {
+            return Fate::Released;
         }
         let latest =
             if state.fate(parked.ticket) == Fate::Moved { ledger.recent.follow(parked) } else { parked };

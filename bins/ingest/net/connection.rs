@@ -1,21 +1,29 @@
 //! One client's socket and buffers.
 
 use std::collections::VecDeque;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io;
 use std::net::SocketAddr;
 use std::time::Instant;
 
-use duemq::limits;
-use duemq::units::{KIB, Position};
+use super::transport::Transport;
+use crate::access::Grant;
+use duemq::units::Position;
 use duemq::wire::frame::Encoding;
-use mio::net::TcpStream;
-
-/// What an idle connection may keep of a buffer that a burst has grown.
-const KEPT_CAPACITY: usize = 4 * KIB as usize;
 
 pub struct Connection {
-    socket: TcpStream,
+    pub transport: Transport,
     pub peer: SocketAddr,
+    /// Of its latest request.
+    pub grant: Grant,
+    /// It has made a request, and with access control, shown an account.
+    pub is_known: bool,
+    /// It came when there were too many. It is told so, and closed.
+    pub is_surplus: bool,
+    pub opened: Instant,
+    /// Since then, a frame or a handshake has waited for the client.
+    pub unfinished_since: Option<Instant>,
+    /// Its part in the total of what is buffered.
+    pub(super) counted: usize,
     /// That of its latest request, which the broker's own requests follow.
     pub encoding: Encoding,
     pub last_heard: Instant,
@@ -29,6 +37,7 @@ pub struct Connection {
     pub hung_up: bool,
     /// Requests of this connection that wait for delivery or for a message.
     pub waiting: usize,
+    pub waiting_bytes: usize,
     /// The bytes of its requests that wait behind a look-up.
     pub in_line: usize,
     pub unsent: Vec<u8>,
@@ -39,10 +48,17 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn new(socket: TcpStream, peer: SocketAddr) -> Connection {
+    pub fn new(transport: Transport, peer: SocketAddr) -> Connection {
         Connection {
-            socket,
+            transport,
             peer,
+            grant: Grant::default(),
+            is_known: false,
+            is_surplus: false,
+            opened: Instant::now(),
+            unfinished_since: None,
+            counted: 0,
+            waiting_bytes: 0,
             encoding: Encoding::default(),
             last_heard: Instant::now(),
             unread: Vec::new(),
@@ -60,22 +76,19 @@ impl Connection {
 
     /// The end of the stream is an error.
     pub fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        match self.socket.read(buffer) {
-            Ok(0) => Err(ErrorKind::UnexpectedEof.into()),
-            Ok(read) => {
-                self.readable = read == buffer.len() || self.hung_up;
-                Ok(read)
-            }
-            Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                self.readable = false;
-                Ok(0)
-            }
-            Err(error) => Err(error),
-        }
+        let (read, has_more) = self.transport.read(buffer)?;
+        self.readable = has_more || (self.hung_up && read > 0);
+        Ok(read)
     }
 
-    pub fn is_congested(&self) -> bool {
-        self.unsent.len() - self.sent + self.held.len() + self.in_line >= limits::UNSENT_PER_CONNECTION
+    /// What stands between its next request and the answer.
+    pub fn backlog(&self) -> usize {
+        self.unsent.len() - self.sent + self.held.len() + self.in_line
+    }
+
+    pub fn buffered(&self) -> usize {
+        let buffers = self.unread.capacity() + self.unsent.capacity() + self.held.capacity();
+        buffers + self.in_line + self.waiting_bytes + self.transport.buffered()
     }
 
     pub fn holds_answers(&self) -> bool {
@@ -106,13 +119,7 @@ impl Connection {
 
     /// Sends as much as the socket takes.
     pub fn flush(&mut self) -> io::Result<()> {
-        while self.sent < self.unsent.len() {
-            match self.socket.write(&self.unsent[self.sent..]) {
-                Ok(written) => self.sent += written,
-                Err(error) if error.kind() == ErrorKind::WouldBlock => break,
-                Err(error) => return Err(error),
-            }
-        }
+        self.sent += self.transport.write(&self.unsent[self.sent..])?;
         if self.sent >= self.unsent.len() / 2 {
             self.unsent.drain(..std::mem::take(&mut self.sent));
         }
@@ -124,14 +131,12 @@ impl Connection {
     }
 
     pub fn has_unsent(&self) -> bool {
-        !self.unsent.is_empty()
+        !self.unsent.is_empty() || self.transport.has_unsent()
     }
 
     pub fn shrink(&mut self) {
         for buffer in [&mut self.unread, &mut self.unsent, &mut self.held] {
-            if buffer.is_empty() {
-                buffer.shrink_to(KEPT_CAPACITY);
-            }
+            buffer.shrink_to(2 * buffer.len());
         }
     }
 }

@@ -1,23 +1,29 @@
-//! The clients' connections: accepting them, and getting answers to them.
+//! The clients' connections, and getting answers to them.
 
+mod admission;
 mod connection;
+mod transport;
 
-use std::io::{self, ErrorKind};
+use std::collections::VecDeque;
+use std::io;
 use std::net::SocketAddr;
-use std::time::Instant;
+use std::sync::Arc;
 
-use duemq::limits;
+use crossbeam::channel::Receiver;
+use duemq::config::Security;
 use duemq::units::Position;
 use duemq::wire::Frame;
 use duemq::wire::frame::{Encoding, Fields, Kind, Outgoing};
 use mio::net::TcpListener;
 use mio::{Interest, Registry};
-use nix::libc::linger;
-use nix::sys::socket::{setsockopt, sockopt};
 use rustc_hash::{FxHashMap, FxHashSet};
+use rustls::ServerConfig;
 
+pub use admission::SHORT_RATION;
+use admission::recount;
 pub use connection::Connection;
 
+use crate::access::Grant;
 use crate::source::Source;
 
 /// Never used twice, so a late answer cannot reach a newer connection.
@@ -66,12 +72,33 @@ pub struct Clients {
     committed: Position,
     holding: FxHashSet<ClientId>,
     unflushed: FxHashSet<ClientId>,
-    /// Closed since the broker last looked.
-    pub departed: Vec<ClientId>,
+    limits: Security,
+    tls: Option<Arc<ServerConfig>>,
+    renewals: Receiver<Arc<ServerConfig>>,
+    /// How many connections there may be.
+    most: usize,
+    /// These two are oldest first, and may name connections that have gone or become known.
+    strangers: VecDeque<ClientId>,
+    surplus: VecDeque<ClientId>,
+    /// In all connections.
+    pub buffered: usize,
+    /// More connections wait to be accepted.
+    pub has_backlog: bool,
+    /// Known connections that have closed since the broker last looked.
+    pub departed: FxHashSet<ClientId>,
+    /// Those that were closed for taking too much, with the cause.
+    pub dropped: Vec<(SocketAddr, String)>,
 }
 
 impl Clients {
-    pub fn new(sockets: Vec<std::net::TcpListener>, registry: &Registry) -> io::Result<Clients> {
+    /// `tls` is the certificate, and its renewals.
+    pub fn new(
+        sockets: Vec<std::net::TcpListener>,
+        registry: &Registry,
+        limits: &Security,
+        tls: Option<(Arc<ServerConfig>, Receiver<Arc<ServerConfig>>)>,
+    ) -> io::Result<Clients> {
+        let (tls, renewals) = tls.unzip();
         let mut listeners = Vec::new();
         for socket in sockets {
             socket.set_nonblocking(true)?;
@@ -86,41 +113,34 @@ impl Clients {
             committed: Position::default(),
             holding: FxHashSet::default(),
             unflushed: FxHashSet::default(),
-            departed: Vec::new(),
+            limits: limits.clone(),
+            tls,
+            renewals: renewals.unwrap_or_else(crossbeam::channel::never),
+            most: 0,
+            strangers: VecDeque::new(),
+            surplus: VecDeque::new(),
+            buffered: 0,
+            has_backlog: false,
+            departed: FxHashSet::default(),
+            dropped: Vec::new(),
         })
-    }
-
-    /// After an error, such as too many open files, the rest wait for the next call.
-    pub fn accept(&mut self, registry: &Registry) -> io::Result<()> {
-        for listener in &self.listeners {
-            loop {
-                let (mut socket, peer) = match listener.accept() {
-                    Err(error) if error.kind() == ErrorKind::WouldBlock => break,
-                    Err(error) if error.kind() == ErrorKind::ConnectionAborted => continue,
-                    accepted => accepted?,
-                };
-                socket.set_nodelay(true)?;
-                // On a reset the Java client fails its open requests at once and sends them again.
-                // After an orderly close it would wait for their timeouts, which leaves no time to retry.
-                setsockopt(&socket, sockopt::Linger, &linger { l_onoff: 1, l_linger: 0 })?;
-                self.last_id += 1;
-                let token = Source::Client(self.last_id).token();
-                registry.register(&mut socket, token, Interest::READABLE | Interest::WRITABLE)?;
-                self.connections.insert(
-                    self.last_id,
-                    Connection::new(socket, (peer.ip().to_canonical(), peer.port()).into()),
-                );
-            }
-        }
-        Ok(())
     }
 
     pub fn get(&mut self, id: ClientId) -> Option<&mut Connection> {
         self.connections.get_mut(&id)
     }
 
-    pub fn is_congested(&self, id: ClientId) -> bool {
-        self.connections.get(&id).is_some_and(Connection::is_congested)
+    pub fn grant(&self, id: ClientId) -> Option<&Grant> {
+        self.connections.get(&id).map(|connection| &connection.grant)
+    }
+
+    /// Returns the connections for which `change` gave a new grant.
+    pub fn regrant(&mut self, change: impl Fn(&Grant) -> Option<Grant>) -> FxHashSet<ClientId> {
+        let changed = self.connections.iter_mut().filter_map(|(&id, connection)| {
+            connection.grant = change(&connection.grant)?;
+            Some(id)
+        });
+        changed.collect()
     }
 
     pub fn answer(&mut self, caller: Caller, answer: Answer, body: impl FnOnce(&mut Vec<u8>)) {
@@ -144,6 +164,7 @@ impl Clients {
             frame.write(&mut connection.unsent, body);
             self.unflushed.insert(caller.client);
         }
+        recount(connection, &mut self.buffered);
     }
 
     /// A request of the broker's own. With an `opaque`, the client answers it. Says whether it is on its way.
@@ -155,8 +176,8 @@ impl Clients {
         fields: &Fields,
         body: &[u8],
     ) -> bool {
-        let Some(connection) = self.connections.get_mut(&id).filter(|connection| !connection.is_congested())
-        else {
+        let is_congested = self.is_congested(id);
+        let Some(connection) = self.connections.get_mut(&id).filter(|_| !is_congested) else {
             return false;
         };
         let (kind, opaque) = opaque.map_or((Kind::OneWay, 0), |opaque| (Kind::Request, opaque));
@@ -192,15 +213,18 @@ impl Clients {
             });
         }
         for id in self.unflushed.drain() {
-            if self.connections.get_mut(&id).is_some_and(|connection| connection.flush().is_err()) {
+            let Some(connection) = self.connections.get_mut(&id) else { continue };
+            if connection.flush().is_err() {
                 // What it sent before it went may still be in the socket, and is read before the close.
-                self.connections.entry(id).and_modify(Connection::drop_unsent);
+                connection.drop_unsent();
             }
+            recount(connection, &mut self.buffered);
         }
+        self.shed();
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.connections.is_empty()
+    pub fn count(&self) -> usize {
+        self.connections.len()
     }
 
     pub fn has_unsent(&self) -> bool {
@@ -208,17 +232,9 @@ impl Clients {
     }
 
     pub fn close(&mut self, id: ClientId) {
-        if self.connections.remove(&id).is_some() {
-            self.departed.push(id);
+        if let Some(connection) = self.connections.remove(&id) {
+            self.buffered -= connection.counted;
+            self.departed.extend(connection.is_known.then_some(id));
         }
-    }
-
-    /// Closes silent connections, and takes back the memory of quiet ones.
-    pub fn tidy(&mut self, now: Instant) {
-        self.connections.values_mut().for_each(Connection::shrink);
-        let silent = self
-            .connections
-            .extract_if(|_, connection| now - connection.last_heard >= limits::CONNECTION_IDLE);
-        self.departed.extend(silent.map(|(id, _)| id));
     }
 }

@@ -2,9 +2,11 @@
 
 use std::time::Instant;
 
+use duemq::acl::Perm;
 use duemq::limits;
 use duemq::link::messages::Filter;
 use duemq::log::Record;
+use duemq::process::Counter;
 use duemq::wire::bodies::{Heartbeat, Members, Subscription};
 use duemq::wire::codes::{request, result};
 use duemq::wire::names::check_name;
@@ -36,9 +38,18 @@ impl Broker {
         consumers
             .iter()
             .try_for_each(|consumer| check_name("group", &consumer.group_name, limits::GROUP_NAME))?;
+        let grant = self.grant(caller);
+        for consumer in &consumers {
+            grant.group(&consumer.group_name)?;
+            consumer
+                .subscription_data_set
+                .iter()
+                .flatten()
+                .try_for_each(|wanted| grant.topic(&wanted.topic, Perm::SUB))?;
+        }
         let member = |data| Member::new(caller.client, &frame.language, frame.version, data);
         for producer in producers.iter().filter(|producer| producer.group_name.len() <= limits::GROUP_NAME) {
-            self.producers.join(&producer.group_name, &client_id, member(producer));
+            self.producers.join(&producer.group_name, &client_id, member(producer))?;
         }
         for consumer in &consumers {
             let (group, member) = (&consumer.group_name, member(consumer));
@@ -49,7 +60,7 @@ impl Broker {
                 }
                 self.store_sql_filters(group, &member);
             }
-            if self.groups.join(group, &client_id, member) {
+            if self.groups.join(group, &client_id, member)? {
                 self.rebalance(group);
             }
         }
@@ -128,11 +139,17 @@ impl Broker {
     }
 
     pub fn forget_departed(&mut self) {
-        for client in std::mem::take(&mut self.clients.departed) {
+        for (peer, cause) in std::mem::take(&mut self.clients.dropped) {
+            self.pulse.counters.add(Counter::DroppedConnections, 1);
+            self.complaints
+                .warn("dropped connections", format_args!("closed the connection from {peer}: {cause}"));
+        }
+        let departed = std::mem::take(&mut self.clients.departed);
+        if !departed.is_empty() {
             self.log_offsets();
-            self.waiting.remove_client(client);
-            self.producers.disconnect(client);
-            self.groups.disconnect(client).iter().for_each(|group| self.rebalance(group));
+            self.waiting.remove_clients(&departed);
+            self.producers.disconnect(&departed);
+            self.groups.disconnect(&departed).iter().for_each(|group| self.rebalance(group));
         }
     }
 

@@ -10,11 +10,12 @@ use duemq::link::messages::{BYTES_PER_WORK, JOBS_PER_WORK, Job, JobId, Outcome};
 use duemq::units::Position;
 use duemq::wire::Refusal;
 use duemq::wire::codes::{request, result};
+use rustc_hash::FxHashSet;
 
 use super::Handled;
 use crate::broker::Broker;
 use crate::lookups::Lookups;
-use crate::net::Caller;
+use crate::net::{Caller, ClientId};
 use crate::waiting::{Ask, Place, Pull, Request};
 
 /// How long a request waits for a process that is down. Clients give a pull 10 s and the others 3 s.
@@ -59,14 +60,16 @@ impl Broker {
 
     pub(super) fn defer(&mut self, caller: Caller, ask: Ask) -> Handled {
         if let Some(connection) = self.clients.get(caller.client) {
+            let limit = |who: &str, count| {
+                Refusal::new(result::BUSY, format!("{who} has {count} requests waiting, which is the limit"))
+            };
             if connection.waiting >= limits::WAITING_REQUESTS_PER_CONNECTION {
-                let cause = format!(
-                    "this connection has {} requests waiting, which is the limit",
-                    connection.waiting
-                );
-                return Err(Refusal::new(result::BUSY, cause));
+                return Err(limit("this connection", connection.waiting));
+            } else if self.waiting.count() >= limits::WAITING_REQUESTS {
+                return Err(limit("the broker", self.waiting.count()));
             }
             connection.waiting += 1;
+            connection.waiting_bytes += ask.size();
         }
         let now = Instant::now();
         let (alarm, give_up_at) = match &ask {
@@ -288,9 +291,24 @@ impl Broker {
         }
     }
 
+    /// Their consumers pull again at once, and are judged by the rules as they are then.
+    pub fn return_pulls_of(&mut self, clients: &FxHashSet<ClientId>) {
+        for id in self.waiting.of_clients(clients) {
+            if let Some(&Request { caller, ask: Ask::Pull(Pull { index, offset, .. }), .. }) =
+                self.waiting.get(id)
+            {
+                self.take_waiting(id);
+                self.answer_pull(caller, index, result::NOTHING_NEW, offset, &[]);
+            }
+        }
+    }
+
     fn take_waiting(&mut self, id: JobId) -> Option<Request> {
         let request = self.waiting.remove(id)?;
-        self.clients.get(request.caller.client).into_iter().for_each(|connection| connection.waiting -= 1);
+        if let Some(connection) = self.clients.get(request.caller.client) {
+            connection.waiting -= 1;
+            connection.waiting_bytes -= request.ask.size();
+        }
         Some(request)
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use duemq::acl::Perm;
 use duemq::limits;
 use duemq::units::Queue;
 use duemq::wire::bodies::{Locking, NamedQueue};
@@ -39,6 +40,9 @@ impl Broker {
     pub(super) fn lock_or_unlock(&mut self, caller: Caller, frame: &Frame) -> Handled {
         let Locking { consumer_group, client_id, mq_set } = frame.json_body()?;
         check_name("group", &consumer_group, limits::GROUP_NAME)?;
+        let grant = self.grant(caller);
+        grant.group(&consumer_group)?;
+        mq_set.iter().flatten().try_for_each(|queue| grant.topic(&queue.topic, Perm::SUB))?;
         let count: usize = self.locks.0.values().map(HashMap::len).sum();
         if client_id.len() > limits::CLIENT_ID
             || (count >= limits::CONSUMER_OFFSETS && frame.code == request::LOCK)

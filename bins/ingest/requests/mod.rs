@@ -29,6 +29,8 @@ mod topic_reports;
 mod topics;
 mod transactions;
 
+use duemq::acl::{Need, need_of};
+use duemq::limits;
 use duemq::log::Record;
 
 use duemq::wire::codes::{request, result};
@@ -53,9 +55,40 @@ fn is_send(code: i32) -> bool {
     matches!(code, request::SEND | request::SEND_SHORT | request::SEND_BATCH)
 }
 
+fn unsupported(code: i32) -> Refusal {
+    let is_pop =
+        request::POP.contains(&code) || matches!(code, request::ASSIGNMENT | request::SET_CONSUMPTION_MODE);
+    Refusal::new(result::NOT_SUPPORTED, match is_pop {
+true => "POP consumption and assignment by the broker are not supported: use a push or pull consumer with clientRebalance".into(),
+false => format!("request {code} is not supported"),
+})
+}
+
 impl Broker {
     fn handle(&mut self, caller: Caller, frame: &Frame) {
-        let handled = match frame.code {
+        let need = need_of(frame.code);
+        let handled = self.authorise(caller, frame, need.unwrap_or(Need::Account)).and_then(|()| {
+            if frame.body.len() > limits::REQUEST_BODY && need != Some(Need::Send) {
+                let cause = format!(
+                    "the body has {} bytes, and the limit for this request is {}",
+                    frame.body.len(),
+                    limits::REQUEST_BODY
+                );
+                return Err(Refusal::new(result::ERROR, cause));
+            }
+            let handled = need.map_or_else(|| Err(unsupported(frame.code)), |_| self.dispatch(caller, frame));
+            if let Some(Need::Change(what)) = need {
+                self.audit_request(caller, what, frame, handled.as_ref().err());
+            }
+            handled
+        });
+        if let Err(refusal) = handled {
+            self.refuse_frame(caller, frame, &refusal);
+        }
+    }
+
+    fn dispatch(&mut self, caller: Caller, frame: &Frame) -> Handled {
+        match frame.code {
             code if is_send(code) => self.send(caller, frame),
             request::PULL | request::LITE_PULL => self.pull(caller, frame),
             request::READ_OFFSET => self.read_offset(caller, frame),
@@ -117,18 +150,7 @@ impl Broker {
             request::REFUSALS => self.report_refusals(caller, frame),
             request::READERSHIP => self.report_readership(caller, frame),
             request::UPGRADE_STORE => self.upgrade_store(caller),
-            code if request::POP.contains(&code)
-                || matches!(code, request::ASSIGNMENT | request::SET_CONSUMPTION_MODE) =>
-            {
-                Err(Refusal::new(
-                    result::NOT_SUPPORTED,
-                    "POP consumption and assignment by the broker are not supported: use a push or pull consumer with clientRebalance",
-                ))
-            }
-            code => Err(Refusal::new(result::NOT_SUPPORTED, format!("request {code} is not supported"))),
-        };
-        if let Err(refusal) = handled {
-            self.refuse_frame(caller, frame, &refusal);
+            code => Err(unsupported(code)),
         }
     }
 

@@ -1,5 +1,6 @@
 //! Listing what is pending. The broker gives each stretch of a lane a page at a time, and the client merges them.
 
+use duemq::acl::Perm;
 use duemq::index::{IndexId, Parked};
 use duemq::lane::Lane;
 use duemq::link::messages::{Job, Outcome};
@@ -32,6 +33,8 @@ impl Broker {
 
     pub(super) fn scan(&mut self, caller: Caller, frame: &Frame) -> Handled {
         let Scan { mut source, topic } = frame.json_body()?;
+        let grant = self.grant(caller);
+        topic.as_ref().map_or_else(|| grant.every_topic(), |topic| grant.topic(topic, Perm::BOTH))?;
         let topic = topic.map(|name| self.known_topic(&name).map(|topic| topic.id)).transpose()?;
         source.end = source.end.min(self.ledger.state().next_ticket(source.lane).offset);
         self.defer(caller, Ask::Scan { source, topic })
@@ -72,7 +75,9 @@ impl Broker {
     }
 
     pub(super) fn describe(&mut self, caller: Caller, frame: &Frame) -> Handled {
-        self.read(caller, frame.code, Job::Describe(few(frame.json_body()?)?), move |broker, outcome| {
+        let (grant, positions) = (self.grant(caller), few(frame.json_body()?)?);
+        self.read(caller, frame.code, Job::Describe(positions.clone()), move |broker, outcome| {
+            broker.check_positions(&grant, &positions, Perm::BOTH)?;
             match outcome {
                 Outcome::Described(details) => broker.succeed_with_json(caller, &details),
                 _ => unreachable!("that is what the job gives"),

@@ -24,6 +24,7 @@ impl Broker {
         let (index, topic) = (self.named_index(frame)?, frame.text("topic")?);
         let (group, flags) = (frame.text("consumerGroup")?, frame.number::<i32>("sysFlag")?);
         self.check_may_read(caller, group, topic)?;
+        self.denials.forget(topic, group);
         let filter = match flags & pull_flag::SUBSCRIPTION {
             0 => self.subscribed_filter(caller, frame, group, topic)?,
             _ => parse_filter(frame.get("expressionType"), frame.get("subscription").unwrap_or_default())?,

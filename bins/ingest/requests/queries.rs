@@ -1,5 +1,6 @@
 //! Looking messages up by position, id or key.
 
+use duemq::acl::Perm;
 use duemq::limits;
 use duemq::link::messages::{Among, Job, Query};
 use duemq::units::{Position, Time};
@@ -8,6 +9,7 @@ use duemq::wire::message::Deliverable;
 use duemq::wire::{Frame, Refusal};
 
 use super::Handled;
+use crate::access::Grant;
 use crate::broker::Broker;
 use crate::net::Caller;
 
@@ -15,7 +17,9 @@ impl Broker {
     pub(super) fn view(&mut self, caller: Caller, frame: &Frame) -> Handled {
         // Clients try any id as this kind first, so a miss is no cause for a warning.
         let position = Position(frame.number::<i64>("offset")? as u64);
+        let grant = self.grant(caller);
         self.fetch(caller, frame.code, Job::Fetch(vec![position]), move |broker, whole| {
+            broker.check_positions(&grant, &whole, Perm::SUB)?;
             match &broker.records(&whole)[..] {
                 [] => {
                     broker.answer_negative(
@@ -64,6 +68,12 @@ impl Broker {
                 &records,
             )
         })
+    }
+
+    /// For records that delivery has brought into memory.
+    pub(super) fn check_positions(&self, grant: &Grant, positions: &[Position], needed: Perm) -> Handled {
+        let mut found = positions.iter().filter_map(|&position| Deliverable::at(&self.ledger.log, position));
+        found.try_for_each(|found| self.check_reach(grant, found.message.queue.topic, needed))
     }
 
     /// As consumers would get them. It leaves out those that have expired or were removed.

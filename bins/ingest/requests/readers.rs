@@ -1,7 +1,9 @@
 //! Reads the connections in turn and cuts what arrives into requests.
 
-use std::time::Instant;
+use std::io::ErrorKind;
+use std::time::{Duration, Instant};
 
+use duemq::config::TlsMode;
 use duemq::limits;
 use duemq::units::KIB;
 use duemq::wire::codes::{request, result};
@@ -11,11 +13,14 @@ use rustc_hash::FxHashSet;
 
 use super::is_send;
 use crate::broker::Broker;
-use crate::net::{Caller, ClientId};
+use crate::net::{Caller, ClientId, SHORT_RATION};
 
 const READ_SIZE: usize = 256 * KIB as usize;
 /// A round ends after this much. Then no release waits for long, and the first senders have their answers while the rest are read.
 const BYTES_PER_ROUND: usize = 32 * KIB as usize;
+
+/// The same for requests that are short and take long, and for handshakes.
+const TIME_PER_ROUND: Duration = Duration::from_micros(500);
 
 pub struct Readers {
     /// The connections with something to read or handle, in the order of their turns.
@@ -34,6 +39,7 @@ enum Pause {
     Incomplete,
     NoRoom,
     Congested,
+    TimeIsUp,
 }
 
 impl Default for Readers {
@@ -64,11 +70,14 @@ impl Readers {
             fastrand::shuffle(&mut resumed);
         }
         resumed.into_iter().for_each(|id| self.add(id));
-        let mut bytes = 0;
+        let (mut bytes, until) = (0, Instant::now() + TIME_PER_ROUND);
         for _ in 0..self.turns.len() {
-            let Some(id) = self.turns.pop_front_if(|_| bytes < BYTES_PER_ROUND) else { break };
+            let Some(id) = self.turns.pop_front_if(|_| bytes < BYTES_PER_ROUND && Instant::now() < until)
+            else {
+                break;
+            };
             self.queued.remove(&id);
-            match self.serve_one(broker, id) {
+            match self.serve_one(broker, id, until) {
                 Ok(Some(read)) => bytes += read,
                 Ok(None) => broker.clients.close(id),
                 Err(malformed) => {
@@ -84,68 +93,116 @@ impl Readers {
     }
 
     /// Returns how much it read, or `None` if the connection has ended.
-    fn serve_one(&mut self, broker: &mut Broker, id: ClientId) -> Result<Option<usize>, Malformed> {
+    fn serve_one(
+        &mut self,
+        broker: &mut Broker,
+        id: ClientId,
+        until: Instant,
+    ) -> Result<Option<usize>, Malformed> {
         let Some(connection) = broker.clients.get(id) else { return Ok(None) };
         let mut unread = std::mem::take(&mut connection.unread);
         let is_whole = |extent: Extent| extent.end <= unread.len();
         let mut fresh = &[][..];
         if connection.readable && !Extent::of(&unread)?.is_some_and(is_whole) {
-            let Ok(read) = connection.read(&mut self.scratch) else { return Ok(None) };
+            let read = match connection.read(&mut self.scratch) {
+                Err(error) if error.kind() == ErrorKind::InvalidData => {
+                    return Err(Malformed(format!("TLS failed: {error}")));
+                }
+                Err(_) => return Ok(None),
+                Ok(read) => read,
+            };
             let skipped = read.min(connection.to_skip);
             connection.to_skip -= skipped;
             fresh = &self.scratch[skipped..read];
         }
-        connection.last_heard = Instant::now();
+        let now = Instant::now();
+        connection.last_heard = now;
         // A due time counts from no earlier than the moment its message arrived.
         broker.read_clock();
         let len = unread.len() + fresh.len();
-        let pause = if unread.is_empty() {
-            let (used, pause) = take_requests(broker, id, fresh)?;
+        let (used, pause) = if unread.is_empty() {
+            let (used, pause) = take_requests(broker, id, fresh, until)?;
             unread.extend_from_slice(&fresh[used..]);
-            pause
+            (used, pause)
         } else {
             unread.extend_from_slice(fresh);
-            let (used, pause) = take_requests(broker, id, &unread)?;
+            let (used, pause) = take_requests(broker, id, &unread, until)?;
             unread.drain(..used);
-            pause
+            (used, pause)
         };
         let Some(connection) = broker.clients.get(id) else { return Ok(None) };
+        if connection.to_skip > 0 {
+            unread = Vec::new();
+        }
+        let is_unfinished =
+            !unread.is_empty() || connection.to_skip > 0 || connection.transport.is_handshaking();
+        connection.unfinished_since = (pause == Pause::Incomplete && is_unfinished)
+            .then(|| connection.unfinished_since.filter(|_| used == 0).unwrap_or(now));
         connection.unread = unread;
         match pause {
             Pause::NoRoom => drop(self.awaiting_room.insert(id)),
             Pause::Congested => drop(self.congested.insert(id)),
-            Pause::Incomplete if connection.readable => self.add(id),
-            Pause::Incomplete => {}
+            Pause::Incomplete if !connection.readable => {}
+            Pause::Incomplete | Pause::TimeIsUp => self.add(id),
         }
+        broker.clients.recount(id);
+        // TLS has things of its own to say.
+        broker.clients.mark_writable(id);
         Ok(Some(len.min(READ_SIZE)))
     }
 }
 
 /// Handles the whole frames at the start of `input`, and says how many bytes they were.
-fn take_requests(broker: &mut Broker, id: ClientId, input: &[u8]) -> Result<(usize, Pause), Malformed> {
+fn take_requests(
+    broker: &mut Broker,
+    id: ClientId,
+    input: &[u8],
+    until: Instant,
+) -> Result<(usize, Pause), Malformed> {
     let mut used = 0;
     loop {
         let rest = &input[used..];
-        let has_enough = |extent: &Extent| {
-            rest.len() >= if extent.end > limits::FRAME { extent.header_end } else { extent.end }
+        // Such a frame is refused as soon as its header is there, and the rest of it is never kept.
+        let is_too_large = |extent: &Extent| {
+            extent.end > limits::FRAME
+                || (extent.end > rest.len().max(SHORT_RATION) && broker.clients.is_short_of_memory())
         };
-        let (Some(extent), Some(connection)) = (Extent::of(rest)?.filter(has_enough), broker.clients.get(id))
-        else {
-            return Ok((used, Pause::Incomplete));
-        };
-        if connection.is_congested() {
+        let has_enough =
+            |extent: &Extent| rest.len() >= if is_too_large(extent) { extent.header_end } else { extent.end };
+        let Some(extent) = Extent::of(rest)?.filter(has_enough) else { return Ok((used, Pause::Incomplete)) };
+        if broker.clients.is_congested(id) {
             return Ok((used, Pause::Congested));
         }
         let frame = Frame::decode(rest, extent)?;
-        let caller = Caller::of(id, &frame);
-        connection.encoding = frame.encoding;
-        if extent.end > limits::FRAME {
-            connection.to_skip = extent.end.saturating_sub(rest.len());
-            let (size, most) = (extent.end - extent.header_end, broker.config.max_body);
-            let cause =
-                format!("a body of {size} bytes is larger than a frame holds, and maxMessageSize is {most}");
-            broker.refuse_frame(caller, &frame, &Refusal::new(result::ILLEGAL_MESSAGE, cause));
-        } else if (is_send(frame.code) || frame.code == request::SEND_BACK) && !broker.has_room_for_sends() {
+        let (caller, is_send) = (Caller::of(id, &frame), is_send(frame.code));
+        let Some(connection) = broker.clients.get(id) else { return Ok((used, Pause::Incomplete)) };
+        (connection.encoding, connection.to_skip) = (frame.encoding, extent.end.saturating_sub(rest.len()));
+        let (size, most) = (extent.end - extent.header_end, broker.config.max_body);
+        let refusal = if extent.end > limits::FRAME {
+            Some((
+                result::ILLEGAL_MESSAGE,
+                format!("a body of {size} bytes is larger than a frame holds, and maxMessageSize is {most}"),
+            ))
+        } else if connection.to_skip > 0 {
+            Some((
+                result::BUSY,
+                format!(
+                    "the broker is near maxBufferedBytes, and has no room now for a body of {size} bytes"
+                ),
+            ))
+        } else if broker.config.security.tls.mode == TlsMode::Enforcing && !connection.transport.is_tls() {
+            Some((
+                result::NO_PERMISSION,
+                "the broker takes requests over TLS only (tls.server.mode=enforcing)".into(),
+            ))
+        } else if connection.is_surplus {
+            Some((result::BUSY, broker.clients.crowded()))
+        } else {
+            None
+        };
+        if let Some((code, cause)) = refusal {
+            broker.refuse_frame(caller, &frame, &Refusal::new(code, cause));
+        } else if (is_send || frame.code == request::SEND_BACK) && !broker.has_room_for_sends() {
             return Ok((used, Pause::NoRoom));
         } else if frame.kind == Kind::Reply {
             broker.relay_answer(id, &frame);
@@ -153,5 +210,8 @@ fn take_requests(broker: &mut Broker, id: ClientId, input: &[u8]) -> Result<(usi
             broker.handle(caller, &frame);
         }
         used += extent.end.min(rest.len());
+        if (!is_send || frame.code == request::SEND_BATCH) && used < input.len() && Instant::now() >= until {
+            return Ok((used, Pause::TimeIsUp));
+        }
     }
 }

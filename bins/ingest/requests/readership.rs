@@ -111,6 +111,7 @@ impl Broker {
                 let others = with_offsets.chain(pulling.map(|(group, _)| group)).cloned();
                 others
                     .chain(self.groups.subscribers(self.topic_name(queue)))
+                    .chain(self.denials.of_topic(self.topic_name(queue)).map(|(group, _)| group.clone()))
                     .filter(|group| group != TOOLS_GROUP)
                     .collect()
             }
@@ -143,6 +144,11 @@ impl Broker {
                 .groups
                 .members(&group)
                 .any(|(_, member)| member.manner.consume_type == PULLING),
+            denied: self
+                .denials
+                .of_topic(topic)
+                .find(|(denied, _)| **denied == group)
+                .map(|(_, denial)| denial.clone()),
             factions: factions.into_iter().map(|(_, faction)| faction).collect(),
             puller: pulls.map(|pulls| Puller {
                 client: self.client_name(&group, pulls.client),

@@ -6,13 +6,14 @@ use duemq::process::{Counter, Tally};
 use duemq::sorted::keys::{self, Name};
 use duemq::store::Secret;
 use duemq::units::TopicId;
-use duemq::wire::codes::result;
+use duemq::wire::codes::{request, result};
 use duemq::wire::inquiry::{RefusedSend, Sought};
 use duemq::wire::properties::{self, CANCEL_KEY, KEYS, REPLACE_KEY, UNIQUE_KEY};
 use duemq::wire::{Frame, Refusal, batch};
 
 use super::send::Send;
 use super::{Handled, is_send};
+use crate::access::is_denial;
 use crate::broker::Broker;
 use crate::net::Caller;
 
@@ -37,7 +38,14 @@ impl Broker {
             self.pulse.counters.add(Counter::RefusedSends, 1);
             self.ledger.tallies.iter().for_each(|tallies| tallies.add(cause_of(refusal)));
         }
-        self.answer_negative(caller, refusal.code, &refusal.cause);
+        self.pulse.counters.add(Counter::Denied, is_denial(refusal).into());
+        // Some consumers forget their message after any answer, and all keep it after none.
+        let is_silent = code == request::SEND_BACK && (is_denial(refusal) || refusal.code == result::BUSY);
+        self.answer_negative(
+            if is_silent { caller.unanswered() } else { caller },
+            refusal.code,
+            &refusal.cause,
+        );
     }
 
     pub(super) fn refuse_frame(&mut self, caller: Caller, frame: &Frame, refusal: &Refusal) {
@@ -54,6 +62,9 @@ impl Broker {
                 self.refused.0.pop_front();
             }
             self.refused.0.push_back((refused, names_of(self.ledger.log.store().secret, &send)));
+        }
+        if is_denial(refusal) {
+            self.note_denial(caller, frame, refusal);
         }
         self.refuse(caller, frame.code, refusal);
     }

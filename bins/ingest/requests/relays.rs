@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use duemq::acl::Perm;
 use duemq::limits;
 use duemq::link::messages::Job;
 use duemq::units::Position;
@@ -58,6 +59,13 @@ impl Broker {
         ];
         let fields = if code == request::PUSH_REPLY { &receipt[..] } else { &[] };
         let answer = Answer { code: frame.code, remark: &frame.remark, fields, ..Answer::default() };
+        if self.clients.is_congested(caller.client) {
+            return self.answer_negative(
+                caller,
+                result::BUSY,
+                "this connection has not read its earlier answers",
+            );
+        }
         self.clients.answer(caller, answer, |out| out.extend_from_slice(&frame.body));
     }
 
@@ -122,7 +130,9 @@ impl Broker {
     pub(super) fn consume_directly(&mut self, caller: Caller, frame: &Frame) -> Handled {
         let ((group, name, to), id) = (self.named_consumer(frame)?, frame.text("msgId")?.to_string());
         let positions = OffsetId::parse(self.identity.address, &id).into_iter().collect();
+        let grant = self.grant(caller);
         self.fetch(caller, frame.code, Job::Fetch(positions), move |broker, whole| {
+            broker.check_positions(&grant, &whole, Perm::SUB)?;
             let (record, broker_name) = (broker.records(&whole), broker.identity.name.clone());
             if record.is_empty() {
                 return Err(Refusal::new(result::ERROR, format!("no message has the offset id {id:?}")));

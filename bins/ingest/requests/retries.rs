@@ -1,5 +1,6 @@
 //! Messages that a consumer hands back, and dead letters. Each retry is a copy, so what is dead never comes alive by itself.
 
+use duemq::acl::Perm;
 use duemq::index::IndexId;
 use duemq::limits;
 use duemq::link::messages::Job;
@@ -31,7 +32,10 @@ impl Broker {
             .optional_number("maxReconsumeTimes")?
             .filter(|&most| most >= 0)
             .unwrap_or(config.max_retries);
+        let grant = self.grant(caller);
         self.fetch(caller, frame.code, Job::Fetch(vec![position]), move |broker, whole| {
+            // The copy goes where the group can read it.
+            broker.check_positions(&grant, &whole, Perm::SUB)?;
             let found = whole
                 .first()
                 .and_then(|&position| Deliverable::at(&broker.ledger.log, position))

@@ -1,5 +1,6 @@
 //! Cancelling and rescheduling.
 
+use duemq::acl::Perm;
 use duemq::index::Parked;
 use duemq::lane::Lane;
 use duemq::log::{CloseReason, Record};
@@ -45,31 +46,46 @@ impl Broker {
                 handle.topic, handle.broker
             )));
         }
-        let subject = self.subject_of_id(&handle.id, Some(topic.id));
+        let subject = Subject::Other(self.sought_by_id(&handle.id), Scope::Topic(topic.id));
         self.look_up(caller, Some(subject), Errand::Recall { id: handle.id });
         Ok(())
     }
 
     pub(super) fn act(&mut self, caller: Caller, frame: &Frame) -> Handled {
         let Act { target, action } = frame.json_body()?;
-        let subject = match target {
-            Target::Id(id) => self.subject_of_id(&id, None),
-            Target::Key { topic, key } => {
-                self.known_topic(&topic)?;
-                Subject::Key { topic, key }
+        let (grant, needed) =
+            (self.grant(caller), if matches!(action, Action::Find) { Perm::BOTH } else { Perm::PUB });
+        let (subject, what) = match target {
+            Target::Id(id) => {
+                let sought = self.sought_by_id(&id);
+                let scope = if matches!(sought, Sought::Name(_)) { Scope::Originals } else { Scope::Granted };
+                (Subject::Other(sought, scope(grant, needed)), format!("the message {id:?}"))
             }
-            Target::Positions(positions) => Subject::Other(Sought::Positions(few(positions)?), Scope::All),
+            Target::Key { topic, key } => {
+                grant.topic(&topic, needed)?;
+                self.known_topic(&topic)?;
+                let what = format!("the key {key:?} of {topic}");
+                (Subject::Key { topic, key }, what)
+            }
+            Target::Positions(positions) => (
+                Subject::Other(Sought::Positions(few(positions)?), Scope::Granted(grant, needed)),
+                "listed messages".into(),
+            ),
         };
+        match action {
+            Action::Find => {}
+            Action::Cancel => self.audit(caller, &format!("cancel {what}")),
+            Action::Reschedule(when) => self.audit(caller, &format!("reschedule {what}: {when:?}")),
+        }
         self.look_up(caller, Some(subject), Errand::Act(action));
         Ok(())
     }
 
-    fn subject_of_id(&self, id: &str, topic: Option<TopicId>) -> Subject {
-        let (sought, scope) = match OffsetId::parse(self.identity.address, id) {
-            Some(position) => (Sought::Positions(vec![position]), Scope::All),
-            None => (Sought::Name(keys::of_id(self.ledger.log.store().secret, id)), Scope::Originals),
-        };
-        Subject::Other(sought, topic.map_or(scope, Scope::Topic))
+    fn sought_by_id(&self, id: &str) -> Sought {
+        match OffsetId::parse(self.identity.address, id) {
+            Some(position) => Sought::Positions(vec![position]),
+            None => Sought::Name(keys::of_id(self.ledger.log.store().secret, id)),
+        }
     }
 
     pub fn run_errand(

@@ -135,6 +135,19 @@ impl Broker {
                     format!("the broker has {} topics, which is the limit", limits::TOPICS),
                 ));
             }
+            _ if topics
+                .iter()
+                .filter(|other| other.config.id != topic.id)
+                .map(|other| usize::from(other.config.queue_count()))
+                .sum::<usize>()
+                + usize::from(topic.queue_count())
+                > limits::QUEUES =>
+            {
+                return Err(Refusal::new(
+                    result::ERROR,
+                    format!("all topics together have at most {} queues", limits::QUEUES),
+                ));
+            }
             _ => {
                 log::info!("the topic {} (id {}) has {} queues", topic.name, topic.id.0, topic.queue_count())
             }

@@ -4,13 +4,14 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use duemq::acl::Perm;
 use duemq::index::Parked;
 use duemq::lane::Lane;
 use duemq::limits;
 use duemq::link::messages::Job;
 use duemq::log::{CloseReason, Placement, Record};
 use duemq::state::Half;
-use duemq::units::{Position, Queue, Time};
+use duemq::units::{Position, Queue, Time, TopicId};
 use duemq::wire::codes::{message_flag, request, result};
 use duemq::wire::message::{Deliverable, OffsetId};
 use duemq::wire::names::check_name;
@@ -103,6 +104,7 @@ impl Broker {
                 Err(Refusal::new(result::ERROR, cause))
             };
         };
+        self.check_reach(&self.grant(caller), half.parked.entry.queue.topic, Perm::PUB)?;
         let (ticket, time) = (half.parked.ticket, self.clock.now());
         let record =
             match (frame.number("commitOrRollback")?, state.topics.get(half.parked.entry.queue.topic)) {
@@ -127,25 +129,32 @@ impl Broker {
         self.succeed(caller, &[], &[])
     }
 
-    fn producer_of(&self, group: &str) -> Option<ClientId> {
-        let members: Vec<_> = self.producers.members(group).map(|(_, member)| member.client).collect();
+    /// Anyone can join a group of producers, and a check shows the message.
+    fn producer_of(&self, group: &str, topic: TopicId) -> Option<ClientId> {
+        let may_send = |&client: &ClientId| {
+            self.clients.grant(client).is_some_and(|grant| self.check_reach(grant, topic, Perm::PUB).is_ok())
+        };
+        let members: Vec<_> =
+            self.producers.members(group).map(|(_, member)| member.client).filter(may_send).collect();
         fastrand::choice(members)
-            .or_else(|| self.clients.connection_from(*self.checks.last_senders.get(group)?))
+            .or_else(|| self.clients.connection_from(*self.checks.last_senders.get(group)?).filter(may_send))
     }
 
     /// A check counts only if a producer is there to be asked.
     pub fn check_transactions(&mut self) {
         let (halves, now, settings) = (&self.ledger.state().halves, self.clock.now(), self.config.checks);
         self.checks.progress.retain(|offset, _| halves.contains_key(offset));
-        if halves.is_empty() {
-            return self.checks.last_senders.clear();
+        if halves.is_empty() || self.checks.last_senders.len() > limits::GROUPS {
+            self.checks.last_senders.clear();
         }
         let mut producers = HashMap::new();
         let due = halves.iter().filter_map(|(offset, half)| {
             let (count, next) =
                 self.checks.progress.get(offset).copied().unwrap_or((0, half.parked.entry.time));
-            let producer = (next <= now)
-                .then(|| *producers.entry(&half.group).or_insert_with(|| self.producer_of(&half.group)))?;
+            let (group, topic) = (&half.group, half.parked.entry.queue.topic);
+            let producer = (next <= now).then(|| {
+                *producers.entry((group, topic)).or_insert_with(|| self.producer_of(group, topic))
+            })?;
             let is_hopeless = count >= settings.most
                 || (producer.is_none() && now.since(half.parked.entry.time) > self.config.retention.keep);
             (is_hopeless || producer.is_some()).then_some((

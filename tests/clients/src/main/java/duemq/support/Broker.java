@@ -22,10 +22,21 @@ public final class Broker implements BeforeAllCallback, AfterAllCallback {
     private Path directory;
     private Path log;
     private Process up;
+    private Preparation preparation = unused -> { };
 
     /** Takes lines of broker.conf. */
     public Broker(String... settings) {
         this.settings = List.of(settings);
+    }
+
+    /** Puts files beside broker.conf before the first start. */
+    public Broker prepared(Preparation files) {
+        preparation = files;
+        return this;
+    }
+
+    public interface Preparation {
+        void writeIn(Path directory) throws Exception;
     }
 
     /** No two running JVMs share a pid, so their brokers can all have the default ports. */
@@ -45,6 +56,7 @@ public final class Broker implements BeforeAllCallback, AfterAllCallback {
         lines.add("bindAddress=" + host);
         lines.add("storePathRootDir=" + file("store"));
         Files.write(file("broker.conf"), lines);
+        preparation.writeIn(directory);
         start();
         Runtime.getRuntime().addShutdownHook(new Thread(() -> up.destroy()));
     }

@@ -1,0 +1,282 @@
+//! Seeded nonsense: for each parser, and for a whole broker. `DUEMQ_SEED` and `DUEMQ_ROUNDS` give more.
+
+use std::time::Duration;
+
+use duemq::acl::need_of;
+use duemq::process::Counter;
+use duemq::wire::codes::request;
+use duemq::wire::frame::{Encoding, Kind};
+use fastrand::Rng;
+use serde_json::{Value, json};
+
+use crate::support::broker::Broker;
+use crate::support::messages::*;
+use crate::targets::TARGETS;
+
+fn setting(name: &str, usual: u64) -> u64 {
+    std::env::var(name).map_or(usual, |text| text.parse().unwrap())
+}
+
+fn mutate(bytes: &mut Vec<u8>, random: &mut Rng) {
+    for _ in 0..random.usize(1..4) {
+        let (at, other) = (random.usize(..=bytes.len()), random.usize(..=bytes.len()));
+        let span = at.min(other)..at.max(other).min(at.min(other) + 24);
+        match random.u8(..5) {
+            0 => drop(bytes.drain(span)),
+            1 => drop(bytes.splice(at..at, bytes[span].to_vec())),
+            2 => bytes.insert(at, random.u8(..)),
+            3 => bytes[span]
+                .iter_mut()
+                .take(4)
+                .for_each(|byte| *byte = *random.choice(b"\0\xff\x7f9-").unwrap()),
+            _ => bytes.get_mut(at).into_iter().for_each(|byte| *byte ^= 1 << random.u8(..8)),
+        }
+    }
+}
+
+#[test]
+fn no_parser_panics() {
+    let random = &mut Rng::with_seed(setting("DUEMQ_SEED", 1));
+    for target in TARGETS {
+        for seed in (target.seeds)() {
+            let mut input = seed.clone();
+            for round in 0..setting("DUEMQ_ROUNDS", 1) * 600 {
+                let outcome = std::panic::catch_unwind(|| (target.run)(&input));
+                assert!(outcome.is_ok(), "{}: {}", target.name, input.escape_ascii());
+                if round % 4 == 0 {
+                    input.clone_from(&seed);
+                }
+                mutate(&mut input, random);
+            }
+        }
+    }
+}
+
+const TOPIC_FIELDS: [&str; 2] = ["topic", "b"];
+const NAME_FIELDS: [&str; 12] = [
+    "consumerGroup",
+    "group",
+    "groupName",
+    "producerGroup",
+    "clientID",
+    "clientId",
+    "key",
+    "msgId",
+    "recallHandle",
+    "subscription",
+    "statsKey",
+    "statsName",
+];
+const NUMBER_FIELDS: [&str; 27] = [
+    "queueId",
+    "e",
+    "f",
+    "g",
+    "j",
+    "l",
+    "d",
+    "sysFlag",
+    "queueOffset",
+    "maxMsgNums",
+    "commitOffset",
+    "suspendTimeoutMillis",
+    "subVersion",
+    "offset",
+    "delayLevel",
+    "maxReconsumeTimes",
+    "reconsumeTimes",
+    "timestamp",
+    "beginTimestamp",
+    "endTimestamp",
+    "maxNum",
+    "readQueueNums",
+    "writeQueueNums",
+    "perm",
+    "tranStateTableOffset",
+    "commitLogOffset",
+    "commitOrRollback",
+];
+
+/// Requests that are well formed, so that they get past the parsers, and whose values are at every edge.
+struct Babbler {
+    random: Rng,
+    positions: Vec<i128>,
+}
+
+impl Babbler {
+    fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
+        choices[self.random.usize(..choices.len())].clone()
+    }
+
+    fn number(&mut self) -> i128 {
+        let edges = [
+            -1,
+            8,
+            12,
+            65,
+            66,
+            128,
+            255,
+            65_535,
+            i32::MAX.into(),
+            i32::MIN.into(),
+            i64::MAX.into(),
+            i64::MIN.into(),
+            u64::MAX.into(),
+            1 << 56,
+        ];
+        match self.random.u8(..20) {
+            0 | 1 => self.pick(&edges),
+            2 => self.pick(&self.positions.clone()),
+            _ => self.pick(&[0, 0, 0, 1, 2, 6]),
+        }
+    }
+
+    fn edge(&mut self) -> Value {
+        serde_json::from_str(
+            &(0..4).map(|_| self.number()).max_by_key(|number| number.abs()).unwrap().to_string(),
+        )
+        .unwrap()
+    }
+
+    fn topic(&mut self) -> &'static str {
+        self.pick(&[
+            "t",
+            "t",
+            "t",
+            "u",
+            "%RETRY%g",
+            "%DLQ%g",
+            "SCHEDULE_TOPIC_XXXX",
+            "rmq_sys_wheel_timer",
+            "RMQ_SYS_TRANS_HALF_TOPIC",
+            "TBW102",
+            "",
+        ])
+    }
+
+    fn name(&mut self) -> String {
+        let long = "é".repeat(self.random.usize(..9000));
+        self.pick(&["g", "g", "g", "g", "k", "*", "", "t@g", "TOPIC_PUT_NUMS", &long]).into()
+    }
+
+    fn properties(&mut self) -> String {
+        let names = [
+            "DELAY",
+            "TIMER_DELAY_MS",
+            "TIMER_DELAY_SEC",
+            "TIMER_DELIVER_MS",
+            "CHECK_IMMUNITY_TIME_IN_SECONDS",
+        ];
+        let mut pairs = vec![(self.pick(&names), self.edge().to_string()), ("PGROUP", "g".into())];
+        for _ in 0..self.random.usize(..3) {
+            let name = self.pick(&[
+                "KEYS",
+                "KEYS",
+                "TAGS",
+                "UNIQ_KEY",
+                "RETRY_TOPIC",
+                "DUEMQ_CANCEL_KEY",
+                "DUEMQ_REPLACE_KEY",
+                "TRAN_MSG",
+            ]);
+            pairs.push((name, if name == "TRAN_MSG" { "true".into() } else { self.name() }));
+        }
+        duemq::wire::properties::rejoin(pairs.iter().map(|(name, value)| (*name, value.as_str())))
+    }
+
+    fn body(&mut self, code: i32) -> Value {
+        let ([a, b, c], topic, name, flag) =
+            ([(); 3].map(|()| self.edge()), self.topic(), self.name(), self.random.bool());
+        let (lane, position) =
+            (self.pick(&[0, 1, 2, 3, 64, 65, 66, 128, 255]), self.pick(&self.positions.clone()) as u64);
+        let choices = match code {
+            request::HEARTBEAT => vec![
+                json!({ "clientID": name, "producerDataSet": [{ "groupName": "g" }], "consumerDataSet": [{ "groupName": "g", "consumeType": a,
+                "subscriptionDataSet": [{ "topic": topic, "subString": self.name(), "subVersion": b, "expressionType": self.pick(&["TAG", "SQL92"]) }] }] }),
+            ],
+            request::LOCK | request::UNLOCK => vec![
+                json!({ "consumerGroup": "g", "clientId": name, "mqSet": [{ "topic": topic, "brokerName": "", "queueId": a }] }),
+            ],
+            request::UPDATE_GROUP => {
+                vec![json!({ "groupName": name, "retryQueueNums": a, "retryMaxTimes": b })]
+            }
+            request::SCAN => vec![
+                json!({ "source": { "lane": lane, "start": self.pick(&[json!(0), a]), "end": b, "from": [self.edge(), c] } }),
+            ],
+            request::DESCRIBE => vec![json!([position, a])],
+            request::DEAD_LETTERS => {
+                vec![json!({ "group": "g", "positions": [position, a], "replay": flag })]
+            }
+            request::ACT => {
+                let target = self.pick(&[
+                    json!({ "Id": name }),
+                    json!({ "Key": { "topic": topic, "key": "g" } }),
+                    json!({ "Positions": [position, position, a] }),
+                ]);
+                let when =
+                    json!({ "Reschedule": { self.pick(&["InMillis", "AtMillis", "ShiftMillis"]): b } });
+                [json!("Find"), json!("Cancel"), when]
+                    .map(|action| json!({ "target": target, "action": action }))
+                    .into()
+            }
+            request::BRAKE => vec![
+                json!({ "PauseLane": { "lane": lane, "paused": flag } }),
+                json!({ "PauseTopic": { "topic": topic, "paused": flag } }),
+                json!({ "Throttle": { "topic": topic, "per_second": a } }),
+            ],
+            request::READERSHIP => vec![json!({ "queue": { "topic": a, "id": b }, "group": name })],
+            _ => vec![Value::Null, json!(name), json!({ "Id": name })],
+        };
+        self.pick(&choices)
+    }
+}
+
+#[test]
+fn no_request_ends_a_process() {
+    let broker = Broker::start("transactionTimeOut=10\ntransactionCheckInterval=10\ntransactionCheckMax=2");
+    let mut babbler = Babbler { random: Rng::with_seed(setting("DUEMQ_SEED", 1)), positions: vec![0] };
+    let codes: Vec<_> =
+        (0..30_000).filter(|&code| need_of(code).is_some()).chain([request::SEND_SHORT; 20]).collect();
+    let (client, mut successes) = (&mut broker.client(), std::collections::BTreeSet::new());
+    let mut asked = std::collections::HashMap::new();
+    client.encoding = Encoding::Json;
+    for round in 0..setting("DUEMQ_ROUNDS", 1) * 20_000 {
+        let code = babbler.pick(&codes);
+        let mut texts = vec![
+            ("i", babbler.properties()),
+            ("m", (babbler.number() == 2).to_string()),
+            ("boundaryType", babbler.pick(&["upper", ""]).into()),
+        ];
+        texts.extend(TOPIC_FIELDS.map(|key| (key, babbler.topic().into())));
+        texts.extend(NAME_FIELDS.map(|key| (key, babbler.name())));
+        texts.extend(NUMBER_FIELDS.map(|key| (key, babbler.number().to_string())));
+        let fields: Vec<_> = texts.iter().map(|(key, text)| (*key, text.as_str().into())).collect();
+        // Or little would live long enough to be asked about.
+        if code != request::DELETE_TOPIC || round % 16 == 0 {
+            asked.insert(
+                client.post(Kind::Request, code, &fields, babbler.body(code).to_string().as_bytes()),
+                code,
+            );
+        }
+        if round % 32 == 0 {
+            client.queues("t").unwrap_or_else(|error| panic!("{error:#}: {}", broker.log()));
+            while let Some(frame) = client.receive(Duration::ZERO).unwrap() {
+                let id = frame
+                    .get("msgId")
+                    .and_then(|id| duemq::wire::message::OffsetId::parse(broker.address(), id));
+                babbler.positions.extend(id.map(|position| i128::from(position.0)));
+                babbler.positions.drain(..babbler.positions.len().saturating_sub(32));
+                successes.extend(
+                    asked.remove(&frame.opaque).filter(|_| frame.kind == Kind::Reply && frame.code == 0),
+                );
+            }
+        }
+    }
+    assert!(successes.len() >= 40, "the requests were too wrong to reach much: {successes:?}");
+    send(&mut broker.client(), "afterwards", 0, "alive").unwrap();
+    assert_eq!(bodies(&read(&mut broker.client(), "afterwards", 0, 1)), ["alive"]);
+    broker.json(&["verify"]);
+    assert!(!broker.log().contains("panicked") && !broker.log().contains(" failed ("));
+    assert_eq!(broker.counter(duemq::process::Role::Ingest, Counter::Starts), 1);
+}
