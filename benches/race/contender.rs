@@ -1,9 +1,7 @@
 //! The brokers that are compared. `benches/beside-rocketmq` provides RocketMQ's class paths.
 
-use std::ffi::OsString;
-use std::fs::{self, File};
 use std::net::{Ipv4Addr, SocketAddr};
-use std::process::{Child, Command};
+
 use std::sync::atomic::{AtomicU16, Ordering};
 use std::time::{Duration, Instant};
 
@@ -11,10 +9,10 @@ use duemq::bench::Target;
 use duemq::wire::client::Client;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use tempfile::TempDir;
 
 use crate::load::default_settings;
 use crate::support::broker::Broker;
+use crate::support::rocketmq::{Jvm, class_path};
 use crate::support::{wait_for, wait_until};
 
 pub const DUEMQ: &str = "duemq";
@@ -33,10 +31,6 @@ impl Flush {
     pub fn name(self) -> &'static str {
         if self == Flush::Sync { "SYNC_FLUSH" } else { "ASYNC_FLUSH" }
     }
-}
-
-pub fn class_path(version: &str) -> Option<OsString> {
-    std::env::var_os(format!("ROCKETMQ_{}", version.replace('.', "_")))
 }
 
 /// duemq and the versions of RocketMQ that are at hand, with a name server for those.
@@ -116,7 +110,7 @@ impl Contender {
     pub fn processes(&self) -> Vec<Pid> {
         match &self.process {
             Process::Duemq(broker) => broker.processes(),
-            Process::RocketMq(jvm) => vec![Pid::from_raw(jvm.process.id() as i32)],
+            Process::RocketMq(jvm) => vec![jvm.pid()],
         }
     }
 
@@ -142,38 +136,4 @@ fn tuning(port: u16, flush: Flush) -> String {
         &format!("enableScheduleAsyncDeliver={}", flush == Flush::Sync),
     ];
     lines.join("\n")
-}
-
-struct Jvm {
-    process: Child,
-    _home: TempDir,
-}
-
-impl Jvm {
-    fn start(version: &str, main: &str, heap: &str, settings: &str) -> Jvm {
-        let home = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-        let file = |name: &str| home.path().join(name);
-        fs::create_dir(file("conf")).unwrap();
-        fs::write(file("conf/logback_broker.xml"), "<configuration/>").unwrap();
-        fs::write(file("settings"), settings).unwrap();
-        let opens = ["java.nio", "sun.nio.ch", "jdk.internal.misc", "jdk.internal.ref"];
-        let mut java = Command::new("java");
-        java.args(opens.map(|package| format!("--add-opens=java.base/{package}=ALL-UNNAMED")));
-        java.args([
-            format!("-Xms{heap}"),
-            format!("-Xmx{heap}"),
-            format!("-Duser.home={}", home.path().display()),
-        ]);
-        java.args(["-XX:+UseG1GC", "-cp"]).arg(class_path(version).unwrap());
-        java.args([&format!("org.apache.rocketmq.{main}"), "-c"]).arg(file("settings"));
-        let output = File::create(file("output")).unwrap();
-        java.env("ROCKETMQ_HOME", home.path()).stdout(output.try_clone().unwrap()).stderr(output);
-        Jvm { process: java.spawn().unwrap(), _home: home }
-    }
-}
-
-impl Drop for Jvm {
-    fn drop(&mut self) {
-        let _ = self.process.kill().and_then(|()| self.process.wait());
-    }
 }

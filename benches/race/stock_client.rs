@@ -5,9 +5,10 @@ use std::process::{Command, Stdio};
 use duemq::bench::{Course, Faults, Target};
 use serde_json::Value;
 
-use super::contender::{Contender, Field, Flush, NEWEST, class_path};
+use super::contender::{Contender, Field, Flush, NEWEST};
 use super::heats::warm_up;
 use super::table::{Figure, Table};
+use crate::support::rocketmq::class_path;
 
 pub fn run() {
     let Some(class_path) = class_path(NEWEST) else {

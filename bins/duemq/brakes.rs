@@ -6,7 +6,8 @@ use duemq::wire::admin::{BrakeSet, SetBrake};
 use duemq::wire::codes::request;
 use duemq::wire::names::group_of;
 
-use crate::context::{Options, connect, messages};
+use crate::context::{Options, messages};
+use crate::fleet::Fleet;
 
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
@@ -45,27 +46,36 @@ pub fn throttle(options: &Options, Throttle { topic, per_second, .. }: Throttle)
 }
 
 fn set(options: &Options, request: &SetBrake) -> Result<()> {
-    let set: BrakeSet = connect(&options.config()?)?.ask(request::BRAKE, request)?;
-    options.print(&set, |set| {
-        let (what, waiting) = match request {
-            SetBrake::PauseLane { lane, .. } => (format!("Level {lane}"), "pending"),
-            SetBrake::PauseTopic { topic, .. } | SetBrake::Throttle { topic, .. } => {
-                (format!("The topic {topic}"), "held back")
-            }
-        };
-        let state = match (set.paused, set.per_second) {
-            (true, None) => "paused".into(),
-            (true, Some(rate)) => format!("paused, and will release {rate} a second when it is resumed"),
-            (false, Some(rate)) => format!("releasing up to {rate} a second"),
-            (false, None) => "releasing freely".into(),
-        };
-        let already = if set.changed { "" } else { " Nothing changed." };
-        let spared = match request {
-            SetBrake::PauseTopic { paused: true, topic } if group_of(topic).is_none() => {
-                "\nRetries go on. To hold a group's too, pause its %RETRY% topic."
-            }
-            _ => "",
-        };
-        format!("{what} is {state}, with {} {waiting}.{already}{spared}", messages(set.held))
-    })
+    let topic = match request {
+        SetBrake::PauseLane { .. } => None,
+        SetBrake::PauseTopic { topic, .. } | SetBrake::Throttle { topic, .. } => Some(topic.as_str()),
+    };
+    let mut fleet = Fleet::reach(options, topic)?;
+    for set in fleet.each(|member| member.client.ask(request::BRAKE, request))? {
+        options.print(&set, |set| set.label(" ", describe(request, &set.value)))?;
+    }
+    fleet.finish(options)
+}
+
+fn describe(request: &SetBrake, set: &BrakeSet) -> String {
+    let (what, waiting) = match request {
+        SetBrake::PauseLane { lane, .. } => (format!("Level {lane}"), "pending"),
+        SetBrake::PauseTopic { topic, .. } | SetBrake::Throttle { topic, .. } => {
+            (format!("The topic {topic}"), "held back")
+        }
+    };
+    let state = match (set.paused, set.per_second) {
+        (true, None) => "paused".into(),
+        (true, Some(rate)) => format!("paused, and will release {rate} a second when it is resumed"),
+        (false, Some(rate)) => format!("releasing up to {rate} a second"),
+        (false, None) => "releasing freely".into(),
+    };
+    let already = if set.changed { "" } else { " Nothing changed." };
+    let spared = match request {
+        SetBrake::PauseTopic { paused: true, topic } if group_of(topic).is_none() => {
+            "\nRetries go on. To hold a group's too, pause its %RETRY% topic."
+        }
+        _ => "",
+    };
+    format!("{what} is {state}, with {} {waiting}.{already}{spared}", messages(set.held))
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use duemq::levels::{LevelTable, format_delay};
 use duemq::units::Time;
 use duemq::wire::admin::{LaneReport, Levels};
@@ -10,7 +10,8 @@ use duemq::wire::client::Client;
 use duemq::wire::codes::request;
 use serde_json::json;
 
-use crate::context::{Options, connect, local_time, millis, table};
+use crate::context::{Options, local_time, millis, table};
+use crate::fleet::{Fleet, Of};
 use crate::pending;
 
 #[derive(clap::Subcommand)]
@@ -27,40 +28,52 @@ pub enum Command {
 }
 
 pub fn run(options: &Options, command: Option<Command>) -> Result<()> {
-    let client = &mut connect(&options.config()?)?;
+    let mut fleet = Fleet::reach(options, None)?;
     match command {
-        Some(Command::Set { table, remap }) => set(options, client, &table.join(" ").parse()?, remap),
-        None => show(options, client),
+        Some(Command::Set { table, remap }) => set(options, &mut fleet, &table.join(" ").parse()?, remap)?,
+        None => {
+            for levels in fleet.each(|member| ask(&mut member.client))? {
+                options.print(&levels, |levels| levels.label("\n", describe(&levels.value)))?;
+            }
+        }
     }
+    fleet.finish(options)
 }
 
 /// The table in force, which need not be the file's.
 pub fn table_of(client: &mut Client) -> Result<LevelTable> {
-    let settings = client.call(request::READ_CONFIG, &[], &[])?;
-    java_properties::read(&*settings.body)?.remove("messageDelayLevel").unwrap_or_default().parse()
+    client.settings()?.remove("messageDelayLevel").unwrap_or_default().parse()
 }
 
-fn set(options: &Options, client: &mut Client, new: &LevelTable, remap: bool) -> Result<()> {
-    let old = table_of(client)?;
-    let (changes, is_allowed) = (new.changes_from(&old), remap || new.extends(&old));
+/// All brokers take it, or none.
+fn set(options: &Options, fleet: &mut Fleet, new: &LevelTable, remap: bool) -> Result<()> {
+    let olds = fleet.each(|member| table_of(&mut member.client))?;
+    fleet.finish(options).context("nothing was changed")?;
+    let is_allowed = remap || olds.iter().all(|old| new.extends(&old.value));
     if is_allowed {
-        let fields = [("remap", if remap { "true" } else { "false" }.into())];
-        client.call(request::UPDATE_CONFIG, &fields, format!("messageDelayLevel={new}").as_bytes())?;
+        let (fields, line) =
+            ([("remap", if remap { "true" } else { "false" }.into())], format!("messageDelayLevel={new}"));
+        fleet.each(|member| member.client.call(request::UPDATE_CONFIG, &fields, line.as_bytes()))?;
     }
-    let table = if is_allowed { new } else { &old };
-    options.print(
-        &json!({ "changed": *table != old, "table": table.to_string(), "changes": changes }),
-        |_| {
+    for Of { broker, value: old } in
+        olds.into_iter().filter(|old| fleet.members.iter().any(|member| member.name == old.broker))
+    {
+        let (table, changes) = (if is_allowed { new } else { &old }, new.changes_from(&old));
+        let value = json!({ "changed": *table != old, "table": table.to_string(), "changes": changes });
+        options.print(&Of { broker, value }, |set| {
             let state = if *table == old { "stays" } else { "is now" };
-            changes.iter().map(|change| format!("{change}\n")).collect::<String>()
-                + &format!("The table {state} \"{table}\".")
-        },
-    )?;
+            set.label(
+                "\n",
+                changes.iter().map(|change| format!("{change}\n")).collect::<String>()
+                    + &format!("The table {state} \"{table}\"."),
+            )
+        })?;
+    }
     ensure!(is_allowed, "this changes what producers' level numbers mean; add --remap if that is meant");
     Ok(())
 }
 
-fn show(options: &Options, client: &mut Client) -> Result<()> {
+fn ask(client: &mut Client) -> Result<Levels> {
     let mut levels: Levels = client.ask(request::LEVELS, &())?;
     // Without delivery there is no due time, as for the levels.
     if levels.timers.pending > 0
@@ -69,7 +82,7 @@ fn show(options: &Options, client: &mut Client) -> Result<()> {
         levels.timers.next_due_ms = Some(due.millis());
         levels.timers.overdue_ms = Some((levels.now_ms - due.millis()).max(0) as f64);
     }
-    options.print(&levels, describe)
+    Ok(levels)
 }
 
 fn describe(levels: &Levels) -> String {

@@ -10,9 +10,12 @@ mod consume;
 mod context;
 mod dead_letters;
 mod doctor;
+mod fleet;
 mod groups;
+mod inquire;
 mod levels;
 mod manual;
+mod moving;
 mod offline;
 mod pending;
 mod send;
@@ -106,6 +109,15 @@ enum Command {
     Verify,
     /// Copy the store, running or not, to a new directory
     Backup(offline::backup::Arguments),
+    /// Copy the topics and groups of a running RocketMQ broker, or say what it still holds
+    Migrate(moving::migrate::Arguments),
+    /// Bring over the topics, groups, offsets and messages of a stopped RocketMQ broker's store
+    Import(moving::import::Arguments),
+    /// Hand the pending messages to another broker, duemq or RocketMQ
+    Export(moving::export::Arguments),
+    /// What ingest runs for a `why` or `doctor` on another host
+    #[command(hide = true)]
+    Inquire,
     /// Deal with a step of the wall clock
     #[command(subcommand)]
     Clock(clock::Command),
@@ -148,6 +160,23 @@ fn main() -> ExitCode {
 }
 
 fn run(options: &Options, command: Command) -> Result<ExitCode> {
+    use Command::{Cancel, Doctor, Levels, Pause, Pending, Reschedule, Resume, Throttle, Why};
+    let asks_several = matches!(
+        command,
+        Why(_)
+            | Pending(_)
+            | Cancel(_)
+            | Reschedule { .. }
+            | Pause(_)
+            | Resume(_)
+            | Throttle(_)
+            | Levels { .. }
+            | Doctor(_)
+    );
+    anyhow::ensure!(
+        asks_several || options.namesrv.is_none(),
+        "this command does not take -n: it acts on the broker in broker.conf"
+    );
     match command {
         Command::Console => return Ok(console::run(options.clone())),
         Command::Doctor(arguments) => return doctor::run(options, &arguments),
@@ -158,6 +187,10 @@ fn run(options: &Options, command: Command) -> Result<ExitCode> {
         Command::Completions { shell } => manual::completions(Arguments::command(), shell),
         Command::Manual => manual::page(Arguments::command()),
         Command::Up => up::run(options),
+        Command::Inquire => inquire::answer(options),
+        Command::Migrate(arguments) => moving::migrate::run(options, &arguments),
+        Command::Import(arguments) => moving::import::run(options, &arguments),
+        Command::Export(arguments) => moving::export::run(options, &arguments),
         Command::Acl(command) => acl::run(options, &command),
         Command::Bench(arguments) => bench::run(options, &arguments),
         Command::Send(arguments) => send::run(options, &arguments),

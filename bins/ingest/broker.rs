@@ -1,10 +1,13 @@
 //! Everything that requests act on. One thread owns it all.
 
+use std::sync::Arc;
+
 use duemq::config::{Config, Source};
 use duemq::link::messages::LogEdge;
 use duemq::log::Record;
 use duemq::process::{Counter, Pulse};
 use duemq::wire::message::Identity;
+use mio::Waker;
 
 use crate::access::{Acl, Audit, Denials};
 use crate::clock::{Clock, Reading};
@@ -15,7 +18,8 @@ use crate::net::Clients;
 use crate::peers::{Delivery, Indexing, Lanes};
 use crate::progress::Progress;
 use crate::rates::Rates;
-use crate::requests::{Checks, Emptying, Locks, RefusedSends, Relays, UnloggedOffsets};
+use crate::registrar::Registrar;
+use crate::requests::{Checks, Emptying, Inquiries, Locks, RefusedSends, Relays, UnloggedOffsets};
 use crate::resends::Resends;
 use crate::store::Ledger;
 use crate::store::retention::Retention;
@@ -38,6 +42,10 @@ pub struct Broker {
     pub locks: Locks,
     pub checks: Checks,
     pub relays: Relays,
+    pub inquiries: Inquiries,
+    pub registrar: Registrar,
+    /// Ends the main loop's wait, from any thread.
+    pub waker: Arc<Waker>,
     pub emptying: Option<Emptying>,
     pub rates: Rates,
     pub unlogged_offsets: UnloggedOffsets,

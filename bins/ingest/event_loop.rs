@@ -76,8 +76,9 @@ impl EventLoop {
 
     pub fn run(mut self) -> Result<()> {
         let Broker { config, identity, ledger, pulse, .. } = &self.broker;
-        let [broker, vip, names] = config.network.listen_addresses();
-        let status = format!("broker on {broker} and {vip}, name service on {names}");
+        let addresses = config.network.listen_addresses();
+        let names = addresses.get(2).map_or(String::new(), |names| format!(", name service on {names}"));
+        let status = format!("broker on {} and {}{names}", addresses[0], addresses[1]);
         let (store, pending) = (config.store.root().display(), ledger.state().pending());
         log::info!(
             "{status}, known to clients as {}; store {store}, {pending} messages pending",
@@ -125,6 +126,7 @@ impl EventLoop {
 
         let committed = self.broker.ledger.committed();
         self.broker.serve_lookups();
+        self.broker.answer_inquiries();
         if !self.stopping {
             if self.broker.clients.has_backlog {
                 self.accept();
@@ -187,7 +189,7 @@ impl EventLoop {
                 {
                     connection.readable = true;
                     connection.hung_up |= hung_up;
-                    self.readers.add(id);
+                    self.readers.add(id, connection.is_known);
                 }
             }
         }
@@ -265,6 +267,8 @@ impl EventLoop {
         broker.audit.tick();
         broker.denials.expire(broker.clock.now());
         broker.reload_acl();
+        broker.publish_routes();
+        broker.pulse.counters.set(Counter::NameServersMissed, broker.registrar.missed() as u64);
         if self.ticks.is_multiple_of(TICKS_BETWEEN_WARNINGS) {
             broker.warn_if_clock_is_held();
             broker.warn_if_table_is_unaccepted();
@@ -281,6 +285,7 @@ impl EventLoop {
 
     /// Every request that was read gets its answer. The others see a reset, and clients send them again.
     fn stop(mut self, events: &mut Events) -> Result<()> {
+        self.broker.registrar.stop();
         self.broker.log_offsets();
         self.broker.dismiss_waiting();
         self.broker.ledger.close();

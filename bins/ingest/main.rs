@@ -11,6 +11,7 @@ mod net;
 mod peers;
 mod progress;
 mod rates;
+mod registrar;
 mod reloaded;
 mod requests;
 mod resends;
@@ -34,5 +35,6 @@ struct Arguments {
 
 fn main() -> ExitCode {
     let Arguments { location } = Arguments::parse();
+    duemq::sys::allocator::keep_large_buffers_apart();
     process::run(Role::Ingest, || start::start(&location)?.run())
 }

@@ -72,6 +72,11 @@ impl Rates {
         }
     }
 
+    /// For offsets that no message has had here.
+    pub fn skip(&mut self, topic: TopicId, count: u64) {
+        *self.ends.entry(topic).or_default() += count;
+    }
+
     pub fn count_consumed(&mut self, topic: TopicId, group: &str, count: u64) {
         self.totals[2][1] += count;
         self.meters

@@ -1,5 +1,7 @@
 //! From a configuration to a broker that is ready. Nothing in the store changes until every check has passed.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result};
 use duemq::config::{Config, DirtyBudget, Flush, Source};
 use duemq::log::Record;
@@ -21,7 +23,8 @@ use crate::event_loop::{EventLoop, watch_signals};
 use crate::net::Clients;
 use crate::peers::{Delivery, Hub, Indexing};
 use crate::rates::Rates;
-use crate::requests::{schema, settings};
+use crate::registrar::Registrar;
+use crate::requests::{Inquiries, schema, settings};
 use crate::resends::Resends;
 use crate::store::retention::Retention;
 use crate::store::{Ledger, Recovered, Space, Syncer, recover};
@@ -72,8 +75,9 @@ pub fn start(location: &Location) -> Result<EventLoop> {
         }
         state.apply(&Record::Levels(change));
     }
-    let waker = Waker::new(poll.registry(), source::Source::Synced.token())?;
-    let syncer = Syncer::start(move || waker.wake().expect("the main loop outlives every sync"))?;
+    let waker = Arc::new(Waker::new(poll.registry(), source::Source::Synced.token())?);
+    let syncers_waker = waker.clone();
+    let syncer = Syncer::start(move || syncers_waker.wake().expect("the main loop outlives every sync"))?;
     let space =
         Space::open(&config).with_context(|| format!("cannot write in {}", config.store.log().display()))?;
     let mut ledger = Ledger::open(&store, state, next_base, clock.now().max(latest), space, syncer)?;
@@ -84,6 +88,8 @@ pub fn start(location: &Location) -> Result<EventLoop> {
     ledger.tallies = Some(runtime.create_tallies()?);
 
     let hub = Hub::open(&runtime, poll.registry())?;
+    let identity =
+        Identity { cluster: config.cluster_name.clone(), name: config.broker_name.clone(), address };
     let mut broker = Broker {
         rates: Rates::new(&ledger.state().topics),
         producers: Default::default(),
@@ -92,11 +98,10 @@ pub fn start(location: &Location) -> Result<EventLoop> {
         relays: Default::default(),
         emptying: None,
         source,
-        identity: Identity {
-            cluster: config.cluster_name.clone(),
-            name: config.broker_name.clone(),
-            address,
-        },
+        registrar: Registrar::start(&config, &identity),
+        inquiries: Inquiries::new(&runtime)?,
+        waker,
+        identity,
         clients: Clients::new(listeners, poll.registry(), &config.security, certificate)?,
         acl,
         denials: Default::default(),

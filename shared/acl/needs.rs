@@ -30,8 +30,8 @@ pub fn need_of(code: i32) -> Option<Need> {
         SEND | SEND_SHORT | SEND_BATCH | SEND_REPLY | SEND_REPLY_SHORT => Need::Send,
         // RocketMQ's name server asks for no signature, so some clients give none.
         ROUTE => Need::Nothing,
-        CLUSTER | TOPIC_LIST | CLUSTER_TOPICS | READ_NAME_SETTING | CHECK_FILTER | RUNTIME | LEVELS
-        | SOURCES | READ_CONFIG => Need::Account,
+        CLUSTER | TOPIC_LIST | CLUSTER_TOPICS | READ_NAME_SETTING | NAME_SETTINGS | CHECK_FILTER
+        | RUNTIME | LEVELS | SOURCES | READ_CONFIG => Need::Account,
         RECALL => Need::Topic(Perm::PUB),
         QUERY => Need::Topic(Perm::SUB),
         SEARCH_OFFSET | MAX_OFFSET | MIN_OFFSET | EARLIEST_TIME | TOPIC_CONFIG | TOPIC_OFFSETS
@@ -42,7 +42,7 @@ pub fn need_of(code: i32) -> Option<Need> {
         UNREGISTER => Need::GroupIfAny,
         HEARTBEAT | LOCK | UNLOCK | VIEW | END_TRANSACTION | ACT | SCAN | DESCRIBE => Need::Contents,
         ALL_TOPICS | ALL_GROUPS | TOPICS | GROUPS | RATES | PRODUCER_CONNECTIONS | CONSUMER_STATUS
-        | REFUSALS | READERSHIP => Need::Admin,
+        | REFUSALS | READERSHIP | INQUIRE | IMPORT | CLAIM => Need::Admin,
         UPDATE_TOPIC => Need::Change("set a topic"),
         DELETE_TOPIC => Need::Change("delete a topic"),
         DELETE_ROUTE => Need::Change("delete a route"),

@@ -49,11 +49,7 @@ impl Target {
     }
 
     pub fn levels(&self) -> Result<LevelTable> {
-        let reply = self
-            .connect()?
-            .call(request::READ_CONFIG, &[], &[])
-            .context("cannot read the broker's settings")?;
-        let settings = java_properties::read(&*reply.body)?;
+        let settings = self.connect()?.settings().context("cannot read the broker's settings")?;
         settings.get("messageDelayLevel").context("the broker does not tell its messageDelayLevel")?.parse()
     }
 }

@@ -32,7 +32,13 @@ impl Config {
             ("mappedFileSizeCommitLog", self.segment_size.to_string()),
             ("maxClockStepSeconds", self.max_clock_step.as_secs().to_string()),
             (live::LEVELS, self.levels.to_string()),
-            ("namesrvListenPort", network.name_port.to_string()),
+            (
+                "namesrvAddr",
+                Some(network.name_servers.join(";"))
+                    .filter(|list| !list.is_empty())
+                    .unwrap_or("(none)".into()),
+            ),
+            ("namesrvListenPort", network.name_port.map_or("(none)".into(), |port| port.to_string())),
             ("storePathCommitLog", store.log().display().to_string()),
             ("storePathRootDir", store.root().display().to_string()),
             ("traceTopicEnable", self.creates_trace_topic.to_string()),

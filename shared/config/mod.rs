@@ -23,7 +23,7 @@ use anyhow::{Context, Result, bail, ensure};
 pub use console::Console;
 pub use dirty::DirtyBudget;
 use file::{Settings, boolean, choice, name, number, path, size};
-pub use network::Network;
+pub use network::{Network, servers};
 pub use security::{ClientAuth, Security, Tls, TlsMode};
 
 use crate::levels::LevelTable;

@@ -15,7 +15,10 @@ pub struct Network {
     /// An address or a host's name.
     advertised: Option<String>,
     pub port: u16,
-    pub name_port: u16,
+    /// `None` if stock name servers stand in for the built-in name service.
+    pub name_port: Option<u16>,
+    /// Those to register with, as hosts and ports.
+    pub name_servers: Vec<String>,
 }
 
 impl Network {
@@ -32,30 +35,40 @@ impl Network {
             );
             Ok(if text == "localhost" { "127.0.0.1" } else { text }.to_string())
         })?;
-        let remote_name_servers = settings.take("namesrvAddr", names_another_host)?;
-        if remote_name_servers.is_some() {
-            let warning =
-                "duemq does not register with the servers in namesrvAddr: point clients at duemq itself";
-            settings.warnings.push(warning.into());
-        }
+        let name_servers = settings.take("namesrvAddr", servers)?.unwrap_or_default();
         let port = settings.take("listenPort", number(3..=u16::MAX))?.unwrap_or(10911);
-        let name_port = settings.take("namesrvListenPort", number(1..=u16::MAX))?.unwrap_or(9876);
+        let name_port = settings
+            .take("namesrvListenPort", number(1..=u16::MAX))?
+            .or(name_servers.is_empty().then_some(9876));
         ensure!(
-            name_port != port && name_port != port - 2,
-            "namesrvListenPort {name_port} is taken by the broker, which uses listenPort and listenPort - 2"
+            name_port != Some(port) && name_port != Some(port - 2),
+            "namesrvListenPort {} is taken by the broker, which uses listenPort and listenPort - 2",
+            name_port.unwrap_or_default()
         );
         let bind = bind.unwrap_or(match advertised.as_deref().map(address) {
             Some(Ok(address)) if address.is_loopback() => address,
-            None if remote_name_servers != Some(true) => Ipv4Addr::LOCALHOST.into(),
+            None if name_servers.iter().all(|server| is_loopback(server)) => Ipv4Addr::LOCALHOST.into(),
             Some(Ok(IpAddr::V6(_))) => Ipv6Addr::UNSPECIFIED.into(),
             _ => Ipv4Addr::UNSPECIFIED.into(),
         });
-        Ok(Network { bind, advertised, port, name_port })
+        Ok(Network { bind, advertised, port, name_port, name_servers })
     }
 
     /// Every port serves every request.
-    pub fn listen_addresses(&self) -> [SocketAddr; 3] {
-        [self.port, self.port - 2, self.name_port].map(|port| SocketAddr::new(self.bind, port))
+    pub fn listen_addresses(&self) -> Vec<SocketAddr> {
+        [self.port, self.port - 2]
+            .into_iter()
+            .chain(self.name_port)
+            .map(|port| SocketAddr::new(self.bind, port))
+            .collect()
+    }
+
+    /// What clients are given as their name server.
+    pub fn name_service(&self, advertised: IpAddr) -> String {
+        match self.name_port.filter(|_| self.name_servers.is_empty()) {
+            Some(port) => SocketAddr::new(advertised, port).to_string(),
+            None => self.name_servers.join(";"),
+        }
     }
 
     /// Whether this host could listen on the address at all, whoever has the ports now.
@@ -116,15 +129,26 @@ fn bind(address: SocketAddr) -> Result<TcpListener> {
     Ok(listener)
 }
 
-fn names_another_host(servers: &str) -> Result<bool> {
-    let mut another = false;
-    for server in servers.split_terminator(';') {
-        let parts = server.trim().rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok());
-        let (host, _) = parts.context("write host:port, with ; between servers")?;
-        another |= !(host == "localhost"
-            || host.trim_matches(['[', ']']).parse().is_ok_and(|address: IpAddr| address.is_loopback()));
-    }
-    Ok(another)
+/// A list of hosts with their ports.
+pub fn servers(text: &str) -> Result<Vec<String>> {
+    const MOST: usize = 32;
+    let servers: Vec<_> =
+        text.split([';', ',']).map(str::trim).filter(|server| !server.is_empty()).map(String::from).collect();
+    let is_server = |server: &String| {
+        server.rsplit_once(':').is_some_and(|(host, port)| {
+            port.parse::<u16>().is_ok() && !host.is_empty() && !host.contains([' ', '/', '"'])
+        })
+    };
+    ensure!(
+        (1..=MOST).contains(&servers.len()) && servers.iter().all(is_server),
+        "write host:port, with ; between up to {MOST} servers"
+    );
+    Ok(servers)
+}
+
+fn is_loopback(server: &str) -> bool {
+    let host = server.rsplit_once(':').unwrap_or_default().0.trim_matches(['[', ']']);
+    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
 fn first_network_address() -> Result<Ipv4Addr> {

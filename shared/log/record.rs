@@ -8,6 +8,7 @@ use crate::lane::{Lane, Ticket};
 use crate::sorted::keys::Name;
 use crate::state::{Brake, ClockMark, GroupConfig, Half, LevelChange, Setting, Stint, Sweep, TopicConfig};
 use crate::units::{Position, Queue, Time, TopicId};
+use crate::wire::moving::Claim;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Record<'a> {
@@ -94,6 +95,12 @@ pub enum Record<'a> {
         group: &'a str,
         topic: TopicId,
     },
+    /// How far the import of one of RocketMQ's stores has got.
+    Imported {
+        source: u64,
+        reached: u64,
+    },
+    Claim(Claim),
 }
 
 /// Opens a run of records that survive a crash together or not at all.
@@ -107,6 +114,7 @@ pub struct Batch {
     pub synced: Position,
 }
 stored_as_fields!(Batch { epoch, len, synced });
+stored_as_fields!(Claim { target, positions });
 
 /// The last record of a segment. It is written once all before it is on the disk.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -123,6 +131,8 @@ pub enum CloseReason {
     RolledBack = 3,
     TopicDeleted = 4,
     Replaced = 5,
+    /// Another broker will release it.
+    Exported = 6,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -186,6 +196,8 @@ mod kind {
     pub const STRIKE: u8 = 25;
     pub const STINT: u8 = 26;
     pub const FORGET: u8 = 27;
+    pub const IMPORTED: u8 = 28;
+    pub const CLAIM: u8 = 29;
 }
 
 macro_rules! put {
@@ -233,6 +245,8 @@ impl<'a> Record<'a> {
             Record::Strike { queue, offset } => put!(out, kind::STRIKE; queue, offset),
             Record::Stint { group, queue, stint } => put!(out, kind::STINT; group, queue, stint),
             Record::Forget { group, topic } => put!(out, kind::FORGET; group, topic),
+            Record::Imported { source, reached } => put!(out, kind::IMPORTED; source, reached),
+            Record::Claim(claim) => put!(out, kind::CLAIM; claim),
         }
     }
 
@@ -264,6 +278,7 @@ impl<'a> Record<'a> {
                     CloseReason::RolledBack,
                     CloseReason::TopicDeleted,
                     CloseReason::Replaced,
+                    CloseReason::Exported,
                 ]
                 .into_iter()
                 .find(|&r| r as u8 == code)?;
@@ -288,6 +303,8 @@ impl<'a> Record<'a> {
             kind::EMPTIED => Record::Emptied(get(head)?),
             kind::STRIKE => Record::Strike { queue: get(head)?, offset: get(head)? },
             kind::FORGET => Record::Forget { group: get(head)?, topic: get(head)? },
+            kind::IMPORTED => Record::Imported { source: get(head)?, reached: get(head)? },
+            kind::CLAIM => Record::Claim(get(head)?),
             kind::STINT => Record::Stint { group: get(head)?, queue: get(head)?, stint: get(head)? },
             _ => return None,
         })

@@ -50,6 +50,8 @@ pub enum Counter {
     BufferedBytes,
     Denied,
     DroppedConnections,
+    /// Ingest only: how many of the name servers do not have its routes.
+    NameServersMissed,
 }
 
 pub struct Counters {

@@ -25,8 +25,9 @@ use crate::index::{IndexId, Parked};
 use crate::lane::{Lane, Ticket};
 use crate::levels::LevelTable;
 use crate::log::codec::{Field, get, stored_as_fields};
-use crate::log::{Placement, Record};
+use crate::log::{CloseReason, Placement, Record};
 use crate::units::{Queue, Time, TopicId};
+use crate::wire::moving::Claim;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct State {
@@ -52,6 +53,9 @@ pub struct State {
     pub deleted_topics: BTreeMap<TopicId, String>,
     /// The offsets of dead letters that were replayed or purged.
     pub struck: BTreeMap<Queue, RoaringTreemap>,
+    /// How far each import has got.
+    pub imports: BTreeMap<u64, u64>,
+    pub claim: Claim,
 }
 
 /// All that it takes to commit a transaction, so that a commit waits for no disk.
@@ -116,6 +120,11 @@ impl State {
                 self.close(release.ticket, Fate::Released);
                 self.topics.fill(release.queue, release.offset);
             }
+            Record::Close { ticket, reason: CloseReason::Exported, .. } => {
+                self.close(*ticket, Fate::Released)
+            }
+            Record::Imported { source, reached } => drop(self.imports.insert(*source, *reached)),
+            Record::Claim(claim) => self.claim.clone_from(claim),
             // A damaged message will never arrive either.
             Record::Close { ticket, .. } => self.close(*ticket, Fate::Cancelled),
             Record::Move { from, to, .. } => {

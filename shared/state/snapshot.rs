@@ -20,6 +20,8 @@ const SETTINGS: u8 = 11;
 const DELETED_TOPICS: u8 = 12;
 const STRUCK: u8 = 13;
 const STINTS: u8 = 14;
+const IMPORTS: u8 = 15;
+const CLAIM: u8 = 16;
 
 impl State {
     pub fn snapshot(&mut self) -> Vec<u8> {
@@ -51,9 +53,15 @@ impl State {
         section(&mut out, SETTINGS, |out| self.settings.put(out));
         section(&mut out, DELETED_TOPICS, |out| self.deleted_topics.put(out));
         section(&mut out, STRUCK, |out| self.struck.put(out));
-        // A store of format 1 has none, and must not have the section.
+        // A store of an older format has none of these, and must not have their sections.
         if !self.stints.is_empty() {
             section(&mut out, STINTS, |out| self.stints.put(out));
+        }
+        if !self.imports.is_empty() {
+            section(&mut out, IMPORTS, |out| self.imports.put(out));
+        }
+        if !self.claim.positions.is_empty() {
+            section(&mut out, CLAIM, |out| self.claim.put(out));
         }
         out
     }
@@ -114,6 +122,8 @@ impl State {
                 DELETED_TOPICS => state.deleted_topics = get(section)?,
                 STRUCK => state.struck = get(section)?,
                 STINTS => state.stints = get(section)?,
+                IMPORTS => state.imports = get(section)?,
+                CLAIM => state.claim = get(section)?,
                 _ => return None,
             }
         }

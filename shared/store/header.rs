@@ -11,9 +11,11 @@ use super::{Secret, if_found};
 use crate::units::Position;
 
 /// The newest store format that this build knows. New stores get it, and others keep theirs until they are upgraded.
-pub const FORMAT: u32 = 2;
+pub const FORMAT: u32 = 3;
 /// From this format on, the log says which client read what, tells a replacement from a cancel, and can drop offsets.
 pub const FORMAT_WITH_HISTORY: u32 = 2;
+/// From this format on, the log can take an import or an export, and have replicas.
+pub const FORMAT_WITH_PEERS: u32 = 3;
 const MAGIC: &[u8; 8] = b"DUEMQLOG";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -187,6 +187,8 @@ pub enum Action {
     Find,
     Cancel,
     Reschedule(When),
+    /// Closes claimed messages, which another broker has taken over.
+    HandOver,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

@@ -1,10 +1,13 @@
 //! The JSON bodies that both ends of a connection use.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::request::scalar;
-use crate::state::GroupConfig;
+use crate::state::{GroupConfig, PERM_INHERIT, PERM_READ, PERM_WRITE, TopicConfig};
+use crate::units::TopicId;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -95,8 +98,49 @@ pub struct QueueData {
     pub broker_name: String,
     pub perm: u8,
     pub read_queue_nums: u16,
+    #[serde(default)]
     pub topic_sys_flag: i32,
     pub write_queue_nums: u16,
+}
+
+/// A topic as RocketMQ lists it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct TopicSettings {
+    pub topic_name: String,
+    pub read_queue_nums: u16,
+    pub write_queue_nums: u16,
+    pub perm: u8,
+    pub topic_sys_flag: i32,
+    pub topic_filter_type: String,
+    pub order: bool,
+    pub attributes: BTreeMap<String, String>,
+}
+
+impl TopicSettings {
+    pub fn new(topic: &TopicConfig) -> TopicSettings {
+        TopicSettings {
+            topic_name: topic.name.clone(),
+            read_queue_nums: topic.read_queues,
+            write_queue_nums: topic.write_queues,
+            perm: topic.perm,
+            topic_sys_flag: topic.sys_flag,
+            topic_filter_type: "SINGLE_TAG".into(),
+            ..TopicSettings::default()
+        }
+    }
+
+    /// It has no id.
+    pub fn config(&self) -> TopicConfig {
+        TopicConfig {
+            id: TopicId::default(),
+            name: self.topic_name.clone(),
+            read_queues: self.read_queue_nums,
+            write_queues: self.write_queue_nums,
+            perm: self.perm & (PERM_READ | PERM_WRITE | PERM_INHERIT),
+            sys_flag: self.topic_sys_flag,
+        }
+    }
 }
 
 /// In the order in which RocketMQ writes the fields.

@@ -6,9 +6,9 @@ use std::net::SocketAddr;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
 use super::bodies::{ConsumerData, FROM_FIRST, Heartbeat, Members, QueueData, Subscription};
 use super::codes::{pull_flag, request, result};
@@ -17,7 +17,8 @@ use super::frame::{Encoding, Extent, Fields, Kind, Outgoing};
 use super::message::Received;
 use super::{Frame, Refusal, TEMPLATE_TOPIC};
 use crate::acl::signature::{ACCESS_KEY, Credentials, SIGNATURE};
-use crate::units::Time;
+use crate::state::TopicConfig;
+use crate::units::{Time, TopicId};
 
 pub const REPLY_TIMEOUT: Duration = Duration::from_secs(30);
 /// More than TLS holds back, so that what is not read yet is always in the socket.
@@ -27,6 +28,8 @@ const MOST_READ: usize = 256 << 10;
 pub struct Client {
     stream: Stream,
     pub credentials: Option<Credentials>,
+    /// How long `reply_to` waits.
+    pub patience: Duration,
     pub encoding: Encoding,
     last_opaque: i32,
     unsent: Vec<u8>,
@@ -73,6 +76,7 @@ impl Client {
         Client {
             stream,
             credentials,
+            patience: REPLY_TIMEOUT,
             encoding: Encoding::Binary,
             last_opaque: 0,
             unsent: Vec::new(),
@@ -119,7 +123,7 @@ impl Client {
 
     /// Other frames that arrive meanwhile are kept for `receive`.
     pub fn reply_to(&mut self, opaque: i32) -> io::Result<Frame<'static>> {
-        let deadline = Instant::now() + REPLY_TIMEOUT;
+        let deadline = Instant::now() + self.patience;
         loop {
             let found =
                 self.arrived.iter().position(|frame| frame.kind == Kind::Reply && frame.opaque == opaque);
@@ -129,7 +133,7 @@ impl Client {
             if !self.read_until(deadline)? && Instant::now() >= deadline {
                 return Err(io::Error::new(
                     ErrorKind::TimedOut,
-                    "the broker did not answer within 30 seconds",
+                    format!("the broker did not answer within {} seconds", self.patience.as_secs()),
                 ));
             }
         }
@@ -188,6 +192,11 @@ impl Client {
     }
 
     pub fn post_send(&mut self, kind: Kind, send: &Send) -> i32 {
+        self.post_send_as(kind, send, 0, Time::now().millis())
+    }
+
+    /// With the application's flag, and the time at which the message was first sent.
+    pub fn post_send_as(&mut self, kind: Kind, send: &Send, flag: i32, born_millis: i64) -> i32 {
         const QUEUES_OF_A_NEW_TOPIC: i32 = 4;
         let fields = [
             ("a", "duemq".into()),
@@ -196,8 +205,8 @@ impl Client {
             ("d", QUEUES_OF_A_NEW_TOPIC.into()),
             ("e", send.queue.into()),
             ("f", send.sys_flag.into()),
-            ("g", Time::now().millis().into()),
-            ("h", 0.into()),
+            ("g", born_millis.into()),
+            ("h", flag.into()),
             ("i", send.properties.into()),
         ];
         self.post(kind, request::SEND_SHORT, &fields, send.body)
@@ -230,27 +239,26 @@ impl Client {
         Pulled::from_reply(self.reply_to(opaque)?)
     }
 
-    /// `None` if the topic does not exist.
+    /// Of one broker. `None` if the topic does not exist.
     pub fn queues(&mut self, topic: &str) -> Result<Option<QueueData>> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Route {
-            queue_datas: Vec<QueueData>,
-        }
-        let reply =
-            unless(result::NO_SUCH_TOPIC, self.call(request::ROUTE, &[("topic", topic.into())], &[]))?;
-        reply
-            .map(|reply| reply.json_body::<Route>()?.queue_datas.pop().context("a route has no queues"))
-            .transpose()
+        Ok(self.route(topic)?.pop())
     }
 
     pub fn update_topic(&mut self, topic: &str, queues: u16, perm: u16) -> Result<()> {
+        self.set_topic(&TopicConfig {
+            perm: perm as u8,
+            ..TopicConfig::new(TopicId::default(), topic, queues)
+        })
+    }
+
+    pub fn set_topic(&mut self, topic: &TopicConfig) -> Result<()> {
         let fields = [
-            ("topic", topic.into()),
+            ("topic", topic.name.as_str().into()),
+            ("topicSysFlag", topic.sys_flag.into()),
             ("defaultTopic", TEMPLATE_TOPIC.into()),
-            ("readQueueNums", queues.into()),
-            ("writeQueueNums", queues.into()),
-            ("perm", perm.into()),
+            ("readQueueNums", topic.read_queues.into()),
+            ("writeQueueNums", topic.write_queues.into()),
+            ("perm", u16::from(topic.perm).into()),
             ("topicFilterType", "SINGLE_TAG".into()),
             ("order", "false".into()),
         ];
@@ -339,7 +347,7 @@ pub fn succeeded(reply: Frame) -> Result<Frame, Refusal> {
     }
 }
 
-fn unless<T>(code: i32, answer: Result<T>) -> Result<Option<T>> {
+pub fn unless<T>(code: i32, answer: Result<T>) -> Result<Option<T>> {
     match answer {
         Err(error) if error.downcast_ref::<Refusal>().is_some_and(|refusal| refusal.code == code) => Ok(None),
         other => other.map(Some),

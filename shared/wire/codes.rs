@@ -27,9 +27,15 @@ pub mod request {
     pub const REBALANCE: i32 = 40;
     pub const LOCK: i32 = 41;
     pub const UNLOCK: i32 = 42;
+    /// These two are asked of RocketMQ only.
+    pub const ALL_OFFSETS: i32 = 43;
+    pub const DELAY_OFFSETS: i32 = 45;
     pub const CHECK_FILTER: i32 = 46;
+    pub const PUT_NAME_SETTING: i32 = 100;
     pub const READ_NAME_SETTING: i32 = 101;
     pub const DELETE_NAME_SETTING: i32 = 102;
+    pub const REGISTER: i32 = 103;
+    pub const DEREGISTER: i32 = 104;
     pub const ROUTE: i32 = 105;
     pub const CLUSTER: i32 = 106;
     pub const UPDATE_GROUP: i32 = 200;
@@ -42,6 +48,7 @@ pub mod request {
     pub const GROUP_OFFSETS: i32 = 208;
     pub const DELETE_TOPIC: i32 = 215;
     pub const DELETE_ROUTE: i32 = 216;
+    pub const NAME_SETTINGS: i32 = 219;
     /// From the broker to a client.
     pub const MOVE_TO_OFFSETS: i32 = 220;
     pub const RESET_OFFSETS: i32 = 222;
@@ -80,6 +87,9 @@ pub mod request {
     pub const READERSHIP: i32 = 28_012;
     pub const UPGRADE_STORE: i32 = 28_013;
     pub const FORGET_OFFSETS: i32 = 28_014;
+    pub const IMPORT: i32 = 28_015;
+    pub const CLAIM: i32 = 28_016;
+    pub const INQUIRE: i32 = 28_017;
 }
 
 pub mod result {
@@ -122,6 +132,8 @@ pub mod message_flag {
     pub const BORN_HOST_V6: i32 = 0x10;
     pub const STORE_HOST_V6: i32 = 0x20;
     pub const COMPRESSION: i32 = 0x700;
+    /// What the broker stores. It sets the others itself.
+    pub const OF_THE_SENDER: i32 = COMPRESSED | MULTI_TAGS | COMPRESSION;
     pub const LZ4: i32 = 0x100;
     pub const ZSTD: i32 = 0x200;
 }

@@ -78,3 +78,10 @@ pub struct Denial {
     pub from: SocketAddr,
     pub cause: String,
 }
+
+/// The answer of `duemq why` or `duemq doctor` on the broker's own host, to one that runs elsewhere.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Told {
+    pub json: serde_json::Value,
+    pub text: String,
+}

@@ -18,6 +18,8 @@ use crate::state::Topics;
 use crate::units::{GIB, Position, Queue, TopicId};
 
 const MAGIC: u32 = 0xDAA3_20A7;
+/// RocketMQ 5 has this one for a topic with a long name.
+const LONG_TOPIC_MAGIC: u32 = 0xDAA3_20AB;
 
 /// The broker as its clients know it.
 #[derive(Clone, Debug)]
@@ -229,6 +231,7 @@ pub struct Received {
     pub flag: i32,
     pub sys_flag: i32,
     pub born_millis: i64,
+    pub born_host: SocketAddr,
     pub store_millis: i64,
     pub store_host: SocketAddr,
     pub reconsume_times: i32,
@@ -247,7 +250,8 @@ impl Received {
         Ok(messages)
     }
 
-    fn decode(input: &mut &[u8]) -> io::Result<Received> {
+    /// RocketMQ's log holds messages in this form too.
+    pub fn decode(input: &mut &[u8]) -> io::Result<Received> {
         fn sized<'a>(input: &mut &'a [u8], length_bytes: usize) -> io::Result<&'a [u8]> {
             let len = input.try_get_uint(length_bytes)? as usize;
             input.split_off(..len).ok_or_else(|| io::ErrorKind::UnexpectedEof.into())
@@ -255,8 +259,8 @@ impl Received {
         let (_size, magic, crc) = (input.try_get_u32()?, input.try_get_u32()?, input.try_get_u32()?);
         let (queue, flag) = (input.try_get_u32()? as u16, input.try_get_i32()?);
         let (offset, position, sys_flag) = (input.try_get_u64()?, input.try_get_u64()?, input.try_get_i32()?);
-        if magic != MAGIC {
-            return Err(io::Error::other("a message has a form that duemq does not send"));
+        if magic != MAGIC && magic != LONG_TOPIC_MAGIC {
+            return Err(io::Error::other("a message has an unknown form"));
         }
         let host = |input: &mut &[u8], flag: i32| {
             let address: IpAddr = match sys_flag & flag {
@@ -265,7 +269,7 @@ impl Received {
             };
             io::Result::Ok(SocketAddr::new(address, input.try_get_u32()? as u16))
         };
-        let (born_millis, _born_host) = (input.try_get_i64()?, host(input, message_flag::BORN_HOST_V6)?);
+        let (born_millis, born_host) = (input.try_get_i64()?, host(input, message_flag::BORN_HOST_V6)?);
         let (store_millis, store_host) = (input.try_get_i64()?, host(input, message_flag::STORE_HOST_V6)?);
         let (reconsume_times, _prepared) = (input.try_get_i32()?, input.try_get_u64()?);
         let body = sized(input, 4)?.to_vec();
@@ -273,7 +277,7 @@ impl Received {
             return Err(io::Error::other("a message's body does not match its checksum"));
         }
         Ok(Received {
-            topic: String::from_utf8_lossy(sized(input, 1)?).into(),
+            topic: String::from_utf8_lossy(sized(input, if magic == MAGIC { 1 } else { 2 })?).into(),
             properties: String::from_utf8_lossy(sized(input, 2)?).into(),
             position: Position(position),
             queue,
@@ -281,6 +285,7 @@ impl Received {
             flag,
             sys_flag,
             born_millis,
+            born_host,
             store_millis,
             store_host,
             reconsume_times,

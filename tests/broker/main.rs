@@ -21,6 +21,7 @@ mod damage;
 mod delays;
 mod doctor;
 mod dump;
+mod export;
 mod isolation;
 mod limits;
 mod lookups;

@@ -81,7 +81,11 @@ fn assert_once_each_in_due_order(messages: &[Received], wanted: &[i64]) {
     let numbers = bodies(messages).into_iter().map(|body| body.parse::<usize>().unwrap());
     let order: Vec<_> = messages.iter().map(|message| message.due_millis().unwrap()).zip(numbers).collect();
     assert_eq!(order.len(), wanted.len());
-    assert!(order.is_sorted_by(|a, b| a < b) && order.iter().all(|&(due, number)| due >= wanted[number]));
+    assert!(
+        order.is_sorted_by_key(|&(due, _)| due) && order.iter().all(|&(due, number)| due >= wanted[number])
+    );
+    // On a slow machine the last ones are sent after their time, and are due in the microsecond of their arrival.
+    assert!(order.iter().filter(|&&(due, number)| due == wanted[number]).is_sorted_by(|a, b| a < b));
     assert!(messages.iter().all(|message| Some(message.store_millis) >= message.due_millis()));
 }
 

@@ -14,8 +14,9 @@ use duemq::units::{Position, Queue, Time, TopicId};
 use duemq::wire::bodies::{Heartbeat, Locking};
 use duemq::wire::frame::{Encoding, Extent, Kind, Outgoing};
 use duemq::wire::message::{OffsetId, Received};
+use duemq::wire::moving::{Import, Item, Place};
 use duemq::wire::recall::Handle;
-use duemq::wire::{Frame, batch, properties};
+use duemq::wire::{Frame, batch, fastjson, properties};
 
 #[allow(dead_code, unused_imports, reason = "ingest uses the rest")]
 #[path = "../../bins/ingest/store/mod.rs"]
@@ -31,7 +32,18 @@ pub struct Target {
     pub seeds: fn() -> Vec<Vec<u8>>,
 }
 
-pub const TARGETS: [Target; 9] = [
+pub const TARGETS: [Target; 10] = [
+    Target {
+        name: "moving",
+        run: moving,
+        seeds: || {
+            let items = vec![Item { topic: "t", queue: 1, place: Place::Start(5), message: None }];
+            vec![
+                br#"{"t@g":{0:12,-1:[3]},"a\"":"6:"}"#.into(),
+                Import { items, ..Import::default() }.encode(),
+            ]
+        },
+    },
     Target {
         name: "frames",
         run: frames,
@@ -300,4 +312,13 @@ fn crashed_log() -> Vec<u8> {
     let mut bytes = std::fs::read(segment_of(&store)).unwrap();
     bytes.truncate(bytes.iter().rposition(|&byte| byte != 0).unwrap() + 64);
     bytes
+}
+
+/// What comes from RocketMQ and its store.
+fn moving(input: &[u8]) {
+    let quoted = fastjson::with_quoted_keys(input);
+    if serde_json::from_slice::<serde_json::Value>(input).is_ok() {
+        assert_eq!(quoted, input);
+    }
+    let _ = (Import::decode(input), Received::decode_all(input));
 }

@@ -9,6 +9,7 @@ pub mod guards;
 pub mod meddler;
 pub mod messages;
 pub mod promises;
+pub mod rocketmq;
 
 use std::fs;
 use std::path::{Path, PathBuf};

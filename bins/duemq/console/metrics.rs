@@ -133,6 +133,11 @@ impl Families {
         ] {
             self.one(name, help, Sample::Counter(processes.total(counter)));
         }
+        self.one(
+            "name_servers_missed",
+            "Name servers that do not have the broker's routes.",
+            gauge(processes.total(Counter::NameServersMissed)),
+        );
         self.one("connections", "Clients' connections.", gauge(processes.total(Counter::Connections)));
         self.one(
             "buffered_bytes",

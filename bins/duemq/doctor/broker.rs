@@ -9,7 +9,7 @@ use duemq::process::{Counter, Role};
 use duemq::store::FORMAT;
 
 use super::{Check, Finding, Severity};
-use crate::context::span;
+use crate::context::{quoted, span};
 use crate::sight::{Backlog, Sight, say};
 
 const SERIOUSLY_OVERDUE: Duration = Duration::from_secs(30);
@@ -60,6 +60,27 @@ pub fn examine(sight: &Sight, overdue: &BTreeMap<Lane, Backlog>) -> Result<Vec<F
             count
         );
         findings.push(Check::Damage.finds(Severity::Critical, (say, format!("{duemq} verify"))));
+    }
+    if let count @ 1.. = processes.total(Counter::NameServersMissed) {
+        let all = sight.config.network.name_servers.len();
+        let say = say!(
+            "The broker is not registered with {count} of its {all} name servers, whose clients cannot find it. Its log says why.",
+            "Broker 未能在 {all} 个 NameServer 中的 {count} 个上注册，使用它们的客户端找不到它。原因见日志。"
+        );
+        let severity = if count < all as u64 { Severity::Warning } else { Severity::Critical };
+        findings.push(Check::NameServers.finds(severity, (say, format!("{duemq} check-config"))));
+    }
+    if let count @ 1.. = sight.state.claim.positions.len() as u64 {
+        let target = &sight.state.claim.target;
+        let say = say!(
+            "An export has {count} message{} on the way to {target}. If it was interrupted, run it again before they are due, or both brokers may release them.",
+            "一次导出有 {count} 条消息正在发往 {target}。如果导出被中断，请在它们到期前重新运行，否则两个 Broker 可能都会投放。",
+            count
+        );
+        findings.push(Check::Export.finds(
+            Severity::Warning,
+            (say, format!("{duemq} export --to NAMESRV --broker {}", quoted(target))),
+        ));
     }
     if let format @ ..FORMAT = sight.config.store.format()? {
         let say = say!(

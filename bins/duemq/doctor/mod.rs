@@ -3,6 +3,7 @@
 mod broker;
 mod consumers;
 mod disk;
+mod fleet;
 mod host;
 mod settings;
 
@@ -13,16 +14,19 @@ use anyhow::Result;
 use clap::ValueEnum;
 use duemq::lane::Lane;
 use duemq::process::printable;
-use serde::Serialize;
+use duemq::wire::inquiry::Told;
+use serde::{Deserialize, Serialize};
 
 use crate::context::Options;
 use crate::sight::{Backlog, Say, Sight};
 
 /// What monitoring plugins exit with when they cannot tell.
 pub const EXIT_UNKNOWN: u8 = 3;
+/// By exit status, and by `Severity`.
+const STATUSES: [&str; 3] = ["ok", "warning", "critical"];
 const FINDINGS_PER_CHECK: usize = 10;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "snake_case")]
 #[value(rename_all = "snake_case")]
 pub enum Check {
@@ -43,9 +47,13 @@ pub enum Check {
     Expiry,
     DeadLetters,
     StoreFormat,
+    NameServers,
+    Export,
+    Brokers,
+    LevelTables,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     /// Worth knowing, and no reason to wake anybody.
@@ -54,8 +62,11 @@ pub enum Severity {
     Critical,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Finding {
+    /// With `-n`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    broker: Option<String>,
     check: Check,
     severity: Severity,
     #[serde(flatten)]
@@ -65,7 +76,7 @@ pub struct Finding {
 
 impl Check {
     fn finds(self, severity: Severity, (say, command): (Say, String)) -> Finding {
-        Finding { check: self, severity, say, command }
+        Finding { broker: None, check: self, severity, say, command }
     }
 
     fn name(self) -> String {
@@ -73,7 +84,7 @@ impl Check {
     }
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Serialize, Deserialize)]
 pub struct Arguments {
     /// Leave out these checks, as open_port behind a firewall
     #[arg(long, value_name = "CHECK", value_delimiter = ',')]
@@ -103,20 +114,44 @@ pub fn examine(options: &Options, sight: &Sight, overdue: &BTreeMap<Lane, Backlo
     Ok(findings)
 }
 
-pub fn run(options: &Options, Arguments { ignore }: &Arguments) -> Result<ExitCode> {
-    let sight = Sight::take(options)?;
-    let mut findings = examine(options, &sight, &sight.overdue()?)?;
-    findings.retain(|finding| !ignore.contains(&finding.check));
-    let (status, code) = match findings.first().map(|finding| finding.severity) {
-        Some(Severity::Critical) => ("critical", 2),
-        Some(Severity::Warning) => ("warning", 1),
-        _ => ("ok", 0),
+pub fn run(options: &Options, arguments: &Arguments) -> Result<ExitCode> {
+    let report = if options.namesrv.is_some() {
+        fleet::examine(options, arguments)?
+    } else {
+        of_this_broker(options, arguments)?
     };
-    let has_passed =
-        |check: &Check| !ignore.contains(check) && findings.iter().all(|finding| finding.check != *check);
-    let passed = Check::value_variants().iter().copied().filter(has_passed).collect();
-    options.print(&Report { status, findings, passed }, describe)?;
-    Ok(code.into())
+    options.print(&report, describe)?;
+    Ok((STATUSES.iter().position(|status| *status == report.status).unwrap_or(0) as u8).into())
+}
+
+pub fn tell(options: &Options, arguments: &Arguments) -> Result<Told> {
+    of_this_broker(options, arguments)
+        .map(|report| Told { json: serde_json::json!(report), text: describe(&report) })
+}
+
+fn of_this_broker(options: &Options, arguments: &Arguments) -> Result<Report> {
+    let sight = Sight::take(options)?;
+    let checks = Check::value_variants().iter().copied().filter(|check| !fleet::CHECKS.contains(check));
+    Ok(Report::new(examine(options, &sight, &sight.overdue()?)?, checks, arguments))
+}
+
+impl Report {
+    /// The worst finding is first.
+    fn new(
+        mut findings: Vec<Finding>,
+        checks: impl Iterator<Item = Check>,
+        Arguments { ignore }: &Arguments,
+    ) -> Report {
+        findings.retain(|finding| !ignore.contains(&finding.check));
+        let passed = checks
+            .filter(|check| !ignore.contains(check) && findings.iter().all(|finding| finding.check != *check))
+            .collect();
+        Report {
+            status: STATUSES[findings.first().map_or(0, |finding| finding.severity as usize)],
+            findings,
+            passed,
+        }
+    }
 }
 
 /// A monitoring system shows the first line.
@@ -130,8 +165,9 @@ fn describe(Report { status, findings, passed }: &Report) -> String {
     failed.dedup();
     let summary = if failed.is_empty() { "nothing needs doing".into() } else { failed.join(", ") };
     let mut lines = vec![format!("{}: {summary}", status.to_uppercase()), String::new()];
-    for Finding { check, severity, say, command } in findings {
-        lines.push(format!("{severity:?}, {}: {}", check.name(), say.text));
+    for Finding { broker, check, severity, say, command } in findings {
+        let place = broker.as_ref().map(|name| format!(" on {name}")).unwrap_or_default();
+        lines.push(format!("{severity:?}, {}{place}: {}", check.name(), say.text));
         lines.push(format!("  $ {command}"));
     }
     lines.push(format!("Passed: {}", passed.iter().map(|check| check.name()).collect::<Vec<_>>().join(", ")));

@@ -103,6 +103,10 @@ pub fn fields(
         }
         Record::Setting { key, setting } => ("setting", json!({ "key": key, "value": setting.value })),
         Record::Forget { group, .. } => ("forget", json!({ "group": group })),
+        Record::Imported { source, reached } => {
+            ("imported", json!({ "source": format!("{source:016x}"), "reached": reached }))
+        }
+        Record::Claim(claim) => ("claim", json!(claim)),
         Record::DeleteTopic(_) => ("delete_topic", json!({})),
         Record::Emptied(_) => ("emptied", json!({})),
         Record::Strike { queue, offset } => ("strike", json!({ "queue": queue.id, "offset": offset })),

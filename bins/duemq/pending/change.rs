@@ -11,9 +11,11 @@ use rustc_hash::FxHashSet;
 use serde::Serialize;
 use serde_json::json;
 
+use super::Shown;
 use super::filter::{self, Filter};
 use super::listing::Listing;
-use crate::context::{Options, ask_each, confirm, connect, local_time, messages};
+use crate::context::{Options, ask_each, confirm, local_time, messages};
+use crate::fleet::{Fleet, Member, Of};
 use crate::times;
 
 const SHOWN_IN_A_DRY_RUN: usize = 10;
@@ -75,53 +77,73 @@ pub fn run(options: &Options, choice: &Choice, action: Action) -> Result<()> {
         id.is_some() == (*filter == Filter::default()),
         "give either a message's id or filters, such as -t TOPIC --key KEY"
     );
-    let config = options.config()?;
-    let client = &mut connect(&config)?;
+    let mut fleet = Fleet::reach(options, filter.topic.as_deref())?;
     let only_key = Filter { topic: filter.topic.clone(), key: filter.key.clone(), ..Filter::default() };
     let target = id
         .as_ref()
         .map(|id| Target::Id(id.trim().into()))
         .or(filter.key_target().filter(|_| *filter == only_key));
     if let Some(target) = target.clone().filter(|_| !dry_run) {
-        return report(
-            options,
-            action,
-            &ask_each(client, request::ACT, &[Act { target, action }])?.remove(0),
-        );
+        let act = [Act { target, action }];
+        let acted = fleet.each(|member| Ok(ask_each(&mut member.client, request::ACT, &act)?.remove(0)))?;
+        return report(options, &fleet, action, &sum(acted.into_iter().map(|acted| acted.value)));
     }
-    let listing = match target {
-        Some(target) => Listing::of(filter::find(client, target)?.pending),
-        None => filter.listing(client)?,
+    ensure!(
+        options.namesrv.is_none() || filter.limit.is_none(),
+        "--limit counts within one broker, so it does not go with -n"
+    );
+    let chosen = fleet.each(|Member { client, .. }| {
+        let listing = match target.clone() {
+            Some(target) => Listing::of(filter::find(client, target)?.pending),
+            None => filter.listing(client)?,
+        };
+        choose(client, filter, listing)
+    })?;
+    let of = |member: &Member| {
+        &chosen.iter().find(|chosen| chosen.broker == member.name).expect("it has answered").value
     };
-    let (positions, first) = choose(client, filter, listing)?;
-    if positions.is_empty() {
+    let count = chosen.iter().map(|chosen| chosen.value.0.len() as u64).sum();
+    if count == 0 {
+        fleet.finish(options)?;
         if options.json {
             options.print(&json!({ "verdict": "unknown", "count": 0 }), |_| String::new())?;
         }
         bail!("nothing is pending that matches");
     }
     let verb = if matches!(action, Action::Cancel) { "cancel" } else { "reschedule" };
-    let what = format!("{verb} {}", messages(positions.len() as u64));
+    let what = format!("{verb} {}", messages(count));
     if *dry_run {
         if !options.json {
-            let details = filter::describe(client, &first)?;
+            let describe = |member: &mut Member| {
+                let first = &of(member).1;
+                let found = first.iter().cloned().zip(filter::describe(&mut member.client, first)?);
+                Ok(found
+                    .map(|found| Of {
+                        broker: member.name.clone(),
+                        value: Shown::new(member.address, &found),
+                    })
+                    .collect::<Vec<_>>())
+            };
             super::show(
                 options,
-                config.network.advertised()?,
-                &first.into_iter().zip(details).collect::<Vec<_>>(),
+                &fleet.each(describe)?.into_iter().flat_map(|rows| rows.value).collect::<Vec<_>>(),
             )?;
         }
-        return options.print(&json!({ "verdict": "dry_run", "count": positions.len() }), |_| {
-            format!("This would {what}.")
-        });
+        options.print(&json!({ "verdict": "dry_run", "count": count }), |_| format!("This would {what}."))?;
+        return fleet.finish(options);
     }
     if !yes && filter.key.is_none() {
         confirm(&what)?;
-
-        *client = connect(&config)?;
+        fleet.redial()?;
     }
-    let acted = act_on_all(client, &positions, action)?;
-    report(options, action, &acted)?;
+    let progress = ProgressBar::new(count);
+    let acted = fleet.each(|member| {
+        let positions = &of(member).0;
+        act_on_all(&mut member.client, positions, action, &progress)
+    })?;
+    progress.finish_and_clear();
+    let acted = sum(acted.into_iter().map(|acted| acted.value));
+    report(options, &fleet, action, &acted)?;
     ensure!(acted.too_late == 0, "too late for {}", messages(acted.too_late));
     Ok(())
 }
@@ -145,9 +167,30 @@ fn choose(client: &mut Client, filter: &Filter, listing: Listing) -> Result<(Vec
     Ok((positions, first))
 }
 
-fn act_on_all(client: &mut Client, positions: &[Position], action: Action) -> Result<Acted> {
-    let (mut total, progress) = (Acted::default(), ProgressBar::new(positions.len() as u64));
-    for many in positions.chunks(MESSAGES_IN_FLIGHT) {
+/// It keeps the first of the pending messages.
+fn sum(parts: impl IntoIterator<Item = Acted>) -> Acted {
+    parts.into_iter().fold(Acted::default(), |total, part| Acted {
+        done: total.done + part.done,
+        already_cancelled: total.already_cancelled + part.already_cancelled,
+        too_late: total.too_late + part.too_late,
+        pending: total
+            .pending
+            .into_iter()
+            .chain(part.pending)
+            .min_by_key(|pending| pending.due)
+            .into_iter()
+            .collect(),
+    })
+}
+
+fn act_on_all(
+    client: &mut Client,
+    positions: &[Position],
+    action: Action,
+    progress: &ProgressBar,
+) -> Result<Acted> {
+    let mut total = Acted::default();
+    for (number, many) in positions.chunks(MESSAGES_IN_FLIGHT).enumerate() {
         let acts: Vec<_> = many
             .chunks(POSITIONS_PER_REQUEST)
             .map(|few| Act { target: Target::Positions(few.into()), action })
@@ -155,23 +198,17 @@ fn act_on_all(client: &mut Client, positions: &[Position], action: Action) -> Re
         let stopped = || {
             format!(
                 "stopped after the {} that were due first; up to {} more may have changed",
-                messages(progress.position()),
+                messages((number * MESSAGES_IN_FLIGHT) as u64),
                 many.len()
             )
         };
-        for acted in ask_each::<Acted>(client, request::ACT, &acts).with_context(stopped)? {
-            total.done += acted.done;
-            total.already_cancelled += acted.already_cancelled;
-            total.too_late += acted.too_late;
-            total.pending.extend(acted.pending.into_iter().take(total.pending.is_empty().into()));
-        }
+        total = sum([total].into_iter().chain(ask_each(client, request::ACT, &acts).with_context(stopped)?));
         progress.inc(many.len() as u64);
     }
-    progress.finish_and_clear();
     Ok(total)
 }
 
-fn report(options: &Options, action: Action, acted: &Acted) -> Result<()> {
+fn report(options: &Options, fleet: &Fleet, action: Action, acted: &Acted) -> Result<()> {
     let (count, due) = (messages(acted.done), acted.pending.first().map(|pending| pending.due));
     let (verdict, outcome) = match (acted.verdict(), action) {
         (Verdict::Done, Action::Cancel) => ("cancelled", Ok(format!("Cancelled {count}."))),
@@ -189,6 +226,11 @@ fn report(options: &Options, action: Action, acted: &Acted) -> Result<()> {
             ("unknown", Err("unknown: no such message was delayed here, or it has expired"))
         }
     };
+    // An absent broker may hold the message, or a second copy.
+    let (verdict, outcome) = match fleet.absent.is_empty() {
+        true => (verdict, outcome),
+        false => ("incomplete", Ok(format!("Changed {count} on the brokers that answered."))),
+    };
     let Acted { done: count, already_cancelled, too_late, .. } = *acted;
     let report = Report { verdict, count, already_cancelled, too_late, due_ms: due.map(Time::millis) };
     let released = if count > 0 && too_late > 0 {
@@ -199,5 +241,6 @@ fn report(options: &Options, action: Action, acted: &Acted) -> Result<()> {
     if options.json || outcome.is_ok() {
         options.print(&report, |_| outcome.clone().unwrap_or_default() + &released)?;
     }
+    fleet.finish(options)?;
     outcome.map(drop).or_else(|cause| bail!(cause))
 }

@@ -17,9 +17,10 @@ use duemq::wire::message::OffsetId;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::context::{Options, connect, key_list, local_time};
+use crate::context::{Options, key_list, local_time};
+use crate::fleet::{Fleet, Member, Of};
 pub use filter::Filter;
-use listing::Listing;
+pub use listing::Listing;
 
 const USUAL_LIMIT: u64 = 50;
 
@@ -49,19 +50,38 @@ pub struct Shown {
 }
 
 pub fn run(options: &Options, Arguments { count, filter }: &Arguments) -> Result<()> {
-    let config = options.config()?;
-    let client = &mut connect(&config)?;
+    let mut fleet = Fleet::reach(options, filter.topic.as_deref())?;
     if *count {
-        let count = count_of(client, filter)?;
-        return options.print(&json!({ "count": count }), |_| count.to_string());
+        let counts = fleet.each(|member| count_of(&mut member.client, filter))?;
+        let count = filter.limit.unwrap_or(u64::MAX).min(counts.iter().map(|count| count.value).sum());
+        if fleet.absent.is_empty() {
+            options.print(&json!({ "count": count }), |_| count.to_string())?;
+        } else {
+            options.print(&json!({ "at_least": count }), |_| format!("at least {count}"))?;
+        }
+        return fleet.finish(options);
     }
-    let (listing, mut shown) = (filter.listing(client)?, 0);
-    let limited = Filter { limit: filter.limit.or(Some(USUAL_LIMIT)), ..filter.clone() };
-    let broker = config.network.advertised()?;
-    limited.apply(client, listing, true, |page| {
-        shown += page.len() as u64;
-        show(options, broker, &page)
-    })?;
+    let limit = filter.limit.unwrap_or(USUAL_LIMIT);
+    let limited = Filter { limit: Some(limit), ..filter.clone() };
+    // One broker's pages are printed as they come. Those of several have to be merged first.
+    let list = |Member { name, address, client }: &mut Member| {
+        let (listing, mut count, mut kept) = (filter.listing(client)?, 0, Vec::new());
+        limited.apply(client, listing, true, |page| {
+            count += page.len() as u64;
+            kept.extend(
+                page.iter().map(|found| Of { broker: name.clone(), value: Shown::new(*address, found) }),
+            );
+            if name.is_none() { show(options, &std::mem::take(&mut kept)) } else { Ok(()) }
+        })?;
+        Ok((count, kept))
+    };
+    let (counts, kept): (Vec<_>, Vec<_>) = fleet.each(list)?.into_iter().map(|listed| listed.value).unzip();
+    let (shown, mut merged): (_, Vec<_>) =
+        (limit.min(counts.iter().sum()), kept.into_iter().flatten().collect());
+    merged.sort_by_key(|shown| shown.value.due_ms);
+    merged.truncate(limit as usize);
+    show(options, &merged)?;
+    fleet.finish(options)?;
     if shown == 0 && !options.json {
         eprintln!("Nothing is pending{}.", if *filter == Filter::default() { "" } else { " that matches" });
     } else if shown == USUAL_LIMIT && filter.limit.is_none() {
@@ -123,20 +143,21 @@ impl Shown {
     }
 }
 
-fn show(options: &Options, broker: SocketAddr, page: &[(Pending, Details)]) -> Result<()> {
-    let shown = page.iter().map(|found| Shown::new(broker, found));
-    let header = ["DUE", "LEVEL", "TOPIC", "ID", "TAG", "KEYS"];
-    options.print_table(&shown.collect::<Vec<_>>(), &header, &[0, 2, 3, 4, 5], |shown| {
+fn show(options: &Options, rows: &[Of<Shown>]) -> Result<()> {
+    let header = ["DUE", "LEVEL", "TOPIC", "ID", "TAG", "KEYS", "BROKER"];
+    let columns = header.len() - usize::from(options.namesrv.is_none());
+    options.print_table(rows, &header[..columns], &[0, 2, 3, 4, 5, 6], |Of { broker, value: shown }| {
         let level = shown.level.map_or("timer".into(), |level| level.to_string())
             + if shown.held { ", held" } else { "" };
         let due = local_time(Time::from_millis(shown.due_ms));
-        vec![
+        let cells = [
             due,
             level,
             shown.topic.clone(),
             shown.msg_id.clone(),
             shown.tag.clone().unwrap_or("-".into()),
             shown.keys.join(" "),
-        ]
+        ];
+        cells.into_iter().chain(broker.clone()).collect()
     })
 }

@@ -1,8 +1,8 @@
 //! Sentences for people. The terminal shows the English one, and the console either.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Say {
     pub text: String,
     pub text_zh: String,

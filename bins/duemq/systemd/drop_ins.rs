@@ -20,7 +20,7 @@ pub fn of(config: &Config) -> Result<Vec<DropIn>> {
     let mut socket = String::new();
     if addresses != shipped.network.listen_addresses() {
         socket += "[Socket]\nListenStream=\n";
-        socket.extend(addresses.map(|address| format!("ListenStream={address}\n")));
+        socket.extend(addresses.iter().map(|address| format!("ListenStream={address}\n")));
     }
 
     let mut reader = String::new();

@@ -107,8 +107,8 @@ fn supervise(
 
 fn announce(options: &Options, config: &Config, has_console: bool) -> Result<()> {
     let advertised = config.network.advertised()?;
-    let name_service = std::net::SocketAddr::new(advertised.ip(), config.network.name_port);
-    let listening = config.network.listen_addresses().map(|address| address.to_string());
+    let name_service = config.network.name_service(advertised.ip());
+    let listening = config.network.listen_addresses();
     let store = config.store.root().display().to_string();
     let console = config.console.address.filter(|_| has_console).map(|address| format!("http://{address}"));
     let ready = json!({ "ready": true, "console": console, "name_service": name_service, "broker": advertised, "listening": listening, "store": store });

@@ -25,12 +25,14 @@ use duemq::units::Queue;
 use duemq::wire::client::{Client, succeeded};
 use duemq::wire::codes::request;
 use duemq::wire::frame::Kind;
-use duemq::wire::inquiry::{AskReadership, GROUPS_PER_ANSWER, Readership, RefusedSend, Sought};
+use duemq::wire::inquiry::{AskReadership, GROUPS_PER_ANSWER, Readership, RefusedSend, Sought, Told};
 use duemq::wire::message::OffsetId;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::context::{Options, connect};
+use crate::fleet::{Fleet, Of};
+use crate::inquire::{self, Question};
 use crate::sight::{OVERDUE_AFTER, Processes, Sight, say};
 use search::Search;
 use story::Story;
@@ -42,7 +44,7 @@ const MESSAGES_SHOWN: usize = 10;
 const MESSAGES_EXAMINED: usize = 2000;
 const PATIENCE: Duration = Duration::from_secs(3);
 
-#[derive(clap::Args, Deserialize)]
+#[derive(clap::Args, Serialize, Deserialize)]
 pub struct Arguments {
     /// Either of the message's ids: the client's msgId or the broker's offsetMsgId
     #[arg(required_unless_present = "key", conflicts_with_all = ["topic", "key"])]
@@ -59,11 +61,36 @@ pub struct Arguments {
 }
 
 pub fn run(options: &Options, arguments: &Arguments) -> Result<()> {
+    if options.namesrv.is_some() {
+        return ask_fleet(options, arguments);
+    }
     for (number, story) in explain(options, arguments)?.iter().enumerate() {
         options
             .print(story, |story| if number > 0 { "\n" } else { "" }.to_string() + &print::story(story))?;
     }
     Ok(())
+}
+
+/// The brokers that know nothing of the message are shown only if none does.
+fn ask_fleet(options: &Options, arguments: &Arguments) -> Result<()> {
+    let mut fleet = Fleet::reach(options, arguments.topic.as_deref())?;
+    let answers = inquire::ask(&mut fleet, Question::Why(arguments))?;
+    let knows = |told: &Told| {
+        !told.json["verdicts"][0]["verdict"].as_str().unwrap_or_default().starts_with("never_stored")
+    };
+    let is_known = answers.iter().flat_map(|answer| &answer.value).any(knows);
+    for Of { broker, value } in answers {
+        value
+            .into_iter()
+            .filter(|told| !is_known || knows(told))
+            .try_for_each(|told| inquire::print(options, broker.clone(), told))?;
+    }
+    fleet.finish(options)
+}
+
+pub fn tell(options: &Options, arguments: &Arguments) -> Result<Vec<Told>> {
+    let tell = |story: &Story| Told { json: serde_json::json!(story), text: print::story(story) };
+    Ok(explain(options, arguments)?.iter().map(tell).collect())
 }
 
 /// One story for each of the newest messages that fit, oldest first, and one for the latest refusal.

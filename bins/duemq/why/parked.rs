@@ -51,6 +51,13 @@ impl Inquiry<'_> {
                 say!("Its producer rolled the transaction back at {at}.", "生产者于 {at} 回滚了事务。"),
             ),
             CloseReason::TopicDeleted => self.topic_deleted(),
+            CloseReason::Exported => Verdict::new(
+                Kind::Exported,
+                say!(
+                    "It was exported at {at}, and another broker releases it. Ask that one.",
+                    "消息已于 {at} 导出，将由另一个 Broker 投放，请向它查询。"
+                ),
+            ),
             CloseReason::Damaged => absent::damaged(self.sight, trail.position),
             CloseReason::Replaced => {
                 let verdict = Verdict::new(

@@ -404,8 +404,7 @@ impl Case<'_> {
         };
         let advice =
             say!("See what its threads are doing, or restart it.", "请查看它的线程在做什么，或重启它。");
-        let names =
-            std::net::SocketAddr::new(self.inquiry.broker.ip(), self.sight().config.network.name_port);
+        let names = quoted(&self.sight().config.network.name_service(self.inquiry.broker.ip()));
         let given = (is_given && ahead > 0).then(|| {
             say!(
                 "It has been given this one too. If it has processed it, a restart will repeat it.",

@@ -60,6 +60,9 @@ pub fn of(sight: &Sight, trail: &Trail) -> Vec<Event> {
         CloseReason::TopicDeleted => {
             event(time, "topic_deleted", say!("Cancelled with its deleted topic.", "随主题删除而取消。"))
         }
+        CloseReason::Exported => {
+            event(time, "exported", say!("Handed to another broker.", "已移交给另一个 Broker。"))
+        }
         CloseReason::Damaged => event(time, "damaged", say!("Given up as damaged.", "因损坏而放弃。")),
     }));
     if let (Some(arrival), Some((parked, _))) = (trail.arrival, trail.ticket) {

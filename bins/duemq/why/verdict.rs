@@ -18,6 +18,7 @@ pub enum Kind {
     TransactionAbandoned,
     Cancelled,
     Replaced,
+    Exported,
     TopicDeleted,
     Waiting,
     Rescheduled,

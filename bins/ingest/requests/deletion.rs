@@ -40,6 +40,7 @@ impl Broker {
         self.append_twice(&Record::DeleteTopic(topic));
         queues.for_each(|queue| self.waiting.wake(IndexId::Queue(queue)));
         self.unlogged_offsets.count_again();
+        self.touch_routes();
         self.needs_tick = true;
         self.succeed(caller, &[], &[])
     }

@@ -8,7 +8,9 @@ mod deferred;
 mod deletion;
 mod group_reports;
 mod group_settings;
+mod inquiries;
 mod locks;
+mod moving;
 mod names;
 mod offsets;
 mod pending;
@@ -39,6 +41,7 @@ use duemq::wire::{Frame, Refusal};
 use serde::Serialize;
 
 pub use deletion::Emptying;
+pub use inquiries::Inquiries;
 pub use locks::Locks;
 pub use offsets::UnloggedOffsets;
 pub use readers::Readers;
@@ -68,7 +71,10 @@ impl Broker {
     fn handle(&mut self, caller: Caller, frame: &Frame) {
         let need = need_of(frame.code);
         let handled = self.authorise(caller, frame, need.unwrap_or(Need::Account)).and_then(|()| {
-            if frame.body.len() > limits::REQUEST_BODY && need != Some(Need::Send) {
+            if frame.body.len() > limits::REQUEST_BODY
+                && need != Some(Need::Send)
+                && frame.code != request::IMPORT
+            {
                 let cause = format!(
                     "the body has {} bytes, and the limit for this request is {}",
                     frame.body.len(),
@@ -149,8 +155,21 @@ impl Broker {
             request::ACCEPT_CLOCK => self.accept_clock(caller),
             request::REFUSALS => self.report_refusals(caller, frame),
             request::READERSHIP => self.report_readership(caller, frame),
+            request::NAME_SETTINGS => self.name_settings(caller),
+            request::IMPORT => self.import(caller, frame),
+            request::CLAIM => self.set_claim(caller, frame),
+            request::INQUIRE => self.inquire(caller, frame),
             request::UPGRADE_STORE => self.upgrade_store(caller),
             code => Err(unsupported(code)),
+        }
+    }
+
+    fn require_format(&self, format: u32) -> Handled {
+        match self.ledger.format() >= format {
+            true => Ok(()),
+            false => {
+                Err(Refusal::new(result::ERROR, "this needs a newer store format: run `duemq upgrade-store`"))
+            }
         }
     }
 

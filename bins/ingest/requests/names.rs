@@ -4,6 +4,7 @@ use duemq::state::{PERM_INHERIT, PERM_READ, PERM_WRITE, TopicConfig};
 use duemq::units::TopicId;
 use duemq::wire::bodies::QueueData;
 use duemq::wire::codes::result;
+use duemq::wire::message::Identity;
 use duemq::wire::names::{check_topic_name, group_of};
 use duemq::wire::{Frame, RETRY_PREFIX, SCHEDULE_TOPIC, TEMPLATE_TOPIC};
 use serde_json::json;
@@ -34,17 +35,45 @@ impl Broker {
         self.succeed(caller, &[], route.as_bytes())
     }
 
-    fn queue_data(&self, name: &str) -> Option<QueueData> {
-        let topic = self.routed_topic(name)?;
+    fn route_of(&self, name: &str) -> Option<TopicConfig> {
         // A group's retries go on while the broker is drained.
         let allowed = self.config.perm | PERM_INHERIT | group_of(name).map_or(0, |_| PERM_WRITE);
+        self.routed_topic(name).map(|topic| TopicConfig { perm: topic.perm & allowed, ..topic })
+    }
+
+    fn queue_data(&self, name: &str) -> Option<QueueData> {
+        let topic = self.route_of(name)?;
         Some(QueueData {
             broker_name: self.identity.name.clone(),
-            perm: topic.perm & allowed,
+            perm: topic.perm,
             read_queue_nums: topic.read_queues,
             topic_sys_flag: topic.sys_flag,
             write_queue_nums: topic.write_queues,
         })
+    }
+
+    /// All that stock name servers are told.
+    pub fn publish_routes(&mut self) {
+        if self.registrar.wants_routes() {
+            let Identity { name, cluster, .. } = &self.identity;
+            let replies = format!("{cluster}_REPLY_TOPIC");
+            let stored = self.ledger.state().topics.iter().map(|topic| topic.config.name.as_str());
+            let names = stored.chain([TEMPLATE_TOPIC, SCHEDULE_TOPIC, name, cluster, &replies]);
+            let routes = names.filter_map(|name| self.route_of(name)).collect();
+            self.registrar.publish(routes);
+        }
+    }
+
+    /// They have changed.
+    pub(super) fn touch_routes(&mut self) {
+        self.registrar.is_stale = true;
+        self.needs_tick |= self.registrar.wants_routes();
+    }
+
+    /// The built-in name service knows of one broker.
+    pub(super) fn name_settings(&mut self, caller: Caller) -> Handled {
+        self.answer_negative(caller, result::NOT_FOUND, "the name service keeps no settings");
+        Ok(())
     }
 
     /// Some topics have a route and nothing else.

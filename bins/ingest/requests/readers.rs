@@ -1,5 +1,6 @@
 //! Reads the connections in turn and cuts what arrives into requests.
 
+use std::collections::VecDeque;
 use std::io::ErrorKind;
 use std::time::{Duration, Instant};
 
@@ -23,8 +24,9 @@ const BYTES_PER_ROUND: usize = 32 * KIB as usize;
 const TIME_PER_ROUND: Duration = Duration::from_micros(500);
 
 pub struct Readers {
-    /// The connections with something to read or handle, in the order of their turns.
-    turns: std::collections::VecDeque<ClientId>,
+    /// The connections with something to read or handle, in the order of their turns. Those that have
+    /// made a request before are in the first line, so that a crowd of strangers does not keep them waiting.
+    turns: [VecDeque<ClientId>; 2],
     queued: FxHashSet<ClientId>,
     /// Those whose next request is a send, while the dirty budget has no room.
     awaiting_room: FxHashSet<ClientId>,
@@ -50,14 +52,14 @@ impl Default for Readers {
 }
 
 impl Readers {
-    pub fn add(&mut self, id: ClientId) {
+    pub fn add(&mut self, id: ClientId, is_known: bool) {
         if !self.awaiting_room.contains(&id) && !self.congested.contains(&id) && self.queued.insert(id) {
-            self.turns.push_back(id);
+            self.turns[usize::from(!is_known)].push_back(id);
         }
     }
 
     pub fn has_work(&self, broker: &Broker) -> bool {
-        !self.turns.is_empty()
+        !self.queued.is_empty()
             || (!self.awaiting_room.is_empty() && broker.has_room_for_sends())
             || self.congested.iter().any(|&id| !broker.clients.is_congested(id))
     }
@@ -69,10 +71,15 @@ impl Readers {
             // Nobody is always last in line.
             fastrand::shuffle(&mut resumed);
         }
-        resumed.into_iter().for_each(|id| self.add(id));
+        resumed.into_iter().for_each(|id| self.add(id, true));
+        (0..self.turns.len()).for_each(|line| self.serve_line(broker, line));
+    }
+
+    fn serve_line(&mut self, broker: &mut Broker, line: usize) {
         let (mut bytes, until) = (0, Instant::now() + TIME_PER_ROUND);
-        for _ in 0..self.turns.len() {
-            let Some(id) = self.turns.pop_front_if(|_| bytes < BYTES_PER_ROUND && Instant::now() < until)
+        for _ in 0..self.turns[line].len() {
+            let Some(id) =
+                self.turns[line].pop_front_if(|_| bytes < BYTES_PER_ROUND && Instant::now() < until)
             else {
                 break;
             };
@@ -143,7 +150,7 @@ impl Readers {
             Pause::NoRoom => drop(self.awaiting_room.insert(id)),
             Pause::Congested => drop(self.congested.insert(id)),
             Pause::Incomplete if !connection.readable => {}
-            Pause::Incomplete | Pause::TimeIsUp => self.add(id),
+            Pause::Incomplete | Pause::TimeIsUp => self.add(id, connection.is_known),
         }
         broker.clients.recount(id);
         // TLS has things of its own to say.
@@ -202,7 +209,9 @@ fn take_requests(
         };
         if let Some((code, cause)) = refusal {
             broker.refuse_frame(caller, &frame, &Refusal::new(code, cause));
-        } else if (is_send || frame.code == request::SEND_BACK) && !broker.has_room_for_sends() {
+        } else if (is_send || matches!(frame.code, request::SEND_BACK | request::IMPORT))
+            && !broker.has_room_for_sends()
+        {
             return Ok((used, Pause::NoRoom));
         } else if frame.kind == Kind::Reply {
             broker.relay_answer(id, &frame);

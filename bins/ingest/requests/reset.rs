@@ -90,9 +90,8 @@ impl Broker {
         self.log_offsets();
         let (group, &TopicConfig { id: topic, ref name, .. }) =
             (frame.text("group")?, self.known_topic(frame.text("topic")?)?);
-        let cause = if self.ledger.format() < FORMAT_WITH_HISTORY {
-            "this needs a newer store format: run `duemq upgrade-store`".into()
-        } else if self.groups.members(group).any(|(_, member)| member.subscriptions.contains_key(name)) {
+        self.require_format(FORMAT_WITH_HISTORY)?;
+        let cause = if self.groups.members(group).any(|(_, member)| member.subscriptions.contains_key(name)) {
             format!("a member of {group} subscribes to {name}: stop it first")
         } else if !self.ledger.state().has_offsets_in(group, topic) {
             format!("the group {group:?} has no offsets in {name}")

@@ -108,6 +108,7 @@ impl Broker {
 
     /// `found` is what its key led to, if it has one.
     pub(super) fn carry_out(&mut self, caller: Caller, send: &Send, found: &Found) -> Handled {
+        self.check_unclaimed(&found.pending)?;
         let receipt = match send.wishes.cancel_key {
             _ if send.is_batch => {
                 return self.store_batch(send).and_then(|receipts| self.acknowledge(caller, send, &receipts));
@@ -258,8 +259,7 @@ impl Broker {
             stored: self.clock.now(),
             born_millis: send.born_millis,
             flag: send.flag,
-            sys_flag: send.sys_flag
-                & (message_flag::COMPRESSED | message_flag::MULTI_TAGS | message_flag::COMPRESSION),
+            sys_flag: send.sys_flag & message_flag::OF_THE_SENDER,
             reconsume_times: send.reconsume_times,
             tag_hash: properties::tag_hash(send.wishes.tag),
             properties: send.properties,

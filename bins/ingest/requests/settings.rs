@@ -48,6 +48,7 @@ impl Broker {
                 setting: Setting { value, in_file: self.source.value(&key) },
             });
         }
+        self.touch_routes();
         self.retention.settings = config.retention.clone();
         self.config = Config { levels: self.config.levels.clone(), ..config };
         self.succeed(caller, &[], &[])

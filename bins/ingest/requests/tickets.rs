@@ -74,6 +74,7 @@ impl Broker {
         };
         match action {
             Action::Find => {}
+            Action::HandOver => self.grant(caller).every_topic()?,
             Action::Cancel => self.audit(caller, &format!("cancel {what}")),
             Action::Reschedule(when) => self.audit(caller, &format!("reschedule {what}: {when:?}")),
         }
@@ -117,6 +118,7 @@ impl Broker {
     }
 
     fn finish_recall(&mut self, caller: Caller, id: &str, found: &Found) -> Handled {
+        self.check_unclaimed(&found.pending)?;
         self.cancel(&found.pending, CloseReason::Cancelled, 0);
         // Of a message that was stored twice, one copy is enough to be too late.
         match if found.released > 0 { Verdict::TooLate } else { found.acted().verdict() } {
@@ -157,7 +159,11 @@ impl Broker {
         subject: Option<Subject>,
         found: &Found,
     ) -> Handled {
+        if matches!(action, Action::Cancel | Action::Reschedule(_)) {
+            self.check_unclaimed(&found.pending)?;
+        }
         let shown = match (action, subject) {
+            (Action::HandOver, _) => self.hand_over(&found.pending).map(|()| Vec::new())?,
             (Action::Find, _) => {
                 found.pending.iter().filter(|parked| parked.ticket.lane != Lane::HALF).copied().collect()
             }
@@ -179,7 +185,7 @@ impl Broker {
     }
 
     /// The next `more_bytes` of records join it in one step.
-    fn cancel(&mut self, pending: &[Parked], reason: CloseReason, more_bytes: u64) {
+    pub(super) fn cancel(&mut self, pending: &[Parked], reason: CloseReason, more_bytes: u64) {
         self.ledger.make_room(pending.len() as u64 * RECORD_LEN + more_bytes);
         for parked in pending {
             self.ledger.append(&Record::Close { ticket: parked.ticket, time: self.clock.now(), reason });

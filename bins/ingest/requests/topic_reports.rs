@@ -10,23 +10,16 @@ use duemq::state::{PERM_READ, PERM_WRITE, TopicConfig};
 use duemq::store::Disk;
 use duemq::units::Time;
 use duemq::wire::admin::TopicReport;
-use duemq::wire::bodies::{NamedQueue, queue_table};
+use duemq::wire::bodies::{NamedQueue, TopicSettings, queue_table};
 use duemq::wire::codes::result;
 use duemq::wire::frame::VERSION;
 use duemq::wire::{Frame, Refusal};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::Handled;
 use crate::broker::Broker;
 use crate::net::Caller;
 use crate::rates::WINDOW_SECONDS;
-
-fn topic_json(topic: &TopicConfig) -> Value {
-    json!({
-        "topicName": topic.name, "readQueueNums": topic.read_queues, "writeQueueNums": topic.write_queues, "perm": topic.perm,
-        "topicSysFlag": topic.sys_flag, "topicFilterType": "SINGLE_TAG", "order": false, "attributes": {},
-    })
-}
 
 impl Broker {
     fn named_route(&self, frame: &Frame) -> Result<TopicConfig, Refusal> {
@@ -35,7 +28,7 @@ impl Broker {
     }
 
     pub(super) fn topic_config(&mut self, caller: Caller, frame: &Frame) -> Handled {
-        self.succeed_with_json(caller, &topic_json(&self.named_route(frame)?))
+        self.succeed_with_json(caller, &TopicSettings::new(&self.named_route(frame)?))
     }
 
     pub(super) fn all_topics(&mut self, caller: Caller) -> Handled {
@@ -44,7 +37,7 @@ impl Broker {
             .state()
             .topics
             .iter()
-            .map(|topic| (&topic.config.name, topic_json(&topic.config)))
+            .map(|topic| (&topic.config.name, TopicSettings::new(&topic.config)))
             .collect();
         self.succeed_with_json(
             caller,

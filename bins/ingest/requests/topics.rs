@@ -152,6 +152,7 @@ impl Broker {
                 log::info!("the topic {} (id {}) has {} queues", topic.name, topic.id.0, topic.queue_count())
             }
         }
+        self.touch_routes();
         self.groups.note_new_topic(&topic.name);
         self.rebalance_subscribers(&topic.name);
         self.append_twice(&Record::Topic(topic));

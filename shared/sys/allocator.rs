@@ -1,0 +1,12 @@
+//! The C library's allocator.
+
+/// Large buffers get pages of their own, which go back when they are freed. Left alone, glibc soon
+/// carves them from its heap, where the holes between them can grow to several times what is in use.
+pub fn keep_large_buffers_apart() {
+    #[cfg(target_env = "gnu")]
+    for (setting, bytes) in [(nix::libc::M_MMAP_THRESHOLD, 512 << 10), (nix::libc::M_TRIM_THRESHOLD, 4 << 20)]
+    {
+        // SAFETY: it takes two numbers, and locks the allocator while it changes them.
+        unsafe { nix::libc::mallopt(setting, bytes) };
+    }
+}

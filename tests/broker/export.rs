@@ -1,0 +1,100 @@
+//! `duemq export`, from one duemq to another.
+
+use std::process::Stdio;
+
+use duemq::process::Role;
+use duemq::wire::admin::{Action, Target};
+use duemq::wire::codes::{request, result};
+use duemq::wire::moving::SetClaim;
+use nix::sys::signal::{Signal, kill};
+use serde_json::Value;
+
+use crate::support::broker::{Broker, DUEMQ};
+use crate::support::messages::*;
+use crate::support::wait_until;
+
+fn two_brokers() -> (Broker, Broker, String) {
+    let (from, to) = (Broker::start("brokerName=from"), Broker::start("brokerName=to"));
+    to.client().update_topic("orders", 1, 6).unwrap();
+    let names = format!("{}:9876", to.ip);
+    (from, to, names)
+}
+
+#[test]
+fn what_fits_goes_and_is_no_earlier_and_the_rest_is_listed() {
+    let (from, to, names) = two_brokers();
+    let client = &mut from.client();
+    let id = send_with(
+        client,
+        "orders",
+        &[("TIMER_DELAY_SEC", "31536000"), ("KEYS", "year"), ("TAGS", "tag")],
+        "year",
+    )
+    .unwrap();
+    send_with(client, "orders", &[("DELAY", "3"), ("DUEMQ_REPLACE_KEY", "hour")], "hour").unwrap();
+    send_with(client, "orders", &[("TIMER_DELAY_SEC", "50")], "soon").unwrap();
+    send(client, "unknown-there", 3, "stays").unwrap();
+    let dues = |broker: &Broker| -> Vec<_> {
+        broker.json(&["pending", "-t", "orders"]).iter().map(|row| row["due_ms"].as_i64().unwrap()).collect()
+    };
+    let before = dues(&from);
+
+    assert!(from.failure(&["export", "--to", &names]).contains("add --yes"));
+    assert_eq!(from.json(&["export", "--to", &names, "--dry-run"])[2]["exported"], 2);
+    assert_eq!((from.pending(), to.pending()), (4, 0));
+    let report = from.json(&["export", "--to", &names, "--yes"]);
+    let causes: Vec<_> = report.iter().filter_map(|row| row["stays_because"].as_str()).collect();
+    assert!(causes[0].contains("due soon") && causes[1].contains("no topic unknown-there"), "{causes:?}");
+    assert_eq!((from.pending(), to.pending()), (2, 2));
+    assert!(before[1..].iter().zip(dues(&to)).all(|(&old, new)| (old..old + 30_000).contains(&new)));
+    from.await_verdict(&[&id], "exported", "another broker");
+    assert_eq!(act(client, key("orders", "year"), Action::Cancel).unwrap().done, 0);
+    assert_eq!(
+        ["year", "hour"].map(|name| act(&mut to.client(), key("orders", name), Action::Cancel).unwrap().done),
+        [1, 1]
+    );
+}
+
+#[test]
+fn an_interrupted_export_goes_on_with_nothing_lost_or_doubled() {
+    let (mut from, to, names) = two_brokers();
+    let count = 3000;
+    flood_with(&mut from.client(), "orders", count, 10, |number| {
+        join(&[("DELAY", "3"), ("UNIQ_KEY", &format!("id{number}"))])
+    });
+    let claimed = |from: &Broker| {
+        from.client().ask::<Value>(request::CLAIM, &SetClaim::default()).unwrap()["positions"]
+            .as_array()
+            .unwrap()
+            .len()
+    };
+    // The other broker gets a batch that the export never hears the answer to.
+    loop {
+        let mut export = from
+            .command(DUEMQ)
+            .args(["export", "--to", &names, "--yes"])
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap();
+        wait_until("a batch to arrive", || to.pending() > 0);
+        let frozen = to.freeze(Role::Ingest);
+        std::thread::sleep(std::time::Duration::from_millis(200));
+        export.kill().and_then(|()| export.wait()).unwrap();
+        kill(frozen, Signal::SIGCONT).unwrap();
+        if claimed(&from) > 0 {
+            break;
+        }
+        assert!(from.pending() > 0, "the export was too quick to interrupt");
+    }
+    from.crash();
+    from.up();
+    let first = from.json(&["pending", "--limit", "1"])[0]["msg_id"].as_str().unwrap().to_string();
+    assert_refused(
+        act(&mut from.client(), Target::Id(first), Action::Cancel),
+        result::BUSY,
+        "being exported",
+    );
+    from.await_finding("export", "on the way to to");
+    from.json(&["export", "--to", &names, "--yes"]);
+    assert_eq!((from.pending(), to.pending(), claimed(&from)), (0, count as u64, 0));
+}

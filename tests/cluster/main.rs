@@ -1,0 +1,9 @@
+//! Several brokers at once. `run` beside this file provides what they need.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod moving_in;
+mod moving_out;
+mod name_servers;
+mod stock;
