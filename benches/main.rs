@@ -9,11 +9,12 @@ mod disturbances;
 mod host;
 mod load;
 mod race;
+mod replicas;
 mod restart;
 mod scale;
 mod timers;
 
-const BENCHMARKS: [(&str, fn()); 21] = [
+const BENCHMARKS: [(&str, fn()); 23] = [
     ("race", race::run),
     ("curve", race::curve::run),
     ("stock-client", race::stock_client::run),
@@ -35,6 +36,8 @@ const BENCHMARKS: [(&str, fn()); 21] = [
     ("mend", cancels::mend),
     ("brake", disturbances::brake),
     ("diagnosis", diagnosis::run),
+    ("replicas", replicas::throughput),
+    ("failover", replicas::failover),
 ];
 
 fn main() {

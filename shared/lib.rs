@@ -10,6 +10,7 @@ pub mod limits;
 pub mod link;
 pub mod log;
 pub mod process;
+pub mod replication;
 pub mod sorted;
 pub mod sql;
 pub mod state;

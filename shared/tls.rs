@@ -10,11 +10,17 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::WebPkiClientVerifier;
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, ServerConfig, SignatureScheme};
 
-use crate::config::{ClientAuth, Tls, read_small_file};
+use crate::config::{ClientAuth, Tls, TlsFiles, read_small_file};
 
 #[allow(deprecated, reason = "the provider with post-quantum key exchange takes minutes more to build")]
 fn provider() -> Arc<CryptoProvider> {
     crypto::ring::default_provider().into()
+}
+
+/// `None` if TLS is off.
+pub fn server_from_files(tls: &Tls) -> Result<Option<Arc<ServerConfig>>> {
+    let files = tls.server_files().iter().map(|path| read_small_file(path)).collect::<Result<Vec<_>>>()?;
+    (!files.is_empty()).then(|| server(tls, &files)).transpose()
 }
 
 /// `files` holds what is in `Tls::server_files`.
@@ -68,6 +74,25 @@ pub fn client(tls: &Tls) -> Result<Arc<ClientConfig>> {
         _ => builder.with_no_client_auth(),
     };
     Ok(config.into())
+}
+
+pub fn for_etcd(files: &TlsFiles) -> Result<ureq::tls::TlsConfig> {
+    use ureq::tls::{Certificate, ClientCert, PrivateKey, TlsConfig};
+    let read = |path, name| -> Result<Vec<_>> {
+        let found = certificates(&read_small_file(path)?).context(name)?;
+        Ok(found.iter().map(|der| Certificate::from_der(der).to_owned()).collect())
+    };
+    let trusted =
+        files.trusted.as_deref().map(|path| read(path, "etcdTrustCertPath")).transpose()?.unwrap_or_default();
+    let mut config =
+        TlsConfig::builder().unversioned_rustls_crypto_provider(provider()).root_certs(trusted.into());
+    if let (Some(chain), Some(own_key)) = (&files.certificate, &files.key) {
+        let pem = read_small_file(own_key)?;
+        key(&pem).context("etcdKeyPath")?;
+        let own_key = PrivateKey::from_pem(text(&pem).as_bytes())?;
+        config = config.client_cert(Some(ClientCert::new_with_certs(&read(chain, "etcdCertPath")?, own_key)));
+    }
+    Ok(config.build())
 }
 
 fn text(pem: &[u8]) -> String {

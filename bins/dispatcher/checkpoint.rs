@@ -22,6 +22,12 @@ const TIME_BETWEEN: Duration = Duration::from_secs(20);
 /// Where to go on. `known` is how far an earlier dispatcher got for the same ingest.
 pub fn resume(log: &Log, known: Position) -> Result<Checkpoint> {
     let layout = &log.store().layout;
+    if layout.stale_indexes().exists() {
+        if_found(fs::remove_dir_all(layout.indexes())).context("cannot remove the indexes")?;
+        sync_directory(layout.root())?;
+        fs::remove_file(layout.stale_indexes())?;
+        return Ok(Checkpoint::default());
+    }
     match Checkpoint::read(layout) {
         Some(checkpoint) if checkpoint.fits(log) && checkpoint.next >= known => return Ok(checkpoint),
         _ if known > Position::default() => return Ok(Checkpoint { next: known, last: None }),

@@ -176,10 +176,13 @@ fn each_page(
     let Some(queues) = client.queues(topic)? else { return groups::report(client, &choice.group).map(|_| 0) };
     let has_id = |letter: &Received| {
         let own = OffsetId::new(letter.store_host, letter.position);
-        choice.id.as_ref().is_none_or(|id| {
-            [&id_of(letter), own.as_str(), letter.property(ORIGINAL_ID).unwrap_or_default()]
-                .contains(&id.trim())
-        })
+        // After a failover, the address in it is another.
+        let is_own =
+            |id: &str| id.len() == own.as_str().len() && id.ends_with(&format!("{:016X}", letter.position.0));
+        let is_named = |id| {
+            is_own(id) || [&id_of(letter), letter.property(ORIGINAL_ID).unwrap_or_default()].contains(&id)
+        };
+        choice.id.as_deref().map(str::trim).is_none_or(is_named)
     };
     let mut count = 0;
     for queue in 0..queues.read_queue_nums {

@@ -5,6 +5,7 @@ mod bench;
 mod brakes;
 mod check_config;
 mod clock;
+mod cluster;
 mod console;
 mod consume;
 mod context;
@@ -109,6 +110,11 @@ enum Command {
     Verify,
     /// Copy the store, running or not, to a new directory
     Backup(offline::backup::Arguments),
+    /// Show the replicas and their leaders, or change the leader
+    #[command(subcommand)]
+    Cluster(cluster::Command),
+    /// Make this standby the leader
+    Promote(cluster::Promote),
     /// Copy the topics and groups of a running RocketMQ broker, or say what it still holds
     Migrate(moving::migrate::Arguments),
     /// Bring over the topics, groups, offsets and messages of a stopped RocketMQ broker's store
@@ -187,6 +193,8 @@ fn run(options: &Options, command: Command) -> Result<ExitCode> {
         Command::Completions { shell } => manual::completions(Arguments::command(), shell),
         Command::Manual => manual::page(Arguments::command()),
         Command::Up => up::run(options),
+        Command::Cluster(command) => cluster::run(options, &command),
+        Command::Promote(arguments) => cluster::promote(options, &arguments),
         Command::Inquire => inquire::answer(options),
         Command::Migrate(arguments) => moving::migrate::run(options, &arguments),
         Command::Import(arguments) => moving::import::run(options, &arguments),

@@ -19,6 +19,7 @@ use crate::peers::{Delivery, Indexing, Lanes};
 use crate::progress::Progress;
 use crate::rates::Rates;
 use crate::registrar::Registrar;
+use crate::replication::Replicas;
 use crate::requests::{Checks, Emptying, Inquiries, Locks, RefusedSends, Relays, UnloggedOffsets};
 use crate::resends::Resends;
 use crate::store::Ledger;
@@ -57,6 +58,8 @@ pub struct Broker {
     pub indexing: Indexing,
     pub delivery: Delivery,
     pub lanes: Lanes,
+    /// `None` if no follower may connect.
+    pub replicas: Option<Replicas>,
     pub complaints: Complaints,
     pub pulse: Pulse,
     /// Something should not wait for the next tick, such as a new lane for its scheduler.
@@ -70,7 +73,7 @@ impl Broker {
 
     /// Sends wait before the budget is spent, which leaves the rest of it to releases.
     pub fn has_room_for_sends(&self) -> bool {
-        self.ledger.dirty() < self.ledger.dirty_budget / 4 * 3
+        self.ledger.dirty() < self.ledger.dirty_budget / 4 * 3 && self.followers_keep_up()
     }
 
     pub fn read_clock(&mut self) {
@@ -103,6 +106,9 @@ impl Broker {
 
     /// Lets the other processes get on with what has changed.
     pub fn serve_peers(&mut self) {
+        if !self.ledger.is_confirmed() {
+            return;
+        }
         let edge = self.edge();
         self.indexing.assign(edge);
         self.hand_out_jobs();
@@ -124,7 +130,7 @@ impl Broker {
         counters.set(Counter::DirtyBudget, self.ledger.dirty_budget);
         counters.set(Counter::Connections, self.clients.count() as u64);
         counters.set(Counter::BufferedBytes, self.clients.buffered as u64);
-        counters.set(Counter::Committed, self.ledger.committed().0);
+        counters.set(Counter::Committed, self.ledger.log.end().0);
         counters.set(Counter::Indexed, self.indexing.indexed().0);
         counters.set(Counter::SyncingSince, self.ledger.syncing_since().unwrap_or(0) as u64);
         counters.set(Counter::DiskFull, self.ledger.space.shortage().is_some().into());

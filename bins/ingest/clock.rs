@@ -9,6 +9,9 @@ use twox_hash::XxHash3_64;
 /// Two clocks are never read at the same instant. A smaller difference than this is not a step.
 const NOISE_MICROS: i64 = 250;
 
+/// A new leader whose clock is further ahead than this keeps to the last leader's time.
+const SKEW_MICROS: i64 = 50_000;
+
 /// The wall clock and the time since boot, read together.
 #[derive(Clone, Copy, Debug)]
 pub struct Reading {
@@ -36,19 +39,51 @@ pub fn boot_id() -> std::io::Result<u64> {
 pub struct Clock {
     mark: ClockMark,
     max_step: i64,
+    /// A hold ends once the wall clock is this near.
+    near: i64,
     now: Time,
 }
 
 impl Clock {
     /// `stored` and `latest` are the log's last mark and the last time in it.
     pub fn resume(stored: ClockMark, latest: Time, boot: u64, max_step: Duration, reading: Reading) -> Clock {
+        Clock::start(
+            Clock::carried_on(stored, latest, boot, reading),
+            max_step,
+            max_step.as_micros() as i64,
+            reading,
+        )
+    }
+
+    /// For a replica. If it has followed, `lead` is how far its clock was ahead of the last leader's time.
+    pub fn take_over(
+        stored: ClockMark,
+        latest: Time,
+        boot: u64,
+        max_step: Duration,
+        reading: Reading,
+        lead: Option<i64>,
+    ) -> Clock {
+        let mark = match lead.map(|lead| if lead > SKEW_MICROS { lead } else { 0 }) {
+            Some(held_back) => {
+                ClockMark { boot, boot_offset: reading.wall.0 - held_back - reading.since_boot, held_back }
+            }
+            None => Clock::carried_on(stored, latest, boot, reading),
+        };
+        Clock::start(mark, max_step, SKEW_MICROS, reading)
+    }
+
+    fn carried_on(stored: ClockMark, latest: Time, boot: u64, reading: Reading) -> ClockMark {
         // Across a reboot nothing tells a step from downtime, but a clock that was ahead may still be.
         let still_ahead = reading.wall.0 - stored.held_back >= latest.0;
         let held_back = if still_ahead { stored.held_back } else { 0 };
         let rebooted =
             ClockMark { boot, boot_offset: reading.wall.0 - held_back - reading.since_boot, held_back };
-        let mark = if stored.boot == boot { stored } else { rebooted };
-        let mut clock = Clock { mark, max_step: max_step.as_micros() as i64, now: reading.wall };
+        if stored.boot == boot { stored } else { rebooted }
+    }
+
+    fn start(mark: ClockMark, max_step: Duration, near: i64, reading: Reading) -> Clock {
+        let mut clock = Clock { mark, near, max_step: max_step.as_micros() as i64, now: reading.wall };
         clock.observe(reading);
         clock
     }
@@ -69,7 +104,7 @@ impl Clock {
     pub fn observe(&mut self, reading: Reading) {
         let by_elapsed_time = Time(reading.since_boot + self.mark.boot_offset);
         let step = reading.wall.0 - by_elapsed_time.0;
-        if step > self.max_step {
+        if step > if self.mark.held_back > 0 { self.near } else { self.max_step } {
             if (step - self.mark.held_back).abs() > NOISE_MICROS {
                 self.mark.held_back = step;
             }

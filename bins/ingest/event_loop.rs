@@ -8,6 +8,7 @@ use duemq::config::DirtyBudget;
 use duemq::index::IndexId;
 use duemq::lane::Lane;
 use duemq::process::{Counter, Pulse, Role, Runtime};
+use duemq::replication::Standing;
 use duemq::store::Lock;
 use duemq::units::micros_since_boot;
 use mio::event::Event;
@@ -38,6 +39,8 @@ pub struct EventLoop {
     next_tick: Instant,
     ticks: u64,
     stopping: bool,
+    is_signalled: bool,
+    standing: Option<Standing>,
     _lock: Lock,
 }
 
@@ -70,12 +73,14 @@ impl EventLoop {
             next_tick,
             ticks: 0,
             stopping: false,
+            is_signalled: false,
+            standing: None,
             _lock: lock,
         })
     }
 
     pub fn run(mut self) -> Result<()> {
-        let Broker { config, identity, ledger, pulse, .. } = &self.broker;
+        let Broker { config, identity, ledger, .. } = &self.broker;
         let addresses = config.network.listen_addresses();
         let names = addresses.get(2).map_or(String::new(), |names| format!(", name service on {names}"));
         let status = format!("broker on {} and {}{names}", addresses[0], addresses[1]);
@@ -85,7 +90,8 @@ impl EventLoop {
             identity.address
         );
         self.broker.publish_counters();
-        pulse.report(true, &status);
+        self.publish_standing()?;
+        self.broker.pulse.report(true, &status);
 
         let mut events = Events::with_capacity(1024);
         // Look-ups that were read before a stop get their answers too.
@@ -119,6 +125,13 @@ impl EventLoop {
         self.broker.read_clock();
         self.broker.ledger.collect_sync();
         events.iter().for_each(|event| self.handle(event));
+        self.broker.ship(false);
+        if events.iter().any(|event| Source::of(event.token()) == Source::Synced)
+            || !self.broker.ledger.is_confirmed()
+        {
+            // The news may be from etcd.
+            self.review_replicas()?;
+        }
         // Releases and their consumers first: reading requests is the long part of a busy round.
         self.broker.serve_peers();
         self.broker.ledger.write();
@@ -153,6 +166,7 @@ impl EventLoop {
 
     /// The counters first, so that a tool which reads the log sees all that a client was told.
     fn flush(&mut self) {
+        self.broker.ship(false);
         self.broker.publish_counters();
         self.broker.clients.flush(self.broker.ledger.committed());
     }
@@ -171,6 +185,9 @@ impl EventLoop {
                         broker.lanes.touch(lane);
                     }
                 }
+            }
+            Source::Peer(Role::Shipper) => {
+                broker.replicas.iter_mut().for_each(|replicas| replicas.receive(hung_up))
             }
             Source::Peer(Role::Delivery) => {
                 broker
@@ -197,7 +214,7 @@ impl EventLoop {
 
     fn on_signal(&mut self, signal: i32) {
         if signal != SIGHUP {
-            self.stopping = true;
+            (self.stopping, self.is_signalled) = (true, true);
             return;
         }
         match DirtyBudget::in_force(&self.runtime, Role::Ingest, |config| config.ingest_dirty) {
@@ -223,6 +240,12 @@ impl EventLoop {
             let role = arrival.0.role;
             let welcomed = match role {
                 Role::Ingest | Role::Console => continue,
+                Role::Shipper => match &mut broker.replicas {
+                    Some(replicas) => {
+                        hub.welcome(arrival, &store, registry).map(|link| replicas.connect(link))
+                    }
+                    None => continue,
+                },
                 Role::Dispatcher => {
                     hub.welcome(arrival, &store, registry).map(|link| broker.indexing.connect(link))
                 }
@@ -244,6 +267,9 @@ impl EventLoop {
     fn tick(&mut self, now: Instant) -> Result<()> {
         self.accept();
         self.welcome_peers();
+        self.review_replicas()?;
+        self.publish_standing()?;
+        self.broker.ship(true);
         let broker = &mut self.broker;
         broker.pulse.beat();
         broker.log_offsets();
@@ -283,29 +309,64 @@ impl EventLoop {
         Ok(())
     }
 
+    fn review_replicas(&mut self) -> Result<()> {
+        self.broker.review_replicas()?;
+        self.broker.ship(false);
+        self.stopping |= self.broker.replicas.as_ref().is_some_and(|replicas| replicas.is_handing_over);
+        Ok(())
+    }
+
+    fn publish_standing(&mut self) -> Result<()> {
+        let standing = self.broker.replicas.as_ref().map(|replicas| replicas.standing());
+        let trouble =
+            |standing: &Option<Standing>| standing.as_ref().and_then(|standing| standing.trouble.clone());
+        match (trouble(&self.standing), trouble(&standing)) {
+            (None, Some(cause)) => {
+                log::error!("{cause}; until that ends, requests are refused and nothing is released")
+            }
+            (Some(_), None) => log::info!("enough replicas are in sync again"),
+            _ => {}
+        }
+        if standing != self.standing {
+            self.runtime.publish_standing(standing.as_ref())?;
+            self.standing = standing;
+        }
+        Ok(())
+    }
+
     /// Every request that was read gets its answer. The others see a reset, and clients send them again.
     fn stop(mut self, events: &mut Events) -> Result<()> {
         self.broker.registrar.stop();
         self.broker.log_offsets();
         self.broker.dismiss_waiting();
         self.broker.ledger.close();
-        self.broker.publish_counters();
         let deadline = Instant::now() + LAST_ANSWERS;
-        self.broker.clients.flush(self.broker.ledger.committed());
-        while self.broker.clients.has_unsent() && Instant::now() < deadline {
+        self.flush();
+        while (self.broker.clients.has_unsent()
+            || self.broker.ledger.committed() < self.broker.ledger.written())
+            && Instant::now() < deadline
+        {
             self.wait(events, deadline)?;
             for event in events.iter() {
-                if let Source::Client(id) = Source::of(event.token()) {
-                    self.broker.clients.mark_writable(id);
+                match Source::of(event.token()) {
+                    Source::Client(id) => self.broker.clients.mark_writable(id),
+                    Source::Peer(Role::Shipper) => self.handle(event),
+                    _ => {}
                 }
             }
-            self.broker.clients.flush(self.broker.ledger.committed());
+            self.flush();
+        }
+        if self.is_signalled {
+            self.broker.replicas.iter().for_each(|replicas| replicas.leave());
         }
         self.broker.audit.tick();
         if self.broker.clients.count() > 0 {
             std::thread::sleep(QUIET_BEFORE_RESET);
         }
         log::info!("stopped, with {} messages pending", self.broker.ledger.state().pending());
+        if !self.is_signalled {
+            crate::replication::restart();
+        }
         Ok(())
     }
 }

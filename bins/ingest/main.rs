@@ -13,8 +13,10 @@ mod progress;
 mod rates;
 mod registrar;
 mod reloaded;
+mod replication;
 mod requests;
 mod resends;
+mod routes;
 mod source;
 mod start;
 mod store;
@@ -36,5 +38,5 @@ struct Arguments {
 fn main() -> ExitCode {
     let Arguments { location } = Arguments::parse();
     duemq::sys::allocator::keep_large_buffers_apart();
-    process::run(Role::Ingest, || start::start(&location)?.run())
+    process::run(Role::Ingest, || start::start(&location)?.map_or(Ok(()), event_loop::EventLoop::run))
 }

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use crossbeam::channel::{Receiver, RecvTimeoutError, Sender, bounded};
 use duemq::config::Config;
+use duemq::replication::Lineage;
 use duemq::state::TopicConfig;
 use duemq::units::{Time, TopicId};
 use duemq::wire::bodies::TopicSettings;
@@ -21,6 +22,8 @@ use serde_json::json;
 
 /// A name server drops a broker after 120 s of silence.
 const RENEW: Duration = Duration::from_secs(30);
+/// A name server of RocketMQ 4 believes whoever spoke last, which may be a leader that does not know that it was replaced.
+const RENEW_AMONG_REPLICAS: Duration = Duration::from_secs(3);
 const LOOK: Duration = Duration::from_millis(500);
 const PATIENCE: Duration = Duration::from_secs(5);
 const PATIENCE_AT_STOP: Duration = Duration::from_millis(500);
@@ -42,13 +45,14 @@ pub struct Registrar {
 }
 
 impl Registrar {
-    pub fn start(config: &Config, identity: &Identity) -> Registrar {
+    pub fn start(config: &Config, identity: &Identity, lineage: &Lineage) -> Registrar {
         let start = |server: &String| {
             let ((routes, untaken), is_registered) = (bounded(1), Arc::<AtomicBool>::default());
             let agent = Agent {
                 server: server.clone(),
                 config: config.clone(),
                 identity: identity.clone(),
+                lineage: lineage.clone(),
                 is_registered: Arc::clone(&is_registered),
                 known: BTreeSet::new(),
             };
@@ -65,11 +69,11 @@ impl Registrar {
         };
         let lines: Vec<_> =
             config.network.name_servers.iter().filter(|server| !is_own(server)).map(start).collect();
-        Registrar { is_stale: !lines.is_empty(), lines }
+        Registrar { is_stale: true, lines }
     }
 
-    pub fn wants_routes(&self) -> bool {
-        self.is_stale && !self.lines.is_empty()
+    pub fn has_servers(&self) -> bool {
+        !self.lines.is_empty()
     }
 
     pub fn publish(&mut self, routes: Vec<TopicConfig>) {
@@ -100,6 +104,7 @@ struct Agent {
     server: String,
     config: Config,
     identity: Identity,
+    lineage: Lineage,
     is_registered: Arc<AtomicBool>,
     /// The topics that this server has been told of.
     known: BTreeSet<String>,
@@ -131,9 +136,9 @@ impl Agent {
         let mut client = Dialer { credentials: None, ..Dialer::of(&self.config)? }.dial(&self.server)?;
         client.patience = PATIENCE;
         let Identity { name, cluster, address } = &self.identity;
-        if let Some(other) =
-            client.brokers()?.remove(name).filter(|other| other.address != address.to_string())
-        {
+        let is_own =
+            |other: &str| self.lineage.addresses.iter().chain([address]).any(|own| own.to_string() == other);
+        if let Some(other) = client.brokers()?.remove(name).filter(|other| !is_own(&other.address)) {
             bail!("the broker at {} has the brokerName {name} there already", other.address);
         }
         let (mut version, mut renew_at) = (Time::now(), Instant::now());
@@ -146,7 +151,8 @@ impl Agent {
         loop {
             if Instant::now() >= renew_at {
                 self.register(&mut client, routes, version)?;
-                renew_at = Instant::now() + RENEW;
+                renew_at = Instant::now()
+                    + if self.lineage.addresses.len() > 1 { RENEW_AMONG_REPLICAS } else { RENEW };
             }
             match changes.recv_timeout(LOOK) {
                 Ok(newer) => (*routes, version, renew_at) = (newer, Time::now(), Instant::now()),
@@ -174,7 +180,7 @@ impl Agent {
                 client.call(request::DELETE_ROUTE, &[("topic", deleted.as_str().into())], &[])?;
             }
         }
-        let version = json!({ "counter": version.0, "timestamp": version.millis(), "stateVersion": 0 });
+        let version = json!({ "counter": version.0, "timestamp": version.millis(), "stateVersion": self.lineage.epoch() });
         let body = json!({ "filterServerList": [], "topicConfigSerializeWrapper": { "dataVersion": version, "topicConfigTable": table } });
         self.call(client, request::REGISTER, body.to_string().as_bytes())?;
         self.known = names;

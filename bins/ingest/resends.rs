@@ -30,6 +30,7 @@ pub struct Receipt {
 pub struct Resends {
     receipts: FxHashMap<u64, Receipt>,
     since: Instant,
+    learns_for: Duration,
 }
 
 impl Receipt {
@@ -44,7 +45,8 @@ impl Receipt {
 }
 
 impl Resends {
-    pub fn recall(log: &Log, now: Time) -> Resends {
+    /// With `has_replicas`, copies may still be on their way through other brokers.
+    pub fn recall(log: &Log, now: Time, has_replicas: bool) -> Resends {
         let mut latest = std::collections::VecDeque::new();
         for stored in log.scan(start_of_tail(log)).records() {
             if let Record::Message(message) = &stored.record
@@ -57,7 +59,11 @@ impl Resends {
                 latest.push_back((key, Receipt::new(stored.position, message.queue, message.placement)));
             }
         }
-        Resends { receipts: latest.into_iter().collect(), since: Instant::now() }
+        Resends {
+            receipts: latest.into_iter().collect(),
+            since: Instant::now(),
+            learns_for: if has_replicas { REMEMBERED_FOR } else { RECONNECTING_FOR },
+        }
     }
 
     /// A client's retry may go to another queue, and is the same in all else.
@@ -74,7 +80,7 @@ impl Resends {
     }
 
     pub fn remember(&mut self, properties: &str, body: &[u8], receipt: Receipt) {
-        if (1..2 * MOST_MESSAGES).contains(&self.receipts.len()) && self.since.elapsed() < RECONNECTING_FOR {
+        if (1..2 * MOST_MESSAGES).contains(&self.receipts.len()) && self.since.elapsed() < self.learns_for {
             let key = fingerprint(receipt.queue.topic, properties, crc32fast::hash(body));
             self.receipts.extend(key.map(|key| (key, receipt)));
         }

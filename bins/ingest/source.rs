@@ -29,6 +29,7 @@ impl Source {
             Source::Peer(Role::Dispatcher) => 3,
             Source::Peer(Role::Delivery) => 4,
             Source::Signal => 5,
+            Source::Peer(Role::Shipper) => 6,
             Source::Peer(Role::Scheduler(lane)) => FIRST_LANE + usize::from(lane.0),
             Source::Client(id) => FIRST_CLIENT + id as usize,
         })
@@ -42,6 +43,7 @@ impl Source {
             3 => Source::Peer(Role::Dispatcher),
             4 => Source::Peer(Role::Delivery),
             5 => Source::Signal,
+            6 => Source::Peer(Role::Shipper),
             FIRST_LANE..FIRST_CLIENT => Source::Peer(Role::Scheduler(Lane((token - FIRST_LANE) as u8))),
             _ => Source::Client((token - FIRST_CLIENT) as ClientId),
         }

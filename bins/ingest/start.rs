@@ -8,7 +8,7 @@ use duemq::log::Record;
 use duemq::process::{Counter, Location, Pulse, Role, Runtime};
 
 use duemq::state::TopicConfig;
-use duemq::store::{Secret, Store};
+use duemq::store::{FORMAT_WITH_PEERS, Secret, Store};
 use duemq::sys::inherit;
 use duemq::tls;
 use duemq::wire::TRACE_TOPIC;
@@ -24,15 +24,17 @@ use crate::net::Clients;
 use crate::peers::{Delivery, Hub, Indexing};
 use crate::rates::Rates;
 use crate::registrar::Registrar;
+use crate::replication::{Replicas, Standby};
 use crate::requests::{Inquiries, schema, settings};
 use crate::resends::Resends;
 use crate::store::retention::Retention;
 use crate::store::{Ledger, Recovered, Space, Syncer, recover};
 use crate::{reloaded, source};
 
-pub fn start(location: &Location) -> Result<EventLoop> {
-    let poll = Poll::new()?;
-    let signals = watch_signals(poll.registry())?;
+/// `None` if it was stopped as a follower.
+pub fn start(location: &Location) -> Result<Option<EventLoop>> {
+    let mut poll = Poll::new()?;
+    let mut signals = watch_signals(poll.registry())?;
     let (source, config) = read_settings(location)?;
     let has_crashed = has_crashed(&Runtime::of_store(&config.store));
     let address = if has_crashed { config.check_place()? } else { config.check()? };
@@ -42,10 +44,6 @@ pub fn start(location: &Location) -> Result<EventLoop> {
 
     config.store.create_directories()?;
     let lock = config.store.lock()?;
-    let store = match config.store.inspect()? {
-        Some(store) => store,
-        None => Store { layout: config.store.clone(), secret: Secret(getrandom::u64()?) },
-    };
     let runtime = Runtime::of_store(&config.store);
     runtime.create()?;
     let pulse = Pulse::start(&runtime, Role::Ingest)?;
@@ -63,9 +61,45 @@ pub fn start(location: &Location) -> Result<EventLoop> {
     let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
     setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files)?;
 
-    let Recovered { mut state, next_base, latest, damage } = recover(&store, &|| pulse.beat())?;
+    let waker = Arc::new(Waker::new(poll.registry(), source::Source::Synced.token())?);
+    let mut hub = Hub::open(&runtime, poll.registry())?;
+    runtime.publish_standing(None)?;
+    let standby = Standby {
+        config: &config,
+        address,
+        runtime: &runtime,
+        pulse: &pulse,
+        poll: &mut poll,
+        waker: &waker,
+        signals: &mut signals,
+        hub: &mut hub,
+        listeners: &listeners,
+    };
+    let Some(mandate) = standby.await_mandate()? else { return Ok(None) };
+
+    let store = match config.store.inspect()? {
+        Some(store) => store,
+        None => Store { layout: config.store.clone(), secret: Secret(getrandom::u64()?) },
+    };
+    let mut recovered = recover(&store, &|| pulse.beat())?;
+    if config.replication.is_required() && config.store.format()? < FORMAT_WITH_PEERS {
+        log::warn!(
+            "the store gets format {FORMAT_WITH_PEERS}, which replicas need and an older duemq refuses"
+        );
+        store.write_identity(FORMAT_WITH_PEERS)?;
+    }
+    let has_terms = !recovered.state.lineage.terms.is_empty()
+        || (config.replication.ships && config.store.format()? >= FORMAT_WITH_PEERS);
+    if has_terms {
+        mandate.begin_term(&mut recovered, &config, address)?;
+    }
+    let Recovered { mut state, next_base, latest, damage, .. } = recovered;
     pulse.counters.add(Counter::Damaged, damage.len() as u64);
-    let clock = Clock::resume(state.clock, latest, boot_id()?, config.max_clock_step, Reading::take());
+    let lead = Some(mandate.membership.clock_lead).filter(|_| mandate.membership.has_followed);
+    let clock = match state.lineage.epoch() {
+        0 => Clock::resume(state.clock, latest, boot_id()?, config.max_clock_step, Reading::take()),
+        _ => Clock::take_over(state.clock, latest, boot_id()?, config.max_clock_step, Reading::take(), lead),
+    };
     let config = settings::at_start(&source, &mut state)?;
     // These changes reach the log in the new segment's snapshot.
     state.apply(&Record::Clock(clock.mark()));
@@ -75,7 +109,6 @@ pub fn start(location: &Location) -> Result<EventLoop> {
         }
         state.apply(&Record::Levels(change));
     }
-    let waker = Arc::new(Waker::new(poll.registry(), source::Source::Synced.token())?);
     let syncers_waker = waker.clone();
     let syncer = Syncer::start(move || syncers_waker.wake().expect("the main loop outlives every sync"))?;
     let space =
@@ -87,7 +120,16 @@ pub fn start(location: &Location) -> Result<EventLoop> {
     ledger.syncs_in_lulls = config.flush == Flush::Sync;
     ledger.tallies = Some(runtime.create_tallies()?);
 
-    let hub = Hub::open(&runtime, poll.registry())?;
+    let epoch = ledger.state().lineage.epoch();
+    let replicas = (has_terms || config.replication.ships)
+        .then(|| Replicas::new(mandate, &config, address, epoch))
+        .transpose()?
+        .filter(|_| config.replication.ships);
+    let awaits_followers = replicas.as_ref().is_some_and(Replicas::are_awaited);
+    if awaits_followers {
+        log::info!("leading in epoch {epoch}");
+        ledger.await_followers();
+    }
     let identity =
         Identity { cluster: config.cluster_name.clone(), name: config.broker_name.clone(), address };
     let mut broker = Broker {
@@ -98,7 +140,8 @@ pub fn start(location: &Location) -> Result<EventLoop> {
         relays: Default::default(),
         emptying: None,
         source,
-        registrar: Registrar::start(&config, &identity),
+        registrar: Registrar::start(&config, &identity, &ledger.state().lineage),
+        replicas,
         inquiries: Inquiries::new(&runtime)?,
         waker,
         identity,
@@ -106,9 +149,9 @@ pub fn start(location: &Location) -> Result<EventLoop> {
         acl,
         denials: Default::default(),
         audit: Default::default(),
-        indexing: Indexing::new(ledger.state(), ledger.committed()),
+        indexing: Indexing::new(ledger.state(), ledger.log.end()),
         delivery: Delivery::new(),
-        resends: Resends::recall(&ledger.log, clock.now()),
+        resends: Resends::recall(&ledger.log, clock.now(), awaits_followers),
         retention: Retention::new(config.retention.clone()),
         lanes: Default::default(),
         waiting: Default::default(),
@@ -128,7 +171,7 @@ pub fn start(location: &Location) -> Result<EventLoop> {
     if broker.config.creates_trace_topic && topics.named(TRACE_TOPIC).is_none() {
         broker.store_topic(TopicConfig::new(topics.next_id(), TRACE_TOPIC, 1))?;
     }
-    EventLoop::new(poll, signals, hub, runtime, broker, lock)
+    EventLoop::new(poll, signals, hub, runtime, broker, lock).map(Some)
 }
 
 fn has_crashed(runtime: &Runtime) -> bool {

@@ -30,6 +30,8 @@ pub fn need_of(code: i32) -> Option<Need> {
         SEND | SEND_SHORT | SEND_BATCH | SEND_REPLY | SEND_REPLY_SHORT => Need::Send,
         // RocketMQ's name server asks for no signature, so some clients give none.
         ROUTE => Need::Nothing,
+        // It is signed with the replicationSecret.
+        FORWARDED => Need::Nothing,
         CLUSTER | TOPIC_LIST | CLUSTER_TOPICS | READ_NAME_SETTING | NAME_SETTINGS | CHECK_FILTER
         | RUNTIME | LEVELS | SOURCES | READ_CONFIG => Need::Account,
         RECALL => Need::Topic(Perm::PUB),

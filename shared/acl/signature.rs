@@ -35,6 +35,11 @@ impl Secret {
         Secret(bytes.into())
     }
 
+    /// For a server that wants the secret itself.
+    pub fn reveal(&self) -> std::borrow::Cow<'_, str> {
+        String::from_utf8_lossy(&self.0)
+    }
+
     pub fn sign(&self, mut fields: Vec<(&str, &str)>, body: &[u8]) -> String {
         fields.sort_unstable();
         STANDARD.encode(self.digest(fields.iter(), body).finalize().into_bytes())

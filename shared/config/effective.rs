@@ -47,6 +47,7 @@ impl Config {
         let mut all: Vec<_> = fixed
             .into_iter()
             .chain(self.security.in_effect())
+            .chain(self.replication.in_effect())
             .chain(live::KEYS.map(|(key, show)| (key, show(self))))
             .collect();
         all.sort();

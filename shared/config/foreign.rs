@@ -20,7 +20,8 @@ const FOLKLORE: [(&str, &str); 7] = [
 
 const NO_ACCESS_CONTROL: &str =
     "duemq has RocketMQ's first kind of access control only: write aclEnable=true";
-const NO_REPLICAS: &str = "duemq has no replicas, and would keep one copy of each message";
+const NO_REPLICAS: &str =
+    "duemq has other settings for replicas: replicaOf or etcdEndpoints, and minInSyncReplicas";
 const SWITCHES_NOT_KEPT: [(&str, &str); 7] = [
     ("authenticationEnabled", NO_ACCESS_CONTROL),
     ("authorizationEnabled", NO_ACCESS_CONTROL),
@@ -33,29 +34,13 @@ const SWITCHES_NOT_KEPT: [(&str, &str); 7] = [
 
 /// Running without these would quietly break what the file asks for.
 pub(super) fn refuse_unkept_promises(settings: &mut Settings) -> Result<()> {
-    settings.take("brokerId", |text| {
-        ensure!(number(0..=u64::MAX)(text)? == 0, "duemq runs as a master only, whose id is 0");
-        Ok(())
-    })?;
-    let role = settings.take("brokerRole", |text| {
-        ensure!(
-            text.eq_ignore_ascii_case("ASYNC_MASTER"),
-            "{NO_REPLICAS}; write ASYNC_MASTER if that will do"
-        );
-        Ok(())
-    })?;
-    settings.warnings.extend(
-        role.map(|()| {
-            "brokerRole is ASYNC_MASTER, and there is no replica: this host has the only copy".into()
-        }),
-    );
     for (key, cause) in SWITCHES_NOT_KEPT {
         settings.take(key, |text| {
             ensure!(!boolean(text)?, cause);
             Ok(())
         })?;
     }
-    for key in ["totalReplicas", "inSyncReplicas", "minInSyncReplicas"] {
+    for key in ["totalReplicas", "inSyncReplicas"] {
         settings.take(key, |text| {
             ensure!(number(0..=u64::MAX)(text)? <= 1, NO_REPLICAS);
             Ok(())

@@ -7,6 +7,7 @@ mod file;
 mod foreign;
 pub mod live;
 mod network;
+mod replication;
 mod security;
 #[cfg(test)]
 mod tests;
@@ -24,7 +25,8 @@ pub use console::Console;
 pub use dirty::DirtyBudget;
 use file::{Settings, boolean, choice, name, number, path, size};
 pub use network::{Network, servers};
-pub use security::{ClientAuth, Security, Tls, TlsMode};
+pub use replication::{Etcd, Replication};
+pub use security::{ClientAuth, Security, Tls, TlsFiles, TlsMode};
 
 use crate::levels::LevelTable;
 use crate::limits;
@@ -71,6 +73,7 @@ pub struct Config {
     pub network: Network,
     pub console: Console,
     pub security: Security,
+    pub replication: Replication,
     pub store: Layout,
     pub segment_size: u64,
     pub flush: Flush,
@@ -142,6 +145,7 @@ impl Config {
     /// What a start checks on this host before it changes anything. It gives the address for clients.
     pub fn check(&self) -> Result<SocketAddr> {
         self.security.check_files()?;
+        self.replication.etcd.iter().try_for_each(|etcd| crate::tls::for_etcd(&etcd.tls).map(drop))?;
         self.check_place()
     }
 
@@ -161,14 +165,16 @@ fn interpret(mut settings: Settings, path: Option<&Path>) -> Result<Config> {
         .for_each(|key| settings.ignore_if_empty(key));
     settings.alias("mapedFileSizeCommitLog", "mappedFileSizeCommitLog")?;
     let network = Network::take(&mut settings)?;
+    let security = Security::take(&mut settings, path)?;
     let flush = choice(&[("SYNC_FLUSH", Flush::Sync), ("ASYNC_FLUSH", Flush::Async)]);
     let overflow = choice(&[("clamp", Overflow::Clamp), ("reject", Overflow::Reject)]);
     Ok(Config {
         cluster_name: settings.take("brokerClusterName", name)?.unwrap_or_else(|| "DefaultCluster".into()),
         broker_name: settings.take("brokerName", name)?.unwrap_or_else(|| "duemq".into()),
         console: Console::take(&mut settings, &network)?,
+        replication: Replication::take(&mut settings, &network, &security, path)?,
         network,
-        security: Security::take(&mut settings, path)?,
+        security,
         store: take_layout(&mut settings, path)?,
         segment_size: settings.take("mappedFileSizeCommitLog", size(64 * KIB..=2 * GIB))?.unwrap_or(GIB),
         flush: settings.take("flushDiskType", flush)?.unwrap_or(Flush::Sync),

@@ -82,9 +82,7 @@ impl Security {
 
     pub fn check_files(&self) -> Result<()> {
         self.read_rules()?;
-        let files =
-            self.tls.server_files().iter().map(|path| read_small_file(path)).collect::<Result<Vec<_>>>()?;
-        if files.is_empty() { Ok(()) } else { crate::tls::server(&self.tls, &files).map(drop) }
+        crate::tls::server_from_files(&self.tls).map(drop)
     }
 
     pub(super) fn in_effect(&self) -> Vec<(&'static str, String)> {
@@ -110,19 +108,34 @@ impl Security {
     }
 }
 
+impl TlsFiles {
+    pub(super) fn take(
+        settings: &mut Settings,
+        file: Option<&Path>,
+        [certificate, key, trusted]: [&'static str; 3],
+    ) -> Result<TlsFiles> {
+        let files = TlsFiles {
+            certificate: settings.take(certificate, path(file))?,
+            key: settings.take(key, path(file))?,
+            trusted: settings.take(trusted, path(file))?,
+        };
+        ensure!(files.certificate.is_some() == files.key.is_some(), "set both {certificate} and {key}");
+        Ok(files)
+    }
+}
+
 impl Tls {
     fn take(settings: &mut Settings, file: Option<&Path>) -> Result<Tls> {
-        let mut files = |[certificate, key, trusted]: [&'static str; 3]| {
-            let files = TlsFiles {
-                certificate: settings.take(certificate, path(file))?,
-                key: settings.take(key, path(file))?,
-                trusted: settings.take(trusted, path(file))?,
-            };
-            ensure!(files.certificate.is_some() == files.key.is_some(), "set both {certificate} and {key}");
-            Ok(files)
-        };
-        let server = files(["tls.server.certPath", "tls.server.keyPath", "tls.server.trustCertPath"])?;
-        let client = files(["tls.client.certPath", "tls.client.keyPath", "tls.client.trustCertPath"])?;
+        let server = TlsFiles::take(
+            settings,
+            file,
+            ["tls.server.certPath", "tls.server.keyPath", "tls.server.trustCertPath"],
+        )?;
+        let client = TlsFiles::take(
+            settings,
+            file,
+            ["tls.client.certPath", "tls.client.keyPath", "tls.client.trustCertPath"],
+        )?;
         let modes = choice(&[
             ("disabled", TlsMode::Disabled),
             ("permissive", TlsMode::Permissive),

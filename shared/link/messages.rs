@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::index::{IndexId, Parked};
 use crate::lane::Lane;
+use crate::replication::Member;
 use crate::sorted::keys::Name;
 use crate::sorted::{Key, RunName};
 use crate::state::Sweeps;
@@ -230,3 +231,30 @@ pub const BYTES_PER_WORK: usize = 64 << 10;
 pub const ENTRIES_PER_JOB: usize = 1024;
 pub const TICKETS_PER_LOOK: usize = 32;
 pub const TICKETS_PER_SCAN: usize = 512;
+
+/// What the shipper is told, and tells each follower.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shipment {
+    /// The end of the last batch, synced or not.
+    pub written: Position,
+    /// Nothing after it has ever been committed.
+    pub floor: Position,
+    /// All before the floor is. It is not until the followers have the start of the term.
+    pub is_committed: bool,
+    /// Retention has thinned the log up to here.
+    pub horizon: Position,
+    pub snapshot: Position,
+    /// The broker's time less the time since boot, in microseconds.
+    pub boot_offset: i64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum FromShipper {
+    /// It has read `SHIPMENTS_PER_RECEIPT` more.
+    Receipt,
+    /// The follower has the log on its disk up to `end`, and lacks `lag` bytes of what is committed.
+    Copied { member: Member, is_grouped: bool, end: Position, lag: u64 },
+}
+
+/// Twice as many may be unread, which is far less than a channel holds.
+pub const SHIPMENTS_PER_RECEIPT: usize = 8;

@@ -2,7 +2,7 @@
 //!
 //! Messages travel over `ipc-channel`, which has no descriptor to poll. So each is followed by one
 //! byte on a Unix stream, the doorbell, which also tells at once that the other side has died.
-//! Every protocol in `messages` keeps at most two small messages unread, so a send never blocks.
+//! Every protocol in `messages` keeps only a few small messages unread, so a send never blocks.
 
 pub mod messages;
 mod peer;
@@ -25,6 +25,11 @@ use crate::store::Store;
 pub const SOCKET: &str = "ingest.sock";
 /// Processes of different versions of these protocols refuse each other.
 const VERSION: u32 = 2;
+
+/// What a follower's ingest answers to a peer that only a leader needs.
+pub const STAND_BY: u8 = 2;
+/// `Link::receive` gives no more at once.
+pub const MOST_AT_ONCE: usize = 16;
 
 pub trait Message: Serialize + DeserializeOwned {}
 impl<T: Serialize + DeserializeOwned> Message for T {}
@@ -92,9 +97,14 @@ impl<Out: Message, In: Message> Link<Out, In> {
         (&self.doorbell).write_all(&[1])
     }
 
+    /// For another thread to send with.
+    pub fn outlet(&self) -> io::Result<Outlet<Out>> {
+        Ok(Outlet { doorbell: self.doorbell.try_clone()?, sender: self.sender.clone() })
+    }
+
     /// The messages that have arrived. It does not wait.
     pub fn receive(&self) -> io::Result<Vec<In>> {
-        let rings = match (&self.doorbell).read(&mut [0; 16]) {
+        let rings = match (&self.doorbell).read(&mut [0; MOST_AT_ONCE]) {
             Ok(0) => return Err(ErrorKind::UnexpectedEof.into()),
             Err(error) if error.kind() == ErrorKind::WouldBlock => 0,
             rings => rings?,
@@ -107,5 +117,22 @@ impl<Out: Message, In: Message> Link<Out, In> {
 impl<Out, In> AsFd for Link<Out, In> {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.doorbell.as_fd()
+    }
+}
+
+pub struct Outlet<Out> {
+    doorbell: UnixStream,
+    sender: IpcSender<Out>,
+}
+
+impl<Out: Message> Outlet<Out> {
+    /// It may block. A failure ends the link, whose messages and rings would no longer pair up.
+    pub fn send(&self, message: Out) -> io::Result<()> {
+        let sent = self
+            .sender
+            .send(message)
+            .map_err(io::Error::other)
+            .and_then(|()| (&self.doorbell).write_all(&[1]));
+        sent.inspect_err(|_| drop(self.doorbell.shutdown(std::net::Shutdown::Both)))
     }
 }

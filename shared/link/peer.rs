@@ -12,7 +12,7 @@ use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use super::{Hello, Link, Message, SOCKET, VERSION, Welcome};
+use super::{Hello, Link, Message, SOCKET, STAND_BY, VERSION, Welcome};
 use crate::process::{Location, Pulse, Role, Runtime};
 use crate::store::Store;
 
@@ -68,7 +68,7 @@ impl Peer {
                     self.pulse.report(false, "waiting for ingest");
                     retry = FIRST_RETRY;
                 }
-                Ok(None) => break,
+                Ok(None) => retry = FIRST_RETRY,
                 Err(error) => {
                     log::debug!("ingest is not there: {error:#}");
                     retry = (retry * 2).min(LONGEST_RETRY);
@@ -78,7 +78,7 @@ impl Peer {
         Ok(())
     }
 
-    /// `None` if a signal came first.
+    /// `None` if a signal came first, or the time to stand by is over.
     fn connect<Out: Message, In: Message>(&self) -> Result<Option<(Link<Out, In>, Store)>> {
         let mut doorbell = UnixStream::connect(self.short_path.join(SOCKET))?;
         let (server, name) = IpcOneShotServer::<Welcome<Out, In>>::new()?;
@@ -93,10 +93,21 @@ impl Peer {
             }
         }
         // After this byte the welcome is waiting, so `accept` cannot block.
-        doorbell.read_exact(&mut [0])?;
+        let mut answer = [0];
+        doorbell.read_exact(&mut answer)?;
+        if answer == [STAND_BY] {
+            return self.stand_by(&doorbell).map(|()| None);
+        }
         doorbell.set_nonblocking(true)?;
         let (_, Welcome { store, sender, receiver }) = server.accept()?;
         Ok(Some((Link { doorbell, sender, receiver }, store)))
+    }
+
+    fn stand_by(&self, doorbell: &UnixStream) -> Result<()> {
+        self.pulse.report(true, "standing by");
+        while let Ready { stop: false, first: false } = self.sleep(&[doorbell.as_fd()], Pulse::INTERVAL)? {}
+        self.pulse.report(false, "waiting for ingest");
+        Ok(())
     }
 
     /// Waits for a message or for `other`, at most for `timeout` and never longer than a beat.

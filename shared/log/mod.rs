@@ -19,6 +19,9 @@ pub use tail::Tail;
 use crate::store::Store;
 use crate::units::{Position, Time};
 
+/// The last record of a full segment has this length.
+pub const SEAL_LEN: u64 = 24;
+
 /// The segments that existed when it was last refreshed, up to a position. Cloning shares the maps.
 #[derive(Clone)]
 pub struct Log {

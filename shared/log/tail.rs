@@ -8,6 +8,7 @@ use nix::unistd::{Whence, lseek};
 
 use super::{Found, Log, Record};
 use crate::limits;
+use crate::store::if_found;
 use crate::units::Position;
 
 pub enum Tail {
@@ -38,6 +39,13 @@ impl Tail {
             }
             beat();
         }
+        // In a copy, the batches tell what their writer had synced, which may be more.
+        if let Some(bytes) = if_found(std::fs::read(log.store().layout.copied()))? {
+            let copied = bytes.first_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes));
+            let snapshot_end = log.read(snapshot).map(|stored| stored.end()).unwrap_or_default();
+            synced = synced.min(Position(copied)).max(snapshot_end).max(last.first_record());
+        }
+
         // Before `synced` a bad record is damage. After it, it is a write that never finished.
         let (mut end, mut batch_end) = (synced, synced);
         for found in log.scan(synced) {

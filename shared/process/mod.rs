@@ -28,6 +28,8 @@ pub enum Role {
     Scheduler(Lane),
     /// It only watches, and the broker works without it.
     Console,
+    /// Only a broker that may have followers runs it.
+    Shipper,
 }
 
 impl Role {
@@ -38,6 +40,7 @@ impl Role {
             Role::Delivery => "duemq-delivery",
             Role::Scheduler(_) => "duemq-scheduler",
             Role::Console => "duemq",
+            Role::Shipper => "duemq-shipper",
         }
     }
 

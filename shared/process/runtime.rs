@@ -14,6 +14,7 @@ use super::{Counters, Role, Tallies};
 use crate::acl::signature::Secret;
 use crate::config::{Config, DirtyBudget, Source};
 use crate::lane::Lane;
+use crate::replication::Standing;
 use crate::store::{Layout, create_private_directory, if_found, side_file};
 
 /// Where the systemd units keep it.
@@ -113,8 +114,11 @@ impl Runtime {
 
     /// For a supervisor, before it starts anything.
     pub fn forget_last_run(&self) -> Result<()> {
-        let counters = Role::all(self.lanes()).chain([Role::Console]).map(|role| self.counters(role));
-        for path in counters.chain(["lanes", "settings", "tallies"].map(|name| self.path.join(name))) {
+        let counters =
+            Role::all(self.lanes()).chain([Role::Console, Role::Shipper]).map(|role| self.counters(role));
+        for path in counters
+            .chain(["lanes", "promotion", "settings", "standing", "tallies"].map(|name| self.path.join(name)))
+        {
             if_found(fs::remove_file(path))?;
         }
         Ok(())
@@ -155,6 +159,25 @@ impl Runtime {
 
     pub fn publish_settings(&self, source: &Source) -> Result<()> {
         side_file::write(&self.path.join("settings"), source).context("cannot write to the runtime directory")
+    }
+
+    /// `None` if the broker cannot have replicas.
+    pub fn standing(&self) -> Option<Standing> {
+        side_file::read(&self.path.join("standing"))
+    }
+
+    pub fn publish_standing(&self, standing: Option<&Standing>) -> Result<()> {
+        let path = self.path.join("standing");
+        match standing {
+            Some(standing) => side_file::write(&path, standing),
+            None => if_found(fs::remove_file(path)).map(drop),
+        }
+        .context("cannot write to the runtime directory")
+    }
+
+    /// `duemq promote` creates it, and a follower that can remove it leads.
+    pub fn promotion(&self) -> PathBuf {
+        self.path.join("promotion")
     }
 
     /// Signs the requests of commands on this host.

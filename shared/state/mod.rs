@@ -9,6 +9,7 @@ mod sweeps;
 mod topics;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::net::SocketAddr;
 use std::ops::Range;
 use std::time::Duration;
 
@@ -26,7 +27,9 @@ use crate::lane::{Lane, Ticket};
 use crate::levels::LevelTable;
 use crate::log::codec::{Field, get, stored_as_fields};
 use crate::log::{CloseReason, Placement, Record};
-use crate::units::{Queue, Time, TopicId};
+use crate::replication::Lineage;
+use crate::units::{Position, Queue, Time, TopicId};
+use crate::wire::message::OffsetId;
 use crate::wire::moving::Claim;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -56,6 +59,8 @@ pub struct State {
     /// How far each import has got.
     pub imports: BTreeMap<u64, u64>,
     pub claim: Claim,
+    /// It changes only between two segments, so no record but a snapshot has it.
+    pub lineage: Lineage,
 }
 
 /// All that it takes to commit a transaction, so that a commit waits for no disk.
@@ -240,6 +245,11 @@ impl State {
             offsets.end = offsets.end.min(next.unwrap_or(u64::MAX));
         }
         offsets
+    }
+
+    /// The position in an id of the broker at `own`, or of any that has led it.
+    pub fn position_of(&self, own: SocketAddr, id: &str) -> Option<Position> {
+        self.lineage.addresses_with(own).find_map(|broker| OffsetId::parse(broker, id))
     }
 
     pub fn fate(&self, ticket: Ticket) -> Fate {

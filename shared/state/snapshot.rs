@@ -22,6 +22,7 @@ const STRUCK: u8 = 13;
 const STINTS: u8 = 14;
 const IMPORTS: u8 = 15;
 const CLAIM: u8 = 16;
+const LINEAGE: u8 = 17;
 
 impl State {
     pub fn snapshot(&mut self) -> Vec<u8> {
@@ -56,6 +57,9 @@ impl State {
         // A store of an older format has none of these, and must not have their sections.
         if !self.stints.is_empty() {
             section(&mut out, STINTS, |out| self.stints.put(out));
+        }
+        if !self.lineage.terms.is_empty() {
+            section(&mut out, LINEAGE, |out| self.lineage.put(out));
         }
         if !self.imports.is_empty() {
             section(&mut out, IMPORTS, |out| self.imports.put(out));
@@ -122,6 +126,7 @@ impl State {
                 DELETED_TOPICS => state.deleted_topics = get(section)?,
                 STRUCK => state.struck = get(section)?,
                 STINTS => state.stints = get(section)?,
+                LINEAGE => state.lineage = get(section)?,
                 IMPORTS => state.imports = get(section)?,
                 CLAIM => state.claim = get(section)?,
                 _ => return None,

@@ -73,6 +73,16 @@ impl Layout {
         self.root.join("snapshot-hint")
     }
 
+    /// On a follower, how far its copy was on the disk.
+    pub fn copied(&self) -> PathBuf {
+        self.log.join("copied")
+    }
+
+    /// It tells the dispatcher that records which it may have indexed were cut off.
+    pub fn stale_indexes(&self) -> PathBuf {
+        self.root.join("stale-indexes")
+    }
+
     pub fn reserve(&self) -> PathBuf {
         self.log.join("reserve")
     }

@@ -72,7 +72,7 @@ impl Client {
         Dialer::default().dial_at("", address.into())
     }
 
-    pub(super) fn over(stream: Stream, credentials: Option<Credentials>) -> Client {
+    pub fn over(stream: Stream, credentials: Option<Credentials>) -> Client {
         Client {
             stream,
             credentials,
@@ -106,6 +106,16 @@ impl Client {
             }
         }
         self.last_opaque
+    }
+
+    /// What the next `flush` sends, for frames that are written already.
+    pub fn unsent(&mut self) -> &mut Vec<u8> {
+        &mut self.unsent
+    }
+
+    /// How much of an unfinished frame has arrived.
+    pub fn unread(&self) -> usize {
+        self.unread
     }
 
     pub fn flush(&mut self) -> io::Result<()> {
@@ -149,6 +159,14 @@ impl Client {
 
     /// Reads once, and passes on each frame without copying it. It says whether anything came in time.
     pub fn read_frames(&mut self, timeout: Duration, mut take: impl FnMut(Frame)) -> io::Result<bool> {
+        self.read_with_bytes(timeout, |frame, _| take(frame))
+    }
+
+    pub fn read_with_bytes(
+        &mut self,
+        timeout: Duration,
+        mut take: impl FnMut(Frame, &[u8]),
+    ) -> io::Result<bool> {
         self.flush()?;
         let timeout = timeout.max(Duration::from_micros(1));
         if std::mem::replace(&mut self.read_timeout, timeout) != timeout {
@@ -167,7 +185,7 @@ impl Client {
         };
         let mut rest = &self.buffer[..end];
         while let Some(extent) = Extent::of(rest).map_err(io::Error::other)?.filter(|e| e.end <= rest.len()) {
-            take(Frame::decode(rest, extent).map_err(io::Error::other)?);
+            take(Frame::decode(rest, extent).map_err(io::Error::other)?, &rest[..extent.end]);
             rest = &rest[extent.end..];
         }
         self.unread = rest.len();

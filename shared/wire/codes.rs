@@ -90,6 +90,8 @@ pub mod request {
     pub const IMPORT: i32 = 28_015;
     pub const CLAIM: i32 = 28_016;
     pub const INQUIRE: i32 = 28_017;
+    /// From a follower: the rest of the connection is that of the client that it names.
+    pub const FORWARDED: i32 = 28_018;
 }
 
 pub mod result {

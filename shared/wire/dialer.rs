@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use rustls::pki_types::ServerName;
-use rustls::{ClientConfig, ClientConnection, StreamOwned};
+use rustls::{ClientConfig, ClientConnection, ServerConnection, StreamOwned};
 
 use super::client::{Client, REPLY_TIMEOUT};
 use crate::acl::LOCAL_KEY;
 use crate::acl::signature::{Credentials, Secret};
-use crate::config::Config;
+use crate::config::{Config, Tls};
 use crate::process::Runtime;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -86,13 +86,36 @@ pub fn resolve(server: &str) -> Result<(&str, SocketAddr)> {
 pub enum Stream {
     Plain(TcpStream),
     Tls(Box<StreamOwned<ClientConnection, TcpStream>>),
+    AcceptedTls(Box<StreamOwned<ServerConnection, TcpStream>>),
 }
 
 impl Stream {
+    /// The serving side. The first byte tells whether the other side speaks TLS, which then has `patience` to send it.
+    pub fn accept(socket: TcpStream, tls: &Tls, patience: Duration) -> Result<Stream> {
+        const HANDSHAKE: u8 = 0x16;
+        let mut first = [0];
+        socket.set_nonblocking(false)?;
+        socket.set_nodelay(true)?;
+        socket.set_read_timeout(Some(patience))?;
+        socket.set_write_timeout(Some(REPLY_TIMEOUT))?;
+        socket.peek(&mut first)?;
+        if first != [HANDSHAKE] {
+            return Ok(Stream::Plain(socket));
+        }
+        let session = ServerConnection::new(
+            crate::tls::server_from_files(tls)?.context("it speaks TLS, which is off here")?,
+        )?;
+        Ok(Stream::AcceptedTls(StreamOwned::new(session, socket).into()))
+    }
+
+    pub fn is_plain(&self) -> bool {
+        matches!(self, Stream::Plain(_))
+    }
     pub fn socket(&self) -> &TcpStream {
         match self {
             Stream::Plain(socket) => socket,
             Stream::Tls(stream) => &stream.sock,
+            Stream::AcceptedTls(stream) => &stream.sock,
         }
     }
 }
@@ -102,6 +125,7 @@ impl Read for Stream {
         match self {
             Stream::Plain(socket) => socket.read(buffer),
             Stream::Tls(stream) => stream.read(buffer),
+            Stream::AcceptedTls(stream) => stream.read(buffer),
         }
     }
 }
@@ -111,6 +135,7 @@ impl Write for Stream {
         match self {
             Stream::Plain(socket) => socket.write(bytes),
             Stream::Tls(stream) => stream.write(bytes),
+            Stream::AcceptedTls(stream) => stream.write(bytes),
         }
     }
 
@@ -118,6 +143,7 @@ impl Write for Stream {
         match self {
             Stream::Plain(_) => Ok(()),
             Stream::Tls(stream) => stream.flush(),
+            Stream::AcceptedTls(stream) => stream.flush(),
         }
     }
 }

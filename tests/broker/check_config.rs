@@ -45,7 +45,7 @@ fn a_file_from_rocketmq_loads_and_runs_with_a_note_on_what_has_no_effect() {
 #[test]
 fn it_refuses_what_a_start_refuses_in_the_same_words() {
     for setting in
-        ["brokerRole=SYNC_MASTER", "messageDelayLevel=1s 1x", "storePathRootDir=rocketmq", "brokerIP1=10.0.0"]
+        ["brokerRole=SLAVE", "messageDelayLevel=1s 1x", "storePathRootDir=rocketmq", "brokerIP1=10.0.0"]
     {
         let broker = Broker::prepare(setting);
         fs::create_dir_all(broker.path("rocketmq/consumequeue")).unwrap();

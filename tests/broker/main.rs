@@ -31,6 +31,7 @@ mod refusals;
 mod retention;
 mod retries;
 mod schema;
+mod standby;
 mod starting;
 mod timers;
 mod tls;

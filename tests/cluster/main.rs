@@ -3,7 +3,11 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod chaos;
+
+mod failover;
 mod moving_in;
 mod moving_out;
 mod name_servers;
+mod network;
 mod stock;

@@ -7,8 +7,9 @@ use duemq::process::Role;
 use nix::sys::signal::Signal;
 use serde_json::Value;
 
-use crate::stock::{LEVELS, NEW, OLD, Server, Traffic, free_address};
+use crate::stock::{LEVELS, NEW, OLD, Server, Traffic};
 use crate::support::broker::Broker;
+use crate::support::free_address;
 use crate::support::messages::send_with;
 
 fn registered(name: &str, name_servers: &str) -> Broker {

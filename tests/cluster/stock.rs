@@ -1,9 +1,9 @@
 //! RocketMQ's servers and its Java client, as the tests use them.
 
 use std::io::{BufRead, BufReader, Write};
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::process::{Child, ChildStdout, Command, Stdio};
-use std::sync::atomic::{AtomicU16, Ordering};
+
 use std::time::Duration;
 
 use duemq::wire::client::Client;
@@ -12,16 +12,11 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::support::rocketmq::{Jvm, class_path};
-use crate::support::{wait_for, wait_until};
+use crate::support::{free_address, wait_for, wait_until};
 
 pub const OLD: &str = "4.9.7";
 pub const NEW: &str = "5.5.0";
 pub const LEVELS: &str = "messageDelayLevel=1s 2s 20s 1h";
-
-pub fn free_address() -> SocketAddr {
-    static PORT: AtomicU16 = AtomicU16::new(20_005);
-    (Ipv4Addr::LOCALHOST, PORT.fetch_add(10, Ordering::Relaxed)).into()
-}
 
 pub struct Server {
     pub jvm: Jvm,

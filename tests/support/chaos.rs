@@ -12,8 +12,9 @@ use crossbeam::channel::{Sender, unbounded};
 use duemq::process::Role;
 use duemq::units::Time;
 use duemq::wire::Refusal;
+use duemq::wire::admin::{BrakeSet, Levels, SetBrake};
 use duemq::wire::client::{Client, Pull, Pulled, Send, succeeded};
-use duemq::wire::codes::result;
+use duemq::wire::codes::{request, result};
 use duemq::wire::frame::Kind;
 use nix::sys::signal::{Signal, kill};
 
@@ -53,45 +54,9 @@ impl Drop for Finish<'_> {
 
 impl Chaos<'_> {
     pub fn run(&self, broker: &mut Broker) {
-        let seed = self.seed;
-        println!("chaos with DUEMQ_SEED={seed}");
-        broker.client().update_topic(TOPIC, QUEUES, 6).unwrap();
-        // It keeps the scheduler of the topic's brake among the processes.
-        broker.json(&["throttle", "-t", TOPIC, "--per-second", "100000"]);
-        let (address, faults_are_over, all_is_released) =
-            (broker.address(), &AtomicBool::new(false), &AtomicBool::new(false));
-        let (sent, seen, power_cuts, meddled) = scope(|scope| {
-            let (nominate, victims) = unbounded();
-            let (stop_producers, stop_consumer) = (Finish(faults_are_over), Finish(all_is_released));
-            let producers: Vec<_> = (0..PRODUCERS)
-                .zip(std::iter::repeat_n(nominate, PRODUCERS as usize))
-                .map(|(id, nominate)| {
-                    scope.spawn(move || produce(address, seed, id, faults_are_over, &nominate))
-                })
-                .collect();
-            let meddler = scope.spawn(move || meddle(address, seed, &victims));
-            let consumer = scope.spawn(move || consume(address, all_is_released));
-            let power_cuts = self.make_faults(broker);
-            drop(stop_producers);
-            let sent = producers.into_iter().flat_map(|producer| producer.join().unwrap()).collect();
-            let meddled = meddler.join().unwrap();
-            wait_until("every message to be released", || broker.pending() == 0);
-            drop(stop_consumer);
-            (sent, consumer.join().unwrap(), power_cuts, meddled)
-        });
-        let config = broker.config();
-        let stored = (0..QUEUES).flat_map(|queue| read_queue(&mut broker.client(), queue)).collect();
-        let history = History { sent, seen, stored, power_cuts, meddled };
-        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| history.check(&config))) {
-            // A broken promise names its message first.
-            let key =
-                panic.downcast_ref::<String>().and_then(|text| text.split(' ').next()).unwrap_or_default();
-            let records = broker.run(&["dump", "--key", key], b"").stdout;
-            eprintln!("{}Power cuts: {:?}", String::from_utf8_lossy(&records), history.power_cuts);
-            resume_unwind(panic);
-        }
+        let history = record(broker.address(), self.seed, || self.make_faults(broker));
+        judge(&history, broker);
         broker.assert_no_error();
-        broker.json(&["verify"]);
     }
 
     /// Returns the times of the power cuts.
@@ -133,14 +98,66 @@ impl Chaos<'_> {
     }
 }
 
-/// Runs `session` on one connection after another. A lost connection is expected; a refusal is not.
+/// What clients see of the broker at `address` during `make_faults`, which returns the times of its power cuts.
+pub fn record(address: SocketAddr, seed: u64, make_faults: impl FnOnce() -> Vec<Time>) -> History {
+    println!("chaos with DUEMQ_SEED={seed}");
+    let client = || Client::connect(address).unwrap();
+    client().update_topic(TOPIC, QUEUES, 6).unwrap();
+    // It keeps the scheduler of the topic's brake among the processes.
+    client()
+        .ask::<BrakeSet>(request::BRAKE, &SetBrake::Throttle { topic: TOPIC.into(), per_second: 100_000 })
+        .unwrap();
+    let (faults_are_over, all_is_released) = (&AtomicBool::new(false), &AtomicBool::new(false));
+    let (sent, seen, power_cuts, meddled) = scope(|scope| {
+        let (nominate, victims) = unbounded();
+        let (stop_producers, stop_consumer) = (Finish(faults_are_over), Finish(all_is_released));
+        let producers: Vec<_> = (0..PRODUCERS)
+            .zip(std::iter::repeat_n(nominate, PRODUCERS as usize))
+            .map(|(id, nominate)| scope.spawn(move || produce(address, seed, id, faults_are_over, &nominate)))
+            .collect();
+        let meddler = scope.spawn(move || meddle(address, seed, &victims));
+        let consumer = scope.spawn(move || consume(address, all_is_released));
+        let power_cuts = make_faults();
+        drop(stop_producers);
+        let sent = producers.into_iter().flat_map(|producer| producer.join().unwrap()).collect();
+        let meddled = meddler.join().unwrap();
+        wait_until("every message to be released", || {
+            client().ask::<Levels>(request::LEVELS, &()).is_ok_and(|levels| levels.pending() == 0)
+        });
+        drop(stop_consumer);
+        (sent, consumer.join().unwrap(), power_cuts, meddled)
+    });
+    let stored = (0..QUEUES).flat_map(|queue| read_queue(&mut client(), queue)).collect();
+    History { sent, seen, stored, power_cuts, meddled, clock_error: Duration::ZERO }
+}
+
+pub fn judge(history: &History, broker: &Broker) {
+    let config = broker.config();
+    if let Err(panic) = catch_unwind(AssertUnwindSafe(|| history.check(&config))) {
+        // A broken promise names its message first.
+        let key = panic.downcast_ref::<String>().and_then(|text| text.split(' ').next()).unwrap_or_default();
+        let records = broker.run(&["dump", "--key", key], b"").stdout;
+        eprintln!("{}Power cuts: {:?}", String::from_utf8_lossy(&records), history.power_cuts);
+        resume_unwind(panic);
+    }
+    broker.json(&["verify"]);
+}
+
+/// Runs `session` on one connection after another. A lost connection is expected; a refusal is not, unless a replica is missing.
 pub fn reconnecting(address: SocketAddr, mut session: impl FnMut(&mut Client) -> Result<()>) {
     let mut absences = 0;
     loop {
         let connected = Client::connect(address).inspect(|_| absences = 0);
         match connected.context("cannot connect").and_then(|mut client| session(&mut client)) {
             Ok(()) => return,
-            Err(error) => assert!(!error.is::<Refusal>() && error.is::<std::io::Error>(), "{error:#}"),
+            Err(error) => match error.downcast_ref::<Refusal>() {
+                Some(Refusal { code, cause }) => assert!(
+                    *code == result::UNAVAILABLE
+                        && ["a replica", "a follower"].iter().any(|words| cause.contains(words)),
+                    "{cause}"
+                ),
+                None => assert!(error.is::<std::io::Error>(), "{error:#}"),
+            },
         }
         absences += 1;
         assert!(absences * Duration::from_millis(5) < DEADLINE, "the broker stays away");

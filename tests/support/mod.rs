@@ -5,14 +5,18 @@ pub mod broker;
 pub mod chaos;
 pub mod crowd;
 pub mod diagnosis;
+pub mod etcd;
 pub mod guards;
 pub mod meddler;
 pub mod messages;
 pub mod promises;
+pub mod replicas;
 pub mod rocketmq;
 
 use std::fs;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU16, Ordering};
 use std::time::{Duration, Instant};
 
 /// Only a broken broker takes this long, however busy the machine is.
@@ -33,6 +37,12 @@ pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
 #[track_caller]
 pub fn wait_until(what: &str, mut probe: impl FnMut() -> bool) {
     wait_for(what, || probe().then_some(()));
+}
+
+/// With the four ports on either side, for a suite that has a network to itself.
+pub fn free_address() -> SocketAddr {
+    static PORT: AtomicU16 = AtomicU16::new(20_005);
+    (Ipv4Addr::LOCALHOST, PORT.fetch_add(10, Ordering::Relaxed)).into()
 }
 
 /// Every file below `directory`, in order.

@@ -75,6 +75,8 @@ pub struct History {
     pub power_cuts: Vec<Time>,
     /// By key.
     pub meddled: HashMap<String, Meddled>,
+    /// How far the brokers' times may be apart.
+    pub clock_error: Duration,
 }
 
 impl History {
@@ -147,6 +149,7 @@ impl History {
                     rescheduled.filter(|&(_, verdict)| verdict == Verdict::Done).map(|(time, _)| time);
                 let (earliest, due) =
                     (moved_to.unwrap_or(sent.first_sent + delay), message.due_millis.unwrap());
+                let earliest = earliest - self.clock_error;
                 let arrived = arrivals.get(key.as_str()).unwrap_or(message).arrived;
                 assert!(
                     arrived >= earliest && due >= earliest.millis() && message.stored_millis >= due,

@@ -5,6 +5,7 @@ use std::fmt;
 use anyhow::Result;
 use duemq::process::tallies::{BOUNDS_MICROS, Histogram};
 use duemq::process::{Counter, Runtime, Tallies, Tally};
+use duemq::replication::Standing;
 use duemq::store::Disk;
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, MetricEncoder, NoLabelSet, text};
@@ -50,6 +51,7 @@ pub fn text(console: &Console) -> Result<String> {
     if let Some(tallies) = console.runtime.tallies() {
         families.of_tallies(&tallies, &console.runtime);
     }
+    crate::cluster::standing(&console.runtime).iter().for_each(|standing| families.of_replicas(standing));
     let store = Sight::take(&console.options).and_then(|sight| families.of_store(&sight));
     families.one("store_readable", "Whether the console can read the store.", gauge(store.is_ok()));
     let (mut registry, mut out) = (Registry::with_prefix("duemq"), String::new());
@@ -158,6 +160,35 @@ impl Families {
             "clock_held_back_seconds",
             "A leap of the clock that is not followed.",
             seconds(processes.total(Counter::ClockHeldBackMillis)),
+        );
+    }
+
+    fn of_replicas(&mut self, standing: &Standing) {
+        self.one("replica_is_leader", "Whether this broker leads its group.", gauge(standing.is_leader));
+        self.one("replica_epoch", "The epoch in which it leads or follows.", gauge(standing.epoch));
+        self.one("replica_in_sync", "Whether it has all that is committed.", gauge(standing.is_in_sync));
+        self.one("replica_lag_bytes", "What it lacks of the committed log.", gauge(standing.lag_bytes));
+        self.one(
+            "replica_stalled",
+            "Whether a leader refuses requests, or a follower copies nothing.",
+            gauge(standing.trouble.is_some()),
+        );
+        self.one(
+            "replica_etcd_failing",
+            "Whether etcd does not answer it.",
+            gauge(standing.etcd_trouble.is_some()),
+        );
+        let followers =
+            || standing.followers.iter().map(|follower| (label("follower", follower.address), follower));
+        self.many(
+            "follower_in_sync",
+            "Whether the leader's follower is in sync.",
+            followers().map(|(labels, follower)| (labels, gauge(follower.is_in_sync))),
+        );
+        self.many(
+            "follower_lag_bytes",
+            "What it lacked when it last spoke.",
+            followers().map(|(labels, follower)| (labels, gauge(follower.lag_bytes))),
         );
     }
 

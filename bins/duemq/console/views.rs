@@ -52,6 +52,7 @@ impl Console {
             "version": env!("CARGO_PKG_VERSION"),
             "processes": sight.processes.0,
             "findings": findings,
+        "replicas": sight.standing.as_ref().map(|standing| crate::cluster::replicas(&sight.config, standing)).unwrap_or_default(),
             "lanes": lanes.collect::<Vec<_>>(),
             "history": history.all,
             "step_ms": history::STEP.as_millis() as u64,

@@ -27,7 +27,8 @@ pub fn examine(sight: &Sight, overdue: &BTreeMap<Lane, Backlog>) -> Result<Vec<F
             Check::Processes.finds(severity, sight.trouble(process))
         })
         .collect();
-    for (&lane, backlog) in overdue {
+    // What a follower has not copied yet would look overdue.
+    for (&lane, backlog) in overdue.iter().filter(|_| !sight.is_follower()) {
         if let Some((say, command)) = sight.brake(lane) {
             let held = backlog.due[0];
             let holding = say!("That holds back {held} message{}.", "因此有 {held} 条消息被拦下。", held);

@@ -5,6 +5,7 @@ mod consumers;
 mod disk;
 mod fleet;
 mod host;
+mod replicas;
 mod settings;
 
 use std::collections::BTreeMap;
@@ -49,6 +50,7 @@ pub enum Check {
     StoreFormat,
     NameServers,
     Export,
+    Replicas,
     Brokers,
     LevelTables,
 }
@@ -105,6 +107,7 @@ pub fn examine(options: &Options, sight: &Sight, overdue: &BTreeMap<Lane, Backlo
     findings.extend(host::examine(sight));
     findings.extend(settings::examine(options, sight));
     findings.extend(consumers::examine(sight));
+    findings.extend(replicas::examine(sight));
     findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
     let mut counts = vec![0; Check::value_variants().len()];
     findings.retain(|finding| {

@@ -9,7 +9,7 @@ use duemq::log::{Found, Log, Message, Record, Segment, Stored};
 use duemq::process::printable;
 use duemq::state::State;
 use duemq::units::{GIB, Position, Time, TopicId};
-use duemq::wire::message::OffsetId;
+
 use duemq::wire::properties::{self, KEYS, REPLACE_KEY, UNIQUE_KEY};
 use roaring::RoaringTreemap;
 use serde_json::{Value, json};
@@ -61,8 +61,11 @@ struct Sieve<'a> {
 pub fn run(options: &Options, arguments: &Arguments) -> Result<()> {
     let config = options.config()?;
     let log = super::open_log(&config)?;
-    let named =
-        arguments.id.as_ref().and_then(|id| OffsetId::parse(config.network.advertised().ok()?, id.trim()));
+    let state = || State::latest_snapshot(&log).unwrap_or_default().1;
+    let named = arguments
+        .id
+        .as_ref()
+        .and_then(|id| state().position_of(config.network.advertised().ok()?, id.trim()));
     let named = named.map(|position| match log.read(position) {
         Some(Stored { record: Record::Release(release), .. }) => release.parked,
         _ => position,

@@ -13,6 +13,7 @@ use duemq::index::Checkpoint;
 use duemq::lane::Lane;
 use duemq::log::Log;
 use duemq::process::{Counter, Role, Runtime};
+use duemq::replication::Standing;
 use duemq::state::State;
 use duemq::units::{Position, Time, TopicId, micros_since_boot};
 
@@ -34,6 +35,7 @@ pub struct Sight {
     pub config: Config,
     pub runtime: Runtime,
     pub processes: Processes,
+    pub standing: Option<Standing>,
     pub log: Log,
     pub state: State,
     /// By the broker's clock, which does not follow a leap.
@@ -59,8 +61,11 @@ impl Sight {
             state.context("the log has no undamaged snapshot; `duemq dump` prints what is left of it")?;
         let checkpoint =
             || Checkpoint::read(&config.store).filter(|checkpoint| checkpoint.fits(&log)).unwrap_or_default();
+        let standing = crate::cluster::standing(&runtime);
         Ok(Sight {
             now: match processes.ingest().state {
+                // The log has the leader's clock.
+                _ if standing.as_ref().is_some_and(|standing| !standing.is_leader) => wall,
                 Health::Up | Health::Stuck => Time(since_boot + state.clock.boot_offset),
                 _ => Time(wall.0 - state.clock.held_back),
             },
@@ -70,9 +75,14 @@ impl Sight {
             source,
             runtime,
             processes,
+            standing,
             log,
             state,
         })
+    }
+
+    pub fn is_follower(&self) -> bool {
+        self.standing.as_ref().is_some_and(|standing| !standing.is_leader)
     }
 
     pub fn process(&self, role: Role) -> Process {

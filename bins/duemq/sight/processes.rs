@@ -104,7 +104,11 @@ impl Processes {
         let console = Some(Role::Console)
             .filter(|&role| config.console.address.is_some() && runtime.watch(role).is_some());
         Processes(
-            Role::all(runtime.lanes()).chain(console).map(|role| Process::watch(runtime, role)).collect(),
+            Role::all(runtime.lanes())
+                .chain(config.replication.ships.then_some(Role::Shipper))
+                .chain(console)
+                .map(|role| Process::watch(runtime, role))
+                .collect(),
         )
     }
 

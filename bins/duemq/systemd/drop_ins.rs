@@ -46,6 +46,7 @@ pub fn of(config: &Config) -> Result<Vec<DropIn>> {
         ("duemq-delivery.service", service(&reader)),
         ("duemq-scheduler@.service", service(&reader)),
         ("duemq-console.service", service(&reader)),
+        ("duemq-shipper.service", service(&reader)),
     ];
     let with_header = |body: String| {
         (!body.is_empty())

@@ -61,7 +61,7 @@ impl<'a> Launcher<'a> {
             command.env(LISTEN_FDS, inherited.join(","));
         }
         command.spawn().with_context(|| {
-            format!("cannot run {} (`cargo build` builds all five binaries)", binary.display())
+            format!("cannot run {} (`cargo build` builds all the binaries)", binary.display())
         })
     }
 }

@@ -83,6 +83,7 @@ fn supervise(
         let lanes = launcher.runtime.lanes();
         let wanted: Vec<_> = Role::all(lanes.iter().copied())
             .chain(launcher.console.as_ref().map(|_| Role::Console))
+            .chain(config.replication.ships.then_some(Role::Shipper))
             .collect();
         if !lanes.is_empty() {
             children.extract_if(.., |role, _| !wanted.contains(role)).for_each(|(_, mut child)| child.stop());

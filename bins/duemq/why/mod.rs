@@ -26,7 +26,7 @@ use duemq::wire::client::{Client, succeeded};
 use duemq::wire::codes::request;
 use duemq::wire::frame::Kind;
 use duemq::wire::inquiry::{AskReadership, GROUPS_PER_ANSWER, Readership, RefusedSend, Sought, Told};
-use duemq::wire::message::OffsetId;
+
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -176,9 +176,9 @@ struct Inquiry<'a> {
 impl Inquiry<'_> {
     fn stories(&self, sought: &Sought) -> Vec<Story> {
         let Sight { log, state, .. } = self.sight;
-        let mut search = Search::new(log, self.broker);
+        let mut search = Search::new(log, state.lineage.addresses_with(self.broker).collect());
         match sought {
-            Sought::Id(id) => match OffsetId::parse(self.broker, id) {
+            Sought::Id(id) => match state.position_of(self.broker, id) {
                 Some(position) => search.for_position(position),
                 None => [id.clone(), id.to_uppercase()].iter().for_each(|id| search.for_id(id)),
             },

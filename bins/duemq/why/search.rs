@@ -19,7 +19,8 @@ const RECORDS_PER_NAME: usize = 4096;
 
 pub struct Search<'a> {
     log: &'a Log,
-    broker: SocketAddr,
+    /// The broker's address, and those of its earlier leaders.
+    brokers: Vec<SocketAddr>,
     names: FxHashSet<Name>,
     unsearched: Vec<(Name, usize)>,
     pub records: BTreeMap<Position, Stored<'a>>,
@@ -29,9 +30,9 @@ pub struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    pub fn new(log: &'a Log, broker: SocketAddr) -> Search<'a> {
+    pub fn new(log: &'a Log, brokers: Vec<SocketAddr>) -> Search<'a> {
         let (names, unsearched, records, unreadable) = Default::default();
-        Search { log, broker, names, unsearched, records, unreadable, met_damage: false }
+        Search { log, brokers, names, unsearched, records, unreadable, met_damage: false }
     }
 
     pub fn for_id(&mut self, id: &str) {
@@ -48,7 +49,7 @@ impl<'a> Search<'a> {
         let earlier = match &stored.record {
             Record::Release(release) => Some(release.parked),
             Record::Message(message) => properties::get(message.properties, ORIGINAL_ID)
-                .and_then(|id| OffsetId::parse(self.broker, id)),
+                .and_then(|id| self.brokers.iter().find_map(|&broker| OffsetId::parse(broker, id))),
             _ => return,
         };
         self.keep(stored);
@@ -99,12 +100,12 @@ impl<'a> Search<'a> {
 
     fn keep(&mut self, stored: Stored<'a>) {
         let (secret, position) = (self.log.store().secret, stored.position);
-        let own_id = OffsetId::new(self.broker, position);
+        let own_ids: Vec<_> = self.brokers.iter().map(|&broker| OffsetId::new(broker, position)).collect();
         match &stored.record {
-            Record::Message(message) => {
-                self.for_id(properties::get(message.properties, UNIQUE_KEY).unwrap_or(own_id.as_str()))
+            Record::Message(message) if let Some(id) = properties::get(message.properties, UNIQUE_KEY) => {
+                self.for_id(id)
             }
-            Record::Release(_) => self.for_id(own_id.as_str()),
+            Record::Message(_) | Record::Release(_) => own_ids.iter().for_each(|id| self.for_id(id.as_str())),
             _ => {}
         }
         if let Some(Parked { ticket, entry }) = Parked::of(&stored) {

@@ -58,8 +58,9 @@ impl Inquiry<'_> {
     }
 
     pub(super) fn is_copy_of(&self, copy: &Trail, original: &Trail) -> bool {
-        let origin =
-            |trail: &Trail| trail.property(ORIGINAL_ID).and_then(|id| OffsetId::parse(self.broker, id));
+        let origin = |trail: &Trail| {
+            trail.property(ORIGINAL_ID).and_then(|id| self.sight.state.position_of(self.broker, id))
+        };
         let is_related = match origin(copy) {
             Some(delivered) => {
                 original.arrival.is_some_and(|arrival| arrival.position == delivered)

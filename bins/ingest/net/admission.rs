@@ -38,9 +38,7 @@ impl Clients {
                 };
                 self.has_backlog |= count == ACCEPTS_PER_ROUND;
                 socket.set_nodelay(true)?;
-                // On a reset the Java client fails its open requests at once and sends them again.
-                // After an orderly close it would wait for their timeouts, which leaves no time to retry.
-                setsockopt(&socket, sockopt::Linger, &linger { l_onoff: 1, l_linger: 0 })?;
+                end_with_a_reset(&socket)?;
                 let is_surplus = !self.make_room();
                 self.last_id += 1;
                 registry.register(
@@ -173,4 +171,10 @@ impl Clients {
 pub(super) fn recount(connection: &mut Connection, total: &mut usize) {
     let bytes = connection.buffered();
     *total = *total + bytes - std::mem::replace(&mut connection.counted, bytes);
+}
+
+/// On a reset the Java client fails its open requests at once and sends them again.
+/// After an orderly close it would wait for their timeouts, which leaves no time to retry.
+pub fn end_with_a_reset(socket: &impl std::os::fd::AsFd) -> io::Result<()> {
+    Ok(setsockopt(socket, sockopt::Linger, &linger { l_onoff: 1, l_linger: 0 })?)
 }

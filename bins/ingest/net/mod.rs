@@ -19,8 +19,8 @@ use mio::{Interest, Registry};
 use rustc_hash::{FxHashMap, FxHashSet};
 use rustls::ServerConfig;
 
-pub use admission::SHORT_RATION;
 use admission::recount;
+pub use admission::{SHORT_RATION, end_with_a_reset};
 pub use connection::Connection;
 
 use crate::access::Grant;

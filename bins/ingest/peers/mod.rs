@@ -26,7 +26,7 @@ pub struct Seat<Out, In> {
 }
 
 impl<Out: Message, In: Message> Seat<Out, In> {
-    fn new(role: Role) -> Self {
+    pub fn new(role: Role) -> Self {
         Seat { role, link: None }
     }
 
@@ -34,13 +34,17 @@ impl<Out: Message, In: Message> Seat<Out, In> {
         self.link.is_some()
     }
 
-    fn send(&mut self, message: Out) {
+    pub fn take(&mut self, link: Link<Out, In>) {
+        self.link = Some(link);
+    }
+
+    pub fn send(&mut self, message: Out) {
         let sent = self.link.as_ref().map_or(Ok(()), |link| link.send(message));
         self.vacate_on(sent);
     }
 
     /// `hung_up` is what the event said: the end of the stream gets no event of its own after a message.
-    fn receive(&mut self, hung_up: bool) -> Vec<In> {
+    pub fn receive(&mut self, hung_up: bool) -> Vec<In> {
         let received = self.link.as_ref().map_or(Ok(Vec::new()), Link::receive);
         let messages = self.vacate_on(received).unwrap_or_default();
         if hung_up {

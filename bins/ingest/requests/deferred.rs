@@ -159,13 +159,14 @@ impl Broker {
 
     pub fn has_jobs_to_hand_out(&self) -> bool {
         self.delivery.takes_work()
+            && self.ledger.is_confirmed()
             && (self.lookups.has_jobs(self.ledger.committed())
                 || self.waiting.has_ready(|client| self.clients.is_congested(client)))
     }
 
     pub fn hand_out_jobs(&mut self) {
         self.waiting.wake_uncommitted(self.ledger.committed());
-        if !self.delivery.takes_work() {
+        if !self.delivery.takes_work() || !self.ledger.is_confirmed() {
             return;
         }
         self.waiting.wake_congested(|client| self.clients.is_congested(client));

@@ -20,6 +20,7 @@ mod readers;
 mod readership;
 mod refusals;
 mod relays;
+mod replicas;
 mod reset;
 mod retries;
 pub mod schema;
@@ -156,6 +157,7 @@ impl Broker {
             request::REFUSALS => self.report_refusals(caller, frame),
             request::READERSHIP => self.report_readership(caller, frame),
             request::NAME_SETTINGS => self.name_settings(caller),
+            request::FORWARDED => self.note_forwarded(caller, frame),
             request::IMPORT => self.import(caller, frame),
             request::CLAIM => self.set_claim(caller, frame),
             request::INQUIRE => self.inquire(caller, frame),

@@ -1,5 +1,9 @@
 //! The built-in name service.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use duemq::replication::Seen;
 use duemq::state::{PERM_INHERIT, PERM_READ, PERM_WRITE, TopicConfig};
 use duemq::units::TopicId;
 use duemq::wire::bodies::QueueData;
@@ -11,15 +15,15 @@ use serde_json::json;
 
 use super::Handled;
 use crate::broker::Broker;
-use crate::net::Caller;
-
-/// Clients from 4.9.4 on want a number that is a key in quotes. Some older ones misread that.
-const FIRST_VERSION_WITH_QUOTED_KEYS: i32 = 401;
+use crate::net::{Answer, Caller};
+use crate::routes::{self, Listing};
 
 impl Broker {
     pub(super) fn route(&mut self, caller: Caller, frame: &Frame) -> Handled {
         let topic = frame.text("topic")?;
-        let Some(queues) = self.queue_data(topic) else {
+        let own = self.queue_data(topic).map(|queues| Listing { address: self.identity.address, queues });
+        let listings = Listing::of_topic(&self.other_groups(), topic, Some((&self.identity.name, own)));
+        let Some(route) = routes::route(&self.identity.cluster, &listings, frame) else {
             self.answer_negative(caller, result::NO_SUCH_TOPIC, "the topic does not exist");
             return Ok(());
         };
@@ -27,12 +31,20 @@ impl Broker {
             // A Java consumer asks for an unknown route in the middle of a rebalance, too late for that one.
             self.rebalance_subscribers(topic);
         }
-        let quoted = frame.version >= FIRST_VERSION_WITH_QUOTED_KEYS
-            || frame.get("acceptStandardJsonOnly") == Some("true");
-        let (broker, queues) = (self.broker_data(quoted), json!(queues));
-        let route =
-            format!(r#"{{"brokerDatas":[{broker}],"filterServerTable":{{}},"queueDatas":[{queues}]}}"#);
-        self.succeed(caller, &[], route.as_bytes())
+        self.answer_for_names(caller, route.as_bytes())
+    }
+
+    fn other_groups(&self) -> Arc<BTreeMap<String, Seen>> {
+        self.replicas.as_ref().map(|replicas| replicas.groups.clone()).unwrap_or_default()
+    }
+
+    /// It waits for no follower, as clients need it to find another group.
+    fn answer_for_names(&mut self, caller: Caller, body: &[u8]) -> Handled {
+        if self.awaits_followers() {
+            self.clients.answer(caller, Answer::default(), |out| out.extend_from_slice(body));
+            return Ok(());
+        }
+        self.succeed(caller, &[], body)
     }
 
     fn route_of(&self, name: &str) -> Option<TopicConfig> {
@@ -52,14 +64,27 @@ impl Broker {
         })
     }
 
-    /// All that stock name servers are told.
+    fn wants_routes(&self) -> bool {
+        self.registrar.is_stale
+            && (self.registrar.has_servers()
+                || self.replicas.as_ref().is_some_and(|replicas| replicas.wants_routes()))
+    }
+
+    /// All that stock name servers and etcd are told.
     pub fn publish_routes(&mut self) {
-        if self.registrar.wants_routes() {
+        if self.wants_routes() {
             let Identity { name, cluster, .. } = &self.identity;
             let replies = format!("{cluster}_REPLY_TOPIC");
             let stored = self.ledger.state().topics.iter().map(|topic| topic.config.name.as_str());
             let names = stored.chain([TEMPLATE_TOPIC, SCHEDULE_TOPIC, name, cluster, &replies]);
-            let routes = names.filter_map(|name| self.route_of(name)).collect();
+            let routes: Vec<_> = names.filter_map(|name| self.route_of(name)).collect();
+            let by_name = || {
+                routes
+                    .iter()
+                    .filter_map(|topic| Some((topic.name.clone(), self.queue_data(&topic.name)?)))
+                    .collect()
+            };
+            self.replicas.iter().for_each(|replicas| replicas.publish_routes(by_name));
             self.registrar.publish(routes);
         }
     }
@@ -67,7 +92,7 @@ impl Broker {
     /// They have changed.
     pub(super) fn touch_routes(&mut self) {
         self.registrar.is_stale = true;
-        self.needs_tick |= self.registrar.wants_routes();
+        self.needs_tick |= self.wants_routes();
     }
 
     /// The built-in name service knows of one broker.
@@ -101,30 +126,31 @@ impl Broker {
         Some(TopicConfig { perm, ..TopicConfig::new(TopicId::default(), name, queues) })
     }
 
-    /// Not JSON unless `quoted`.
-    fn broker_data(&self, quoted: bool) -> String {
-        let (master, address) = (if quoted { "\"0\"" } else { "0" }, self.identity.address);
-        let (name, cluster) = (json!(self.identity.name), json!(self.identity.cluster));
-        format!(r#"{{"brokerAddrs":{{{master}:"{address}"}},"brokerName":{name},"cluster":{cluster}}}"#)
-    }
-
     pub(super) fn cluster(&mut self, caller: Caller) -> Handled {
-        let (broker, name, cluster) =
-            (self.broker_data(false), json!(self.identity.name), json!(self.identity.cluster));
-        let body =
-            format!(r#"{{"brokerAddrTable":{{{name}:{broker}}},"clusterAddrTable":{{{cluster}:[{name}]}}}}"#);
-        self.succeed(caller, &[], body.as_bytes())
+        let groups = self.other_groups();
+        let others = groups
+            .iter()
+            .filter_map(|(name, seen)| Some((name.as_str(), seen.group.as_ref()?.0.leader.address)));
+        let body = routes::cluster(
+            &self.identity.cluster,
+            &others.chain([(self.identity.name.as_str(), self.identity.address)]).collect(),
+        );
+        self.answer_for_names(caller, body.as_bytes())
     }
 
     pub(super) fn topic_list(&mut self, caller: Caller) -> Handled {
-        let names: Vec<_> = self
-            .ledger
-            .state()
-            .topics
-            .iter()
-            .map(|topic| topic.config.name.as_str())
-            .chain([SCHEDULE_TOPIC])
-            .collect();
-        self.succeed_with_json(caller, &json!({ "topicList": names }))
+        let (groups, Identity { name, cluster, .. }) = (self.other_groups(), &self.identity);
+        let others =
+            groups.iter().filter(|(other, _)| *other != name).flat_map(|(_, seen)| seen.routes.keys());
+        let others = others.filter(|topic| {
+            *topic != TEMPLATE_TOPIC
+                && *topic != cluster
+                && !groups.contains_key(*topic)
+                && !topic.ends_with("_REPLY_TOPIC")
+        });
+        let own = self.ledger.state().topics.iter().map(|topic| &topic.config.name);
+        let names: BTreeSet<_> = own.chain(others).map(String::as_str).chain([SCHEDULE_TOPIC]).collect();
+        let body = json!({ "topicList": names }).to_string();
+        self.answer_for_names(caller, body.as_bytes())
     }
 }

@@ -205,7 +205,7 @@ fn take_requests(
         } else if connection.is_surplus {
             Some((result::BUSY, broker.clients.crowded()))
         } else {
-            None
+            broker.refusal_for_replicas(frame.code).map(|cause| (result::UNAVAILABLE, cause))
         };
         if let Some((code, cause)) = refusal {
             broker.refuse_frame(caller, &frame, &Refusal::new(code, cause));

@@ -87,6 +87,7 @@ impl Broker {
 
 fn cause_of(refusal: &Refusal) -> Tally {
     match refusal.code {
+        result::UNAVAILABLE if refusal.cause.starts_with(super::replicas::WAITS) => Tally::RefusedOther,
         result::UNAVAILABLE => Tally::RefusedDiskFull,
         result::ILLEGAL_MESSAGE => Tally::RefusedBadMessage,
         result::NO_PERMISSION => Tally::RefusedNoPermission,

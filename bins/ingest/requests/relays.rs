@@ -129,7 +129,7 @@ impl Broker {
 
     pub(super) fn consume_directly(&mut self, caller: Caller, frame: &Frame) -> Handled {
         let ((group, name, to), id) = (self.named_consumer(frame)?, frame.text("msgId")?.to_string());
-        let positions = OffsetId::parse(self.identity.address, &id).into_iter().collect();
+        let positions = self.position_of(&id).into_iter().collect();
         let grant = self.grant(caller);
         self.fetch(caller, frame.code, Job::Fetch(positions), move |broker, whole| {
             broker.check_positions(&grant, &whole, Perm::SUB)?;

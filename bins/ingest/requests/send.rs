@@ -299,7 +299,7 @@ impl Broker {
             send.wishes.cancel_key.or(send.wishes.replace_key).is_some() || send.wishes.is_transaction;
         let gate = match self.config.flush {
             // Sockets are flushed after the log is written, so it is with the kernel by then.
-            Flush::Async if !must_last => Position::default(),
+            Flush::Async if !must_last && !self.awaits_followers() => Position::default(),
             _ => self.ledger.await_commit(),
         };
         let (first, id_of) =

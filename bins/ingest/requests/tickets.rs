@@ -9,7 +9,7 @@ use duemq::store::FORMAT_WITH_HISTORY;
 use duemq::units::{Position, Time, TopicId};
 use duemq::wire::admin::{Act, Acted, Action, POSITIONS_PER_REQUEST, Target, Verdict, When};
 use duemq::wire::codes::{request, result};
-use duemq::wire::message::OffsetId;
+
 use duemq::wire::recall::Handle;
 use duemq::wire::{Frame, Refusal};
 
@@ -83,7 +83,7 @@ impl Broker {
     }
 
     fn sought_by_id(&self, id: &str) -> Sought {
-        match OffsetId::parse(self.identity.address, id) {
+        match self.position_of(id) {
             Some(position) => Sought::Positions(vec![position]),
             None => Sought::Name(keys::of_id(self.ledger.log.store().secret, id)),
         }

@@ -22,8 +22,8 @@ const BYTES_BETWEEN_SNAPSHOTS: u64 = 64 * MIB;
 const LAZY_SYNC: Duration = Duration::from_millis(10);
 
 /// Above this, a sync's own data takes longer than what zeros or a change of thread add to it.
-const SMALL_SYNC: u64 = 128 * KIB;
-const MOST_ZEROS_AHEAD: u64 = MIB;
+pub(super) const SMALL_SYNC: u64 = 128 * KIB;
+pub(super) const MOST_ZEROS_AHEAD: u64 = MIB;
 /// How long a small sync waits for the main thread to have nothing else to do.
 const WAIT_FOR_A_LULL: Duration = Duration::from_micros(400);
 
@@ -33,8 +33,11 @@ pub struct Ledger {
     writer: Writer,
     syncer: Syncer,
     pub space: Space,
-    /// What is committed.
+    /// What is committed. Until the followers have the start of the term, it is what will be then.
     pub log: Log,
+    /// How far the followers let the log be committed.
+    reach: Position,
+    is_confirmed: bool,
     pub dirty_budget: u64,
     /// Whether the main thread may wait for a small sync itself, which saves two changes of thread.
     pub syncs_in_lulls: bool,
@@ -83,6 +86,8 @@ impl Ledger {
         space.review(state.pending()).context("cannot reserve disk space")?;
         Ok(Ledger {
             log: Log::open(store, writer.synced)?,
+            reach: Position(u64::MAX),
+            is_confirmed: true,
             dirty_budget: u64::MAX,
             syncs_in_lulls: false,
             expects_more: false,
@@ -129,7 +134,32 @@ impl Ledger {
     }
 
     pub fn committed(&self) -> Position {
-        self.log.end()
+        if self.is_confirmed { self.log.end() } else { Position::default() }
+    }
+
+    /// What the log held at the start may not have been committed, so nothing is until `set_reach` says so.
+    pub fn await_followers(&mut self) {
+        (self.reach, self.is_confirmed) = (Position::default(), false);
+    }
+
+    pub fn set_reach(&mut self, reach: Position) {
+        if std::mem::replace(&mut self.reach, reach) != reach {
+            self.is_confirmed |= reach >= self.log.end();
+            self.publish();
+        }
+    }
+
+    pub fn is_confirmed(&self) -> bool {
+        self.is_confirmed
+    }
+
+    pub fn written(&self) -> Position {
+        self.writer.written()
+    }
+
+    /// The latest one, committed or not.
+    pub fn snapshot(&self) -> Position {
+        self.snapshot
     }
 
     /// Appended, and not on the disk yet.
@@ -240,8 +270,9 @@ impl Ledger {
     }
 
     fn publish(&mut self) {
-        let reached_snapshot = (self.committed()..self.writer.synced).contains(&self.snapshot);
-        or_exit(self.log.advance(self.writer.synced), "map the log");
+        let end = self.writer.synced.min(self.reach).max(self.log.end());
+        let reached_snapshot = (self.log.end()..end).contains(&self.snapshot);
+        or_exit(self.log.advance(end), "map the log");
         if reached_snapshot && self.snapshot > self.writer.header.base {
             let (path, snapshot) = (self.log.store().layout.snapshot_hint(), self.snapshot);
             std::thread::spawn(move || {
@@ -295,7 +326,7 @@ impl Ledger {
         self.review_space();
     }
 
-    /// Commits everything. Nothing may be appended afterwards.
+    /// Syncs everything. Nothing may be appended afterwards.
     pub fn close(&mut self) {
         self.seal(Seal::Stopped);
         self.publish();
@@ -321,6 +352,12 @@ fn start_segment(
     // Snapshots stay a small part of the log, however small its segments are meant to be.
     let span = space.allocate_segment(&file, 8 * snapshot.len() as u64 + needed + KIB)?;
     let header = Header { span, ..header };
-    let writer = Writer::create(&store.layout, file, header, &Record::Snapshot { time, state: &snapshot })?;
+    let writer = Writer::create(
+        &store.layout,
+        file,
+        header,
+        state.lineage.epoch(),
+        &Record::Snapshot { time, state: &snapshot },
+    )?;
     Ok((writer, snapshot.len() as u64))
 }

@@ -1,5 +1,6 @@
 //! The writing side of the log.
 
+mod copy;
 mod ledger;
 mod recent;
 mod recovery;
@@ -12,11 +13,13 @@ mod tally;
 mod thinning;
 mod writer;
 
+pub use copy::Copy;
 pub use ledger::Ledger;
 pub use recent::RecentNames;
 pub use recovery::{Recovered, recover};
 pub use space::Space;
 pub use syncer::Syncer;
+pub use thinning::sweep_like_the_leader;
 
 /// After a failed write or sync nobody knows what the disk holds, and only recovery can find out.
 fn or_exit<T>(result: std::io::Result<T>, action: &str) -> T {

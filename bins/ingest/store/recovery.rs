@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 
 use anyhow::{Context, Result};
 use duemq::index::{Index, IndexId};
-use duemq::log::{Found, Log, Record, Seal, SegmentName, Tail};
+use duemq::log::{Found, Log, Record, SEAL_LEN, Seal, SegmentName, Tail};
 use duemq::state::State;
 use duemq::store::{Header, Store, if_found};
 use duemq::units::{GIB, MIB, Position, Time};
@@ -24,6 +24,10 @@ pub struct Recovered {
     /// The latest time that a replayed record tells.
     pub latest: Time,
     pub damage: Vec<Range<Position>>,
+    /// Of the last batch.
+    pub end: Position,
+    /// What that batch says was on its writer's disk.
+    pub synced: Position,
 }
 
 /// `beat` is called often, to show that recovery is not stuck.
@@ -45,7 +49,9 @@ pub fn recover(store: &Store, beat: &dyn Fn()) -> Result<Recovered> {
         file.and_then(|file| end_segment(&mut log, &file, last.name.base, snapshot, beat))
             .with_context(|| format!("cannot recover {}", path.display()))?;
     }
-    let mut recovered = Recovered { state, next_base: last.name.base + span, ..Recovered::default() };
+    let end = log.segments().last().map_or(0, |last| last.file_end().0.saturating_sub(SEAL_LEN));
+    let mut recovered =
+        Recovered { state, end: Position(end), next_base: last.name.base + span, ..Recovered::default() };
     replay(&log, snapshot, &mut recovered, beat);
     if !recovered.damage.is_empty() {
         skip_offsets_in_use(store, &mut recovered.state)?;
@@ -102,7 +108,10 @@ fn replay(log: &Log, from: Position, recovered: &mut Recovered, beat: &dyn Fn())
             Record::Message(message) => recovered.latest = message.stored,
             Record::Release(release) => recovered.latest = release.time,
             Record::Snapshot { time, .. } => recovered.latest = time,
-            Record::Batch(_) => beat(),
+            Record::Batch(batch) => {
+                recovered.synced = batch.synced;
+                beat();
+            }
             _ => {}
         }
     }
@@ -127,6 +136,7 @@ fn skip_offsets_in_use(store: &Store, state: &mut State) -> io::Result<()> {
 
 /// A crash can come between writing a thin segment and removing the full one.
 fn remove_leftovers(log: &Log) -> io::Result<()> {
+    let Ok(_turn) = super::thinning::TURN.try_lock() else { return Ok(()) };
     for segment in log.segments().iter().filter(|segment| segment.name.thin) {
         if_found(fs::remove_file(
             SegmentName { thin: false, ..segment.name }.path(log.store().layout.log()),

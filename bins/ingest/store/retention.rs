@@ -26,7 +26,7 @@ pub struct Retention {
     pub settings: config::Retention,
     step: Step,
     /// Everything before this position is thinned.
-    swept: Position,
+    pub swept: Position,
     /// Counts the times that segments were replaced.
     pub generation: u64,
 }

@@ -112,7 +112,7 @@ impl Space {
     }
 }
 
-fn allocate(file: &File, len: u64) -> io::Result<()> {
+pub(super) fn allocate(file: &File, len: u64) -> io::Result<()> {
     Ok(nix::fcntl::posix_fallocate(file, 0, len as i64)?)
 }
 

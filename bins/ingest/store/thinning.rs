@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::sync::Mutex;
 
 use duemq::index::{IndexId, Parked};
 use duemq::lane::Lane;
@@ -44,6 +45,9 @@ impl Horizon {
     }
 }
 
+/// A sweep that a follower began may outlast its promotion.
+pub static TURN: Mutex<()> = Mutex::new(());
+
 pub fn unfinished(store: &Store) -> PathBuf {
     store.layout.log().join("thin.new")
 }
@@ -66,6 +70,7 @@ struct Thinning<'a> {
 
 /// Thins every segment before the horizon.
 pub fn sweep(log: &Log, horizon: &Horizon, format: u32, dirty_budget: u64) -> Thinned {
+    let _turn = TURN.lock();
     let segments = log.segments().iter().take_while(|segment| segment.name.base < horizon.position);
     let any_moved = horizon.state.lanes.values().any(LaneState::has_moved);
     let records =
@@ -89,6 +94,19 @@ pub fn sweep(log: &Log, horizon: &Horizon, format: u32, dirty_budget: u64) -> Th
         }
     }
     thinned
+}
+
+/// For a follower, whose leader has thinned its own log up to `position`.
+pub fn sweep_like_the_leader(log: &Log, position: Position, dirty_budget: u64) -> anyhow::Result<()> {
+    let segment = log
+        .segment_at(position)
+        .filter(|segment| segment.name == SegmentName { base: position, thin: false });
+    if let Some(state) =
+        segment.and_then(|segment| log.opening(segment).find_map(|stored| State::restore(&stored)))
+    {
+        sweep(log, &Horizon::new(position, state), log.store().layout.format()?, dirty_budget);
+    }
+    Ok(())
 }
 
 impl Thinning<'_> {

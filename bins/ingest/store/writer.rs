@@ -6,18 +6,19 @@ use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use duemq::log::{Batch, Record, Seal, SegmentName};
+use duemq::log::{Batch, Record, SEAL_LEN, Seal, SegmentName};
 use duemq::store::{Header, Layout, Secret, sync_directory};
 use duemq::units::{MIB, Position};
 
 const BATCH_LEN: usize = 32;
-pub const SEAL_LEN: u64 = 24;
+
 /// Larger writes make larger pages in the cache, which take longer to write back in part.
 static ZEROS: [u8; 64 << 10] = [0; _];
 
 pub struct Writer {
     pub file: Arc<File>,
     pub header: Header,
+    epoch: u32,
     /// The open batch, which goes at `written`.
     batch: Vec<u8>,
     written: Position,
@@ -38,17 +39,15 @@ impl Writer {
     }
 
     /// `file` is the unfinished segment, with its space allocated.
-    pub fn create(layout: &Layout, file: File, header: Header, opening: &Record) -> io::Result<Writer> {
+    pub fn create(
+        layout: &Layout,
+        file: File,
+        header: Header,
+        epoch: u32,
+        opening: &Record,
+    ) -> io::Result<Writer> {
         file.write_all_at(&header.encode(), 0)?;
-        let written = header.base + Header::LEN as u64;
-        let mut writer = Writer {
-            file: Arc::new(file),
-            header,
-            batch: Vec::new(),
-            written,
-            filled: written,
-            synced: written,
-        };
+        let mut writer = Writer { epoch, ..Writer::resume(file, header, header.base + Header::LEN as u64) };
         // Twice, so that one flipped bit cannot cost the state.
         for _ in 0..2 {
             writer.append(opening).expect("a segment is sized for its snapshots");
@@ -60,6 +59,29 @@ impl Writer {
         )?;
         sync_directory(layout.log())?;
         Ok(writer)
+    }
+
+    /// All before `end` is on the disk.
+    pub fn resume(file: File, header: Header, end: Position) -> Writer {
+        Writer {
+            file: Arc::new(file),
+            header,
+            epoch: 0,
+            batch: Vec::new(),
+            written: end,
+            filled: end,
+            synced: end,
+        }
+    }
+
+    /// For batches that a leader has written.
+    pub fn copy(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if self.written + bytes.len() as u64 + SEAL_LEN > self.header.base + self.header.span {
+            return Err(io::Error::other("that goes beyond the segment"));
+        }
+        self.file.write_all_at(bytes, self.written - self.header.base)?;
+        self.written = self.written + bytes.len() as u64;
+        Ok(())
     }
 
     pub fn written(&self) -> Position {
@@ -105,7 +127,7 @@ impl Writer {
         if self.batch.is_empty() {
             return Ok(());
         }
-        let batch = Batch { epoch: 0, len: self.batch.len() as u32, synced: self.synced };
+        let batch = Batch { epoch: self.epoch, len: self.batch.len() as u32, synced: self.synced };
         let mut opening = Vec::with_capacity(BATCH_LEN);
         Record::Batch(batch).encode(self.header.secret, self.written, &mut opening);
         self.batch[..BATCH_LEN].copy_from_slice(&opening);

@@ -8,6 +8,7 @@ import { words } from "./words.js";
  * @typedef {"up" | "recovering" | "waiting" | "stuck" | "down"} Health
  * @typedef {{ name: string, state: Health, restarts: number, memory_bytes: number | null }} Process
  * @typedef {Say & { severity: "note" | "warning" | "critical", command: string }} Finding
+ * @typedef {{ address: string, role: "leader" | "follower" | "absent", epoch: number, in_sync: boolean, lag_bytes: number | null }} Replica
  * @typedef {{ pending: number[], released: number[], mean_lateness_ms: (number | null)[], p99_lateness_ms: (number | null)[] }} Series
  *
  * @typedef {object} Lane
@@ -26,6 +27,7 @@ import { words } from "./words.js";
  * @property {string} version
  * @property {Process[]} processes
  * @property {Finding[]} findings
+ * @property {Replica[]} replicas
  * @property {Lane[]} lanes
  * @property {Series} history
  * @property {number} step_ms

@@ -5,7 +5,7 @@ import { address, badge, card, command, html, muted, table } from "./dom.js";
 import { barPlot, linePlot, sparkline } from "./plots.js";
 import { bytes, count, said, shortCount, span, time, words } from "./words.js";
 
-/** @import { Finding, Health, Horizon, Lane, Overview, Process, Series } from "./api.js" */
+/** @import { Finding, Health, Horizon, Lane, Overview, Process, Replica, Series } from "./api.js" */
 
 const FEWEST_SLOTS = 31;
 
@@ -19,6 +19,7 @@ export async function overview() {
   return [
     figures(broker),
     pipeline(broker),
+    ...(broker.replicas.length > 0 ? [replicas(broker.replicas)] : []),
     html("div", { class: "columns" }, ...plots(broker, slots)),
     card(words().forecast, null, html("div", { class: "columns" }, ...horizons)),
     lanes(broker.lanes, slots, broker.step_ms),
@@ -102,6 +103,23 @@ function pipeline({ processes, findings, refused }) {
     ? badge(urgent[0].severity === "critical" ? "bad" : "warn", words().needsAttention)
     : badge("good", words().allWell);
   return card(words().pipeline, verdict, html("ol", { class: "pipeline" }, ...stages), ...urgent.map(finding));
+}
+
+/** @param {Replica[]} all */
+function replicas(all) {
+  const say = words().replicas;
+  const tone = (/** @type {Replica} */ { role, in_sync }) => (role === "absent" ? "bad" : in_sync ? "good" : "warn");
+  return card(
+    say.title,
+    null,
+    table(all, [
+      [say.address, (replica) => replica.address],
+      [say.role, (replica) => badge(tone(replica), say[replica.role])],
+      [say.inSync, (replica) => (replica.in_sync ? say.yes : say.no)],
+      [say.epoch, (replica) => count(replica.epoch), "number"],
+      [say.lag, (replica) => (replica.lag_bytes === null ? "–" : bytes(replica.lag_bytes)), "number"],
+    ]),
+  );
 }
 
 /** @param {Finding} found */

@@ -1,0 +1,276 @@
+//! The follower's thread that copies the leader's log, and says so only once it is on the disk.
+
+use std::convert::Infallible;
+use std::net::{Shutdown, SocketAddr, TcpStream};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use duemq::config::Config;
+use duemq::link::messages::Shipment;
+use duemq::log::{Log, Tail};
+use duemq::replication::line::{Greeting, Introduction, Line, Load, Parcel};
+use duemq::replication::{Alignment, Holding};
+use duemq::state::State;
+use duemq::store::Store;
+use duemq::units::{Position, Time};
+use duemq::wire::dialer::{Dialer, resolve};
+
+use super::Membership;
+use super::elector::lock;
+use super::leaders_time::LeadersTime;
+use crate::store::{Copy, recover};
+
+const FIRST_RETRY: Duration = Duration::from_millis(20);
+const LONGEST_RETRY: Duration = Duration::from_millis(400);
+/// Smaller changes of the clock's lead are not worth a sync.
+const NOTABLE_LEAD_MICROS: u64 = 5000;
+
+/// What the copier and the main loop tell each other.
+#[derive(Default)]
+pub struct Progress {
+    /// The leader's host and `listenPort`.
+    target: Option<String>,
+    /// No leader of an earlier epoch is followed.
+    pub least_epoch: u32,
+    socket: Option<TcpStream>,
+    is_over: bool,
+
+    pub membership: Membership,
+    /// Once the log has a full segment.
+    pub store: Option<Store>,
+    /// That of the log's last term, or of the leader that it is aligned with.
+    pub epoch: u32,
+    pub end: Position,
+    pub leader: Shipment,
+    pub lag: u64,
+    /// Counts the times that files may have been replaced, and that indexes became wrong.
+    pub alignments: u64,
+    pub resets: u64,
+    pub trouble: Option<String>,
+}
+
+pub struct Copier {
+    config: Config,
+    address: SocketAddr,
+    dirty_budget: u64,
+    progress: Mutex<Progress>,
+    /// It is held while the log is written.
+    files: Mutex<()>,
+}
+
+impl Copier {
+    pub fn new(
+        config: &Config,
+        address: SocketAddr,
+        dirty_budget: u64,
+        membership: Membership,
+    ) -> Result<Arc<Copier>> {
+        let mut progress = Progress {
+            membership,
+            trouble: Some("it has not reached a leader yet".into()),
+            ..Progress::default()
+        };
+        if let Some(store) = config
+            .store
+            .inspect()?
+            .filter(|_| config.store.identity().exists() || !progress.membership.is_partial)
+        {
+            let log = Log::open(&store, Position(u64::MAX))?;
+            let (snapshot, state) = State::latest_snapshot(&log)
+                .context("the log has no undamaged snapshot: remove the store, to copy it anew")?;
+            (progress.epoch, progress.end) =
+                (state.lineage.epoch(), Tail::survey(&mut { log }, snapshot, &|| {})?.end());
+            progress.store = Some(store);
+        }
+        Ok(Arc::new(Copier {
+            config: config.clone(),
+            address,
+            dirty_budget,
+            progress: progress.into(),
+            files: Mutex::new(()),
+        }))
+    }
+
+    pub fn progress(&self) -> MutexGuard<'_, Progress> {
+        lock(&self.progress)
+    }
+
+    /// Each leader gets a thread of its own, as the last one's may be waiting for a dead host.
+    pub fn follow(self: &Arc<Self>, target: Option<String>) {
+        let mut progress = self.progress();
+        if progress.target != target {
+            progress.socket.take().map(|socket| socket.shutdown(Shutdown::Both));
+            (progress.target, progress.trouble) =
+                (target.clone(), Some("it has not reached the leader yet".into()));
+            let copier = self.clone();
+            target.map(|target| std::thread::spawn(move || copier.run(&target)));
+        }
+    }
+
+    /// Afterwards no leader hears from it again, and the log is left alone.
+    pub fn stop(self: &Arc<Self>) -> Membership {
+        self.progress().is_over = true;
+        self.follow(None);
+        drop(lock(&self.files));
+        self.progress().membership.clone()
+    }
+
+    pub fn change_membership(&self, change: impl FnOnce(&mut Membership)) -> Result<()> {
+        let mut progress = self.progress();
+        let before = progress.membership.clone();
+        change(&mut progress.membership);
+        if progress.membership == before { Ok(()) } else { progress.membership.write(&self.config.store) }
+    }
+
+    fn is_wanted(&self, target: &str) -> bool {
+        self.progress().target.as_deref() == Some(target)
+    }
+
+    fn run(&self, target: &str) {
+        let (mut retry, mut logged) = (FIRST_RETRY, String::new());
+        while self.is_wanted(target) {
+            let Err(error) = self.session(target);
+            let cause = format!("cannot follow {target}: {error:#}");
+            if !self.is_wanted(target) {
+                break;
+            } else if self.progress().trouble.replace(cause.clone()).is_none() {
+                (retry, logged) = (FIRST_RETRY, String::new());
+            } else if retry == LONGEST_RETRY && cause != logged {
+                log::warn!("{cause}");
+                logged = cause;
+            }
+            std::thread::sleep(retry);
+            retry = (retry + retry / 4).min(LONGEST_RETRY);
+        }
+    }
+
+    fn session(&self, target: &str) -> Result<Infallible> {
+        let (host, mut address) = resolve(target)?;
+        address.set_port(address.port().saturating_add(1));
+        let stream = Dialer::of(&self.config)?.open(host, address).with_context(|| {
+            format!("nothing takes followers at {address}, where a leader with a brokerRole does")
+        })?;
+        let (socket, member) =
+            (stream.socket().try_clone()?, self.progress().membership.member(self.address));
+        let introduction = Introduction {
+            broker_name: self.config.broker_name.clone(),
+            member,
+            is_grouped: self.config.replication.etcd.is_some(),
+        };
+        let mut line = Line::new(stream)?;
+        let greeting = line.introduce(&self.config.replication, &introduction)?;
+
+        let _files = lock(&self.files);
+        let (mut progress, epoch) = (self.progress(), greeting.terms.last().map_or(0, |term| term.epoch));
+        ensure!(
+            !progress.is_over
+                && progress.target.as_deref() == Some(target)
+                && progress.membership.id == member.id,
+            "it is no longer wanted"
+        );
+        ensure!(epoch >= progress.least_epoch, "its epoch, {epoch}, is over");
+        (progress.socket, progress.leader, progress.least_epoch) = (Some(socket), Shipment::default(), epoch);
+        drop(progress);
+        let (copy, end) = self.align(&greeting)?;
+        log::info!("following {target} in epoch {epoch}");
+        let mut progress = self.progress();
+        (progress.epoch, progress.alignments) = (epoch, progress.alignments + 1);
+        drop(progress);
+        let asked = Time::now();
+        line.send(&end, &[])?;
+        self.copy(copy, &mut line, asked)
+    }
+
+    /// Makes the log a beginning of the leader's, and gives its end.
+    fn align(&self, Greeting { secret, terms, written }: &Greeting) -> Result<(Copy, Option<Position>)> {
+        let (store, own) =
+            (Store { layout: self.config.store.clone(), secret: *secret }, self.progress().store.clone());
+        let root = store.layout.root().display().to_string();
+        let Some(own) = own else {
+            self.change_membership(|membership| {
+                (membership.is_partial, membership.has_followed) = (true, true)
+            })?;
+            return Ok((Copy::from_nothing(store, self.dirty_budget)?, None));
+        };
+        ensure!(
+            own == store,
+            "{root} holds another store than the leader's; a follower starts with an empty directory"
+        );
+        let recovered = recover(&store, &|| {})?;
+        let holding =
+            Holding { terms: &recovered.state.lineage.terms, end: recovered.end, synced: recovered.synced };
+        let (end, is_forced) = match holding.align(terms, *written) {
+            Alignment::Keep { end, is_forced } => (end, is_forced),
+            Alignment::Replace => return self.discard(&store),
+            Alignment::Refuse(cause) => bail!("{cause}; to follow it all the same, move {root} away"),
+        };
+        self.change_membership(|membership| membership.has_followed = true)?;
+        self.progress().end = end;
+        let log = Log::open(&store, recovered.end)?;
+        if end < recovered.end && is_forced {
+            let (directory, count) = Copy::set_aside(&log, end)?;
+            self.progress().resets += 1;
+            if count > 0 {
+                log::error!(
+                    "the promoted leader lacks {count} messages of this store, from position {end} on; they are kept in {}",
+                    directory.display()
+                );
+            }
+        } else if end < recovered.end {
+            log::info!("cutting off what was never committed, from position {end} on");
+        }
+        if log.segment_at(end).is_none_or(|segment| segment.name.thin || end > segment.file_end()) {
+            return self.discard(&store);
+        }
+        Ok((Copy::from(store, end, self.dirty_budget)?, Some(end)))
+    }
+
+    /// It becomes another member first, so that it cannot be elected for what it no longer has.
+    fn discard<T>(&self, store: &Store) -> Result<T> {
+        log::warn!("the leader no longer has what this store needs to go on, so it is copied anew");
+        let id = getrandom::u32()?;
+        self.change_membership(|membership| {
+            (membership.id, membership.is_partial, membership.has_followed) = (id, true, true)
+        })?;
+        let mut progress = self.progress();
+        (progress.store, progress.end, progress.resets) = (None, Position::default(), progress.resets + 1);
+        drop(progress);
+        Copy::from_nothing(store.clone(), self.dirty_budget)?;
+        bail!("it starts from nothing")
+    }
+
+    fn copy(&self, mut copy: Copy, line: &mut Line, mut asked: Time) -> Result<Infallible> {
+        let (mut time, mut noted_lead) = (LeadersTime::default(), None);
+        loop {
+            let parcel: Parcel = line.receive()?;
+            let lead = time.measure(asked, parcel.heard, parcel.sent, Time::now());
+            let end = match &parcel.load {
+                Load::More => copy.append(line, &parcel)?,
+                Load::Full { base, seal } => copy.begin(*base, seal, line, &parcel)?,
+                Load::Thin { base } => copy.add_thin(*base, line, &parcel)?,
+                Load::TooOld => return self.discard(copy.store()),
+            };
+            let mut progress = self.progress();
+            if progress.store.is_none() && matches!(parcel.load, Load::Full { .. }) {
+                (progress.store, progress.resets) = (Some(copy.store().clone()), progress.resets + 1);
+            }
+            (progress.end, progress.leader, progress.lag, progress.trouble) =
+                (end, parcel.leader, parcel.lag, None);
+            let has_caught_up = progress.membership.is_partial && end >= parcel.leader.floor;
+            let lead_has_moved =
+                noted_lead.is_none_or(|noted: i64| lead.abs_diff(noted) >= NOTABLE_LEAD_MICROS);
+            drop(progress);
+            if has_caught_up {
+                log::info!("caught up with the leader");
+                self.change_membership(|membership| membership.is_partial = false)?;
+            }
+            if lead_has_moved {
+                noted_lead = Some(lead);
+                self.change_membership(|membership| membership.clock_lead = lead)?;
+            }
+            asked = Time::now();
+            line.send(&end, &[])?;
+        }
+    }
+}

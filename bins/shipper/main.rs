@@ -1,0 +1,64 @@
+//! `duemq-shipper`: sends a leader's log to its followers, and tells ingest how far each has it.
+
+mod cursor;
+mod feed;
+
+use std::net::{SocketAddr, TcpListener};
+use std::os::fd::AsFd;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use clap::Parser;
+use duemq::config::Config;
+use duemq::link::messages::{FromShipper, SHIPMENTS_PER_RECEIPT, Shipment};
+use duemq::link::{Link, Peer, Wake};
+use duemq::process::{self, Location, Pulse, Role};
+use duemq::store::Store;
+
+use feed::Source;
+
+/// Sends the log to followers. `duemq up` or systemd runs it.
+#[derive(Parser)]
+#[command(name = "duemq-shipper", version)]
+struct Arguments {
+    #[command(flatten)]
+    location: Location,
+}
+
+fn main() -> ExitCode {
+    let Arguments { location } = Arguments::parse();
+    process::run(Role::Shipper, || {
+        // systemd starts it for every broker, and `duemq up` only where it is needed.
+        let is_needless =
+            Config::load(location.config.as_deref()).is_ok_and(|config| !config.replication.ships);
+        if is_needless && std::env::var_os(process::SUPERVISOR).is_none() {
+            return Ok(sd_notify::notify(&[sd_notify::NotifyState::Ready])?);
+        }
+        let peer = Peer::start(Role::Shipper, &location)?;
+        peer.serve(|link, store| ship(&peer, link, store))
+    })
+}
+
+fn ship(peer: &Peer, link: &Link<FromShipper, Shipment>, store: &Store) -> Result<()> {
+    let config = peer.runtime.settings().context("ingest has left no settings")?.parse()?;
+    let address = SocketAddr::new(config.network.bind, config.network.port + 1);
+    let listener = TcpListener::bind(address)
+        .with_context(|| format!("cannot listen for followers on {address} (listenPort + 1)"))?;
+    listener.set_nonblocking(true)?;
+    let (source, outlet, mut unconfirmed) = (Arc::new(Source::new(config, store.clone())), link.outlet()?, 0);
+    while let Wake::Messages(shipments) = peer.wait(link, Some(listener.as_fd()), Pulse::INTERVAL)? {
+        if let Some(&latest) = shipments.last() {
+            source.announce(Some(latest));
+        }
+        unconfirmed += shipments.len();
+        while unconfirmed >= SHIPMENTS_PER_RECEIPT && outlet.send(FromShipper::Receipt).is_ok() {
+            unconfirmed -= SHIPMENTS_PER_RECEIPT;
+        }
+        while let Ok((socket, from)) = listener.accept() {
+            source.admit(socket, from, link.outlet()?);
+        }
+    }
+    source.announce(None);
+    Ok(())
+}

@@ -1,0 +1,61 @@
+//! The one record in etcd that says who leads a group. It changes only by compare-and-swap.
+
+use std::collections::BTreeSet;
+use std::net::SocketAddr;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Member {
+    pub address: SocketAddr,
+    /// It is kept beside the log, so a broker that has lost its log is another member.
+    pub id: u32,
+}
+
+pub type Members = BTreeSet<Member>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Group {
+    pub epoch: u32,
+    /// It leads only once it has raised the epoch itself, and until its ingest ends.
+    pub leader: Member,
+    /// Each has all that was ever committed.
+    pub in_sync: Members,
+    /// Whom an operator wants to lead.
+    pub successor: Option<Member>,
+    /// The last epoch whose leader was not chosen from those in sync.
+    pub forced_epoch: u32,
+}
+
+impl Group {
+    /// A new group, or one that an operator has handed to `leader` whatever it lacks.
+    pub fn imposed(leader: Member, last_epoch: u32) -> Group {
+        Group {
+            epoch: last_epoch + 1,
+            leader,
+            in_sync: [leader].into(),
+            successor: None,
+            forced_epoch: last_epoch + 1,
+        }
+    }
+
+    /// `None` if it may not lead. A leader that is replaced leaves the set, if `least` remain.
+    pub fn claimed_by(&self, member: Member, least: usize) -> Option<Group> {
+        let mut in_sync = Some(self.in_sync.clone()).filter(|in_sync| in_sync.contains(&member))?;
+        if self.leader != member && in_sync.len() > least {
+            in_sync.remove(&self.leader);
+        }
+        Some(Group {
+            epoch: self.epoch + 1,
+            leader: member,
+            in_sync,
+            successor: None,
+            forced_epoch: self.forced_epoch,
+        })
+    }
+
+    /// By a leader that has stopped.
+    pub fn handed_to(&self, member: Member) -> Option<Group> {
+        self.in_sync.contains(&member).then(|| Group { leader: member, successor: None, ..self.clone() })
+    }
+}

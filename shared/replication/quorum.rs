@@ -1,0 +1,88 @@
+//! Whom the leader of a group waits for, and how it changes that.
+//!
+//! It waits for everybody who is in the in-sync set or could be, so whoever is elected has all that is committed.
+
+use std::collections::BTreeMap;
+
+use super::{Group, Member, Members};
+use crate::units::Position;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Quorum {
+    leader: Member,
+    least: usize,
+    /// Of the record that `recorded` is from.
+    revision: i64,
+    recorded: Members,
+    /// A write that got no answer may take effect for as long as the record keeps its revision.
+    proposed: Option<Members>,
+    /// Nearly caught up. Waiting for them lets them close the gap.
+    pub joining: Members,
+    copied: BTreeMap<Member, Position>,
+}
+
+impl Quorum {
+    pub fn new(group: &Group, revision: i64, least: usize) -> Quorum {
+        Quorum {
+            leader: group.leader,
+            least,
+            revision,
+            recorded: group.in_sync.clone(),
+            proposed: None,
+            joining: Members::new(),
+            copied: BTreeMap::new(),
+        }
+    }
+
+    /// From a record of the leader's own epoch.
+    pub fn learn(&mut self, group: &Group, revision: i64) {
+        if revision > self.revision {
+            (self.revision, self.recorded, self.proposed) = (revision, group.in_sync.clone(), None);
+        }
+    }
+
+    pub fn note_copied(&mut self, member: Member, end: Position) {
+        let copied = self.copied.entry(member).or_default();
+        *copied = end.max(*copied);
+    }
+
+    pub fn forget(&mut self, member: &Member) {
+        self.copied.remove(member);
+    }
+
+    pub fn in_sync(&self) -> &Members {
+        &self.recorded
+    }
+
+    pub fn is_too_small(&self) -> bool {
+        self.recorded.len() < self.least
+    }
+
+    pub fn awaited(&self) -> impl Iterator<Item = &Member> {
+        self.recorded
+            .iter()
+            .chain(self.proposed.iter().flatten())
+            .chain(&self.joining)
+            .filter(|member| **member != self.leader)
+    }
+
+    /// How far the followers let the log be committed.
+    pub fn reach(&self) -> Position {
+        let least = self.awaited().map(|member| self.copied.get(member).copied().unwrap_or_default()).min();
+        if self.is_too_small() { Position::default() } else { least.unwrap_or(Position(u64::MAX)) }
+    }
+
+    /// The set to write, and the revision to compare. Nothing after `floor` has ever been committed.
+    pub fn propose(&mut self, floor: Position, is_live: impl Fn(&Member) -> bool) -> Option<(i64, Members)> {
+        if self.proposed.is_none() {
+            let ready =
+                self.joining.iter().filter(|member| self.copied.get(member).is_some_and(|&end| end >= floor));
+            let all: Members = self.recorded.iter().chain(ready).copied().collect();
+            let live: Members =
+                all.iter().filter(|member| **member == self.leader || is_live(member)).copied().collect();
+            self.proposed = Some(if live.len() >= self.least { live } else { all })
+                .filter(|wanted| *wanted != self.recorded);
+        }
+        self.proposed.clone().map(|members| (self.revision, members))
+    }
+}

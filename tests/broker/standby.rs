@@ -1,0 +1,263 @@
+//! A leader and a standby, with no etcd.
+
+use std::net::{Ipv4Addr, SocketAddr, TcpStream};
+use std::time::Duration;
+
+use duemq::process::{Counter, Role};
+use duemq::wire::admin::{Action, Target, Verdict};
+use duemq::wire::client::{Client, Send};
+use duemq::wire::codes::{request, result};
+use duemq::wire::dialer::Stream;
+use duemq::wire::frame::Kind;
+use nix::sys::signal::{Signal, kill};
+use nix::sys::socket::{AddressFamily, SockFlag, SockType, SockaddrStorage, bind, connect, socket};
+
+use crate::support::broker::Broker;
+use crate::support::guards::Authority;
+use crate::support::messages::*;
+use crate::support::{files, wait_until};
+
+const SYNC: &str = "brokerRole=SYNC_MASTER";
+const ASYNC: &str = "brokerRole=ASYNC_MASTER";
+
+fn standby_of(leader: &Broker, settings: &str) -> Broker {
+    Broker::start(&format!("replicaOf={}\n{settings}", leader.address()))
+}
+
+fn await_copy(leader: &Broker, standby: &Broker) {
+    let end = leader.counter(Role::Ingest, Counter::Committed);
+    wait_until("the standby to index it all", || {
+        standby.counter(Role::Ingest, Counter::Indexed) >= end && standby.standing().is_whole
+    });
+}
+
+fn promote(standby: &Broker) {
+    standby.await_standing("the leader to be missed", |standing| standing.trouble.is_some());
+    standby.json(&["promote"]);
+}
+
+#[test]
+fn a_promoted_standby_has_every_timer_and_every_verdict() {
+    let mut leader = Broker::start(&format!("{SYNC}\nflushDiskType=ASYNC_FLUSH"));
+    let mut standby = standby_of(&leader, SYNC);
+    leader.await_followers(1);
+    assert!(
+        standby.failure(&["promote"]).contains("stop it first")
+            && leader.failure(&["promote"]).contains("leads already")
+    );
+    let client = &mut leader.client();
+    flood(client, "t", 1, 3000, 3000);
+    let [cancelled, waiting] = ["cancelled", "waiting"]
+        .map(|name| send_with(client, "t", &[("DELAY", "3"), ("KEYS", name)], name).unwrap());
+    act(client, key("t", "cancelled"), Action::Cancel).unwrap();
+    assert_eq!(read(&mut standby.client(), "t", 0, 3000).len(), 3000, "a follower passes requests on");
+    send(client, "t", 1, "3000").unwrap();
+    leader.crash();
+    std::fs::remove_dir_all(leader.store()).unwrap();
+    standby.await_finding("replicas", "copies nothing");
+    promote(&standby);
+
+    let client = &mut standby.client();
+    assert_eq!(bodies(&read(client, "t", 0, 3001)), numbers(3001));
+    standby.await_verdict(&[&waiting], "waiting", "");
+    let verdicts =
+        [cancelled, waiting].map(|id| act(client, Target::Id(id), Action::Cancel).unwrap().verdict());
+    assert_eq!(verdicts, [Verdict::AlreadyCancelled, Verdict::Done]);
+    assert!(!standby.log().contains("rebuil"));
+    standby.crash();
+    standby.up();
+    send(&mut standby.client(), "t", 0, "it leads after a restart").unwrap();
+    standby.json(&["verify"]);
+}
+
+#[test]
+fn a_sync_master_shows_nothing_that_its_standby_lacks() {
+    let leader = Broker::start(SYNC);
+    leader.await_trouble("needs 2 replicas, and has 1");
+    assert_refused(send(&mut leader.client(), "t", 0, "refused"), result::UNAVAILABLE, "waits for a replica");
+    assert!(leader.failure(&["cluster", "status"]).contains("no leader at work"));
+    assert_eq!(leader.metric("duemq_replica_stalled"), Some(1.0));
+    let standby = standby_of(&leader, "");
+    leader.await_followers(1);
+    assert_eq!(
+        leader.json(&["cluster", "status"]).iter().map(|row| &row["role"]).collect::<Vec<_>>(),
+        ["leader", "follower"]
+    );
+
+    let (sender, reader) = (&mut leader.client(), &mut leader.client());
+    send(sender, "t", 1, "due during the freeze").unwrap();
+    let frozen = standby.freeze(Role::Ingest);
+    let pulled =
+        reader.post_pull(&duemq::wire::client::Pull { hold: Duration::from_secs(50), ..pull("t", 0) });
+    reader.flush().unwrap();
+    sender.post_send(Kind::Request, &Send { topic: "t", properties: &delay(3), ..Send::default() });
+    assert!(
+        sender.receive(Duration::from_millis(1500)).unwrap().is_none()
+            && reader.receive(Duration::ZERO).unwrap().is_none()
+    );
+    leader.await_trouble("needs 2 replicas");
+    assert!(leader.client().queues("t").unwrap().is_some(), "the name service goes on");
+    kill(frozen, Signal::SIGCONT).unwrap();
+    assert_eq!(
+        (
+            sender.receive(crate::support::DEADLINE).unwrap().unwrap().code,
+            reader.reply_to(pulled).unwrap().code
+        ),
+        (0, 0)
+    );
+}
+
+#[test]
+fn a_returning_leader_sets_aside_what_its_successor_lacks() {
+    let mut old = Broker::start(ASYNC);
+    send(&mut old.client(), "t", 0, "both").unwrap();
+    let mut new = standby_of(&old, ASYNC);
+    await_copy(&old, &new);
+    new.stop();
+    let lost = send_with(&mut old.client(), "t", &[("DELAY", "3")], "only the old").unwrap();
+    flood(&mut old.client(), "t", 0, 2000, 3000);
+    read(&mut old.client(), "t", 0, 2001);
+    old.stop();
+    new.up();
+    promote(&new);
+    send_with(&mut new.client(), "t", &[("DELAY", "3")], "only the new").unwrap();
+    send(&mut new.client(), "t", 0, "second").unwrap();
+    assert_eq!(act(&mut new.client(), Target::Id(lost), Action::Cancel).unwrap().verdict(), Verdict::Unknown);
+
+    old.set(&format!("replicaOf={}", new.address()));
+    old.up();
+    old.await_log("lacks 2001 messages");
+    assert!(!files(&old.store().join("cut-off")).is_empty());
+    await_copy(&new, &old);
+    new.stop();
+    promote(&old);
+    assert_eq!((bodies(&read(&mut old.client(), "t", 0, 2)), old.pending()), (vec!["both", "second"], 1));
+    old.json(&["verify"]);
+}
+
+#[test]
+fn a_new_and_a_long_absent_standby_catch_up_from_a_thinned_store_and_thin_their_own() {
+    let settings = "fileReservedTime=0.0003\ndeleteWhen=*\nmappedFileSizeCommitLog=256K";
+    let mut leader = Broker::start(&format!("{ASYNC}\n{settings}"));
+    let thin = |broker: &Broker| {
+        files(&broker.store().join("commitlog"))
+            .iter()
+            .filter(|path| path.extension().is_some_and(|form| form == "thin"))
+            .count()
+    };
+    let churn = |name: &str| {
+        let client = &mut leader.client();
+        send_with(client, "t", &[("DELAY", "3"), ("KEYS", name)], name).unwrap();
+        flood(client, "t", 0, 1000, 1000);
+        wait_until("it to expire", || matches!(bounds(client, "t"), (start, end) if start == end));
+    };
+    churn("first");
+    wait_until("thinning", || thin(&leader) == 1);
+    let mut standby = standby_of(&leader, "");
+    await_copy(&leader, &standby);
+    churn("second");
+    wait_until("the standby to thin", || thin(&standby) == 2);
+    standby.stop();
+    churn("third");
+    wait_until("thinning", || thin(&leader) == 3);
+    standby.up();
+    standby.await_log("copied anew");
+    await_copy(&leader, &standby);
+    leader.stop();
+    promote(&standby);
+    standby.json(&["reschedule", "-t", "t", "--now", "--yes"]);
+    assert_eq!(bodies(&read(&mut standby.client(), "t", 3000, 3)), ["first", "second", "third"]);
+    standby.json(&["verify"]);
+    standby.assert_no_error();
+}
+
+#[test]
+fn a_standby_gives_up_nothing_for_a_leader_that_is_not_its_own() {
+    let mut leader = Broker::start(ASYNC);
+    let mut stranger = Broker::start("");
+    stranger.stop();
+    stranger.set(&format!("replicaOf={}", leader.address()));
+    stranger.up();
+    stranger.await_trouble("holds another store");
+    standby_of(&leader, "brokerName=other").await_trouble("brokerName is duemq");
+
+    let (standby, backup) = (standby_of(&leader, ""), leader.path("backup"));
+    leader.json(&["backup", backup.to_str().unwrap()]);
+    (0..3).for_each(|_| send(&mut leader.client(), "t", 3, "after the backup").unwrap());
+    await_copy(&leader, &standby);
+    leader.stop();
+    leader.set("storePathRootDir=backup");
+    leader.up();
+    standby.await_trouble("restore from a backup");
+    standby.json(&["promote"]);
+    assert_eq!(standby.pending(), 3);
+}
+
+#[test]
+fn a_copy_that_was_never_synced_is_cut_and_not_taken_for_damage() {
+    let leader = Broker::start(ASYNC);
+    let mut standby = standby_of(&leader, "");
+    await_copy(&leader, &standby);
+    standby.stop();
+    let (copied, before) =
+        (standby.config().store.copied(), std::fs::read(standby.config().store.copied()).unwrap());
+    ["torn body", "later", "last"].iter().for_each(|body| send(&mut leader.client(), "t", 3, body).unwrap());
+    standby.up();
+    await_copy(&leader, &standby);
+    standby.crash();
+    std::fs::write(copied, before).unwrap();
+    crate::support::flip_a_bit_of(b"torn body", &standby.store().join("commitlog"));
+    standby.up();
+    await_copy(&leader, &standby);
+    standby.json(&["verify"]);
+}
+
+fn client_at(from: Ipv4Addr, broker: SocketAddr) -> Client {
+    use std::os::fd::AsRawFd;
+    let own = socket(AddressFamily::Inet, SockType::Stream, SockFlag::SOCK_CLOEXEC, None).unwrap();
+    bind(own.as_raw_fd(), &SockaddrStorage::from(SocketAddr::new(from.into(), 0))).unwrap();
+    connect(own.as_raw_fd(), &SockaddrStorage::from(broker)).unwrap();
+    Client::over(Stream::Plain(TcpStream::from(own)), None)
+}
+
+#[test]
+fn the_log_goes_only_to_who_has_the_secret_and_a_follower_lends_no_address() {
+    let (authority, secret) = (Authority::new(), "replicationSecret=0123456789abcdef");
+    let guarded = |settings: &str| {
+        let tls = "tls.server.certPath=own.pem\ntls.server.keyPath=own.key\ntls.client.trustCertPath=authority.pem\nuseTLS=true";
+        let mut broker = Broker::prepare(&format!("aclEnable=true\n{tls}\n{settings}"));
+        authority.issue(&broker, "own");
+        broker.write("authority.pem", &authority.pem());
+        broker.write("plain_acl.yml", "globalWhiteRemoteAddresses: [127.0.0.1, 127.0.0.7]");
+        broker.up();
+        broker
+    };
+    let leader = guarded(&format!("{SYNC}\n{secret}"));
+    let follows = format!("replicaOf={}", leader.address());
+    let guesser = guarded(&format!("{follows}\nreplicationSecret=fedcba9876543210"));
+    guesser.await_trouble("the same replicationSecret");
+    assert!(guesser.config().store.inspect().unwrap().is_none());
+    let standby = guarded(&format!("{follows}\n{secret}"));
+    leader.await_followers(1);
+
+    let [trusted, stranger] = [7, 8].map(|last| Ipv4Addr::new(127, 0, 0, last));
+    send(&mut client_at(trusted, standby.address()), "t", 0, "allowed").unwrap();
+    assert_eq!(read(&mut leader.client(), "t", 0, 1)[0].born_host.ip(), trusted);
+    for broker in [&standby, &guesser] {
+        assert_refused(
+            send(&mut client_at(stranger, broker.address()), "t", 0, "denied"),
+            result::NO_PERMISSION,
+            "not signed",
+        );
+    }
+    let liar = &mut client_at(stranger, leader.address());
+    assert!(
+        liar.call(request::FORWARDED, &[("client", "127.0.0.7:1".into()), ("proof", "guess".into())], &[])
+            .is_err()
+    );
+    assert_refused(send(liar, "t", 0, "denied"), result::NO_PERMISSION, "not signed");
+    assert!(
+        !leader.log().contains("0123456789abcdef")
+            && !leader.json(&["check-config"])[0].to_string().contains("0123456789abcdef")
+    );
+}

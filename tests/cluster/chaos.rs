@@ -1,0 +1,197 @@
+//! Three replicas on hosts of their own, two with clocks that are ahead, under one fault after another.
+
+use std::thread::sleep;
+use std::time::Duration;
+
+use duemq::process::Role;
+use nix::sys::signal::{Signal, kill};
+
+use crate::network::{Host, OUTSIDE, Relay, hosts};
+use crate::support::broker::Broker;
+use crate::support::chaos::{judge, number_from_env, record};
+use crate::support::etcd::{Etcd, leader_after};
+
+/// A new leader follows its own clock if that is no further ahead than this.
+const TOLERATED_SKEW: Duration = Duration::from_millis(50);
+
+struct Cluster {
+    hosts: [Host; 3],
+    brokers: Vec<Broker>,
+    etcd: Etcd,
+    relay: Relay,
+    random: fastrand::Rng,
+    leader: usize,
+    epoch: u32,
+}
+
+fn broker_on(host: &Host, etcd: &Etcd, clock: &str) -> Broker {
+    let mut broker = Broker::prepare(&format!(
+        "{}\nbindAddress={}\nconsoleAddress=off\nmappedFileSizeCommitLog=1M",
+        etcd.setting(),
+        host.ip
+    ));
+    let library = format!("/usr/lib/{}-linux-gnu/faketime/libfaketimeMT.so.1", std::env::consts::ARCH);
+    assert!(std::fs::exists(&library).unwrap(), "this suite needs libfaketime");
+    broker.env = vec![
+        ("LD_PRELOAD", library.into()),
+        ("FAKETIME", clock.into()),
+        ("FAKETIME_DONT_FAKE_MONOTONIC", "1".into()),
+    ];
+    broker.ip = host.ip;
+    host.inside(|| broker.up());
+    broker
+}
+
+impl Cluster {
+    fn up(&mut self, node: usize) {
+        self.hosts[node].inside(|| self.brokers[node].up());
+    }
+
+    fn pause(&mut self, most_millis: u64) {
+        sleep(Duration::from_millis(self.random.u64(..most_millis)));
+    }
+
+    fn await_successor(&mut self) {
+        (self.leader, self.epoch) = leader_after(&self.brokers, self.epoch);
+        // Until then, clients go on with the old leader.
+        self.pause(300);
+        self.relay.redirect(self.brokers[self.leader].address());
+    }
+
+    /// Until the leader has this many followers in sync.
+    fn settle(&mut self, followers: usize) {
+        crate::support::wait_until("the group to mend", || {
+            (self.leader, self.epoch) = leader_after(&self.brokers, 0);
+            self.relay.redirect(self.brokers[self.leader].address());
+            let standing = self.brokers[self.leader].standing();
+            standing.followers.iter().filter(|follower| follower.is_in_sync && follower.is_connected).count()
+                >= followers
+                && standing.etcd_trouble.is_none()
+        });
+    }
+
+    /// Each of these ends with another leader.
+    fn strike_the_leader(&mut self) {
+        let old = self.leader;
+        match self.random.u8(..8) {
+            0 => {
+                self.brokers[old].crash();
+                self.await_successor();
+                self.up(old);
+            }
+            1 => {
+                let frozen: Vec<_> = self.brokers[old].processes();
+                frozen.iter().for_each(|&pid| _ = kill(pid, Signal::SIGSTOP));
+                self.await_successor();
+                frozen.iter().for_each(|&pid| _ = kill(pid, Signal::SIGCONT));
+            }
+            2 => {
+                self.hosts[old].set_plugged(false);
+                self.await_successor();
+                self.hosts[old].set_plugged(true);
+            }
+            3 => {
+                // Its followers still hear it, and etcd does not.
+                self.hosts[old].set_reaches(OUTSIDE, false);
+                self.await_successor();
+                self.hosts[old].set_reaches(OUTSIDE, true);
+            }
+            4 => {
+                self.brokers[old].run(&["cluster", "handover"], b"");
+                self.await_successor();
+            }
+            5 => {
+                self.brokers[old].stop();
+                self.await_successor();
+                self.up(old);
+            }
+            _ => {
+                self.brokers[old].signal(Role::Ingest, Signal::SIGKILL);
+                self.await_successor();
+            }
+        }
+    }
+
+    fn strike_another(&mut self) {
+        let follower = (self.leader + self.random.usize(1..3)) % 3;
+        match self.random.u8(..12) {
+            0 => {
+                self.brokers[follower].crash();
+                self.pause(2500);
+                self.up(follower);
+            }
+            1 => {
+                self.hosts[follower].set_reaches(self.hosts[self.leader].ip, false);
+                self.pause(3000);
+                self.hosts[follower].set_reaches(self.hosts[self.leader].ip, true);
+            }
+            2 => {
+                let frozen = self.brokers[follower].signal(Role::Ingest, Signal::SIGSTOP);
+                self.pause(3000);
+                let _ = kill(frozen, Signal::SIGCONT);
+            }
+            3 => {
+                self.etcd.kill(0);
+                self.pause(2000);
+                self.etcd.start_again(0);
+            }
+            4 => {
+                self.etcd.signal(0, Signal::SIGSTOP);
+                self.brokers[self.random.usize(..3)].signal(Role::Ingest, Signal::SIGKILL);
+                self.pause(3000);
+                self.etcd.signal(0, Signal::SIGCONT);
+            }
+            5 => drop(self.brokers[self.leader].signal(Role::Shipper, Signal::SIGKILL)),
+            6..=8 => {
+                let broker = &self.brokers[self.random.usize(..3)];
+                broker.signal(self.random.choice(broker.roles()).unwrap(), Signal::SIGKILL);
+            }
+            _ => {}
+        }
+    }
+}
+
+#[test]
+fn nothing_is_lost_early_repeated_or_revived_in_failovers() {
+    let (seed, failovers) =
+        (number_from_env("DUEMQ_SEED", fastrand::u64(..)), number_from_env("DUEMQ_FAILOVERS", 20));
+    let hosts = hosts();
+    let etcd = Etcd::start(OUTSIDE.into(), 1, &[]);
+    let mut brokers = vec![broker_on(&hosts[0], &etcd, "+0")];
+    let (leader, epoch) = leader_after(&brokers, 0);
+    brokers.extend([broker_on(&hosts[1], &etcd, "+3"), broker_on(&hosts[2], &etcd, "+2h")]);
+    let relay = Relay::to(brokers[leader].address());
+    let mut cluster =
+        Cluster { hosts, brokers, etcd, relay, random: fastrand::Rng::with_seed(seed), leader, epoch };
+    cluster.settle(2);
+
+    let mut history = record(cluster.relay.address, seed, || {
+        for _ in 0..failovers {
+            cluster.pause(1500);
+            cluster.strike_another();
+            let followers = cluster.random.usize(1..=2);
+            cluster.settle(followers);
+            cluster.strike_the_leader();
+            cluster.settle(1);
+        }
+        cluster.settle(2);
+        Vec::new()
+    });
+    history.clock_error = TOLERATED_SKEW;
+    println!("{failovers} failovers were forced, and the group is in epoch {}", cluster.epoch);
+    judge(&history, &cluster.brokers[cluster.leader]);
+    for broker in &cluster.brokers {
+        broker.json(&["verify"]);
+        let log = broker.log();
+        let is_unexpected = |line: &&str| {
+            line.contains(" ERROR ")
+                && !line.contains("the clock has leapt")
+                && !line.contains("requests are refused")
+        };
+        assert_eq!(
+            log.lines()
+                .find(|line| is_unexpected(line) || line.contains("rebuil") || line.contains("copied anew")),
+            None
+        );
+    }
+}

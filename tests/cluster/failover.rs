@@ -1,0 +1,269 @@
+//! Groups on etcd, one fault at a time.
+
+use std::net::Ipv4Addr;
+use std::time::Duration;
+
+use duemq::process::Role;
+use duemq::wire::admin::{Action, Target, Verdict};
+use duemq::wire::client::{Client, Send};
+use duemq::wire::codes::{request, result};
+use duemq::wire::frame::Kind;
+use duemq::wire::recall::Handle;
+use nix::sys::signal::{Signal, kill};
+use serde_json::json;
+
+use crate::stock::{NEW, OLD, Server, Traffic};
+use crate::support::broker::Broker;
+use crate::support::etcd::{Etcd, leader_after};
+use crate::support::guards::Authority;
+use crate::support::messages::*;
+use crate::support::wait_until;
+
+fn etcd(servers: usize) -> Etcd {
+    Etcd::start(Ipv4Addr::LOCALHOST.into(), servers, &[])
+}
+
+/// The first leads.
+fn group(etcd: &Etcd, count: usize, settings: &str) -> Vec<Broker> {
+    let start = || Broker::start(&format!("{}\nwatchdogSeconds=600\n{settings}", etcd.setting()));
+    let mut brokers = vec![start()];
+    leader_after(&brokers, 0);
+    brokers.extend((1..count).map(|_| start()));
+    brokers[0].await_followers(count - 1);
+    brokers
+}
+
+fn name_services(brokers: &[Broker]) -> String {
+    brokers.iter().map(|broker| format!("{}:9876", broker.ip)).collect::<Vec<_>>().join(";")
+}
+
+#[test]
+fn a_single_broker_founds_a_group_and_its_ids_outlive_it() {
+    let etcd = etcd(1);
+    let mut brokers = vec![Broker::start("")];
+    let client = &mut brokers[0].client();
+    let ids = ["a", "b", "c", "d"].map(|name| {
+        send_with(client, "t", &[("DELAY", "3"), ("UNIQ_KEY", name), ("KEYS", name)], name).unwrap()
+    });
+    brokers[0].stop();
+    brokers[0].set(&etcd.setting());
+    brokers[0].up();
+    brokers.extend([(); 2].map(|()| Broker::start(&etcd.setting())));
+    brokers[0].await_followers(2);
+    send(&mut brokers[0].client(), "t", 1, "due after the crash").unwrap();
+    brokers[0].crash();
+
+    let (leader, epoch) = leader_after(&brokers, 1);
+    let (new, client) = (&brokers[leader], &mut brokers[leader].client());
+    assert_eq!(bodies(&read(client, "t", 0, 1)), ["due after the crash"]);
+    new.await_verdict(&[&ids[0]], "waiting", "");
+    assert_eq!(new.json(&["cancel", &ids[0]])[0]["count"], 1);
+    assert_eq!(brokers[3 - leader].json(&["cancel", "b"])[0]["count"], 1);
+    let handle = Handle::encode("t", "duemq", 0, "c");
+    client
+        .call(request::RECALL, &[("topic", "t".into()), ("recallHandle", handle.as_str().into())], &[])
+        .unwrap();
+    assert_eq!(new.pending(), 1);
+    brokers[0].up();
+    brokers[leader].await_followers(2);
+    let status = brokers[0].json(&["cluster", "status"]);
+    assert!(
+        status.len() == 3 && status.iter().all(|row| row["in_sync"] == true && row["epoch"] == epoch),
+        "{status:?}"
+    );
+    assert_eq!(status[leader]["role"], "leader");
+    assert_eq!(
+        (brokers[0].metric("duemq_replica_is_leader"), brokers[0].metric("duemq_replica_epoch")),
+        (Some(0.0), Some(epoch.into()))
+    );
+    assert!(brokers[leader].http("GET /api/overview", "").1.contains(r#""role":"follower""#));
+    brokers.iter().for_each(|broker| assert_eq!(broker.doctor(), (0, Vec::new())));
+}
+
+#[test]
+fn a_frozen_leader_is_fenced_although_it_never_hears_from_etcd() {
+    let etcd = etcd(1);
+    let brokers = group(&etcd, 2, "");
+    let stale = &mut brokers[0].client();
+    let id = send_with(stale, "t", &[("DELAY", "2")], "released by one").unwrap();
+    let frozen = brokers[0].freeze(Role::Ingest);
+    leader_after(&brokers, 1);
+    etcd.signal(0, Signal::SIGSTOP);
+    assert_eq!(read(&mut brokers[1].client(), "t", 0, 1).len(), 1);
+
+    let posted =
+        stale.post_send(Kind::Request, &Send { topic: "t", body: b"never acknowledged", ..Send::default() });
+    let pulled =
+        stale.post_pull(&duemq::wire::client::Pull { hold: Duration::from_secs(50), ..pull("t", 0) });
+    stale.flush().unwrap();
+    kill(frozen, Signal::SIGCONT).unwrap();
+    brokers[0].await_trouble("is silent");
+    while let Some(answer) = stale.receive(Duration::from_millis(500)).unwrap() {
+        assert!(
+            [posted, pulled].contains(&answer.opaque) && answer.code == result::UNAVAILABLE,
+            "{answer:?}"
+        );
+    }
+    etcd.signal(0, Signal::SIGCONT);
+    brokers[1].await_followers(1);
+    brokers[0].json(&["cluster", "handover", "--to", &brokers[0].address().to_string()]);
+    assert_eq!(bodies(&read(&mut brokers[0].client(), "t", 0, 1)), ["released by one"]);
+    assert_eq!(
+        act(&mut brokers[0].client(), Target::Id(id), Action::Cancel).unwrap().verdict(),
+        Verdict::TooLate
+    );
+}
+
+#[test]
+fn without_etcd_a_whole_group_goes_on_and_a_broken_one_waits() {
+    let mut etcd = etcd(3);
+    let mut brokers = group(&etcd, 2, "");
+    [0, 1].into_iter().for_each(|server| etcd.kill(server));
+    brokers[0].await_finding("replicas", "no failover");
+    for round in 0..4 {
+        send(&mut brokers[round % 2].client(), "t", 1, "x").unwrap();
+        read(&mut brokers[0].client(), "t", round as u64, 1);
+    }
+    assert!(brokers[0].failure(&["cluster", "status"]).contains("only what this broker knows"));
+    brokers[1].crash();
+    brokers[0].await_trouble("takes etcd");
+    etcd.start_again(1);
+    brokers[0].await_followers(0);
+    send(&mut brokers[0].client(), "t", 0, "alone").unwrap();
+}
+
+#[test]
+fn a_replica_that_lacks_something_is_never_elected() {
+    let etcd = etcd(1);
+    let mut brokers = group(&etcd, 3, "minInSyncReplicas=2");
+    brokers[1].crash();
+    wait_until("the set to shrink", || brokers[0].json(&["cluster", "status"]).len() == 2);
+    send(&mut brokers[0].client(), "t", 3, "not on the second").unwrap();
+    brokers[2].crash();
+    brokers[0].await_trouble("minInSyncReplicas is 2");
+    assert_refused(
+        send(&mut brokers[0].client(), "t", 3, "refused"),
+        result::UNAVAILABLE,
+        "waits for a replica",
+    );
+    brokers[0].crash();
+    std::fs::remove_dir_all(brokers[2].store()).unwrap();
+    brokers[1..].iter_mut().for_each(Broker::up);
+    std::thread::sleep(Duration::from_secs(5));
+    assert!(brokers.iter().all(|broker| !broker.standing().is_leader));
+    assert!(
+        brokers[1].failure(&["promote"]).contains("--force")
+            && brokers[2].failure(&["promote", "--force"]).contains("never caught up")
+    );
+
+    brokers[1].json(&["promote", "--force"]);
+    brokers[0].up();
+    brokers[0].await_log("lacks 1 messages");
+    brokers[1].await_followers(2);
+    assert_eq!(brokers[1].pending(), 0);
+}
+
+#[test]
+fn the_stock_client_has_no_failed_send_in_a_handover() {
+    let etcd = etcd(1);
+    let brokers = group(&etcd, 2, "");
+    brokers[0].client().update_topic("orders", 4, 6).unwrap();
+    let mut traffic = Traffic::start(&name_services(&brokers), "orders", Duration::from_secs(30));
+    for round in 1..=4 {
+        traffic.await_arrivals(&["duemq"], 300);
+        assert_eq!(
+            brokers[0].json(&["cluster", "handover"])[0]["leader"],
+            brokers[round % 2].address().to_string()
+        );
+    }
+    assert_eq!(traffic.finish(), 0);
+}
+
+#[test]
+fn two_groups_share_a_topic_and_the_stock_client_carries_on_after_a_kill() {
+    let etcd = etcd(1);
+    let (mut a, b) = (group(&etcd, 2, "brokerName=a"), group(&etcd, 2, "brokerName=b"));
+    [&a[0], &b[1]].iter().for_each(|broker| broker.client().update_topic("orders", 4, 6).unwrap());
+    for broker in a.iter().chain(&b) {
+        let names = &mut Client::connect((broker.ip, 9876)).unwrap();
+        wait_until("both routes", || names.route("orders").unwrap().len() == 2);
+        assert_eq!(names.brokers().unwrap()["b"].address, b[0].address().to_string());
+    }
+    assert_eq!(a[1].json(&["-n", &name_services(&a), "levels"]).len(), 2);
+    let mut traffic = Traffic::start(&name_services(&a), "orders", Duration::from_secs(1));
+    traffic.await_arrivals(&["a", "b"], 100);
+    a[0].crash();
+    leader_after(&a, 1);
+    traffic.await_arrivals(&["a", "b"], 500);
+    assert_eq!(traffic.finish(), 0);
+}
+
+#[test]
+fn with_stock_name_servers_the_leader_is_broker_0() {
+    let (etcd, servers) = (etcd(1), [OLD, NEW].map(Server::name_server));
+    let brokers = group(&etcd, 2, &format!("namesrvAddr={};{}", servers[0].address, servers[1].address));
+    let await_master = |broker: &Broker| {
+        let is_master = |server: &Server| {
+            server
+                .client()
+                .brokers()
+                .unwrap()
+                .get("duemq")
+                .is_some_and(|master| master.address == broker.address().to_string())
+        };
+        wait_until("the master's address", || servers.iter().all(is_master));
+    };
+    brokers[0].client().update_topic("orders", 4, 6).unwrap();
+    await_master(&brokers[0]);
+    let frozen = brokers[0].freeze(Role::Ingest);
+    await_master(&brokers[1]);
+    kill(frozen, Signal::SIGCONT).unwrap();
+    brokers[1].await_followers(1);
+    await_master(&brokers[1]);
+    servers.iter().for_each(|server| server.await_routes("orders", &["duemq"]));
+}
+
+#[test]
+fn etcd_is_reached_over_tls_with_a_certificate_and_a_password() {
+    let (authority, keeper) = (Authority::new(), Broker::prepare(""));
+    authority.issue(&keeper, "etcd");
+    keeper.write("authority.pem", &authority.pem());
+    let [certificate, key, trusted] =
+        ["etcd.pem", "etcd.key", "authority.pem"].map(|name| keeper.path(name).display().to_string());
+    let arguments = [
+        format!("--cert-file={certificate}"),
+        format!("--key-file={key}"),
+        format!("--trusted-ca-file={trusted}"),
+    ];
+    let etcd = Etcd::start(keeper.ip.into(), 1, &arguments);
+    let tls = format!(
+        "{}\netcdTrustCertPath={trusted}\netcdCertPath={certificate}\netcdKeyPath={key}",
+        etcd.setting()
+    );
+    let settings = Broker::prepare(&tls).config().replication.etcd.unwrap();
+    let agent: ureq::Agent = ureq::Agent::config_builder()
+        .proxy(None)
+        .tls_config(duemq::tls::for_etcd(&settings.tls).unwrap())
+        .build()
+        .into();
+    let password = json!({ "name": "root", "password": "hush-etcd" });
+    for (path, body) in [
+        ("user/add", password),
+        ("role/add", json!({ "name": "root" })),
+        ("user/grant", json!({ "user": "root", "role": "root" })),
+        ("enable", json!({})),
+    ] {
+        wait_until(path, || {
+            agent.post(format!("{}/v3/auth/{path}", etcd.endpoints[0])).send_json(&body).is_ok()
+        });
+    }
+
+    let guesser = Broker::start(&format!("{tls}\netcdUser=root\netcdPassword=guess"));
+    guesser.await_log("authentication failed");
+    let broker = Broker::start(&format!("{tls}\netcdUser=root\netcdPassword=hush-etcd"));
+    broker.await_standing("it to lead", |standing| standing.is_leader);
+    send(&mut broker.client(), "t", 1, "x").unwrap();
+    assert!(
+        !broker.log().contains("hush") && !broker.json(&["check-config"])[0].to_string().contains("hush")
+    );
+}

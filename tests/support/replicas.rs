@@ -1,0 +1,41 @@
+//! Watching a broker among its replicas.
+
+use duemq::replication::Standing;
+
+use super::broker::Broker;
+use super::wait_for;
+
+impl Broker {
+    pub fn standing(&self) -> Standing {
+        self.runtime()
+            .standing()
+            .filter(|_| self.pid(duemq::process::Role::Ingest).is_some())
+            .unwrap_or_default()
+    }
+
+    #[track_caller]
+    pub fn await_standing(&self, what: &str, fits: impl Fn(&Standing) -> bool) -> Standing {
+        wait_for(what, || Some(self.standing()).filter(&fits))
+    }
+
+    /// Asked of the leader.
+    #[track_caller]
+    pub fn await_followers(&self, count: usize) {
+        self.await_standing("followers in sync", |standing| {
+            standing.trouble.is_none()
+                && standing
+                    .followers
+                    .iter()
+                    .filter(|follower| follower.is_in_sync && follower.is_connected)
+                    .count()
+                    == count
+        });
+    }
+
+    #[track_caller]
+    pub fn await_trouble(&self, words: &str) {
+        self.await_standing(words, |standing| {
+            standing.trouble.as_ref().is_some_and(|cause| cause.contains(words))
+        });
+    }
+}
