@@ -75,6 +75,27 @@ groups:
         annotations:
           summary: "The clock has leapt ahead and is not followed."
           runbook: monitoring.md#duemqclockleap
+      - alert: DuemqReplicaStalled
+        expr: duemq_replica_stalled > 0
+        for: 30s
+        labels: { severity: critical }
+        annotations:
+          summary: "A leader waits for a replica, or a follower copies nothing."
+          runbook: monitoring.md#duemqreplicastalled
+      - alert: DuemqReplicaBehind
+        expr: duemq_follower_in_sync == 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "The follower {{ $labels.follower }} is not in sync."
+          runbook: monitoring.md#duemqreplicabehind
+      - alert: DuemqEtcdFailing
+        expr: duemq_replica_etcd_failing > 0
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: "etcd does not answer."
+          runbook: monitoring.md#duemqetcdfailing
       - alert: DuemqLevelsClamped
         expr: increase(duemq_clamped_total[1h]) > 0
         labels: { severity: warning }
