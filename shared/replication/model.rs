@@ -268,7 +268,9 @@ fn the_model_notices_a_broken_rule() {
         Fault::ForgetsItsProposal,
         Fault::FollowsOldEpochs,
     ] {
-        let checker = Replicas { revisions: 4, ..replicas(1, Some(fault)) }.checker().finish_when(stateright::HasDiscoveries::AnyFailures);
+        let checker = Replicas { revisions: 4, ..replicas(1, Some(fault)) }
+            .checker()
+            .finish_when(stateright::HasDiscoveries::AnyFailures);
         let found = checker.spawn_bfs().join().discoveries();
         assert!(found.keys().any(|name| !name.starts_with("a tail")));
     }

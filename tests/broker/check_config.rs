@@ -29,7 +29,7 @@ fn a_file_from_rocketmq_loads_and_runs_with_a_note_on_what_has_no_effect() {
     let notes: Vec<_> =
         report["notes"].as_array().unwrap().iter().map(|note| note.as_str().unwrap()).collect();
     let expected = [
-        "no replica",
+        "has the only copy",
         "line 14: scheduleAsyncEnable",
         "did you mean autoCreateTopicEnable?",
         "mapedFileSizeConsumeQueue, sendMessage",

@@ -194,3 +194,39 @@ tests:
             exp_annotations:
               summary: "g has dead letters."
               runbook: monitoring.md#duemqdeadletters
+  - interval: 1m
+    input_series:
+      - { series: 'duemq_replica_stalled{instance="a"}', values: 1x200 }
+      - { series: 'duemq_replica_stalled{instance="b"}', values: 0x119 1 }
+    alert_rule_test:
+      - alertname: DuemqReplicaStalled
+        eval_time: 2h
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: "a" }
+            exp_annotations:
+              summary: "A leader waits for a replica, or a follower copies nothing."
+              runbook: monitoring.md#duemqreplicastalled
+  - interval: 1m
+    input_series:
+      - { series: 'duemq_follower_in_sync{follower="a"}', values: 0x200 }
+      - { series: 'duemq_follower_in_sync{follower="b"}', values: 1x117 0x3 }
+    alert_rule_test:
+      - alertname: DuemqReplicaBehind
+        eval_time: 2h
+        exp_alerts:
+          - exp_labels: { severity: warning, follower: "a" }
+            exp_annotations:
+              summary: "The follower a is not in sync."
+              runbook: monitoring.md#duemqreplicabehind
+  - interval: 1m
+    input_series:
+      - { series: 'duemq_replica_etcd_failing{instance="a"}', values: 1x200 }
+      - { series: 'duemq_replica_etcd_failing{instance="b"}', values: 0x119 1 }
+    alert_rule_test:
+      - alertname: DuemqEtcdFailing
+        eval_time: 2h
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: "a" }
+            exp_annotations:
+              summary: "etcd does not answer."
+              runbook: monitoring.md#duemqetcdfailing

@@ -19,6 +19,8 @@ fn a_sync_that_does_not_end_is_blamed_on_the_disk() {
     let scheduler = Role::Scheduler(duemq::lane::Lane(1));
     broker.freeze(scheduler);
     let id = send_with(&mut broker.client(), "t", &[("DELAY", "1")], "").unwrap();
+    // Its answer waits for the disk, as that of the send did not.
+    assert_eq!(broker.pending(), 1);
     let threads =
         fs::read_dir(format!("/proc/{}/task", broker.pid(Role::Ingest).unwrap())).unwrap().flatten();
     let syncer = threads
@@ -33,6 +35,8 @@ fn a_sync_that_does_not_end_is_blamed_on_the_disk() {
     broker.signal(scheduler, nix::sys::signal::Signal::SIGCONT);
 
     broker.await_verdict(&[&id], "disk_slow", "a sync of the log has taken");
+    let unsynced = send_with(&mut broker.client(), "t", &[("DELAY", "3")], "").unwrap();
+    broker.await_verdict(&[&unsynced], "disk_slow", "may be in what waits for it");
     broker.await_finding("disk", "A sync of the log has taken");
     assert!(broker.metric("duemq_sync_wait_seconds") >= Some(1.0));
     ptrace::detach(syncer, None).unwrap();

@@ -91,7 +91,7 @@ mod tests {
         let lines = "ReadWritePaths=\"-/data/100%% \\\"q\\\"\"\nReadWritePaths=\"-/fast/log\"\n";
         assert_eq!(
             texts.iter().map(|text| text.contains(lines)).collect::<Vec<_>>(),
-            [true, true, false, false, false]
+            [true, true, false, false, false, false]
         );
     }
 

@@ -6,7 +6,7 @@ use duemq::wire::inquiry::RefusedSend;
 
 use super::verdict::{Kind, Verdict};
 use crate::context::{local_time, span};
-use crate::sight::{Sight, say};
+use crate::sight::{OVERDUE_AFTER, Sight, say};
 
 pub fn refused(sight: &Sight, RefusedSend { time, from, topic, cause }: &RefusedSend) -> Verdict {
     let at = local_time(*time);
@@ -59,7 +59,19 @@ pub fn perhaps_damaged(sight: &Sight) -> Verdict {
 }
 
 pub fn never_stored(sight: &Sight, knows_refusals: bool) -> Verdict {
-    let advice = if knows_refusals {
+    if sight.processes.sync_wait() >= OVERDUE_AFTER {
+        let say = say!(
+            "It is not on the disk. A sync of the log does not end, and it may be in what waits for it.",
+            "磁盘上没有它。一次日志同步迟迟未完成，它可能在等待同步的数据中。"
+        );
+        return Verdict::new(Kind::DiskSlow, say).mended_by("iostat -x 1".into());
+    }
+    let advice = if sight.is_follower() {
+        say!(
+            "This is a follower, which may lack the latest. Ask the leader.",
+            "本机是从节点，可能缺少最新的数据，请向主节点查询。"
+        )
+    } else if knows_refusals {
         say!(
             "None of the latest refusals is of it either. Check the id or key, and which broker the producer talks to.",
             "最近被拒绝的发送中也没有它。请检查 ID 或 key，以及生产者连接的是哪个 Broker。"

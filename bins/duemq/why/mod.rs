@@ -116,13 +116,15 @@ pub fn explain(options: &Options, Arguments { id, topic, key, group }: &Argument
     stories.extend(stories.is_empty().then(|| absent::never_stored(sight, refusals.is_some()).into()));
     if let [Story { message: None, notes, .. }] = &mut stories[..] {
         notes.extend(match &sought {
-            Sought::Id(id) => other_broker(id, inquiry.broker).map(|address| Note {
-                note: "other_broker",
-                say: say!(
-                    "The id names the broker {address}, which is not this one.",
-                    "这个 ID 指向 Broker {address}，而不是本机。"
-                ),
-            }),
+            Sought::Id(id) => other_broker(id, inquiry.broker)
+                .filter(|_| sight.state.position_of(inquiry.broker, id).is_none())
+                .map(|address| Note {
+                    note: "other_broker",
+                    say: say!(
+                        "The id names the broker {address}, which is not this one.",
+                        "这个 ID 指向 Broker {address}，而不是本机。"
+                    ),
+                }),
             Sought::Key { topic, .. } => sight.state.topics.named(topic).is_none().then(|| Note {
                 note: "no_such_topic",
                 say: say!(

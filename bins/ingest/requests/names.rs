@@ -149,7 +149,10 @@ impl Broker {
                 && !topic.ends_with("_REPLY_TOPIC")
         });
         let own = self.ledger.state().topics.iter().map(|topic| &topic.config.name);
-        let names: BTreeSet<_> = own.chain(others).map(String::as_str).chain([SCHEDULE_TOPIC]).collect();
+        let mut names: Vec<_> =
+            own.map(String::as_str).chain([SCHEDULE_TOPIC]).chain(others.map(String::as_str)).collect();
+        let mut seen = BTreeSet::new();
+        names.retain(|name| seen.insert(*name));
         let body = json!({ "topicList": names }).to_string();
         self.answer_for_names(caller, body.as_bytes())
     }
