@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use duemq::config::Config;
 use duemq::process::{Role, Runtime};
-use duemq::replication::{Group, Registry, Seen, Standing};
+use duemq::replication::{FORCE_LAPSES, Group, Registry, Seen, Standing};
 use duemq::wire::dialer::resolve;
 use indicatif::HumanBytes;
 use serde::Serialize;
@@ -256,14 +256,16 @@ pub fn promote(options: &Options, Promote { force }: &Promote) -> Result<()> {
     let epoch = loop {
         match standing(&runtime) {
             Some(standing) if standing.is_leader => break standing.epoch,
+            Some(Standing { etcd_trouble: Some(cause), .. })
+                if started.elapsed() >= 2 * FORCE_LAPSES && !runtime.promotion().exists() =>
+            {
+                bail!("the broker is not promoted, and the order has lapsed: {cause}")
+            }
             _ if started.elapsed() < PATIENCE => std::thread::sleep(LOOK),
             _ if fs::remove_file(runtime.promotion()).is_ok() => {
                 bail!("the broker does not answer, and is not promoted")
             }
-            standing => bail!(
-                "the broker has taken the order, and does not lead yet: {}",
-                standing.and_then(|standing| standing.etcd_trouble).unwrap_or("see its log".into())
-            ),
+            _ => bail!("the broker has taken the order, and does not lead yet: see its log"),
         }
     };
     options.print(&json!({ "broker": config.broker_name, "epoch": epoch }), |_| {

@@ -9,6 +9,8 @@ use twox_hash::XxHash3_64;
 /// Two clocks are never read at the same instant. A smaller difference than this is not a step.
 const NOISE_MICROS: i64 = 250;
 
+/// The most that a measurement overstates a lead by.
+const LEAD_ERROR_MICROS: i64 = 1_000_000;
 /// A new leader whose clock is further ahead than this keeps to the last leader's time.
 const SKEW_MICROS: i64 = 50_000;
 
@@ -64,7 +66,9 @@ impl Clock {
         reading: Reading,
         lead: Option<i64>,
     ) -> Clock {
-        let mark = match lead.map(|lead| if lead > SKEW_MICROS { lead } else { 0 }) {
+        // A lead that would put the time before the log's was measured before the clock was corrected.
+        let holds = |&lead: &i64| lead > SKEW_MICROS && reading.wall.0 - lead + LEAD_ERROR_MICROS >= latest.0;
+        let mark = match lead.map(|lead| Some(lead).filter(holds).unwrap_or(0)) {
             Some(held_back) => {
                 ClockMark { boot, boot_offset: reading.wall.0 - held_back - reading.since_boot, held_back }
             }
@@ -180,6 +184,21 @@ mod tests {
         assert_eq!(seconds(&Clock::resume(mark, latest, 1, LIMIT, at(4700, 110))), (1100, 3600));
         assert_eq!(seconds(&Clock::resume(mark, latest, 2, LIMIT, at(4700, 5))), (1100, 3600));
         assert_eq!(seconds(&Clock::resume(mark, latest, 2, LIMIT, at(1100, 5))), (1100, 0));
+    }
+
+    #[test]
+    fn a_new_leader_keeps_to_the_old_time_unless_its_clock_was_corrected_since() {
+        let take_over = |wall| {
+            Clock::take_over(
+                ClockMark::default(),
+                Time(1000 * SECOND),
+                1,
+                LIMIT,
+                at(wall, 10),
+                Some(3600 * SECOND),
+            )
+        };
+        assert_eq!((seconds(&take_over(4602)), seconds(&take_over(1002))), ((1002, 3600), (1002, 0)));
     }
 
     #[test]

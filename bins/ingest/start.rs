@@ -122,7 +122,7 @@ pub fn start(location: &Location) -> Result<Option<EventLoop>> {
 
     let epoch = ledger.state().lineage.epoch();
     let replicas = (has_terms || config.replication.ships)
-        .then(|| Replicas::new(mandate, &config, address, epoch))
+        .then(|| Replicas::new(mandate, &config, address, &ledger.state().lineage))
         .transpose()?
         .filter(|_| config.replication.ships);
     let awaits_followers = replicas.as_ref().is_some_and(Replicas::are_awaited);

@@ -2,8 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::net::SocketAddr;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+
+/// An order to lead by force that etcd has not taken by then is void, as the group may have mended since.
+pub const FORCE_LAPSES: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Member {
@@ -39,19 +43,9 @@ impl Group {
         }
     }
 
-    /// `None` if it may not lead. A leader that is replaced leaves the set, if `least` remain.
-    pub fn claimed_by(&self, member: Member, least: usize) -> Option<Group> {
-        let mut in_sync = Some(self.in_sync.clone()).filter(|in_sync| in_sync.contains(&member))?;
-        if self.leader != member && in_sync.len() > least {
-            in_sync.remove(&self.leader);
-        }
-        Some(Group {
-            epoch: self.epoch + 1,
-            leader: member,
-            in_sync,
-            successor: None,
-            forced_epoch: self.forced_epoch,
-        })
+    /// `None` if it may not lead. The old leader stays in the set, as the new one may fail to begin its term.
+    pub fn claimed_by(&self, member: Member) -> Option<Group> {
+        Some(Group { epoch: self.epoch + 1, ..self.handed_to(member)? })
     }
 
     /// By a leader that has stopped.

@@ -10,7 +10,7 @@ mod quorum;
 mod registry;
 mod standing;
 
-pub use group::{Group, Member, Members};
+pub use group::{FORCE_LAPSES, Group, Member, Members};
 pub use lineage::{Alignment, Holding, Lineage, Term};
 pub use quorum::Quorum;
 pub use registry::{Presence, Registry, Routes, Seen};

@@ -65,7 +65,8 @@ enum Fault {
 struct Replicas {
     least: usize,
     epochs: u32,
-    revisions: i64,
+    /// Changes of the set.
+    swaps: i64,
     writes: u8,
     fault: Option<Fault>,
 }
@@ -176,7 +177,7 @@ impl Model for Replicas {
         match step {
             Step::Claim(node) if world.nodes[node].lead.is_none() && world.group.epoch < self.epochs => {
                 world.group.in_sync.extend(has(Fault::ElectsAnybody).then(|| member(node)));
-                world.record(world.group.claimed_by(member(node), self.least)?);
+                world.record(world.group.claimed_by(member(node))?);
                 world.begin_term(node, self.least);
             }
             Step::Write(node) if world.writes < self.writes => {
@@ -210,7 +211,9 @@ impl Model for Replicas {
                 world.nodes[leader].lead.as_mut()?.quorum.joining.insert(member(joiner));
                 world.propose(leader, |_| true, has(Fault::ForgetsItsProposal))?;
             }
-            Step::Swap if world.revision < self.revisions => world.record(world.swap.clone()?),
+            Step::Swap if world.revision - i64::from(world.group.epoch) < self.swaps => {
+                world.record(world.swap.clone()?)
+            }
             Step::ReadEtcd(node) => {
                 let Node { terms, lead, .. } = &mut world.nodes[node];
                 lead.take_if(|_| terms.last().is_some_and(|term| term.epoch != world.group.epoch));
@@ -248,7 +251,7 @@ impl Model for Replicas {
 /// `DUEMQ_ROUNDS` allows more writes, and more changes of the set.
 fn replicas(least: usize, fault: Option<Fault>) -> Replicas {
     let more = std::env::var("DUEMQ_ROUNDS").map_or(0, |text| text.parse::<u8>().unwrap().saturating_sub(1));
-    Replicas { least, epochs: 3, revisions: 2 + i64::from(more), writes: 1 + more / 2, fault }
+    Replicas { least, epochs: 3, swaps: 1 + i64::from(more), writes: 1 + more / 2, fault }
 }
 
 #[test]
@@ -268,7 +271,7 @@ fn the_model_notices_a_broken_rule() {
         Fault::ForgetsItsProposal,
         Fault::FollowsOldEpochs,
     ] {
-        let checker = Replicas { revisions: 4, ..replicas(1, Some(fault)) }
+        let checker = Replicas { swaps: 2, ..replicas(1, Some(fault)) }
             .checker()
             .finish_when(stateright::HasDiscoveries::AnyFailures);
         let found = checker.spawn_bfs().join().discoveries();

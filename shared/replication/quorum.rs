@@ -34,9 +34,9 @@ impl Quorum {
         }
     }
 
-    /// From a record of the leader's own epoch.
+    /// From a record of the leader's own epoch. A restore of etcd takes its revision back.
     pub fn learn(&mut self, group: &Group, revision: i64) {
-        if revision > self.revision {
+        if revision != self.revision {
             (self.revision, self.recorded, self.proposed) = (revision, group.in_sync.clone(), None);
         }
     }
@@ -84,5 +84,20 @@ impl Quorum {
                 .filter(|wanted| *wanted != self.recorded);
         }
         self.proposed.clone().map(|members| (self.revision, members))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_member_that_a_restore_of_etcd_brings_back_is_awaited_and_then_dropped() {
+        let [leader, stale] = [0, 1].map(|id| Member { address: ([127, 0, 0, 1], 0).into(), id });
+        let alone = Group::imposed(leader, 0);
+        let mut quorum = Quorum::new(&alone, 9, 1);
+        quorum.learn(&Group { in_sync: [leader, stale].into(), ..alone }, 4);
+        assert_eq!(quorum.reach(), Position::default());
+        assert_eq!(quorum.propose(Position::default(), |_| false), Some((4, [leader].into())));
     }
 }

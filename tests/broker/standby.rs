@@ -133,6 +133,11 @@ fn a_returning_leader_sets_aside_what_its_successor_lacks() {
     promote(&old);
     assert_eq!((bodies(&read(&mut old.client(), "t", 0, 2)), old.pending()), (vec!["both", "second"], 1));
     old.json(&["verify"]);
+
+    // Its file still has the replicaOf that it was promoted with, which now means what it says.
+    new.up();
+    await_copy(&old, &new);
+    assert!(!new.standing().is_leader);
 }
 
 #[test]

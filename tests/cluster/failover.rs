@@ -19,12 +19,12 @@ use crate::support::guards::Authority;
 use crate::support::messages::*;
 use crate::support::wait_until;
 
-fn etcd(servers: usize) -> Etcd {
+pub fn etcd(servers: usize) -> Etcd {
     Etcd::start(Ipv4Addr::LOCALHOST.into(), servers, &[])
 }
 
 /// The first leads.
-fn group(etcd: &Etcd, count: usize, settings: &str) -> Vec<Broker> {
+pub fn group(etcd: &Etcd, count: usize, settings: &str) -> Vec<Broker> {
     let start = || Broker::start(&format!("{}\nwatchdogSeconds=600\n{settings}", etcd.setting()));
     let mut brokers = vec![start()];
     leader_after(&brokers, 0);
@@ -88,6 +88,7 @@ fn a_frozen_leader_is_fenced_although_it_never_hears_from_etcd() {
     let id = send_with(stale, "t", &[("DELAY", "2")], "released by one").unwrap();
     let frozen = brokers[0].freeze(Role::Ingest);
     leader_after(&brokers, 1);
+    send(&mut brokers[1].client(), "other", 0, "once it has dropped the old leader").unwrap();
     etcd.signal(0, Signal::SIGSTOP);
     assert_eq!(read(&mut brokers[1].client(), "t", 0, 1).len(), 1);
 

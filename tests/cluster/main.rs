@@ -6,6 +6,7 @@ mod support;
 mod chaos;
 
 mod failover;
+mod mishaps;
 mod moving_in;
 mod moving_out;
 mod name_servers;

@@ -8,8 +8,8 @@ use duemq::wire::codes::result;
 use duemq::wire::frame::Kind;
 use nix::sys::signal::Signal;
 
-use crate::disk::Disk;
 use crate::support::broker::Broker;
+use crate::support::disk::Disk;
 use crate::support::messages::*;
 use crate::support::wait_until;
 

@@ -6,6 +6,5 @@ mod support;
 mod clock;
 mod crowds;
 mod diagnosis;
-mod disk;
 mod full_disk;
 mod power_cuts;

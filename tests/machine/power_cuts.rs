@@ -1,9 +1,9 @@
 use duemq::process::Role;
 use nix::sys::signal::Signal;
 
-use crate::disk::Disk;
 use crate::support::broker::Broker;
 use crate::support::chaos::{Chaos, number_from_env};
+use crate::support::disk::Disk;
 use crate::support::messages::{flood, read, send};
 
 fn chaos(flush: &str) {

@@ -5,6 +5,7 @@ pub mod broker;
 pub mod chaos;
 pub mod crowd;
 pub mod diagnosis;
+pub mod disk;
 pub mod etcd;
 pub mod guards;
 pub mod meddler;

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use duemq::config::Config;
+use duemq::index::Checkpoint;
 use duemq::link::messages::Shipment;
 use duemq::log::{Log, Tail};
 use duemq::replication::line::{Greeting, Introduction, Line, Load, Parcel};
@@ -35,6 +36,8 @@ pub struct Progress {
     pub least_epoch: u32,
     socket: Option<TcpStream>,
     is_over: bool,
+    /// How much of the copy a leader has called committed.
+    committed: Position,
 
     pub membership: Membership,
     /// Once the log has a full segment.
@@ -195,7 +198,7 @@ impl Copier {
         };
         ensure!(
             own == store,
-            "{root} holds another store than the leader's; a follower starts with an empty directory"
+            "{root} holds another store than the leader's; decide which of the two to keep, as a follower starts with an empty directory"
         );
         let recovered = recover(&store, &|| {})?;
         let holding =
@@ -205,8 +208,14 @@ impl Copier {
             Alignment::Replace => return self.discard(&store),
             Alignment::Refuse(cause) => bail!("{cause}; to follow it all the same, move {root} away"),
         };
+        ensure!(
+            is_forced || end == recovered.end || !self.has_committed_beyond(end),
+            "it lacks what was committed, as after a restore from a backup; run `duemq promote --force` here, or to follow it all the same, move {root} away"
+        );
         self.change_membership(|membership| membership.has_followed = true)?;
-        self.progress().end = end;
+        let mut progress = self.progress();
+        (progress.end, progress.committed) = (end, progress.committed.min(end));
+        drop(progress);
         let log = Log::open(&store, recovered.end)?;
         if end < recovered.end && is_forced {
             let (directory, count) = Copy::set_aside(&log, end)?;
@@ -226,6 +235,15 @@ impl Copier {
         Ok((Copy::from(store, end, self.dirty_budget)?, Some(end)))
     }
 
+    /// Only what is committed gets indexed, so the indexes tell after a restart.
+    fn has_committed_beyond(&self, end: Position) -> bool {
+        let layout = &self.config.store;
+        let indexed = Checkpoint::read(layout)
+            .filter(|_| !layout.stale_indexes().exists())
+            .and_then(|checkpoint| checkpoint.last);
+        self.progress().committed > end || indexed.is_some_and(|(position, _)| position >= end)
+    }
+
     /// It becomes another member first, so that it cannot be elected for what it no longer has.
     fn discard<T>(&self, store: &Store) -> Result<T> {
         log::warn!("the leader no longer has what this store needs to go on, so it is copied anew");
@@ -235,6 +253,7 @@ impl Copier {
         })?;
         let mut progress = self.progress();
         (progress.store, progress.end, progress.resets) = (None, Position::default(), progress.resets + 1);
+        progress.committed = Position::default();
         drop(progress);
         Copy::from_nothing(store.clone(), self.dirty_budget)?;
         bail!("it starts from nothing")
@@ -257,6 +276,9 @@ impl Copier {
             }
             (progress.end, progress.leader, progress.lag, progress.trouble) =
                 (end, parcel.leader, parcel.lag, None);
+            if parcel.leader.is_committed {
+                progress.committed = progress.committed.max(end.min(parcel.leader.floor));
+            }
             let has_caught_up = progress.membership.is_partial && end >= parcel.leader.floor;
             let lead_has_moved =
                 noted_lead.is_none_or(|noted: i64| lead.abs_diff(noted) >= NOTABLE_LEAD_MICROS);

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use crossbeam::channel::{Receiver, Sender, bounded};
 use duemq::config::{Config, Etcd};
 use duemq::process::{Counter, Counters};
-use duemq::replication::{Group, Member, Members, Presence, Registry, Routes, Seen};
+use duemq::replication::{FORCE_LAPSES, Group, Member, Members, Presence, Registry, Routes, Seen};
 use duemq::units::{Time, micros_since_boot};
 use mio::Waker;
 
@@ -27,7 +27,8 @@ pub struct Board {
     /// That of the log's last term.
     pub last_epoch: u32,
     pub may_found: bool,
-    pub is_forced: bool,
+    /// When an operator last ordered it to lead.
+    pub forced: Option<Instant>,
     pub proposal: Option<(i64, Members)>,
     pub routes: Option<Arc<Routes>>,
     is_leaving: bool,
@@ -35,6 +36,8 @@ pub struct Board {
     /// The rest is the thread's to write.
     pub groups: Arc<BTreeMap<String, Seen>>,
     pub won: Option<(Group, i64)>,
+    /// The leader whose place it has taken.
+    pub replaced: Option<Member>,
     pub trouble: Option<String>,
 }
 
@@ -59,18 +62,19 @@ impl Elector {
             presence: Presence { member, has_store, leads: None, lag_bytes: 0, trouble: None },
             last_epoch,
             may_found,
-            is_forced: false,
+            forced: None,
             proposal: None,
             routes: None,
             is_leaving: false,
             groups: Arc::default(),
             won: None,
+            replaced: None,
             trouble: None,
         }));
         let agent = Agent {
             registry: Registry::new(etcd, &config.cluster_name)?,
             name: config.broker_name.clone(),
-            least: config.replication.least,
+
             board: board.clone(),
             counters,
             waker,
@@ -111,7 +115,6 @@ pub fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
 struct Agent {
     registry: Registry,
     name: String,
-    least: usize,
     board: Arc<Mutex<Board>>,
     counters: Counters,
     waker: Arc<Waker>,
@@ -173,7 +176,8 @@ impl Agent {
     fn stand(&mut self, seen: &Seen, &Presence { member, has_store, .. }: &Presence) -> Result<bool> {
         let (is_first_look, waited) =
             (self.first_look.is_none(), self.first_look.get_or_insert_with(Instant::now).elapsed());
-        let Board { last_epoch, may_found, is_forced, .. } = *lock(&self.board);
+        let Board { last_epoch, may_found, forced, .. } = *lock(&self.board);
+        let is_forced = forced.is_some_and(|ordered| ordered.elapsed() < FORCE_LAPSES);
         let (claim, revision) = match &seen.group {
             None if is_forced => (Some(Group::imposed(member, last_epoch)), 0),
             None if !may_found && has_store => bail!(
@@ -207,16 +211,18 @@ impl Agent {
                     log::info!("handing the group over to {}", handed.leader.address);
                     return self.registry.swap(&self.name, *revision, &handed).map(|_| true);
                 }
-                (group.claimed_by(member, self.least), *revision)
+                (group.claimed_by(member), *revision)
             }
             Some((group, revision)) => {
-                (group.claimed_by(member, self.least).filter(|_| seen.live_leader().is_none()), *revision)
+                (group.claimed_by(member).filter(|_| seen.live_leader().is_none()), *revision)
             }
         };
         let Some(group) = claim else { return Ok(false) };
         if let Some(revision) = self.registry.swap(&self.name, revision, &group)? {
             self.epoch = Some(group.epoch);
-            lock(&self.board).won = Some((group, revision));
+            let mut board = lock(&self.board);
+            board.replaced = seen.group.as_ref().map(|(old, _)| old.leader);
+            board.won = Some((group, revision));
         }
         Ok(true)
     }

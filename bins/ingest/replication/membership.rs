@@ -1,6 +1,7 @@
 //! What a replica remembers of itself. The file is beside the log and in no backup, so it goes when the log does.
 
 use std::net::SocketAddr;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use duemq::replication::Member;
@@ -18,22 +19,26 @@ pub struct Membership {
     pub clock_lead: i64,
     /// It must not found the group again if etcd forgets it, as others may have more.
     pub has_been_grouped: bool,
-    /// It leads for as long as `replicaOf` says this.
+    /// It leads for as long as `replicaOf` says this, and that broker has not come back to follow it.
     pub promoted_from: Option<String>,
     /// It was promoted, and no standby has caught up with it since.
     pub is_alone: bool,
 }
 
 impl Membership {
+    pub fn path(layout: &Layout) -> PathBuf {
+        layout.log().join("membership")
+    }
+
     pub fn read(layout: &Layout) -> Result<Membership> {
-        match side_file::read(&layout.log().join("membership")) {
+        match side_file::read(&Membership::path(layout)) {
             Some(membership) => Ok(membership),
             None => Ok(Membership { id: getrandom::u32()?, ..Membership::default() }),
         }
     }
 
     pub fn write(&self, layout: &Layout) -> Result<()> {
-        let path = layout.log().join("membership");
+        let path = Membership::path(layout);
         side_file::write(&path, self)
             .and_then(|()| sync_directory(layout.log()))
             .with_context(|| format!("cannot write {}", path.display()))

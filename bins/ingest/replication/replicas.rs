@@ -10,7 +10,7 @@ use duemq::config::Config;
 use duemq::link::messages::{FromShipper, SHIPMENTS_PER_RECEIPT, Shipment};
 use duemq::link::{Link, MOST_AT_ONCE};
 use duemq::process::Role;
-use duemq::replication::{FollowerStanding, Member, Members, Quorum, Routes, Seen, Standing};
+use duemq::replication::{FollowerStanding, Lineage, Member, Members, Quorum, Routes, Seen, Standing};
 use duemq::store::Layout;
 use duemq::units::{MIB, Position};
 
@@ -21,12 +21,15 @@ use crate::peers::Seat;
 const NEARLY_THERE: u64 = 2 * MIB;
 /// For etcd to take a silent follower out of the set, before requests are refused.
 const GRACE: Duration = Duration::from_millis(400);
+/// How long a leader refuses requests before it makes way for followers that could go on without it.
+const LONGEST_STALL: Duration = Duration::from_secs(2);
 const FORGOTTEN_AFTER: Duration = Duration::from_secs(86_400);
 
 struct Follower {
     is_grouped: bool,
     end: Position,
     lag: u64,
+    /// When it last got further, or had everything. One whose disk is full goes on talking.
     heard: Instant,
 }
 
@@ -38,13 +41,14 @@ pub struct Replicas {
     group: Option<(Elector, Quorum)>,
     /// The cluster, as etcd last showed it.
     pub groups: Arc<BTreeMap<String, Seen>>,
-    /// An operator wants another to lead.
+    /// An operator wants another to lead, or only the others can.
     pub is_handing_over: bool,
     membership: Membership,
     layout: Layout,
     name: String,
     address: SocketAddr,
     epoch: u32,
+    former_leaders: Vec<SocketAddr>,
     least: usize,
     patience: Duration,
     started: Instant,
@@ -58,22 +62,24 @@ impl Replicas {
         Mandate { mut membership, election }: Mandate,
         config: &Config,
         address: SocketAddr,
-        epoch: u32,
+        lineage: &Lineage,
     ) -> Result<Replicas> {
         membership.is_alone |= std::mem::take(&mut membership.has_followed) && election.is_none();
         membership.has_been_grouped |= election.is_some();
         membership.write(&config.store)?;
         let least = config.replication.least;
         let mut followers = BTreeMap::new();
-        for &member in election
-            .iter()
-            .flat_map(|(_, group, _)| &group.in_sync)
-            .filter(|member| member.address != address)
-        {
-            followers.insert(
-                member,
-                Follower { is_grouped: true, end: Position::default(), lag: 0, heard: Instant::now() },
-            );
+        if let Some((elector, group, _)) = &election {
+            // It has been silent for a whole lease, so it leaves the set at once if it may.
+            let replaced = elector.board().replaced.filter(|_| group.in_sync.len() > least);
+            for &member in
+                group.in_sync.iter().filter(|&&member| member.address != address && Some(member) != replaced)
+            {
+                followers.insert(
+                    member,
+                    Follower { is_grouped: true, end: Position::default(), lag: 0, heard: Instant::now() },
+                );
+            }
         }
         Ok(Replicas {
             shipper: Seat::new(Role::Shipper),
@@ -87,7 +93,8 @@ impl Replicas {
             layout: config.store.clone(),
             name: config.broker_name.clone(),
             address,
-            epoch,
+            epoch: lineage.epoch(),
+            former_leaders: lineage.addresses.clone(),
             least,
             patience: config.replication.patience,
             started: Instant::now(),
@@ -128,7 +135,10 @@ impl Replicas {
                     self.unread = self.unread.saturating_sub(SHIPMENTS_PER_RECEIPT);
                     continue;
                 };
-                self.followers.insert(member, Follower { is_grouped, end, lag, heard: Instant::now() });
+                let stuck =
+                    self.followers.get(&member).filter(|known| end <= known.end && end < self.told.written);
+                let heard = stuck.map_or_else(Instant::now, |known| known.heard);
+                self.followers.insert(member, Follower { is_grouped, end, lag, heard });
                 self.group.iter_mut().for_each(|(_, quorum)| quorum.note_copied(member, end));
             }
         }
@@ -181,6 +191,13 @@ impl Replicas {
             self.membership.is_alone = false;
             self.membership.write(&self.layout)?;
         }
+        // The old leader may take over again, and the same replicaOf then means what it says.
+        if self.membership.promoted_from.is_some()
+            && self.addresses().any(|address| self.former_leaders.contains(&address))
+        {
+            self.membership.promoted_from = None;
+            self.membership.write(&self.layout)?;
+        }
         let is_short =
             copies < self.least && !self.membership.is_alone && self.started.elapsed() >= self.patience;
         Ok(is_short
@@ -190,11 +207,9 @@ impl Replicas {
     fn review_group(&mut self, elector: &Elector, quorum: &mut Quorum, floor: Position) -> Option<String> {
         let mut board = elector.board();
         self.groups = board.groups.clone();
-        if let Some((group, revision)) = self
-            .groups
-            .get(&self.name)
-            .and_then(|seen| seen.group.as_ref())
-            .filter(|(group, _)| group.epoch == self.epoch)
+        let seen = self.groups.get(&self.name);
+        if let Some(seen @ Seen { group: Some((group, revision)), .. }) = seen
+            && group.epoch == self.epoch
         {
             let before = quorum.in_sync().clone();
             quorum.learn(group, *revision);
@@ -205,9 +220,9 @@ impl Replicas {
                 .in_sync()
                 .difference(&before)
                 .for_each(|member| log::info!("{} is in sync", member.address));
-            self.is_handing_over = group
-                .successor
-                .is_some_and(|successor| quorum.in_sync().contains(&successor) && self.is_live(&successor));
+            self.is_handing_over =
+                group.successor.is_some_and(|successor| quorum.in_sync().contains(&successor))
+                    || (board.trouble.is_none() && self.is_in_the_way(quorum, seen));
         }
         let candidates =
             self.nearly_there().filter(|(_, follower)| follower.is_grouped && board.trouble.is_none());
@@ -236,6 +251,14 @@ impl Replicas {
             )),
             None => None,
         }
+    }
+
+    /// It has lost followers that etcd still hears. One that never had them stays, or the group would elect without end.
+    fn is_in_the_way(&self, quorum: &Quorum, seen: &Seen) -> bool {
+        let others = quorum.in_sync().iter().filter(|member| member.address != self.address);
+        self.short.as_ref().is_some_and(|(since, _)| since.elapsed() >= LONGEST_STALL)
+            && quorum.reach() > Position::default()
+            && others.filter(|member| seen.presence(member).is_some()).count() >= self.least
     }
 
     /// Why requests are refused.

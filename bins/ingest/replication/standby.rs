@@ -54,6 +54,7 @@ struct Follower<'a> {
     copier: Arc<Copier>,
     forwarder: Arc<Forwarder>,
     elector: Option<Elector>,
+    recorded_leader: Option<SocketAddr>,
     dirty_budget: u64,
     indexing: Indexing,
     /// The processes that have nothing to do until it leads.
@@ -81,6 +82,11 @@ impl Standby<'_> {
                 !membership.is_partial,
                 "this store is an unfinished copy: set replicaOf again, or remove it"
             );
+            anyhow::ensure!(
+                !membership.has_been_grouped,
+                "this store is a replica in a group, where another may lead: set etcdEndpoints again, or to leave the group for good, delete {}",
+                Membership::path(&config.store).display()
+            );
             replica_of
                 .iter()
                 .for_each(|_| log::warn!("this broker was promoted: remove replicaOf from broker.conf"));
@@ -101,7 +107,7 @@ impl Standby<'_> {
                 etcd,
                 membership.member(self.address),
                 holding,
-                !membership.has_been_grouped && !membership.is_partial,
+                !(membership.has_been_grouped || membership.has_followed || membership.is_partial),
                 counters,
                 self.waker.clone(),
             )
@@ -112,6 +118,7 @@ impl Standby<'_> {
             host: self,
             copier,
             elector,
+            recorded_leader: None,
             dirty_budget,
             indexing: Indexing::new(&State::default(), Position::default()),
             standing_by: Vec::new(),
@@ -196,8 +203,8 @@ impl Follower<'_> {
                 drop(progress);
                 log::warn!("this broker is promoted: remove replicaOf from broker.conf");
                 self.copier.change_membership(|membership| {
-                    (membership.promoted_from, membership.has_followed) =
-                        (config.replication.replica_of.clone(), true)
+                    membership.promoted_from = config.replication.replica_of.clone();
+                    (membership.has_followed, membership.has_been_grouped) = (true, false);
                 })?;
                 return Ok(Some(None));
             }
@@ -217,15 +224,17 @@ impl Follower<'_> {
                     trouble,
                 };
                 board.last_epoch = progress.epoch;
-                board.is_forced |= is_promoted;
+                board.forced = is_promoted.then(Instant::now).or(board.forced);
                 board.may_found &= progress.alignments == 0;
                 let seen = board.groups.get(&config.broker_name);
                 let group = seen.and_then(|seen| seen.group.as_ref()).map(|(group, _)| group);
                 progress.least_epoch = progress.least_epoch.max(group.map_or(0, |group| group.epoch));
-                let leader =
-                    group.map(|group| group.leader.address).filter(|&leader| leader != member.address);
+                // The leader goes on if etcd loses the record, and so do its followers.
+                self.recorded_leader = group.map(|group| group.leader.address).or(self.recorded_leader);
                 (
-                    leader.map(|leader| leader.to_string()),
+                    self.recorded_leader
+                        .filter(|&leader| leader != member.address)
+                        .map(|leader| leader.to_string()),
                     seen.is_some_and(|seen| seen.live_leader().is_some()),
                 )
             }
@@ -333,7 +342,7 @@ impl Follower<'_> {
         drop(progress);
         if let Some(board) = self.elector.as_ref().map(Elector::board) {
             let group = board.groups.get(&self.host.config.broker_name).and_then(|seen| seen.group.as_ref());
-            standing.leader = group.map(|(group, _)| group.leader.address.to_string());
+            standing.leader = self.recorded_leader.map(|leader| leader.to_string());
             standing.is_in_sync = group.is_some_and(|(group, _)| group.in_sync.contains(&member));
             standing.etcd_trouble.clone_from(&board.trouble);
         }

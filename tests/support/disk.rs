@@ -6,8 +6,8 @@ use std::process::Command;
 
 use nix::sched::{CloneFlags, unshare};
 
-use crate::support::broker::Broker;
-use crate::support::{wait_for, wait_until};
+use super::broker::Broker;
+use super::{wait_for, wait_until};
 
 pub struct Disk {
     image: PathBuf,
