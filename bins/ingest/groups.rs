@@ -47,6 +47,7 @@ pub struct Subscribed {
 
 pub struct Member {
     pub client: ClientId,
+    account: String,
     heard: Instant,
     pub language: String,
     pub version: i32,
@@ -56,7 +57,7 @@ pub struct Member {
 }
 
 impl Member {
-    pub fn new(client: ClientId, language: &str, version: i32, data: &ConsumerData) -> Member {
+    pub fn new(client: ClientId, account: &str, language: &str, version: i32, data: &ConsumerData) -> Member {
         let subscriptions = data.subscription_data_set.iter().flatten().map(|subscription| {
             let expression = subscription.sub_string.clone().unwrap_or_default();
             let filter = parse_filter(subscription.expression_type.as_deref(), &expression);
@@ -65,6 +66,7 @@ impl Member {
         let (heard, language) = (Instant::now(), language.into());
         Member {
             client,
+            account: account.into(),
             heard,
             language,
             version,
@@ -154,6 +156,10 @@ impl Groups {
         self.members(group).map(|(_, member)| member).max_by_key(|member| member.client == client)
     }
 
+    pub fn account_of(&self, name: &str) -> Option<&str> {
+        self.members.values().find_map(|members| members.get(name)).map(|member| member.account.as_str())
+    }
+
     pub fn connection_of(&self, name: &str) -> Option<ClientId> {
         self.members.values().filter_map(|members| members.get(name)).map(|member| member.client).max()
     }
@@ -228,7 +234,7 @@ mod tests {
         };
         let data =
             ConsumerData { subscription_data_set: Some(vec![subscription]), ..ConsumerData::default() };
-        groups.join("g", name, Member::new(version as ClientId, "JAVA", 0, &data)).unwrap();
+        groups.join("g", name, Member::new(version as ClientId, "anyone", "JAVA", 0, &data)).unwrap();
     }
 
     #[test]

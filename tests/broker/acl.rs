@@ -291,3 +291,23 @@ fn commands_and_the_console_are_guarded_and_audited_and_show_no_secret() {
         assert!(!shown.is_empty() && !String::from_utf8(shown).unwrap().contains("hush"));
     }
 }
+
+#[test]
+fn a_producers_id_and_its_replies_are_not_open_to_other_accounts() {
+    let broker = guarded("");
+    let (shop, stranger) = (&mut broker.client_of("shop-app"), &mut broker.client_of("stranger"));
+    let heartbeat = json!({ "clientID": "till", "producerDataSet": [{ "groupName": "payers" }] }).to_string();
+    let farewell = [("clientID", "till".into()), ("producerGroup", "payers".into())];
+    shop.call(request::HEARTBEAT, &[], heartbeat.as_bytes()).unwrap();
+    assert_denied(
+        stranger.call(request::HEARTBEAT, &[], heartbeat.replace("payers", "own").as_bytes()),
+        "another account",
+    );
+    assert_denied(stranger.call(request::UNREGISTER, &farewell, &[]), "another account");
+    assert_denied(
+        stranger.call(request::SEND_REPLY_SHORT, &[("b", "RMQ_SYS_TRACE_TOPIC".into())], b"x"),
+        "no PUB",
+    );
+    shop.call(request::UNREGISTER, &farewell, &[]).unwrap();
+    stranger.call(request::HEARTBEAT, &[], heartbeat.as_bytes()).unwrap();
+}

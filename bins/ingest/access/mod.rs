@@ -60,7 +60,14 @@ impl Grant {
 
     pub fn every_topic(&self) -> Result<(), Refusal> {
         self.require(self.0.as_ref().is_none_or(|account| account.may_do_anything()), || {
-            "has to name a topic".into()
+            "has to name a topic, or be an admin without topicPerms and groupPerms".into()
+        })
+    }
+
+    /// Replies find a producer by the id that it gave itself, so that belongs to the first account to use it.
+    pub fn producer_id(&self, owner: Option<&str>) -> Result<(), Refusal> {
+        self.require(owner.is_none_or(|owner| owner == self.name()), || {
+            "gives the client id of another account's producer".into()
         })
     }
 
@@ -132,7 +139,9 @@ impl Broker {
                 let topic = frame.text(if is_long { "topic" } else { "b" })?;
                 let properties = frame.get(if is_long { "properties" } else { "i" }).unwrap_or_default();
                 let only_adds = || {
-                    properties::pairs(properties).all(|(name, _)| name != CANCEL_KEY && name != REPLACE_KEY)
+                    !matches!(frame.code, request::SEND_REPLY | request::SEND_REPLY_SHORT)
+                        && properties::pairs(properties)
+                            .all(|(name, _)| name != CANCEL_KEY && name != REPLACE_KEY)
                 };
                 if topic == TRACE_TOPIC && only_adds() { Ok(()) } else { grant.topic(topic, Perm::PUB) }
             }

@@ -47,7 +47,10 @@ impl Broker {
                 .flatten()
                 .try_for_each(|wanted| grant.topic(&wanted.topic, Perm::SUB))?;
         }
-        let member = |data| Member::new(caller.client, &frame.language, frame.version, data);
+        if !producers.is_empty() {
+            grant.producer_id(self.producers.account_of(&client_id))?;
+        }
+        let member = |data| Member::new(caller.client, grant.name(), &frame.language, frame.version, data);
         for producer in producers.iter().filter(|producer| producer.group_name.len() <= limits::GROUP_NAME) {
             self.producers.join(&producer.group_name, &client_id, member(producer))?;
         }
@@ -105,7 +108,9 @@ impl Broker {
             self.rebalance(group);
         }
         if let Some(group) = frame.get("producerGroup") {
-            self.producers.leave(group, frame.text("clientID")?);
+            let client_id = frame.text("clientID")?;
+            self.grant(caller).producer_id(self.producers.account_of(client_id))?;
+            self.producers.leave(group, client_id);
         }
 
         self.succeed(caller, &[], &[])
