@@ -175,6 +175,11 @@ impl Runtime {
         .context("cannot write to the runtime directory")
     }
 
+    /// `duemq export` holds a lock on it.
+    pub fn export_lock(&self) -> PathBuf {
+        self.path.join("export")
+    }
+
     /// `duemq promote` creates it, and a follower that can remove it leads.
     pub fn promotion(&self) -> PathBuf {
         self.path.join("promotion")

@@ -42,6 +42,11 @@ fn what_fits_goes_and_is_no_earlier_and_the_rest_is_listed() {
     assert!(from.failure(&["export", "--to", &names]).contains("add --yes"));
     assert_eq!(from.json(&["export", "--to", &names, "--dry-run"])[2]["exported"], 2);
     assert_eq!((from.pending(), to.pending()), (4, 0));
+    for (brake, going) in [(["--level", "3"], 1), (["-t", "orders"], 0)] {
+        from.json(&[&["pause"], &brake[..]].concat());
+        assert_eq!(from.json(&["export", "--to", &names, "--dry-run"]).last().unwrap()["exported"], going);
+        from.json(&[&["resume"], &brake[..]].concat());
+    }
     let report = from.json(&["export", "--to", &names, "--yes"]);
     let causes: Vec<_> = report.iter().filter_map(|row| row["stays_because"].as_str()).collect();
     assert!(causes[0].contains("due soon") && causes[1].contains("no topic unknown-there"), "{causes:?}");
@@ -79,6 +84,8 @@ fn an_interrupted_export_goes_on_with_nothing_lost_or_doubled() {
         wait_until("a batch to arrive", || to.pending() > 0);
         let frozen = to.freeze(Role::Ingest);
         std::thread::sleep(std::time::Duration::from_millis(200));
+        let second = from.failure(&["export", "--to", &names, "--yes"]);
+        assert!(second.contains("another export is running"), "{second}");
         export.kill().and_then(|()| export.wait()).unwrap();
         kill(frozen, Signal::SIGCONT).unwrap();
         if claimed(&from) > 0 {

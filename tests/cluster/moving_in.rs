@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use duemq::units::Time;
-use duemq::wire::client::{Pull, Send};
+use duemq::wire::client::{Client, Pull, Send};
 use duemq::wire::codes::request;
 use duemq::wire::frame::Kind;
 use duemq::wire::recall::Handle;
@@ -14,10 +14,28 @@ use crate::support::broker::Broker;
 use crate::support::messages::*;
 use crate::support::{contents, wait_for, wait_until};
 
+/// Sets a timer, and gives what recalls it.
+fn recall_of(client: &mut Client, topic: &'static str) -> impl Fn(&mut Client) + use<> {
+    let properties = join(&[("TIMER_DELAY_SEC", "3600"), ("UNIQ_KEY", "recalled")]);
+    let sent =
+        client.send(&Send { topic, properties: &properties, body: b"recalled", ..Send::default() }).unwrap();
+    let handle = sent.text("recallHandle").unwrap().to_string();
+    assert_eq!(Handle::decode(&handle).unwrap().id, "recalled");
+    move |client| {
+        let fields = [
+            ("topic", topic.into()),
+            ("producerGroup", "shop".into()),
+            ("recallHandle", handle.as_str().into()),
+        ];
+        client.call(request::RECALL, &fields, &[]).unwrap();
+    }
+}
+
 fn migrate(version: &str) {
     let names = Server::name_server(version);
     let (mut rocket, list) = (Server::broker(version, &names), names.address.to_string());
     rocket.create_topic("orders");
+    rocket.client().update_topic("PAYMENT_REPLY_TOPIC", 1, 4).unwrap();
     names.await_routes("orders", &["rocket"]);
     let mut traffic = Traffic::start(&list, "orders", Duration::from_secs(1));
     traffic.await_arrivals(&["rocket"], 100);
@@ -37,7 +55,7 @@ fn migrate(version: &str) {
     });
     assert_eq!(
         (dry["topics"].to_string(), dry["groups"].to_string()),
-        (r#"["%RETRY%orders","orders"]"#.into(), r#"["orders"]"#.into())
+        (r#"["%RETRY%orders","PAYMENT_REPLY_TOPIC","orders"]"#.into(), r#"["orders"]"#.into())
     );
     assert!(!new.client().has_topic("orders").unwrap());
     assert_eq!(new.json(&from)[0]["topics"], dry["topics"]);
@@ -53,7 +71,7 @@ fn migrate(version: &str) {
     let again = new.json(&from).remove(0);
     assert!(again["topics"] == serde_json::json!([]) && again["offsets"] == 0, "{again}");
 
-    let status = || new.json(&["migrate", "status", "--from", &list]).remove(0);
+    let status = || new.json(&["migrate", "status", "--from", &list, "--watch", "3s"]).remove(0);
     let body = [0; 16];
     let has_timers = version == NEW;
     for properties in [delay(3)].into_iter().chain(has_timers.then(|| join(&[("TIMER_DELAY_SEC", "20")]))) {
@@ -63,7 +81,14 @@ fn migrate(version: &str) {
             .unwrap();
     }
     assert!(status()["read_only"] == false && status()["can_switch_off"] == false);
-    rocket.client().call(request::UPDATE_CONFIG, &[], b"brokerPermission=4").unwrap();
+    if has_timers {
+        let recall = recall_of(&mut rocket.client(), "orders");
+        (0..2).for_each(|_| recall(&mut rocket.client()));
+        rocket.client().call(request::UPDATE_CONFIG, &[], b"brokerPermission=4").unwrap();
+    } else {
+        rocket.client().update_topic("orders", 4, 4).unwrap();
+        assert_eq!(new.json(&from)[0]["topics"], serde_json::json!([]), "it stays open here");
+    }
     let held = wait_for("only the long ones to be left", || {
         Some(status()).filter(|status| status["delayed"] == 1 && status["timers"] == u64::from(has_timers))
     });
@@ -72,6 +97,17 @@ fn migrate(version: &str) {
         "{held}"
     );
     wait_until("the old broker to drain", || status()["can_switch_off"] == true);
+    // RocketMQ still takes what a client with old routes sends, though nobody may read it.
+    let stale_client = || send(&mut rocket.client(), "PAYMENT_REPLY_TOPIC", 0, "late").unwrap();
+    let watched = std::thread::scope(|scope| {
+        let watching = scope.spawn(status);
+        wait_until("the watch to end", || {
+            stale_client();
+            watching.is_finished()
+        });
+        watching.join().unwrap()
+    });
+    assert!(watched["still_gets_messages"] == true && watched["can_switch_off"] == false, "{watched}");
     rocket.jvm.end(Signal::SIGKILL);
     traffic.await_arrivals(&["duemq"], 200);
     assert_eq!(traffic.finish(), 0);
@@ -96,6 +132,11 @@ fn import(version: &str) {
     traffic.await_arrivals(&["rocket"], 100);
 
     let old = &mut rocket.client();
+    old.update_topic("remade", 1, 6).unwrap();
+    send(old, "remade", 0, "deleted").unwrap();
+    wait_until("its index", || bounds(old, "remade").1 == 1);
+    old.call(request::DELETE_TOPIC, &[("topic", "remade".into())], &[]).unwrap();
+    old.update_topic("remade", 1, 6).unwrap();
     flood(old, "audit", 0, 3000, 1000);
     old.commit(Kind::Request, "audit", "audit", 0, 1000).unwrap();
     let mut waiting = vec![("DELAY", "4")];
@@ -113,18 +154,7 @@ fn import(version: &str) {
     let after = Time::now();
     if version == NEW {
         send_with(old, "audit", &[("TIMER_DELAY_MS", "1000"), ("UNIQ_KEY", "released")], "3000").unwrap();
-        let properties = join(&[("TIMER_DELAY_SEC", "3600"), ("UNIQ_KEY", "recalled")]);
-        let sent = old
-            .send(&Send { topic: "audit", properties: &properties, body: b"recalled", ..Send::default() })
-            .unwrap();
-        let handle = sent.text("recallHandle").unwrap();
-        assert_eq!(Handle::decode(handle).unwrap().id, "recalled");
-        old.call(
-            request::RECALL,
-            &[("topic", "audit".into()), ("producerGroup", "shop".into()), ("recallHandle", handle.into())],
-            &[],
-        )
-        .unwrap();
+        recall_of(old, "audit")(old);
     } else {
         send_with(old, "audit", &[("DELAY", "1"), ("UNIQ_KEY", "released")], "3000").unwrap();
     }
@@ -164,6 +194,7 @@ fn import(version: &str) {
         (bounds(client, "audit"), client.committed_offset("audit", "audit", 0).unwrap()),
         ((1000, 3001), Some(1000))
     );
+    assert_eq!(bounds(client, "remade"), (0, 0));
     assert_eq!(bodies(&read(client, "audit", 1000, 2001)), bodies(&unconsumed));
     let pending = new.json(&["pending", "-t", "audit"]);
     assert_eq!(pending.len(), waiting.len());

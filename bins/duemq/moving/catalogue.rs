@@ -14,6 +14,8 @@ use serde::Deserialize;
 
 /// The group by which RocketMQ works off its transactions.
 pub const TRANSACTION_GROUP: &str = "CID_RMQ_SYS_TRANS";
+/// What is in it has been settled or not, and only RocksDB knows which.
+pub const ROCKSDB_HALF_TOPIC: &str = "RMQ_SYS_ROCKSDB_TRANS_HALF_TOPIC";
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -68,10 +70,13 @@ impl Catalogue {
                 && (clusters.contains(&name.as_str()) || topic.read_queue_nums == 1);
             let is_reserved =
                 check_topic_name(name).is_err_and(|refusal| refusal.code == result::NO_PERMISSION);
+            let is_for_replies = name
+                .strip_suffix("_REPLY_TOPIC")
+                .and_then(|cluster| topics.get(cluster))
+                .is_some_and(|cluster| cluster.perm & PERM_INHERIT != 0);
             !is_reserved
                 && !name.starts_with("RMQ_SYS_ROCKSDB_")
-                && !name.ends_with("_REPLY_TOPIC")
-                && (!(is_template || name == "BenchmarkTest") || is_read(name))
+                && (!(is_template || is_for_replies || name == "BenchmarkTest") || is_read(name))
         };
         let (mut catalogue, mut ordered) = (
             Catalogue {

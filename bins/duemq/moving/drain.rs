@@ -2,29 +2,33 @@
 //!
 //! It asks in the order in which a message moves, so that none slips between two questions.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use duemq::levels::LevelTable;
+use anyhow::{Context, Result, ensure};
+use duemq::levels::{LevelTable, format_delay};
 use duemq::process::printable;
 use duemq::state::PERM_WRITE;
 use duemq::units::Time;
 use duemq::wire::client::{Client, Pull};
 use duemq::wire::codes::request;
+use duemq::wire::names::group_of;
 use duemq::wire::{
     DEAD_LETTER_PREFIX, HALF_TOPIC, RETRY_PREFIX, SCHEDULE_TOPIC, TIMER_TOPIC, TOOLS_GROUP, fastjson,
 };
 use serde::Serialize;
 
-use super::Other;
-use super::catalogue::{Catalogue, OffsetTable, TRANSACTION_GROUP};
+use super::catalogue::{Catalogue, OffsetTable, ROCKSDB_HALF_TOPIC, TRANSACTION_GROUP};
+use super::parked::Timer;
+use super::{Other, progress_bar};
 use crate::context::{Options, local_time, table};
 
 #[derive(Default, Serialize)]
 struct Status {
     broker: String,
     read_only: bool,
+    /// It got messages while it was watched, from clients that have old routes.
+    still_gets_messages: bool,
     half_messages: u64,
     timers: u64,
     /// With the retries that are not due yet.
@@ -38,6 +42,9 @@ struct Status {
     /// Topics with messages in which no group has an offset. A broadcasting group has none.
     unread_topics: Vec<String>,
     can_switch_off: bool,
+    /// The sum of all queues' ends.
+    #[serde(skip)]
+    stored: u64,
 }
 
 #[derive(Serialize)]
@@ -48,24 +55,18 @@ struct Lag {
     messages: u64,
 }
 
-pub fn report(options: &Options, old: &mut Other) -> Result<()> {
-    let (client, mut status) = (&mut old.client, Status { broker: old.name.clone(), ..Status::default() });
-    let settings = client.settings()?;
-    let number = |key: &str| settings.get(key).and_then(|text| text.parse::<u64>().ok());
-    status.read_only = number("brokerPermission").is_some_and(|perm| perm & u64::from(PERM_WRITE) == 0);
-    let settled = Catalogue::ask(client)?.offset(HALF_TOPIC, TRANSACTION_GROUP, 0);
-    status.half_messages =
-        bounds(client, HALF_TOPIC, 0).map(|(start, end)| end.saturating_sub(start.max(settled)))?;
-    status.count_timers(client, Duration::from_secs(number("timerMaxDelaySec").unwrap_or(0)))?;
-    status.count_delayed(
-        client,
-        &settings.get("messageDelayLevel").context("the broker does not tell its levels")?.parse()?,
-    )?;
-    let catalogue = Catalogue::ask(client)?;
-    status.count_queued(client, &catalogue)?;
-    let Status { half_messages, timers, delayed, retries, unconsumed, dead_letters, .. } = status;
-    status.can_switch_off =
-        status.read_only && half_messages + timers + delayed + retries + unconsumed + dead_letters == 0;
+pub fn report(options: &Options, old: &mut Other, watch: Duration) -> Result<()> {
+    let mut status = Status::ask(old)?;
+    // RocketMQ only takes a read-only queue out of the routes. It goes on storing what clients send there.
+    if status.can_switch_off {
+        if !options.json {
+            eprintln!("It holds nothing now. Watching for {} whether it gets more.", format_delay(watch));
+        }
+        std::thread::sleep(watch);
+        let stored = std::mem::replace(&mut status, Status::ask(old)?).stored;
+        status.still_gets_messages = status.stored != stored;
+        status.can_switch_off &= !status.still_gets_messages;
+    }
     options.print(&status, Status::describe)
 }
 
@@ -81,25 +82,57 @@ fn bounds(client: &mut Client, topic: &str, queue: u16) -> Result<(u64, u64)> {
     Ok((bound(request::MIN_OFFSET)?, bound(request::MAX_OFFSET)?))
 }
 
+fn peek(topic: &str, queue: u16, offset: u64) -> Pull<'_> {
+    Pull { group: TOOLS_GROUP, topic, queue, offset, most: 1, hold: Duration::ZERO, tags: Some("*") }
+}
+
 /// When the last message of a queue was stored, or now if that cannot be read.
 fn last_stored(client: &mut Client, topic: &str, queue: u16, end: u64) -> Time {
-    let pull = Pull {
-        group: TOOLS_GROUP,
-        topic,
-        queue,
-        offset: end.saturating_sub(1),
-        most: 1,
-        hold: Duration::ZERO,
-        tags: Some("*"),
-    };
     client
-        .pull(&pull)
+        .pull(&peek(topic, queue, end.saturating_sub(1)))
         .ok()
         .and_then(|mut pulled| pulled.messages.pop())
         .map_or(Time::now(), |last| Time::from_millis(last.store_millis))
 }
 
 impl Status {
+    fn ask(old: &mut Other) -> Result<Status> {
+        let (client, mut status) =
+            (&mut old.client, Status { broker: old.name.clone(), ..Status::default() });
+        let settings = client.settings()?;
+        let number = |key: &str| settings.get(key).and_then(|text| text.parse::<u64>().ok());
+        let is_on = |key: &str| settings.get(key).is_some_and(|value| value == "true");
+        ensure!(
+            !is_on("timerRocksDBEnable")
+                && bounds(client, ROCKSDB_HALF_TOPIC, 0).map(|(start, end)| start == end)?,
+            "{} keeps timers or transactions in RocksDB, where they cannot be counted",
+            old.name
+        );
+        let settled = Catalogue::ask(client)?.offset(HALF_TOPIC, TRANSACTION_GROUP, 0);
+        status.half_messages =
+            bounds(client, HALF_TOPIC, 0).map(|(start, end)| end.saturating_sub(start.max(settled)))?;
+        let longest = Duration::from_secs(number("timerMaxDelaySec").unwrap_or(0));
+        status.count_timers(client, longest)?;
+        if status.timers == 0 && is_on("recallMessageEnable") {
+            status.read_timers(client, longest)?;
+        }
+        status.count_delayed(
+            client,
+            &settings.get("messageDelayLevel").context("the broker does not tell its levels")?.parse()?,
+        )?;
+        let catalogue = Catalogue::ask(client)?;
+        status.count_queued(client, &catalogue)?;
+        status.read_only = number("brokerPermission").is_some_and(|perm| perm & u64::from(PERM_WRITE) == 0)
+            || catalogue
+                .topics
+                .values()
+                .all(|topic| topic.perm & PERM_WRITE == 0 || group_of(&topic.name).is_some());
+        let Status { half_messages, timers, delayed, retries, unconsumed, dead_letters, .. } = status;
+        status.can_switch_off =
+            status.read_only && half_messages + timers + delayed + retries + unconsumed + dead_letters == 0;
+        Ok(status)
+    }
+
     fn note_due(&mut self, due: Time) {
         self.last_due_ms = self.last_due_ms.max(Some(due.millis()));
     }
@@ -117,6 +150,34 @@ impl Status {
             let (_, end) = bounds(client, TIMER_TOPIC, 0)?;
             self.note_due(last_stored(client, TIMER_TOPIC, 0, end) + longest);
         }
+        Ok(())
+    }
+
+    /// Each recall lowers RocketMQ's count, even a repeated one, so only the timers themselves show that none is left.
+    fn read_timers(&mut self, client: &mut Client, longest: Duration) -> Result<()> {
+        let (now, (_, end)) = (Time::now(), bounds(client, TIMER_TOPIC, 0)?);
+        let mut offset = client.offset(
+            request::SEARCH_OFFSET,
+            TIMER_TOPIC,
+            0,
+            &[("timestamp", (now - longest).millis().into())],
+        )?;
+        let (progress, mut waiting) =
+            (progress_bar("Reading the timers", end.saturating_sub(offset))?, HashMap::new());
+        while offset < end {
+            let pulled = client.pull(&Pull { most: 32, ..peek(TIMER_TOPIC, 0, offset) })?;
+            ensure!(pulled.next_offset > offset, "the broker does not show its timers");
+            progress.inc(pulled.next_offset - std::mem::replace(&mut offset, pulled.next_offset));
+            for message in &pulled.messages {
+                match Timer::of(message)? {
+                    Timer::Recall(identity) => drop(waiting.remove(&identity)),
+                    Timer::Set(identity, due) => waiting.extend((due > now).then_some((identity, due))),
+                }
+            }
+        }
+        progress.finish_and_clear();
+        self.timers = waiting.len() as u64;
+        waiting.into_values().for_each(|due| self.note_due(due));
         Ok(())
     }
 
@@ -141,6 +202,7 @@ impl Status {
             let queues: BTreeMap<_, _> = (0..topic.queue_count())
                 .map(|queue| Ok((queue, bounds(client, name, queue)?)))
                 .collect::<Result<_>>()?;
+            self.stored += queues.values().map(|(_, end)| end).sum::<u64>();
             let lag = |group: &str| {
                 queues
                     .iter()
@@ -199,6 +261,7 @@ impl Status {
         parts.push(match self.last_due_ms.map(|due| local_time(Time::from_millis(due))) {
             _ if self.can_switch_off => format!("{broker} holds nothing, and can be switched off."),
             _ if !self.read_only => format!("{broker} still takes sends. Close it with: mqadmin updateBrokerConfig -n NAMESRV -b ITS_ADDRESS -k brokerPermission -v 4"),
+            _ if self.still_gets_messages => format!("Keep {broker} running. It still gets messages, as some clients have not refreshed their routes."),
             Some(due) => format!("Keep {broker} running. Its last message is due by {due}, and has to be consumed then."),
             None if self.half_messages + self.retries + self.unconsumed > 0 => format!("Keep {broker} running until its transactions are settled and its consumers have caught up."),
             None => format!("{broker} can be switched off once its dead letters are consumed or given up."),

@@ -3,12 +3,14 @@
 //! Each batch is claimed here, sent there, and only then closed here. After an interruption, the claim says which messages are in doubt.
 
 use std::collections::BTreeMap;
+use std::fs::{File, TryLockError};
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use duemq::lane::Lane;
 use duemq::log::{Log, Message, Record};
-use duemq::process::printable;
+use duemq::process::{Runtime, printable};
 use duemq::units::{Position, Time};
 use duemq::wire::admin::{self, Act, Acted, Action, Levels, POSITIONS_PER_REQUEST, Pending};
 use duemq::wire::client::Client;
@@ -19,6 +21,7 @@ use serde_json::json;
 
 use super::target::{Delay, Target};
 use super::{Other, progress_bar};
+use crate::cluster::standing;
 use crate::context::{Options, ask_each, confirm, connect, local_time, messages};
 use crate::offline::open_log;
 use crate::pending::Listing;
@@ -55,6 +58,7 @@ struct Export<'a> {
     log: Log,
     target: Target,
     claim: Claim,
+    levels: Levels,
     soonest: Duration,
     /// How far this host's clock is ahead of the broker's time.
     held_back: Duration,
@@ -72,14 +76,25 @@ pub fn run(options: &Options, arguments: &Arguments) -> Result<()> {
         arguments.soonest >= 1000,
         "--soonest is at least 1s, or a message could be released by both brokers"
     );
+    let (mut client, runtime) = (connect(&config)?, Runtime::of_store(&config.store));
+    ensure!(
+        standing(&runtime).is_none_or(|standing| standing.is_leader),
+        "this broker is a follower: export on the leader's host"
+    );
+    // A second export would take the first one's claim for that of an interrupted one.
+    let lock = File::create(runtime.export_lock()).context("cannot write to the runtime directory")?;
+    match lock.try_lock() {
+        Err(TryLockError::WouldBlock) => bail!("another export is running"),
+        locked => locked?,
+    }
     if !arguments.yes && !arguments.dry_run {
         confirm(&format!("hand the pending messages to {}", printable(&find()?.name)))?;
     }
-    let (mut client, millis) =
-        (connect(&config)?, |millis: i64| Duration::from_millis(millis.unsigned_abs()));
+    let millis = |millis: i64| Duration::from_millis(millis.unsigned_abs());
     let levels: Levels = client.ask(request::LEVELS, &())?;
     let (claim, mut listing) =
         (client.ask(request::CLAIM, &SetClaim::default())?, Listing::start(&mut client, None, |_| true)?);
+    let progress = progress_bar("Exporting", levels.pending())?;
     let mut export = Export {
         options,
         client,
@@ -92,8 +107,8 @@ pub fn run(options: &Options, arguments: &Arguments) -> Result<()> {
         exported: 0,
         doubled: 0,
         staying: BTreeMap::new(),
+        levels,
     };
-    let progress = progress_bar("Exporting", levels.pending())?;
     let mut work = || {
         if !arguments.dry_run {
             export.settle_claim()?;
@@ -127,8 +142,18 @@ impl Export<'_> {
         OffsetId::new(self.address, position).as_str().into()
     }
 
+    fn is_paused(&self, pending: &Pending) -> bool {
+        let Levels { levels, timers, brakes, .. } = &self.levels;
+        (pending.lane == Lane::TIMER && timers.paused)
+            || levels.iter().any(|level| level.level == pending.lane.0 && level.lane.paused)
+            || brakes.iter().any(|brake| brake.topic == pending.topic && brake.lane.paused)
+    }
+
     fn delay_for(&mut self, pending: &Pending) -> Result<Result<Delay, String>> {
         match pending.due.since(Time::now() - self.held_back) {
+            _ if self.is_paused(pending) => {
+                Ok(Err("its topic or level is paused, and the other broker would release it".into()))
+            }
             left if left < self.soonest => Ok(Err("it is due soon, or overdue (--soonest)".into())),
             left => self.target.delay_for(&pending.topic, left),
         }

@@ -18,8 +18,9 @@ use duemq::wire::properties::{self, REAL_QUEUE, REAL_TOPIC};
 use serde::Serialize;
 
 use super::catalogue::{Catalogue, Tables};
+use super::parked::{TIMER_OUT, real_queue};
 use super::progress_bar;
-use super::survey::{OldStore, Survey, TIMER_OUT, real_queue};
+use super::survey::{OldStore, Survey};
 use crate::context::{Options, connect};
 
 /// How far an import has got is one of these, plus a count of queues or a position in RocketMQ's log.
@@ -92,6 +93,9 @@ pub fn run(options: &Options, arguments: &Arguments) -> Result<()> {
     let orphans = survey.orphans.iter().map(|(topic, count)| {
         format!("{count} pending messages are for {topic}, which has been deleted. They are left out.")
     });
+    let deleted = survey.deleted.iter().map(|(topic, count)| {
+        format!("{count} messages of {topic} are in none of RocketMQ's queues, as after a deletion of the topic. They are left out.")
+    });
     let report = Report {
         verdict,
         topics: catalogue.topics.len(),
@@ -100,7 +104,7 @@ pub fn run(options: &Options, arguments: &Arguments) -> Result<()> {
         delayed: survey.pending.len() - timers,
         timers,
         open_transactions: open,
-        notes: catalogue.notes.iter().cloned().chain(orphans).collect(),
+        notes: catalogue.notes.iter().cloned().chain(orphans).chain(deleted).collect(),
     };
     options.print(&report, describe)
 }

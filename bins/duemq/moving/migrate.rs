@@ -1,11 +1,12 @@
 //! `duemq migrate`: makes this broker ready to take over from a running RocketMQ broker.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use duemq::levels::LevelTable;
 use duemq::process::printable;
-use duemq::state::TopicConfig;
+use duemq::state::{PERM_WRITE, TopicConfig};
 use duemq::wire::client::{Client, unless};
 use duemq::wire::codes::{request, result};
 use duemq::wire::frame::Kind;
@@ -14,6 +15,7 @@ use serde::Serialize;
 use super::catalogue::{Catalogue, Tables};
 use super::{Other, drain, progress_bar};
 use crate::context::{Options, connect};
+use crate::times;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -33,7 +35,11 @@ pub struct Arguments {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Say what the RocketMQ broker still holds, and when it can be switched off
-    Status,
+    Status {
+        /// Once it holds nothing, look again after this long: more than its clients keep their routes
+        #[arg(long, value_name = "D", default_value = "35s", value_parser = times::delay)]
+        watch: i64,
+    },
 }
 
 #[derive(Default, Serialize)]
@@ -53,8 +59,8 @@ pub fn run(options: &Options, Arguments { command, from, broker, dry_run }: &Arg
     let from = from.clone().or(Some(config.network.name_servers.join(";")).filter(|list| !list.is_empty()));
     let from = from.context("give the RocketMQ broker's name server with --from")?;
     let mut old = Other::find(&config, &from, broker.as_deref(), |client| Ok(!client.is_duemq()?))?;
-    if let Some(Command::Status) = command {
-        return drain::report(options, &mut old);
+    if let Some(Command::Status { watch }) = command {
+        return drain::report(options, &mut old, Duration::from_millis(watch.unsigned_abs()));
     }
     ensure!(
         old.name != config.broker_name,
@@ -122,9 +128,10 @@ fn copy(catalogue: &Catalogue, new: &mut Client, dry_run: bool) -> Result<Report
     }
     for (name, topic) in progress.wrap_iter(catalogue.topics.iter()) {
         let here = topics.get(name).map(|here| here.config());
-        // Queues that have messages must stay readable.
+        // Queues that have messages must stay readable, and closing the old broker must not close this one.
         let topic = TopicConfig {
             read_queues: topic.read_queues.max(here.as_ref().map_or(0, |here| here.read_queues)),
+            perm: topic.perm | here.as_ref().map_or(0, |here| here.perm & PERM_WRITE),
             ..topic.clone()
         };
         let differs = here.as_ref() != Some(&topic);

@@ -12,20 +12,17 @@ use duemq::store::if_found;
 use duemq::units::Time;
 use duemq::wire::fastjson;
 use duemq::wire::message::Received;
-use duemq::wire::properties::{
-    DELAY, DELAY_MILLIS, DELAY_SECONDS, DELIVER_MILLIS, REAL_QUEUE, REAL_TOPIC, UNIQUE_KEY,
-};
+use duemq::wire::properties::DELAY;
 use duemq::wire::{HALF_TOPIC, SCHEDULE_TOPIC, TIMER_TOPIC};
 use indicatif::ProgressBar;
 use roaring::RoaringTreemap;
 use twox_hash::XxHash3_64;
 
-use super::catalogue::{Catalogue, OffsetTable, TRANSACTION_GROUP};
+use super::catalogue::{Catalogue, OffsetTable, ROCKSDB_HALF_TOPIC, TRANSACTION_GROUP};
+use super::parked::{TIMER_OUT, Timer, identity, real_queue};
 
-/// The due time of a timer, rounded down to RocketMQ's precision.
-pub const TIMER_OUT: &str = "TIMER_OUT_MS";
-const COARSEST_PRECISION_MILLIS: i64 = 1000;
-const RECALLED_KEY: &str = "TIMER_DEL_UNIQKEY";
+/// Its timers bring back the messages that POP consumers have not acknowledged.
+const REVIVE_PREFIX: &str = "rmq_sys_REVIVE_LOG_";
 const SETTLED_TOPIC: &str = "RMQ_SYS_TRANS_OP_HALF_TOPIC";
 /// What follows the length of the padding at a file's end.
 const PADDING_MAGIC: [u8; 4] = 0xCBD4_3194_u32.to_be_bytes();
@@ -82,6 +79,8 @@ pub struct Survey {
     pub open_transactions: u64,
     /// The topics that have been deleted, and how many pending messages they have.
     pub orphans: BTreeMap<String, u64>,
+    /// The topics that have been deleted and made again, and how many messages went with that.
+    pub deleted: BTreeMap<String, u64>,
 }
 
 impl OldStore {
@@ -111,6 +110,11 @@ impl OldStore {
             !log.0.is_empty(),
             "there is no log in {}: give its directory with --commit-log",
             directory.display()
+        );
+        let queues = root.join("consumequeue");
+        ensure!(
+            queues.exists() && !queues.join("CURRENT").exists() && !root.join("consumequeue_r").exists(),
+            "{place} has no queues in files under consumequeue; a store in RocksDB is not supported"
         );
         Ok(OldStore { root: root.into(), log, catalogue, released })
     }
@@ -160,11 +164,6 @@ impl OldStore {
         self.each_message(0, progress, |message, end| {
             let (position, topic) = (message.position.0, message.topic.as_str());
             survey.fingerprint = XxHash3_64::oneshot_with_seed(end, &message.store_millis.to_le_bytes());
-            let real_topic = || {
-                message
-                    .property(REAL_TOPIC)
-                    .with_context(|| format!("the parked message at position {position} names no topic"))
-            };
             let waits = match topic {
                 HALF_TOPIC => {
                     halves.insert(message.offset);
@@ -178,16 +177,16 @@ impl OldStore {
                     );
                     return Ok(());
                 }
-                TIMER_TOPIC if message.property(RECALLED_KEY).is_some() => {
-                    let key = message.property(RECALLED_KEY).unwrap_or_default();
-                    let id = key
-                        .strip_prefix(real_topic()?)
-                        .and_then(|rest| rest.strip_prefix('+'))
-                        .unwrap_or(key);
-                    recalled.insert(timer_identity(real_topic()?, id, &message));
-                    return Ok(());
+                ROCKSDB_HALF_TOPIC => {
+                    bail!("the store keeps transactions in RocksDB, which is not supported")
                 }
-                TIMER_TOPIC => Some((Lane::TIMER, timer_due(&message)?)),
+                TIMER_TOPIC => match Timer::of(&message)? {
+                    Timer::Set(_, due) => Some((Lane::TIMER, due)),
+                    Timer::Recall(identity) => {
+                        recalled.insert(identity);
+                        return Ok(());
+                    }
+                },
                 SCHEDULE_TOPIC => {
                     let level = u8::try_from(message.queue + 1)
                         .ok()
@@ -205,7 +204,8 @@ impl OldStore {
                 && (message.property(DELAY).is_some() || message.property(TIMER_OUT).is_some());
             // A timer that is far ahead is parked again every two days.
             let is_rolled = topic == TIMER_TOPIC && message.property("TIMER_ROLL_TIMES").is_some();
-            let identity = identity(if waits.is_some() { real_topic()? } else { topic }, &message);
+            let destination = if waits.is_some() { real_queue(&message)? } else { (topic, message.queue) };
+            let identity = identity(destination, &message);
             if (is_copy || is_rolled)
                 && let Some(twins) = parked.get_mut(&identity)
             {
@@ -220,8 +220,8 @@ impl OldStore {
                 check_size(&message)?;
                 parked.entry(identity).or_default().push_back(position);
                 survey.pending.insert(position, waits);
-                if !self.catalogue.topics.contains_key(real_topic()?) {
-                    topics_of.insert(position, real_topic()?.to_string());
+                if !self.catalogue.topics.contains_key(destination.0) {
+                    topics_of.insert(position, destination.0.to_string());
                 }
             } else if self.catalogue.topics.contains_key(topic) {
                 check_size(&message)?;
@@ -251,10 +251,32 @@ impl OldStore {
             *survey.orphans.entry(topic).or_default() +=
                 u64::from(survey.pending.remove(&position).is_some());
         }
+        survey.orphans.retain(|_, count| *count > 0);
+        ensure!(
+            !survey.orphans.keys().any(|topic| topic.starts_with(REVIVE_PREFIX)),
+            "POP consumers have messages in flight: stop them, and let RocketMQ run until those are visible again"
+        );
+        self.leave_out_deleted(&mut survey)?;
         halves.remove_range(..self.catalogue.offset(HALF_TOPIC, TRANSACTION_GROUP, 0));
         survey.open_transactions = (halves - settled).len();
         self.leave_out_consumed(&mut survey);
         Ok(survey)
+    }
+
+    /// The log keeps the messages of a topic that was deleted and made again. Only their index is gone.
+    fn leave_out_deleted(&self, survey: &mut Survey) -> Result<()> {
+        for ((topic, queue), span) in std::mem::take(&mut survey.queues) {
+            let is_indexed = |kind: &str| {
+                Chain::list(&self.root.join(kind).join(&topic).join(queue.to_string()))
+                    .map(|chain| !chain.0.is_empty())
+            };
+            if is_indexed("consumequeue")? || is_indexed("batchconsumequeue")? {
+                survey.queues.insert((topic, queue), span);
+            } else {
+                *survey.deleted.entry(topic).or_default() += span.end - span.start;
+            }
+        }
+        Ok(())
     }
 
     fn leave_out_consumed(&self, survey: &mut Survey) {
@@ -307,41 +329,4 @@ fn check_size(message: &Received) -> Result<()> {
         message.topic
     );
     Ok(())
-}
-
-/// What a parked message and its released copy have in common.
-fn identity(topic: &str, message: &Received) -> u64 {
-    let id =
-        message.property(UNIQUE_KEY).map_or_else(|| crc32fast::hash(&message.body).to_string(), String::from);
-    match message.property(DELAY).is_some_and(|level| level != "0") {
-        true => XxHash3_64::oneshot(
-            format!("{topic} {id} {} {}", message.born_millis, message.reconsume_times).as_bytes(),
-        ),
-        false => timer_identity(topic, &id, message),
-    }
-}
-
-fn timer_identity(topic: &str, id: &str, message: &Received) -> u64 {
-    XxHash3_64::oneshot(format!("{topic} {id} {:?}", message.property(TIMER_OUT)).as_bytes())
-}
-
-/// The time that the producer asked for, which RocketMQ has rounded down.
-fn timer_due(message: &Received) -> Result<Time> {
-    let number = |name| message.property(name).and_then(|text| text.parse::<i64>().ok());
-    let rounded = number(TIMER_OUT)
-        .with_context(|| format!("the timer at position {} has no due time", message.position))?;
-    let delay = number(DELAY_SECONDS).map(|seconds| seconds.saturating_mul(1000)).or(number(DELAY_MILLIS));
-    let asked = delay
-        .map(|delay| message.store_millis.saturating_add(delay).saturating_add(1))
-        .or(number(DELIVER_MILLIS));
-    let latest = rounded.saturating_add(COARSEST_PRECISION_MILLIS + 1);
-    Ok(Time::from_millis(asked.unwrap_or(latest).clamp(rounded, latest)))
-}
-
-pub fn real_queue(message: &Received) -> Result<(&str, u16)> {
-    let queue = message.property(REAL_QUEUE).and_then(|text| text.parse().ok());
-    message
-        .property(REAL_TOPIC)
-        .zip(queue)
-        .with_context(|| format!("the parked message at position {} names no queue", message.position))
 }

@@ -19,7 +19,7 @@ use duemq::wire::properties::{
 use duemq::wire::{Refusal, SCHEDULE_TOPIC, TIMER_TOPIC};
 
 use super::Other;
-use super::survey::TIMER_OUT;
+use super::parked::TIMER_OUT;
 
 /// The id that the message had at the broker that exported it.
 const EXPORTED_AS: &str = "DUEMQ_EXPORTED_AS";
