@@ -74,7 +74,8 @@ public final class StockClient {
         double perSecond = flood(2, 3 * SECOND);
         awaitAll();
         System.out.printf(Locale.ROOT,
-                "{\"per_second\":%f,\"median\":%f,\"p99\":%f,\"sent\":%d,\"early\":%d,\"missing\":%d,\"repeated\":%d}%n",
+                "{\"per_second\":%f,\"median\":%f,\"p99\":%f,"
+                        + "\"sent\":%d,\"early\":%d,\"missing\":%d,\"repeated\":%d}%n",
                 perSecond, late[late.length / 2] / 1000.0, late[late.length * 99 / 100] / 1000.0,
                 sent.get(), early.get(), sent.get() - lateness.size(), repeated.get());
     }

@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Gives the class path of the RocketMQ that -Drocketmq names, and checks StockClient.java. -->
+<!-- Gives the class path of the RocketMQ that -Drocketmq names, and lints the Java programs run from source. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>duemq</groupId>
@@ -22,13 +22,16 @@
   </dependencies>
   <build>
     <directory>../target/benchmarks</directory>
-    <sourceDirectory>.</sourceDirectory>
     <plugins>
       <plugin>
         <artifactId>maven-checkstyle-plugin</artifactId>
         <version>3.6.0</version>
         <configuration>
           <configLocation>${project.basedir}/../tests/java/checkstyle.xml</configLocation>
+          <sourceDirectories>
+            <sourceDirectory>${project.basedir}</sourceDirectory>
+            <sourceDirectory>${project.basedir}/../tests/cluster</sourceDirectory>
+          </sourceDirectories>
         </configuration>
       </plugin>
     </plugins>
