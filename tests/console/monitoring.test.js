@@ -4,7 +4,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
 
-import { Broker, OUTPUT } from "./broker.js";
+import { OUTPUT, pair } from "./broker.js";
 
 const read = (/** @type {string} */ path) => readFileSync(join(import.meta.dirname, "../..", path), "utf8");
 const all = (/** @type {string} */ text, /** @type {RegExp} */ pattern) =>
@@ -15,14 +15,13 @@ const [rules, dashboard, manual] = [
   read("docs/monitoring.md"),
 ];
 
-const broker = new Broker();
-after(() => broker.stop());
-await broker.ready;
+const { leader: broker, standby } = await pair();
+after(() => Promise.all([broker.stop(), standby.stop()]));
 broker.run("send", "-t", "%DLQ%g", "dead");
 broker.run("send", "-t", "t", "read");
 broker.run("consume", "-t", "t", "--count", "1");
 broker.run("group", "list");
-const metrics = await (await fetch(`${broker.url}metrics`)).text();
+const metrics = await broker.metrics();
 
 test("every metric of the rules and the dashboard is served, and every one that is served is in the manual", () => {
   const served = new Set(all(metrics, /^(duemq_\w+)/gm));
@@ -38,9 +37,9 @@ test("every metric of the rules and the dashboard is served, and every one that 
 });
 
 test("every alert has a test and a runbook entry", () => {
-  const alerts = all(rules, /alert: (\w+)/g);
-  assert.deepEqual(all(read("tests/console/alerts.test.yml"), /alertname: (\w+)/g), alerts);
-  assert.deepEqual(all(manual, /^### (Duemq\w+)/gm), alerts);
+  const alerts = all(rules, /alert: (\w+)/g).sort();
+  assert.deepEqual(all(read("tests/console/alerts.test.yml"), /alertname: (\w+)/g).sort(), alerts);
+  assert.deepEqual(all(manual, /^### (Duemq\w+)/gm).sort(), alerts);
 });
 
 test("promtool reads the metrics and the dashboard's queries", () => {

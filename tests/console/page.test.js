@@ -5,16 +5,15 @@ import { after, test } from "node:test";
 
 import { chromium } from "playwright-core";
 
-import { Broker, OUTPUT, TOKEN } from "./broker.js";
+import { OUTPUT, pair, TOKEN } from "./broker.js";
 
 /** @import { Page } from "playwright-core" */
 
 const TRAP = `<img/src=x/onerror=document.title='trapped'>`;
 
-const broker = new Broker();
+const { leader: broker, standby } = await pair();
 const browser = await chromium.launch({ executablePath: execSync("command -v chromium", { encoding: "utf8" }).trim() });
-after(() => browser.close().then(() => broker.stop()));
-await broker.ready;
+after(() => browser.close().then(() => Promise.all([broker.stop(), standby.stop()])));
 
 /**
  * Fails if the page throws, breaks its policy, asks any other host, or is wider than its window.
@@ -45,6 +44,7 @@ const press = (page, name) => page.getByRole("button", { name, exact: true }).cl
 visit("the overview follows the broker", {}, async (page) => {
   await page.goto(broker.url);
   await page.locator(".pipeline", { hasText: "19/19 up" }).waitFor();
+  await page.locator("tr", { hasText: new RegExp(`${standby.ip}:10911followeryes`) }).waitFor();
   broker.run("send", "-t", "orders", "--level", "16", "soon");
   broker.run("send", "-t", "orders", "--delay", "3d", "later");
   await page.locator(".horizon h3", { hasText: "Next month2" }).waitFor();

@@ -96,7 +96,7 @@ fn root_finds_the_broker_although_duemq_up_once_ran_its_store() {
     host.run("systemctl stop 'duemq*'");
     host.run("setpriv --reuid duemq --regid duemq --clear-groups duemq up >/dev/null 2>&1 &");
     host.wait_until_well();
-    host.run("kill -KILL $(pgrep -x duemq)");
+    host.run("pkill -KILL -xf 'duemq up'");
     eventually("its processes have gone", || !host.succeeds("pgrep duemq"));
     host.run("ls /dev/shm/duemq-*; systemctl start duemq.target");
     host.wait_until_well();
