@@ -15,7 +15,7 @@ use nix::sys::socket::{AddressFamily, SockFlag, SockType, SockaddrStorage, bind,
 use crate::support::broker::Broker;
 use crate::support::guards::Authority;
 use crate::support::messages::*;
-use crate::support::{files, wait_until};
+use crate::support::{DEADLINE, crowd, files, wait_until};
 
 const SYNC: &str = "brokerRole=SYNC_MASTER";
 const ASYNC: &str = "brokerRole=ASYNC_MASTER";
@@ -68,6 +68,26 @@ fn a_promoted_standby_has_every_timer_and_every_verdict() {
     standby.up();
     send(&mut standby.client(), "t", 0, "it leads after a restart").unwrap();
     standby.json(&["verify"]);
+}
+
+#[test]
+fn short_of_memory_a_client_that_waits_for_the_broker_outlasts_those_that_keep_it_waiting() {
+    const SENDS: usize = 2000;
+    let leader = Broker::start(&format!("{SYNC}\n{}", crowd::SETTINGS));
+    let standby = standby_of(&leader, "");
+    leader.await_followers(1);
+    let sender = &mut leader.client();
+    send(sender, "t", 0, "").unwrap();
+    let frozen = standby.freeze(Role::Ingest);
+    (0..SENDS).for_each(|_| _ = sender.post_send(Kind::Request, &Send { topic: "t", ..Send::default() }));
+    sender.flush().unwrap();
+    wait_until("its answers to take more than any other client will", || {
+        leader.counter(Role::Ingest, Counter::BufferedBytes) > 128 << 10
+    });
+    let _crowd = crowd::gather(&leader, 700, &crowd::send_frame(62_000)[..60_000]);
+    leader.await_log("more than maxBufferedBytes");
+    kill(frozen, Signal::SIGCONT).unwrap();
+    (0..SENDS).for_each(|_| assert_eq!(sender.receive(DEADLINE).unwrap().unwrap().code, 0));
 }
 
 #[test]

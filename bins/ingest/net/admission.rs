@@ -114,17 +114,20 @@ impl Clients {
             .for_each(|connection| recount(connection, &mut self.buffered));
     }
 
-    /// Closes the connections that hold most, if all together hold too much.
+    /// Closes the connections that are most to blame, if all together hold too much.
     pub(super) fn shed(&mut self) {
         if self.buffered <= self.limits.max_buffered {
             return;
         }
         self.shrink();
-        let mut by_size: Vec<_> =
-            self.connections.iter().map(|(&id, connection)| (connection.counted, id)).collect();
-        by_size.sort_unstable();
+        let mut by_blame: Vec<_> = self
+            .connections
+            .iter()
+            .map(|(&id, connection)| (connection.blame(), connection.counted, id))
+            .collect();
+        by_blame.sort_unstable();
         while self.buffered > self.limits.max_buffered / 8 * 7
-            && let Some((bytes, id)) = by_size.pop()
+            && let Some((_, bytes, id)) = by_blame.pop()
         {
             self.drop_connection(
                 id,

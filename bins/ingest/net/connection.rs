@@ -91,6 +91,13 @@ impl Connection {
         buffers + self.in_line + self.waiting_bytes + self.transport.buffered()
     }
 
+    /// Its rank when memory runs out. What only waits for the broker counts for little, since a slow disk is not the client's fault.
+    pub fn blame(&self) -> usize {
+        let waits_for_client = self.unfinished_since.is_some() || self.has_unsent();
+        let excused = self.held.capacity() + if waits_for_client { 0 } else { self.unread.capacity() };
+        self.buffered() - excused + excused / 64
+    }
+
     pub fn holds_answers(&self) -> bool {
         !self.gates.is_empty()
     }
