@@ -76,7 +76,7 @@ pub enum Place {
     Held(IndexId),
     /// Until more of the log is committed.
     Uncommitted,
-    /// Until its client has read what it was sent.
+    /// Until its client has read what it was sent, and there is room for a large answer.
     Congested,
 }
 
@@ -93,7 +93,7 @@ pub struct Waiting {
     /// May name requests that have gone or moved.
     ready: VecDeque<JobId>,
     held: FxHashMap<IndexId, FxHashSet<JobId>>,
-    congested: FxHashMap<ClientId, FxHashSet<JobId>>,
+    congested: FxHashMap<ClientId, BTreeSet<JobId>>,
     uncommitted: FxHashSet<JobId>,
     committed: Position,
     alarms: BTreeSet<(Instant, JobId)>,
@@ -143,13 +143,12 @@ impl Waiting {
     pub fn place(&mut self, id: JobId, place: Place) {
         let Some(slot) = self.slots.get_mut(&id) else { return };
         let client = slot.request.caller.client;
-        let left = match std::mem::replace(&mut slot.place, place) {
-            Place::Held(index) => self.held.get_mut(&index),
-            Place::Congested => self.congested.get_mut(&client),
-            Place::Uncommitted => Some(&mut self.uncommitted),
-            Place::Ready | Place::AtDelivery => None,
-        };
-        left.map(|ids| ids.remove(&id));
+        match std::mem::replace(&mut slot.place, place) {
+            Place::Held(index) => drop(self.held.get_mut(&index).map(|ids| ids.remove(&id))),
+            Place::Congested => drop(self.congested.get_mut(&client).map(|ids| ids.remove(&id))),
+            Place::Uncommitted => drop(self.uncommitted.remove(&id)),
+            Place::Ready | Place::AtDelivery => {}
+        }
         match place {
             Place::Ready => self.ready.push_back(id),
             Place::Held(index) => drop(self.held.entry(index).or_default().insert(id)),
@@ -171,12 +170,13 @@ impl Waiting {
         }
     }
 
-    /// Readies one request of each client that has caught up. More would only congest it again.
-    pub fn wake_congested(&mut self, is_congested: impl Fn(ClientId) -> bool) {
+    /// Readies each client's `share` of requests. They go first, oldest first, so that none waits for ever.
+    pub fn wake_congested(&mut self, share: impl Fn(ClientId) -> usize) {
         self.congested.retain(|_, ids| !ids.is_empty());
-        let caught_up = self.congested.iter().filter(|(client, _)| !is_congested(**client));
-        let ids: Vec<_> = caught_up.filter_map(|(_, ids)| ids.iter().next().copied()).collect();
-        ids.into_iter().for_each(|id| self.place(id, Place::Ready));
+        let shares = self.congested.iter().flat_map(|(&client, ids)| ids.iter().copied().take(share(client)));
+        let ids = BTreeSet::from_iter(shares);
+        ids.iter().for_each(|&id| self.place(id, Place::Ready));
+        self.ready.rotate_right(ids.len());
     }
 
     pub fn has_ready(&self, is_congested: impl Fn(ClientId) -> bool) -> bool {

@@ -104,6 +104,23 @@ fn readers_that_never_read_hold_no_more_than_the_limit() {
 }
 
 #[test]
+fn pulls_with_large_answers_take_turns_and_all_are_answered() {
+    const PULLS: usize = 20;
+    let broker = Broker::start("");
+    flood(&mut broker.client(), "large", 0, 1, 300_000);
+    read(&mut broker.client(), "large", 0, 1);
+    let ask = |_| {
+        let mut client = broker.client();
+        (0..PULLS).for_each(|_| _ = client.post_pull(&pull("large", 0)));
+        client.flush().unwrap();
+        client
+    };
+    for mut client in Vec::from_iter((0..8).map(ask)) {
+        (0..PULLS).for_each(|_| assert!(client.receive(DEADLINE).unwrap().unwrap().body.len() > 300_000));
+    }
+}
+
+#[test]
 fn oversized_requests_are_refused_with_the_cause() {
     let broker = Broker::start("");
     let client = &mut broker.client();

@@ -40,6 +40,8 @@ pub struct Connection {
     pub waiting_bytes: usize,
     /// The bytes of its requests that wait behind a look-up.
     pub in_line: usize,
+    /// The bytes of messages in the answer to its latest pull, as a guess at the next.
+    pub pulled_bytes: Option<usize>,
     pub unsent: Vec<u8>,
     sent: usize,
     /// Answers that wait for a commit, and for each commit how many bytes it frees.
@@ -67,6 +69,7 @@ impl Connection {
             hung_up: false,
             waiting: 0,
             in_line: 0,
+            pulled_bytes: None,
             unsent: Vec::new(),
             sent: 0,
             held: Vec::new(),

@@ -2,6 +2,7 @@
 
 mod admission;
 mod connection;
+mod large_answers;
 mod transport;
 
 use std::collections::VecDeque;
@@ -22,6 +23,7 @@ use rustls::ServerConfig;
 use admission::recount;
 pub use admission::{SHORT_RATION, end_with_a_reset};
 pub use connection::Connection;
+pub use large_answers::LargeAnswers;
 
 use crate::access::Grant;
 use crate::source::Source;

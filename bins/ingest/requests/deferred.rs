@@ -15,7 +15,7 @@ use rustc_hash::FxHashSet;
 use super::Handled;
 use crate::broker::Broker;
 use crate::lookups::Lookups;
-use crate::net::{Caller, ClientId};
+use crate::net::{Caller, ClientId, LargeAnswers};
 use crate::waiting::{Ask, Place, Pull, Request};
 
 /// How long a request waits for a process that is down. Clients give a pull 10 s and the others 3 s.
@@ -169,16 +169,21 @@ impl Broker {
         if !self.delivery.takes_work() || !self.ledger.is_confirmed() {
             return;
         }
-        self.waiting.wake_congested(|client| self.clients.is_congested(client));
+        self.waiting.wake_congested(|client| self.clients.share_of_pulls(client));
         let (committed, now) = (self.ledger.committed(), Instant::now());
         // Look-ups get half at first and pulls the rest, so that neither can starve the other.
         let mut jobs: Vec<_> = from_fn(|| self.lookups.next_job(committed)).take(JOBS_PER_WORK / 2).collect();
-        let mut bytes = 0;
+        let (mut bytes, mut large_answers) = (0, LargeAnswers::default());
         while jobs.len() < JOBS_PER_WORK
             && bytes < BYTES_PER_WORK
             && let Some(id) = self.waiting.next_ready()
         {
-            if let Some(job) = self.advance(id, now) {
+            let Some(job) = self.advance(id, now) else { continue };
+            let puller = self.waiting.get(id).filter(|_| matches!(job, Job::Pull { .. }));
+            let connection = puller.and_then(|request| self.clients.get(request.caller.client));
+            if connection.is_some_and(|connection| !large_answers.admit(&mut connection.pulled_bytes)) {
+                self.waiting.place(id, Place::Congested);
+            } else {
                 self.waiting.place(id, Place::AtDelivery);
                 bytes += job.size();
                 jobs.push((id, job));

@@ -127,10 +127,16 @@ impl Broker {
             ("suggestWhichBrokerId", 0.into()),
         ];
 
+        let mut bytes = 0;
         self.clients.answer(caller, Answer { code, remark, fields, gate }, |out| {
+            let before = out.len();
             for message in picked.iter().filter_map(|&position| Deliverable::at(log, position)) {
                 message.write(&self.identity, topics, out);
             }
+            bytes = out.len() - before;
         });
+        if let Some(connection) = self.clients.get(caller.client).filter(|_| code != result::NOTHING_NEW) {
+            connection.pulled_bytes = Some(bytes);
+        }
     }
 }
