@@ -1,6 +1,7 @@
 import java.nio.ByteBuffer;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -24,6 +25,7 @@ public final class StockClient {
     private static final long SECOND = 1_000_000;
     private static final long[] LEVEL_DELAYS = {0, SECOND, 5 * SECOND};
     private static final int THREADS = 64;
+    private static final int ROUNDS = 3;
 
     private final DefaultMQProducer producer = new DefaultMQProducer("stock");
     private final String topic;
@@ -63,6 +65,29 @@ public final class StockClient {
     private void measure() throws Exception {
         flood(1, 10 * SECOND);
         awaitAll();
+        double[] perSecond = new double[ROUNDS];
+        double[] medians = new double[ROUNDS];
+        double[] tails = new double[ROUNDS];
+        for (int round = 0; round < ROUNDS; round++) {
+            long[] late = followTimetable();
+            medians[round] = late[late.length / 2] / 1000.0;
+            tails[round] = late[late.length * 99 / 100] / 1000.0;
+            perSecond[round] = flood(2, 3 * SECOND);
+            awaitAll();
+        }
+        System.out.printf(Locale.ROOT,
+                "{\"per_second\":%f,\"median\":%f,\"p99\":%f,"
+                        + "\"sent\":%d,\"early\":%d,\"missing\":%d,\"repeated\":%d}%n",
+                median(perSecond), median(medians), median(tails),
+                sent.get(), early.get(), sent.get() - lateness.size(), repeated.get());
+    }
+
+    private static double median(double[] values) {
+        return Arrays.stream(values).sorted().toArray()[values.length / 2];
+    }
+
+    /** Returns the lateness of each message, sorted. */
+    private long[] followTimetable() throws Exception {
         long first = sent.get();
         long started = now();
         for (int number = 0; number < 3000; number++) {
@@ -70,14 +95,7 @@ public final class StockClient {
             send(1);
         }
         awaitAll();
-        long[] late = LongStream.range(first, sent.get()).map(n -> lateness.getOrDefault(n, 0L)).sorted().toArray();
-        double perSecond = flood(2, 3 * SECOND);
-        awaitAll();
-        System.out.printf(Locale.ROOT,
-                "{\"per_second\":%f,\"median\":%f,\"p99\":%f,"
-                        + "\"sent\":%d,\"early\":%d,\"missing\":%d,\"repeated\":%d}%n",
-                perSecond, late[late.length / 2] / 1000.0, late[late.length * 99 / 100] / 1000.0,
-                sent.get(), early.get(), sent.get() - lateness.size(), repeated.get());
+        return LongStream.range(first, sent.get()).map(n -> lateness.getOrDefault(n, 0L)).sorted().toArray();
     }
 
     private double flood(int level, long micros) throws Exception {
