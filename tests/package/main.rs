@@ -1,4 +1,4 @@
-//! Installing and upgrading, on what `tests/package/run` has built under `target/package`.
+//! Installing and upgrading, on what `tests/package/build` has put under `target/package`.
 
 #[path = "../systemd/broker.rs"]
 #[expect(dead_code, reason = "the units' suite uses the rest")]
