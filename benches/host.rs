@@ -62,6 +62,21 @@ pub fn touch_memory() {
     memory.iter_mut().step_by(4096).for_each(|byte| *byte = 1);
 }
 
+/// Waits, for two minutes at most, until no sync has stalled for a while. A virtual disk stalls while its host takes memory back.
+pub fn await_calm_disk() {
+    let file = tempfile::tempfile_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let (started, mut calm_since) = (Instant::now(), Instant::now());
+    while calm_since.elapsed() < Duration::from_secs(8) && started.elapsed() < Duration::from_secs(120) {
+        let before = Instant::now();
+        file.write_all_at(&[1; 1024], 0).and_then(|()| file.sync_data()).unwrap();
+        if before.elapsed() > Duration::from_millis(30) {
+            calm_since = Instant::now();
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    eprintln!("Waited {:.0} s for the disk to be calm.", started.elapsed().as_secs_f64());
+}
+
 /// Takes the files below `directory` out of the page cache.
 pub fn evict(directory: &Path) {
     for path in crate::support::files(directory) {

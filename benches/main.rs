@@ -50,6 +50,7 @@ fn main() {
         BENCHMARKS.into_iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|w| w == name))
     {
         println!("\n{name}");
+        host::await_calm_disk();
         let (started, stolen) = (std::time::Instant::now(), host::stolen_time());
         run();
         let percent = (host::stolen_time() - stolen).div_duration_f64(started.elapsed()) * 100.0;
