@@ -43,6 +43,8 @@ const SPOILERS: [fn(&Path); 3] = [
     },
     |path| {
         let (mut bytes, mut random) = (fs::read(path).unwrap(), fastrand::Rng::with_seed(1));
+        // A kill may leave a file that was created and not yet written.
+        bytes.resize(bytes.len().max(1), 0);
         (0..20).for_each(|_| *random.choice(bytes.iter_mut()).unwrap() ^= 0x55);
         fs::write(path, bytes).unwrap();
     },
