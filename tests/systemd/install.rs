@@ -86,10 +86,12 @@ fn the_installer_takes_a_prefix_and_keeps_the_configuration() {
 fn the_shipper_runs_once_a_standby_may_follow() {
     let host = Host::with_broker(THREE_LEVELS);
     eventually("the shipper has ended", || host.property("shipper", "ActiveState") == "inactive");
-    host.run("echo >>/etc/duemq/broker.conf; echo brokerRole=SYNC_MASTER >>/etc/duemq/broker.conf; systemctl restart duemq-ingest");
+    // Other hosts boot on the same disk, which can keep the standby silent for seconds.
+    host.run(r"printf '\nbrokerRole=SYNC_MASTER\nhaMaxTimeSlaveNotCatchup=30000\n' >>/etc/duemq/broker.conf");
+    host.run("systemctl restart duemq-ingest");
     host.run(r"printf 'replicaOf=127.0.0.1:10911\nbindAddress=127.0.0.2\nstorePathRootDir=/var/lib/standby\n' >/etc/standby.conf");
     host.run("systemd-run --unit standby duemq -c /etc/standby.conf up");
-    eventually("the standby follows", || host.run("duemq cluster status || true").contains("follower"));
+    eventually("the standby has caught up", || host.run("journalctl -u standby").contains("caught up"));
     eventually("the leader serves", || host.succeeds("duemq cluster status"));
     host.assert_delivers(1);
     host.run("systemctl kill -s KILL duemq-shipper");
