@@ -39,6 +39,11 @@ public final class Traffic {
     }
 
     public static void main(String[] arguments) throws Exception {
+        // The client's threads would keep the JVM alive, and the test waiting.
+        Thread.currentThread().setUncaughtExceptionHandler((thread, failure) -> {
+            failure.printStackTrace();
+            System.exit(1);
+        });
         var traffic = new Traffic(arguments[1]);
         var consumer = new DefaultMQPushConsumer(traffic.topic);
         consumer.setConsumeFromWhere(ConsumeFromWhere.CONSUME_FROM_LAST_OFFSET);
