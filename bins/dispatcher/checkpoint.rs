@@ -35,7 +35,8 @@ pub fn resume(log: &Log, known: Position) -> Result<Checkpoint> {
             log::warn!("the indexes were made from another log: rebuilding them");
             if_found(fs::remove_dir_all(layout.indexes())).context("cannot remove the indexes")?;
         }
-        None if log.segments().len() > 1 => {
+        // A young store may crash before its first checkpoint, and has lost nothing then.
+        None if log.end() > Position(LOG_BYTES_BETWEEN) => {
             log::warn!("without {}, the indexes are rebuilt", layout.index_checkpoint().display())
         }
         None => {}

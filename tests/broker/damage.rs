@@ -4,6 +4,7 @@ use std::process::Command;
 
 use duemq::lane::Lane;
 use duemq::process::Role;
+use duemq::store::if_found;
 use duemq::wire::client::Send;
 use nix::sys::signal::Signal;
 
@@ -63,6 +64,21 @@ fn deleted_cut_or_garbled_files_beside_the_log_are_rebuilt() {
         broker.up();
         assert_whole(&broker);
     }
+}
+
+#[test]
+fn a_missing_checkpoint_is_reported_only_when_one_was_due() {
+    let mut broker = Broker::start("");
+    let is_reported_after = |broker: &mut Broker, topic, mebibytes| {
+        flood(&mut broker.client(), topic, 0, mebibytes, 1 << 20);
+        broker.crash();
+        if_found(fs::remove_file(broker.config().store.index_checkpoint())).unwrap();
+        broker.up();
+        read(&mut broker.client(), topic, mebibytes as u64 - 1, 1);
+        broker.log().contains("the indexes are rebuilt")
+    };
+    assert!(!is_reported_after(&mut broker, "young", 10));
+    assert!(is_reported_after(&mut broker, "grown", 60));
 }
 
 #[test]
