@@ -173,6 +173,10 @@ fn import(version: &str) {
     let import = ["import", store.to_str().unwrap()];
     assert!(new.failure(&import).contains("is running"));
     rocket.jvm.end(Signal::SIGTERM);
+    let mark_of_rocksdb = store.join("consumequeue/CURRENT");
+    std::fs::write(&mark_of_rocksdb, "").unwrap();
+    assert!(new.failure(&import).contains("RocksDB"));
+    std::fs::remove_file(mark_of_rocksdb).unwrap();
     let files = contents(&store);
     assert_eq!(new.json(&[&import[..], &["--dry-run"]].concat())[0]["verdict"], "dry_run");
     assert_eq!(new.pending(), 0);
