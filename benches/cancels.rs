@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use duemq::bench::{Delay, Flood};
-use duemq::wire::client::{Client, Send, succeeded};
-use duemq::wire::frame::Kind;
+use duemq_client::bench::{Delay, Flood};
+use duemq_client::{Client, Send, succeeded};
+use duemq_remoting::frame::Kind;
 use nix::sys::signal::Signal;
 
 use crate::host;
@@ -24,7 +24,7 @@ pub fn by_key() {
         });
         flood(&broker, "orders", Flood { most: pending - OLD_KEYS as u64, ..FILL });
         // So that the old keys are found on the disk at both sizes.
-        broker.replace(duemq::process::Role::Ingest, Signal::SIGTERM);
+        broker.replace(duemq_model::link::Role::Ingest, Signal::SIGTERM);
         std::thread::sleep(Duration::from_secs(6));
         let (client, cpu) = (&mut broker.client(), host::cpu_time(&broker.processes()));
         let time_one = |number| {

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use duemq::bench::Flood;
+use duemq_client::bench::Flood;
 
 use crate::host;
 use crate::load::{FILL, default_broker, flood};

@@ -6,11 +6,12 @@ use std::os::unix::fs::FileExt;
 use std::thread::sleep;
 use std::time::Duration;
 
-use duemq::bench::{Delay, Flood};
-use duemq::lane::Lane;
-use duemq::process::{Counter, Role};
-use duemq::units::Time;
-use duemq::wire::client::Pull;
+use duemq_client::Pull;
+use duemq_client::bench::{Delay, Flood};
+use duemq_host::clock::wall_time;
+use duemq_model::lane::Lane;
+use duemq_model::link::Role;
+use duemq_model::metrics::Counter;
 
 use nix::sys::signal::Signal;
 
@@ -33,12 +34,12 @@ pub fn frozen_level() {
     std::thread::scope(|scope| {
         let lateness = scope.spawn(|| others(5));
         sleep(Duration::from_secs(2));
-        let continued = Time::now();
+        let continued = wall_time();
         broker.signal(Role::Scheduler(Lane(1)), Signal::SIGCONT);
         while broker.levels().levels[0].lane.pending > 0 {
             sleep(Duration::from_millis(10));
         }
-        let caught_up = Time::now();
+        let caught_up = wall_time();
         let meanwhile = lateness.join().unwrap().due_between(continued..caught_up);
         println!(
             "  while it catches up, in {:4} ms:      {meanwhile}",
@@ -138,7 +139,7 @@ pub fn brake() {
     println!("  beside a paused topic on the same level:  {}", beside(keep_sending, measure));
     broker.json(&["throttle", "-t", "braked", "--per-second", "5000"]);
     broker.json(&["resume", "-t", "braked"]);
-    let released = || (broker.levels().brakes[0].lane.released, Time::now());
+    let released = || (broker.levels().brakes[0].lane.released, wall_time());
     let (before, lateness, after) = (released(), measure(), released());
     let rate = (after.0 - before.0) as f64 / after.1.since(before.1).as_secs_f64();
     println!("  while a throttle of 5,000 releases {rate:.0}/s: {lateness}");

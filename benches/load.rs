@@ -4,8 +4,8 @@ use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use duemq::bench::{Arrivals, Course, Delay, Flood, Target, Timetable};
-use duemq::levels::LevelTable;
+use duemq_client::bench::{Arrivals, Course, Delay, Flood, Target, Timetable};
+use duemq_model::levels::LevelTable;
 
 use crate::support::broker::Broker;
 

@@ -7,7 +7,7 @@ use crate::load::{MANY, default_broker, flood, lateness};
 use crate::support::broker::Broker;
 use crate::support::etcd::{Etcd, leader_after};
 use crate::support::messages::{read, send};
-use duemq::bench::{Delay, Flood};
+use duemq_client::bench::{Delay, Flood};
 
 const ROUNDS: usize = 5;
 

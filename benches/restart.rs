@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use duemq::bench::{Delay, Flood};
-use duemq::wire::client::{Client, Send};
-use duemq::wire::frame::Kind;
+use duemq_client::bench::{Delay, Flood};
+use duemq_client::{Client, Send};
+use duemq_remoting::frame::Kind;
 
 use crate::host::median;
 use crate::load::{BODY, FILL, beside, default_broker, flood};

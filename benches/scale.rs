@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use duemq::bench::{Course, Delay, Flood, Target};
+use duemq_client::bench::{Course, Delay, Flood, Target};
 
 use crate::host;
 use crate::load::{FILL, MANY, beside, course, default_broker, faultless, flood, lateness, timetable};

@@ -3,8 +3,9 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use duemq::bench::{Delay, Flood};
-use duemq::units::Time;
+use duemq_client::bench::{Delay, Flood};
+use duemq_host::clock::wall_time;
+use duemq_model::units::Time;
 
 use crate::host;
 use crate::load::{FILL, MANY, ONE_SECOND_TIMER, beside, course, default_broker, faultless, flood, lateness};
@@ -34,10 +35,10 @@ pub fn many() {
 pub fn burst() {
     for consumes in [false, true] {
         let broker = default_broker("");
-        let (course, due) = (course(broker.address()), Time::from_millis(Time::now().millis() + 8000));
+        let (course, due) = (course(broker.address()), Time::from_millis(wall_time().millis() + 8000));
         Flood { delay: Delay::At(due), most: 1_000_000, ..FILL }.send(&course).unwrap();
-        assert!(due.since(Time::now()) > Duration::from_secs(2), "parking took too long");
-        sleep(due.since(Time::now()) - Duration::from_secs(2));
+        assert!(due.since(wall_time()) > Duration::from_secs(2), "parking took too long");
+        sleep(due.since(wall_time()) - Duration::from_secs(2));
         let (done, levels) = std::thread::scope(|scope| {
             let levels = scope.spawn(|| lateness(&broker, Delay::Level(1), 4));
             if consumes {
@@ -45,7 +46,7 @@ pub fn burst() {
             } else {
                 course.await_release(&mut broker.client(), due).unwrap();
             }
-            (Time::now(), levels.join().unwrap())
+            (wall_time(), levels.join().unwrap())
         });
         let what = if consumes { "are at one consumer" } else { "can be pulled" };
         println!(

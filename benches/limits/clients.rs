@@ -2,11 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use duemq::limits;
-use duemq::process::{Counter, Role};
-use duemq::wire::client::{Client, Pull};
-use duemq::wire::codes::{request, result};
-use duemq::wire::frame::Kind;
+use duemq_client::{Client, Pull};
+use duemq_model::limits;
+use duemq_model::link::Role;
+use duemq_model::metrics::Counter;
+use duemq_remoting::codes::{request, result};
+use duemq_remoting::frame::Kind;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::Signal;
 

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use duemq::lane::Lane;
-use duemq::limits;
-use duemq::units::Time;
-use duemq::wire::admin::{Action, SetBrake, When};
-use duemq::wire::client::{Client, Send};
-use duemq::wire::codes::{request, result};
-use duemq::wire::frame::{Encoding, Kind};
-use duemq::wire::moving::{Foreign, ITEMS_PER_IMPORT, Import, Item, Place};
+use duemq_client::{Client, Send};
+use duemq_host::clock::wall_time;
+use duemq_model::admin::{Action, SetBrake, When};
+use duemq_model::lane::Lane;
+use duemq_model::limits;
+use duemq_model::migration::{Foreign, ITEMS_PER_IMPORT, Import, Item, Place};
+use duemq_remoting::codes::{request, result};
+use duemq_remoting::frame::{Encoding, Kind};
 
 use super::meter::{configure, measure, snapshot_and_roll, start};
 use crate::support::bulk::*;
@@ -93,7 +93,7 @@ pub fn keys() {
             ("key", long_key.as_str().into()),
             ("maxNum", 64.into()),
             ("beginTimestamp", 0.into()),
-            ("endTimestamp", Time::now().millis().into()),
+            ("endTimestamp", wall_time().millis().into()),
         ];
         wait_until("the index", || {
             client.call(request::QUERY, &fields, &[]).is_ok_and(|answer| answer.body.len() > 7 << 20)
@@ -189,7 +189,7 @@ pub fn imports() {
     client.update_topic("t", 1, 6).unwrap();
     let item = |_| {
         let message = Foreign {
-            stored: Time::now(),
+            stored: wall_time(),
             born_millis: 0,
             born_host: broker.address(),
             flag: 0,
@@ -198,7 +198,7 @@ pub fn imports() {
             properties: "",
             body: &[1; 1024],
         };
-        let place = Place::Parked(Lane(18), Time::now() + Duration::from_secs(3600));
+        let place = Place::Parked(Lane(18), wall_time() + Duration::from_secs(3600));
         Item { topic: "t", queue: 0, place, message: Some(message) }
     };
     measure(&broker, "1,024 imports, the first with 2,048 messages in one request", || {

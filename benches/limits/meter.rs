@@ -4,9 +4,11 @@ use std::fs;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
-use duemq::log::SegmentName;
-use duemq::process::{Counter, Pulse, Role};
-use duemq::wire::codes::request;
+use duemq_host::process::Watchdog;
+use duemq_model::link::Role;
+use duemq_model::metrics::Counter;
+use duemq_remoting::codes::request;
+use duemq_store::log::SegmentName;
 
 use crate::load::default_broker;
 use crate::support::broker::Broker;
@@ -56,7 +58,7 @@ pub fn measure<T>(broker: &Broker, what: &str, work: impl FnOnce() -> T) -> T {
     std::thread::scope(|scope| {
         let watcher = scope.spawn(watch);
         let result = work();
-        std::thread::sleep(Pulse::INTERVAL);
+        std::thread::sleep(Watchdog::INTERVAL);
         // An answer shows that the turns before it have ended.
         broker.client().call(request::CLUSTER, &[], &[]).unwrap();
         drop(stop);

@@ -3,13 +3,13 @@
 use std::net::TcpListener;
 use std::time::Duration;
 
-use duemq::limits;
-use duemq::process::Role;
-use duemq::units::{Queue, TopicId};
-use duemq::wire::client::{Client, Pull};
-use duemq::wire::codes::request;
-use duemq::wire::frame::{Fields, Kind};
-use duemq::wire::inquiry::AskReadership;
+use duemq_client::{Client, Pull};
+use duemq_model::diagnostics::GroupDiagnosticsRequest;
+use duemq_model::limits;
+use duemq_model::link::Role;
+use duemq_model::units::{Queue, TopicId};
+use duemq_remoting::codes::request;
+use duemq_remoting::frame::{Fields, Kind};
 
 use super::meter::{BRIEF_RETENTION, configure, measure, snapshot_and_roll, start};
 use crate::support::broker::Broker;
@@ -92,7 +92,7 @@ pub fn topics_and_offsets() {
         &[("topic", long_topic(1).as_str().into())],
         &[],
     );
-    let ask = AskReadership { queue: Queue { topic: TopicId(1), id: 0 }, group: None };
+    let ask = GroupDiagnosticsRequest { queue: Queue { topic: TopicId(1), id: 0 }, group: None };
     report(&broker, "the readers of a queue", request::READERSHIP, &[], &serde_json::to_vec(&ask).unwrap());
     snapshot_and_roll(&broker, &long_topic(0), "250,000 queues, 20,000 groups and 500,000 offsets");
     measure(&broker, "expiry in every queue", || {

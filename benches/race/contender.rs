@@ -5,8 +5,8 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::atomic::{AtomicU16, Ordering};
 use std::time::{Duration, Instant};
 
-use duemq::bench::Target;
-use duemq::wire::client::Client;
+use duemq_client::Client;
+use duemq_client::bench::Target;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 

@@ -1,6 +1,6 @@
 //! Lateness against load, as `target/tmp/lateness.svg`.
 
-use duemq::bench::Delay;
+use duemq_client::bench::Delay;
 use plotters::prelude::*;
 
 use super::contender::{Contender, DUEMQ, Field, Flush};

@@ -6,11 +6,11 @@ use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use duemq::bench::Flood;
-use duemq::units::MIB;
-use duemq::wire::Frame;
-use duemq::wire::codes::request;
-use duemq::wire::frame::{Extent, Kind, Outgoing};
+use duemq_client::bench::Flood;
+use duemq_model::units::MIB;
+use duemq_remoting::Frame;
+use duemq_remoting::codes::request;
+use duemq_remoting::frame::{Extent, Kind, Outgoing};
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
 
 use super::heats::{SENDS, SINGLE};

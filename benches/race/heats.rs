@@ -3,8 +3,9 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use duemq::bench::{Arrivals, Course, Delay, Flood};
-use duemq::units::Time;
+use duemq_client::bench::{Arrivals, Course, Delay, Flood};
+use duemq_host::clock::wall_time;
+use duemq_model::units::Time;
 
 use super::contender::{Contender, DUEMQ, Flush};
 use super::table::{Figure, Table};
@@ -104,8 +105,8 @@ impl Heat<'_> {
         self.note(Figure::Cpu, (host::cpu_time(&processes) - cpu).as_secs_f64() * 1e6 / count);
         assert_eq!(course.released(&mut client).unwrap(), 0, "sending took too long");
         self.contender.freeze();
-        sleep((sent.last_due + Duration::from_millis(100)).since(Time::now()));
-        let thawed = Time::now();
+        sleep((sent.last_due + Duration::from_millis(100)).since(wall_time()));
+        let thawed = wall_time();
         self.contender.thaw();
         let took = course.await_release(&mut client, thawed).unwrap().since(thawed);
         self.note(Figure::Overdue, count / took.as_secs_f64());
@@ -117,7 +118,7 @@ impl Heat<'_> {
     fn burst(&mut self) {
         // At the end of one of RocketMQ's steps of 100 ms, so that it loses no time waiting for that.
         let (course, due) =
-            (course(self.contender.address), Time::from_millis(Time::now().millis() / 100 * 100 + 5099));
+            (course(self.contender.address), Time::from_millis(wall_time().millis() / 100 * 100 + 5099));
         let count = Flood { delay: Delay::At(due), ..SENDS }.send(&course).unwrap().count;
         let took = course.await_release(&mut course.target.connect().unwrap(), due).unwrap().since(due);
         self.note(Figure::Burst, count as f64 / took.as_secs_f64());

@@ -2,7 +2,7 @@
 
 use std::process::{Command, Stdio};
 
-use duemq::bench::{Course, Faults, Target};
+use duemq_client::bench::{Course, Faults, Target};
 use serde_json::Value;
 
 use super::contender::{Contender, Field, Flush, NEWEST};

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use duemq::bench::Faults;
+use duemq_client::bench::Faults;
 
 use super::contender::{Contender, DUEMQ, Flush};
 use crate::host;

@@ -4,28 +4,28 @@ use std::io::{self, ErrorKind};
 use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use duemq::index::Patience;
-use duemq::log::Log;
-use duemq::sorted::Shelf;
-use duemq::sorted::keys::Named;
-use duemq::sorted::timers::Timers;
-use duemq::units::Position;
+use duemq_model::keys::Named;
+use duemq_model::units::Position;
+use duemq_store::index::ReadMode;
+use duemq_store::log::Log;
+use duemq_store::sorted::RunSet;
+use duemq_store::sorted::timers::Timers;
 
 const TIMERS_KEPT_FOR: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Caches {
-    keys: Mutex<Shelf<Named>>,
+    keys: Mutex<RunSet<Named>>,
     /// With the time of their last use.
     timers: Mutex<Option<(Timers, Instant)>>,
 }
 
 impl Caches {
     /// `None` if the keys are not sorted up to `sorted`.
-    pub fn keys(&self, log: &Log, sorted: Position, patience: Patience) -> io::Result<Option<Shelf<Named>>> {
+    pub fn keys(&self, log: &Log, sorted: Position, patience: ReadMode) -> io::Result<Option<RunSet<Named>>> {
         let mut shelf = lock(&self.keys).clone();
         if shelf.covered() < sorted {
-            if patience == Patience::CachedOnly {
+            if patience == ReadMode::CachedOnly {
                 return Err(ErrorKind::WouldBlock.into());
             }
             shelf = shelf.reopened(log)?;
@@ -34,7 +34,7 @@ impl Caches {
         Ok((shelf.covered() >= sorted).then_some(shelf))
     }
 
-    pub fn latest_keys(&self, log: &Log) -> io::Result<Shelf<Named>> {
+    pub fn latest_keys(&self, log: &Log) -> io::Result<RunSet<Named>> {
         let known = lock(&self.keys).clone();
         known.reopened(log)
     }
@@ -50,7 +50,7 @@ impl Caches {
     pub fn tidy(&self) {
         let mut keys = lock(&self.keys);
         if keys.is_outdated() {
-            *keys = Shelf::default();
+            *keys = RunSet::default();
         }
         lock(&self.timers).take_if(|(_, used)| used.elapsed() >= TIMERS_KEPT_FOR);
     }

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use std::thread::Scope;
 
 use crossbeam::channel::{Receiver, Sender, bounded, unbounded};
-use duemq::index::Patience;
-use duemq::link::messages::{Job, JobId, Outcome};
-use duemq::log::Log;
-use duemq::process::Counters;
+use duemq_model::link::{Job, JobId, Outcome};
+use duemq_model::metrics::Metrics;
+use duemq_store::index::ReadMode;
+use duemq_store::log::Log;
 
 use crate::caches::Caches;
 use crate::jobs::Reader;
@@ -33,7 +33,7 @@ pub struct ColdReads {
 impl ColdReads {
     pub fn start<'scope>(
         scope: &'scope Scope<'scope, '_>,
-        counters: &'scope Counters,
+        counters: &'scope Metrics,
         caches: &'scope Caches,
     ) -> io::Result<ColdReads> {
         let (jobs, queued) = unbounded::<ColdJob>();
@@ -44,7 +44,7 @@ impl ColdReads {
             let (queued, finish, mut ring) = (queued.clone(), finish.clone(), ring.try_clone()?);
             scope.spawn(move || {
                 for (id, job, log) in queued {
-                    let outcome = Reader::new(&log, Patience::Wait, counters, caches).run(&job);
+                    let outcome = Reader::new(&log, ReadMode::Wait, counters, caches).run(&job);
                     let outcome = outcome.expect("it may wait");
                     if finish.send((id, outcome)).is_err() || ring.write_all(&[1]).is_err() {
                         return;

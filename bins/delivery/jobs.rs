@@ -4,16 +4,17 @@ use std::cell::{Cell, RefCell};
 use std::io::{self, ErrorKind};
 use std::ops::Range;
 
-use duemq::index::{Entry, Index, IndexId, Patience};
-
-use duemq::limits;
-use duemq::link::messages::{Filter, Job, Outcome};
-use duemq::log::{Log, Record, Stored};
-use duemq::process::{Counter, Counters};
-use duemq::sorted::RunName;
-use duemq::sql;
-use duemq::sys::page_cache;
-use duemq::units::{Position, Time};
+use duemq_model::entry::{Entry, IndexId};
+use duemq_model::link::{Filter, Job, Outcome};
+use duemq_model::metrics::{Counter, Metrics};
+use duemq_model::record::{Record, Stored};
+use duemq_model::sorted::RunName;
+use duemq_model::units::{Position, Time};
+use duemq_model::{limits, sql};
+use duemq_store::index::{Index, ReadMode};
+use duemq_store::log::Log;
+use duemq_store::sorted::RunFile;
+use duemq_store::sys::page_cache;
 
 use crate::caches::Caches;
 
@@ -27,15 +28,15 @@ const SLOW_FILTERING: usize = 16 << 20;
 
 pub struct Reader<'a> {
     pub log: &'a Log,
-    pub patience: Patience,
-    pub counters: &'a Counters,
+    pub patience: ReadMode,
+    pub counters: &'a Metrics,
     pub caches: &'a Caches,
     /// Stretches of the log that were just found in memory: one of releases, and one of their messages.
     resident: RefCell<[Range<Position>; 2]>,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(log: &'a Log, patience: Patience, counters: &'a Counters, caches: &'a Caches) -> Reader<'a> {
+    pub fn new(log: &'a Log, patience: ReadMode, counters: &'a Metrics, caches: &'a Caches) -> Reader<'a> {
         Reader { log, patience, counters, caches, resident: RefCell::default() }
     }
 
@@ -58,7 +59,7 @@ impl<'a> Reader<'a> {
         };
         match outcome {
             Ok(outcome) => Some(outcome),
-            Err(error) if error.kind() == ErrorKind::WouldBlock && self.patience == Patience::CachedOnly => {
+            Err(error) if error.kind() == ErrorKind::WouldBlock && self.patience == ReadMode::CachedOnly => {
                 None
             }
             Err(error) => Some(
@@ -177,7 +178,7 @@ impl<'a> Reader<'a> {
         let mut resident = self.resident.borrow_mut();
         let covers =
             |stretch: &Range<Position>| stretch.start <= position && position + len as u64 <= stretch.end;
-        if self.patience == Patience::Wait || covers(&resident[0]) {
+        if self.patience == ReadMode::Wait || covers(&resident[0]) {
             return Ok(());
         }
         resident.swap(0, 1);
@@ -224,8 +225,8 @@ impl<'a> Reader<'a> {
     /// For a job that is too long for the thread that answers pulls.
     pub fn leave_to_another_thread(&self) -> io::Result<()> {
         match self.patience {
-            Patience::Wait => Ok(()),
-            Patience::CachedOnly => Err(ErrorKind::WouldBlock.into()),
+            ReadMode::Wait => Ok(()),
+            ReadMode::CachedOnly => Err(ErrorKind::WouldBlock.into()),
         }
     }
 

@@ -13,12 +13,12 @@ use std::time::Instant;
 
 use anyhow::Result;
 use clap::Parser;
-use duemq::index::Patience;
-use duemq::link::messages::{Done, LogEdge, Work};
-use duemq::link::{Link, Peer, Wake};
-use duemq::log::Log;
-use duemq::process::{self, Location, Pulse, Role};
-use duemq::store::Store;
+use duemq_host::link::{Link, Peer, Wake};
+use duemq_host::process::{self, Location, Watchdog};
+use duemq_model::link::{Done, HighWatermark, Role, Work};
+use duemq_store::Store;
+use duemq_store::index::ReadMode;
+use duemq_store::log::Log;
 
 use caches::Caches;
 use cold::ColdReads;
@@ -39,7 +39,7 @@ fn main() -> ExitCode {
         peer.serve(|link, store| {
             let caches = &Caches::default();
             std::thread::scope(|scope| {
-                deliver(&peer, link, store, caches, ColdReads::start(scope, &peer.pulse.counters, caches)?)
+                deliver(&peer, link, store, caches, ColdReads::start(scope, &peer.pulse.metrics, caches)?)
             })
         })
     })
@@ -52,11 +52,11 @@ fn deliver(
     caches: &Caches,
     mut cold: ColdReads,
 ) -> Result<()> {
-    let mut edge = LogEdge::default();
+    let mut edge = HighWatermark::default();
     let mut log = Arc::new(Log::open(store, edge.committed)?);
     let (mut may_send_later, mut tidied) = (true, Instant::now());
     while let Wake::Messages(messages) =
-        peer.wait(link, may_send_later.then(|| cold.bell()), Pulse::INTERVAL)?
+        peer.wait(link, may_send_later.then(|| cold.bell()), Watchdog::INTERVAL)?
     {
         let mut answers = Vec::new();
         for work in messages {
@@ -69,7 +69,7 @@ fn deliver(
                 edge = work.edge;
             }
             may_send_later |= work.got_later;
-            let reader = Reader::new(&log, Patience::CachedOnly, &peer.pulse.counters, caches);
+            let reader = Reader::new(&log, ReadMode::CachedOnly, &peer.pulse.metrics, caches);
             let mut done = Vec::new();
             for (id, job) in work.jobs {
                 match reader.run(&job) {
@@ -86,7 +86,7 @@ fn deliver(
         if answers.into_iter().any(|answer| link.send(answer).is_err()) {
             break;
         }
-        if tidied.elapsed() >= Pulse::INTERVAL {
+        if tidied.elapsed() >= Watchdog::INTERVAL {
             caches.tidy();
             tidied = Instant::now();
         }

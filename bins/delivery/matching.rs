@@ -3,12 +3,12 @@
 use std::cmp::Reverse;
 use std::io;
 
-use duemq::index::{IndexId, Parked};
-use duemq::lane::{Lane, Ticket};
-use duemq::link::messages::{Outcome, TICKETS_PER_SCAN};
-use duemq::sorted::Shelf;
-use duemq::sorted::keys::{Name, Named};
-use duemq::units::Position;
+use duemq_model::entry::{IndexId, Parked};
+use duemq_model::keys::{KeyHash, Named};
+use duemq_model::lane::{Lane, Ticket};
+use duemq_model::link::{Outcome, TICKETS_PER_SCAN};
+use duemq_model::units::Position;
+use duemq_store::sorted::RunSet;
 
 use crate::jobs::Reader;
 
@@ -19,7 +19,7 @@ impl Reader<'_> {
     /// `offsets` ascend. Messages from `sorted` on are left out.
     pub fn match_tickets(
         &self,
-        name: Name,
+        name: KeyHash,
         lane: Lane,
         offsets: &[u64],
         sorted: Position,
@@ -65,8 +65,8 @@ impl Reader<'_> {
     /// Merges the tickets with the name's positions, both newest first.
     fn having_name(
         &self,
-        shelf: &Shelf<Named>,
-        name: Name,
+        shelf: &RunSet<Named>,
+        name: KeyHash,
         mut tickets: Vec<Parked>,
     ) -> io::Result<Vec<Parked>> {
         tickets.sort_by_key(|parked| Reverse(parked.entry.position));

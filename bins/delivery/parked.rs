@@ -3,16 +3,17 @@
 use std::io;
 use std::ops::Range;
 
-use duemq::index::{IndexId, Parked};
-use duemq::lane::{Lane, Ticket};
-use duemq::link::messages::{Outcome, Resolved, TICKETS_PER_LOOK, TICKETS_PER_SCAN};
-use duemq::log::{Placement, Record, Stored};
-use duemq::sorted::keys::{self, Name, Named};
-use duemq::sorted::{Key, Shelf};
-use duemq::state::Sweeps;
-use duemq::units::{Position, Time, TopicId};
-use duemq::wire::admin::{Details, LONGEST_DETAIL};
-use duemq::wire::properties::{self, KEYS, REPLACE_KEY, TAGS, UNIQUE_KEY};
+use duemq_model::admin::{Details, LONGEST_DETAIL};
+use duemq_model::entry::{IndexId, Parked};
+use duemq_model::keys::{self, KeyHash, Named};
+use duemq_model::lane::{Lane, Ticket};
+use duemq_model::link::{Outcome, Resolved, TICKETS_PER_LOOK, TICKETS_PER_SCAN};
+use duemq_model::properties::{self, KEYS, REPLACE_KEY, TAGS, UNIQUE_KEY};
+use duemq_model::record::{Placement, Record, Stored};
+use duemq_model::sorted::Key;
+use duemq_model::state::Sweeps;
+use duemq_model::units::{Position, Time, TopicId};
+use duemq_store::sorted::RunSet;
 
 use crate::jobs::Reader;
 
@@ -20,7 +21,7 @@ use crate::jobs::Reader;
 const TICKETS_EXAMINED_PER_SCAN: usize = 16 * TICKETS_PER_SCAN;
 
 impl Reader<'_> {
-    pub fn look(&self, name: Name, within: Range<Position>, sorted: Position) -> io::Result<Outcome> {
+    pub fn look(&self, name: KeyHash, within: Range<Position>, sorted: Position) -> io::Result<Outcome> {
         let Some(shelf) = self.caches.keys(self.log, sorted, self.patience)? else {
             return Ok(Outcome::NotSorted);
         };
@@ -56,8 +57,8 @@ impl Reader<'_> {
     /// The positions of the records with this name, newest first.
     pub fn named(
         &self,
-        shelf: &Shelf<Named>,
-        name: Name,
+        shelf: &RunSet<Named>,
+        name: KeyHash,
         within: Range<Position>,
     ) -> impl Iterator<Item = io::Result<Position>> {
         let (Range { start, end }, patience) = (within, self.patience);

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, HashSet};
 use std::io;
 
-use duemq::limits;
-use duemq::link::messages::{Among, Outcome, Query};
-use duemq::log::{Placement, Record, Stored};
-use duemq::sorted::keys::{self, Name};
-use duemq::units::{Position, Time, TopicId};
+use duemq_model::keys::{self, KeyHash};
+use duemq_model::limits;
+use duemq_model::link::{Among, Outcome, Query};
+use duemq_model::record::{Placement, Record, Stored};
+use duemq_model::units::{Position, Time, TopicId};
 
 use crate::jobs::Reader;
 
@@ -65,7 +65,7 @@ impl Reader<'_> {
         )
     }
 
-    fn names(&self, query: &Query) -> HashSet<Name> {
+    fn names(&self, query: &Query) -> HashSet<KeyHash> {
         let secret = self.log.store().secret;
         let name = |topic| {
             if query.is_id {

@@ -7,11 +7,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use crossbeam::channel::{Receiver, RecvTimeoutError, bounded};
-use duemq::index::{Checkpoint, ENTRIES_PER_FILE, Entry, Index};
-use duemq::log::Log;
-use duemq::process::{Counter, Pulse};
-use duemq::store::{Layout, Store, create_private_directory, if_found, side_file, sync_directory};
-use duemq::units::{MIB, Position};
+use duemq_host::process::Watchdog;
+use duemq_model::entry::Entry;
+use duemq_model::metrics::Counter;
+use duemq_model::units::{MIB, Position};
+use duemq_store::index::{Checkpoint, ENTRIES_PER_FILE, Index};
+use duemq_store::log::Log;
+use duemq_store::{Layout, Store, create_private_directory, if_found, side_file, sync_directory};
 
 use crate::files::IndexFiles;
 
@@ -46,7 +48,7 @@ pub fn resume(log: &Log, known: Position) -> Result<Checkpoint> {
 
 pub struct Checkpoints<'a> {
     store: &'a Store,
-    pulse: &'a Pulse,
+    pulse: &'a Watchdog,
     pub budget: u64,
     latest: (Checkpoint, Instant),
     /// The sync under way, and how many bytes it has to write.
@@ -56,7 +58,7 @@ pub struct Checkpoints<'a> {
 }
 
 impl<'a> Checkpoints<'a> {
-    pub fn new(store: &'a Store, pulse: &'a Pulse) -> Checkpoints<'a> {
+    pub fn new(store: &'a Store, pulse: &'a Watchdog) -> Checkpoints<'a> {
         Checkpoints {
             store,
             pulse,
@@ -95,7 +97,7 @@ impl<'a> Checkpoints<'a> {
             self.start(files, reached);
         }
         let syncing = self.running.as_ref().map_or(0, |(_, bytes)| *bytes);
-        self.pulse.counters.set(Counter::DirtyBytes, files.dirty_bytes() + syncing);
+        self.pulse.metrics.set(Counter::DirtyBytes, files.dirty_bytes() + syncing);
         Ok(())
     }
 
@@ -119,7 +121,7 @@ impl<'a> Checkpoints<'a> {
 
     fn wait(&mut self) -> Result<()> {
         while self.running.is_some() {
-            self.collect(Pulse::INTERVAL)?;
+            self.collect(Watchdog::INTERVAL)?;
             self.pulse.beat();
         }
         Ok(())

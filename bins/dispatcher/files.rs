@@ -6,10 +6,11 @@ use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use duemq::index::{ENTRIES_PER_FILE, Entry, Index, IndexId};
-use duemq::limits;
-use duemq::store::{Store, create_private_directory, if_found};
-use duemq::units::{Queue, TopicId};
+use duemq_model::entry::{Entry, IndexId};
+use duemq_model::limits;
+use duemq_model::units::{Queue, TopicId};
+use duemq_store::index::{ENTRIES_PER_FILE, Index};
+use duemq_store::{Store, create_private_directory, if_found};
 use nix::errno::Errno;
 use nix::fcntl::{FallocateFlags, fallocate};
 use rustc_hash::FxHashMap;
@@ -49,7 +50,7 @@ impl<'a> IndexFiles<'a> {
                 offset.is_multiple_of(ENTRIES_PER_FILE);
         }
         self.dirty_entries += 1;
-        entry.encode(&index, offset, &mut stretch.bytes);
+        entry.encode(index.store.secret, index.id, offset, &mut stretch.bytes);
         Ok(())
     }
 

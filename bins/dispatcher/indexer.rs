@@ -1,12 +1,15 @@
 //! Follows the log, a bounded step at a time.
 
 use anyhow::{Context, Result};
-use duemq::index::{Checkpoint, Entry};
-use duemq::link::messages::{Assignment, ENDS_PER_PROGRESS, Progress};
-use duemq::log::{Found, Log, Record};
-use duemq::process::{Counter, Pulse};
-use duemq::store::Store;
-use duemq::units::Position;
+use duemq_host::process::Watchdog;
+use duemq_model::entry::Entry;
+use duemq_model::link::{Assignment, ENDS_PER_PROGRESS, IndexProgress};
+use duemq_model::metrics::Counter;
+use duemq_model::record::Record;
+use duemq_model::units::Position;
+use duemq_store::Store;
+use duemq_store::index::Checkpoint;
+use duemq_store::log::{Found, Log};
 use rustc_hash::FxHashMap;
 
 use crate::checkpoint::{self, Checkpoints};
@@ -27,11 +30,11 @@ pub struct Indexer<'a> {
     /// Started once it is known that the indexes are of this log.
     sorter: Option<Sorter>,
     sorting_budget: u64,
-    pulse: &'a Pulse,
+    pulse: &'a Watchdog,
 }
 
 impl<'a> Indexer<'a> {
-    pub fn new(store: &'a Store, pulse: &'a Pulse, dirty_budget: u64) -> Result<Indexer<'a>> {
+    pub fn new(store: &'a Store, pulse: &'a Watchdog, dirty_budget: u64) -> Result<Indexer<'a>> {
         let mut indexer = Indexer {
             log: Log::open(store, Position::default())?,
             generation: 0,
@@ -48,13 +51,13 @@ impl<'a> Indexer<'a> {
     }
 
     pub fn set_dirty_budget(&mut self, bytes: u64) {
-        self.pulse.counters.set(Counter::DirtyBudget, bytes);
+        self.pulse.metrics.set(Counter::DirtyBudget, bytes);
         self.sorting_budget = bytes / 4;
         self.checkpoints.budget = bytes - self.sorting_budget;
         self.sorter.iter().for_each(|sorter| sorter.set_dirty_budget(self.sorting_budget));
     }
 
-    pub fn work(&mut self, assignment: Assignment) -> Result<Progress> {
+    pub fn work(&mut self, assignment: Assignment) -> Result<IndexProgress> {
         if std::mem::replace(&mut self.generation, assignment.edge.generation) != self.generation {
             self.log.refresh()?;
         }
@@ -83,7 +86,7 @@ impl<'a> Indexer<'a> {
             let stored = match found {
                 Found::Record(stored) => stored,
                 Found::Damage(range) => {
-                    self.pulse.counters.add(Counter::Damaged, 1);
+                    self.pulse.metrics.add(Counter::Damaged, 1);
                     log::error!("the log is damaged from position {} to {}", range.start, range.end);
                     continue;
                 }
@@ -106,7 +109,7 @@ impl<'a> Indexer<'a> {
         reached.next = scan.position();
         self.files.flush()?;
         self.reached = Some(reached);
-        Ok(Progress { indexed: reached.next, ends: ends.into_iter().collect(), repaired })
+        Ok(IndexProgress { indexed: reached.next, ends: ends.into_iter().collect(), repaired })
     }
 
     pub fn checkpoint_if_due(&mut self) -> Result<()> {

@@ -12,11 +12,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
 use clap::Parser;
-use duemq::config::{Config, DirtyBudget};
-use duemq::link::messages::{Assignment, Progress};
-use duemq::link::{Link, Peer, Wake};
-use duemq::process::{self, Location, Pulse, Role};
-use duemq::store::Store;
+use duemq_host::config::{Config, DirtyBudget};
+use duemq_host::link::{Link, Peer, Wake};
+use duemq_host::process::{self, Location, Watchdog};
+use duemq_model::link::{Assignment, IndexProgress, Role};
+use duemq_store::Store;
 use signal_hook::consts::SIGHUP;
 
 use indexer::Indexer;
@@ -42,14 +42,14 @@ fn main() -> ExitCode {
 
 fn dispatch(
     peer: &Peer,
-    link: &Link<Progress, Assignment>,
+    link: &Link<IndexProgress, Assignment>,
     store: &Store,
     reload: &AtomicBool,
 ) -> Result<()> {
     let budget =
         || DirtyBudget::in_force(&peer.runtime, Role::Dispatcher, |config: &Config| config.dispatcher_dirty);
     let mut indexer = Indexer::new(store, &peer.pulse, budget()?)?;
-    while let Wake::Messages(assignments) = peer.wait(link, None, Pulse::INTERVAL)? {
+    while let Wake::Messages(assignments) = peer.wait(link, None, Watchdog::INTERVAL)? {
         for assignment in assignments {
             // If ingest has gone, the next wait says so.
             let _ = link.send(indexer.work(assignment)?);

@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use anyhow::Result;
-use duemq::index::{Entry, Index, IndexId, Patience};
-use duemq::log::Log;
-use duemq::units::{Position, Time};
+use duemq_model::entry::{Entry, IndexId};
+use duemq_model::units::{Position, Time};
+use duemq_store::index::{Index, ReadMode};
+use duemq_store::log::Log;
 use rustc_hash::FxHashMap;
 
 use crate::files::IndexFiles;
@@ -26,7 +27,7 @@ impl Repairs {
     /// Takes on the damaged stretch that starts `offsets`.
     pub fn add(&mut self, log: &Log, id: IndexId, offsets: Range<u64>) -> Result<()> {
         let index = Index { store: log.store(), id };
-        let slots = index.read_slots(offsets.clone(), Patience::Wait)?;
+        let slots = index.read_slots(offsets.clone(), ReadMode::Wait)?;
         let damaged = slots.iter().take_while(|slot| slot.is_none()).count() as u64;
         let before = offsets.start.checked_sub(1).map(|offset| index.entry(offset)).transpose()?.flatten();
         let before = before.unwrap_or_default();
@@ -43,7 +44,7 @@ impl Repairs {
         let Some(from) = self.0.values().map(|repair| repair.cursor).min() else { return Ok(Vec::new()) };
         let mut scan = log.scan(from);
         for found in scan.by_ref().take(most) {
-            if let duemq::log::Found::Record(stored) = found
+            if let duemq_store::log::Found::Record(stored) = found
                 && let Some((id, offset, entry)) = Entry::of(&stored)
                 && let Some(repair) = self.0.get_mut(&id).filter(|repair| offset >= repair.offsets.start)
             {

@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
-use duemq::acl::{Account, Perms, Rules};
-use duemq::process::{Role, Runtime};
-use duemq::store::side_file;
+use duemq_host::acl::parse_acl;
+use duemq_host::process::Runtime;
+use duemq_model::access::{Account, Perms};
+use duemq_model::link::Role;
+use duemq_store::side_file;
 use serde::Serialize;
 
 use crate::context::Options;
@@ -42,9 +44,9 @@ pub fn run(options: &Options, Command::Show: &Command) -> Result<()> {
         (Err(error), Some(in_force)) => {
             eprintln!(
                 "The broker goes by its last good rules, which follow: {}",
-                duemq::process::printable(&format!("{error:#}"))
+                duemq_host::process::printable(&format!("{error:#}"))
             );
-            Rules::parse(&in_force.concat())?
+            parse_acl(&in_force.concat())?
         }
         (in_file, _) => in_file?.context("aclEnable is not true, so every client may do anything")?,
     };
@@ -84,7 +86,7 @@ impl Row {
     fn of(account: &Account) -> Row {
         let show = |perms: &Perms| Shown {
             listed: perms.listed.iter().map(|(name, perm)| (name.clone(), perm.to_string())).collect(),
-            default: if account.may_do_anything() { duemq::acl::Perm::BOTH } else { perms.default }
+            default: if account.may_do_anything() { duemq_model::access::Perm::BOTH } else { perms.default }
                 .to_string(),
         };
         Row {

@@ -4,12 +4,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::value_parser;
-use duemq::bench::{Arrivals, Course, Delay, Faults, Flood, SHORTEST_BODY, Target, Timetable};
-use duemq::lane::Lane;
-use duemq::levels::{LevelTable, format_delay};
-use duemq::units::{MIB, Time};
-use duemq::wire::dialer::{Dialer, resolve};
-use duemq::wire::frame::Encoding;
+use duemq_client::bench::{Arrivals, Course, Delay, Faults, Flood, SHORTEST_BODY, Target, Timetable};
+use duemq_client::dialer::Dialer;
+use duemq_host::clock::wall_time;
+use duemq_host::stream::resolve;
+use duemq_model::lane::Lane;
+use duemq_model::levels::{LevelTable, format_delay};
+use duemq_model::units::{MIB, Time};
+use duemq_remoting::frame::Encoding;
 use serde::Serialize;
 
 use crate::context::{Options, user};
@@ -151,7 +153,7 @@ impl Arguments {
             Measure::Lateness => lateness(level_beyond(Duration::ZERO, levels)?),
             Measure::Timers => lateness(Delay::Timer(Duration::from_secs(1))),
             Measure::Burst => {
-                let due = Time::from_millis((Time::now() + duration).millis() + 3000);
+                let due = Time::from_millis((wall_time() + duration).millis() + 3000);
                 let (count, mut client) =
                     (flood(Delay::At(due)).send(course)?.count, course.target.connect()?);
                 ensure!(

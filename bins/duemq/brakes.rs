@@ -1,10 +1,10 @@
 //! `duemq pause`, `duemq resume` and `duemq throttle`.
 
 use anyhow::Result;
-use duemq::lane::Lane;
-use duemq::wire::admin::{BrakeSet, SetBrake};
-use duemq::wire::codes::request;
-use duemq::wire::names::group_of;
+use duemq_model::admin::{BrakeSet, SetBrake};
+use duemq_model::lane::Lane;
+use duemq_model::names::group_of;
+use duemq_remoting::codes::request;
 
 use crate::context::{Options, messages};
 use crate::fleet::Fleet;

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use duemq::acl::{Account, Perm};
-use duemq::config::{Config, Source, live};
-use duemq::process::printable;
-use duemq::state::{PERM_WRITE, State};
-use duemq::store::Disk;
-use duemq::wire::names::group_of;
+use duemq_host::config::{Config, ConfigSource, live};
+use duemq_host::process::printable;
+use duemq_model::access::{Account, Perm};
+use duemq_model::names::group_of;
+use duemq_model::state::{PERM_WRITE, State};
+use duemq_store::Disk;
+use duemq_store::log::replay;
 use indicatif::HumanBytes;
 use serde::Serialize;
 
@@ -37,13 +38,13 @@ struct Shown {
 }
 
 pub fn run(options: &Options, Arguments { file }: &Arguments) -> Result<()> {
-    let source = Source::read(file.as_deref().or(options.location.config.as_deref()))?;
+    let source = ConfigSource::read(file.as_deref().or(options.location.config.as_deref()))?;
     let in_file = source.parse()?;
     in_file.check()?;
     in_file.network.check_bind_address()?;
     let mut notes = in_file.warnings.clone();
     let mut config = in_file.clone();
-    let state = open_log(&in_file).ok().and_then(|log| State::of(&log));
+    let state = open_log(&in_file).ok().and_then(|log| replay(&log));
     if let Some(state) = &state {
         config = source.parse_with_stored(&state.settings)?;
         if let Some(stored) = state.level_history.last() {

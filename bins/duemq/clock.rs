@@ -1,8 +1,8 @@
 //! `duemq clock`.
 
 use anyhow::Result;
-use duemq::wire::admin::ClockAccepted;
-use duemq::wire::codes::request;
+use duemq_model::admin::ClockAccepted;
+use duemq_remoting::codes::request;
 
 use crate::context::{Options, connect, millis};
 

@@ -5,10 +5,12 @@ use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use duemq::config::Config;
-use duemq::process::{Role, Runtime};
-use duemq::replication::{FORCE_LAPSES, Group, Registry, Seen, Standing};
-use duemq::wire::dialer::resolve;
+use duemq_host::config::Config;
+use duemq_host::process::Runtime;
+use duemq_host::replication::Registry;
+use duemq_host::stream::resolve;
+use duemq_model::link::Role;
+use duemq_model::replication::{FORCE_LAPSES, GroupView, ReplicaGroup, ReplicaStatus};
 use indicatif::HumanBytes;
 use serde::Serialize;
 use serde_json::json;
@@ -61,11 +63,11 @@ pub fn run(options: &Options, command: &Command) -> Result<()> {
 }
 
 /// `None` unless ingest runs, and may have replicas.
-pub fn standing(runtime: &Runtime) -> Option<Standing> {
+pub fn standing(runtime: &Runtime) -> Option<ReplicaStatus> {
     runtime.standing().filter(|_| runtime.watch(Role::Ingest).is_some_and(|ingest| ingest.owner_is_alive()))
 }
 
-fn own_standing(config: &Config) -> Result<Standing> {
+fn own_standing(config: &Config) -> Result<ReplicaStatus> {
     ensure!(
         config.replication.ships,
         "this broker has no replicas: broker.conf has none of brokerRole, replicaOf and etcdEndpoints"
@@ -75,7 +77,7 @@ fn own_standing(config: &Config) -> Result<Standing> {
 }
 
 /// As this broker sees its group.
-pub fn replicas(config: &Config, standing: &Standing) -> Vec<Replica> {
+pub fn replicas(config: &Config, standing: &ReplicaStatus) -> Vec<Replica> {
     let replica = |address, role, in_sync, lag_bytes, trouble| Replica {
         broker: config.broker_name.clone(),
         address,
@@ -111,7 +113,7 @@ pub fn replicas(config: &Config, standing: &Standing) -> Vec<Replica> {
     leader.into_iter().chain([own]).chain(followers).collect()
 }
 
-fn replicas_in_etcd(name: &str, seen: &Seen) -> Vec<Replica> {
+fn replicas_in_etcd(name: &str, seen: &GroupView) -> Vec<Replica> {
     let group = seen.group.as_ref().map(|(group, _)| group);
     let (broker, epoch) = (|| name.to_string(), group.map_or(0, |group| group.epoch));
     let present = seen.present.values().map(|presence| Replica {
@@ -203,7 +205,7 @@ fn hand_over(options: &Options, config: &Config, to: Option<SocketAddr>) -> Resu
         to.map_or("no other replica is in sync".into(), |to| format!("{to} is not a replica that is in sync"))
     })?;
     registry
-        .swap(name, revision, &Group { successor: Some(successor), ..old.clone() })?
+        .swap(name, revision, &ReplicaGroup { successor: Some(successor), ..old.clone() })?
         .context("the group has just changed: try again")?;
     let started = Instant::now();
     let new = loop {
@@ -220,7 +222,7 @@ fn hand_over(options: &Options, config: &Config, to: Option<SocketAddr>) -> Resu
             }
             Some((group, revision)) if started.elapsed() >= PATIENCE => {
                 read?;
-                registry.swap(name, revision, &Group { successor: None, ..group })?;
+                registry.swap(name, revision, &ReplicaGroup { successor: None, ..group })?;
                 bail!(
                     "no new leader is at work after {} s, and the request is withdrawn",
                     PATIENCE.as_secs()
@@ -256,7 +258,7 @@ pub fn promote(options: &Options, Promote { force }: &Promote) -> Result<()> {
     let epoch = loop {
         match standing(&runtime) {
             Some(standing) if standing.is_leader => break standing.epoch,
-            Some(Standing { etcd_trouble: Some(cause), .. })
+            Some(ReplicaStatus { etcd_trouble: Some(cause), .. })
                 if started.elapsed() >= 2 * FORCE_LAPSES && !runtime.promotion().exists() =>
             {
                 bail!("the broker is not promoted, and the order has lapsed: {cause}")

@@ -5,15 +5,17 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use duemq::limits;
-use duemq::process::printable;
-use duemq::units::Time;
-use duemq::wire::client::{Client, Pull, Pulled};
-use duemq::wire::codes::request;
-use duemq::wire::frame::Kind;
-use duemq::wire::message::{OffsetId, Received};
-use duemq::wire::names::check_name;
-use duemq::wire::properties::{self, KEYS, TAGS, UNIQUE_KEY};
+use duemq_client::{Client, Pull, Pulled};
+use duemq_host::clock::wall_time;
+use duemq_host::process::printable;
+use duemq_model::limits;
+use duemq_model::names::check_name;
+use duemq_model::offset_id::OffsetId;
+use duemq_model::properties::{self, KEYS, TAGS, UNIQUE_KEY};
+use duemq_model::units::Time;
+use duemq_remoting::codes::request;
+use duemq_remoting::frame::Kind;
+use duemq_remoting::message::Received;
 use serde::Serialize;
 
 use crate::context::{Options, connect, local_time, millis};
@@ -99,7 +101,7 @@ fn consume(options: &Options, mut consumer: Consumer, left: &mut u64) -> Result<
         else {
             continue;
         };
-        let arrived = Time::now();
+        let arrived = wall_time();
         if frame.kind != Kind::Reply {
             consumer.pulls.retain(|_, _| frame.code != request::MOVE_TO_OFFSETS);
             consumer.rebalance()?;

@@ -5,15 +5,16 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
 use comfy_table::{CellAlignment, Table, presets};
-use duemq::config::{Config, Source};
-use duemq::log::Message;
-use duemq::process::{Location, Role, Runtime, printable};
-use duemq::units::Time;
-use duemq::wire::client::{Client, succeeded};
-use duemq::wire::codes::result;
-use duemq::wire::dialer::Dialer;
-use duemq::wire::frame::Kind;
-use duemq::wire::message::unpacked;
+use duemq_client::dialer::Dialer;
+use duemq_client::{Client, succeeded};
+use duemq_host::config::{Config, ConfigSource};
+use duemq_host::process::{Location, Runtime, printable};
+use duemq_model::link::Role;
+use duemq_model::record::Message;
+use duemq_model::units::Time;
+use duemq_remoting::codes::result;
+use duemq_remoting::frame::Kind;
+use duemq_remoting::message::unpacked;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -46,8 +47,8 @@ impl Options {
         self.source()?.parse()
     }
 
-    pub fn source(&self) -> Result<Source> {
-        let source = Source::read(self.location.config.as_deref())?;
+    pub fn source(&self) -> Result<ConfigSource> {
+        let source = ConfigSource::read(self.location.config.as_deref())?;
         let runtimes = Runtime::from_env().map_or_else(Runtime::all_of_this_user, |runtime| vec![runtime]);
         let running = runtimes
             .iter()

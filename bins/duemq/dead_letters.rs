@@ -1,13 +1,14 @@
 //! `duemq dlq`.
 
 use anyhow::{Context, Result, ensure};
-use duemq::units::Time;
-use duemq::wire::admin::{POSITIONS_PER_REQUEST, RemoveDeadLetters};
-use duemq::wire::client::{Client, Pull};
-use duemq::wire::codes::request;
-use duemq::wire::message::{OffsetId, Received};
-use duemq::wire::properties::{KEYS, ORIGINAL_ID, RETRY_TOPIC, TAGS};
-use duemq::wire::{DEAD_LETTER_PREFIX, TOOLS_GROUP};
+use duemq_client::{Client, Pull};
+use duemq_model::admin::{POSITIONS_PER_REQUEST, RemoveDeadLetters};
+use duemq_model::names::{DEAD_LETTER_PREFIX, TOOLS_GROUP};
+use duemq_model::offset_id::OffsetId;
+use duemq_model::properties::{KEYS, ORIGINAL_ID, RETRY_TOPIC, TAGS};
+use duemq_model::units::Time;
+use duemq_remoting::codes::request;
+use duemq_remoting::message::Received;
 use serde::Serialize;
 use serde_json::json;
 

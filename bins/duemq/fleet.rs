@@ -5,11 +5,12 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use duemq::config::{Config, servers};
-use duemq::process::printable;
-use duemq::wire::client::{Client, REPLY_TIMEOUT};
-use duemq::wire::dialer::{Dialer, resolve};
-use duemq::wire::name_server::Listed;
+use duemq_client::dialer::Dialer;
+use duemq_client::name_server::Listed;
+use duemq_client::{Client, REPLY_TIMEOUT};
+use duemq_host::config::{Config, servers};
+use duemq_host::process::printable;
+use duemq_host::stream::resolve;
 use serde::Serialize;
 
 use crate::context::{Options, connect, user};

@@ -1,13 +1,13 @@
 //! `duemq group`.
 
 use anyhow::{Context, Result, ensure};
-use duemq::process::printable;
-use duemq::state::GroupConfig;
-use duemq::wire::admin::{GroupReport, QueueLag, TopicReport};
-use duemq::wire::bodies::GroupSettings;
-use duemq::wire::client::{Client, unless};
-use duemq::wire::codes::{request, result};
-use duemq::wire::{DEAD_LETTER_PREFIX, RETRY_PREFIX};
+use duemq_client::{Client, unless};
+use duemq_host::process::printable;
+use duemq_model::admin::{GroupReport, QueueLag, TopicReport};
+use duemq_model::names::{DEAD_LETTER_PREFIX, RETRY_PREFIX};
+use duemq_model::state::GroupConfig;
+use duemq_remoting::bodies::GroupSettings;
+use duemq_remoting::codes::{request, result};
 use serde_json::json;
 
 use crate::context::{Options, confirm, connect};

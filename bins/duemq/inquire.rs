@@ -1,8 +1,8 @@
 //! `duemq why` and `duemq doctor` across hosts. Ingest runs `duemq inquire` beside its files, and passes on what that prints.
 
 use anyhow::Result;
-use duemq::wire::codes::request;
-use duemq::wire::inquiry::Told;
+use duemq_model::diagnostics::Told;
+use duemq_remoting::codes::request;
 use serde::{Deserialize, Serialize};
 
 use crate::context::{Options, ask_each};
@@ -32,6 +32,6 @@ pub fn answer(options: &Options) -> Result<()> {
 
 /// Another host's text, safe for this terminal.
 pub fn print(options: &Options, broker: Option<String>, Told { json, text }: Told) -> Result<()> {
-    let lines: Vec<_> = text.lines().map(duemq::process::printable).collect();
+    let lines: Vec<_> = text.lines().map(duemq_host::process::printable).collect();
     options.print(&Of { broker, value: json }, |told| told.label("\n", lines.join("\n") + "\n"))
 }

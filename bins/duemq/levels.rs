@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use duemq::levels::{LevelTable, format_delay};
-use duemq::units::Time;
-use duemq::wire::admin::{LaneReport, Levels};
-use duemq::wire::client::Client;
-use duemq::wire::codes::request;
+use duemq_client::Client;
+use duemq_model::admin::{LaneReport, Levels};
+use duemq_model::levels::{LevelTable, format_delay};
+use duemq_model::units::Time;
+use duemq_remoting::codes::request;
 use serde_json::json;
 
 use crate::context::{Options, local_time, millis, table};

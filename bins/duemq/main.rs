@@ -34,8 +34,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
-use duemq::process::printable;
-use duemq::wire::admin::Action;
+use duemq_host::process::printable;
+use duemq_model::admin::Action;
 
 use context::Options;
 use pending::change;

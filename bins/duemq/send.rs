@@ -6,14 +6,14 @@ use std::os::unix::ffi::OsStrExt;
 
 use anyhow::{Context, Result, ensure};
 
-use duemq::lane::Lane;
-use duemq::levels::{LevelTable, format_delay};
-use duemq::limits;
-use duemq::units::Time;
-use duemq::wire::DEAD_LETTER_PREFIX;
-use duemq::wire::client::{Client, Send};
-use duemq::wire::names::group_of;
-use duemq::wire::properties::{self, DELAY, DELAY_MILLIS, DELIVER_MILLIS, KEYS, TAGS, UNIQUE_KEY};
+use duemq_client::{Client, Send};
+use duemq_host::clock::wall_time;
+use duemq_model::lane::Lane;
+use duemq_model::levels::{LevelTable, format_delay};
+use duemq_model::limits;
+use duemq_model::names::{DEAD_LETTER_PREFIX, group_of};
+use duemq_model::properties::{self, DELAY, DELAY_MILLIS, DELIVER_MILLIS, KEYS, TAGS, UNIQUE_KEY};
+use duemq_model::units::Time;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::Serialize;
 
@@ -124,7 +124,7 @@ impl Sender<'_> {
             (DELAY, &text((*level > 0).then_some((*level).into()))),
             (DELAY_MILLIS, &text(*delay)),
             // Very old times would be taken for seconds, and mean now all the same.
-            (DELIVER_MILLIS, &text(at.map(|at| if at < Time::now() { 0 } else { at.millis_rounded_up() }))),
+            (DELIVER_MILLIS, &text(at.map(|at| if at < wall_time() { 0 } else { at.millis_rounded_up() }))),
             (TAGS, tag.as_deref().unwrap_or_default()),
             (KEYS, &keys),
         ];
@@ -136,7 +136,7 @@ impl Sender<'_> {
 
         let lane = Lane((*level).clamp(0, self.table.highest().0.into()) as u8);
         let level_delay = self.table.delay(lane).unwrap_or_default();
-        let timer_millis = delay.or(at.map(|at| at.since(Time::now()).as_millis() as i64));
+        let timer_millis = delay.or(at.map(|at| at.since(wall_time()).as_millis() as i64));
         let delay_ms = timer_millis.map_or(level_delay.as_millis() as u64, i64::unsigned_abs);
         let (offset_msg_id, queue) = (reply.text("msgId")?.into(), self.queue as u16);
         let sent = Sent { msg_id, offset_msg_id, topic, queue, level: lane.0, delay_ms };

@@ -1,8 +1,9 @@
 //! `duemq status`: read from the processes' counter files, so it works while they are stuck.
 
 use anyhow::{Result, ensure};
-use duemq::process::{Counter, Runtime};
-use duemq::units::Time;
+use duemq_host::process::Runtime;
+use duemq_model::metrics::Counter;
+use duemq_model::units::Time;
 use indicatif::HumanBytes;
 use serde::Serialize;
 

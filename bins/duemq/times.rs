@@ -1,7 +1,8 @@
 //! Times and spans as people type them.
 
 use anyhow::{Context, Result, ensure};
-use duemq::units::Time;
+use duemq_host::clock::wall_time;
+use duemq_model::units::Time;
 use jiff::tz::TimeZone;
 use jiff::{Span, SpanTotal, Timestamp, Unit, civil};
 
@@ -24,7 +25,7 @@ pub fn delay(text: &str) -> Result<i64> {
 }
 
 pub fn time(text: &str) -> Result<Time> {
-    time_in(text.trim(), Time::now(), &TimeZone::system())
+    time_in(text.trim(), wall_time(), &TimeZone::system())
 }
 
 fn time_in(text: &str, now: Time, zone: &TimeZone) -> Result<Time> {

@@ -1,11 +1,11 @@
 //! `duemq topic`.
 
 use anyhow::{Context, Result, ensure};
-use duemq::limits;
-use duemq::state::{PERM_READ, PERM_WRITE};
-use duemq::wire::admin::TopicReport;
-use duemq::wire::client::Client;
-use duemq::wire::codes::request;
+use duemq_client::Client;
+use duemq_model::admin::TopicReport;
+use duemq_model::limits;
+use duemq_model::state::{PERM_READ, PERM_WRITE};
+use duemq_remoting::codes::request;
 use serde_json::json;
 
 use crate::context::{Options, confirm, connect, messages};

@@ -1,9 +1,9 @@
 //! `duemq upgrade-store`: the one step after which an older duemq no longer opens the store.
 
 use anyhow::{Result, ensure};
-use duemq::process::Runtime;
-use duemq::store::FORMAT;
-use duemq::wire::codes::request;
+use duemq_host::process::Runtime;
+use duemq_model::segment::FORMAT;
+use duemq_remoting::codes::request;
 use serde_json::json;
 
 use crate::context::{Options, confirm, connect};

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use duemq::config::{Config, Source};
-use duemq::index::IndexId;
-use duemq::link::messages::LogEdge;
-use duemq::log::Record;
-use duemq::process::{Counter, Pulse};
-use duemq::units::Time;
-use duemq::wire::message::Identity;
+use duemq_host::config::{Config, ConfigSource};
+use duemq_host::process::Watchdog;
+use duemq_model::entry::IndexId;
+use duemq_model::identity::BrokerIdentity;
+use duemq_model::link::HighWatermark;
+use duemq_model::metrics::Counter;
+use duemq_model::record::Record;
+use duemq_model::units::Time;
 use mio::Waker;
 
 use crate::access::{Acl, Audit, Denials};
@@ -34,9 +35,9 @@ use crate::waiting::Waiting;
 
 pub struct Broker {
     /// The file as it was at the start, and its settings with the changes made since.
-    pub source: Source,
+    pub source: ConfigSource,
     pub config: Config,
-    pub identity: Identity,
+    pub identity: BrokerIdentity,
     pub clock: Clock,
     /// The latest time in the log at the start. The last ingest is known to have run until then.
     pub last_ran: Time,
@@ -72,14 +73,14 @@ pub struct Broker {
     /// `None` if no follower may connect.
     pub replicas: Option<Replicas>,
     pub complaints: Complaints,
-    pub pulse: Pulse,
+    pub pulse: Watchdog,
     /// Something should not wait for the next tick, such as a new lane for its scheduler.
     pub needs_tick: bool,
 }
 
 impl Broker {
-    pub fn edge(&self) -> LogEdge {
-        LogEdge { committed: self.ledger.committed(), generation: self.retention.generation }
+    pub fn edge(&self) -> HighWatermark {
+        HighWatermark { committed: self.ledger.committed(), generation: self.retention.generation }
     }
 
     /// Sends wait before the budget is spent, which leaves the rest of it to releases.
@@ -155,7 +156,7 @@ impl Broker {
     }
 
     pub fn publish_counters(&self) {
-        let counters = &self.pulse.counters;
+        let counters = &self.pulse.metrics;
         self.resends.publish_answered(self.ledger.committed(), counters);
         counters.set(Counter::DirtyBytes, self.ledger.dirty());
         counters.set(Counter::DirtyBudget, self.ledger.dirty_budget);

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use duemq::state::ClockMark;
-use duemq::units::{Time, micros_since_boot};
+use duemq_host::clock::{monotonic, wall_time};
+use duemq_model::state::ClockMark;
+use duemq_model::units::Time;
 use twox_hash::XxHash3_64;
 
 /// Two clocks are never read at the same instant. A smaller difference than this is not a step.
@@ -25,7 +26,7 @@ impl Reading {
     pub fn take() -> Reading {
         let mut tries = 0;
         loop {
-            let (before, wall, since_boot) = (micros_since_boot(), Time::now(), micros_since_boot());
+            let (before, wall, since_boot) = (monotonic().0, wall_time(), monotonic().0);
             tries += 1;
             if since_boot - before < NOISE_MICROS / 2 || tries == 4 {
                 return Reading { wall, since_boot };

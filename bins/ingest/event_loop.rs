@@ -4,12 +4,14 @@ use std::io::{self, ErrorKind};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use duemq::config::DirtyBudget;
-use duemq::lane::Lane;
-use duemq::process::{Counter, Pulse, Role, Runtime};
-use duemq::replication::Standing;
-use duemq::store::Lock;
-use duemq::units::micros_since_boot;
+use duemq_host::clock::monotonic;
+use duemq_host::config::DirtyBudget;
+use duemq_host::process::{Runtime, Watchdog};
+use duemq_model::lane::Lane;
+use duemq_model::link::Role;
+use duemq_model::metrics::Counter;
+use duemq_model::replication::ReplicaStatus;
+use duemq_store::Lock;
 use mio::event::Event;
 use mio::{Events, Interest, Poll, Registry};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -42,7 +44,7 @@ pub struct EventLoop {
     has_background_work: bool,
     stopping: bool,
     is_signalled: bool,
-    standing: Option<Standing>,
+    standing: Option<ReplicaStatus>,
     _lock: Lock,
 }
 
@@ -97,7 +99,7 @@ impl EventLoop {
         self.broker.pulse.report(true, &status);
 
         let mut events = Events::with_capacity(1024);
-        let mut turns = TurnRecorder::start(&self.broker.pulse.counters);
+        let mut turns = TurnRecorder::start(&self.broker.pulse.metrics);
         // Look-ups and long requests that were read before a stop get their answers too.
         while !self.stopping || !self.broker.lookups.is_empty() || !self.broker.long_requests.is_empty() {
             let Broker { ledger, waiting, lookups, lanes, .. } = &self.broker;
@@ -114,11 +116,11 @@ impl EventLoop {
             self.wait(&mut events, if has_work || has_sync { Instant::now() } else { deadline })?;
             let started = Instant::now();
             if has_sync && !has_work && events.is_empty() {
-                self.broker.pulse.counters.set(Counter::SyncingSince, micros_since_boot() as u64);
+                self.broker.pulse.metrics.set(Counter::SyncingSince, monotonic().0 as u64);
                 self.broker.ledger.sync_here();
             }
             self.round(&events)?;
-            turns.record(started, &self.broker.pulse.counters);
+            turns.record(started, &self.broker.pulse.metrics);
         }
         self.stop(&mut events)
     }
@@ -159,7 +161,7 @@ impl EventLoop {
         let now = Instant::now();
         self.broker.expire_waiting(now);
         if std::mem::take(&mut self.broker.needs_tick) || now >= self.next_tick {
-            self.next_tick = now + Pulse::INTERVAL;
+            self.next_tick = now + Watchdog::INTERVAL;
             self.tick(now)?;
         }
         self.work_in_background(now);
@@ -182,7 +184,7 @@ impl EventLoop {
             broker.forget_departed(),
             broker.expire_members(now),
             broker.rebalances.send(&broker.groups, &mut broker.clients),
-            broker.retention.trim(&mut broker.ledger, &broker.pulse.counters),
+            broker.retention.trim(&mut broker.ledger, &broker.pulse.metrics),
             broker.empty_deleted_topics(),
             broker.check_transactions(),
         ];
@@ -317,7 +319,7 @@ impl EventLoop {
         broker.denials.expire(broker.clock.now());
         broker.reload_acl();
         broker.publish_routes();
-        broker.pulse.counters.set(Counter::NameServersMissed, broker.registrar.missed() as u64);
+        broker.pulse.metrics.set(Counter::NameServersMissed, broker.registrar.missed() as u64);
         if self.ticks.is_multiple_of(TICKS_BETWEEN_WARNINGS) {
             broker.warn_if_clock_is_held();
             broker.warn_if_table_is_unaccepted();
@@ -340,8 +342,9 @@ impl EventLoop {
 
     fn publish_standing(&mut self) -> Result<()> {
         let standing = self.broker.replicas.as_ref().map(|replicas| replicas.standing());
-        let trouble =
-            |standing: &Option<Standing>| standing.as_ref().and_then(|standing| standing.trouble.clone());
+        let trouble = |standing: &Option<ReplicaStatus>| {
+            standing.as_ref().and_then(|standing| standing.trouble.clone())
+        };
         match (trouble(&self.standing), trouble(&standing)) {
             (None, Some(cause)) => {
                 log::error!("{cause}; until that ends, requests are refused and nothing is released")

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Bound;
 
-use duemq::units::Queue;
+use duemq_model::units::Queue;
 
 const ENTRIES_PER_SWEEP: usize = 8192;
 
@@ -83,7 +83,7 @@ impl<T> GroupQueueMap<T> {
 
 #[cfg(test)]
 mod tests {
-    use duemq::units::TopicId;
+    use duemq_model::units::TopicId;
 
     use super::*;
 

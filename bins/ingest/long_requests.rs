@@ -4,8 +4,8 @@
 use std::collections::VecDeque;
 use std::ops::ControlFlow;
 
-use duemq::process::Budget;
-use duemq::units::KIB;
+use duemq_host::process::Budget;
+use duemq_model::units::KIB;
 use serde::Serialize;
 
 use crate::broker::Broker;

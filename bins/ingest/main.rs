@@ -29,7 +29,8 @@ mod waiting;
 use std::process::ExitCode;
 
 use clap::Parser;
-use duemq::process::{self, Location, Role};
+use duemq_host::process::{self, Location};
+use duemq_model::link::Role;
 
 /// Holds the clients' connections and writes the log. `duemq up` or systemd runs it.
 #[derive(Parser)]
@@ -41,7 +42,7 @@ struct Arguments {
 
 fn main() -> ExitCode {
     let Arguments { location } = Arguments::parse();
-    duemq::sys::allocator::keep_large_buffers_apart();
-    duemq::sys::allocator::merge_freed_blocks_at_once();
+    duemq_host::sys::allocator::keep_large_buffers_apart();
+    duemq_host::sys::allocator::merge_freed_blocks_at_once();
     process::run(Role::Ingest, || start::start(&location)?.map_or(Ok(()), event_loop::EventLoop::run))
 }

@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use duemq::limits;
-use duemq::state::{Stint, Topics};
-use duemq::units::Queue;
-use duemq::wire::inquiry::Selection;
+use duemq_model::diagnostics::Selection;
+use duemq_model::limits;
+use duemq_model::state::{OffsetHistoryEntry, Topics};
+use duemq_model::units::Queue;
 
 use crate::group_queue_map::GroupQueueMap;
 use crate::net::ClientId;
@@ -46,7 +46,8 @@ impl Progress {
         committed: Option<u64>,
         filter: Option<(&str, bool)>,
     ) {
-        let (now, filter) = (Instant::now(), filter.filter(|(text, _)| text.len() <= Stint::LONGEST_FILTER));
+        let (now, filter) =
+            (Instant::now(), filter.filter(|(text, _)| text.len() <= OffsetHistoryEntry::LONGEST_FILTER));
         let selection = || filter.map(|(text, is_sql)| Selection { expression: text.into(), is_sql });
         let has_room = self.0.len() < limits::CONSUMER_OFFSETS && group.len() <= limits::GROUP_NAME;
         match self.0.get_mut(group, queue) {

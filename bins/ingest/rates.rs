@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::Instant;
 
-use duemq::process::Budget;
-use duemq::state::{Topic, Topics};
-use duemq::units::TopicId;
+use duemq_host::process::Budget;
+use duemq_model::state::{Topic, Topics};
+use duemq_model::units::TopicId;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 

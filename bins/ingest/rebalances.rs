@@ -3,8 +3,8 @@
 use std::collections::{HashSet, VecDeque};
 use std::rc::Rc;
 
-use duemq::process::Budget;
-use duemq::wire::codes::request;
+use duemq_host::process::Budget;
+use duemq_remoting::codes::request;
 
 use crate::groups::Groups;
 use crate::net::{ClientId, Clients};

@@ -7,17 +7,18 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use crossbeam::channel::{Receiver, RecvTimeoutError, Sender, bounded};
-use duemq::config::Config;
-use duemq::replication::Lineage;
-use duemq::state::TopicConfig;
-use duemq::units::{Time, TopicId};
-use duemq::wire::bodies::TopicSettings;
-use duemq::wire::client::Client;
-use duemq::wire::codes::request;
-use duemq::wire::dialer::Dialer;
-use duemq::wire::frame::Value;
-use duemq::wire::message::Identity;
-use duemq::wire::name_server::ROLL;
+use duemq_client::Client;
+use duemq_client::dialer::Dialer;
+use duemq_client::name_server::ROLL;
+use duemq_host::clock::wall_time;
+use duemq_host::config::Config;
+use duemq_model::identity::BrokerIdentity;
+use duemq_model::replication::EpochHistory;
+use duemq_model::state::TopicConfig;
+use duemq_model::units::{Time, TopicId};
+use duemq_remoting::bodies::TopicSettings;
+use duemq_remoting::codes::request;
+use duemq_remoting::frame::Value;
 use serde_json::json;
 
 /// A name server drops a broker after 120 s of silence.
@@ -45,7 +46,7 @@ pub struct Registrar {
 }
 
 impl Registrar {
-    pub fn start(config: &Config, identity: &Identity, lineage: &Lineage) -> Registrar {
+    pub fn start(config: &Config, identity: &BrokerIdentity, lineage: &EpochHistory) -> Registrar {
         let start = |server: &String| {
             let ((routes, untaken), is_registered) = (bounded(1), Arc::<AtomicBool>::default());
             let agent = Agent {
@@ -103,8 +104,8 @@ impl Registrar {
 struct Agent {
     server: String,
     config: Config,
-    identity: Identity,
-    lineage: Lineage,
+    identity: BrokerIdentity,
+    lineage: EpochHistory,
     is_registered: Arc<AtomicBool>,
     /// The topics that this server has been told of.
     known: BTreeSet<String>,
@@ -135,13 +136,13 @@ impl Agent {
     fn serve(&mut self, routes: &mut Routes, changes: &Receiver<Routes>) -> Result<()> {
         let mut client = Dialer { credentials: None, ..Dialer::of(&self.config)? }.dial(&self.server)?;
         client.patience = PATIENCE;
-        let Identity { name, cluster, address } = &self.identity;
+        let BrokerIdentity { name, cluster, address } = &self.identity;
         let is_own =
             |other: &str| self.lineage.addresses.iter().chain([address]).any(|own| own.to_string() == other);
         if let Some(other) = client.brokers()?.remove(name).filter(|other| !is_own(&other.address)) {
             bail!("the broker at {} has the brokerName {name} there already", other.address);
         }
-        let (mut version, mut renew_at) = (Time::now(), Instant::now());
+        let (mut version, mut renew_at) = (wall_time(), Instant::now());
         let entry = format!("{cluster} {address}");
         client.call(
             request::PUT_NAME_SETTING,
@@ -155,7 +156,7 @@ impl Agent {
                     + if self.lineage.addresses.len() > 1 { RENEW_AMONG_REPLICAS } else { RENEW };
             }
             match changes.recv_timeout(LOOK) {
-                Ok(newer) => (*routes, version, renew_at) = (newer, Time::now(), Instant::now()),
+                Ok(newer) => (*routes, version, renew_at) = (newer, wall_time(), Instant::now()),
                 // It fails if the server has closed the connection.
                 Err(RecvTimeoutError::Timeout) => drop(client.receive(Duration::ZERO)?),
                 Err(RecvTimeoutError::Disconnected) => {

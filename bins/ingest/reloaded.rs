@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use crossbeam::channel::{Receiver, unbounded};
-use duemq::config::read_small_file;
-use duemq::process::{AUDIT, Pulse, Runtime};
-use duemq::store::side_file;
+use duemq_host::config::read_small_file;
+use duemq_host::process::{AUDIT, Runtime, Watchdog};
+use duemq_store::side_file;
 
 type Contents = Vec<Vec<u8>>;
 
@@ -42,7 +42,7 @@ pub fn watch<T: Send + 'static>(
     std::thread::spawn(move || {
         let mut seen = taken.clone();
         loop {
-            std::thread::sleep(Pulse::INTERVAL / 2);
+            std::thread::sleep(Watchdog::INTERVAL / 2);
             // A file that is still being written may make sense, and the wrong one.
             if std::mem::replace(&mut seen, read()) == seen && seen != taken {
                 taken.clone_from(&seen);

@@ -6,12 +6,13 @@
 
 use std::time::Duration;
 
-use duemq::lane::{Lane, Ticket};
-use duemq::log::{ALIGNMENT, Log, Placement, Record, Stored};
-use duemq::process::{Counter, Counters};
-use duemq::state::{Fate, State};
-use duemq::units::{MIB, Position, Queue, Time, TopicId};
-use duemq::wire::properties::{self, UNIQUE_KEY};
+use duemq_model::lane::{Lane, Ticket};
+use duemq_model::metrics::{Counter, Metrics};
+use duemq_model::properties::{self, UNIQUE_KEY};
+use duemq_model::record::{ALIGNMENT, Placement, Record, Stored};
+use duemq_model::state::{State, TicketState};
+use duemq_model::units::{MIB, Position, Queue, Time, TopicId};
+use duemq_store::log::Log;
 use rustc_hash::{FxHashMap, FxHashSet};
 use twox_hash::XxHash3_64;
 
@@ -72,7 +73,9 @@ impl Unanswered {
             Placement::Parked { ticket: ticket @ Ticket { lane: Lane::HALF, .. }, due } => {
                 state.is_open(ticket) && now < due
             }
-            Placement::Parked { ticket, .. } => matches!(state.fate(ticket), Fate::Pending | Fate::Released),
+            Placement::Parked { ticket, .. } => {
+                matches!(state.fate(ticket), TicketState::Pending | TicketState::Released)
+            }
         };
         is_intact && now.since(self.stored) < RESEND_WINDOW
     }
@@ -98,7 +101,7 @@ impl Resends {
 
     /// Reads from the counter file how far the last ingest's answers went. That file outlives only a
     /// crash of ingest alone, so after a reboot or a failover no send is known to be unanswered.
-    pub fn after_start(log: &Log, counters: &Counters) -> Resends {
+    pub fn after_start(log: &Log, counters: &Metrics) -> Resends {
         let mut resends = Resends::none(log);
         let marking_start = counters.get(Counter::AnsweredInStart);
         if marking_start == 0 || marking_start + 1 != counters.get(Counter::Starts) {
@@ -147,7 +150,7 @@ impl Resends {
     }
 
     /// Before any answer goes out: tells the next ingest which sends may have had theirs.
-    pub fn publish_answered(&self, committed: Position, counters: &Counters) {
+    pub fn publish_answered(&self, committed: Position, counters: &Metrics) {
         counters.set(Counter::Answered, committed.max(self.answered_without_commit).0);
         counters.set(Counter::AnsweredInStart, counters.get(Counter::Starts));
     }

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
-use duemq::replication::Seen;
-use duemq::wire::Frame;
-use duemq::wire::bodies::QueueData;
+use duemq_model::replication::{GroupView, QueueData};
+use duemq_remoting::Frame;
 use serde_json::json;
 
 /// Clients from 4.9.4 on want a number that is a key in quotes. Some older ones misread that.
@@ -19,7 +18,7 @@ pub struct Listing {
 impl Listing {
     /// A group without a live leader is left out, unless no other has the topic. `own` is a leader's name, and what it has itself.
     pub fn of_topic(
-        groups: &BTreeMap<String, Seen>,
+        groups: &BTreeMap<String, GroupView>,
         topic: &str,
         own: Option<(&str, Option<Listing>)>,
     ) -> Vec<Listing> {

@@ -1,7 +1,7 @@
 //! What an event of the main loop is about.
 
-use duemq::lane::Lane;
-use duemq::process::Role;
+use duemq_model::lane::Lane;
+use duemq_model::link::Role;
 use mio::Token;
 
 use crate::net::ClientId;

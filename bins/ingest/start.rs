@@ -3,16 +3,19 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use duemq::config::{Config, DirtyBudget, Flush, Source};
-use duemq::log::Record;
-use duemq::process::{Counter, Location, Pulse, Role, Runtime};
+use duemq_host::config::{Config, ConfigSource, DirtyBudget, Flush};
+use duemq_host::process::{Location, Runtime, Watchdog};
+use duemq_host::sys::inherit;
+use duemq_host::tls;
+use duemq_model::identity::BrokerIdentity;
+use duemq_model::link::Role;
+use duemq_model::metrics::Counter;
+use duemq_model::names::TRACE_TOPIC;
+use duemq_model::record::Record;
+use duemq_model::segment::StoreSecret;
+use duemq_model::state::TopicConfig;
+use duemq_store::Store;
 
-use duemq::state::TopicConfig;
-use duemq::store::{Secret, Store};
-use duemq::sys::inherit;
-use duemq::tls;
-use duemq::wire::TRACE_TOPIC;
-use duemq::wire::message::Identity;
 use mio::{Poll, Waker};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
@@ -46,7 +49,7 @@ pub fn start(location: &Location) -> Result<Option<EventLoop>> {
     let lock = config.store.lock()?;
     let runtime = Runtime::of_store(&config.store);
     runtime.create()?;
-    let pulse = Pulse::start(&runtime, Role::Ingest)?;
+    let pulse = Watchdog::start(&runtime, Role::Ingest)?;
     let security = config.security.clone();
     let acl = security.acl_file.map(|file| Acl::open(file, &runtime, has_crashed)).transpose()?;
     let certificate = Some(security.tls.server_files()).filter(|files| !files.is_empty()).map(|files| {
@@ -79,7 +82,7 @@ pub fn start(location: &Location) -> Result<Option<EventLoop>> {
 
     let store = match config.store.inspect()? {
         Some(store) => store,
-        None => Store { layout: config.store.clone(), secret: Secret(getrandom::u64()?) },
+        None => Store { layout: config.store.clone(), secret: StoreSecret(getrandom::u64()?) },
     };
     let mut recovered = recover(&store, &|| pulse.beat())?;
     let has_terms = !recovered.state.lineage.terms.is_empty() || config.replication.ships;
@@ -87,7 +90,7 @@ pub fn start(location: &Location) -> Result<Option<EventLoop>> {
         mandate.begin_term(&mut recovered, &config, address)?;
     }
     let Recovered { mut state, next_base, latest, damage, .. } = recovered;
-    pulse.counters.add(Counter::Damaged, damage.len() as u64);
+    pulse.metrics.add(Counter::Damaged, damage.len() as u64);
     let lead = Some(mandate.membership.clock_lead).filter(|_| mandate.membership.has_followed);
     let clock = match state.lineage.epoch() {
         0 => Clock::resume(state.clock, latest, boot_id()?, config.max_clock_step, Reading::take()),
@@ -111,7 +114,7 @@ pub fn start(location: &Location) -> Result<Option<EventLoop>> {
 
     // Under ASYNC_FLUSH no send may wait for the disk.
     ledger.syncs_in_lulls = config.flush == Flush::Sync;
-    ledger.tallies = Some(runtime.create_tallies()?);
+    ledger.tallies = Some(pulse.metrics.clone());
 
     let epoch = ledger.state().lineage.epoch();
     let replicas = has_terms
@@ -124,7 +127,7 @@ pub fn start(location: &Location) -> Result<Option<EventLoop>> {
         ledger.await_followers();
     }
     let identity =
-        Identity { cluster: config.cluster_name.clone(), name: config.broker_name.clone(), address };
+        BrokerIdentity { cluster: config.cluster_name.clone(), name: config.broker_name.clone(), address };
     let mut broker = Broker {
         rates: Rates::new(&ledger.state().topics),
         producers: Default::default(),
@@ -148,7 +151,7 @@ pub fn start(location: &Location) -> Result<Option<EventLoop>> {
         resends: match lead {
             // What it copied as a follower, another leader has answered.
             Some(_) => Resends::none(&ledger.log),
-            None => Resends::after_start(&ledger.log, &pulse.counters),
+            None => Resends::after_start(&ledger.log, &pulse.metrics),
         },
         send_backs: Default::default(),
         retention: Retention::new(config.retention.clone()),
@@ -180,9 +183,9 @@ fn has_crashed(runtime: &Runtime) -> bool {
 }
 
 /// An edit that was made while the broker ran must neither keep it down nor move it after a crash.
-fn read_settings(location: &Location) -> Result<(Source, Config)> {
-    let parse = |source: Source| source.parse().map(|config| (source, config));
-    let edited = Source::read(location.config.as_deref()).and_then(parse);
+fn read_settings(location: &Location) -> Result<(ConfigSource, Config)> {
+    let parse = |source: ConfigSource| source.parse().map(|config| (source, config));
+    let edited = ConfigSource::read(location.config.as_deref()).and_then(parse);
     let Some(runtime) = Runtime::from_env() else { return edited };
     let Some(Ok(running)) = runtime.settings().map(parse) else { return edited };
     let crashed = has_crashed(&runtime);

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use duemq::process::{Counter, Counters};
+use duemq_model::metrics::{Counter, Metrics};
 use nix::time::ClockId;
 
 /// The counters hold the longest turn of the present period and that of the period before.
@@ -15,7 +15,7 @@ pub struct TurnRecorder {
 }
 
 impl TurnRecorder {
-    pub fn start(counters: &Counters) -> TurnRecorder {
+    pub fn start(counters: &Metrics) -> TurnRecorder {
         for counter in Counter::LONGEST_TURN.into_iter().chain(Counter::LONGEST_TURN_CPU) {
             counters.set(counter, 0);
         }
@@ -23,7 +23,7 @@ impl TurnRecorder {
     }
 
     /// At the end of the turn that began at `started`.
-    pub fn record(&mut self, started: Instant, counters: &Counters) {
+    pub fn record(&mut self, started: Instant, counters: &Metrics) {
         let now = Instant::now();
         if now - self.period_started >= PERIOD {
             self.period_started = now;

@@ -4,12 +4,12 @@ use std::collections::{BTreeSet, VecDeque};
 use std::hash::Hash;
 use std::time::Instant;
 
-use duemq::index::IndexId;
-use duemq::link::messages::{Filter, Job, JobId, Outcome};
-use duemq::units::{MIB, Position, Time, TopicId};
-use duemq::wire::Refusal;
-use duemq::wire::admin::Source;
-use duemq::wire::codes::request;
+use duemq_model::admin::LaneRange;
+use duemq_model::entry::IndexId;
+use duemq_model::link::{Filter, Job, JobId, Outcome};
+use duemq_model::units::{MIB, Position, Time, TopicId};
+use duemq_remoting::Refusal;
+use duemq_remoting::codes::request;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::broker::Broker;
@@ -31,7 +31,7 @@ pub enum Ask {
     },
     Levels,
     Scan {
-        source: Source,
+        source: LaneRange,
         topic: Option<TopicId>,
     },
     /// Any job, which is handed out once the log is committed up to `after`.

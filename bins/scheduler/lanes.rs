@@ -3,13 +3,15 @@
 use std::io;
 use std::time::Duration;
 
-use duemq::index::{Entry, Index, IndexId, Parked, Patience};
-use duemq::lane::Lane;
-use duemq::link::messages::{FromScheduler, TICKETS_PER_OFFER, View};
-use duemq::sorted::timers::{self, Timers};
-use duemq::sorted::{Item, Key, RunName};
-use duemq::store::Store;
-use duemq::units::Time;
+use duemq_model::entry::{Entry, IndexId, Parked};
+use duemq_model::lane::Lane;
+use duemq_model::link::{FromScheduler, LaneView, TICKETS_PER_OFFER};
+use duemq_model::sorted::{Item, Key, RunName, key_after};
+use duemq_model::units::Time;
+use duemq_store::Store;
+use duemq_store::index::{Index, ReadMode};
+use duemq_store::sorted::RunFile;
+use duemq_store::sorted::timers::Timers;
 
 use crate::maps::Maps;
 use crate::plan::{self, Plan};
@@ -20,11 +22,11 @@ const ENTRIES_PER_ROUND: u64 = 2048;
 const WAIT_FOR_RUNS: Duration = Duration::from_millis(20);
 
 pub trait Schedule {
-    fn plan(&mut self, view: &View, now: Time) -> io::Result<Plan>;
+    fn plan(&mut self, view: &LaneView, now: Time) -> io::Result<Plan>;
 
     /// Brings messages that are due soon into memory, so that their consumers don't wait for the
     /// disk. It says when to call it again.
-    fn read_ahead(&mut self, view: &View, now: Time) -> io::Result<Option<Time>>;
+    fn read_ahead(&mut self, view: &LaneView, now: Time) -> io::Result<Option<Time>>;
 
     /// Whether it keeps a removed file on the disk until its next plan.
     fn is_outdated(&self) -> bool {
@@ -58,12 +60,12 @@ struct InOrder<'a> {
 }
 
 impl Schedule for InOrder<'_> {
-    fn plan(&mut self, view: &View, now: Time) -> io::Result<Plan> {
-        plan::plan(self.lane, &view.runs, now, |offsets| self.index.read(offsets, Patience::Wait))
+    fn plan(&mut self, view: &LaneView, now: Time) -> io::Result<Plan> {
+        plan::plan(self.lane, &view.runs, now, |offsets| self.index.read(offsets, ReadMode::Wait))
     }
 
     /// It follows the lane's oldest run.
-    fn read_ahead(&mut self, view: &View, now: Time) -> io::Result<Option<Time>> {
+    fn read_ahead(&mut self, view: &LaneView, now: Time) -> io::Result<Option<Time>> {
         self.maps.drop_if_replaced(view.edge);
         let Some(run) = view.runs.first() else { return Ok(None) };
         self.unread = self.unread.max(run.start);
@@ -72,7 +74,7 @@ impl Schedule for InOrder<'_> {
         }
         if now >= self.not_before {
             let entries =
-                self.index.read(self.unread..run.end.min(self.unread + ENTRIES_PER_ROUND), Patience::Wait)?;
+                self.index.read(self.unread..run.end.min(self.unread + ENTRIES_PER_ROUND), ReadMode::Wait)?;
             let soon = entries.iter().take_while(|entry| entry.time <= now + 2 * LEAD).count();
             self.unread += soon as u64;
             self.not_before = entries.get(soon).map_or(now + LEAD / 4, |entry| entry.time - LEAD);
@@ -91,7 +93,7 @@ struct Sorted<'a> {
 }
 
 impl Sorted<'_> {
-    fn try_plan(&mut self, view: &View, now: Time) -> io::Result<Plan> {
+    fn try_plan(&mut self, view: &LaneView, now: Time) -> io::Result<Plan> {
         let indexed = view.runs.first().cloned().unwrap_or_default();
         let wanted_end = indexed.end.max(indexed.start);
         let broken = self.timers.follow(self.maps.log(view.edge)?, indexed, &view.sweeps)?;
@@ -108,7 +110,7 @@ impl Sorted<'_> {
 }
 
 impl Schedule for Sorted<'_> {
-    fn plan(&mut self, view: &View, now: Time) -> io::Result<Plan> {
+    fn plan(&mut self, view: &LaneView, now: Time) -> io::Result<Plan> {
         self.try_plan(view, now).or_else(|error| {
             let damaged = RunName::damaged_by(&error).ok_or(error)?;
             self.timers = Timers::default();
@@ -116,7 +118,7 @@ impl Schedule for Sorted<'_> {
         })
     }
 
-    fn read_ahead(&mut self, view: &View, now: Time) -> io::Result<Option<Time>> {
+    fn read_ahead(&mut self, view: &LaneView, now: Time) -> io::Result<Option<Time>> {
         if (self.not_before - LEAD..self.not_before).contains(&now) {
             return Ok(Some(self.not_before));
         }
@@ -124,7 +126,7 @@ impl Schedule for Sorted<'_> {
         let (soon, later) =
             self.timers.first(self.unread, now + 2 * LEAD, ENTRIES_PER_ROUND as usize).unwrap_or_default();
         let Some(last) = soon.last() else { return Ok(later.map(|due| due - LEAD)) };
-        (self.unread, self.not_before) = (timers::after(last.key()), now + LEAD / 4);
+        (self.unread, self.not_before) = (key_after(last.key()), now + LEAD / 4);
         self.maps
             .read_ahead(view.edge, &soon.iter().map(|&Parked { entry, .. }| entry).collect::<Vec<Entry>>())?;
         Ok(Some(self.not_before))

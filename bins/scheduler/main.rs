@@ -14,12 +14,13 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Parser;
 
-use duemq::lane::Lane;
-use duemq::link::messages::{FromScheduler, ToScheduler, View};
-use duemq::link::{Link, Peer, Wake};
-use duemq::process::{self, Location, Pulse, Role};
-use duemq::store::Store;
-use duemq::units::Time;
+use duemq_host::clock::monotonic;
+use duemq_host::link::{Link, Peer, Wake};
+use duemq_host::process::{self, Location, Watchdog};
+use duemq_model::lane::Lane;
+use duemq_model::link::{FromScheduler, LaneView, Role, ToScheduler};
+use duemq_model::units::Time;
+use duemq_store::Store;
 use nix::sys::time::TimeSpec;
 use nix::sys::timerfd::{ClockId, Expiration, TimerFd, TimerFlags, TimerSetTimeFlags};
 
@@ -48,10 +49,11 @@ fn schedule(peer: &Peer, link: &Link<FromScheduler, ToScheduler>, store: &Store,
     let mut schedule = lanes::of(store, lane);
     let timer = TimerFd::new(ClockId::CLOCK_BOOTTIME, TimerFlags::TFD_CLOEXEC)?;
 
-    let (mut view, mut wake_at) = (View::default(), None);
+    let (mut view, mut wake_at) = (LaneView::default(), None);
     let mut offered = false;
     loop {
-        let Wake::Messages(messages) = peer.wait(link, (!offered).then(|| timer.as_fd()), Pulse::INTERVAL)?
+        let Wake::Messages(messages) =
+            peer.wait(link, (!offered).then(|| timer.as_fd()), Watchdog::INTERVAL)?
         else {
             return Ok(());
         };
@@ -63,7 +65,7 @@ fn schedule(peer: &Peer, link: &Link<FromScheduler, ToScheduler>, store: &Store,
                 ToScheduler::Changed(_) => {}
             }
         }
-        let now = view.now();
+        let now = view.now(monotonic());
         if offered || !(news || wake_at.is_some_and(|time| time <= now) || schedule.is_outdated()) {
             continue;
         }
@@ -88,9 +90,9 @@ fn schedule(peer: &Peer, link: &Link<FromScheduler, ToScheduler>, store: &Store,
 }
 
 /// On the clock that nobody can set: ingest watches the wall clock, and sends a new view when it steps.
-fn set_timer(timer: &TimerFd, wake_at: Option<Time>, view: &View) -> nix::Result<()> {
+fn set_timer(timer: &TimerFd, wake_at: Option<Time>, view: &LaneView) -> nix::Result<()> {
     let Some(time) = wake_at else { return timer.unset() };
     // Zero would turn the timer off.
-    let left = time.since(view.now()).max(Duration::from_micros(1));
+    let left = time.since(view.now(monotonic())).max(Duration::from_micros(1));
     timer.set(Expiration::OneShot(TimeSpec::from_duration(left)), TimerSetTimeFlags::empty())
 }

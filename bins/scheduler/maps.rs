@@ -2,11 +2,11 @@
 
 use std::io;
 
-use duemq::index::Entry;
-use duemq::link::messages::LogEdge;
-use duemq::log::Log;
-use duemq::store::Store;
-use duemq::units::{MIB, Position};
+use duemq_model::entry::Entry;
+use duemq_model::link::HighWatermark;
+use duemq_model::units::{MIB, Position};
+use duemq_store::Store;
+use duemq_store::log::Log;
 
 const BYTES_PER_ROUND: u64 = 8 * MIB;
 
@@ -22,13 +22,13 @@ impl<'a> Maps<'a> {
     }
 
     /// Old maps would keep removed segments on the disk.
-    pub fn drop_if_replaced(&mut self, edge: LogEdge) {
+    pub fn drop_if_replaced(&mut self, edge: HighWatermark) {
         if std::mem::replace(&mut self.generation, edge.generation) != edge.generation {
             self.log = None;
         }
     }
 
-    pub fn log(&mut self, edge: LogEdge) -> io::Result<&Log> {
+    pub fn log(&mut self, edge: HighWatermark) -> io::Result<&Log> {
         self.drop_if_replaced(edge);
         let log = match &mut self.log {
             Some(log) => log,
@@ -38,7 +38,7 @@ impl<'a> Maps<'a> {
         Ok(log)
     }
 
-    pub fn read_ahead(&mut self, edge: LogEdge, entries: &[Entry]) -> io::Result<()> {
+    pub fn read_ahead(&mut self, edge: HighWatermark, entries: &[Entry]) -> io::Result<()> {
         if !entries.is_empty() {
             advise(self.log(edge)?, entries.iter().map(|entry| (entry.position, entry.size() as u64)));
         }

@@ -3,10 +3,10 @@
 use std::io;
 use std::ops::Range;
 
-use duemq::index::{Entry, Parked};
-use duemq::lane::{Lane, Ticket};
-use duemq::link::messages::{FromScheduler, TICKETS_PER_OFFER};
-use duemq::units::Time;
+use duemq_model::entry::{Entry, Parked};
+use duemq_model::lane::{Lane, Ticket};
+use duemq_model::link::{FromScheduler, TICKETS_PER_OFFER};
+use duemq_model::units::Time;
 
 /// Most wake-ups find a few tickets due, so the first read is short.
 const FIRST_READ: u64 = 32;

@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use anyhow::Result;
-use duemq::link::messages::Shipment;
-use duemq::log::{Log, Record, SEAL_LEN, Segment};
-use duemq::replication::line::Load;
-use duemq::units::{MIB, Position};
+use duemq_host::replication::connection::Load;
+use duemq_model::link::Shipment;
+use duemq_model::record::{Record, SEAL_LEN};
+use duemq_model::units::{MIB, Position};
+use duemq_store::log::{Log, Segment};
 
 /// A parcel ends with the first batch that reaches this size.
 const PARCEL: u64 = MIB;

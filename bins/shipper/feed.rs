@@ -6,15 +6,17 @@ use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use duemq::config::{Config, TlsMode};
-use duemq::link::Outlet;
-use duemq::link::messages::{FromShipper, Shipment};
-use duemq::log::Log;
-use duemq::replication::line::{Greeting, HEARTBEAT, Introduction, Line, Load, Parcel};
-use duemq::state::State;
-use duemq::store::Store;
-use duemq::units::{Position, Time, micros_since_boot};
-use duemq::wire::dialer::Stream;
+use duemq_host::clock::monotonic;
+use duemq_host::config::{Config, TlsMode};
+use duemq_host::link::Outlet;
+use duemq_host::replication::connection::{
+    Chunk, Greeting, HEARTBEAT, Introduction, Load, ReplicationConnection,
+};
+use duemq_host::stream::Stream;
+use duemq_model::link::{FromShipper, Shipment};
+use duemq_model::units::{Position, Time};
+use duemq_store::Store;
+use duemq_store::log::{Log, latest_snapshot};
 
 use crate::cursor::Cursor;
 
@@ -100,11 +102,11 @@ impl Source {
         self.door.lock().expect(POISONED).followers -= 1;
     }
 
-    fn greet(&self, socket: TcpStream) -> Result<(Line, Introduction, Log)> {
+    fn greet(&self, socket: TcpStream) -> Result<(ReplicationConnection, Introduction, Log)> {
         let Config { security, replication, broker_name, .. } = &self.config;
         let stream = Stream::accept(socket, &security.tls, TIME_TO_SPEAK)?;
         let lacks_tls = stream.is_plain() && security.tls.mode == TlsMode::Enforcing;
-        let (mut line, mut greeted_with) = (Line::new(stream)?, None);
+        let (mut line, mut greeted_with) = (ReplicationConnection::new(stream)?, None);
         let follower = line.greet(replication, |follower| {
             ensure!(!lacks_tls, "the leader takes TLS only: set useTLS on the follower");
             ensure!(
@@ -117,8 +119,7 @@ impl Source {
             );
             let written = self.beyond(Position::default())?.written;
             let log = greeted_with.insert(Log::open(&self.store, written)?);
-            let (_, state) =
-                State::latest_snapshot(log).context("the leader's log has no undamaged snapshot")?;
+            let (_, state) = latest_snapshot(log).context("the leader's log has no undamaged snapshot")?;
             Ok(Greeting { secret: self.store.secret, terms: state.lineage.terms, written })
         })?;
         Ok((line, follower, greeted_with.expect("it was greeted")))
@@ -126,7 +127,7 @@ impl Source {
 
     fn feed(
         &self,
-        line: &mut Line,
+        line: &mut ReplicationConnection,
         follower: &Introduction,
         log: Log,
         ingest: &Outlet<FromShipper>,
@@ -134,7 +135,7 @@ impl Source {
         let mut cursor = Cursor::new(log, line.receive()?);
         log::info!("{} follows", follower.member.address);
         loop {
-            let heard = micros_since_boot();
+            let heard = monotonic().0;
             let (end, known) = (cursor.end(), self.beyond(Position::default())?);
             ingest.send(FromShipper::Copied {
                 member: follower.member,
@@ -148,8 +149,8 @@ impl Source {
             let (bytes, is_last) = (cursor.bytes(range), matches!(load, Load::TooOld));
             let (len, crc, lag) = (bytes.len() as u64, crc32fast::hash(bytes), cursor.lag(leader.floor));
             let [heard, sent] =
-                [heard, micros_since_boot()].map(|since_boot| Time(since_boot + leader.boot_offset));
-            line.send(&Parcel { load, len, crc, leader, lag, heard, sent }, bytes)?;
+                [heard, monotonic().0].map(|since_boot| Time(since_boot + leader.boot_offset));
+            line.send(&Chunk { load, len, crc, leader, lag, heard, sent }, bytes)?;
             ensure!(!is_last, "retention has removed what it needs, so it starts from nothing");
             ensure!(line.receive::<Position>()? == cursor.end(), "it is not where it should be");
         }

@@ -10,11 +10,11 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use clap::Parser;
-use duemq::config::Config;
-use duemq::link::messages::{FromShipper, SHIPMENTS_PER_RECEIPT, Shipment};
-use duemq::link::{Link, Peer, Wake};
-use duemq::process::{self, Location, Pulse, Role};
-use duemq::store::Store;
+use duemq_host::config::Config;
+use duemq_host::link::{Link, Peer, Wake};
+use duemq_host::process::{self, Location, Watchdog};
+use duemq_model::link::{FromShipper, Role, SHIPMENTS_PER_RECEIPT, Shipment};
+use duemq_store::Store;
 
 use feed::Source;
 
@@ -47,7 +47,7 @@ fn ship(peer: &Peer, link: &Link<FromShipper, Shipment>, store: &Store) -> Resul
         .with_context(|| format!("cannot listen for followers on {address} (listenPort + 1)"))?;
     listener.set_nonblocking(true)?;
     let (source, outlet, mut unconfirmed) = (Arc::new(Source::new(config, store.clone())), link.outlet()?, 0);
-    while let Wake::Messages(shipments) = peer.wait(link, Some(listener.as_fd()), Pulse::INTERVAL)? {
+    while let Wake::Messages(shipments) = peer.wait(link, Some(listener.as_fd()), Watchdog::INTERVAL)? {
         if let Some(&latest) = shipments.last() {
             source.announce(Some(latest));
         }

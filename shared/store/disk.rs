@@ -3,9 +3,8 @@
 use std::io;
 use std::path::Path;
 
+use duemq_model::units::{GIB, MIB};
 use nix::sys::statvfs::statvfs;
-
-use crate::units::{GIB, MIB};
 
 #[derive(Clone, Copy, Debug, serde::Serialize)]
 pub struct Disk {

@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use duemq::acl::signature::Secret;
-use duemq::acl::{Need, need_of};
-use duemq::process::Role;
-use duemq::wire::admin::{Action, Scan, Sources, Target, When};
-use duemq::wire::client::{Client, Pull, Pulled};
-use duemq::wire::codes::{request, result};
-use duemq::wire::frame::{Fields, Kind};
-use duemq::wire::message::OffsetId;
-use duemq::wire::recall::Handle;
+use duemq_client::{Client, Pull, Pulled};
+use duemq_model::access::Secret;
+use duemq_model::admin::{Action, LaneRanges, Scan, Target, When};
+use duemq_model::link::Role;
+use duemq_model::offset_id::OffsetId;
+use duemq_model::recall::RecallHandle;
+use duemq_remoting::codes::{request, result};
+use duemq_remoting::frame::{Fields, Kind};
+use duemq_remoting::needs::{Need, need_of};
 use nix::sys::signal::Signal;
 use serde_json::json;
 
@@ -70,7 +70,7 @@ fn every_request_is_denied_unless_the_table_says_what_it_needs_and_that_is_met()
         broker.client_of("everyone"),
         broker.client_of("operator"),
     ];
-    clients.iter_mut().for_each(|client| client.encoding = duemq::wire::frame::Encoding::Json);
+    clients.iter_mut().for_each(|client| client.encoding = duemq_remoting::frame::Encoding::Json);
     let codes = (-1..1000).chain(28_000..28_100).chain(request::POP);
     assert!(
         (0..1_000_000)
@@ -127,7 +127,8 @@ fn no_id_handle_or_position_opens_another_topic() {
         assert_denied(act(shop, key("wages", "k"), action), "on the topic \"wages\"");
     }
     let mut recall = |asked: &str, in_handle: &str, id: &str| {
-        let handle = Handle { topic: in_handle, broker: "duemq", due_millis: 0, id, position: None }.encode();
+        let handle =
+            RecallHandle { topic: in_handle, broker: "duemq", due_millis: 0, id, position: None }.encode();
         shop.call(request::RECALL, &[("topic", asked.into()), ("recallHandle", handle.as_str().into())], &[])
     };
     assert_denied(recall("wages", "wages", "ID"), "no PUB");
@@ -139,7 +140,7 @@ fn no_id_handle_or_position_opens_another_topic() {
     assert_denied(send_with(shop, "RMQ_SYS_TRACE_TOPIC", &[("DUEMQ_CANCEL_KEY", "k")], ""), "no PUB");
     send(shop, "RMQ_SYS_TRACE_TOPIC", 0, "a trace").unwrap();
 
-    let source = shop.ask::<Sources>(request::SOURCES, &()).unwrap().sources[0];
+    let source = shop.ask::<LaneRanges>(request::SOURCES, &()).unwrap().sources[0];
     assert_denied(shop.ask::<()>(request::SCAN, &Scan { source, topic: None }), "has to name a topic");
     assert_denied(shop.ask::<()>(request::SCAN, &Scan { source, topic: Some("wages".into()) }), "wages");
     for topic in ["SCHEDULE_TOPIC_XXXX", "RMQ_SYS_TRANS_HALF_TOPIC", "rmq_sys_wheel_timer"] {

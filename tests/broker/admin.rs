@@ -1,7 +1,7 @@
-use duemq::process::Role;
-use duemq::wire::client::{Client, Pull, Send};
-use duemq::wire::codes::{request, result};
-use duemq::wire::frame::Kind;
+use duemq_client::{Client, Pull, Send};
+use duemq_model::link::Role;
+use duemq_remoting::codes::{request, result};
+use duemq_remoting::frame::Kind;
 use serde_json::{Value, json};
 
 use crate::support::broker::Broker;

@@ -1,6 +1,6 @@
 use anyhow::Result;
-use duemq::wire::client::Client;
-use duemq::wire::codes::{request, result};
+use duemq_client::Client;
+use duemq_remoting::codes::{request, result};
 
 use crate::support::broker::Broker;
 use crate::support::messages::*;

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use duemq::bench::{Course, Delay, Faults, Flood, Target};
-use duemq::units::Time;
-use duemq::wire::client::Send;
+use duemq_client::Send;
+use duemq_client::bench::{Course, Delay, Faults, Flood, Target};
+use duemq_host::clock::wall_time;
 
 use crate::support::broker::Broker;
 use crate::support::messages::read;
@@ -48,5 +48,5 @@ fn an_early_and_a_repeated_message_are_counted() {
     client.send(&Send { topic: "t", body: &first.body, ..Send::default() }).unwrap();
     flood(Delay::Level(3)).send(&course).unwrap();
     broker.json(&["reschedule", "-t", "t", "--now", "--yes"]);
-    assert_eq!(course.collect(Time::now()).unwrap().faults, Faults { early: 1, missing: 0, repeated: 1 });
+    assert_eq!(course.collect(wall_time()).unwrap().faults, Faults { early: 1, missing: 0, repeated: 1 });
 }

@@ -1,6 +1,6 @@
-use duemq::lane::Lane;
-use duemq::process::Role;
-use duemq::wire::admin::Action;
+use duemq_model::admin::Action;
+use duemq_model::lane::Lane;
+use duemq_model::link::Role;
 
 use crate::support::broker::Broker;
 use crate::support::messages::*;

@@ -1,10 +1,10 @@
 use std::fs;
 
-use duemq::process::Role;
-use duemq::wire::admin::{Act, Acted, Action, Target, Verdict};
-use duemq::wire::client::{Client, Send, succeeded};
-use duemq::wire::codes::{request, result};
-use duemq::wire::frame::Kind;
+use duemq_client::{Client, Send, succeeded};
+use duemq_model::admin::{Act, Acted, Action, Target, Verdict};
+use duemq_model::link::Role;
+use duemq_remoting::codes::{request, result};
+use duemq_remoting::frame::Kind;
 use nix::sys::signal::Signal;
 use serde_json::Value;
 

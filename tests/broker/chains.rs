@@ -1,10 +1,10 @@
 //! A consumer sends a received message on, with all its properties. It does what its sender asks now.
 
-use duemq::units::Time;
-use duemq::wire::client::{Client, Send};
-use duemq::wire::codes::request;
-use duemq::wire::message::Received;
-use duemq::wire::properties;
+use duemq_client::{Client, Send};
+use duemq_host::clock::wall_time;
+use duemq_model::properties;
+use duemq_remoting::codes::request;
+use duemq_remoting::message::Received;
 
 use crate::support::broker::Broker;
 use crate::support::messages::*;
@@ -21,7 +21,7 @@ fn send_on(client: &mut Client, message: &Received, topic: &str, set: &[(&str, &
 
 /// Each way to ask for a delay. Only that of the level is fixed: it is `level`'s.
 fn delays(level: u8, millis: i64) -> [(&'static str, String); 5] {
-    let due = Time::now().millis() + millis;
+    let due = wall_time().millis() + millis;
     [
         ("DELAY", level.to_string()),
         ("TIMER_DELAY_SEC", (millis / 1000).to_string()),
@@ -34,7 +34,7 @@ fn delays(level: u8, millis: i64) -> [(&'static str, String); 5] {
 /// The minutes from now until each pending message of a topic is due.
 fn minutes_to_wait(broker: &Broker, topic: &str) -> Vec<i64> {
     let minutes = |shown: &serde_json::Value| {
-        (shown["due_ms"].as_i64().unwrap() - Time::now().millis() + 59_999) / 60_000
+        (shown["due_ms"].as_i64().unwrap() - wall_time().millis() + 59_999) / 60_000
     };
     broker.json(&["pending", "-t", topic]).iter().map(minutes).collect()
 }

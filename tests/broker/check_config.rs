@@ -1,6 +1,6 @@
 use std::fs;
 
-use duemq::wire::codes::request;
+use duemq_remoting::codes::request;
 
 use crate::support::broker::Broker;
 

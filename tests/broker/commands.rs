@@ -1,9 +1,9 @@
 use std::io::{Read, Write};
 use std::process::Stdio;
 
-use duemq::lane::Lane;
-use duemq::process::Role;
-use duemq::wire::client::Send;
+use duemq_client::Send;
+use duemq_model::lane::Lane;
+use duemq_model::link::Role;
 
 use crate::support::broker::{Broker, DUEMQ};
 use crate::support::messages::*;

@@ -2,10 +2,10 @@
 
 use std::net::TcpListener;
 
-use duemq::lane::Lane;
-use duemq::process::Role;
-use duemq::units::Time;
-use duemq::wire::frame::Kind;
+use duemq_host::clock::wall_time;
+use duemq_model::lane::Lane;
+use duemq_model::link::Role;
+use duemq_remoting::frame::Kind;
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
@@ -78,7 +78,7 @@ fn the_forecast_puts_each_pending_message_in_its_bar() {
     let broker = Broker::start("messageDelayLevel=630s 20d\nmappedFileSizeCommitLog=256K");
     let (client, mut random) = (&mut broker.client(), fastrand::Rng::with_seed(3));
     let mut dues: Vec<_> = (0..3000)
-        .map(|_| Time::now().millis() + 300_000 + random.i64(0..4_000_000) * [1, 30, 1000][random.usize(..3)])
+        .map(|_| wall_time().millis() + 300_000 + random.i64(0..4_000_000) * [1, 30, 1000][random.usize(..3)])
         .collect();
     flood_with(client, "t", dues.len(), 200, |n| {
         join(&[("TIMER_DELIVER_MS", &dues[n].to_string()), ("KEYS", ["kept", "gone"][n % 2])])

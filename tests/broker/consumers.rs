@@ -1,8 +1,8 @@
 use std::time::{Duration, Instant};
 
-use duemq::wire::client::{Client, Pull, Send};
-use duemq::wire::codes::{request, result};
-use duemq::wire::frame::Kind;
+use duemq_client::{Client, Pull, Send};
+use duemq_remoting::codes::{request, result};
+use duemq_remoting::frame::Kind;
 
 use crate::support::DEADLINE;
 use crate::support::broker::Broker;

@@ -1,6 +1,6 @@
-use duemq::process::Role;
-use duemq::wire::client::Send;
-use duemq::wire::frame::Kind;
+use duemq_client::Send;
+use duemq_model::link::Role;
+use duemq_remoting::frame::Kind;
 use nix::sys::signal::Signal;
 
 use crate::support::broker::Broker;
@@ -28,7 +28,7 @@ fn chaos_with_async_flush() {
 #[test]
 fn kills_in_the_middle_of_a_flood_of_releases_repeat_and_lose_none() {
     let broker = Broker::start("");
-    let scheduler = Role::Scheduler(duemq::lane::Lane(1));
+    let scheduler = Role::Scheduler(duemq_model::lane::Lane(1));
     broker.freeze(scheduler);
     flood(&mut broker.client(), "t", 1, 60_000, 1);
     broker.replace(scheduler, Signal::SIGKILL);

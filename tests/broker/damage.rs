@@ -2,10 +2,10 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use duemq::lane::Lane;
-use duemq::process::Role;
-use duemq::store::if_found;
-use duemq::wire::client::Send;
+use duemq_client::Send;
+use duemq_model::lane::Lane;
+use duemq_model::link::Role;
+use duemq_store::if_found;
 use nix::sys::signal::Signal;
 
 use crate::support::broker::Broker;

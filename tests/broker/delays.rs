@@ -1,12 +1,12 @@
 use std::time::Duration;
 
-use duemq::lane::Lane;
-use duemq::process::Role;
-use duemq::units::Time;
-use duemq::wire::client::{Client, Pull, Pulled, Send};
-use duemq::wire::codes::{request, result};
-use duemq::wire::frame::{Encoding, Kind};
-use duemq::wire::message::OffsetId;
+use duemq_client::{Client, Pull, Pulled, Send};
+use duemq_host::clock::wall_time;
+use duemq_model::lane::Lane;
+use duemq_model::link::Role;
+use duemq_model::offset_id::OffsetId;
+use duemq_remoting::codes::{request, result};
+use duemq_remoting::frame::{Encoding, Kind};
 
 use crate::support::broker::Broker;
 use crate::support::messages::*;
@@ -19,16 +19,16 @@ fn a_delayed_message_wakes_a_held_pull_with_all_that_was_sent() {
         client.encoding = encoding;
         let sent =
             [("TAGS", "订单"), ("KEYS", "a b"), ("UNIQ_KEY", "ID1"), ("shop", "\"x\"\n"), ("DELAY", "1")];
-        let before = Time::now();
+        let before = wall_time();
         let send = Send { topic, queue: 2, sys_flag: 0x301, properties: &join(&sent), body: b"\0\xffbody" };
         let receipt = client.send(&send).unwrap();
-        let answered = Time::now();
+        let answered = wall_time();
         let held = client.post_pull(&Pull { queue: 2, hold: Duration::from_secs(60), ..pull(topic, 0) });
         let [message] = &Pulled::from_reply(client.reply_to(held).unwrap()).unwrap().messages[..] else {
             panic!()
         };
 
-        assert!(Time::now() >= before + Duration::from_secs(1));
+        assert!(wall_time() >= before + Duration::from_secs(1));
         let due = message.due_millis().unwrap();
         assert!((before.millis()..=answered.millis()).contains(&(due - 1000)) && message.store_millis >= due);
         assert!((before.millis()..=answered.millis()).contains(&message.born_millis));

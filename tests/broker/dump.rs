@@ -1,6 +1,6 @@
 use std::fs;
 
-use duemq::units::Time;
+use duemq_host::clock::wall_time;
 
 use crate::support::broker::Broker;
 use crate::support::flip_a_bit_of;
@@ -23,7 +23,7 @@ fn records_are_chosen_by_topic_key_id_position_and_time_in_a_running_or_damaged_
     broker.json(&["reschedule", "A", "--now"]);
     read(client, "t", 0, 1);
     broker.stop();
-    let between = (Time::now().millis() + 1).to_string();
+    let between = (wall_time().millis() + 1).to_string();
     broker.up();
     broker.json(&["cancel", "-t", "u", "--key", "b"]);
 

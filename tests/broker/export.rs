@@ -2,10 +2,10 @@
 
 use std::process::Stdio;
 
-use duemq::process::Role;
-use duemq::wire::admin::{Action, Target};
-use duemq::wire::codes::{request, result};
-use duemq::wire::moving::SetClaim;
+use duemq_model::admin::{Action, Target};
+use duemq_model::link::Role;
+use duemq_model::migration::SetClaim;
+use duemq_remoting::codes::{request, result};
 use nix::sys::signal::{Signal, kill};
 use serde_json::Value;
 

@@ -1,8 +1,9 @@
 use std::time::Duration;
 
-use duemq::lane::Lane;
-use duemq::process::{Counter, Role};
-use duemq::wire::client::{Pull, Pulled};
+use duemq_client::{Pull, Pulled};
+use duemq_model::lane::Lane;
+use duemq_model::link::Role;
+use duemq_model::metrics::Counter;
 use nix::sys::signal::Signal;
 
 use crate::support::broker::Broker;

@@ -4,17 +4,19 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::time::Duration;
 
-use duemq::limits;
-use duemq::log::{Log, Message, Placement, Record};
-use duemq::process::{Counter, Role};
-use duemq::store::Secret;
-use duemq::units::Position;
-use duemq::wire::admin::SetBrake;
-use duemq::wire::client::{Client, Pull, Send};
-use duemq::wire::codes::{request, result};
-use duemq::wire::frame::Kind;
-use duemq::wire::message::OffsetId;
-use duemq::wire::moving::Import;
+use duemq_client::{Client, Pull, Send};
+use duemq_model::admin::SetBrake;
+use duemq_model::limits;
+use duemq_model::link::Role;
+use duemq_model::metrics::Counter;
+use duemq_model::migration::Import;
+use duemq_model::offset_id::OffsetId;
+use duemq_model::record::{Message, Placement, Record};
+use duemq_model::segment::StoreSecret;
+use duemq_model::units::Position;
+use duemq_remoting::codes::{request, result};
+use duemq_remoting::frame::Kind;
+use duemq_store::log::Log;
 use nix::sys::signal::Signal;
 
 use crate::support::broker::Broker;
@@ -422,7 +424,7 @@ fn a_body_that_looks_like_a_record_is_neither_fetched_nor_recovered() {
         let forged = Message { placement: Placement::Queued { offset: 9 }, body: b"forged", ..message };
         match guess.0 % 16 {
             0 => body.extend(stored.bytes),
-            _ => Record::Message(forged).encode(Secret(0), guess + body.len() as u64, &mut body),
+            _ => Record::Message(forged).encode(StoreSecret(0), guess + body.len() as u64, &mut body),
         }
     }
     let carrier = position(

@@ -1,9 +1,10 @@
 use std::net::TcpListener;
 
 use anyhow::Result;
-use duemq::wire::client::{Client, Pull};
-use duemq::wire::codes::{request, result};
-use duemq::wire::message::{OffsetId, Received};
+use duemq_client::{Client, Pull};
+use duemq_model::offset_id::OffsetId;
+use duemq_remoting::codes::{request, result};
+use duemq_remoting::message::Received;
 
 use crate::support::broker::Broker;
 use crate::support::messages::*;

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use duemq::acl::need_of;
-use duemq::process::Counter;
-use duemq::wire::codes::request;
-use duemq::wire::frame::{Encoding, Kind};
+use duemq_model::metrics::Counter;
+use duemq_remoting::codes::request;
+use duemq_remoting::frame::{Encoding, Kind};
+use duemq_remoting::needs::need_of;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -182,7 +182,7 @@ impl Babbler {
             ]);
             pairs.push((name, if name == "TRAN_MSG" { "true".into() } else { self.name() }));
         }
-        duemq::wire::properties::rejoin(pairs.iter().map(|(name, value)| (*name, value.as_str())))
+        duemq_model::properties::rejoin(pairs.iter().map(|(name, value)| (*name, value.as_str())))
     }
 
     fn body(&mut self, code: i32) -> Value {
@@ -264,7 +264,7 @@ fn no_request_ends_a_process() {
             while let Some(frame) = client.receive(Duration::ZERO).unwrap() {
                 let id = frame
                     .get("msgId")
-                    .and_then(|id| duemq::wire::message::OffsetId::parse(broker.address(), id));
+                    .and_then(|id| duemq_model::offset_id::OffsetId::parse(broker.address(), id));
                 babbler.positions.extend(id.map(|position| i128::from(position.0)));
                 babbler.positions.drain(..babbler.positions.len().saturating_sub(32));
                 successes.extend(
@@ -278,5 +278,5 @@ fn no_request_ends_a_process() {
     assert_eq!(bodies(&read(&mut broker.client(), "afterwards", 0, 1)), ["alive"]);
     broker.json(&["verify"]);
     assert!(!broker.log().contains("panicked") && !broker.log().contains(" failed ("));
-    assert_eq!(broker.counter(duemq::process::Role::Ingest, Counter::Starts), 1);
+    assert_eq!(broker.counter(duemq_model::link::Role::Ingest, Counter::Starts), 1);
 }

@@ -1,4 +1,5 @@
-use duemq::units::Time;
+use duemq_host::clock::wall_time;
+use duemq_model::units::Time;
 
 use crate::support::broker::Broker;
 use crate::support::messages::*;
@@ -23,7 +24,7 @@ fn pending_merges_the_lanes_in_due_order_and_filters() {
     };
     park("D", "t", ("DELAY", "2"), "Aa", "k");
     park("C", "t", ("TIMER_DELAY_SEC", "7200"), "BB", "k \x1b[2J");
-    let between = Time(Time::now().0 + 1000).millis().to_string();
+    let between = Time(wall_time().0 + 1000).millis().to_string();
     std::thread::sleep(std::time::Duration::from_millis(2));
     park("B", "u", ("DELAY", "1"), "Aa", "k");
     park("A", "t", ("TIMER_DELAY_SEC", "1800"), "", "");

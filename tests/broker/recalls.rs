@@ -1,10 +1,11 @@
 //! RocketMQ 5's two ways to cancel: the recall handle and the cancel marker.
 
 use anyhow::Result;
-use duemq::units::{Position, Time};
-use duemq::wire::client::Client;
-use duemq::wire::codes::{request, result};
-use duemq::wire::recall::Handle;
+use duemq_client::Client;
+use duemq_host::clock::wall_time;
+use duemq_model::recall::RecallHandle;
+use duemq_model::units::Position;
+use duemq_remoting::codes::{request, result};
 use serde_json::json;
 
 use crate::support::broker::Broker;
@@ -27,7 +28,7 @@ fn recall(client: &mut Client, topic: &str, handle: &str) -> Result<String> {
 }
 
 fn in_hours(hours: i64) -> i64 {
-    Time::now().millis() + hours * 3_600_000
+    wall_time().millis() + hours * 3_600_000
 }
 
 /// Releases all that is pending in `t`, and returns what the topic then has.
@@ -41,7 +42,7 @@ fn a_handle_names_one_send_of_an_object_even_of_two_with_one_due_time() {
     let mut broker = Broker::start("");
     let client = &mut broker.client();
     let due = in_hours(1);
-    let released = send_timer(client, Time::now().millis(), "released");
+    let released = send_timer(client, wall_time().millis(), "released");
     read(client, "t", 0, 1);
     let handles = ["first", "second", "third"].map(|body| send_timer(client, due, body));
     assert_refused(recall(client, "t", &released), result::ILLEGAL_OPERATION, "too late");
@@ -62,8 +63,9 @@ fn a_handle_in_rocketmqs_form_chooses_a_send_by_its_due_time() {
     let due = in_hours(1);
     send_timer(client, due, "first");
     send_timer(client, due + 1, "second");
-    let handle =
-        |due_millis| Handle { topic: "t", broker: "duemq", due_millis, id: "ID", position: None }.encode();
+    let handle = |due_millis| {
+        RecallHandle { topic: "t", broker: "duemq", due_millis, id: "ID", position: None }.encode()
+    };
     recall(client, "t", &handle(due)).unwrap();
     assert_refused(recall(client, "t", &handle(due + 2)), result::NOT_FOUND, "unknown");
     assert_eq!(release_all(&broker, 1), ["second"]);
@@ -73,10 +75,11 @@ fn a_handle_in_rocketmqs_form_chooses_a_send_by_its_due_time() {
 fn a_handle_opens_its_own_message_only() {
     let broker = Broker::start("");
     let client = &mut broker.client();
-    let own = Handle::decode(&send_timer(client, in_hours(1), "x")).unwrap().position;
+    let own = RecallHandle::decode(&send_timer(client, in_hours(1), "x")).unwrap().position;
     let other = send_with(client, "other", &[("DELAY", "3"), ("UNIQ_KEY", "OTHER")], "x").unwrap();
     let other = Some(Position(u64::from_str_radix(&other[16..], 16).unwrap()));
-    let handle = |topic, broker, id, position| Handle { topic, broker, due_millis: 0, id, position }.encode();
+    let handle =
+        |topic, broker, id, position| RecallHandle { topic, broker, due_millis: 0, id, position }.encode();
     for (handle, code, cause) in [
         ("junk".into(), result::ILLEGAL_OPERATION, "not a recall handle"),
         (handle("other", "duemq", "OTHER", None), result::ILLEGAL_OPERATION, "for the topic"),
@@ -116,10 +119,10 @@ fn a_marker_goes_by_the_time_that_it_names_even_if_that_has_passed_and_needs_a_s
     let broker = Broker::start("");
     let client = &mut broker.client();
     broker.json(&["pause", "--level", "timer"]);
-    send_timer(client, Time::now().millis(), "overdue");
+    send_timer(client, wall_time().millis(), "overdue");
     send_timer(client, in_hours(1), "later");
     let overdue = broker.json(&["pending"])[0]["due_ms"].as_i64().unwrap();
-    wait_until("its second to pass", || Time::now().millis() > overdue + 1000);
+    wait_until("its second to pass", || wall_time().millis() > overdue + 1000);
     let mut marker = |due: &str| {
         send_with(client, "t", &[("TIMER_DEL_UNIQKEY", "ID"), ("TIMER_DELIVER_MS", due)], "marker")
     };
@@ -136,7 +139,8 @@ fn a_handle_whose_position_holds_no_such_message_goes_by_its_id_and_due_time() {
     let due = in_hours(1);
     send_timer(client, due + 5, "exported");
     let handle = |due_millis| {
-        Handle { topic: "t", broker: "duemq", due_millis, id: "ID", position: Some(Position(8)) }.encode()
+        RecallHandle { topic: "t", broker: "duemq", due_millis, id: "ID", position: Some(Position(8)) }
+            .encode()
     };
     assert_refused(recall(client, "t", &handle(due - 60_000)), result::NOT_FOUND, "unknown");
     recall(client, "t", &handle(due)).unwrap();

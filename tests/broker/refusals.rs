@@ -1,9 +1,9 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
-use duemq::limits;
-use duemq::wire::client::Send;
-use duemq::wire::codes::{request, result};
+use duemq_client::Send;
+use duemq_model::limits;
+use duemq_remoting::codes::{request, result};
 
 use crate::support::DEADLINE;
 use crate::support::broker::Broker;

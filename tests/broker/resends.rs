@@ -1,10 +1,11 @@
 //! Every send that is answered with success is a message. Only one that was stored and never answered can be repeated.
 
-use duemq::process::{Counter, Role};
-use duemq::wire::admin::Action;
-use duemq::wire::client::{Client, Send};
-use duemq::wire::codes::request;
-use duemq::wire::frame::Kind;
+use duemq_client::{Client, Send};
+use duemq_model::admin::Action;
+use duemq_model::link::Role;
+use duemq_model::metrics::Counter;
+use duemq_remoting::codes::request;
+use duemq_remoting::frame::Kind;
 use nix::sys::signal::Signal;
 
 use crate::support::broker::Broker;

@@ -2,11 +2,12 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
-use duemq::lane::Lane;
-use duemq::process::{Counter, Role};
-use duemq::units::Time;
-use duemq::wire::codes::{request, result};
-use duemq::wire::frame::Kind;
+use duemq_host::clock::wall_time;
+use duemq_model::lane::Lane;
+use duemq_model::link::Role;
+use duemq_model::metrics::Counter;
+use duemq_remoting::codes::{request, result};
+use duemq_remoting::frame::Kind;
 use nix::sys::signal::Signal;
 
 use crate::support::broker::Broker;
@@ -63,10 +64,10 @@ fn retention_counts_from_the_release_and_what_nobody_read_is_counted() {
     client.commit(Kind::Request, "g", "read", 0, 10).unwrap();
     let is_thin = |path: &std::path::PathBuf| path.extension().is_some_and(|extension| extension == "thin");
     wait_until("thinning", || files(&broker.store()).iter().any(is_thin));
-    let before_release = Time::now();
+    let before_release = wall_time();
     broker.signal(Role::Scheduler(Lane(1)), Signal::SIGCONT);
     wait_until("expiry", || bounds(client, "t") == (10, 10));
-    assert!(Time::now().since(before_release) >= Duration::from_millis(1800));
+    assert!(wall_time().since(before_release) >= Duration::from_millis(1800));
     wait_until("the thin segment to go", || !files(&broker.store()).iter().any(is_thin));
     assert_eq!(broker.json(&["status"])[0]["expired_unconsumed"], 10);
     broker.await_log("10 messages in queue 0 of t expired before any group read them");

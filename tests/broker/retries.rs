@@ -1,7 +1,7 @@
 use std::fs;
 
-use duemq::wire::codes::result;
-use duemq::wire::message::Received;
+use duemq_remoting::codes::result;
+use duemq_remoting::message::Received;
 
 use crate::support::broker::Broker;
 use crate::support::messages::*;
@@ -45,7 +45,7 @@ fn only_a_message_that_was_delivered_can_be_sent_back() {
     let client = &mut broker.client();
     send(client, "t", 3, "parked").unwrap();
     let parked = client
-        .pull(&duemq::wire::client::Pull {
+        .pull(&duemq_client::Pull {
             queue: 2,
             hold: crate::support::DEADLINE,
             ..pull("SCHEDULE_TOPIC_XXXX", 0)

@@ -1,6 +1,6 @@
-use duemq::lane::Lane;
-use duemq::process::Role;
-use duemq::wire::codes::{request, result};
+use duemq_model::lane::Lane;
+use duemq_model::link::Role;
+use duemq_remoting::codes::{request, result};
 
 use crate::support::broker::Broker;
 use crate::support::messages::*;

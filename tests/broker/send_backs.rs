@@ -3,10 +3,10 @@
 use std::fs::File;
 use std::time::Duration;
 
-use duemq::process::Role;
-use duemq::wire::client::Client;
-use duemq::wire::codes::{request, result};
-use duemq::wire::message::Received;
+use duemq_client::Client;
+use duemq_model::link::Role;
+use duemq_remoting::codes::{request, result};
+use duemq_remoting::message::Received;
 use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
 use nix::sys::signal::{Signal, kill};
 use serde_json::json;

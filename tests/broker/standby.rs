@@ -3,12 +3,13 @@
 use std::net::{Ipv4Addr, SocketAddr, TcpStream};
 use std::time::Duration;
 
-use duemq::process::{Counter, Role};
-use duemq::wire::admin::{Action, Target, Verdict};
-use duemq::wire::client::{Client, Send};
-use duemq::wire::codes::{request, result};
-use duemq::wire::dialer::Stream;
-use duemq::wire::frame::Kind;
+use duemq_client::{Client, Send};
+use duemq_host::stream::Stream;
+use duemq_model::admin::{Action, Target, Verdict};
+use duemq_model::link::Role;
+use duemq_model::metrics::Counter;
+use duemq_remoting::codes::{request, result};
+use duemq_remoting::frame::Kind;
 use nix::sys::signal::{Signal, kill};
 use nix::sys::socket::{AddressFamily, SockFlag, SockType, SockaddrStorage, bind, connect, socket};
 
@@ -107,8 +108,7 @@ fn a_sync_master_shows_nothing_that_its_standby_lacks() {
     let (sender, reader) = (&mut leader.client(), &mut leader.client());
     send(sender, "t", 1, "due during the freeze").unwrap();
     let frozen = standby.freeze(Role::Ingest);
-    let pulled =
-        reader.post_pull(&duemq::wire::client::Pull { hold: Duration::from_secs(50), ..pull("t", 0) });
+    let pulled = reader.post_pull(&duemq_client::Pull { hold: Duration::from_secs(50), ..pull("t", 0) });
     reader.flush().unwrap();
     sender.post_send(Kind::Request, &Send { topic: "t", properties: &delay(3), ..Send::default() });
     assert!(

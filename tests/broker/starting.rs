@@ -2,9 +2,10 @@ use std::fs;
 use std::net::TcpListener;
 use std::process::{Child, Command, Stdio};
 
-use duemq::lane::Lane;
-use duemq::process::{Role, Runtime};
-use duemq::wire::client::Client;
+use duemq_client::Client;
+use duemq_host::process::Runtime;
+use duemq_model::lane::Lane;
+use duemq_model::link::Role;
 use nix::sys::signal::Signal;
 
 use crate::support::broker::{Broker, DUEMQ};

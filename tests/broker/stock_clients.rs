@@ -1,11 +1,11 @@
 //! What particular stock clients need of the broker, asked in their own words.
 
-use duemq::limits;
-use duemq::units::Time;
-use duemq::wire::Frame;
-use duemq::wire::client::{Client, Pull, Pulled, Send, succeeded};
-use duemq::wire::codes::{request, result};
-use duemq::wire::frame::{Encoding, Kind};
+use duemq_client::{Client, Pull, Pulled, Send, succeeded};
+use duemq_host::clock::wall_time;
+use duemq_model::limits;
+use duemq_remoting::Frame;
+use duemq_remoting::codes::{request, result};
+use duemq_remoting::frame::{Encoding, Kind};
 use serde_json::{Value, json};
 
 use crate::support::broker::Broker;
@@ -347,12 +347,12 @@ fn a_group_can_be_created_while_its_consumers_wait_for_it() {
 #[test]
 fn a_stored_sql_filter_is_not_applied_to_a_consumer_that_subscribed_anew_while_the_broker_was_down() {
     let mut broker = Broker::start("");
-    let subscribed = Time::now().millis();
+    let subscribed = wall_time().millis();
     let sql = json!({ "topic": "t", "expressionType": "SQL92", "subString": "TAGS = 'sent'", "subVersion": subscribed });
     Stock::connect(&broker, "JAVA").heartbeat("c", json!({ "subscriptionDataSet": [sql] }));
     send_each_tag(&broker);
     broker.stop();
-    let subscribed_anew = Time::now().millis() + 1;
+    let subscribed_anew = wall_time().millis() + 1;
     broker.up();
     read(&mut broker.client(), "t", 0, TAGS.len());
     let pull = |version: i64| {

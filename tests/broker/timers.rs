@@ -1,11 +1,12 @@
 use std::fs;
 use std::os::unix::fs::FileExt;
 
-use duemq::lane::Lane;
-use duemq::process::Role;
-use duemq::units::Time;
-use duemq::wire::codes::result;
-use duemq::wire::message::Received;
+use duemq_host::clock::wall_time;
+use duemq_model::lane::Lane;
+use duemq_model::link::Role;
+use duemq_model::units::Time;
+use duemq_remoting::codes::result;
+use duemq_remoting::message::Received;
 use nix::sys::signal::Signal;
 
 use crate::support::broker::Broker;
@@ -20,17 +21,17 @@ fn each_timer_property_delays_by_its_time_and_overtakes_what_waits() {
     for (offset, name) in
         (0..).zip(["TIMER_DELAY_SEC", "TIMER_DELAY_MS", "TIMER_DELIVER_MS", "__STARTDELIVERTIME"])
     {
-        let before = Time::now().millis();
+        let before = wall_time().millis();
         let (value, delay) = match name {
             "TIMER_DELAY_SEC" => (1, 1000),
             "TIMER_DELAY_MS" => (333, 333),
             _ => (before + 333, 333),
         };
         send_with(client, "t", &[(name, &value.to_string())], name).unwrap();
-        let answered = Time::now().millis();
+        let answered = wall_time().millis();
         let [message] = &read(client, "t", offset, 1)[..] else { panic!() };
         let due = message.due_millis().unwrap();
-        assert!((before + delay..=answered + delay).contains(&due) && Time::now().millis() >= due, "{name}");
+        assert!((before + delay..=answered + delay).contains(&due) && wall_time().millis() >= due, "{name}");
         assert_eq!((message.property(name), message.property("DELAY")), (None, None));
     }
     send_with(client, "t", &[("TIMER_DELIVER_MS", "1000000000000")], "in 2001").unwrap();
@@ -51,7 +52,7 @@ fn the_longest_delay_is_a_setting_for_every_topic() {
 fn send_takes_a_delay_or_a_time() {
     let broker = Broker::start("");
     assert_eq!(broker.json(&["send", "-t", "t", "--delay", "1h30m", "x"])[0]["delay_ms"], 5_400_000);
-    let at = Time::from_millis(Time::now().millis() + 3_600_000);
+    let at = Time::from_millis(wall_time().millis() + 3_600_000);
     broker.json(&["send", "-t", "t", "--at", &at.to_string(), "x"]);
     let [first, second] = &broker.json(&["pending"])[..] else { panic!() };
     assert_eq!(first["due_ms"], at.millis());
@@ -64,7 +65,7 @@ fn send_takes_a_delay_or_a_time() {
 /// Enough for several sorted runs and a merge. Many share a due time. Returns the times asked for.
 fn park_at_random(broker: &Broker) -> Vec<i64> {
     broker.json(&["pause", "--level", "timer"]);
-    let (mut random, start) = (fastrand::Rng::with_seed(5), Time::now().millis() + 3000);
+    let (mut random, start) = (fastrand::Rng::with_seed(5), wall_time().millis() + 3000);
     let wanted: Vec<_> = (0..150_000).map(|_| start + random.i64(0..500)).collect();
     flood_with(&mut broker.client(), "t", wanted.len(), 1, |number| {
         join(&[("TIMER_DELIVER_MS", &wanted[number].to_string())])

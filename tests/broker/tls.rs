@@ -1,9 +1,9 @@
 //! TLS in its three modes.
 
-use duemq::config::Source;
-use duemq::wire::client::Client;
-use duemq::wire::codes::result;
-use duemq::wire::dialer::Dialer;
+use duemq_client::Client;
+use duemq_client::dialer::Dialer;
+use duemq_host::config::ConfigSource;
+use duemq_remoting::codes::result;
 
 use crate::support::broker::Broker;
 use crate::support::guards::Authority;
@@ -26,7 +26,7 @@ fn dial(broker: &Broker, port: u16, trusted: &str, own: Option<&str>) -> anyhow:
     let own = own.map(|name| format!("tls.client.certPath={name}.pem\ntls.client.keyPath={name}.key"));
     let bytes =
         format!("useTLS=true\ntls.client.trustCertPath={trusted}\n{}", own.unwrap_or_default()).into();
-    let mut client = Dialer::of(&Source { path: Some(broker.conf()), bytes }.parse()?)?
+    let mut client = Dialer::of(&ConfigSource { path: Some(broker.conf()), bytes }.parse()?)?
         .dial(&format!("{}:{port}", broker.ip))?;
     client.queues("t").map(|_| client)
 }

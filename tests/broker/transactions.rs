@@ -1,9 +1,9 @@
-use duemq::units::Time;
-use duemq::wire::Frame;
-use duemq::wire::client::{Client, Send};
-use duemq::wire::codes::{request, result};
-use duemq::wire::frame::Kind;
-use duemq::wire::message::Received;
+use duemq_client::{Client, Send};
+use duemq_host::clock::wall_time;
+use duemq_remoting::Frame;
+use duemq_remoting::codes::{request, result};
+use duemq_remoting::frame::Kind;
+use duemq_remoting::message::Received;
 
 use crate::support::DEADLINE;
 use crate::support::broker::Broker;
@@ -61,7 +61,7 @@ fn the_first_outcome_counts_and_a_delay_counts_from_the_commit() {
     assert_eq!((bounds(client, "t"), broker.pending(), broker.levels().open_transactions), ((0, 0), 0, 4));
     assert_refused(end(client, "other", plain, COMMIT), result::ERROR, "no open transaction");
     assert_refused(end(client, "shop", (plain.0, level.1), COMMIT), result::ERROR, "no open transaction");
-    let committed = Time::now().millis();
+    let committed = wall_time().millis();
     for (half, outcome) in [(plain, COMMIT), (rolled_back, ROLL_BACK), (level, COMMIT), (timer, COMMIT)] {
         end(client, "shop", half, 0).unwrap();
         end(client, "shop", half, outcome).unwrap();

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use duemq::wire::client::Client;
-use duemq::wire::codes::request;
+use duemq_client::Client;
+use duemq_remoting::codes::request;
 use serde_json::{Value, json};
 
 use crate::support::broker::Broker;

@@ -5,14 +5,16 @@ use std::fs;
 use std::path::Path;
 
 use bytes::BufMut;
-use duemq::log::{Log, Record};
-use duemq::state::State;
-use duemq::store::{FORMAT, Header};
-use duemq::units::Position;
-use duemq::wire::client::{Client, succeeded};
-use duemq::wire::codes::{message_flag, request};
-use duemq::wire::frame::Kind;
-use duemq::wire::moving::{Claim, SetClaim};
+use duemq_client::{Client, succeeded};
+use duemq_model::migration::{Claim, SetClaim};
+use duemq_model::record::Record;
+use duemq_model::segment::{FORMAT, SegmentHeader};
+use duemq_model::state::State;
+use duemq_model::units::Position;
+use duemq_remoting::codes::{message_flag, request};
+use duemq_remoting::frame::Kind;
+use duemq_store::log::{Log, replay};
+use duemq_store::read_header;
 use serde_json::{Value, json};
 
 use crate::support::broker::Broker;
@@ -106,7 +108,7 @@ fn every_kind_of_record_of_the_release_is_read_and_replays_to_its_snapshot() {
     assert_eq!(Vocabulary::of(&log), Vocabulary::of_released_format());
     assert!(log.segments()[0].name.thin);
 
-    let mut latest = State::of(&log).unwrap();
+    let mut latest = replay(&log).unwrap();
     assert!(latest.lineage.epoch() > 0);
     assert_eq!(latest.sql_filters[&("large".into(), "orders".into())], "amount > 5");
     assert_eq!(latest.imports[&7], 1);
@@ -252,7 +254,7 @@ fn the_releases_store_keeps_its_format_until_it_is_upgraded() {
     work(&mut broker);
     broker.json(&["backup", broker.path("store/backup").to_str().unwrap()]);
     broker.stop();
-    let headers = files(&broker.store()).into_iter().filter_map(|path| Header::read(&path).unwrap());
+    let headers = files(&broker.store()).into_iter().filter_map(|path| read_header(&path).unwrap());
     assert_eq!(headers.map(|header| header.format).collect::<BTreeSet<_>>(), [RELEASED_FORMAT].into());
     assert_eq!(Vocabulary::of(&log_of(&broker)), Vocabulary::of_released_format());
 
@@ -280,8 +282,8 @@ fn a_store_of_an_unreleased_or_newer_format_is_refused_untouched() {
         for has_identity in [true, false] {
             let broker = with_released_store();
             for (path, mut bytes) in contents(&broker.store()) {
-                let header = Header { format, ..Header::read(&path).unwrap().unwrap() };
-                bytes[..Header::LEN].copy_from_slice(&header.encode());
+                let header = SegmentHeader { format, ..read_header(&path).unwrap().unwrap() };
+                bytes[..SegmentHeader::LEN].copy_from_slice(&header.encode());
                 fs::write(path, bytes).unwrap();
             }
             if !has_identity {

@@ -2,10 +2,11 @@
 
 use std::fs;
 
-use duemq::lane::Lane;
-use duemq::process::{Counter, Role};
-use duemq::units::micros_since_boot;
-use duemq::wire::codes::request;
+use duemq_host::clock::monotonic;
+use duemq_model::lane::Lane;
+use duemq_model::link::Role;
+use duemq_model::metrics::Counter;
+use duemq_remoting::codes::request;
 use nix::sys::signal::{Signal, kill};
 use serde_json::Value;
 
@@ -188,9 +189,9 @@ fn an_overdue_message_names_the_process_at_fault() {
 
     // A heartbeat without releases is what a scheduler with a backlog shows.
     let counters = broker.runtime().watch(scheduler).unwrap();
-    counters.set(Counter::LastBeat, micros_since_boot() as u64 + 600_000_000);
+    counters.set(Counter::LastBeat, monotonic().0 as u64 + 600_000_000);
     broker.await_verdict(&["A"], "scheduler_behind", "1 pending");
-    counters.set(Counter::LastBeat, micros_since_boot() as u64);
+    counters.set(Counter::LastBeat, monotonic().0 as u64);
 
     kill(broker.supervisor_pid().unwrap(), Signal::SIGSTOP).unwrap();
     broker.mend(&frozen, "");

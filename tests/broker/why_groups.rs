@@ -1,9 +1,9 @@
 //! The verdicts for a consumer group.
 
-use duemq::process::Role;
-use duemq::wire::client::{Client, Pull, Send};
-use duemq::wire::codes::request;
-use duemq::wire::frame::Kind;
+use duemq_client::{Client, Pull, Send};
+use duemq_model::link::Role;
+use duemq_remoting::codes::request;
+use duemq_remoting::frame::Kind;
 use serde_json::json;
 
 use crate::support::broker::Broker;

@@ -2,9 +2,9 @@
 
 use std::fs;
 
-use duemq::process::Role;
-use duemq::wire::codes::request;
-use duemq::wire::moving::Import;
+use duemq_model::link::Role;
+use duemq_model::migration::Import;
+use duemq_remoting::codes::request;
 use nix::sys::signal::Signal;
 use serde_json::Value;
 

@@ -3,7 +3,7 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use duemq::process::Role;
+use duemq_model::link::Role;
 use nix::sys::signal::{Signal, kill};
 
 use crate::network::{Host, OUTSIDE, Relay, hosts};

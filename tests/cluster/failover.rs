@@ -3,12 +3,12 @@
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
-use duemq::process::Role;
-use duemq::wire::admin::{Action, Target, Verdict};
-use duemq::wire::client::{Client, Send};
-use duemq::wire::codes::{request, result};
-use duemq::wire::frame::Kind;
-use duemq::wire::recall::Handle;
+use duemq_client::{Client, Send};
+use duemq_model::admin::{Action, Target, Verdict};
+use duemq_model::link::Role;
+use duemq_model::recall::RecallHandle;
+use duemq_remoting::codes::{request, result};
+use duemq_remoting::frame::Kind;
 use nix::sys::signal::{Signal, kill};
 use serde_json::json;
 
@@ -59,7 +59,8 @@ fn a_single_broker_founds_a_group_and_its_ids_outlive_it() {
     new.await_verdict(&[&ids[0]], "waiting", "");
     assert_eq!(new.json(&["cancel", &ids[0]])[0]["count"], 1);
     assert_eq!(brokers[3 - leader].json(&["cancel", "b"])[0]["count"], 1);
-    let handle = Handle { topic: "t", broker: "duemq", due_millis: 0, id: "c", position: None }.encode();
+    let handle =
+        RecallHandle { topic: "t", broker: "duemq", due_millis: 0, id: "c", position: None }.encode();
     client
         .call(request::RECALL, &[("topic", "t".into()), ("recallHandle", handle.as_str().into())], &[])
         .unwrap();
@@ -94,8 +95,7 @@ fn a_frozen_leader_is_fenced_although_it_never_hears_from_etcd() {
 
     let posted =
         stale.post_send(Kind::Request, &Send { topic: "t", body: b"never acknowledged", ..Send::default() });
-    let pulled =
-        stale.post_pull(&duemq::wire::client::Pull { hold: Duration::from_secs(50), ..pull("t", 0) });
+    let pulled = stale.post_pull(&duemq_client::Pull { hold: Duration::from_secs(50), ..pull("t", 0) });
     stale.flush().unwrap();
     kill(frozen, Signal::SIGCONT).unwrap();
     brokers[0].await_trouble("is silent");
@@ -244,7 +244,7 @@ fn etcd_is_reached_over_tls_with_a_certificate_and_a_password() {
     let settings = Broker::prepare(&tls).config().replication.etcd.unwrap();
     let agent: ureq::Agent = ureq::Agent::config_builder()
         .proxy(None)
-        .tls_config(duemq::tls::for_etcd(&settings.tls).unwrap())
+        .tls_config(duemq_host::tls::for_etcd(&settings.tls).unwrap())
         .build()
         .into();
     let password = json!({ "name": "root", "password": "hush-etcd" });

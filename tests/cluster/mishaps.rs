@@ -5,8 +5,9 @@ use std::io::Write;
 use std::process::Command;
 use std::time::Duration;
 
-use duemq::process::Role;
-use duemq::replication::{Group, Registry};
+use duemq_host::replication::Registry;
+use duemq_model::link::Role;
+use duemq_model::replication::ReplicaGroup;
 use nix::sys::signal::Signal;
 use serde_json::json;
 
@@ -18,7 +19,7 @@ use crate::support::etcd::{Etcd, leader_after};
 use crate::support::messages::*;
 use crate::support::wait_until;
 
-fn record(broker: &Broker) -> (Registry, Group, i64) {
+fn record(broker: &Broker) -> (Registry, ReplicaGroup, i64) {
     let config = broker.config();
     let mut registry = Registry::new(&config.replication.etcd.unwrap(), &config.cluster_name).unwrap();
     registry.refresh().unwrap();

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use duemq::units::Time;
-use duemq::wire::client::{Client, Pull, Send};
-use duemq::wire::codes::request;
-use duemq::wire::frame::Kind;
-use duemq::wire::recall::Handle;
+use duemq_client::{Client, Pull, Send};
+use duemq_host::clock::wall_time;
+use duemq_model::recall::RecallHandle;
+use duemq_model::units::Time;
+use duemq_remoting::codes::request;
+use duemq_remoting::frame::Kind;
 use nix::sys::signal::Signal;
 
 use crate::stock::{LEVELS, NEW, OLD, Server, Traffic};
@@ -20,7 +21,7 @@ fn recall_of(client: &mut Client, topic: &'static str) -> impl Fn(&mut Client) +
     let sent =
         client.send(&Send { topic, properties: &properties, body: b"recalled", ..Send::default() }).unwrap();
     let handle = sent.text("recallHandle").unwrap().to_string();
-    assert_eq!(Handle::decode(&handle).unwrap().id, "recalled");
+    assert_eq!(RecallHandle::decode(&handle).unwrap().id, "recalled");
     move |client| {
         let fields = [
             ("topic", topic.into()),
@@ -93,7 +94,7 @@ fn migrate(version: &str) {
         Some(status()).filter(|status| status["delayed"] == 1 && status["timers"] == u64::from(has_timers))
     });
     assert!(
-        held["can_switch_off"] == false && held["last_due_ms"].as_i64() > Some(Time::now().millis()),
+        held["can_switch_off"] == false && held["last_due_ms"].as_i64() > Some(wall_time().millis()),
         "{held}"
     );
     wait_until("the old broker to drain", || status()["can_switch_off"] == true);
@@ -141,7 +142,7 @@ fn import(version: &str) {
     old.commit(Kind::Request, "audit", "audit", 0, 1000).unwrap();
     let mut waiting = vec![("DELAY", "4")];
     waiting.extend((version == NEW).then_some(("TIMER_DELAY_MS", "3600500")));
-    let before = Time::now();
+    let before = wall_time();
     for &(name, value) in &waiting {
         send_with(
             old,
@@ -151,7 +152,7 @@ fn import(version: &str) {
         )
         .unwrap();
     }
-    let after = Time::now();
+    let after = wall_time();
     if version == NEW {
         send_with(old, "audit", &[("TIMER_DELAY_MS", "1000"), ("UNIQ_KEY", "released")], "3000").unwrap();
         recall_of(old, "audit")(old);

@@ -1,10 +1,11 @@
 //! The way back to RocketMQ.
 
-use duemq::units::Time;
-use duemq::wire::admin::{Action, Target};
-use duemq::wire::client::{Pull, Pulled};
-use duemq::wire::codes::request;
-use duemq::wire::moving::{Claim, SetClaim};
+use duemq_client::{Pull, Pulled};
+use duemq_host::clock::wall_time;
+use duemq_model::admin::{Action, Target};
+use duemq_model::migration::{Claim, SetClaim};
+use duemq_model::units::Time;
+use duemq_remoting::codes::request;
 
 use crate::stock::{LEVELS, NEW, OLD, Server};
 use crate::support::broker::Broker;
@@ -19,7 +20,7 @@ fn export(version: &str, cause: &str) {
     rocket.create_topic("orders");
     names.await_routes("orders", &["rocket"]);
     let broker = Broker::start(LEVELS);
-    let (client, due) = (&mut broker.client(), Time::now().millis() + 19_500);
+    let (client, due) = (&mut broker.client(), wall_time().millis() + 19_500);
     flood_with(client, "orders", COUNT, 100, |number| {
         join(&[("TIMER_DELIVER_MS", &due.to_string()), ("UNIQ_KEY", &format!("id{number}"))])
     });
@@ -51,7 +52,7 @@ fn export(version: &str, cause: &str) {
     wait_until("the messages to arrive there", || {
         let Pulled { messages, .. } =
             there.pull(&Pull { group: "orders", most: 32, ..pull("orders", arrived.len() as u64) }).unwrap();
-        assert!(messages.is_empty() || Time::now().millis() >= due, "it is early");
+        assert!(messages.is_empty() || wall_time().millis() >= due, "it is early");
         arrived.extend(messages);
         arrived.len() >= COUNT
     });

@@ -3,7 +3,7 @@
 use std::net::TcpListener;
 use std::time::Duration;
 
-use duemq::process::Role;
+use duemq_model::link::Role;
 use nix::sys::signal::Signal;
 use serde_json::Value;
 

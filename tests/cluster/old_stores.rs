@@ -4,12 +4,13 @@ use std::fs;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use duemq::units::Time;
-use duemq::wire::client::Client;
-use duemq::wire::codes::request;
-use duemq::wire::fastjson;
-use duemq::wire::frame::Encoding;
-use duemq::wire::message::Received;
+use duemq_client::Client;
+use duemq_host::clock::wall_time;
+use duemq_model::units::Time;
+use duemq_remoting::codes::request;
+use duemq_remoting::fastjson;
+use duemq_remoting::frame::Encoding;
+use duemq_remoting::message::Received;
 use nix::sys::signal::Signal;
 use serde_json::Value;
 
@@ -94,7 +95,7 @@ fn pop(client: &mut Client, topic: &str) {
             ("maxMsgNums", 1.into()),
             ("invisibleTime", 5000.into()),
             ("pollTime", 0.into()),
-            ("bornTime", Time::now().millis().into()),
+            ("bornTime", wall_time().millis().into()),
             ("initMode", 0.into()),
             ("expType", "TAG".into()),
             ("exp", "*".into()),
@@ -123,7 +124,7 @@ fn the_pop_retries_rolled_timers_and_batch_queues_of_rocketmq_5_are_imported() {
     ];
     old.call(request::UPDATE_TOPIC, &batch_topic, &[]).unwrap();
     numbers(3).iter().for_each(|number| send(old, "batches", 0, number).unwrap());
-    let due = (Time::now().millis() + 3_600_000).to_string();
+    let due = (wall_time().millis() + 3_600_000).to_string();
     for id in ["kept", "withdrawn"] {
         send_with(old, "orders", &[("TIMER_DELIVER_MS", &due), ("UNIQ_KEY", id)], id).unwrap();
     }

@@ -3,20 +3,25 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use duemq::acl::signature::Secret as SecretKey;
-use duemq::acl::{Addresses, Rules};
-use duemq::config::{Source, live};
-use duemq::levels::LevelTable;
-use duemq::log::{Log, Message, Placement, Record, Stored};
-use duemq::state::{State, TopicConfig};
-use duemq::store::{Layout, Secret, Store};
-use duemq::units::{Position, Queue, Time, TopicId};
-use duemq::wire::bodies::{Heartbeat, Locking};
-use duemq::wire::frame::{Encoding, Extent, Kind, Outgoing};
-use duemq::wire::message::{OffsetId, Received};
-use duemq::wire::moving::{Import, Item, Place};
-use duemq::wire::recall::Handle;
-use duemq::wire::{Frame, batch, fastjson, properties};
+use duemq_host::acl::parse_acl;
+use duemq_host::config::{ConfigSource, live};
+use duemq_model::access::{Addresses, Secret as SecretKey};
+use duemq_model::levels::LevelTable;
+use duemq_model::migration::{Import, Item, Place};
+use duemq_model::offset_id::OffsetId;
+use duemq_model::properties;
+use duemq_model::recall::RecallHandle;
+use duemq_model::record::{Message, Placement, Record, Stored};
+use duemq_model::segment::StoreSecret;
+use duemq_model::state::{State, TopicConfig};
+use duemq_model::units::{Position, Queue, Time, TopicId};
+use duemq_remoting::bodies::{Heartbeat, Locking};
+use duemq_remoting::frame::{Encoding, Extent, Kind, Outgoing};
+use duemq_remoting::message::Received;
+use duemq_remoting::signature::Signer;
+use duemq_remoting::{Frame, batch, fastjson};
+use duemq_store::log::Log;
+use duemq_store::{Layout, Store};
 
 #[allow(dead_code, unused_imports, reason = "ingest uses the rest")]
 #[path = "../../bins/ingest/store/mod.rs"]
@@ -182,7 +187,7 @@ fn batches(input: &[u8]) {
 fn filters(input: &[u8]) {
     let text = &String::from_utf8_lossy(input);
     assert!(properties::tags(text).all(|tag| !tag.is_empty()));
-    if let Ok(filter) = duemq::sql::parse(text) {
+    if let Ok(filter) = duemq_model::sql::parse(text) {
         let _ = [PROPERTIES, "", text].map(|properties| filter.matches(properties));
     }
 }
@@ -195,27 +200,29 @@ fn ids(input: &[u8]) {
             assert!(OffsetId::new(broker, position).as_str().eq_ignore_ascii_case(text));
         }
     }
-    for handle in [Handle::decode(text), Handle::decode(&recall_handle(text))].into_iter().flatten() {
-        let Handle { topic, broker, due_millis, id, position } = &handle;
-        let same = Handle::<&str> { topic, broker, due_millis: *due_millis, id, position: *position };
-        assert_eq!(Handle::decode(&same.encode()).unwrap(), handle);
+    for handle in
+        [RecallHandle::decode(text), RecallHandle::decode(&recall_handle(text))].into_iter().flatten()
+    {
+        let RecallHandle { topic, broker, due_millis, id, position } = &handle;
+        let same = RecallHandle::<&str> { topic, broker, due_millis: *due_millis, id, position: *position };
+        assert_eq!(RecallHandle::decode(&same.encode()).unwrap(), handle);
     }
 }
 
 fn recall_handle(id: &str) -> String {
-    Handle { topic: "t", broker: "b", due_millis: 1, id, position: Some(Position(48)) }.encode()
+    RecallHandle { topic: "t", broker: "b", due_millis: 1, id, position: Some(Position(48)) }.encode()
 }
 
 fn config(input: &[u8]) {
     let text = &String::from_utf8_lossy(input);
-    let _ = Source { path: Some("/etc/duemq/broker.conf".into()), bytes: input.into() }.parse();
-    let _ = (live::requested(input), Rules::parse(input), Addresses::default().add(text));
+    let _ = ConfigSource { path: Some("/etc/duemq/broker.conf".into()), bytes: input.into() }.parse();
+    let _ = (live::requested(input), parse_acl(input), Addresses::default().add(text));
     if let Ok(table) = text.parse::<LevelTable>() {
         assert_eq!(table.to_string().parse::<LevelTable>().unwrap(), table);
     }
 }
 
-const SECRET: Secret = Secret(7);
+const SECRET: StoreSecret = StoreSecret(7);
 
 /// The input is read as a record and a snapshot, and then as a list of injuries to a log that has to be recovered.
 fn recovery(input: &[u8]) {
@@ -259,13 +266,14 @@ fn new_store() -> (tempfile::TempDir, Store) {
 }
 
 fn segment_of(store: &Store) -> std::path::PathBuf {
-    duemq::log::SegmentName { base: Position(0), thin: false }.path(store.layout.log())
+    duemq_store::log::SegmentName { base: Position(0), thin: false }.path(store.layout.log())
 }
 
 fn crashed_log() -> Vec<u8> {
     let (directory, store) = new_store();
     let text = format!("storePathRootDir={}\nmappedFileSizeCommitLog=64K", directory.path().display());
-    let space = store::Space::open(&Source { path: None, bytes: text.into() }.parse().unwrap()).unwrap();
+    let space =
+        store::Space::open(&ConfigSource { path: None, bytes: text.into() }.parse().unwrap()).unwrap();
     let mut ledger = store::Ledger::open(
         &store,
         State::default(),
@@ -275,7 +283,7 @@ fn crashed_log() -> Vec<u8> {
         store::Syncer::start(|| {}).unwrap(),
     )
     .unwrap();
-    let (queue, lane) = (Queue { topic: TopicId(1), id: 0 }, duemq::lane::Lane(1));
+    let (queue, lane) = (Queue { topic: TopicId(1), id: 0 }, duemq_model::lane::Lane(1));
     ledger.append(&Record::Topic(TopicConfig::new(queue.topic, "t", 1)));
     for number in 0..24 {
         let (ticket, time) = (ledger.state().next_ticket(lane), Time(number));
@@ -299,7 +307,11 @@ fn crashed_log() -> Vec<u8> {
             body,
         }));
         if number % 6 == 1 {
-            ledger.append(&Record::Close { ticket, time, reason: duemq::log::CloseReason::Cancelled });
+            ledger.append(&Record::Close {
+                ticket,
+                time,
+                reason: duemq_model::record::CloseReason::Cancelled,
+            });
         }
         if number % 8 == 3 {
             let awaited = ledger.await_commit();

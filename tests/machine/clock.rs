@@ -3,7 +3,7 @@
 use std::fs;
 use std::time::{Duration, Instant};
 
-use duemq::process::Role;
+use duemq_model::link::Role;
 use nix::sys::signal::Signal;
 
 use crate::support::broker::Broker;
@@ -86,7 +86,7 @@ fn a_leap_ends_when_the_clock_returns() {
 #[test]
 fn after_a_step_back_nothing_is_early_and_new_messages_pass_the_old() {
     let broker = broker_with_a_clock("");
-    let scheduler = Role::Scheduler(duemq::lane::Lane(1));
+    let scheduler = Role::Scheduler(duemq_model::lane::Lane(1));
     broker.freeze(scheduler);
     send(&mut broker.client(), "t", 1, "before the step").unwrap();
     set_clock(&broker, "-1h");

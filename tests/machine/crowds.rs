@@ -3,7 +3,8 @@
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use duemq::process::{Counter, Role};
+use duemq_model::link::Role;
+use duemq_model::metrics::Counter;
 
 use crate::support::broker::Broker;
 use crate::support::crowd::{self, SETTINGS};
@@ -50,7 +51,7 @@ fn another_user_can_reach_neither_the_store_nor_the_runtime_directory() {
         .tempdir()
         .unwrap();
     broker.set(&format!("storePathRootDir={}/store", open.path().display()));
-    broker.env.push((duemq::process::Runtime::ENV, open.path().join("run").into()));
+    broker.env.push((duemq_host::process::Runtime::ENV, open.path().join("run").into()));
     broker.limit(&["-c 0; umask 0"]);
     broker.up();
     send(&mut broker.client_of("account"), "t", 1, "private").unwrap();

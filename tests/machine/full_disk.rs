@@ -2,10 +2,11 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
 
-use duemq::lane::Lane;
-use duemq::process::{Counter, Role};
-use duemq::wire::codes::result;
-use duemq::wire::frame::Kind;
+use duemq_model::lane::Lane;
+use duemq_model::link::Role;
+use duemq_model::metrics::Counter;
+use duemq_remoting::codes::result;
+use duemq_remoting::frame::Kind;
 use nix::sys::signal::Signal;
 
 use crate::support::broker::Broker;

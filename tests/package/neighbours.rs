@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use duemq::process::Role;
+use duemq_model::link::Role;
 use nix::sys::signal::Signal;
 
 use crate::host::binaries;
@@ -24,7 +24,7 @@ fn put(from: &Path, role: Role, broker: &Broker) {
 #[ignore = "it needs the history, so tests/package/run decides"]
 fn processes_are_upgraded_and_rolled_back_one_at_a_time() {
     let (old, mut broker) = (crate::built("previous/bin"), Broker::prepare("messageDelayLevel=1s"));
-    Role::all([duemq::lane::Lane(1)]).chain([Role::Console]).for_each(|role| put(&old, role, &broker));
+    Role::all([duemq_model::lane::Lane(1)]).chain([Role::Console]).for_each(|role| put(&old, role, &broker));
     broker.supervisor = broker.path("duemq");
     // The release creates the store, so it has to be able to read all that this version adds to it.
     broker.up();
@@ -41,7 +41,7 @@ fn processes_are_upgraded_and_rolled_back_one_at_a_time() {
             broker.replace(role, Signal::SIGTERM);
             assert_eq!(broker.json(&["cancel", "-t", &topic, "--key", "k"])[0]["count"], 1);
             assert_eq!(read(&mut broker.client(), &topic, 0, 200).len(), 200);
-            broker.client().commit(duemq::wire::frame::Kind::Request, "g", &topic, 0, 200).unwrap();
+            broker.client().commit(duemq_remoting::frame::Kind::Request, "g", &topic, 0, 200).unwrap();
             topics.push(topic);
         }
     }

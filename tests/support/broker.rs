@@ -9,11 +9,13 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Output, Stdio};
 use std::sync::atomic::{AtomicU8, Ordering};
 
-use duemq::config::Config;
-use duemq::process::{Counter, Role, Runtime};
-use duemq::wire::admin::Levels;
-use duemq::wire::client::Client;
-use duemq::wire::codes::request;
+use duemq_client::Client;
+use duemq_host::config::Config;
+use duemq_host::process::Runtime;
+use duemq_model::admin::Levels;
+use duemq_model::link::Role;
+use duemq_model::metrics::Counter;
+use duemq_remoting::codes::request;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use tempfile::TempDir;

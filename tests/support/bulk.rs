@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use duemq::wire::client::{Client, Send};
-use duemq::wire::codes::{message_flag, request, result};
-use duemq::wire::frame::Kind;
+use duemq_client::{Client, Send};
+use duemq_remoting::codes::{message_flag, request, result};
+use duemq_remoting::frame::Kind;
 use serde_json::{Value, json};
 
 use super::DEADLINE;

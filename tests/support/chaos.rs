@@ -9,13 +9,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use crossbeam::channel::{Sender, unbounded};
-use duemq::process::Role;
-use duemq::units::Time;
-use duemq::wire::Refusal;
-use duemq::wire::admin::{BrakeSet, Levels, SetBrake};
-use duemq::wire::client::{Client, Pull, Pulled, Send, succeeded};
-use duemq::wire::codes::{request, result};
-use duemq::wire::frame::Kind;
+use duemq_client::{Client, Pull, Pulled, Send, succeeded};
+use duemq_host::clock::wall_time;
+use duemq_model::admin::{BrakeSet, Levels, SetBrake};
+use duemq_model::link::Role;
+use duemq_model::units::Time;
+use duemq_remoting::Refusal;
+use duemq_remoting::codes::{request, result};
+use duemq_remoting::frame::Kind;
 use nix::sys::signal::{Signal, kill};
 
 use super::broker::Broker;
@@ -72,7 +73,7 @@ impl Chaos<'_> {
                 && random.bool()
             {
                 broker.crash();
-                cuts.push(Time::now());
+                cuts.push(wall_time());
                 (self.cut_power)();
                 broker.up();
                 continue;
@@ -192,7 +193,7 @@ fn produce(
             ..Send::default()
         };
         sent.attempts += 1;
-        client.post_send_as(Kind::Request, &send, sent.attempts, Time::now().millis());
+        client.post_send_as(Kind::Request, &send, sent.attempts, wall_time().millis());
     };
     reconnecting(address, |client| {
         unanswered.iter_mut().for_each(|sent| post(client, sent));
@@ -212,7 +213,7 @@ fn produce(
                             .then(|| Duration::from_millis(random.u64(..1500))),
                         queue,
                         size,
-                        first_sent: Time::now(),
+                        first_sent: wall_time(),
                         answered: Time(0),
                         attempts: 0,
                     };
@@ -221,7 +222,7 @@ fn produce(
                 }
             }
             succeeded(client.receive(DEADLINE)?.context("a send got no answer")?)?;
-            let sent = Sent { answered: Time::now(), ..unanswered.pop_front().unwrap() };
+            let sent = Sent { answered: wall_time(), ..unanswered.pop_front().unwrap() };
             // One that was resent may have a twin, and then a cancel has no one right answer.
             if (sent.level > 0 || sent.delay.is_some()) && sent.attempts == 1 && random.u8(..20) == 0 {
                 let delay = sent.delay.unwrap_or(Duration::from_secs(sent.level.into()));
@@ -252,7 +253,7 @@ fn consume(address: SocketAddr, finish: &AtomicBool) -> Vec<Seen> {
                 );
             }
             let reply = client.receive(DEADLINE)?.context("a pull got no answer")?;
-            let (arrived, queue) = (Time::now(), pulls.remove(&reply.opaque).unwrap());
+            let (arrived, queue) = (wall_time(), pulls.remove(&reply.opaque).unwrap());
             let pulled = Pulled::from_reply(reply)?;
             assert_ne!(pulled.code, result::OFFSET_MOVED, "a queue lost messages that had been delivered");
             seen.extend(pulled.messages.iter().map(|message| Seen::new(message, arrived)));
@@ -279,6 +280,6 @@ fn read_queue(client: &mut Client, queue: u16) -> Vec<Seen> {
                     && pulled.next_offset == (stored.len() + pulled.messages.len()) as u64
             ),
         }
-        stored.extend(pulled.messages.iter().map(|message| Seen::new(message, Time::now())));
+        stored.extend(pulled.messages.iter().map(|message| Seen::new(message, wall_time())));
     }
 }

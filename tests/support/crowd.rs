@@ -4,9 +4,9 @@ use std::io::Write;
 use std::net::TcpStream;
 use std::os::unix::fs::PermissionsExt;
 
-use duemq::wire::client::Client;
-use duemq::wire::codes::request;
-use duemq::wire::frame::{Encoding, Kind, Outgoing};
+use duemq_client::Client;
+use duemq_remoting::codes::request;
+use duemq_remoting::frame::{Encoding, Kind, Outgoing};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 use super::broker::{Broker, DUEMQ};

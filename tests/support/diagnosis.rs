@@ -39,7 +39,7 @@ impl Broker {
         let mut shell = std::process::Command::new("sh");
         let output = shell
             .args(["-c", &line])
-            .env(duemq::process::Runtime::ENV, self.runtime().path())
+            .env(duemq_host::process::Runtime::ENV, self.runtime().path())
             .output()
             .unwrap();
         assert!(output.status.success(), "{line}: {output:?}");

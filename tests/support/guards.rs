@@ -3,8 +3,9 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use duemq::acl::signature::{Credentials, Secret};
-use duemq::wire::client::Client;
+use duemq_client::Client;
+use duemq_model::access::Secret;
+use duemq_remoting::signature::Credentials;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 
 use super::broker::Broker;

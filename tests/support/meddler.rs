@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 use crossbeam::channel::{Receiver, RecvTimeoutError};
-use duemq::units::Time;
-use duemq::wire::Refusal;
-use duemq::wire::admin::{Action, BrakeSet, SetBrake, Target, Verdict, When};
-use duemq::wire::client::Client;
-use duemq::wire::codes::{request, result};
+use duemq_client::Client;
+use duemq_host::clock::wall_time;
+use duemq_model::admin::{Action, BrakeSet, SetBrake, Target, Verdict, When};
+use duemq_model::units::Time;
+use duemq_remoting::Refusal;
+use duemq_remoting::codes::{request, result};
 
 use super::chaos::{TOPIC, reconnecting};
 use super::messages::{act, key, send_with};
@@ -28,7 +29,7 @@ pub fn meddle(
     let mut meddled = HashMap::<String, Meddled>::new();
     reconnecting(address, |client| {
         loop {
-            let wait = plans.first().map_or(Duration::from_millis(50), |(time, _)| time.since(Time::now()));
+            let wait = plans.first().map_or(Duration::from_millis(50), |(time, _)| time.since(wall_time()));
             match victims.recv_timeout(wait) {
                 Ok((due, id)) => drop(plans.insert((due.plus_millis(random.i64(-20..10)), id))),
                 Err(RecvTimeoutError::Disconnected) if plans.is_empty() => return pause(client, false),
@@ -36,8 +37,8 @@ pub fn meddle(
             }
             plans.extend(victims.try_iter().map(|(due, id)| (due.plus_millis(random.i64(-20..10)), id)));
             // After a stall, working off old plans would keep every later one from racing its release.
-            plans.retain(|(time, id)| Time::now().since(*time) < STALE || meddled.contains_key(id));
-            let Some((time, id)) = plans.first().filter(|(time, _)| *time <= Time::now()).cloned() else {
+            plans.retain(|(time, id)| wall_time().since(*time) < STALE || meddled.contains_key(id));
+            let Some((time, id)) = plans.first().filter(|(time, _)| *time <= wall_time()).cloned() else {
                 continue;
             };
             // Chosen by the id, so that a request without an answer is made again.

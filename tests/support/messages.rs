@@ -3,13 +3,13 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use duemq::wire::Refusal;
-use duemq::wire::admin::{Act, Acted, Action, Target};
-use duemq::wire::client::{Client, Pull, Send, succeeded};
-use duemq::wire::codes::{request, result};
-use duemq::wire::frame::Kind;
-use duemq::wire::message::Received;
-use duemq::wire::properties;
+use duemq_client::{Client, Pull, Send, succeeded};
+use duemq_model::admin::{Act, Acted, Action, Target};
+use duemq_model::properties;
+use duemq_remoting::Refusal;
+use duemq_remoting::codes::{request, result};
+use duemq_remoting::frame::Kind;
+use duemq_remoting::message::Received;
 
 use super::DEADLINE;
 

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use duemq::config::{Config, Flush};
-use duemq::lane::Lane;
-use duemq::units::{Position, Time};
-use duemq::wire::admin::Verdict;
-use duemq::wire::message::Received;
+use duemq_host::config::{Config, Flush};
+use duemq_model::admin::Verdict;
+use duemq_model::lane::Lane;
+use duemq_model::units::{Position, Time};
+use duemq_remoting::message::Received;
 
 pub struct Sent {
     pub producer: u64,

@@ -1,6 +1,6 @@
 //! Watching a broker among its replicas.
 
-use duemq::replication::Standing;
+use duemq_model::replication::ReplicaStatus;
 
 use super::broker::Broker;
 use super::wait_for;
@@ -14,15 +14,15 @@ pub fn pair() -> (Broker, Broker) {
 }
 
 impl Broker {
-    pub fn standing(&self) -> Standing {
+    pub fn standing(&self) -> ReplicaStatus {
         self.runtime()
             .standing()
-            .filter(|_| self.pid(duemq::process::Role::Ingest).is_some())
+            .filter(|_| self.pid(duemq_model::link::Role::Ingest).is_some())
             .unwrap_or_default()
     }
 
     #[track_caller]
-    pub fn await_standing(&self, what: &str, fits: impl Fn(&Standing) -> bool) -> Standing {
+    pub fn await_standing(&self, what: &str, fits: impl Fn(&ReplicaStatus) -> bool) -> ReplicaStatus {
         wait_for(what, || Some(self.standing()).filter(&fits))
     }
 

@@ -7,10 +7,12 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use duemq::index::Patience;
-use duemq::sorted::{Item, Run, RunName, RunWriter};
-use duemq::store::{Paced, Secret};
-use duemq::units::MIB;
+use duemq_model::segment::StoreSecret;
+use duemq_model::sorted::{Item, RunName};
+use duemq_model::units::MIB;
+use duemq_store::Paced;
+use duemq_store::index::ReadMode;
+use duemq_store::sorted::{Run, RunWriter};
 use nix::sys::statvfs::statvfs;
 
 use super::Orders;
@@ -32,7 +34,7 @@ pub struct Merge<T> {
     /// Merge all if most of it is not needed.
     pub look_for_waste: bool,
     pub sieve: Sieve<T>,
-    pub secret: Secret,
+    pub secret: StoreSecret,
     pub path: PathBuf,
     pub(super) orders: Arc<Orders>,
 }
@@ -48,7 +50,7 @@ impl<T: Item> Merge<T> {
         let out = Paced::create(&self.path, self.orders.dirty_budget())?;
         let mut writer = RunWriter::new(out, self.secret, name, newest.last_record(), newest.timers_end());
 
-        let mut cursors: Vec<_> = runs.iter().map(|run| run.from((0, 0), Patience::Wait)).collect();
+        let mut cursors: Vec<_> = runs.iter().map(|run| run.from((0, 0), ReadMode::Wait)).collect();
         let mut heads =
             cursors.iter_mut().map(|cursor| cursor.next().transpose()).collect::<io::Result<Vec<_>>>()?;
         let mut order: BinaryHeap<_> = heads

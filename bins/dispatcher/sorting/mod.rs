@@ -10,13 +10,14 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use crossbeam::channel::{Receiver, Sender, bounded};
-use duemq::index::Parked;
-use duemq::lane::Lane;
-use duemq::link::messages::LogEdge;
-use duemq::log::{Log, Record};
-use duemq::sorted::keys::{self, Named};
-use duemq::state::{LaneState, State};
-use duemq::units::{KIB, Position};
+use duemq_model::entry::Parked;
+use duemq_model::keys::{self, Named};
+use duemq_model::lane::Lane;
+use duemq_model::link::HighWatermark;
+use duemq_model::record::Record;
+use duemq_model::state::{LaneState, State};
+use duemq_model::units::{KIB, Position};
+use duemq_store::log::Log;
 
 use merge::Sieve;
 use stack::Stack;
@@ -28,7 +29,7 @@ const RECORDS_PER_STEP: usize = 65_536;
 
 /// What the thread, and those that it starts, are told.
 struct Orders {
-    edge: Mutex<LogEdge>,
+    edge: Mutex<HighWatermark>,
     /// For each file that is being written.
     dirty_budget: Mutex<u64>,
     stop: AtomicBool,
@@ -51,12 +52,12 @@ impl Orders {
 
 pub struct Sorter {
     orders: Arc<Orders>,
-    woken_at: LogEdge,
+    woken_at: HighWatermark,
     thread: Option<JoinHandle<()>>,
 }
 
 impl Sorter {
-    pub fn start(log: Log, edge: LogEdge, dirty_budget: u64) -> Sorter {
+    pub fn start(log: Log, edge: HighWatermark, dirty_budget: u64) -> Sorter {
         let (wake, woken) = bounded(1);
         let orders = Arc::new(Orders { edge: edge.into(), dirty_budget: 0.into(), stop: false.into(), wake });
         let mut sorter = Sorter { orders: orders.clone(), woken_at: edge, thread: None };
@@ -74,7 +75,7 @@ impl Sorter {
         *self.orders.dirty_budget.lock().expect("a panic ends the process") = bytes / FILES_AT_ONCE;
     }
 
-    pub fn follow(&mut self, edge: LogEdge) {
+    pub fn follow(&mut self, edge: HighWatermark) {
         *self.orders.edge.lock().expect("a panic ends the process") = edge;
         if edge.committed - self.woken_at.committed >= BYTES_BETWEEN_WAKES
             || edge.generation != self.woken_at.generation

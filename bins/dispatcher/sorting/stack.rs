@@ -8,10 +8,13 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use crossbeam::channel::{Receiver, bounded};
-use duemq::log::{Log, Stored};
-use duemq::sorted::{Item, RunName, RunWriter, Shelf};
-use duemq::store::{Paced, create_private_directory, if_found, sync_directory};
-use duemq::units::Position;
+use duemq_model::record::Stored;
+use duemq_model::sorted::{Item, RunName};
+use duemq_model::units::Position;
+use duemq_store::log::Log;
+use duemq_store::sorted::{RunDirectory, RunFile};
+use duemq_store::sorted::{RunSet, RunWriter};
+use duemq_store::{Paced, create_private_directory, if_found, sync_directory};
 
 use super::Orders;
 use super::merge::{self, Merge, Sieve};
@@ -27,7 +30,7 @@ type Merged = io::Result<Option<RunName>>;
 
 pub struct Stack<T> {
     orders: Arc<Orders>,
-    shelf: Shelf<T>,
+    shelf: RunSet<T>,
     /// From the records between `unsorted_from`, which should be the shelf's end, and `next`.
     unsorted: Vec<T>,
     unsorted_from: Position,
@@ -38,14 +41,14 @@ pub struct Stack<T> {
     reviewed: Option<Instant>,
     merging: Option<(JoinHandle<()>, Receiver<Merged>)>,
     no_merge_before: Instant,
-    retired: Vec<(Instant, Shelf<T>)>,
+    retired: Vec<(Instant, RunSet<T>)>,
 }
 
 impl<T: Item> Stack<T> {
     pub(super) fn new(orders: Arc<Orders>) -> Stack<T> {
         Stack {
             orders,
-            shelf: Shelf::default(),
+            shelf: RunSet::default(),
             unsorted: Vec::new(),
             unsorted_from: Position::default(),
             next: Position::default(),
@@ -83,9 +86,9 @@ impl<T: Item> Stack<T> {
 
     fn write_run(&mut self, log: &Log, last: &Stored) -> io::Result<()> {
         let (store, path) = (log.store(), unfinished::<T>(log, "run"));
-        let name = RunName { shelf: T::SHELF, from: self.unsorted_from, to: self.next };
+        let name = RunName { shelf: T::RUN_SET, from: self.unsorted_from, to: self.next };
         self.unsorted_from = self.next;
-        create_private_directory(&T::SHELF.directory(&store.layout))?;
+        create_private_directory(&T::RUN_SET.directory(&store.layout))?;
         let (out, last) =
             (Paced::create(&path, self.orders.dirty_budget())?, (last.position, last.fingerprint()));
         let mut writer = RunWriter::new(out, store.secret, name, Some(last), self.timers_end);
@@ -99,7 +102,7 @@ impl<T: Item> Stack<T> {
     fn publish(&mut self, log: &Log, unfinished: &Path, name: RunName) -> io::Result<()> {
         let layout = &log.store().layout;
         fs::rename(unfinished, name.path(layout))?;
-        sync_directory(&T::SHELF.directory(layout))?;
+        sync_directory(&T::RUN_SET.directory(layout))?;
         self.reopen(log)
     }
 
@@ -135,7 +138,7 @@ impl<T: Item> Stack<T> {
             }
         };
         for name in
-            T::SHELF.list(layout)?.iter().filter(|&name| shelf.runs.iter().all(|run| run.name != *name))
+            T::RUN_SET.list(layout)?.iter().filter(|&name| shelf.runs.iter().all(|run| run.name != *name))
         {
             if_found(fs::remove_file(name.path(layout)))?;
         }
@@ -191,5 +194,5 @@ impl<T> Drop for Stack<T> {
 }
 
 fn unfinished<T: Item>(log: &Log, what: &str) -> PathBuf {
-    T::SHELF.directory(&log.store().layout).join(format!("{what}.new"))
+    T::RUN_SET.directory(&log.store().layout).join(format!("{what}.new"))
 }

@@ -3,11 +3,11 @@
 use std::net::SocketAddr;
 
 use anyhow::{Context, Result, bail, ensure};
-use duemq::process::Role;
-use duemq::wire::admin::{Act, Acted, Action, RemoveDeadLetters, Target, Verdict, When};
-use duemq::wire::client::Client;
-use duemq::wire::codes::request;
-use duemq::wire::message::OffsetId;
+use duemq_client::Client;
+use duemq_model::admin::{Act, Acted, Action, RemoveDeadLetters, Target, Verdict, When};
+use duemq_model::link::Role;
+use duemq_model::offset_id::OffsetId;
+use duemq_remoting::codes::request;
 use serde::Deserialize;
 use serde_json::{Value, json};
 

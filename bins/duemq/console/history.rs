@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
 
-use duemq::lane::Lane;
-use duemq::process::Runtime;
-use duemq::process::tallies::{BOUNDS_MICROS, BUCKETS};
+use duemq_host::process::Runtime;
+use duemq_model::lane::Lane;
+use duemq_model::metrics::{BOUNDS_MICROS, BUCKETS};
 use serde::Serialize;
 
 pub const STEP: Duration = Duration::from_secs(2);

@@ -3,10 +3,10 @@
 use std::fmt;
 
 use anyhow::Result;
-use duemq::process::tallies::{BOUNDS_MICROS, Histogram};
-use duemq::process::{Counter, Runtime, Tallies, Tally};
-use duemq::replication::Standing;
-use duemq::store::Disk;
+use duemq_host::process::Runtime;
+use duemq_model::metrics::{BOUNDS_MICROS, Counter, Histogram, Metrics};
+use duemq_model::replication::ReplicaStatus;
+use duemq_store::Disk;
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, MetricEncoder, NoLabelSet, text};
 use prometheus_client::metrics::MetricType;
@@ -17,13 +17,13 @@ use crate::sight::{Backlog, Process, Processes, Sight};
 
 pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-const REFUSALS: [(&str, Tally); 6] = [
-    ("disk_full", Tally::RefusedDiskFull),
-    ("bad_message", Tally::RefusedBadMessage),
-    ("no_permission", Tally::RefusedNoPermission),
-    ("no_topic", Tally::RefusedNoTopic),
-    ("busy", Tally::RefusedBusy),
-    ("other", Tally::RefusedOther),
+const REFUSALS: [(&str, Counter); 6] = [
+    ("disk_full", Counter::RefusedDiskFull),
+    ("bad_message", Counter::RefusedBadMessage),
+    ("no_permission", Counter::RefusedNoPermission),
+    ("no_topic", Counter::RefusedNoTopic),
+    ("busy", Counter::RefusedBusy),
+    ("other", Counter::RefusedOther),
 ];
 
 type Labels = Vec<(&'static str, String)>;
@@ -177,7 +177,7 @@ impl Families {
         );
     }
 
-    fn of_replicas(&mut self, standing: &Standing) {
+    fn of_replicas(&mut self, standing: &ReplicaStatus) {
         self.one("replica_is_leader", "Whether this broker leads its group.", gauge(standing.is_leader));
         self.one("replica_epoch", "The epoch in which it leads or follows.", gauge(standing.epoch));
         self.one("replica_in_sync", "Whether it has all that is committed.", gauge(standing.is_in_sync));
@@ -206,12 +206,12 @@ impl Families {
         );
     }
 
-    fn of_tallies(&mut self, tallies: &Tallies, runtime: &Runtime) {
+    fn of_tallies(&mut self, tallies: &Metrics, runtime: &Runtime) {
         for (name, help, tally) in [
-            ("sends", "Messages stored for producers.", Tally::Sends),
-            ("cancels", "Pending messages that were cancelled or replaced.", Tally::Cancels),
-            ("retries", "Messages that went to a group's retry topic.", Tally::Retries),
-            ("dead_letters", "Messages that became dead letters.", Tally::DeadLetters),
+            ("sends", "Messages stored for producers.", Counter::Sends),
+            ("cancels", "Pending messages that were cancelled or replaced.", Counter::Cancels),
+            ("retries", "Messages that went to a group's retry topic.", Counter::Retries),
+            ("dead_letters", "Messages that became dead letters.", Counter::DeadLetters),
         ] {
             self.one(name, help, Sample::Counter(tallies.get(tally)));
         }

@@ -12,8 +12,9 @@ use std::process::ExitCode;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
-use duemq::process::{self, Pulse, Role, Runtime};
-use duemq::sys::inherit;
+use duemq_host::process::{self, Runtime, Watchdog};
+use duemq_host::sys::inherit;
+use duemq_model::link::Role;
 use sd_notify::NotifyState;
 
 use crate::context::Options;
@@ -48,7 +49,7 @@ fn serve(options: Options) -> Result<()> {
         .with_context(|| format!("cannot listen on {address} (consoleAddress)"))?;
     let runtime = Runtime::of_store(&config.store);
     runtime.create()?;
-    let pulse = Pulse::start(&runtime, Role::Console)?;
+    let pulse = Watchdog::start(&runtime, Role::Console)?;
     pulse.report(true, &format!("on http://{address}"));
     log::info!("on http://{address}");
     let (history, forecast) = Default::default();

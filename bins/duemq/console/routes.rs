@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use anyhow::Result;
 use bytes::Bytes;
-use duemq::process::Role;
+use duemq_model::link::Role;
 use http_body_util::Full;
 use hyper::header::{self, HeaderName};
 use hyper::http::uri::Authority;

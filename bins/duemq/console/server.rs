@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use bytes::Bytes;
-use duemq::process::Pulse;
+use duemq_host::process::Watchdog;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -29,14 +29,14 @@ const LONGEST_CONNECTION: Duration = Duration::from_secs(120);
 static FOR_THE_PAGE: Semaphore = Semaphore::const_new(3);
 static FOR_THE_REST: Semaphore = Semaphore::const_new(2);
 
-pub fn serve(listener: std::net::TcpListener, console: Arc<Console>, pulse: &Pulse) -> Result<()> {
+pub fn serve(listener: std::net::TcpListener, console: Arc<Console>, pulse: &Watchdog) -> Result<()> {
     listener.set_nonblocking(true)?;
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         tokio::spawn(accept(TcpListener::from_std(listener)?, console.clone()));
         loop {
             pulse.beat();
             console.history.lock().expect("a panic ends the process").sample(&console.runtime);
-            sleep(Pulse::INTERVAL).await;
+            sleep(Watchdog::INTERVAL).await;
         }
     })
 }

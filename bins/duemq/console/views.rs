@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use duemq::levels::format_delay;
-use duemq::process::{Counter, Role, Tally};
-use duemq::store::Disk;
-use duemq::units::Time;
-use duemq::wire::admin::GroupReport;
-use duemq::wire::codes::request;
+use duemq_model::admin::GroupReport;
+use duemq_model::levels::format_delay;
+use duemq_model::link::Role;
+use duemq_model::metrics::Counter;
+use duemq_model::units::Time;
+use duemq_remoting::codes::request;
+use duemq_store::Disk;
 use serde_json::{Value, json};
 
 use super::{Console, history};
@@ -56,9 +57,9 @@ impl Console {
             "lanes": lanes.collect::<Vec<_>>(),
             "history": history.all,
             "step_ms": history::STEP.as_millis() as u64,
-            "sends": tally(Tally::Sends),
+            "sends": tally(Counter::Sends),
             "refused": sight.processes.total(Counter::RefusedSends),
-            "cancels": tally(Tally::Cancels),
+            "cancels": tally(Counter::Cancels),
             "dead_letters": sight.dead_letters().values().sum::<u64>(),
             "disk": disk,
         }))

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Result;
-use duemq::lane::Lane;
-use duemq::process::{Counter, Role};
-use duemq::store::FORMAT;
+use duemq_model::lane::Lane;
+use duemq_model::link::Role;
+use duemq_model::metrics::Counter;
+use duemq_model::segment::FORMAT;
 
 use super::{Check, Finding, Severity};
 use crate::context::{quoted, span};

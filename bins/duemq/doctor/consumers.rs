@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use duemq::process::Counter;
-use duemq::wire::admin::GroupReport;
-use duemq::wire::codes::request;
+use duemq_model::admin::GroupReport;
+use duemq_model::metrics::Counter;
+use duemq_remoting::codes::request;
 
 use super::{Check, Finding, Severity};
 use crate::context::{Options, quoted, span};

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use duemq::process::Counter;
-use duemq::store::Disk;
+use duemq_model::metrics::Counter;
+use duemq_store::Disk;
 use indicatif::HumanBytes;
 
 use super::{Check, Finding, Severity};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use clap::ValueEnum;
-use duemq::wire::name_server::ROLL;
+use duemq_client::name_server::ROLL;
 
 use super::{Arguments, Check, Finding, Report, Severity};
 use crate::context::{Options, quoted};

@@ -3,9 +3,9 @@
 use std::fs;
 use std::time::Duration;
 
-use duemq::process::Counter;
-use duemq::sys;
-use duemq::units::{GIB, KIB};
+use duemq_host::sys;
+use duemq_model::metrics::Counter;
+use duemq_model::units::{GIB, KIB};
 use indicatif::HumanBytes;
 
 use super::{Check, Finding, Severity};
@@ -99,7 +99,7 @@ fn clock(sight: &Sight) -> Option<Finding> {
 
 #[cfg(test)]
 mod tests {
-    use duemq::units::MIB;
+    use duemq_model::units::MIB;
 
     use super::*;
 

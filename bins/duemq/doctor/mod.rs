@@ -13,9 +13,9 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::ValueEnum;
-use duemq::lane::Lane;
-use duemq::process::printable;
-use duemq::wire::inquiry::Told;
+use duemq_host::process::printable;
+use duemq_model::diagnostics::Told;
+use duemq_model::lane::Lane;
 use serde::{Deserialize, Serialize};
 
 use crate::context::Options;

@@ -4,7 +4,7 @@ use std::net::{IpAddr, TcpListener};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-use duemq::process::Counter;
+use duemq_model::metrics::Counter;
 
 use super::{Check, Finding, Severity};
 use crate::context::{Options, quoted};

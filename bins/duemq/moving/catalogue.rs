@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, ensure};
-use duemq::limits;
-use duemq::state::{PERM_INHERIT, TopicConfig};
-use duemq::units::TopicId;
-use duemq::wire::bodies::{GroupSettings, TopicSettings};
-use duemq::wire::client::Client;
-use duemq::wire::codes::{request, result};
-use duemq::wire::names::{check_name, check_topic_name};
-use duemq::wire::{RETRY_PREFIX, TOOLS_GROUP, fastjson};
+use duemq_client::Client;
+use duemq_model::limits;
+use duemq_model::names::{RETRY_PREFIX, TOOLS_GROUP, check_name, check_topic_name};
+use duemq_model::state::{PERM_INHERIT, TopicConfig};
+use duemq_model::units::TopicId;
+use duemq_remoting::bodies::{GroupSettings, TopicSettings};
+use duemq_remoting::codes::request;
+use duemq_remoting::fastjson;
 use serde::Deserialize;
 
 /// The group by which RocketMQ works off its transactions.
@@ -88,8 +88,7 @@ impl Catalogue {
             let name = &topic.topic_name;
             let is_template = topic.perm & PERM_INHERIT != 0
                 && (clusters.contains(&name.as_str()) || topic.read_queue_nums == 1);
-            let is_reserved =
-                check_topic_name(name).is_err_and(|refusal| refusal.code == result::NO_PERMISSION);
+            let is_reserved = check_topic_name(name).is_err_and(|error| error.is_reserved());
             let is_for_replies = name
                 .strip_suffix("_REPLY_TOPIC")
                 .and_then(|cluster| topics.get(cluster))

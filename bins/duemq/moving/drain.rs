@@ -6,16 +6,17 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use duemq::levels::{LevelTable, format_delay};
-use duemq::process::printable;
-use duemq::state::PERM_WRITE;
-use duemq::units::Time;
-use duemq::wire::client::{Client, Pull};
-use duemq::wire::codes::request;
-use duemq::wire::names::group_of;
-use duemq::wire::{
-    DEAD_LETTER_PREFIX, HALF_TOPIC, RETRY_PREFIX, SCHEDULE_TOPIC, TIMER_TOPIC, TOOLS_GROUP, fastjson,
+use duemq_client::{Client, Pull};
+use duemq_host::clock::wall_time;
+use duemq_host::process::printable;
+use duemq_model::levels::{LevelTable, format_delay};
+use duemq_model::names::{
+    DEAD_LETTER_PREFIX, HALF_TOPIC, RETRY_PREFIX, SCHEDULE_TOPIC, TIMER_TOPIC, TOOLS_GROUP, group_of,
 };
+use duemq_model::state::PERM_WRITE;
+use duemq_model::units::Time;
+use duemq_remoting::codes::request;
+use duemq_remoting::fastjson;
 use serde::Serialize;
 
 use super::catalogue::{Catalogue, OffsetTable, ROCKSDB_HALF_TOPIC, TRANSACTION_GROUP};
@@ -92,7 +93,7 @@ fn last_stored(client: &mut Client, topic: &str, queue: u16, end: u64) -> Time {
         .pull(&peek(topic, queue, end.saturating_sub(1)))
         .ok()
         .and_then(|mut pulled| pulled.messages.pop())
-        .map_or(Time::now(), |last| Time::from_millis(last.store_millis))
+        .map_or(wall_time(), |last| Time::from_millis(last.store_millis))
 }
 
 impl Status {
@@ -156,7 +157,7 @@ impl Status {
 
     /// Each recall lowers RocketMQ's count, even a repeated one, so only the timers themselves show that none is left.
     fn read_timers(&mut self, client: &mut Client, longest: Duration) -> Result<()> {
-        let (now, (_, end)) = (Time::now(), bounds(client, TIMER_TOPIC, 0)?);
+        let (now, (_, end)) = (wall_time(), bounds(client, TIMER_TOPIC, 0)?);
         let mut offset = client.offset(
             request::SEARCH_OFFSET,
             TIMER_TOPIC,

@@ -8,15 +8,17 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use duemq::lane::Lane;
-use duemq::log::{Log, Message, Record};
-use duemq::process::{Runtime, printable};
-use duemq::units::{Position, Time};
-use duemq::wire::admin::{self, Act, Acted, Action, Levels, POSITIONS_PER_REQUEST, Pending};
-use duemq::wire::client::Client;
-use duemq::wire::codes::request;
-use duemq::wire::message::OffsetId;
-use duemq::wire::moving::{Claim, POSITIONS_PER_CLAIM, SetClaim};
+use duemq_client::Client;
+use duemq_host::clock::wall_time;
+use duemq_host::process::{Runtime, printable};
+use duemq_model::admin::{self, Act, Acted, Action, Levels, POSITIONS_PER_REQUEST, Pending};
+use duemq_model::lane::Lane;
+use duemq_model::migration::{Claim, POSITIONS_PER_CLAIM, SetClaim};
+use duemq_model::offset_id::OffsetId;
+use duemq_model::record::{Message, Record};
+use duemq_model::units::{Position, Time};
+use duemq_remoting::codes::request;
+use duemq_store::log::Log;
 use serde_json::json;
 
 use super::target::{Delay, Target};
@@ -150,7 +152,7 @@ impl Export<'_> {
     }
 
     fn delay_for(&mut self, pending: &Pending) -> Result<Result<Delay, String>> {
-        match pending.due.since(Time::now() - self.held_back) {
+        match pending.due.since(wall_time() - self.held_back) {
             _ if self.is_paused(pending) => {
                 Ok(Err("its topic or level is paused, and the other broker would release it".into()))
             }

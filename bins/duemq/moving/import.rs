@@ -5,16 +5,16 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use duemq::lane::Lane;
-use duemq::process::printable;
-use duemq::state::TopicConfig;
-use duemq::units::{MIB, Time};
-use duemq::wire::client::{Client, unless};
-use duemq::wire::codes::{request, result};
-use duemq::wire::frame::Kind;
-use duemq::wire::message::Received;
-use duemq::wire::moving::{Foreign, ITEMS_PER_IMPORT, Import, Item, Place};
-use duemq::wire::properties::{self, REAL_QUEUE, REAL_TOPIC, RETRY_TOPIC};
+use duemq_client::{Client, unless};
+use duemq_host::process::printable;
+use duemq_model::lane::Lane;
+use duemq_model::migration::{Foreign, ITEMS_PER_IMPORT, Import, Item, Place};
+use duemq_model::properties::{self, REAL_QUEUE, REAL_TOPIC, RETRY_TOPIC};
+use duemq_model::state::TopicConfig;
+use duemq_model::units::{MIB, Time};
+use duemq_remoting::codes::{request, result};
+use duemq_remoting::frame::Kind;
+use duemq_remoting::message::Received;
 use serde::Serialize;
 
 use super::catalogue::{Catalogue, PopRetry, Tables};

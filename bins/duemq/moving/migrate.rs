@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use duemq::levels::LevelTable;
-use duemq::process::printable;
-use duemq::state::{PERM_WRITE, TopicConfig};
-use duemq::wire::client::{Client, unless};
-use duemq::wire::codes::{request, result};
-use duemq::wire::frame::Kind;
+use duemq_client::{Client, unless};
+use duemq_host::process::printable;
+use duemq_model::levels::LevelTable;
+use duemq_model::state::{PERM_WRITE, TopicConfig};
+use duemq_remoting::codes::{request, result};
+use duemq_remoting::frame::Kind;
 use serde::Serialize;
 
 use super::catalogue::{Catalogue, Tables};

@@ -11,8 +11,8 @@ mod survey;
 mod target;
 
 use anyhow::{Context, Result, bail};
-use duemq::config::Config;
-use duemq::wire::client::{Client, REPLY_TIMEOUT};
+use duemq_client::{Client, REPLY_TIMEOUT};
+use duemq_host::config::Config;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::fleet;

@@ -1,11 +1,11 @@
 //! What RocketMQ writes into a message that waits for a level or a timer.
 
 use anyhow::{Context, Result};
-use duemq::units::Time;
-use duemq::wire::message::Received;
-use duemq::wire::properties::{
+use duemq_model::properties::{
     CANCEL_ID, DELAY, DELAY_MILLIS, DELAY_SECONDS, DELIVER_MILLIS, REAL_QUEUE, REAL_TOPIC, UNIQUE_KEY,
 };
+use duemq_model::units::Time;
+use duemq_remoting::message::Received;
 use twox_hash::XxHash3_64;
 
 /// The due time of a timer, rounded down to RocketMQ's precision.

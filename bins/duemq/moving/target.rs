@@ -4,19 +4,19 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use duemq::levels::{LevelTable, format_delay};
-use duemq::log::Message;
-use duemq::state::PERM_WRITE;
-use duemq::units::Time;
-use duemq::wire::client::{Send, unless};
-use duemq::wire::codes::{request, result};
-use duemq::wire::frame::Kind;
-use duemq::wire::message::Received;
-use duemq::wire::names::group_of;
-use duemq::wire::properties::{
+use duemq_client::{Send, unless};
+use duemq_host::clock::wall_time;
+use duemq_model::levels::{LevelTable, format_delay};
+use duemq_model::names::{SCHEDULE_TOPIC, TIMER_TOPIC, group_of};
+use duemq_model::properties::{
     self, CANCEL_ID, DELAY, DELAY_MILLIS, EXPORTED_AS, KEYS, REPLACE_KEY, TIMERS, TRANSACTION, UNIQUE_KEY,
 };
-use duemq::wire::{Refusal, SCHEDULE_TOPIC, TIMER_TOPIC};
+use duemq_model::record::Message;
+use duemq_model::state::PERM_WRITE;
+use duemq_remoting::Refusal;
+use duemq_remoting::codes::{request, result};
+use duemq_remoting::frame::Kind;
+use duemq_remoting::message::Received;
 
 use super::Other;
 use super::parked::PARKING_PROPERTIES;
@@ -145,7 +145,7 @@ impl Target {
                 ("key", key.into()),
                 ("maxNum", 64.into()),
                 ("beginTimestamp", 0.into()),
-                ("endTimestamp", (Time::now().millis() * 2).into()),
+                ("endTimestamp", (wall_time().millis() * 2).into()),
                 ("_UNIQUE_KEY_QUERY", "true".into()),
             ];
             let reply = unless(

@@ -6,9 +6,10 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use duemq::log::Log;
-use duemq::store::{Layout, Store, create_private_directory, side_file, sync_directory};
-use duemq::units::{MIB, Time};
+use duemq_host::clock::wall_time;
+use duemq_model::units::MIB;
+use duemq_store::log::Log;
+use duemq_store::{Layout, Store, create_private_directory, side_file, sync_directory};
 use indicatif::HumanBytes;
 use serde_json::json;
 
@@ -39,7 +40,7 @@ fn copy(log: &Log, target: &Layout) -> Result<u64> {
     create_private_directory(&unfinished)?;
     Store { layout: target.clone(), secret: log.store().secret }
         .write_identity(log.store().layout.format()?)?;
-    side_file::write(&target.backup_time(), &Time::now())?;
+    side_file::write(&target.backup_time(), &wall_time())?;
     let progress = super::progress_bar(log)?;
     for segment in log.segments().iter().filter(|segment| segment.name.base < log.end()) {
         let mut file =

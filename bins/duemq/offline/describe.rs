@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, HashMap};
 
 use base64::Engine;
-use duemq::index::IndexId;
-use duemq::lane::Ticket;
-use duemq::log::{Message, Placement, Record, Stored};
-use duemq::units::{Time, TopicId};
-use duemq::wire::properties;
+use duemq_model::entry::IndexId;
+use duemq_model::lane::Ticket;
+use duemq_model::properties;
+use duemq_model::record::{Message, Placement, Record, Stored};
+use duemq_model::units::{Time, TopicId};
 use serde_json::{Value, json};
 
 use crate::context::body_of;
@@ -17,7 +17,7 @@ pub fn time_of(record: &Record) -> Option<Time> {
         Record::Message(message) => message.stored,
         Record::Release(release) => release.time,
         Record::Levels(change) => change.time,
-        Record::Stint { stint, .. } => stint.began,
+        Record::OffsetHistoryEntry { stint, .. } => stint.began,
         Record::Snapshot { time, .. } | Record::Close { time, .. } | Record::Move { time, .. } => *time,
         _ => return None,
     })
@@ -28,13 +28,13 @@ pub fn topic_of(record: &Record) -> Option<TopicId> {
         Record::Message(message) => message.queue.topic,
         Record::Release(release) => release.queue.topic,
         Record::Move { to, .. } => to.entry.queue.topic,
-        Record::Half(half) => half.parked.entry.queue.topic,
+        Record::OpenTransaction(half) => half.parked.entry.queue.topic,
         Record::Topic(topic) => topic.id,
         Record::Brake(brake) => brake.topic,
         Record::DeleteTopic(topic) | Record::Emptied(topic) | Record::Forget { topic, .. } => *topic,
         Record::Offset { queue, .. }
-        | Record::Stint { queue, .. }
-        | Record::Strike { queue, .. }
+        | Record::OffsetHistoryEntry { queue, .. }
+        | Record::Tombstone { queue, .. }
         | Record::Trim { index: IndexId::Queue(queue), .. } => queue.topic,
         _ => return None,
     })
@@ -62,7 +62,7 @@ pub fn fields(
             "move",
             json!({ "from": ticket(*from), "ticket": ticket(to.ticket), "message": to.entry.position, "due_ms": to.entry.time.millis() }),
         ),
-        Record::Half(half) => {
+        Record::OpenTransaction(half) => {
             ("half", json!({ "ticket": ticket(half.parked.ticket), "producer_group": half.group }))
         }
         Record::Topic(topic) => (
@@ -72,7 +72,7 @@ pub fn fields(
         Record::Offset { group, queue, offset } => {
             ("offset", json!({ "group": group, "queue": queue.id, "offset": offset }))
         }
-        Record::Stint { group, queue, stint } => (
+        Record::OffsetHistoryEntry { group, queue, stint } => (
             "stint",
             json!({ "group": group, "queue": queue.id, "offset": stint.offsets.start, "passage": word(&stint.passage), "client": stint.client, "filter": stint.filter }),
         ),
@@ -112,7 +112,7 @@ pub fn fields(
         Record::Claim(claim) => ("claim", json!(claim)),
         Record::DeleteTopic(_) => ("delete_topic", json!({})),
         Record::Emptied(_) => ("emptied", json!({})),
-        Record::Strike { queue, offset } => ("strike", json!({ "queue": queue.id, "offset": offset })),
+        Record::Tombstone { queue, offset } => ("strike", json!({ "queue": queue.id, "offset": offset })),
     };
     if let Some(id) = topic_of(&stored.record) {
         fields["topic"] = topics.get(&id).cloned().unwrap_or_else(|| format!("#{}", id.0)).into();

@@ -3,14 +3,15 @@
 use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Result, ensure};
-use duemq::index::Parked;
-use duemq::lane::{Lane, Ticket};
-use duemq::log::{Found, Log, Message, Record, Segment, Stored};
-use duemq::process::printable;
-use duemq::state::State;
-use duemq::units::{GIB, Position, Time, TopicId};
+use duemq_host::process::printable;
+use duemq_model::entry::Parked;
+use duemq_model::lane::{Lane, Ticket};
+use duemq_model::properties::{self, KEYS, REPLACE_KEY, UNIQUE_KEY};
+use duemq_model::record::{Message, Record, Stored};
+use duemq_model::state::State;
+use duemq_model::units::{GIB, Position, Time, TopicId};
+use duemq_store::log::{Found, Log, Segment, latest_snapshot, replay};
 
-use duemq::wire::properties::{self, KEYS, REPLACE_KEY, UNIQUE_KEY};
 use roaring::RoaringTreemap;
 use serde_json::{Value, json};
 
@@ -61,7 +62,7 @@ struct Sieve<'a> {
 pub fn run(options: &Options, arguments: &Arguments) -> Result<()> {
     let config = options.config()?;
     let log = super::open_log(&config)?;
-    let state = || State::latest_snapshot(&log).unwrap_or_default().1;
+    let state = || latest_snapshot(&log).unwrap_or_default().1;
     let named = arguments
         .id
         .as_ref()
@@ -71,7 +72,7 @@ pub fn run(options: &Options, arguments: &Arguments) -> Result<()> {
         _ => position,
     });
     let mut sieve = Sieve { arguments, named, topics: HashMap::new(), tickets: BTreeMap::new() };
-    State::of(&log).iter().for_each(|state| sieve.learn_topics(state));
+    replay(&log).iter().for_each(|state| sieve.learn_topics(state));
     let (mut printed, mut damage, mut time) = (0, 0, Time::default());
     for found in log.scan(sieve.start(&log)) {
         let (position, (kind, fields)) = match &found {

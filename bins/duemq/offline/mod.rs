@@ -6,11 +6,12 @@ pub mod dump;
 pub mod verify;
 
 use anyhow::{Context, Result};
-use duemq::config::Config;
-use duemq::log::{Log, Tail};
-use duemq::process::{Counter, Role, Runtime};
-use duemq::state::State;
-use duemq::units::Position;
+use duemq_host::config::Config;
+use duemq_host::process::Runtime;
+use duemq_model::link::Role;
+use duemq_model::metrics::Counter;
+use duemq_model::units::Position;
+use duemq_store::log::{Log, Tail, latest_snapshot};
 use indicatif::{ProgressBar, ProgressStyle};
 
 /// The log as far as it is committed, or as far as recovery would keep it.
@@ -32,7 +33,7 @@ pub fn open_log(config: &Config) -> Result<Log> {
         .lock()
         .context("cannot tell how far the log is committed; try again, as the broker's user")?;
     let mut log = Log::open(&store, Position(u64::MAX))?;
-    let snapshot = State::latest_snapshot(&log).map_or(Position::default(), |(position, _)| position);
+    let snapshot = latest_snapshot(&log).map_or(Position::default(), |(position, _)| position);
     let end = Tail::survey(&mut log, snapshot, &|| {})?.end();
     log.advance(end)?;
     Ok(log)

@@ -3,13 +3,15 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, ensure};
-use duemq::index::{Checkpoint, Entry, Index, IndexId, Parked, Patience};
-use duemq::log::{Found, Log, Record, Segment, Stored};
-use duemq::process::printable;
-use duemq::state::State;
-use duemq::store::Header;
-use duemq::units::Position;
-use duemq::wire::properties::{self, UNIQUE_KEY};
+use duemq_host::process::printable;
+use duemq_model::entry::{Entry, IndexId, Parked};
+use duemq_model::properties::{self, UNIQUE_KEY};
+use duemq_model::record::{Record, Stored};
+use duemq_model::state::State;
+use duemq_model::units::Position;
+use duemq_store::index::{Checkpoint, Index, ReadMode};
+use duemq_store::log::{Found, Log, Segment, replay};
+use duemq_store::read_header;
 use serde::Serialize;
 
 use crate::context::Options;
@@ -50,7 +52,7 @@ struct Verifier<'a> {
 
 pub fn run(options: &Options) -> Result<()> {
     let log = super::open_log(&options.config()?)?;
-    let state = State::of(&log).context("the log has no undamaged snapshot")?;
+    let state = replay(&log).context("the log has no undamaged snapshot")?;
     let checkpoint = Checkpoint::read(&log.store().layout).unwrap_or_default();
     let report = Report { pending: state.pending(), ..Report::default() };
     let (entries, queued_found) = Default::default();
@@ -80,7 +82,7 @@ pub fn run(options: &Options) -> Result<()> {
 impl Verifier<'_> {
     fn check_segment(&mut self, segment: &Segment, progress: impl Fn(u64)) -> Result<()> {
         self.report.segments += 1;
-        if Header::read(&segment.name.path(self.log.store().layout.log()))?.is_none()
+        if read_header(&segment.name.path(self.log.store().layout.log()))?.is_none()
             && segment.name.path(self.log.store().layout.log()).exists()
         {
             self.fault(Some(segment.name.base), "a segment's header is damaged, which loses nothing".into());
@@ -134,7 +136,7 @@ impl Verifier<'_> {
             if !(*first..*first + slots.len() as u64).contains(&offset) {
                 let index = Index { store: self.log.store(), id };
                 (*first, *slots) =
-                    (offset, index.read_slots(offset..offset + ENTRIES_PER_READ, Patience::Wait)?);
+                    (offset, index.read_slots(offset..offset + ENTRIES_PER_READ, ReadMode::Wait)?);
             }
             self.report.index_entries_to_rebuild +=
                 u64::from(slots[(offset - *first) as usize] != Some(entry));

@@ -1,11 +1,11 @@
 //! `duemq cancel` and `duemq reschedule`.
 
 use anyhow::{Context, Result, bail, ensure};
-use duemq::lane::Lane;
-use duemq::units::{Position, Time};
-use duemq::wire::admin::{Act, Acted, Action, POSITIONS_PER_REQUEST, Pending, Target, Verdict, When};
-use duemq::wire::client::Client;
-use duemq::wire::codes::request;
+use duemq_client::Client;
+use duemq_model::admin::{Act, Acted, Action, POSITIONS_PER_REQUEST, Pending, Target, Verdict, When};
+use duemq_model::lane::Lane;
+use duemq_model::units::{Position, Time};
+use duemq_remoting::codes::request;
 use indicatif::ProgressBar;
 use rustc_hash::FxHashSet;
 use serde::Serialize;

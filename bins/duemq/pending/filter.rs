@@ -1,14 +1,14 @@
 //! Choosing among the pending messages.
 
 use anyhow::{Result, ensure};
-use duemq::lane::Lane;
-use duemq::units::Time;
-use duemq::wire::admin::{
+use duemq_client::Client;
+use duemq_model::admin::{
     Act, Acted, Action, Details, LONGEST_DETAIL, Levels, POSITIONS_PER_REQUEST, Pending, Target,
 };
-use duemq::wire::client::Client;
-use duemq::wire::codes::request;
-use duemq::wire::properties::tag_hash;
+use duemq_model::lane::Lane;
+use duemq_model::properties::tag_hash;
+use duemq_model::units::Time;
+use duemq_remoting::codes::request;
 
 use super::listing::Listing;
 use crate::context::ask_each;

@@ -3,11 +3,11 @@
 use std::collections::VecDeque;
 
 use anyhow::Result;
-use duemq::lane::Lane;
-use duemq::units::{Position, Time};
-use duemq::wire::admin::{Pending, Scan, Scanned, Source, Sources};
-use duemq::wire::client::Client;
-use duemq::wire::codes::request;
+use duemq_client::Client;
+use duemq_model::admin::{LaneRange, LaneRanges, Pending, Scan, Scanned};
+use duemq_model::lane::Lane;
+use duemq_model::units::{Position, Time};
+use duemq_remoting::codes::request;
 
 use crate::context::ask_each;
 
@@ -16,7 +16,7 @@ struct Stream {
     page: VecDeque<Pending>,
     /// Nothing after the page is due before this.
     reached: Time,
-    rest: Option<Source>,
+    rest: Option<LaneRange>,
 }
 
 impl Stream {
@@ -38,8 +38,8 @@ impl Listing {
         topic: Option<String>,
         lanes: impl Fn(Lane) -> bool,
     ) -> Result<Listing> {
-        let Sources { sources } = client.ask(request::SOURCES, &())?;
-        let stream = |source: Source| Stream {
+        let LaneRanges { sources } = client.ask(request::SOURCES, &())?;
+        let stream = |source: LaneRange| Stream {
             lane: source.lane,
             page: VecDeque::new(),
             reached: Time(i64::MIN),

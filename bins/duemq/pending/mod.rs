@@ -7,13 +7,13 @@ mod listing;
 use std::net::SocketAddr;
 
 use anyhow::Result;
-use duemq::lane::Lane;
+use duemq_client::Client;
+use duemq_model::admin::{Details, Levels, Pending};
+use duemq_model::lane::Lane;
+use duemq_model::offset_id::OffsetId;
+use duemq_model::units::Time;
+use duemq_remoting::codes::request;
 
-use duemq::units::Time;
-use duemq::wire::admin::{Details, Levels, Pending};
-use duemq::wire::client::Client;
-use duemq::wire::codes::request;
-use duemq::wire::message::OffsetId;
 use serde::Serialize;
 use serde_json::json;
 

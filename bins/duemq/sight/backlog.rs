@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::io;
 use std::ops::Range;
 
-use duemq::index::{ENTRIES_PER_FILE, Index, IndexId, Parked, Patience};
-use duemq::lane::Lane;
-use duemq::sorted::Shelf;
-use duemq::units::Time;
+use duemq_model::entry::{IndexId, Parked};
+use duemq_model::lane::Lane;
+use duemq_model::units::Time;
+use duemq_store::index::{ENTRIES_PER_FILE, Index, ReadMode};
+use duemq_store::sorted::RunSet;
 
 use super::{OVERDUE_AFTER, Sight};
 
@@ -96,7 +97,7 @@ impl Sight {
 
     fn count_timers(&self, edges: &[Time], end: u64, backlog: &mut Backlog) -> io::Result<()> {
         let (state, last) = (&self.state.lanes[&Lane::TIMER], edges.last().copied().unwrap_or_default());
-        let shelf = Shelf::<Parked>::default().reopened(&self.log).unwrap_or_default();
+        let shelf = RunSet::<Parked>::default().reopened(&self.log).unwrap_or_default();
         for run in &shelf.runs {
             let floor = self
                 .state
@@ -104,7 +105,7 @@ impl Sight {
                 .floor(run.timers_end())
                 .map_or((0, 0), |(due, offset)| (due.0 as u64, offset));
             for Parked { ticket, entry } in run
-                .from(floor, Patience::Wait)
+                .from(floor, ReadMode::Wait)
                 .map_while(Result::ok)
                 .take_while(|timer| timer.entry.time <= last)
             {
@@ -116,7 +117,7 @@ impl Sight {
         let (index, mut next) =
             (Index { store: self.log.store(), id: IndexId::Lane(Lane::TIMER) }, shelf.timers_end());
         while let Some(first) = state.first_open_from(next).filter(|&first| first < end) {
-            let slots = index.read_slots(first..end.min(first + ENTRIES_PER_READ), Patience::Wait)?;
+            let slots = index.read_slots(first..end.min(first + ENTRIES_PER_READ), ReadMode::Wait)?;
             next = first + slots.len() as u64;
             let open = slots
                 .into_iter()

@@ -4,9 +4,9 @@ use std::cell::RefCell;
 use std::time::Duration;
 
 use anyhow::Result;
-use duemq::process::Runtime;
-use duemq::wire::client::{Client, succeeded};
-use duemq::wire::frame::Kind;
+use duemq_client::{Client, succeeded};
+use duemq_host::process::Runtime;
+use duemq_remoting::frame::Kind;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 

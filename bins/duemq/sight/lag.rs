@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use duemq::index::{Index, IndexId};
-use duemq::units::{Queue, Time, TopicId};
-use duemq::wire::{DEAD_LETTER_PREFIX, TRACE_TOPIC};
+use duemq_model::entry::IndexId;
+use duemq_model::names::{DEAD_LETTER_PREFIX, TRACE_TOPIC};
+use duemq_model::units::{Queue, Time, TopicId};
+use duemq_store::index::Index;
 
 use super::Sight;
 

@@ -9,14 +9,17 @@ mod say;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use duemq::config::{Config, SYSTEM_FILE, Source};
-use duemq::index::Checkpoint;
-use duemq::lane::Lane;
-use duemq::log::Log;
-use duemq::process::{Counter, Role, Runtime};
-use duemq::replication::Standing;
-use duemq::state::State;
-use duemq::units::{Position, Time, TopicId, micros_since_boot};
+use duemq_host::clock::{monotonic, wall_time};
+use duemq_host::config::{Config, ConfigSource, SYSTEM_FILE};
+use duemq_host::process::Runtime;
+use duemq_model::lane::Lane;
+use duemq_model::link::Role;
+use duemq_model::metrics::Counter;
+use duemq_model::replication::ReplicaStatus;
+use duemq_model::state::State;
+use duemq_model::units::{Position, Time, TopicId};
+use duemq_store::index::Checkpoint;
+use duemq_store::log::{Log, replay};
 
 pub use backlog::Backlog;
 pub use ingest::Ingest;
@@ -32,12 +35,12 @@ use crate::offline::open_log;
 pub const OVERDUE_AFTER: Duration = Duration::from_secs(1);
 
 pub struct Sight {
-    pub source: Source,
+    pub source: ConfigSource,
     /// With the changes that were made while the broker ran.
     pub config: Config,
     pub runtime: Runtime,
     pub processes: Processes,
-    pub standing: Option<Standing>,
+    pub standing: Option<ReplicaStatus>,
     pub log: Log,
     pub state: State,
     /// By the broker's clock, which does not follow a leap.
@@ -55,10 +58,10 @@ impl Sight {
         let runtime = Runtime::of_store(&config.store);
         let processes = Processes::watch(&runtime, &config);
         // Both before the log's end is read, so that nothing looks late for the time that reading takes.
-        let (wall, since_boot) = (Time::now(), micros_since_boot());
+        let (wall, since_boot) = (wall_time(), monotonic().0);
         let indexed = processes.ingest().pid.map(|_| Position(processes.ingest().counter(Counter::Indexed)));
         let log = open_log(&config)?;
-        let state = State::of(&log).filter(|state| !state.level_history.is_empty());
+        let state = replay(&log).filter(|state| !state.level_history.is_empty());
         let state =
             state.context("the log has no undamaged snapshot; `duemq dump` prints what is left of it")?;
         let checkpoint =

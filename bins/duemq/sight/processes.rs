@@ -3,9 +3,12 @@
 use std::fs;
 use std::time::Duration;
 
-use duemq::config::Config;
-use duemq::process::{Counter, Counters, Role, Runtime};
-use duemq::units::{KIB, Time, micros_since_boot};
+use duemq_host::clock::{monotonic, wall_time};
+use duemq_host::config::Config;
+use duemq_host::process::{CounterFile, Runtime};
+use duemq_model::link::Role;
+use duemq_model::metrics::Counter;
+use duemq_model::units::{KIB, Time};
 use serde::Serialize;
 
 /// Several missed beats.
@@ -33,7 +36,7 @@ pub struct Process {
     #[serde(skip)]
     pub role: Role,
     #[serde(skip)]
-    counters: Option<Counters>,
+    counters: Option<CounterFile>,
     pub name: String,
     pub state: Health,
     /// Of one that is stuck or down, its last heartbeat. Of any other, its start.
@@ -54,7 +57,7 @@ impl Process {
         let alive = counters.as_ref().filter(|counters| counters.owner_is_alive());
         let get = |counter| alive.map(|counters| counters.get(counter));
         let last_beat = counters.as_ref().map(|counters| Time(counters.get(Counter::LastBeat) as i64));
-        let silence = last_beat.map(|beat| Time(micros_since_boot()).since(beat));
+        let silence = last_beat.map(|beat| Time(monotonic().0).since(beat));
         let state = match get(Counter::Ready) {
             None => Health::Down,
             Some(_) if silence >= Some(STUCK_AFTER) => Health::Stuck,
@@ -68,7 +71,7 @@ impl Process {
             name: role.to_string(),
             state,
             since_ms: match state {
-                Health::Stuck | Health::Down => silence.map(|silence| (Time::now() - silence).millis()),
+                Health::Stuck | Health::Down => silence.map(|silence| (wall_time() - silence).millis()),
                 _ => get(Counter::StartedMillis).map(|started| started as i64),
             },
             silence_ms: silence.map(|silence| silence.as_millis() as u64),
@@ -92,7 +95,7 @@ impl Process {
 
     /// `None` if it is down.
     pub fn known_format(&self) -> Option<u32> {
-        self.pid.and(self.counters.as_ref().map(Counters::known_format))
+        self.pid.and(self.counters.as_ref().map(|file| file.known_format()))
     }
 }
 
@@ -134,7 +137,7 @@ impl Processes {
     /// How long ingest has been waiting for the disk.
     pub fn sync_wait(&self) -> Duration {
         match self.ingest().counter(Counter::SyncingSince) {
-            since @ 1.. if self.ingest().pid.is_some() => Time(micros_since_boot()).since(Time(since as i64)),
+            since @ 1.. if self.ingest().pid.is_some() => Time(monotonic().0).since(Time(since as i64)),
             _ => Duration::ZERO,
         }
     }

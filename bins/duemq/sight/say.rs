@@ -1,6 +1,6 @@
 //! Sentences for people. The terminal shows the English one, and the console either.
 
-use duemq::wire::admin::SharedId;
+use duemq_model::admin::SharedId;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

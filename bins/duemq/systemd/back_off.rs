@@ -4,9 +4,10 @@ use std::time::Duration;
 use std::{env, thread};
 
 use anyhow::{Context, Result};
-use duemq::process::Runtime;
-use duemq::store::side_file;
-use duemq::units::{Time, micros_since_boot};
+use duemq_host::clock::monotonic;
+use duemq_host::process::Runtime;
+use duemq_model::units::Time;
+use duemq_store::side_file;
 use serde::{Deserialize, Serialize};
 
 const PROMPT_RESTARTS: u32 = 3;
@@ -41,7 +42,7 @@ pub fn run(runtime: &Runtime, role: &str) -> Result<()> {
         return Ok(());
     }
     let path = runtime.path().join(format!("{role}.failures"));
-    let streak = side_file::read::<Streak>(&path).unwrap_or_default().fail(micros_since_boot());
+    let streak = side_file::read::<Streak>(&path).unwrap_or_default().fail(monotonic().0);
     let written = side_file::write(&path, &streak);
     // A full /run is a lasting failure too.
     thread::sleep(if written.is_ok() { streak.pause() } else { LONGEST_PAUSE });

@@ -4,9 +4,11 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use duemq::config::Config;
-use duemq::process::{Counter, Role, Runtime};
-use duemq::store::if_found;
+use duemq_host::config::Config;
+use duemq_host::process::Runtime;
+use duemq_model::link::Role;
+use duemq_model::metrics::Counter;
+use duemq_store::if_found;
 
 use super::drop_ins::{self, DropIn};
 use super::systemctl;

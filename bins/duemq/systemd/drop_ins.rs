@@ -3,7 +3,7 @@
 use std::path::{Component, Path};
 
 use anyhow::{Context, Result};
-use duemq::config::{Config, SYSTEM_FILE, Source};
+use duemq_host::config::{Config, ConfigSource, SYSTEM_FILE};
 
 /// The units' `StateDirectory=`.
 const STATE_DIRECTORY: &str = "/var/lib/duemq";
@@ -15,7 +15,7 @@ pub struct DropIn {
 }
 
 pub fn of(config: &Config) -> Result<Vec<DropIn>> {
-    let shipped = Source { path: Some(SYSTEM_FILE.into()), bytes: Vec::new() }.parse()?;
+    let shipped = ConfigSource { path: Some(SYSTEM_FILE.into()), bytes: Vec::new() }.parse()?;
     let addresses = config.network.listen_addresses();
     let mut socket = String::new();
     if addresses != shipped.network.listen_addresses() {
@@ -76,7 +76,7 @@ mod tests {
     use super::*;
 
     fn texts(file: &str) -> Result<Vec<String>> {
-        let config = Source { path: Some(SYSTEM_FILE.into()), bytes: file.into() }.parse()?;
+        let config = ConfigSource { path: Some(SYSTEM_FILE.into()), bytes: file.into() }.parse()?;
         Ok(of(&config)?.into_iter().filter_map(|drop_in| drop_in.text).collect())
     }
 

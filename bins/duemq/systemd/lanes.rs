@@ -7,9 +7,10 @@ use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use anyhow::{Context, Result};
-use duemq::lane::Lane;
-use duemq::process::{Role, Runtime};
-use duemq::store::side_file;
+use duemq_host::process::Runtime;
+use duemq_model::lane::Lane;
+use duemq_model::link::Role;
+use duemq_store::side_file;
 use sd_notify::NotifyState;
 
 use super::systemctl;

@@ -9,7 +9,7 @@ mod reload;
 use std::process;
 
 use anyhow::{Context, Result, ensure};
-use duemq::process::{Runtime, start_logging};
+use duemq_host::process::{Runtime, start_logging};
 
 use crate::context::Options;
 

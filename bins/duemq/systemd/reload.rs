@@ -3,8 +3,9 @@
 use std::env;
 
 use anyhow::{Context, Result};
-use duemq::config::DirtyBudget;
-use duemq::process::{Role, Runtime};
+use duemq_host::config::DirtyBudget;
+use duemq_host::process::Runtime;
+use duemq_model::link::Role;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 

@@ -4,7 +4,9 @@ use std::os::unix::process::ExitStatusExt;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use duemq::process::{Counter, Counters, Role};
+use duemq_host::process::CounterFile;
+use duemq_model::link::Role;
+use duemq_model::metrics::Counter;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
@@ -18,7 +20,7 @@ pub struct Child {
     role: Role,
     process: Option<std::process::Child>,
     not_before: Instant,
-    counters: Option<Counters>,
+    counters: Option<CounterFile>,
     last_beat: u64,
     silence: Duration,
 }

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result};
-use duemq::process::{Role, Runtime, SUPERVISOR};
-use duemq::sys::inherit::LISTEN_FDS;
+use duemq_host::process::{Runtime, SUPERVISOR};
+use duemq_host::sys::inherit::LISTEN_FDS;
+use duemq_model::link::Role;
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 
 pub struct Launcher<'a> {

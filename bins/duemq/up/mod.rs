@@ -13,8 +13,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
-use duemq::config::{Config, Source};
-use duemq::process::{self, Role, Runtime, printable};
+use duemq_host::config::{Config, ConfigSource};
+use duemq_host::process::{self, Runtime, printable};
+use duemq_model::link::Role;
 use serde_json::json;
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 
@@ -26,7 +27,7 @@ const LOOK_WHILE_STARTING: Duration = Duration::from_millis(5);
 const LOOK: Duration = Duration::from_millis(250);
 
 pub fn run(options: &Options) -> Result<()> {
-    let source = Source::read(options.location.config.as_deref())?;
+    let source = ConfigSource::read(options.location.config.as_deref())?;
     let config = source.parse()?;
     config.check()?;
     drop(config.store.lock()?);

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
-use duemq::log::Found;
-use duemq::units::Position;
-use duemq::wire::inquiry::RefusedSend;
+use duemq_model::diagnostics::RefusedSend;
+use duemq_model::units::Position;
+use duemq_store::log::Found;
 
 use super::story::Story;
 use super::verdict::{Kind, Verdict};

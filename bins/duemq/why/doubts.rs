@@ -1,10 +1,10 @@
 //! The reasons why a message that the search did not find may have been stored all the same.
 
-use duemq::config::Flush;
-use duemq::log::Log;
-use duemq::process::Counter;
-use duemq::store::{Header, side_file};
-use duemq::units::{Position, Time};
+use duemq_host::config::Flush;
+use duemq_model::metrics::Counter;
+use duemq_model::units::{Position, Time};
+use duemq_store::log::Log;
+use duemq_store::{read_header, side_file};
 
 use super::search::Search;
 use super::timeline::Note;
@@ -78,7 +78,7 @@ fn missing_segment(sight: &Sight) -> Option<Note> {
     }
     let directory = sight.log.store().layout.log();
     let position = sight.log.segments().array_windows().find_map(|[segment, next]| {
-        let header = Header::read(&segment.name.path(directory)).ok()??;
+        let header = read_header(&segment.name.path(directory)).ok()??;
         let expected = header.base + header.span;
         (!segment.name.thin && expected < next.name.base).then_some(expected)
     })?;

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use duemq::log::Record;
-use duemq::sorted::keys::{self, Name};
-use duemq::units::{Position, TopicId};
-use duemq::wire::inquiry::Sought;
+use duemq_model::diagnostics::Sought;
+use duemq_model::keys::{self, KeyHash};
+use duemq_model::record::Record;
+use duemq_model::units::{Position, TopicId};
 
 use super::search::Search;
 use super::story::Story;
@@ -35,7 +35,7 @@ impl<'a> Inquiry<'a> {
     }
 
     /// The names in the index under which the sought messages are.
-    fn names_sought(&self) -> Vec<Name> {
+    fn names_sought(&self) -> Vec<KeyHash> {
         let secret = self.sight.log.store().secret;
         match self.sought {
             Sought::Id(_) if self.position_sought().is_some() => Vec::new(),
@@ -119,7 +119,7 @@ impl<'a> Inquiry<'a> {
         (sends.into_values().collect(), are_older_left_out)
     }
 
-    pub(super) fn has_any_name(&self, trail: &Trail, names: &[Name]) -> bool {
+    pub(super) fn has_any_name(&self, trail: &Trail, names: &[KeyHash]) -> bool {
         let mut has_any = false;
         keys::each_name(self.sight.log.store().secret, &Record::Message(trail.message), |name| {
             has_any |= names.contains(&name) || names.contains(&keys::undelayed(name));

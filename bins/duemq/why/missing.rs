@@ -1,12 +1,12 @@
 //! What can be said when the search finds no message. "Never stored" needs all of the log, and no doubt about it.
 
-use duemq::log::Record;
-use duemq::process::Counter;
-use duemq::sorted::keys;
-use duemq::units::{Position, Time, TopicId};
-use duemq::wire::inquiry::{REFUSED_SENDS_KEPT, Sought};
-use duemq::wire::message::OffsetId;
-use duemq::wire::names::group_of;
+use duemq_model::diagnostics::{REFUSED_SENDS_KEPT, Sought};
+use duemq_model::keys;
+use duemq_model::metrics::Counter;
+use duemq_model::names::group_of;
+use duemq_model::offset_id::OffsetId;
+use duemq_model::record::Record;
+use duemq_model::units::{Position, Time, TopicId};
 
 use super::search::Search;
 use super::story::Story;

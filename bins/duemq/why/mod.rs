@@ -19,10 +19,12 @@ use std::collections::BTreeSet;
 use std::net::SocketAddr;
 
 use anyhow::{Result, bail, ensure};
-use duemq::limits;
-use duemq::units::Queue;
-use duemq::wire::codes::request;
-use duemq::wire::inquiry::{AskReadership, GROUPS_PER_ANSWER, Readership, RefusedSend, Sought, Told};
+use duemq_model::diagnostics::{
+    GROUPS_PER_ANSWER, GroupDiagnostics, GroupDiagnosticsRequest, RefusedSend, Sought, Told,
+};
+use duemq_model::limits;
+use duemq_model::units::Queue;
+use duemq_remoting::codes::request;
 use serde::{Deserialize, Serialize};
 
 use crate::context::Options;
@@ -139,9 +141,9 @@ struct Inquiry<'a> {
 
 impl Inquiry<'_> {
     /// Without ingest, it knows only the names of the groups that have an offset.
-    fn readerships(&self, queue: Queue, group: Option<&str>) -> Vec<Readership> {
+    fn readerships(&self, queue: Queue, group: Option<&str>) -> Vec<GroupDiagnostics> {
         self.ingest
-            .ask(request::READERSHIP, &AskReadership { queue, group: group.map(String::from) })
+            .ask(request::READERSHIP, &GroupDiagnosticsRequest { queue, group: group.map(String::from) })
             .unwrap_or_else(|| {
                 let state = &self.sight.state;
                 let readers = state
@@ -153,7 +155,7 @@ impl Inquiry<'_> {
                 groups
                     .into_iter()
                     .take(GROUPS_PER_ANSWER)
-                    .map(|group| Readership { group: group.into(), ..Readership::default() })
+                    .map(|group| GroupDiagnostics { group: group.into(), ..GroupDiagnostics::default() })
                     .collect()
             })
     }

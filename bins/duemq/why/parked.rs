@@ -1,12 +1,12 @@
 //! Verdicts on a message that has not reached its queue.
 
-use duemq::index::Parked;
-use duemq::lane::Lane;
-use duemq::log::CloseReason;
-use duemq::process::Role;
-use duemq::state::Fate;
-use duemq::units::Position;
-use duemq::wire::properties::{KEYS, PRODUCER_GROUP, REPLACE_KEY};
+use duemq_model::entry::Parked;
+use duemq_model::lane::Lane;
+use duemq_model::link::Role;
+use duemq_model::properties::{KEYS, PRODUCER_GROUP, REPLACE_KEY};
+use duemq_model::record::CloseReason;
+use duemq_model::state::TicketState;
+use duemq_model::units::Position;
 
 use super::trail::Trail;
 use super::verdict::{Kind, Verdict};
@@ -18,12 +18,12 @@ impl Inquiry<'_> {
     pub(super) fn judge_parked(&self, trail: &Trail, (parked, opened_at): (Parked, Position)) -> Verdict {
         let (state, topic) = (&self.sight.state, trail.message.queue.topic);
         match (state.fate(parked.ticket), trail.close) {
-            (Fate::Pending, _) if state.topics.get(topic).is_none() => self.topic_deleted(),
-            (Fate::Pending, _) if parked.ticket.lane == Lane::HALF => self.open_transaction(trail),
-            (Fate::Pending, _) => self.pending(trail, parked, opened_at),
+            (TicketState::Pending, _) if state.topics.get(topic).is_none() => self.topic_deleted(),
+            (TicketState::Pending, _) if parked.ticket.lane == Lane::HALF => self.open_transaction(trail),
+            (TicketState::Pending, _) => self.pending(trail, parked, opened_at),
             (_, Some((reason, time))) => self.closed(trail, reason, &local_time(time)),
             // Only the record of it has expired.
-            (Fate::Cancelled, None) => Verdict::new(
+            (TicketState::Cancelled, None) => Verdict::new(
                 Kind::Cancelled,
                 say!(
                     "It was withdrawn, and the record that says when and how is gone.",

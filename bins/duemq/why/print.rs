@@ -1,6 +1,6 @@
 //! A story for the terminal.
 
-use duemq::process::printable;
+use duemq_host::process::printable;
 
 use super::story::Story;
 use crate::context::local_time;

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use duemq::index::{Index, IndexId};
-use duemq::process::Role;
-use duemq::sql;
-use duemq::state::{PERM_READ, Passage, Stint};
-use duemq::wire::inquiry::{Denial, Faction, Puller, Readership, Selection};
-use duemq::wire::message::OffsetId;
-use duemq::wire::properties::{TAGS, tags};
+use duemq_model::diagnostics::{Denial, GroupDiagnostics, Puller, Selection, SubscriptionVariant};
+use duemq_model::entry::IndexId;
+use duemq_model::link::Role;
+use duemq_model::offset_id::OffsetId;
+use duemq_model::properties::{TAGS, tags};
+use duemq_model::sql;
+use duemq_model::state::{AdvanceReason, OffsetHistoryEntry, PERM_READ};
+use duemq_store::index::Index;
 
 use super::Inquiry;
 use super::trail::{Arrival, Trail};
@@ -26,7 +27,7 @@ pub struct Case<'a> {
     pub inquiry: &'a Inquiry<'a>,
     pub trail: &'a Trail<'a>,
     pub arrival: Arrival,
-    pub readers: &'a Readership,
+    pub readers: &'a GroupDiagnostics,
 }
 
 impl Case<'_> {
@@ -78,13 +79,13 @@ impl Case<'_> {
     }
 
     /// The group's offset is beyond the message.
-    fn passed(&self, stint: Option<&Stint>) -> Verdict {
+    fn passed(&self, stint: Option<&OffsetHistoryEntry>) -> Verdict {
         let rewind = say!(
             "Moving the group back gives it this message, and all since in its queue.",
             "把消费组的位点回拨后，它会收到这条消息以及同一队列中之后的所有消息。"
         );
-        if let Some(Stint {
-            passage: passage @ (Passage::StartedPast | Passage::Reset),
+        if let Some(OffsetHistoryEntry {
+            passage: passage @ (AdvanceReason::StartedPast | AdvanceReason::Reset),
             began,
             offsets,
             ..
@@ -92,7 +93,7 @@ impl Case<'_> {
         {
             let (at, start) = (local_time(*began), offsets.end);
             let (kind, say) = match passage {
-                Passage::Reset => (
+                AdvanceReason::Reset => (
                     Kind::SkippedByReset,
                     say!(
                         "The group was moved past it at {at}, to offset {start}.",
@@ -185,7 +186,7 @@ impl Case<'_> {
     }
 
     fn disagreement(&self) -> Option<Say> {
-        let describe = |Faction { subscription, clients }: &Faction| {
+        let describe = |SubscriptionVariant { subscription, clients }: &SubscriptionVariant| {
             let clients = clients.join(", ");
             match subscription.as_ref().map(|selection| &selection.expression) {
                 Some(filter) => say!("{clients}: {filter:?}.", "{clients}：{filter:?}。"),

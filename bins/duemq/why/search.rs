@@ -4,13 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::net::SocketAddr;
 
-use duemq::index::{Parked, Patience};
-use duemq::log::{Found, Log, Record, Seal, Stored};
-use duemq::sorted::Shelf;
-use duemq::sorted::keys::{self, Name, Named};
-use duemq::units::{MIB, Position};
-use duemq::wire::message::OffsetId;
-use duemq::wire::properties::{self, ORIGINAL_ID, UNIQUE_KEY};
+use duemq_model::entry::Parked;
+use duemq_model::keys::{self, KeyHash, Named};
+use duemq_model::offset_id::OffsetId;
+use duemq_model::properties::{self, ORIGINAL_ID, UNIQUE_KEY};
+use duemq_model::record::{Record, Seal, Stored};
+use duemq_model::units::{MIB, Position};
+use duemq_store::index::ReadMode;
+use duemq_store::log::{Found, Log};
+use duemq_store::sorted::RunSet;
 use rustc_hash::FxHashSet;
 
 /// The newest under a key. Far more may share one, and each has records of its own to follow.
@@ -23,7 +25,7 @@ const SMALL_LOG_BYTES: u64 = 256 * MIB;
 
 /// A name that has yet to be looked up in the index.
 struct Lookup {
-    name: Name,
+    name: KeyHash,
     records_max: usize,
     /// Whether it is what the user asked for, and not a step from one record to the next.
     is_asked_for: bool,
@@ -33,7 +35,7 @@ pub struct Search<'a> {
     log: &'a Log,
     /// The broker's address, and those of its earlier leaders.
     brokers: Vec<SocketAddr>,
-    names: FxHashSet<Name>,
+    names: FxHashSet<KeyHash>,
     unsearched: Vec<Lookup>,
     pub records: BTreeMap<Position, Stored<'a>>,
     /// Positions that should hold one of the sought messages and do not.
@@ -63,16 +65,16 @@ impl<'a> Search<'a> {
         }
     }
 
-    pub fn for_id(&mut self, name: Name) {
+    pub fn for_id(&mut self, name: KeyHash) {
         self.seek_messages(Lookup { name, records_max: RECORDS_PER_NAME, is_asked_for: true });
     }
 
-    pub fn for_key(&mut self, name: Name) {
+    pub fn for_key(&mut self, name: KeyHash) {
         self.seek_messages(Lookup { name, records_max: RECORDS_PER_KEY, is_asked_for: true });
     }
 
     /// For the newest message with this name, to learn whether there is any.
-    pub fn for_any(&mut self, name: Name) {
+    pub fn for_any(&mut self, name: KeyHash) {
         self.seek_messages(Lookup { name, records_max: 1, is_asked_for: false });
     }
 
@@ -129,10 +131,10 @@ impl<'a> Search<'a> {
 
     /// Returns how far they cover the log.
     fn search_runs(&mut self) -> io::Result<Position> {
-        let shelf = Shelf::<Named>::default().reopened(self.log)?;
+        let shelf = RunSet::<Named>::default().reopened(self.log)?;
         while let Some(Lookup { name, records_max, is_asked_for }) = self.unsearched.pop() {
             let under_name = shelf.runs.iter().rev().flat_map(|run| {
-                run.from((name, 0), Patience::Wait)
+                run.from((name, 0), ReadMode::Wait)
                     .take_while(|named| !named.as_ref().is_ok_and(|named| named.name != name))
             });
             let mut kept = 0;

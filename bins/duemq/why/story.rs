@@ -3,13 +3,15 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use duemq::index::{Index, IndexId};
-use duemq::process::{Counter, Role};
-use duemq::units::Time;
-use duemq::wire::message::OffsetId;
-use duemq::wire::names::group_of;
-use duemq::wire::properties::{KEYS, ORIGINAL_ID, TAGS, UNIQUE_KEY};
-use duemq::wire::{DEAD_LETTER_PREFIX, UNSETTLED_TOPIC};
+use duemq_host::clock::wall_time;
+use duemq_model::entry::IndexId;
+use duemq_model::link::Role;
+use duemq_model::metrics::Counter;
+use duemq_model::names::{DEAD_LETTER_PREFIX, UNSETTLED_TOPIC, group_of};
+use duemq_model::offset_id::OffsetId;
+use duemq_model::properties::{KEYS, ORIGINAL_ID, TAGS, UNIQUE_KEY};
+use duemq_model::units::Time;
+use duemq_store::index::Index;
 use serde::Serialize;
 
 use super::queued::Case;
@@ -130,7 +132,7 @@ impl Inquiry<'_> {
     /// Ingest learns who is connected from heartbeats.
     fn note_on_a_fresh_start(&self, verdicts: &[Verdict]) -> Option<Note> {
         let started = self.sight.processes.ingest().counter(Counter::StartedMillis);
-        let is_fresh = Time::now().since(Time::from_millis(started as i64)) < HEARTBEAT_INTERVAL;
+        let is_fresh = wall_time().since(Time::from_millis(started as i64)) < HEARTBEAT_INTERVAL;
         let misses_consumers =
             verdicts.iter().any(|verdict| matches!(verdict.verdict, Kind::NoGroup | Kind::GroupOffline));
         (is_fresh && misses_consumers).then(|| Note {

@@ -1,11 +1,11 @@
 //! A trail as a list of events.
 
-use duemq::lane::Lane;
-use duemq::levels::format_delay;
-use duemq::log::{CloseReason, Placement};
-use duemq::units::Time;
-use duemq::wire::properties::DELAY;
-use duemq::wire::{DEAD_LETTER_PREFIX, RETRY_PREFIX};
+use duemq_model::lane::Lane;
+use duemq_model::levels::format_delay;
+use duemq_model::names::{DEAD_LETTER_PREFIX, RETRY_PREFIX};
+use duemq_model::properties::DELAY;
+use duemq_model::record::{CloseReason, Placement};
+use duemq_model::units::Time;
 use serde::Serialize;
 
 use super::trail::Trail;

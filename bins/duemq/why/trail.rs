@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use duemq::index::Parked;
-use duemq::lane::{Lane, Ticket};
-use duemq::log::{CloseReason, Message, Placement, Record, Stored};
-use duemq::units::{Position, Queue, Time};
-use duemq::wire::properties;
+use duemq_model::entry::Parked;
+use duemq_model::lane::{Lane, Ticket};
+use duemq_model::properties;
+use duemq_model::record::{CloseReason, Message, Placement, Record, Stored};
+use duemq_model::units::{Position, Queue, Time};
 
 pub struct Trail<'a> {
     pub position: Position,

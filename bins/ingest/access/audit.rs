@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::fmt::Write;
 
-use duemq::acl::signature::{ACCESS_KEY, SIGNATURE};
-use duemq::process::AUDIT;
-use duemq::wire::codes::request;
-use duemq::wire::{Frame, Refusal};
+use duemq_host::process::AUDIT;
+use duemq_remoting::codes::request;
+use duemq_remoting::signature::{ACCESS_KEY, SIGNATURE};
+use duemq_remoting::{Frame, Refusal};
 
 use crate::broker::Broker;
 use crate::net::Caller;
@@ -55,7 +55,7 @@ impl Broker {
         let _ = match refusal {
             Some(refusal) => write!(text, " refused: {refusal}"),
             None if frame.code == request::UPDATE_CONFIG => {
-                write!(text, " {:?}", duemq::config::live::requested(&frame.body).unwrap_or_default())
+                write!(text, " {:?}", duemq_host::config::live::requested(&frame.body).unwrap_or_default())
             }
             None => write!(
                 text,

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use duemq::limits;
-use duemq::units::Time;
-use duemq::wire::bodies::Heartbeat;
-use duemq::wire::codes::request;
-use duemq::wire::inquiry::Denial;
-use duemq::wire::{Frame, Refusal};
+use duemq_model::diagnostics::Denial;
+use duemq_model::limits;
+use duemq_model::units::Time;
+use duemq_remoting::bodies::Heartbeat;
+use duemq_remoting::codes::request;
+use duemq_remoting::{Frame, Refusal};
 
 use crate::broker::Broker;
 use crate::net::Caller;

@@ -1,4 +1,4 @@
-//! Who is asking, and whether they may. `duemq::acl::need_of` is the table.
+//! Who is asking, and whether they may. `duemq_remoting::needs::need_of` is the table.
 
 mod audit;
 mod denials;
@@ -9,14 +9,16 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use crossbeam::channel::Receiver;
-use duemq::acl::signature::{ACCESS_KEY, Secret};
-use duemq::acl::{Account, LOCAL_KEY, Need, Perm, Rules};
-use duemq::process::Runtime;
-use duemq::units::TopicId;
-use duemq::wire::codes::{request, result};
-use duemq::wire::names::group_of;
-use duemq::wire::properties::{self, CANCEL_KEY, REPLACE_KEY};
-use duemq::wire::{Frame, Refusal, TRACE_TOPIC};
+use duemq_host::acl::parse_acl;
+use duemq_host::process::Runtime;
+use duemq_model::access::{Account, LOCAL_KEY, Perm, Rules, Secret};
+use duemq_model::names::{TRACE_TOPIC, group_of};
+use duemq_model::properties::{self, CANCEL_KEY, REPLACE_KEY};
+use duemq_model::units::TopicId;
+use duemq_remoting::codes::{request, result};
+use duemq_remoting::needs::Need;
+use duemq_remoting::signature::{ACCESS_KEY, Signer};
+use duemq_remoting::{Frame, Refusal};
 
 pub use audit::Audit;
 pub use denials::Denials;
@@ -96,7 +98,7 @@ pub struct Acl {
 impl Acl {
     pub fn open(file: PathBuf, runtime: &Runtime, has_crashed: bool) -> anyhow::Result<Acl> {
         let name = file.display().to_string();
-        let parse = move |files: &[Vec<u8>]| Rules::parse(&files[0]).with_context(|| name.clone());
+        let parse = move |files: &[Vec<u8>]| parse_acl(&files[0]).with_context(|| name.clone());
         let (rules, changes) = reloaded::watch(("ACL", vec![file]), runtime, has_crashed, parse)?;
         let trusted = Account::almighty("a trusted address").into();
         Ok(Acl { rules, changes, local_secret: runtime.create_local_secret()?, trusted })

@@ -8,13 +8,13 @@ use std::ops::Bound;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use duemq::link::messages::Filter;
-use duemq::wire::Refusal;
-use duemq::wire::admin::SharedId;
-use duemq::wire::bodies::{ConsumerData, Manner, Subscription};
-use duemq::wire::codes::result;
-use duemq::wire::properties::{tag_hash, tags};
-use duemq::{limits, sql};
+use duemq_model::admin::SharedId;
+use duemq_model::link::Filter;
+use duemq_model::properties::{tag_hash, tags};
+use duemq_model::{limits, sql};
+use duemq_remoting::Refusal;
+use duemq_remoting::bodies::{ConsumeSettings, ConsumerData, Subscription};
+use duemq_remoting::codes::result;
 
 pub use twins::Route;
 
@@ -68,7 +68,7 @@ pub struct Member {
     heard: Instant,
     pub language: String,
     pub version: i32,
-    pub manner: Manner,
+    pub manner: ConsumeSettings,
     /// By topic.
     pub subscriptions: BTreeMap<String, Subscribed>,
 }

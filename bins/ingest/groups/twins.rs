@@ -6,8 +6,8 @@
 use std::net::{IpAddr, SocketAddr};
 use std::time::Instant;
 
-use duemq::wire::admin::SharedId;
-use duemq::wire::bodies::BROADCASTING;
+use duemq_model::admin::SharedId;
+use duemq_remoting::bodies::BROADCASTING;
 
 use super::Member;
 use crate::net::{ClientId, Connection};

@@ -11,14 +11,13 @@ use std::fmt;
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
-use duemq::limits;
-use duemq::link::messages::{Job, JobId, Outcome};
-use duemq::sorted::keys;
-use duemq::units::{KIB, Position};
-use duemq::wire::admin::Action;
-use duemq::wire::codes::result;
-use duemq::wire::recall::Handle;
-use duemq::wire::{Frame, Refusal};
+use duemq_model::admin::Action;
+use duemq_model::link::{Job, JobId, Outcome};
+use duemq_model::recall::RecallHandle;
+use duemq_model::units::{KIB, Position};
+use duemq_model::{keys, limits};
+use duemq_remoting::codes::result;
+use duemq_remoting::{Frame, Refusal};
 use rustc_hash::FxHashMap;
 
 pub use search::{Found, Scope, Sought};
@@ -94,7 +93,7 @@ impl Subject {
 
 pub enum Errand {
     Send(Frame<'static>, SocketAddr),
-    Recall(Handle),
+    Recall(RecallHandle),
     Act(Action),
 }
 

@@ -5,12 +5,12 @@
 
 use std::time::Duration;
 
-use duemq::index::Parked;
-use duemq::lane::Lane;
-use duemq::link::messages::{Job, TICKETS_PER_MATCH};
-use duemq::sorted::keys::Name;
-use duemq::state::State;
-use duemq::units::Position;
+use duemq_model::entry::Parked;
+use duemq_model::keys::KeyHash;
+use duemq_model::lane::Lane;
+use duemq_model::link::{Job, TICKETS_PER_MATCH};
+use duemq_model::state::State;
+use duemq_model::units::Position;
 use roaring::RoaringTreemap;
 
 /// About what a walk takes for each open ticket.
@@ -34,7 +34,7 @@ impl OpenTickets {
     }
 
     /// `None` when the walk is over.
-    pub fn job(&self, name: Name, sorted: Position) -> Option<Job> {
+    pub fn job(&self, name: KeyHash, sorted: Position) -> Option<Job> {
         let (lane, open) = self.0.last()?;
         let offsets = open.iter().take(TICKETS_PER_MATCH).collect();
         Some(Job::Match { name, lane: *lane, offsets, sorted })

@@ -5,14 +5,14 @@
 
 use std::time::Instant;
 
-use duemq::acl::Perm;
-use duemq::index::Parked;
-use duemq::limits;
-use duemq::link::messages::{Job, Resolved, TICKETS_PER_LOOK};
-use duemq::sorted::keys::Name;
-use duemq::state::Fate;
-use duemq::units::{Position, TopicId};
-use duemq::wire::names::group_of;
+use duemq_model::access::Perm;
+use duemq_model::entry::Parked;
+use duemq_model::keys::KeyHash;
+use duemq_model::limits;
+use duemq_model::link::{Job, Resolved, TICKETS_PER_LOOK};
+use duemq_model::names::group_of;
+use duemq_model::state::TicketState;
+use duemq_model::units::{Position, TopicId};
 
 use super::open_tickets::{FEW_RECORDS, OpenTickets};
 use crate::access::Grant;
@@ -20,7 +20,7 @@ use crate::store::Ledger;
 
 #[derive(Clone, Debug)]
 pub enum Sought {
-    Name(Name),
+    Name(KeyHash),
     Positions(Vec<Position>),
 }
 
@@ -170,13 +170,13 @@ impl Search {
     fn sort_all(&mut self, tickets: Vec<Parked>, ledger: &Ledger) {
         self.moved_before = ledger.recent.start();
         for parked in tickets {
-            if self.sort(parked, ledger) == Fate::Moved {
+            if self.sort(parked, ledger) == TicketState::Moved {
                 self.moved.push(parked.entry.position);
             }
         }
     }
 
-    fn sort(&mut self, parked: Parked, ledger: &Ledger) -> Fate {
+    fn sort(&mut self, parked: Parked, ledger: &Ledger) -> TicketState {
         let state = ledger.state();
         let topic = state.topics.get(parked.entry.queue.topic);
         let is_granted = |grant: &Grant, needed| {
@@ -190,19 +190,22 @@ impl Search {
             }
         };
         if !counts {
-            return Fate::Released;
+            return TicketState::Released;
         }
-        let latest =
-            if state.fate(parked.ticket) == Fate::Moved { ledger.recent.follow(parked) } else { parked };
+        let latest = if state.fate(parked.ticket) == TicketState::Moved {
+            ledger.recent.follow(parked)
+        } else {
+            parked
+        };
         let fate = match state.fate(latest.ticket) {
-            Fate::Pending if topic.is_none() => Fate::Cancelled,
+            TicketState::Pending if topic.is_none() => TicketState::Cancelled,
             fate => fate,
         };
         match fate {
-            Fate::Pending => self.found.pending.push(latest),
-            Fate::Cancelled => self.found.cancelled += 1,
-            Fate::Released => self.found.released += 1,
-            Fate::Moved => {}
+            TicketState::Pending => self.found.pending.push(latest),
+            TicketState::Cancelled => self.found.cancelled += 1,
+            TicketState::Released => self.found.released += 1,
+            TicketState::Moved => {}
         }
         fate
     }

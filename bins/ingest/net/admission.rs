@@ -3,8 +3,8 @@
 use std::io::{self, ErrorKind};
 use std::time::{Duration, Instant};
 
-use duemq::limits;
-use duemq::units::KIB;
+use duemq_model::limits;
+use duemq_model::units::KIB;
 use mio::{Interest, Registry};
 use nix::libc::linger;
 use nix::sys::resource::{Resource, getrlimit};

@@ -7,8 +7,8 @@ use std::time::Instant;
 
 use super::transport::Transport;
 use crate::access::Grant;
-use duemq::units::Position;
-use duemq::wire::frame::Encoding;
+use duemq_model::units::Position;
+use duemq_remoting::frame::Encoding;
 
 pub struct Connection {
     pub transport: Transport,

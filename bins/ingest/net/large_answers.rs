@@ -1,6 +1,6 @@
 //! Rations pulls with large answers, which take long to check and to copy, so that the others need not wait for them.
 
-use duemq::units::{KIB, MIB};
+use duemq_model::units::{KIB, MIB};
 
 use super::{ClientId, Clients};
 

@@ -11,11 +11,11 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use crossbeam::channel::Receiver;
-use duemq::config::Security;
-use duemq::process::Budget;
-use duemq::units::Position;
-use duemq::wire::Frame;
-use duemq::wire::frame::{Encoding, Fields, Kind, Outgoing};
+use duemq_host::config::Security;
+use duemq_host::process::Budget;
+use duemq_model::units::Position;
+use duemq_remoting::Frame;
+use duemq_remoting::frame::{Encoding, Fields, Kind, Outgoing};
 use mio::net::TcpListener;
 use mio::{Interest, Registry};
 use rustc_hash::{FxHashMap, FxHashSet};

@@ -4,8 +4,8 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use duemq::units::KIB;
-use duemq::wire::frame::TLS_HANDSHAKE;
+use duemq_model::units::KIB;
+use duemq_remoting::frame::TLS_HANDSHAKE;
 use mio::net::TcpStream;
 use rustls::{ServerConfig, ServerConnection};
 

@@ -1,8 +1,7 @@
 //! Takes turns with the delivery process.
 
-use duemq::link::Link;
-use duemq::link::messages::{Done, Job, JobId, LogEdge, Outcome, Work};
-use duemq::process::Role;
+use duemq_host::link::Link;
+use duemq_model::link::{Done, HighWatermark, Job, JobId, Outcome, Role, Work};
 
 use super::Seat;
 
@@ -28,7 +27,7 @@ impl Delivery {
     }
 
     /// Only while `takes_work`. With no jobs, it speaks only if delivery has something else to learn.
-    pub fn assign(&mut self, edge: LogEdge, jobs: Vec<(JobId, Job)>) {
+    pub fn assign(&mut self, edge: HighWatermark, jobs: Vec<(JobId, Job)>) {
         if !jobs.is_empty() || self.got_later || edge.generation != self.generation {
             self.seat.send(Work { edge, jobs, got_later: self.got_later });
             (self.is_busy, self.got_later, self.generation) = (true, false, edge.generation);

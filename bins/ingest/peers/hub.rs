@@ -7,9 +7,9 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use duemq::link::{Hello, Link, Message, SOCKET};
-use duemq::process::Runtime;
-use duemq::store::{Store, if_found};
+use duemq_host::link::{Hello, Link, Message, SOCKET};
+use duemq_host::process::Runtime;
+use duemq_store::{Store, if_found};
 use mio::unix::SourceFd;
 use mio::{Interest, Registry};
 

@@ -1,19 +1,18 @@
 //! Feeds the dispatcher, and knows how much of each queue and lane can be read.
 
-use duemq::index::IndexId;
-use duemq::link::Link;
-use duemq::link::messages::{Assignment, LogEdge, Progress, REPAIRS_PER_ASSIGNMENT};
-use duemq::process::Role;
-use duemq::state::State;
-use duemq::units::Position;
+use duemq_host::link::Link;
+use duemq_model::entry::IndexId;
+use duemq_model::link::{Assignment, HighWatermark, IndexProgress, REPAIRS_PER_ASSIGNMENT, Role};
+use duemq_model::state::State;
+use duemq_model::units::Position;
 use rustc_hash::FxHashMap;
 
 use super::Seat;
 
 pub struct Indexing {
-    pub seat: Seat<Assignment, Progress>,
+    pub seat: Seat<Assignment, IndexProgress>,
     dispatcher_is_busy: bool,
-    told: LogEdge,
+    told: HighWatermark,
     indexed: Position,
     ends: FxHashMap<IndexId, End>,
     /// The end of the log at start-up, until the dispatcher has got that far.
@@ -39,7 +38,7 @@ impl Indexing {
         Indexing {
             seat: Seat::new(Role::Dispatcher),
             dispatcher_is_busy: false,
-            told: LogEdge::default(),
+            told: HighWatermark::default(),
             indexed: Position::default(),
             ends: ends.map(|(index, at_start_up)| (index, End { at_start_up, reported: 0 })).collect(),
             catching_up_to: Some(committed),
@@ -47,9 +46,9 @@ impl Indexing {
         }
     }
 
-    pub fn connect(&mut self, link: Link<Assignment, Progress>) {
+    pub fn connect(&mut self, link: Link<Assignment, IndexProgress>) {
         self.seat.link = Some(link);
-        (self.dispatcher_is_busy, self.told) = (false, LogEdge::default());
+        (self.dispatcher_is_busy, self.told) = (false, HighWatermark::default());
         self.repairs.values_mut().for_each(|repair| repair.assigned = false);
     }
 
@@ -88,7 +87,7 @@ impl Indexing {
     /// Returns the indexes that have more to read. When the catching up ends, any other may have more too.
     pub fn receive(&mut self, hung_up: bool) -> Vec<IndexId> {
         let mut changed = Vec::new();
-        for Progress { indexed, ends, repaired } in self.seat.receive(hung_up) {
+        for IndexProgress { indexed, ends, repaired } in self.seat.receive(hung_up) {
             (self.dispatcher_is_busy, self.indexed) = (false, indexed);
             self.catching_up_to.take_if(|position| *position <= indexed);
             for (index, end) in ends {
@@ -101,7 +100,7 @@ impl Indexing {
         changed
     }
 
-    pub fn assign(&mut self, edge: LogEdge) {
+    pub fn assign(&mut self, edge: HighWatermark) {
         let idle = edge == self.told && self.indexed >= edge.committed && self.repairs.is_empty();
         if idle || self.dispatcher_is_busy || !self.seat.is_taken() {
             return;

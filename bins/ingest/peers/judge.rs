@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use duemq::index::{Entry, Parked};
-use duemq::log::{CloseReason, Record, Release};
-use duemq::state::{Brake, State, TopicConfig};
-use duemq::units::{Queue, Time};
+use duemq_model::entry::{Entry, Parked};
+use duemq_model::record::{CloseReason, Record, Release};
+use duemq_model::state::{Brake, State, TopicConfig};
+use duemq_model::units::{Queue, Time};
 
 #[derive(Debug, PartialEq)]
 pub enum Ruling {

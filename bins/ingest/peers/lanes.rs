@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use duemq::index::{IndexId, Parked};
-use duemq::lane::Lane;
-use duemq::link::Link;
-use duemq::link::messages::{FromScheduler, LogEdge, TICKETS_PER_OFFER, ToScheduler, View};
-use duemq::log::Record;
-use duemq::process::{Budget, Role};
-use duemq::state::{Brake, State, Sweep};
-use duemq::units::{Position, Time};
+use duemq_host::link::Link;
+use duemq_host::process::Budget;
+use duemq_model::entry::{IndexId, Parked};
+use duemq_model::lane::Lane;
+use duemq_model::link::{FromScheduler, HighWatermark, LaneView, Role, TICKETS_PER_OFFER, ToScheduler};
+use duemq_model::record::Record;
+use duemq_model::state::{Brake, State, Sweep};
+use duemq_model::units::{Position, Time};
 
 use super::judge::{Ruling, Throttle, judge};
 use super::{Indexing, Seat};
@@ -51,7 +51,7 @@ pub struct Scheduler {
     /// It has not answered a `Changed` yet.
     owes_answer: bool,
     /// The last that it was sent.
-    view: Option<View>,
+    view: Option<LaneView>,
     unindexed: VecDeque<(Position, usize)>,
     is_alone: bool,
     pub released: u64,
@@ -97,7 +97,7 @@ impl Lanes {
     }
 
     /// The timers' scheduler can open a sorted run only once it knows that the log reaches that far.
-    pub fn renew_view_of_timers(&mut self, edge: LogEdge) {
+    pub fn renew_view_of_timers(&mut self, edge: HighWatermark) {
         let Some(scheduler) = self.schedulers.get_mut(&Lane::TIMER) else { return };
         if scheduler.view.take_if(|view| view.edge != edge).is_some() {
             self.touch(Lane::TIMER);
@@ -138,7 +138,7 @@ impl Lanes {
     }
 
     /// Gives each waiting lane one turn. A lane that has to wait, for the disk, the dispatcher or a brake, stays in line.
-    pub fn serve(&mut self, ledger: &mut Ledger, indexing: &Indexing, clock: &Clock, edge: LogEdge) {
+    pub fn serve(&mut self, ledger: &mut Ledger, indexing: &Indexing, clock: &Clock, edge: HighWatermark) {
         self.throttles.deadline = None;
         let mut has_to_wait = |lane: Lane| {
             let Some(scheduler) = self.schedulers.get_mut(&lane) else { return false };
@@ -253,13 +253,18 @@ impl Scheduler {
     }
 }
 
-fn view_of(state: &State, lane: Lane, indexed_end: u64, boot_offset: i64, edge: LogEdge) -> View {
+fn view_of(state: &State, lane: Lane, indexed_end: u64, boot_offset: i64, edge: HighWatermark) -> LaneView {
     match lane {
         Lane::TIMER => {
             let indexed = state.span(IndexId::Lane(lane)).start..indexed_end;
-            View { boot_offset, runs: vec![indexed], sweeps: state.sweeps.clone(), edge }
+            LaneView { boot_offset, runs: vec![indexed], sweeps: state.sweeps.clone(), edge }
         }
-        _ => View { boot_offset, runs: visible_runs(state, lane, indexed_end), edge, ..View::default() },
+        _ => LaneView {
+            boot_offset,
+            runs: visible_runs(state, lane, indexed_end),
+            edge,
+            ..LaneView::default()
+        },
     }
 }
 
@@ -269,7 +274,7 @@ pub fn visible_runs(state: &State, lane: Lane, indexed_end: u64) -> Vec<Range<u6
 }
 
 /// A run that has only grown at its end cannot have anything due sooner. The timers can.
-fn differs(lane: Lane, new: &View, old: &View) -> bool {
+fn differs(lane: Lane, new: &LaneView, old: &LaneView) -> bool {
     new.boot_offset != old.boot_offset
         || new.edge.generation != old.edge.generation
         || (lane == Lane::TIMER && new.runs != old.runs)

@@ -10,8 +10,8 @@ mod simulation;
 
 use std::io;
 
-use duemq::link::{Link, Message};
-use duemq::process::Role;
+use duemq_host::link::{Link, Message};
+use duemq_model::link::Role;
 
 pub use delivery::Delivery;
 pub use hub::Hub;

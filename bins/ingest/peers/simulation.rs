@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use duemq::index::{Entry, Parked};
-use duemq::lane::{Lane, Ticket};
-use duemq::log::{CloseReason, Message, Placement, Record};
-use duemq::state::{Brake, Fate, State, TopicConfig};
-use duemq::units::{Position, Queue, Time, TopicId};
+use duemq_model::entry::{Entry, Parked};
+use duemq_model::lane::{Lane, Ticket};
+use duemq_model::record::{CloseReason, Message, Placement, Record};
+use duemq_model::state::{Brake, State, TicketState, TopicConfig};
+use duemq_model::units::{Position, Queue, Time, TopicId};
 
 use super::judge::{Ruling, judge};
 use super::lanes::visible_runs;
@@ -23,7 +23,7 @@ struct World {
     since_snapshot: Vec<Record<'static>>,
     /// Every ticket ever opened, as the index would give it.
     index: BTreeMap<Ticket, Entry>,
-    model: BTreeMap<Ticket, Fate>,
+    model: BTreeMap<Ticket, TicketState>,
     model_released: u64,
     model_paused: bool,
 }
@@ -32,7 +32,7 @@ impl World {
     fn append(&mut self, record: Record<'static>) {
         if let Some(Parked { ticket, entry }) = Parked::opened_by(&record, Position(1), 0) {
             assert!(self.index.insert(ticket, entry).is_none(), "a ticket was given out twice");
-            self.model.insert(ticket, Fate::Pending);
+            self.model.insert(ticket, TicketState::Pending);
         }
         self.state.apply(&record);
         self.since_snapshot.push(record);
@@ -55,19 +55,23 @@ impl World {
     }
 
     fn due(&self, lane: Lane) -> impl Iterator<Item = Ticket> {
-        let pending =
-            self.model.iter().filter(move |&(ticket, &fate)| ticket.lane == lane && fate == Fate::Pending);
+        let pending = self
+            .model
+            .iter()
+            .filter(move |&(ticket, &fate)| ticket.lane == lane && fate == TicketState::Pending);
         pending.map(|(&ticket, _)| ticket).filter(|ticket| self.index[ticket].time <= self.now)
     }
 
     fn offer(&mut self, ticket: Ticket) {
-        let is_due = self.model[&ticket] == Fate::Pending && self.index[&ticket].time <= self.now;
-        let any_held =
-            self.model.range(Ticket { lane: HELD, offset: 0 }..).any(|(_, &fate)| fate == Fate::Pending);
+        let is_due = self.model[&ticket] == TicketState::Pending && self.index[&ticket].time <= self.now;
+        let any_held = self
+            .model
+            .range(Ticket { lane: HELD, offset: 0 }..)
+            .any(|(_, &fate)| fate == TicketState::Pending);
         let expected = match ticket.lane {
             _ if !is_due => None,
-            HELD => (!self.model_paused).then_some(Fate::Released),
-            _ => Some(if self.model_paused || any_held { Fate::Moved } else { Fate::Released }),
+            HELD => (!self.model_paused).then_some(TicketState::Released),
+            _ => Some(if self.model_paused || any_held { TicketState::Moved } else { TicketState::Released }),
         };
         match (
             judge(&self.state, Parked { ticket, entry: self.index[&ticket] }, self.now, |_| true),
@@ -76,15 +80,15 @@ impl World {
             (Ruling::Close(record), Some(fate)) => {
                 match record {
                     Record::Release(release) => {
-                        assert_eq!((fate, release.offset), (Fate::Released, self.model_released))
+                        assert_eq!((fate, release.offset), (TicketState::Released, self.model_released))
                     }
                     _ => assert!(
                         matches!(record, Record::Move { to, .. } if to.ticket.lane == HELD)
-                            && fate == Fate::Moved
+                            && fate == TicketState::Moved
                     ),
                 }
                 self.model.insert(ticket, fate);
-                self.model_released += u64::from(fate == Fate::Released);
+                self.model_released += u64::from(fate == TicketState::Released);
                 self.append(record);
             }
             (ruling, _) => {
@@ -95,7 +99,7 @@ impl World {
 
     fn cancel(&mut self, ticket: Ticket) {
         if self.state.is_open(ticket) {
-            self.model.insert(ticket, Fate::Cancelled);
+            self.model.insert(ticket, TicketState::Cancelled);
             self.append(Record::Close { ticket, time: self.now, reason: CloseReason::Cancelled });
         }
     }

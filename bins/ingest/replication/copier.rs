@@ -6,16 +6,17 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use duemq::config::Config;
-use duemq::index::Checkpoint;
-use duemq::link::messages::Shipment;
-use duemq::log::{Log, Tail};
-use duemq::replication::line::{Greeting, Introduction, Line, Load, Parcel};
-use duemq::replication::{Alignment, Holding};
-use duemq::state::State;
-use duemq::store::Store;
-use duemq::units::{Position, Time};
-use duemq::wire::dialer::{Dialer, resolve};
+use duemq_client::dialer::Dialer;
+use duemq_host::clock::wall_time;
+use duemq_host::config::Config;
+use duemq_host::replication::connection::{Chunk, Greeting, Introduction, Load, ReplicationConnection};
+use duemq_host::stream::resolve;
+use duemq_model::link::Shipment;
+use duemq_model::replication::{Alignment, FollowerLog};
+use duemq_model::units::{Position, Time};
+use duemq_store::Store;
+use duemq_store::index::Checkpoint;
+use duemq_store::log::{Log, Tail, latest_snapshot};
 
 use super::Membership;
 use super::elector::lock;
@@ -80,7 +81,7 @@ impl Copier {
             .filter(|_| config.store.identity().exists() || !progress.membership.is_partial)
         {
             let log = Log::open(&store, Position(u64::MAX))?;
-            let (snapshot, state) = State::latest_snapshot(&log)
+            let (snapshot, state) = latest_snapshot(&log)
                 .context("the log has no undamaged snapshot: remove the store, to copy it anew")?;
             (progress.epoch, progress.end) =
                 (state.lineage.epoch(), Tail::survey(&mut { log }, snapshot, &|| {})?.end());
@@ -161,7 +162,7 @@ impl Copier {
             member,
             is_grouped: self.config.replication.etcd.is_some(),
         };
-        let mut line = Line::new(stream)?;
+        let mut line = ReplicationConnection::new(stream)?;
         let greeting = line.introduce(&self.config.replication, &introduction)?;
 
         let _files = lock(&self.files);
@@ -180,7 +181,7 @@ impl Copier {
         let mut progress = self.progress();
         (progress.epoch, progress.alignments) = (epoch, progress.alignments + 1);
         drop(progress);
-        let asked = Time::now();
+        let asked = wall_time();
         line.send(&end, &[])?;
         self.copy(copy, &mut line, asked)
     }
@@ -201,8 +202,11 @@ impl Copier {
             "{root} holds another store than the leader's; decide which of the two to keep, as a follower starts with an empty directory"
         );
         let recovered = recover(&store, &|| {})?;
-        let holding =
-            Holding { terms: &recovered.state.lineage.terms, end: recovered.end, synced: recovered.synced };
+        let holding = FollowerLog {
+            terms: &recovered.state.lineage.terms,
+            end: recovered.end,
+            synced: recovered.synced,
+        };
         let (end, is_forced) = match holding.align(terms, *written) {
             Alignment::Keep { end, is_forced } => (end, is_forced),
             Alignment::Replace => return self.discard(&store),
@@ -259,11 +263,11 @@ impl Copier {
         bail!("it starts from nothing")
     }
 
-    fn copy(&self, mut copy: Copy, line: &mut Line, mut asked: Time) -> Result<Infallible> {
+    fn copy(&self, mut copy: Copy, line: &mut ReplicationConnection, mut asked: Time) -> Result<Infallible> {
         let (mut time, mut noted_lead) = (LeadersTime::default(), None);
         loop {
-            let parcel: Parcel = line.receive()?;
-            let lead = time.measure(asked, parcel.heard, parcel.sent, Time::now());
+            let parcel: Chunk = line.receive()?;
+            let lead = time.measure(asked, parcel.heard, parcel.sent, wall_time());
             let end = match &parcel.load {
                 Load::More => copy.append(line, &parcel)?,
                 Load::Full { base, seal } => copy.begin(*base, seal, line, &parcel)?,
@@ -291,7 +295,7 @@ impl Copier {
                 noted_lead = Some(lead);
                 self.change_membership(|membership| membership.clock_lead = lead)?;
             }
-            asked = Time::now();
+            asked = wall_time();
             line.send(&end, &[])?;
         }
     }

@@ -7,10 +7,15 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use crossbeam::channel::{Receiver, Sender, bounded};
-use duemq::config::{Config, Etcd};
-use duemq::process::{Counter, Counters};
-use duemq::replication::{FORCE_LAPSES, Group, Member, Members, Presence, Registry, Routes, Seen};
-use duemq::units::{Time, micros_since_boot};
+use duemq_host::clock::monotonic;
+use duemq_host::config::{Config, Etcd};
+use duemq_host::process::CounterFile;
+use duemq_host::replication::Registry;
+use duemq_model::metrics::Counter;
+use duemq_model::replication::{
+    FORCE_LAPSES, GroupView, Presence, Replica, ReplicaGroup, ReplicaSet, Routes,
+};
+use duemq_model::units::Time;
 use mio::Waker;
 
 const LOOK: Duration = Duration::from_millis(100);
@@ -29,15 +34,15 @@ pub struct Board {
     pub may_found: bool,
     /// When an operator last ordered it to lead.
     pub forced: Option<Instant>,
-    pub proposal: Option<(i64, Members)>,
+    pub proposal: Option<(i64, ReplicaSet)>,
     pub routes: Option<Arc<Routes>>,
     is_leaving: bool,
 
     /// The rest is the thread's to write.
-    pub groups: Arc<BTreeMap<String, Seen>>,
-    pub won: Option<(Group, i64)>,
+    pub groups: Arc<BTreeMap<String, GroupView>>,
+    pub won: Option<(ReplicaGroup, i64)>,
     /// The leader whose place it has taken.
-    pub replaced: Option<Member>,
+    pub replaced: Option<Replica>,
     pub trouble: Option<String>,
 }
 
@@ -52,10 +57,10 @@ impl Elector {
     pub fn start(
         config: &Config,
         etcd: &Etcd,
-        member: Member,
+        member: Replica,
         (last_epoch, has_store): (u32, bool),
         may_found: bool,
-        counters: Counters,
+        counters: CounterFile,
         waker: Arc<Waker>,
     ) -> Result<Elector> {
         let board = Arc::new(Mutex::new(Board {
@@ -116,7 +121,7 @@ struct Agent {
     registry: Registry,
     name: String,
     board: Arc<Mutex<Board>>,
-    counters: Counters,
+    counters: CounterFile,
     waker: Arc<Waker>,
     first_look: Option<Instant>,
     /// Once it has been elected.
@@ -153,7 +158,7 @@ impl Agent {
         let age = |counter| {
             Some(self.counters.get(counter))
                 .filter(|&since| since > 0)
-                .map(|since| Time(micros_since_boot()).since(Time(since as i64)))
+                .map(|since| Time(monotonic().0).since(Time(since as i64)))
         };
         age(Counter::LastBeat) > Some(LONGEST_ROUND) || age(Counter::SyncingSince) > Some(LONGEST_SYNC)
     }
@@ -173,30 +178,30 @@ impl Agent {
         }
     }
 
-    fn stand(&mut self, seen: &Seen, &Presence { member, has_store, .. }: &Presence) -> Result<bool> {
+    fn stand(&mut self, seen: &GroupView, &Presence { member, has_store, .. }: &Presence) -> Result<bool> {
         let (is_first_look, waited) =
             (self.first_look.is_none(), self.first_look.get_or_insert_with(Instant::now).elapsed());
         let Board { last_epoch, may_found, forced, .. } = *lock(&self.board);
         let is_forced = forced.is_some_and(|ordered| ordered.elapsed() < FORCE_LAPSES);
         let (claim, revision) = match &seen.group {
-            None if is_forced => (Some(Group::imposed(member, last_epoch)), 0),
+            None if is_forced => (Some(ReplicaGroup::imposed(member, last_epoch)), 0),
             None if !may_found && has_store => bail!(
                 "etcd has no record of the group; run `duemq promote --force` on the broker that led last"
             ),
             None => {
                 let goes_first =
                     has_store || (waited >= COURTESY && !seen.present.values().any(|other| other.has_store));
-                (goes_first.then(|| Group::imposed(member, last_epoch)), 0)
+                (goes_first.then(|| ReplicaGroup::imposed(member, last_epoch)), 0)
             }
             Some((group, revision)) if is_forced => {
-                (Some(Group::imposed(member, group.epoch.max(last_epoch))), *revision)
+                (Some(ReplicaGroup::imposed(member, group.epoch.max(last_epoch))), *revision)
             }
             Some((group, _)) if group.epoch < last_epoch => bail!(
                 "etcd's record of the group is older than this store; run `duemq promote --force` on the broker that led last"
             ),
             Some((group, revision)) if group.leader == member => {
                 // An ingest that has just ended may end again, so another goes first.
-                let is_fit = |other: &&Member| {
+                let is_fit = |other: &&Replica| {
                     is_first_look
                         && **other != member
                         && seen.presence(other).is_some_and(|presence| presence.lag_bytes == 0)
@@ -227,7 +232,7 @@ impl Agent {
         Ok(true)
     }
 
-    fn lead(&mut self, seen: &Seen, member: Member, epoch: u32) -> Result<bool> {
+    fn lead(&mut self, seen: &GroupView, member: Replica, epoch: u32) -> Result<bool> {
         let (group, revision) = seen.group.as_ref().context(
             "etcd has no record of the group; restart this broker, and run `duemq promote --force`",
         )?;
@@ -244,7 +249,7 @@ impl Agent {
             (board.proposal.clone().filter(|(basis, _)| basis == revision), board.routes.clone());
         drop(board);
         if let Some((_, in_sync)) = proposal {
-            self.registry.swap(&self.name, *revision, &Group { in_sync, ..group.clone() })?;
+            self.registry.swap(&self.name, *revision, &ReplicaGroup { in_sync, ..group.clone() })?;
         } else if let Some(routes) = routes {
             if self.registry.publish_routes(&self.name, *revision, &routes)? {
                 lock(&self.board).routes.take_if(|latest| Arc::ptr_eq(latest, &routes));

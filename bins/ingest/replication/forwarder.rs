@@ -8,14 +8,15 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use duemq::config::{Config, TlsMode};
-use duemq::limits;
-use duemq::replication::line::proof;
-use duemq::wire::client::Client;
-use duemq::wire::codes::{request, result};
-use duemq::wire::dialer::{Dialer, Stream};
-use duemq::wire::frame::{Kind, Outgoing};
-use duemq::wire::{Frame, Refusal};
+use duemq_client::Client;
+use duemq_client::dialer::Dialer;
+use duemq_host::config::{Config, TlsMode};
+use duemq_host::replication::connection::proof;
+use duemq_host::stream::Stream;
+use duemq_model::limits;
+use duemq_remoting::codes::{request, result};
+use duemq_remoting::frame::{Kind, Outgoing};
+use duemq_remoting::{Frame, Refusal};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use super::elector::{Board, lock};

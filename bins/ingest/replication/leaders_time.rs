@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use duemq::units::Time;
+use duemq_model::units::Time;
 
 /// Clocks drift, so a measurement loses a microsecond of its accuracy in this many.
 const AGEING: i64 = 5000;

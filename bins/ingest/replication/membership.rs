@@ -4,8 +4,8 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use duemq::replication::Member;
-use duemq::store::{Layout, side_file, sync_directory};
+use duemq_model::replication::Replica;
+use duemq_store::{Layout, side_file, sync_directory};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -44,7 +44,7 @@ impl Membership {
             .with_context(|| format!("cannot write {}", path.display()))
     }
 
-    pub fn member(&self, address: SocketAddr) -> Member {
-        Member { address, id: self.id }
+    pub fn member(&self, address: SocketAddr) -> Replica {
+        Replica { address, id: self.id }
     }
 }

@@ -9,9 +9,9 @@ mod replicas;
 mod standby;
 
 use anyhow::Result;
-use duemq::config::Config;
-use duemq::replication::{Group, Term};
-use duemq::store::{if_found, sync_directory};
+use duemq_host::config::Config;
+use duemq_model::replication::{ReplicaGroup, Term};
+use duemq_store::{if_found, sync_directory};
 
 pub use elector::Elector;
 pub use forwarder::CLIENT_ADDRESS;
@@ -28,7 +28,7 @@ const GAP_AFTER_FORCE: u64 = 1 << 40;
 pub struct Mandate {
     pub membership: Membership,
     /// With the group's record and its revision.
-    pub election: Option<(Elector, Group, i64)>,
+    pub election: Option<(Elector, ReplicaGroup, i64)>,
 }
 
 impl Mandate {

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use duemq::config::Config;
-use duemq::link::messages::{FromShipper, SHIPMENTS_PER_RECEIPT, Shipment};
-use duemq::link::{Link, MOST_AT_ONCE};
-use duemq::process::Role;
-use duemq::replication::{FollowerStanding, Lineage, Member, Members, Quorum, Routes, Seen, Standing};
-use duemq::store::Layout;
-use duemq::units::{MIB, Position};
+use duemq_host::config::Config;
+use duemq_host::link::{Link, MOST_AT_ONCE};
+use duemq_model::link::{FromShipper, Role, SHIPMENTS_PER_RECEIPT, Shipment};
+use duemq_model::replication::{
+    EpochHistory, FollowerStatus, GroupView, Quorum, Replica, ReplicaSet, ReplicaStatus, Routes,
+};
+use duemq_model::units::{MIB, Position};
+use duemq_store::Layout;
 
 use super::{Elector, Mandate, Membership};
 use crate::peers::Seat;
@@ -37,10 +38,10 @@ pub struct Replicas {
     shipper: Seat<Shipment, FromShipper>,
     told: Shipment,
     unread: usize,
-    followers: BTreeMap<Member, Follower>,
+    followers: BTreeMap<Replica, Follower>,
     group: Option<(Elector, Quorum)>,
     /// The cluster, as etcd last showed it.
-    pub groups: Arc<BTreeMap<String, Seen>>,
+    pub groups: Arc<BTreeMap<String, GroupView>>,
     /// An operator wants another to lead, or only the others can.
     pub is_handing_over: bool,
     membership: Membership,
@@ -62,7 +63,7 @@ impl Replicas {
         Mandate { mut membership, election }: Mandate,
         config: &Config,
         address: SocketAddr,
-        lineage: &Lineage,
+        lineage: &EpochHistory,
     ) -> Result<Replicas> {
         membership.is_alone |= std::mem::take(&mut membership.has_followed) && election.is_none();
         membership.has_been_grouped |= election.is_some();
@@ -158,11 +159,11 @@ impl Replicas {
         }
     }
 
-    fn is_live(&self, member: &Member) -> bool {
+    fn is_live(&self, member: &Replica) -> bool {
         self.followers.get(member).is_some_and(|follower| follower.heard.elapsed() < self.patience)
     }
 
-    fn nearly_there(&self) -> impl Iterator<Item = (&Member, &Follower)> {
+    fn nearly_there(&self) -> impl Iterator<Item = (&Replica, &Follower)> {
         self.followers
             .iter()
             .filter(|(member, follower)| self.is_live(member) && follower.lag <= NEARLY_THERE)
@@ -207,7 +208,7 @@ impl Replicas {
         let mut board = elector.board();
         self.groups = board.groups.clone();
         let seen = self.groups.get(&self.name);
-        if let Some(seen @ Seen { group: Some((group, revision)), .. }) = seen
+        if let Some(seen @ GroupView { group: Some((group, revision)), .. }) = seen
             && group.epoch == self.epoch
         {
             let before = quorum.in_sync().clone();
@@ -230,8 +231,8 @@ impl Replicas {
         if std::mem::replace(&mut board.proposal, proposal) != board.proposal {
             elector.nudge();
         }
-        let awaited: Members = quorum.awaited().copied().collect();
-        let is_gone = |member: &Member, follower: &mut Follower| {
+        let awaited: ReplicaSet = quorum.awaited().copied().collect();
+        let is_gone = |member: &Replica, follower: &mut Follower| {
             follower.heard.elapsed() >= FORGOTTEN_AFTER && !awaited.contains(member)
         };
         self.followers.extract_if(.., is_gone).for_each(|(member, _)| quorum.forget(&member));
@@ -253,7 +254,7 @@ impl Replicas {
     }
 
     /// It has lost followers that etcd still hears. One that never had them stays, or the group would elect without end.
-    fn is_in_the_way(&self, quorum: &Quorum, seen: &Seen) -> bool {
+    fn is_in_the_way(&self, quorum: &Quorum, seen: &GroupView) -> bool {
         let others = quorum.in_sync().iter().filter(|member| member.address != self.address);
         self.short.as_ref().is_some_and(|(since, _)| since.elapsed() >= LONGEST_STALL)
             && quorum.reach() > Position::default()
@@ -277,12 +278,12 @@ impl Replicas {
         }
     }
 
-    pub fn standing(&self) -> Standing {
+    pub fn standing(&self) -> ReplicaStatus {
         // Of those that an address has had, the latest member counts.
         let mut members: Vec<_> = self.followers.iter().collect();
         members.sort_by_key(|(member, follower)| (member.address, std::cmp::Reverse(follower.heard)));
         members.dedup_by_key(|(member, _)| member.address);
-        let followers = members.into_iter().map(|(member, follower)| FollowerStanding {
+        let followers = members.into_iter().map(|(member, follower)| FollowerStatus {
             address: member.address,
             is_connected: self.is_live(member),
             is_in_sync: match &self.group {
@@ -300,7 +301,7 @@ impl Replicas {
             board.trouble.clone()
         });
         let leader = Some(self.address.to_string());
-        Standing {
+        ReplicaStatus {
             is_leader: true,
             epoch: self.epoch,
             leader,

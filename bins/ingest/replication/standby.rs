@@ -9,16 +9,17 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use duemq::config::{Config, DirtyBudget};
-use duemq::lane::Lane;
-use duemq::link::STAND_BY;
-use duemq::link::messages::LogEdge;
-use duemq::log::Log;
-use duemq::process::{Counter, Pulse, Role, Runtime};
-use duemq::replication::{Group, Presence, Standing};
-use duemq::state::State;
-use duemq::store::side_file;
-use duemq::units::Position;
+use duemq_host::config::{Config, DirtyBudget};
+use duemq_host::link::STAND_BY;
+use duemq_host::process::{Runtime, Watchdog};
+use duemq_model::lane::Lane;
+use duemq_model::link::{HighWatermark, Role};
+use duemq_model::metrics::Counter;
+use duemq_model::replication::{Presence, ReplicaGroup, ReplicaStatus};
+use duemq_model::state::State;
+use duemq_model::units::Position;
+use duemq_store::log::Log;
+use duemq_store::side_file;
 use indicatif::HumanBytes;
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Waker};
@@ -41,7 +42,7 @@ pub struct Standby<'a> {
     pub config: &'a Config,
     pub address: SocketAddr,
     pub runtime: &'a Runtime,
-    pub pulse: &'a Pulse,
+    pub pulse: &'a Watchdog,
     pub poll: &'a mut Poll,
     pub waker: &'a Arc<Waker>,
     pub signals: &'a mut Signals,
@@ -65,7 +66,7 @@ struct Follower<'a> {
     horizon: Position,
     snapshot: Position,
     sweep: Option<JoinHandle<()>>,
-    standing: Option<Standing>,
+    standing: Option<ReplicaStatus>,
     ticked: Instant,
     reported: Instant,
     complaints: Complaints,
@@ -147,7 +148,6 @@ impl Follower<'_> {
                 Interest::READABLE,
             )?;
         }
-        runtime.create_tallies()?;
         if runtime.lanes().is_empty() {
             runtime.publish_lanes(&Vec::from_iter(std::collections::BTreeSet::from_iter(
                 config.levels.lanes().chain([Lane::TIMER]),
@@ -194,7 +194,7 @@ impl Follower<'_> {
     }
 
     /// Finds out whom to follow. It gives something once that is nobody.
-    fn heed_orders(&mut self) -> Result<Option<Option<(Group, i64)>>> {
+    fn heed_orders(&mut self) -> Result<Option<Option<(ReplicaGroup, i64)>>> {
         let (config, mut progress) = (self.host.config, self.copier.progress());
         let is_whole = progress.store.is_some() && !progress.membership.is_partial;
         let is_promoted = is_whole && std::fs::remove_file(self.host.runtime.promotion()).is_ok();
@@ -253,7 +253,7 @@ impl Follower<'_> {
         for listener in self.host.listeners {
             while let Ok((socket, from)) = listener.accept() {
                 if let Err(error) = self.forwarder.admit(socket, from) {
-                    self.host.pulse.counters.add(Counter::DroppedConnections, 1);
+                    self.host.pulse.metrics.add(Counter::DroppedConnections, 1);
                     self.complaints.warn(
                         "connections that were closed",
                         format_args!("closed the connection from {from}: {error}"),
@@ -291,9 +291,9 @@ impl Follower<'_> {
         }
         let committed = progress.end.min(progress.leader.floor);
         if progress.leader.is_committed {
-            self.indexing.assign(LogEdge { committed, generation: progress.alignments + self.sweeps });
+            self.indexing.assign(HighWatermark { committed, generation: progress.alignments + self.sweeps });
         }
-        let counters = &self.host.pulse.counters;
+        let counters = &self.host.pulse.metrics;
         counters
             .set(Counter::Committed, if progress.leader.is_committed { committed } else { progress.end }.0);
         counters.set(Counter::Indexed, self.indexing.indexed().0);
@@ -330,14 +330,14 @@ impl Follower<'_> {
         self.host.pulse.beat();
         let progress = self.copier.progress();
         let member = progress.membership.member(self.host.address);
-        let mut standing = Standing {
+        let mut standing = ReplicaStatus {
             epoch: progress.epoch,
             leader: self.host.config.replication.replica_of.clone(),
             is_whole: progress.store.is_some() && !progress.membership.is_partial,
             is_in_sync: progress.trouble.is_none() && progress.lag == 0,
             lag_bytes: progress.lag,
             trouble: progress.trouble.clone(),
-            ..Standing::default()
+            ..ReplicaStatus::default()
         };
         drop(progress);
         if let Some(board) = self.elector.as_ref().map(Elector::board) {
@@ -352,7 +352,7 @@ impl Follower<'_> {
             self.reported = Instant::now();
             log::info!("catching up, with {} to go", HumanBytes(standing.lag_bytes));
         }
-        if self.ticked.elapsed() >= Pulse::INTERVAL {
+        if self.ticked.elapsed() >= Watchdog::INTERVAL {
             self.ticked = Instant::now();
             self.complaints.tick();
         }

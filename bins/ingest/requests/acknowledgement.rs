@@ -1,11 +1,11 @@
 //! The answer to a send that succeeded, and what it has to wait for.
 
-use duemq::config::Flush;
-use duemq::units::Position;
-use duemq::wire::message::OffsetId;
-use duemq::wire::names::group_of;
-use duemq::wire::properties::{self, UNIQUE_KEY};
-use duemq::wire::recall::Handle;
+use duemq_host::config::Flush;
+use duemq_model::names::group_of;
+use duemq_model::offset_id::OffsetId;
+use duemq_model::properties::{self, UNIQUE_KEY};
+use duemq_model::recall::RecallHandle;
+use duemq_model::units::Position;
 
 use super::Handled;
 use super::send::Send;
@@ -32,7 +32,7 @@ impl Broker {
         }
         if !caller.wants_answer {
             // Its client will not repeat it, so it counts as answered before it is even written.
-            self.resends.publish_answered(self.ledger.committed(), &self.pulse.counters);
+            self.resends.publish_answered(self.ledger.committed(), &self.pulse.metrics);
             return Ok(());
         }
         let (send, first) = (&messages[0], receipts[0]);
@@ -53,7 +53,7 @@ impl Broker {
         let can_recall =
             send.version >= FIRST_VERSION_THAT_RECALLS && is_delayed && group_of(send.topic).is_none();
         let handle = first.due.filter(|_| can_recall).map(|due| {
-            let handle = Handle {
+            let handle = RecallHandle {
                 topic: send.topic,
                 broker: &self.identity.name,
                 due_millis: due.millis(),

@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use duemq::index::IndexId;
-use duemq::lane::Lane;
-use duemq::link::messages::{ENTRIES_PER_JOB, Job};
-use duemq::process::Counter;
-use duemq::store::FORMAT;
-use duemq::units::Time;
-use duemq::wire::Refusal;
-use duemq::wire::admin::{ClockAccepted, LaneReport, Level, Levels, TopicBrake};
-use duemq::wire::codes::result;
+use duemq_model::admin::{ClockAccepted, LaneReport, Level, Levels, TopicBrake};
+use duemq_model::entry::IndexId;
+use duemq_model::lane::Lane;
+use duemq_model::link::{ENTRIES_PER_JOB, Job};
+use duemq_model::metrics::Counter;
+use duemq_model::segment::FORMAT;
+use duemq_model::units::Time;
+use duemq_remoting::Refusal;
+use duemq_remoting::codes::result;
 
 use super::Handled;
 use crate::broker::Broker;
@@ -75,7 +75,7 @@ impl Broker {
             topics_being_deleted: state.deleted_topics.values().cloned().collect(),
             table: table.to_string(),
             unaccepted_table: self.unaccepted_table().map(ToString::to_string),
-            clamped: self.pulse.counters.get(Counter::Clamped),
+            clamped: self.pulse.metrics.get(Counter::Clamped),
             clock_held_back_ms: self.clock.held_back().as_millis() as i64,
         };
         let _ = self.succeed_with_json(caller, &levels);

@@ -1,11 +1,11 @@
 //! A send of several messages, cancels among them. All take effect, in order and in one step, or none does.
 
-use duemq::limits;
-use duemq::wire::Refusal;
-use duemq::wire::batch::{self, BatchEntry};
-use duemq::wire::codes::result;
-use duemq::wire::names::group_of;
-use duemq::wire::properties::{self, KEYS};
+use duemq_model::limits;
+use duemq_model::names::group_of;
+use duemq_model::properties::{self, KEYS};
+use duemq_remoting::Refusal;
+use duemq_remoting::batch::{self, BatchEntry};
+use duemq_remoting::codes::result;
 use rustc_hash::FxHashMap;
 
 use super::send::Send;

@@ -1,12 +1,12 @@
 //! Pausing, resuming and throttling.
 
-use duemq::lane::Lane;
-use duemq::limits;
-use duemq::log::Record;
-use duemq::state::Brake;
-use duemq::wire::admin::{BrakeSet, SetBrake};
-use duemq::wire::codes::result;
-use duemq::wire::{Frame, Refusal};
+use duemq_model::admin::{BrakeSet, SetBrake};
+use duemq_model::lane::Lane;
+use duemq_model::limits;
+use duemq_model::record::Record;
+use duemq_model::state::Brake;
+use duemq_remoting::codes::result;
+use duemq_remoting::{Frame, Refusal};
 
 use super::Handled;
 use crate::broker::Broker;

@@ -3,14 +3,15 @@
 use std::ops::ControlFlow;
 use std::time::Instant;
 
-use duemq::acl::Perm;
-use duemq::limits;
-use duemq::process::{Budget, Counter};
-use duemq::wire::admin::SharedId;
-use duemq::wire::bodies::{ConsumerData, GO, Heartbeat, Members, Subscription};
-use duemq::wire::codes::{request, result};
-use duemq::wire::names::check_name;
-use duemq::wire::{Frame, RETRY_PREFIX, Refusal};
+use duemq_host::process::Budget;
+use duemq_model::access::Perm;
+use duemq_model::admin::SharedId;
+use duemq_model::limits;
+use duemq_model::metrics::Counter;
+use duemq_model::names::{RETRY_PREFIX, check_name};
+use duemq_remoting::bodies::{ConsumerData, GO, Heartbeat, Members, Subscription};
+use duemq_remoting::codes::{request, result};
+use duemq_remoting::{Frame, Refusal};
 use serde::Deserialize;
 
 use super::Handled;
@@ -145,7 +146,7 @@ impl Broker {
     }
 
     fn count_shared_ids(&self) {
-        self.pulse.counters.set(Counter::SharedClientIds, self.groups.shared_id_count() as u64);
+        self.pulse.metrics.set(Counter::SharedClientIds, self.groups.shared_id_count() as u64);
     }
 
     pub(super) fn check_filter(&mut self, caller: Caller, frame: &Frame) -> Handled {
@@ -196,7 +197,7 @@ impl Broker {
     /// Removes the waiting requests and the members of closed connections. Says whether there is more to do at once.
     pub fn forget_departed(&mut self) -> bool {
         for (peer, cause) in std::mem::take(&mut self.clients.dropped) {
-            self.pulse.counters.add(Counter::DroppedConnections, 1);
+            self.pulse.metrics.add(Counter::DroppedConnections, 1);
             self.complaints
                 .warn("dropped connections", format_args!("closed the connection from {peer}: {cause}"));
         }

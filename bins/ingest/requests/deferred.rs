@@ -4,12 +4,12 @@ use std::iter::from_fn;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use duemq::index::IndexId;
-use duemq::limits;
-use duemq::link::messages::{BYTES_PER_WORK, JOBS_PER_WORK, Job, JobId, Outcome};
-use duemq::units::Position;
-use duemq::wire::Refusal;
-use duemq::wire::codes::{request, result};
+use duemq_model::entry::IndexId;
+use duemq_model::limits;
+use duemq_model::link::{BYTES_PER_WORK, JOBS_PER_WORK, Job, JobId, Outcome};
+use duemq_model::units::Position;
+use duemq_remoting::Refusal;
+use duemq_remoting::codes::{request, result};
 use rustc_hash::FxHashSet;
 
 use super::Handled;

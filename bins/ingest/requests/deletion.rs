@@ -3,15 +3,15 @@
 
 use std::time::Instant;
 
-use duemq::index::IndexId;
-use duemq::link::messages::Outcome;
-use duemq::log::{CloseReason, Record};
-use duemq::process::Budget;
-use duemq::units::TopicId;
-use duemq::wire::admin::Source;
-use duemq::wire::codes::{request, result};
-use duemq::wire::names::check_topic_name;
-use duemq::wire::{Frame, Refusal};
+use duemq_host::process::Budget;
+use duemq_model::admin::LaneRange;
+use duemq_model::entry::IndexId;
+use duemq_model::link::Outcome;
+use duemq_model::names::check_topic_name;
+use duemq_model::record::{CloseReason, Record};
+use duemq_model::units::TopicId;
+use duemq_remoting::codes::{request, result};
+use duemq_remoting::{Frame, Refusal};
 
 use super::Handled;
 use super::deferred::PATIENCE;
@@ -25,7 +25,7 @@ pub struct Emptying {
     /// The first of the open transactions that are still to be searched.
     transactions_from: Option<u64>,
     /// The stretches of the other lanes that are still to be searched.
-    sources: Vec<Source>,
+    sources: Vec<LaneRange>,
     cancelled: u64,
     /// A job has been out since then.
     asked: Option<Instant>,

@@ -5,15 +5,16 @@ use std::net::SocketAddr;
 use std::ops::Bound;
 use std::rc::Rc;
 
-use duemq::index::IndexId;
-use duemq::limits;
-use duemq::link::messages::Filter;
-use duemq::state::TopicConfig;
-use duemq::units::Queue;
-use duemq::wire::admin::{GroupReport, QueueLag};
-use duemq::wire::codes::result;
-use duemq::wire::properties::{tag_hash, tags};
-use duemq::wire::{DEAD_LETTER_PREFIX, Frame, Refusal};
+use duemq_model::admin::{GroupReport, QueueLag};
+use duemq_model::entry::IndexId;
+use duemq_model::limits;
+use duemq_model::link::Filter;
+use duemq_model::names::DEAD_LETTER_PREFIX;
+use duemq_model::properties::{tag_hash, tags};
+use duemq_model::state::TopicConfig;
+use duemq_model::units::Queue;
+use duemq_remoting::codes::result;
+use duemq_remoting::{Frame, Refusal};
 use serde::Serialize;
 use serde_json::json;
 

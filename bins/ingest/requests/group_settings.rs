@@ -2,13 +2,13 @@
 
 use std::ops::Bound;
 
-use duemq::limits;
-use duemq::log::Record;
-use duemq::state::{GroupConfig, TopicConfig};
-use duemq::wire::bodies::GroupSettings;
-use duemq::wire::codes::result;
-use duemq::wire::names::check_name;
-use duemq::wire::{Frame, RETRY_PREFIX, Refusal, TOOLS_GROUP};
+use duemq_model::limits;
+use duemq_model::names::{RETRY_PREFIX, TOOLS_GROUP, check_name};
+use duemq_model::record::Record;
+use duemq_model::state::{GroupConfig, TopicConfig};
+use duemq_remoting::bodies::GroupSettings;
+use duemq_remoting::codes::result;
+use duemq_remoting::{Frame, Refusal};
 
 use super::Handled;
 use crate::broker::Broker;

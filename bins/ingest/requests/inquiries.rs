@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 use crossbeam::channel::{Receiver, Sender, unbounded};
-use duemq::limits;
-use duemq::process::{Runtime, SUPERVISOR};
-use duemq::wire::codes::{request, result};
-use duemq::wire::{Frame, Refusal};
+use duemq_host::process::{Runtime, SUPERVISOR};
+use duemq_model::limits;
+use duemq_remoting::codes::{request, result};
+use duemq_remoting::{Frame, Refusal};
 
 use super::Handled;
 use crate::broker::Broker;

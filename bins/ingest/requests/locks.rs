@@ -4,13 +4,13 @@ use std::ops::ControlFlow;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use duemq::acl::Perm;
-use duemq::limits;
-use duemq::units::Queue;
-use duemq::wire::bodies::{Locking, NamedQueue};
-use duemq::wire::codes::{request, result};
-use duemq::wire::names::check_name;
-use duemq::wire::{Frame, Refusal};
+use duemq_model::access::Perm;
+use duemq_model::limits;
+use duemq_model::names::check_name;
+use duemq_model::units::Queue;
+use duemq_remoting::bodies::{Locking, NamedQueue};
+use duemq_remoting::codes::{request, result};
+use duemq_remoting::{Frame, Refusal};
 
 use super::Handled;
 use crate::broker::Broker;

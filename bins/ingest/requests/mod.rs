@@ -37,13 +37,13 @@ mod topics;
 mod transaction_checks;
 mod transactions;
 
-use duemq::acl::{Need, need_of};
-use duemq::limits;
-use duemq::log::Record;
+use duemq_model::limits;
+use duemq_model::record::Record;
+use duemq_remoting::codes::{request, result};
+use duemq_remoting::frame::Fields;
+use duemq_remoting::needs::{Need, need_of};
+use duemq_remoting::{Frame, Refusal};
 
-use duemq::wire::codes::{request, result};
-use duemq::wire::frame::Fields;
-use duemq::wire::{Frame, Refusal};
 use serde::Serialize;
 
 pub use deletion::Emptying;

@@ -2,15 +2,15 @@
 
 use std::collections::HashMap;
 
-use duemq::index::{IndexId, Parked};
-use duemq::lane::Lane;
-use duemq::limits;
-use duemq::log::{CloseReason, Message, Placement, Record};
-use duemq::units::Queue;
-use duemq::wire::codes::{message_flag, result};
-use duemq::wire::moving::{Foreign, ITEMS_PER_IMPORT, Import, Item, POSITIONS_PER_CLAIM, Place, SetClaim};
-use duemq::wire::properties::{self, TAGS};
-use duemq::wire::{Frame, Refusal};
+use duemq_model::entry::{IndexId, Parked};
+use duemq_model::lane::Lane;
+use duemq_model::limits;
+use duemq_model::migration::{Foreign, ITEMS_PER_IMPORT, Import, Item, POSITIONS_PER_CLAIM, Place, SetClaim};
+use duemq_model::properties::{self, TAGS};
+use duemq_model::record::{CloseReason, Message, Placement, Record};
+use duemq_model::units::Queue;
+use duemq_remoting::codes::{message_flag, result};
+use duemq_remoting::{Frame, Refusal};
 
 use super::Handled;
 use super::timing::illegal;

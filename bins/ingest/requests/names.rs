@@ -3,14 +3,13 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use duemq::replication::Seen;
-use duemq::state::{PERM_INHERIT, PERM_READ, PERM_WRITE, TopicConfig};
-use duemq::units::TopicId;
-use duemq::wire::bodies::QueueData;
-use duemq::wire::codes::result;
-use duemq::wire::message::Identity;
-use duemq::wire::names::{check_topic_name, group_of};
-use duemq::wire::{Frame, RETRY_PREFIX, SCHEDULE_TOPIC, TEMPLATE_TOPIC};
+use duemq_model::identity::BrokerIdentity;
+use duemq_model::names::{RETRY_PREFIX, SCHEDULE_TOPIC, TEMPLATE_TOPIC, check_topic_name, group_of};
+use duemq_model::replication::{GroupView, QueueData};
+use duemq_model::state::{PERM_INHERIT, PERM_READ, PERM_WRITE, TopicConfig};
+use duemq_model::units::TopicId;
+use duemq_remoting::Frame;
+use duemq_remoting::codes::result;
 
 use super::Handled;
 use crate::broker::Broker;
@@ -36,7 +35,7 @@ impl Broker {
         self.answer_for_names(caller, route.as_bytes())
     }
 
-    fn other_groups(&self) -> Arc<BTreeMap<String, Seen>> {
+    fn other_groups(&self) -> Arc<BTreeMap<String, GroupView>> {
         self.replicas.as_ref().map(|replicas| replicas.groups.clone()).unwrap_or_default()
     }
 
@@ -78,7 +77,7 @@ impl Broker {
     /// All that stock name servers and etcd are told.
     pub fn publish_routes(&mut self) {
         if self.wants_routes() {
-            let Identity { name, cluster, .. } = &self.identity;
+            let BrokerIdentity { name, cluster, .. } = &self.identity;
             let replies = format!("{cluster}_REPLY_TOPIC");
             let topics = &self.ledger.state().topics;
             let stored = topics.iter().map(|topic| self.within_broker_permission(topic.config.clone()));
@@ -142,7 +141,7 @@ impl Broker {
     }
 
     pub(super) fn topic_list(&mut self, caller: Caller) -> Handled {
-        let (groups, Identity { name, cluster, .. }) = (self.other_groups(), &self.identity);
+        let (groups, BrokerIdentity { name, cluster, .. }) = (self.other_groups(), &self.identity);
         let others =
             groups.iter().filter(|(other, _)| *other != name).flat_map(|(_, seen)| seen.routes.keys());
         let others = others.filter(|topic| {

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
-use duemq::limits;
-use duemq::log::Record;
-use duemq::units::{Queue, Time};
-use duemq::wire::bodies::{FROM_FIRST, FROM_TIME, GO, PULLING, is_cpp};
-use duemq::wire::codes::{request, result};
-use duemq::wire::frame::Kind;
-use duemq::wire::names::check_name;
-use duemq::wire::{Frame, RETRY_PREFIX, Refusal};
+use duemq_model::limits;
+use duemq_model::names::{RETRY_PREFIX, check_name};
+use duemq_model::record::Record;
+use duemq_model::units::{Queue, Time};
+use duemq_remoting::bodies::{FROM_FIRST, FROM_TIME, GO, PULLING, is_cpp};
+use duemq_remoting::codes::{request, result};
+use duemq_remoting::frame::Kind;
+use duemq_remoting::{Frame, Refusal};
 
 use super::Handled;
 use crate::broker::Broker;

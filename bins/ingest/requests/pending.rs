@@ -1,13 +1,12 @@
 //! Listing what is pending. The broker gives each stretch of a lane a page at a time, and the client merges them.
 
-use duemq::acl::Perm;
-use duemq::index::{IndexId, Parked};
-use duemq::lane::Lane;
-use duemq::link::messages::{Job, Outcome};
-
-use duemq::units::{Time, TopicId};
-use duemq::wire::Frame;
-use duemq::wire::admin::{Pending, Scan, Scanned, Source, Sources};
+use duemq_model::access::Perm;
+use duemq_model::admin::{LaneRange, LaneRanges, Pending, Scan, Scanned};
+use duemq_model::entry::{IndexId, Parked};
+use duemq_model::lane::Lane;
+use duemq_model::link::{Job, Outcome};
+use duemq_model::units::{Time, TopicId};
+use duemq_remoting::Frame;
 
 use super::Handled;
 use super::tickets::few;
@@ -17,10 +16,10 @@ use crate::waiting::Ask;
 
 impl Broker {
     pub(super) fn list_sources(&mut self, caller: Caller) -> Handled {
-        self.succeed_with_json(caller, &Sources { sources: self.sources() })
+        self.succeed_with_json(caller, &LaneRanges { sources: self.sources() })
     }
 
-    pub(super) fn sources(&self) -> Vec<Source> {
+    pub(super) fn sources(&self) -> Vec<LaneRange> {
         let runs = self
             .ledger
             .state()
@@ -28,7 +27,7 @@ impl Broker {
             .iter()
             .filter(|&(&lane, _)| lane != Lane::HALF)
             .flat_map(|(&lane, state)| state.runs().map(move |run| (lane, run)));
-        runs.map(|(lane, run)| Source { lane, start: run.start, end: run.end, from: (0, 0) }).collect()
+        runs.map(|(lane, run)| LaneRange { lane, start: run.start, end: run.end, from: (0, 0) }).collect()
     }
 
     pub(super) fn scan(&mut self, caller: Caller, frame: &Frame) -> Handled {
@@ -41,8 +40,8 @@ impl Broker {
     }
 
     /// `None` if nothing in it is open.
-    pub(super) fn scan_job(&self, source: &Source, topic: Option<TopicId>) -> Option<Job> {
-        let (state, Source { lane, from, .. }) = (self.ledger.state(), *source);
+    pub(super) fn scan_job(&self, source: &LaneRange, topic: Option<TopicId>) -> Option<Job> {
+        let (state, LaneRange { lane, from, .. }) = (self.ledger.state(), *source);
         let open = state.lanes.get(&lane)?;
         let first = open.first_open_from(source.start).filter(|&first| first < source.end)?;
         let offsets = if lane == Lane::TIMER {
@@ -56,7 +55,7 @@ impl Broker {
     pub(super) fn answer_scan(
         &mut self,
         caller: Caller,
-        source: Source,
+        source: LaneRange,
         found: &[Parked],
         last: Option<Parked>,
     ) {

@@ -2,15 +2,16 @@
 
 use std::time::{Duration, Instant};
 
-use duemq::index::IndexId;
-use duemq::limits;
-use duemq::link::messages::Filter;
-use duemq::state::PERM_READ;
-use duemq::units::Position;
-use duemq::wire::bodies::BROADCASTING;
-use duemq::wire::codes::{pull_flag, request, result};
-use duemq::wire::message::Deliverable;
-use duemq::wire::{Frame, Refusal};
+use duemq_model::deliverable::Deliverable;
+use duemq_model::entry::IndexId;
+use duemq_model::limits;
+use duemq_model::link::Filter;
+use duemq_model::state::PERM_READ;
+use duemq_model::units::Position;
+use duemq_remoting::bodies::BROADCASTING;
+use duemq_remoting::codes::{pull_flag, request, result};
+use duemq_remoting::message::ConsumerForm;
+use duemq_remoting::{Frame, Refusal};
 
 use super::Handled;
 use super::offsets::Mover;

@@ -1,12 +1,13 @@
 //! Looking messages up by position, id or key.
 
-use duemq::acl::Perm;
-use duemq::limits;
-use duemq::link::messages::{Among, Job, Query};
-use duemq::units::{Position, Time};
-use duemq::wire::codes::result;
-use duemq::wire::message::Deliverable;
-use duemq::wire::{Frame, Refusal};
+use duemq_model::access::Perm;
+use duemq_model::deliverable::Deliverable;
+use duemq_model::limits;
+use duemq_model::link::{Among, Job, Query};
+use duemq_model::units::{Position, Time};
+use duemq_remoting::codes::result;
+use duemq_remoting::message::ConsumerForm;
+use duemq_remoting::{Frame, Refusal};
 
 use super::Handled;
 use crate::access::Grant;

@@ -4,13 +4,13 @@ use std::collections::VecDeque;
 use std::io::ErrorKind;
 use std::time::{Duration, Instant};
 
-use duemq::config::TlsMode;
-use duemq::limits;
-use duemq::units::KIB;
-use duemq::wire::bodies::is_cpp;
-use duemq::wire::codes::{request, result};
-use duemq::wire::frame::{Extent, Kind};
-use duemq::wire::{Frame, Malformed, Refusal, properties};
+use duemq_host::config::TlsMode;
+use duemq_model::units::KIB;
+use duemq_model::{limits, properties};
+use duemq_remoting::bodies::is_cpp;
+use duemq_remoting::codes::{request, result};
+use duemq_remoting::frame::{Extent, Kind};
+use duemq_remoting::{Frame, Malformed, Refusal};
 use rustc_hash::FxHashSet;
 
 use super::is_send;

@@ -2,14 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use duemq::limits;
-use duemq::link::messages::Filter;
-use duemq::log::Record;
-use duemq::state::{Passage, Stint, Stints};
-use duemq::units::Queue;
-use duemq::wire::bodies::{BROADCASTING, PULLING};
-use duemq::wire::inquiry::{AskReadership, Faction, GROUPS_PER_ANSWER, Puller, Readership, Selection};
-use duemq::wire::{Frame, TOOLS_GROUP};
+use duemq_model::diagnostics::{
+    GROUPS_PER_ANSWER, GroupDiagnostics, GroupDiagnosticsRequest, Puller, Selection, SubscriptionVariant,
+};
+use duemq_model::limits;
+use duemq_model::link::Filter;
+use duemq_model::names::TOOLS_GROUP;
+use duemq_model::record::Record;
+use duemq_model::state::{AdvanceReason, OffsetHistoryEntry, QueueHistory};
+use duemq_model::units::Queue;
+use duemq_remoting::Frame;
+use duemq_remoting::bodies::{BROADCASTING, PULLING};
 
 use super::Handled;
 use super::offsets::Mover;
@@ -38,7 +41,7 @@ impl Broker {
     /// Until its first heartbeat, a client has only an address.
     fn client_name(&self, group: &str, client: ClientId) -> String {
         match self.groups.on_connection(group, client).next() {
-            Some((name, _)) => name[..name.floor_char_boundary(Stint::LONGEST_CLIENT)].into(),
+            Some((name, _)) => name[..name.floor_char_boundary(OffsetHistoryEntry::LONGEST_CLIENT)].into(),
             None => self.clients.peer(client).map_or_else(String::new, |peer| peer.ip().to_string()),
         }
     }
@@ -51,7 +54,7 @@ impl Broker {
         if offset <= from && matches!(mover, Mover::Client(_)) {
             return;
         }
-        let stint = |offsets, passage, client, Selection { expression: filter, is_sql }| Stint {
+        let stint = |offsets, passage, client, Selection { expression: filter, is_sql }| OffsetHistoryEntry {
             offsets,
             passage,
             began: self.clock.now(),
@@ -63,7 +66,7 @@ impl Broker {
         match mover {
             Mover::Reset => stints.push(stint(
                 from.min(offset)..offset,
-                Passage::Reset,
+                AdvanceReason::Reset,
                 String::new(),
                 Selection::default(),
             )),
@@ -71,17 +74,25 @@ impl Broker {
                 let name = self.client_name(group, client);
                 let first_pull = pulls.map_or(offset, |pulls| pulls.first.clamp(oldest.min(offset), offset));
                 // After a reset, a Java consumer commits its old offset and then the new one, and reads nothing between.
-                let skipped_to = state.stints(group, queue).map_or(0, Stints::skipped_to).min(first_pull);
+                let skipped_to =
+                    state.stints(group, queue).map_or(0, QueueHistory::skipped_to).min(first_pull);
                 let start = committed.map_or(first_pull, |committed| committed.max(skipped_to));
                 if committed.is_none() && start > from {
-                    stints.push(stint(from..start, Passage::StartedPast, name.clone(), Selection::default()));
+                    stints.push(stint(
+                        from..start,
+                        AdvanceReason::StartedPast,
+                        name.clone(),
+                        Selection::default(),
+                    ));
                 }
                 let member = self.groups.on_connection(group, client).next().map(|(_, member)| member);
                 let selection = pulls
                     .filter(|pulls| pulls.client == client)
                     .and_then(|pulls| pulls.selection.clone())
-                    .or_else(|| selection_of(member?, self.topic_name(queue), Stint::LONGEST_FILTER));
-                let read = stint(start..u64::MAX, Passage::Read, name, selection.unwrap_or_default());
+                    .or_else(|| {
+                        selection_of(member?, self.topic_name(queue), OffsetHistoryEntry::LONGEST_FILTER)
+                    });
+                let read = stint(start..u64::MAX, AdvanceReason::Read, name, selection.unwrap_or_default());
                 let goes_on = state.stint(group, queue, start).is_some_and(|old| {
                     (old.offsets.end, &old.client, &old.filter) == (u64::MAX, &read.client, &read.filter)
                 });
@@ -89,13 +100,13 @@ impl Broker {
             }
         }
         for stint in stints {
-            self.ledger.append(&Record::Stint { group, queue, stint });
+            self.ledger.append(&Record::OffsetHistoryEntry { group, queue, stint });
         }
     }
 
     pub(super) fn report_readership(&mut self, caller: Caller, frame: &Frame) -> Handled {
         self.log_offsets();
-        let AskReadership { queue, group } = frame.json_body()?;
+        let GroupDiagnosticsRequest { queue, group } = frame.json_body()?;
         let groups: BTreeSet<_> = match group {
             Some(group) => [group].into(),
             None => {
@@ -118,8 +129,9 @@ impl Broker {
         self.succeed_with_json(caller, &readers)
     }
 
-    fn readership(&self, group: String, queue: Queue) -> Readership {
-        let (topic, mut factions) = (self.topic_name(queue), Vec::<(Option<&Filter>, Faction)>::new());
+    fn readership(&self, group: String, queue: Queue) -> GroupDiagnostics {
+        let (topic, mut factions) =
+            (self.topic_name(queue), Vec::<(Option<&Filter>, SubscriptionVariant)>::new());
         for (name, member) in self.groups.members(&group) {
             let filter =
                 member.subscriptions.get(topic).and_then(|subscribed| subscribed.filter.as_ref().ok());
@@ -127,12 +139,12 @@ impl Broker {
                 faction.clients.extend((faction.clients.len() < CLIENTS_PER_FACTION).then(|| name.clone()));
             } else if factions.len() < FACTIONS_PER_GROUP {
                 let subscription = selection_of(member, topic, limits::SQL_FILTER);
-                factions.push((filter, Faction { subscription, clients: vec![name.clone()] }));
+                factions.push((filter, SubscriptionVariant { subscription, clients: vec![name.clone()] }));
             }
         }
         let pulls =
             self.progress.get(&group, queue).filter(|pulls| self.clients.peer(pulls.client).is_some());
-        Readership {
+        GroupDiagnostics {
             broadcasts: self
                 .groups
                 .members(&group)

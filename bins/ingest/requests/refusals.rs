@@ -2,14 +2,14 @@
 
 use std::collections::VecDeque;
 
-use duemq::process::{Counter, Tally};
-use duemq::sorted::keys::{self, Name};
-use duemq::store::Secret;
-use duemq::units::TopicId;
-use duemq::wire::codes::{request, result};
-use duemq::wire::inquiry::{REFUSED_SENDS_KEPT, RefusedSend, Sought};
-use duemq::wire::properties::{self, CANCEL_KEY, KEYS, REPLACE_KEY, UNIQUE_KEY};
-use duemq::wire::{Frame, Refusal, batch};
+use duemq_model::diagnostics::{REFUSED_SENDS_KEPT, RefusedSend, Sought};
+use duemq_model::keys::{self, KeyHash};
+use duemq_model::metrics::Counter;
+use duemq_model::properties::{self, CANCEL_KEY, KEYS, REPLACE_KEY, UNIQUE_KEY};
+use duemq_model::segment::StoreSecret;
+use duemq_model::units::TopicId;
+use duemq_remoting::codes::{request, result};
+use duemq_remoting::{Frame, Refusal, batch};
 
 use super::send::Send;
 use super::send_back::must_not_be_refused;
@@ -25,7 +25,7 @@ const SENDS_PER_ANSWER: usize = 8;
 
 /// Oldest first. A restart forgets them.
 #[derive(Default)]
-pub struct RefusedSends(VecDeque<(RefusedSend, Vec<Name>)>);
+pub struct RefusedSends(VecDeque<(RefusedSend, Vec<KeyHash>)>);
 
 impl Broker {
     /// Also logs it: a one-way request has no other trace, and many programs ignore the answer.
@@ -35,10 +35,10 @@ impl Broker {
         let kind = if is_send(code) { "refused sends" } else { "refused requests" };
         self.complaints.warn(kind, format_args!("refused request {code} from {from}: {refusal}"));
         if is_send(code) {
-            self.pulse.counters.add(Counter::RefusedSends, 1);
-            self.ledger.tallies.iter().for_each(|tallies| tallies.add(cause_of(refusal)));
+            self.pulse.metrics.add(Counter::RefusedSends, 1);
+            self.ledger.tallies.iter().for_each(|tallies| tallies.add(cause_of(refusal), 1));
         }
-        self.pulse.counters.add(Counter::Denied, is_denial(refusal).into());
+        self.pulse.metrics.add(Counter::Denied, is_denial(refusal).into());
         self.answer_negative(caller, refusal.code, &refusal.cause);
     }
 
@@ -82,29 +82,29 @@ impl Broker {
     }
 }
 
-fn cause_of(refusal: &Refusal) -> Tally {
+fn cause_of(refusal: &Refusal) -> Counter {
     match refusal.code {
-        result::UNAVAILABLE if refusal.cause.starts_with(super::replicas::WAITS) => Tally::RefusedOther,
-        result::UNAVAILABLE => Tally::RefusedDiskFull,
-        result::ILLEGAL_MESSAGE => Tally::RefusedBadMessage,
-        result::NO_PERMISSION => Tally::RefusedNoPermission,
-        result::NO_SUCH_TOPIC => Tally::RefusedNoTopic,
-        result::BUSY | result::BROKER_FULL => Tally::RefusedBusy,
-        _ => Tally::RefusedOther,
+        result::UNAVAILABLE if refusal.cause.starts_with(super::replicas::WAITS) => Counter::RefusedOther,
+        result::UNAVAILABLE => Counter::RefusedDiskFull,
+        result::ILLEGAL_MESSAGE => Counter::RefusedBadMessage,
+        result::NO_PERMISSION => Counter::RefusedNoPermission,
+        result::NO_SUCH_TOPIC => Counter::RefusedNoTopic,
+        result::BUSY | result::BROKER_FULL => Counter::RefusedBusy,
+        _ => Counter::RefusedOther,
     }
 }
 
 /// People type an id in either case.
-fn name_of_id(secret: Secret, id: &str) -> Name {
+fn name_of_id(secret: StoreSecret, id: &str) -> KeyHash {
     keys::of_id(secret, &id.to_uppercase())
 }
 
 /// Its topic may not exist, and so has no id.
-fn name_of_key(secret: Secret, key: &str) -> Name {
+fn name_of_key(secret: StoreSecret, key: &str) -> KeyHash {
     keys::of_key(secret, TopicId::default(), key)
 }
 
-fn names_of(secret: Secret, send: &Send) -> Vec<Name> {
+fn names_of(secret: StoreSecret, send: &Send) -> Vec<KeyHash> {
     let entries = batch::entries(if send.is_batch { send.body } else { &[] }).flatten().take(NAMES_KEPT);
     let mut names = Vec::new();
     for (property, value) in

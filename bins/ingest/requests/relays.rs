@@ -3,15 +3,16 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use duemq::acl::Perm;
-use duemq::limits;
-use duemq::link::messages::Job;
-use duemq::units::Position;
-use duemq::wire::codes::{request, result};
-use duemq::wire::frame::Fields;
-use duemq::wire::message::OffsetId;
-use duemq::wire::properties::{self, REPLY_TIME, REPLY_TO};
-use duemq::wire::{Frame, Refusal, TEMPLATE_TOPIC};
+use duemq_model::access::Perm;
+use duemq_model::limits;
+use duemq_model::link::Job;
+use duemq_model::names::TEMPLATE_TOPIC;
+use duemq_model::offset_id::OffsetId;
+use duemq_model::properties::{self, REPLY_TIME, REPLY_TO};
+use duemq_model::units::Position;
+use duemq_remoting::codes::{request, result};
+use duemq_remoting::frame::Fields;
+use duemq_remoting::{Frame, Refusal};
 
 use super::Handled;
 use super::send::Send;

@@ -1,13 +1,13 @@
 //! Sends that take pending messages away: cancel messages, RocketMQ's cancel markers and replacements.
 
-use duemq::index::Parked;
-use duemq::limits;
-use duemq::log::CloseReason;
-use duemq::units::{Position, Queue, Time};
-use duemq::wire::Refusal;
-use duemq::wire::admin::Verdict;
-use duemq::wire::codes::result;
-use duemq::wire::properties::{self, KEYS, REPLACE_KEY, UNIQUE_KEY};
+use duemq_model::admin::Verdict;
+use duemq_model::entry::Parked;
+use duemq_model::limits;
+use duemq_model::properties::{self, KEYS, REPLACE_KEY, UNIQUE_KEY};
+use duemq_model::record::CloseReason;
+use duemq_model::units::{Position, Queue, Time};
+use duemq_remoting::Refusal;
+use duemq_remoting::codes::result;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::send::Send;

@@ -1,12 +1,12 @@
 //! What having followers changes for a leader's requests.
 
 use anyhow::Result;
-use duemq::link::messages::Shipment;
-use duemq::replication::line::is_proof;
-use duemq::units::{MIB, Position};
-use duemq::wire::codes::{request, result};
-use duemq::wire::message::OffsetId;
-use duemq::wire::{Frame, Refusal};
+use duemq_host::replication::connection::is_proof;
+use duemq_model::link::Shipment;
+use duemq_model::offset_id::OffsetId;
+use duemq_model::units::{MIB, Position};
+use duemq_remoting::codes::{request, result};
+use duemq_remoting::{Frame, Refusal};
 
 use super::Handled;
 use crate::broker::Broker;

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use duemq::index::IndexId;
-use duemq::link::messages::{Job, Outcome};
-use duemq::log::Record;
-use duemq::state::TopicConfig;
-use duemq::units::{Queue, Time};
-use duemq::wire::bodies::{PULLING, queue_table};
-use duemq::wire::codes::{request, result};
-use duemq::wire::{Frame, Refusal};
+use duemq_model::entry::IndexId;
+use duemq_model::link::{Job, Outcome};
+use duemq_model::record::Record;
+use duemq_model::state::TopicConfig;
+use duemq_model::units::{Queue, Time};
+use duemq_remoting::bodies::{PULLING, queue_table};
+use duemq_remoting::codes::{request, result};
+use duemq_remoting::{Frame, Refusal};
 use serde_json::json;
 
 use super::Handled;

@@ -1,15 +1,16 @@
 //! Retries and dead letters. Each is a copy, so what is dead never comes alive by itself.
 
-use duemq::index::IndexId;
-use duemq::link::messages::Job;
-use duemq::log::{Message, Record};
-use duemq::units::{Position, Queue};
-use duemq::wire::admin::RemoveDeadLetters;
-use duemq::wire::codes::result;
-use duemq::wire::message::{Deliverable, OffsetId};
-use duemq::wire::names::group_of;
-use duemq::wire::properties::{self, CANCEL_KEY, DELAY, ORIGINAL_ID, REPLACE_KEY, RETRY_TOPIC, TRANSACTION};
-use duemq::wire::{DEAD_LETTER_PREFIX, Frame, RETRY_PREFIX, Refusal};
+use duemq_model::admin::RemoveDeadLetters;
+use duemq_model::deliverable::Deliverable;
+use duemq_model::entry::IndexId;
+use duemq_model::link::Job;
+use duemq_model::names::{DEAD_LETTER_PREFIX, RETRY_PREFIX, group_of};
+use duemq_model::offset_id::OffsetId;
+use duemq_model::properties::{self, CANCEL_KEY, DELAY, ORIGINAL_ID, REPLACE_KEY, RETRY_TOPIC, TRANSACTION};
+use duemq_model::record::{Message, Record};
+use duemq_model::units::{Position, Queue};
+use duemq_remoting::codes::result;
+use duemq_remoting::{Frame, Refusal};
 
 use super::Handled;
 use super::tickets::few;
@@ -97,7 +98,7 @@ impl Broker {
     }
 
     fn strike(&mut self, queue: Queue, offset: u64) {
-        self.ledger.append(&Record::Strike { queue, offset });
+        self.ledger.append(&Record::Tombstone { queue, offset });
         let span = self.ledger.state().topics.span(queue);
         let start = self.ledger.state().unstruck(queue, span.clone()).start;
         if start > span.start {

@@ -1,10 +1,10 @@
 //! The level table as a schema: a level's number keeps its meaning unless somebody says that the change is meant.
 
-use duemq::levels::LevelTable;
-use duemq::state::LevelChange;
-use duemq::units::Time;
-use duemq::wire::Refusal;
-use duemq::wire::codes::result;
+use duemq_model::levels::LevelTable;
+use duemq_model::state::LevelChange;
+use duemq_model::units::Time;
+use duemq_remoting::Refusal;
+use duemq_remoting::codes::result;
 
 use crate::broker::Broker;
 

@@ -3,18 +3,17 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use duemq::config::Overflow;
-use duemq::index::Parked;
-use duemq::lane::{Lane, Ticket};
-use duemq::limits;
-use duemq::log::{Message, Placement, Record};
-use duemq::process::Counter;
-use duemq::state::PERM_WRITE;
-use duemq::units::{Position, Queue, Time, TopicId};
-use duemq::wire::codes::{message_flag, request, result};
-use duemq::wire::names::{check_topic_name, group_of};
-use duemq::wire::properties;
-use duemq::wire::{DEAD_LETTER_PREFIX, Field, Frame, RETRY_PREFIX, Refusal};
+use duemq_host::config::Overflow;
+use duemq_model::entry::Parked;
+use duemq_model::lane::{Lane, Ticket};
+use duemq_model::metrics::Counter;
+use duemq_model::names::{DEAD_LETTER_PREFIX, RETRY_PREFIX, check_topic_name, group_of};
+use duemq_model::record::{Message, Placement, Record};
+use duemq_model::state::PERM_WRITE;
+use duemq_model::units::{Position, Queue, Time, TopicId};
+use duemq_model::{limits, properties};
+use duemq_remoting::codes::{message_flag, request, result};
+use duemq_remoting::{Field, Frame, Refusal};
 use smallvec::SmallVec;
 
 use super::Handled;
@@ -158,7 +157,7 @@ impl Broker {
             && targets.is_empty()
             && let Some(receipts) = self.first_results(messages)
         {
-            self.pulse.counters.add(Counter::Resends, 1);
+            self.pulse.metrics.add(Counter::Resends, 1);
             return self.acknowledge(caller, messages, &receipts);
         }
         // Cancels need no queue, and go on where sends are refused.
@@ -303,7 +302,7 @@ impl Broker {
             && level > highest.0.into()
             && group_of(send.topic).is_none()
         {
-            self.pulse.counters.add(Counter::Clamped, 1);
+            self.pulse.metrics.add(Counter::Clamped, 1);
             let Send { born_host, topic, .. } = send;
             self.complaints.warn(
                 "clamped levels",

@@ -3,16 +3,17 @@
 //! Some clients forget the message whatever becomes of this request. So it is carried out whenever
 //! the broker can keep the message at all, and waits only briefly for another process.
 
-use duemq::acl::Perm;
-use duemq::limits;
-use duemq::link::messages::Job;
-use duemq::log::{Log, Record};
-use duemq::sys::page_cache;
-use duemq::units::Position;
-use duemq::wire::codes::{request, result};
-use duemq::wire::message::Deliverable;
-use duemq::wire::names::check_name;
-use duemq::wire::{DEAD_LETTER_PREFIX, Frame, RETRY_PREFIX, Refusal};
+use duemq_model::access::Perm;
+use duemq_model::deliverable::Deliverable;
+use duemq_model::limits;
+use duemq_model::link::Job;
+use duemq_model::names::{DEAD_LETTER_PREFIX, RETRY_PREFIX, check_name};
+use duemq_model::record::Record;
+use duemq_model::units::Position;
+use duemq_remoting::codes::{request, result};
+use duemq_remoting::{Frame, Refusal};
+use duemq_store::log::Log;
+use duemq_store::sys::page_cache;
 use rustc_hash::FxHashSet;
 
 use super::Handled;

@@ -1,17 +1,17 @@
 //! Reading the settings of a running broker, and changing those that can be. A change is kept in the log.
 
-use duemq::config::{Config, Flush, Source, live};
-use duemq::log::Record;
-use duemq::state::{Setting, State};
-use duemq::wire::codes::result;
-use duemq::wire::{Frame, Refusal};
+use duemq_host::config::{Config, ConfigSource, Flush, live};
+use duemq_model::record::Record;
+use duemq_model::state::{Setting, State};
+use duemq_remoting::codes::result;
+use duemq_remoting::{Frame, Refusal};
 
 use super::Handled;
 use crate::broker::Broker;
 use crate::net::Caller;
 
 /// The file with the changes that were made to a running broker, apart from those that an edit has overtaken.
-pub fn at_start(source: &Source, state: &mut State) -> anyhow::Result<Config> {
+pub fn at_start(source: &ConfigSource, state: &mut State) -> anyhow::Result<Config> {
     state.settings.retain(|key, Setting { value, in_file }| {
         let holds = source.value(key) == *in_file;
         if holds {

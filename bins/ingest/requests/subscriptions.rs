@@ -4,12 +4,13 @@
 //! tag themselves, and can be given everything meanwhile. The Go client up to 2.1.1 does not, and its requests
 //! look like those of later versions. No client filters by SQL92.
 
-use duemq::limits;
-use duemq::link::messages::Filter;
-use duemq::log::Record;
-use duemq::wire::bodies::{ConsumerData, GO};
-use duemq::wire::codes::result;
-use duemq::wire::{Frame, RETRY_PREFIX, Refusal};
+use duemq_model::limits;
+use duemq_model::link::Filter;
+use duemq_model::names::RETRY_PREFIX;
+use duemq_model::record::Record;
+use duemq_remoting::bodies::{ConsumerData, GO};
+use duemq_remoting::codes::result;
+use duemq_remoting::{Frame, Refusal};
 
 use crate::broker::Broker;
 use crate::groups::{Member, SQL};

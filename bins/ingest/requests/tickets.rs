@@ -1,16 +1,16 @@
 //! Cancelling and rescheduling.
 
-use duemq::acl::Perm;
-use duemq::index::Parked;
-use duemq::lane::Lane;
-use duemq::log::{CloseReason, Record};
-use duemq::sorted::keys;
-use duemq::units::{Position, Time, TopicId};
-use duemq::wire::admin::{Act, Acted, Action, POSITIONS_PER_REQUEST, Target, Verdict, When};
-use duemq::wire::codes::{request, result};
-use duemq::wire::properties::{self, UNIQUE_KEY};
-use duemq::wire::recall::Handle;
-use duemq::wire::{Frame, Refusal};
+use duemq_model::access::Perm;
+use duemq_model::admin::{Act, Acted, Action, POSITIONS_PER_REQUEST, Target, Verdict, When};
+use duemq_model::entry::Parked;
+use duemq_model::keys;
+use duemq_model::lane::Lane;
+use duemq_model::properties::{self, UNIQUE_KEY};
+use duemq_model::recall::RecallHandle;
+use duemq_model::record::{CloseReason, Record};
+use duemq_model::units::{Position, Time, TopicId};
+use duemq_remoting::codes::{request, result};
+use duemq_remoting::{Frame, Refusal};
 
 use super::Handled;
 use super::send::Send;
@@ -64,7 +64,7 @@ impl Broker {
     pub(super) fn recall(&mut self, caller: Caller, frame: &Frame) -> Handled {
         let illegal = |cause: String| Refusal::new(result::ILLEGAL_OPERATION, cause);
         let topic = self.known_topic(frame.text("topic")?)?;
-        let handle = Handle::decode(frame.text("recallHandle")?)
+        let handle = RecallHandle::decode(frame.text("recallHandle")?)
             .ok_or_else(|| illegal("that is not a recall handle".into()))?;
         if handle.topic != topic.name || handle.broker != self.identity.name {
             return Err(illegal(format!(
@@ -155,7 +155,7 @@ impl Broker {
     fn finish_recall(
         &mut self,
         caller: Caller,
-        handle: Handle,
+        handle: RecallHandle,
         subject: Subject,
         mut found: Found,
     ) -> Handled {

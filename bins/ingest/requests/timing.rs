@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use duemq::units::Time;
-use duemq::wire::Refusal;
-use duemq::wire::codes::result;
-use duemq::wire::properties::{
+use duemq_model::properties::{
     self, CANCEL_ID, CANCEL_KEY, DELAY, DELAY_MILLIS, DELAY_SECONDS, DELIVER_MILLIS, DUE_MILLIS, EXPORTED_AS,
     PRODUCER_GROUP, REPLACE_KEY, TAGS, TIMERS, TRACES_OF_A_DELAY, TRANSACTION,
 };
+use duemq_model::units::Time;
+use duemq_remoting::Refusal;
+use duemq_remoting::codes::result;
 
 /// As milliseconds since 1970 these are before September 2001, so the sender meant something else.
 const TOO_SMALL_FOR_A_TIME: std::ops::Range<i64> = 1..1_000_000_000_000;

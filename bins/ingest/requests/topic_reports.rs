@@ -2,18 +2,18 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use duemq::index::IndexId;
-use duemq::lane::Lane;
-use duemq::link::messages::{ENTRIES_PER_JOB, Job, Outcome};
-use duemq::process::Counter;
-use duemq::state::{PERM_READ, PERM_WRITE, State, Topic, TopicConfig};
-use duemq::store::Disk;
-use duemq::units::{Time, TopicId};
-use duemq::wire::admin::TopicReport;
-use duemq::wire::bodies::{NamedQueue, TopicSettings, queue_table};
-use duemq::wire::codes::result;
-use duemq::wire::frame::VERSION;
-use duemq::wire::{Frame, Refusal};
+use duemq_model::admin::TopicReport;
+use duemq_model::entry::IndexId;
+use duemq_model::lane::Lane;
+use duemq_model::link::{ENTRIES_PER_JOB, Job, Outcome};
+use duemq_model::metrics::Counter;
+use duemq_model::state::{PERM_READ, PERM_WRITE, State, Topic, TopicConfig};
+use duemq_model::units::{Time, TopicId};
+use duemq_remoting::bodies::{NamedQueue, TopicSettings, queue_table};
+use duemq_remoting::codes::result;
+use duemq_remoting::frame::VERSION;
+use duemq_remoting::{Frame, Refusal};
+use duemq_store::Disk;
 use serde_json::json;
 
 use super::Handled;
@@ -152,7 +152,7 @@ impl Broker {
             ("brokerVersion", VERSION.to_string()),
             ("duemqVersion", env!("CARGO_PKG_VERSION").into()),
             ("brokerActive", "true".into()),
-            ("bootTimestamp", self.pulse.counters.get(Counter::StartedMillis).to_string()),
+            ("bootTimestamp", self.pulse.metrics.get(Counter::StartedMillis).to_string()),
             ("putTps", entered),
             ("getTransferedTps", consumed.clone()),
             ("getTransferredTps", consumed),

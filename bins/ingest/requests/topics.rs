@@ -2,15 +2,17 @@
 
 use std::ops::Range;
 
-use duemq::index::IndexId;
-use duemq::lane::Lane;
-use duemq::limits;
-use duemq::log::Record;
-use duemq::state::{PERM_INHERIT, PERM_READ, PERM_WRITE, TopicConfig};
-use duemq::units::Queue;
-use duemq::wire::codes::result;
-use duemq::wire::names::{check_topic_name, group_of};
-use duemq::wire::{Frame, HALF_TOPIC, RETRY_PREFIX, Refusal, SCHEDULE_TOPIC, TIMER_TOPIC, UNSETTLED_TOPIC};
+use duemq_model::entry::IndexId;
+use duemq_model::lane::Lane;
+use duemq_model::limits;
+use duemq_model::names::{
+    HALF_TOPIC, RETRY_PREFIX, SCHEDULE_TOPIC, TIMER_TOPIC, UNSETTLED_TOPIC, check_topic_name, group_of,
+};
+use duemq_model::record::Record;
+use duemq_model::state::{PERM_INHERIT, PERM_READ, PERM_WRITE, TopicConfig};
+use duemq_model::units::Queue;
+use duemq_remoting::codes::result;
+use duemq_remoting::{Frame, Refusal};
 
 use super::Handled;
 use crate::broker::Broker;

@@ -4,17 +4,19 @@
 use std::collections::{BTreeMap, HashMap};
 use std::net::SocketAddr;
 
-use duemq::acl::Perm;
-use duemq::index::Parked;
-use duemq::limits;
-use duemq::link::messages::Job;
-use duemq::process::Budget;
-use duemq::state::Half;
-use duemq::units::{Time, TopicId};
-use duemq::wire::UNSETTLED_TOPIC;
-use duemq::wire::codes::request;
-use duemq::wire::message::{Deliverable, OffsetId};
-use duemq::wire::properties::{self, CHECKS, UNIQUE_KEY};
+use duemq_host::process::Budget;
+use duemq_model::access::Perm;
+use duemq_model::deliverable::Deliverable;
+use duemq_model::entry::Parked;
+use duemq_model::limits;
+use duemq_model::link::Job;
+use duemq_model::names::UNSETTLED_TOPIC;
+use duemq_model::offset_id::OffsetId;
+use duemq_model::properties::{self, CHECKS, UNIQUE_KEY};
+use duemq_model::state::OpenTransaction;
+use duemq_model::units::{Time, TopicId};
+use duemq_remoting::codes::request;
+use duemq_remoting::message::ConsumerForm;
 
 use super::Handled;
 use crate::broker::Broker;
@@ -90,8 +92,8 @@ impl Broker {
     }
 
     /// A check counts only if a producer is there to be asked.
-    fn due_check(&self, half: &Half, pass: &mut Pass) -> Option<DueCheck> {
-        let Half { parked, group, .. } = half;
+    fn due_check(&self, half: &OpenTransaction, pass: &mut Pass) -> Option<DueCheck> {
+        let OpenTransaction { parked, group, .. } = half;
         let now = self.clock.now();
         let (checks_sent, due) =
             self.checks.progress.get(&parked.ticket.offset).copied().unwrap_or((0, parked.entry.time));

@@ -3,16 +3,16 @@
 
 use std::time::Duration;
 
-use duemq::acl::Perm;
-use duemq::lane::Lane;
-use duemq::limits;
-use duemq::log::{CloseReason, Placement, Record};
-use duemq::state::Half;
-use duemq::units::{Position, Queue};
-use duemq::wire::codes::{message_flag, result};
-use duemq::wire::names::check_name;
-use duemq::wire::properties::{self, CHECK_AFTER_SECONDS, PRODUCER_GROUP};
-use duemq::wire::{Frame, Refusal};
+use duemq_model::access::Perm;
+use duemq_model::lane::Lane;
+use duemq_model::limits;
+use duemq_model::names::check_name;
+use duemq_model::properties::{self, CHECK_AFTER_SECONDS, PRODUCER_GROUP};
+use duemq_model::record::{CloseReason, Placement, Record};
+use duemq_model::state::OpenTransaction;
+use duemq_model::units::{Position, Queue};
+use duemq_remoting::codes::{message_flag, result};
+use duemq_remoting::{Frame, Refusal};
 
 use super::Handled;
 use super::send::Send;
@@ -22,7 +22,7 @@ use crate::net::Caller;
 use crate::peers::release;
 use crate::resends::Receipt;
 
-/// The two copies of a `Half`, apart from its delay.
+/// The two copies of a `OpenTransaction`, apart from its delay.
 const HALF_RECORDS_LEN: u64 = 1024;
 
 impl Broker {
@@ -58,7 +58,7 @@ impl Broker {
         let receipt = self.append_placed(send, queue, Placement::Parked { ticket, due });
         let parked = send.parked(&receipt, ticket, due);
         self.checks.last_senders.insert(group.clone(), send.born_host);
-        self.append_twice(&Record::Half(Half { parked, group, delay }));
+        self.append_twice(&Record::OpenTransaction(OpenTransaction { parked, group, delay }));
         receipt
     }
 

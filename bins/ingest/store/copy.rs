@@ -6,10 +6,13 @@ use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use duemq::log::{Log, Record, SEAL_LEN, SegmentName};
-use duemq::replication::line::{Line, Parcel};
-use duemq::store::{Header, Paced, Store, create_private_directory, if_found, side_file, sync_directory};
-use duemq::units::{Position, Time};
+use duemq_host::clock::wall_time;
+use duemq_host::replication::connection::{Chunk, ReplicationConnection};
+use duemq_model::record::{Record, SEAL_LEN};
+use duemq_model::segment::SegmentHeader;
+use duemq_model::units::Position;
+use duemq_store::log::{Log, SegmentName};
+use duemq_store::{Paced, Store, create_private_directory, if_found, read_header, side_file, sync_directory};
 
 use super::ledger::{MOST_ZEROS_AHEAD, SMALL_SYNC};
 use super::space::allocate;
@@ -55,7 +58,7 @@ impl Copy {
         }
         let path = names.pop().context("the log has no such position")?.path(layout.log());
         let header =
-            Header::read(&path)?.with_context(|| format!("{} has a damaged header", path.display()))?;
+            read_header(&path)?.with_context(|| format!("{} has a damaged header", path.display()))?;
         let file = File::options().write(true).open(&path)?;
         file.set_len(end - header.base)?;
         allocate(&file, header.span)
@@ -78,7 +81,7 @@ impl Copy {
 
     /// Before a cut of what may have been committed. It gives the directory, and how many messages are in that part.
     pub fn set_aside(log: &Log, from: Position) -> Result<(PathBuf, usize)> {
-        let directory = log.store().layout.root().join("cut-off").join(Time::now().millis().to_string());
+        let directory = log.store().layout.root().join("cut-off").join(wall_time().millis().to_string());
         let count =
             log.scan(from).records().filter(|stored| matches!(stored.record, Record::Message(_))).count();
         mark_indexes_stale(log.store())?;
@@ -100,7 +103,7 @@ impl Copy {
     }
 
     /// Each of these three returns when the parcel is on the disk, and gives the log's end.
-    pub fn append(&mut self, line: &mut Line, parcel: &Parcel) -> Result<Position> {
+    pub fn append(&mut self, line: &mut ReplicationConnection, parcel: &Chunk) -> Result<Position> {
         let writer = self.writer.as_mut().context("no segment is open")?;
         if parcel.len > 0 {
             line.unload(parcel, |bytes| {
@@ -122,8 +125,8 @@ impl Copy {
         &mut self,
         base: Position,
         seal: &[u8],
-        line: &mut Line,
-        parcel: &Parcel,
+        line: &mut ReplicationConnection,
+        parcel: &Chunk,
     ) -> Result<Position> {
         let layout = &self.store.layout;
         if let Some(Writer { file, header, synced, .. }) = self.writer.take() {
@@ -145,7 +148,7 @@ impl Copy {
             .with_context(|| format!("cannot write {}", path.display()))?;
         fs::rename(Writer::unfinished(layout), path)?;
         sync_directory(layout.log())?;
-        if Header::read(&layout.identity())?.is_none_or(|identity| identity.format < header.format) {
+        if read_header(&layout.identity())?.is_none_or(|identity| identity.format < header.format) {
             self.store.write_identity(header.format)?;
         }
         let end = self.writer.insert(Writer::resume(file, header, base + parcel.len)).synced;
@@ -153,7 +156,12 @@ impl Copy {
         Ok(end)
     }
 
-    pub fn add_thin(&mut self, base: Position, line: &mut Line, parcel: &Parcel) -> Result<Position> {
+    pub fn add_thin(
+        &mut self,
+        base: Position,
+        line: &mut ReplicationConnection,
+        parcel: &Chunk,
+    ) -> Result<Position> {
         let layout = &self.store.layout;
         ensure!(self.writer.is_none(), "a thin segment cannot follow a full one");
         self.download(base, line, parcel)?;
@@ -162,7 +170,12 @@ impl Copy {
     }
 
     /// A file gets its name only once it is known to be of a format that this duemq reads.
-    fn download(&self, base: Position, line: &mut Line, parcel: &Parcel) -> Result<Header> {
+    fn download(
+        &self,
+        base: Position,
+        line: &mut ReplicationConnection,
+        parcel: &Chunk,
+    ) -> Result<SegmentHeader> {
         let path = Writer::unfinished(&self.store.layout);
         let mut file = Paced::create(&path, self.dirty_budget)?;
         line.unload(parcel, |bytes| {
@@ -170,7 +183,7 @@ impl Copy {
         })?;
         file.flush()?;
         let header =
-            Header::read(&path)?.filter(|header| header.base == base && header.secret == self.store.secret);
+            read_header(&path)?.filter(|header| header.base == base && header.secret == self.store.secret);
         header.with_context(|| format!("the leader's segment at {base} has a damaged header"))
     }
 }

@@ -4,13 +4,16 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use duemq::lane::Lane;
-use duemq::log::{Log, Record, Seal};
-use duemq::process::Tallies;
-use duemq::sorted::RunName;
-use duemq::state::State;
-use duemq::store::{FORMAT, Header, Store, side_file};
-use duemq::units::{KIB, MIB, Position, Time};
+use duemq_model::lane::Lane;
+use duemq_model::metrics::Metrics;
+use duemq_model::record::{Record, Seal};
+use duemq_model::segment::{FORMAT, SegmentHeader};
+use duemq_model::sorted::RunName;
+use duemq_model::state::State;
+use duemq_model::units::{KIB, MIB, Position, Time};
+use duemq_store::log::Log;
+use duemq_store::sorted::RunFile;
+use duemq_store::{Store, read_header, side_file};
 use roaring::RoaringTreemap;
 
 use super::writer::Writer;
@@ -43,7 +46,7 @@ pub struct Ledger {
     pub syncs_in_lulls: bool,
     /// The next sync is not one of those, as more work will come before it ends.
     pub expects_more: bool,
-    pub tallies: Option<Tallies>,
+    pub tallies: Option<Metrics>,
     now: Time,
     /// The latest time since the active segment opened. The next one opens no earlier, so that a
     /// step back of the clock cannot make this one's messages look old.
@@ -71,10 +74,10 @@ impl Ledger {
     ) -> Result<Self> {
         let identity = store.identity(store.layout.format()?);
         let (writer, snapshot_len) =
-            start_segment(store, &mut state, &mut space, Header { base, ..identity }, 0, now)
+            start_segment(store, &mut state, &mut space, SegmentHeader { base, ..identity }, 0, now)
                 .with_context(|| format!("cannot start a segment in {}", store.layout.log().display()))?;
 
-        if Header::read(&store.layout.identity())? != Some(identity) {
+        if read_header(&store.layout.identity())? != Some(identity) {
             if base > Position::default() {
                 log::warn!(
                     "{} is missing or damaged, and is written again",
@@ -178,7 +181,7 @@ impl Ledger {
                 | Record::Release(_)
                 | Record::Close { .. }
                 | Record::Move { .. }
-                | Record::Strike { .. }
+                | Record::Tombstone { .. }
                 | Record::DeleteTopic(_)
         ) {
             self.in_use_since.get_or_insert(self.now);
@@ -329,7 +332,7 @@ impl Ledger {
     fn roll_to(&mut self, format: u32, needed: u64) {
         self.seal(Seal::Rolled);
         let base = self.writer.header.base + self.writer.header.span;
-        let header = Header { format, base, ..self.writer.header };
+        let header = SegmentHeader { format, base, ..self.writer.header };
         let started =
             start_segment(self.log.store(), &mut self.state, &mut self.space, header, needed, self.latest);
         (self.writer, self.snapshot_len) = or_exit(started, "start a segment");
@@ -355,7 +358,7 @@ fn start_segment(
     store: &Store,
     state: &mut State,
     space: &mut Space,
-    header: Header,
+    header: SegmentHeader,
     needed: u64,
     time: Time,
 ) -> io::Result<(Writer, u64)> {
@@ -363,7 +366,7 @@ fn start_segment(
     let file = Writer::open_unfinished(&store.layout)?;
     // Snapshots stay a small part of the log, however small its segments are meant to be.
     let span = space.allocate_segment(&file, 8 * snapshot.len() as u64 + needed + KIB)?;
-    let header = Header { span, ..header };
+    let header = SegmentHeader { span, ..header };
     let writer = Writer::create(&store.layout, file, header, state.lineage.epoch(), time, &snapshot)?;
     Ok((writer, snapshot.len() as u64))
 }

@@ -1,10 +1,10 @@
 //! The names in the log's latest records, which the dispatcher may not have sorted yet.
 
-use duemq::index::Parked;
-use duemq::log::Record;
-use duemq::sorted::keys::{self, Name};
-use duemq::store::Secret;
-use duemq::units::Position;
+use duemq_model::entry::Parked;
+use duemq_model::keys::{self, KeyHash};
+use duemq_model::record::Record;
+use duemq_model::segment::StoreSecret;
+use duemq_model::units::Position;
 
 /// Far more than the dispatcher gathers for a run.
 const NAMES_PER_GENERATION: usize = 114_688;
@@ -21,7 +21,7 @@ struct Generation {
 }
 
 struct Link {
-    name: Name,
+    name: KeyHash,
     position: Position,
     /// A place in `tickets`, or `NONE` for a record that clears the name.
     ticket: u32,
@@ -31,7 +31,7 @@ struct Link {
 
 /// The links of a name from `first` on, newest first.
 fn links_of<'a>(
-    name: Name,
+    name: KeyHash,
     newest: &[u32],
     links: &'a [Link],
     first: usize,
@@ -42,7 +42,7 @@ fn links_of<'a>(
 }
 
 pub struct RecentNames {
-    secret: Secret,
+    secret: StoreSecret,
     /// The newer is first.
     generations: [Generation; 2],
     /// Retention may have removed the records before it.
@@ -50,7 +50,7 @@ pub struct RecentNames {
 }
 
 impl RecentNames {
-    pub fn new(secret: Secret, start: Position) -> RecentNames {
+    pub fn new(secret: StoreSecret, start: Position) -> RecentNames {
         RecentNames {
             secret,
             horizon: start,
@@ -94,7 +94,7 @@ impl RecentNames {
     }
 
     /// The tickets that were opened under a name, newest first. `None` is a record that cleared it.
-    pub fn find(&self, name: Name) -> impl Iterator<Item = Option<Parked>> {
+    pub fn find(&self, name: KeyHash) -> impl Iterator<Item = Option<Parked>> {
         self.generations.iter().flat_map(move |Generation { newest, links, tickets, .. }| {
             links_of(name, newest, links, 0)
                 .take_while(|link| link.position >= self.horizon)

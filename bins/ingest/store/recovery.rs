@@ -6,11 +6,13 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
 use anyhow::{Context, Result};
-use duemq::index::{Index, IndexId};
-use duemq::log::{Found, Log, Record, SEAL_LEN, Seal, SegmentName, Tail};
-use duemq::state::State;
-use duemq::store::{Header, Store, if_found};
-use duemq::units::{GIB, MIB, Position, Time};
+use duemq_model::entry::IndexId;
+use duemq_model::record::{Record, SEAL_LEN, Seal};
+use duemq_model::state::State;
+use duemq_model::units::{GIB, MIB, Position, Time};
+use duemq_store::index::Index;
+use duemq_store::log::{Found, Log, SegmentName, Tail, latest_snapshot};
+use duemq_store::{Store, if_found, read_header};
 
 use super::writer::write_seal;
 
@@ -36,9 +38,9 @@ pub fn recover(store: &Store, beat: &dyn Fn()) -> Result<Recovered> {
     let Some(last) = log.segments().last().cloned() else { return Ok(Recovered::default()) };
     let path = last.name.path(store.layout.log());
     // No segment is this large, so it is a safe step past one whose header is damaged.
-    let span = Header::read(&path)?.map_or(4 * GIB, |header| header.span);
+    let span = read_header(&path)?.map_or(4 * GIB, |header| header.span);
 
-    let (snapshot, state) = State::latest_snapshot(&log).with_context(|| {
+    let (snapshot, state) = latest_snapshot(&log).with_context(|| {
         format!(
             "the log in {} has no undamaged snapshot: restore it from a backup",
             store.layout.log().display()

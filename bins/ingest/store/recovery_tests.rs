@@ -3,12 +3,14 @@
 use std::fs;
 use std::path::PathBuf;
 
-use duemq::config::{Config, Source};
-use duemq::lane::{Lane, Ticket};
-use duemq::log::{Message, Placement, Record, Release, SegmentName};
-use duemq::state::{State, TopicConfig};
-use duemq::store::{Secret, Store};
-use duemq::units::{Position, Queue, Time, TopicId};
+use duemq_host::config::{Config, ConfigSource};
+use duemq_model::lane::{Lane, Ticket};
+use duemq_model::record::{Message, Placement, Record, Release};
+use duemq_model::segment::StoreSecret;
+use duemq_model::state::{State, TopicConfig};
+use duemq_model::units::{Position, Queue, Time, TopicId};
+use duemq_store::Store;
+use duemq_store::log::SegmentName;
 use tempfile::TempDir;
 
 use super::{Ledger, Space, Syncer, recover};
@@ -62,9 +64,10 @@ fn crashed(seed: u64, synced: bool) -> Crashed {
     // Thousands of recoveries sync thousands of times, so memory is the better disk.
     let directory = tempfile::tempdir_in("/dev/shm").unwrap();
     let bytes = b"storePathRootDir=store\nmappedFileSizeCommitLog=64K".into();
-    let config: Config = Source { path: Some(directory.path().join("broker.conf")), bytes }.parse().unwrap();
+    let config: Config =
+        ConfigSource { path: Some(directory.path().join("broker.conf")), bytes }.parse().unwrap();
     config.store.create_directories().unwrap();
-    let store = Store { layout: config.store.clone(), secret: Secret(seed) };
+    let store = Store { layout: config.store.clone(), secret: StoreSecret(seed) };
     let mut state = State::default();
     state.apply(&Record::Topic(TopicConfig::new(QUEUE.topic, "t", 1)));
     let (space, syncer) = (Space::open(&config).unwrap(), Syncer::start(|| {}).unwrap());

@@ -5,15 +5,17 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crossbeam::channel::{Receiver, TryRecvError, bounded};
-use duemq::config;
-use duemq::index::IndexId;
-use duemq::log::{Log, Record};
-use duemq::process::{Budget, Counter, Counters};
-use duemq::state::State;
-use duemq::store::Disk;
-use duemq::units::{Position, Queue, Time};
+use duemq_host::process::Budget;
+use duemq_model::entry::IndexId;
+use duemq_model::metrics::{Counter, Metrics};
+use duemq_model::record::Record;
+use duemq_model::retention::RetentionSettings;
+use duemq_model::state::State;
+use duemq_model::units::{Position, Queue, Time};
+use duemq_store::Disk;
+use duemq_store::log::Log;
 
-use super::thinning::{self, Horizon, Thinned};
+use super::thinning::{self, Compacted, RetentionPoint};
 use super::{Ledger, or_exit};
 
 /// An expiry names this many queues with unread messages in the log, and sums up the others.
@@ -23,13 +25,13 @@ enum Step {
     Resting { until: Instant },
     Looking(Receiver<Option<Expiry>>),
     Trimming(Expiry),
-    Committing(Position, Arc<Horizon>),
-    Thinning(Position, Receiver<Thinned>),
+    Committing(Position, Arc<RetentionPoint>),
+    Thinning(Position, Receiver<Compacted>),
 }
 
 /// The starts of queues and lanes that have yet to be moved up to a horizon.
 struct Expiry {
-    horizon: Arc<Horizon>,
+    horizon: Arc<RetentionPoint>,
     starts: std::vec::IntoIter<(IndexId, u64)>,
     queues_with_unread: u64,
     /// In the queues that the log does not name.
@@ -37,7 +39,7 @@ struct Expiry {
 }
 
 pub struct Retention {
-    pub settings: config::Retention,
+    pub settings: RetentionSettings,
     step: Step,
     /// Everything before this position is thinned.
     pub swept: Position,
@@ -46,7 +48,7 @@ pub struct Retention {
 }
 
 impl Retention {
-    pub fn new(settings: config::Retention) -> Retention {
+    pub fn new(settings: RetentionSettings) -> Retention {
         Retention {
             settings,
             step: Step::Resting { until: Instant::now() },
@@ -86,7 +88,7 @@ impl Retention {
                 )
             }
             Step::Thinning(horizon, answer) if !answer.is_empty() => {
-                let Thinned { is_complete, forgotten } = answer.recv().unwrap_or_default();
+                let Compacted { is_complete, forgotten } = answer.recv().unwrap_or_default();
                 self.swept = if is_complete { *horizon } else { self.swept };
                 ledger.recent.horizon = ledger.recent.horizon.max(*horizon);
                 forgotten.iter().for_each(|(&lane, offsets)| ledger.forget(lane, offsets));
@@ -99,7 +101,7 @@ impl Retention {
     }
 
     /// Moves the start of some queues and lanes past what expires. Says whether there is more to do at once.
-    pub fn trim(&mut self, ledger: &mut Ledger, counters: &Counters) -> bool {
+    pub fn trim(&mut self, ledger: &mut Ledger, counters: &Metrics) -> bool {
         let Step::Trimming(expiry) = &mut self.step else { return false };
         let mut budget = Budget::default();
         // The end of a sync brings the next turn.
@@ -132,7 +134,7 @@ fn in_background<T: Send + 'static>(work: impl FnOnce(&dyn Fn(T)) + Send + 'stat
 }
 
 /// The latest segment that opened longer ago than messages are kept, if removal is allowed now.
-fn look(log: &Log, settings: &config::Retention, swept: Position, now: Time) -> Option<Expiry> {
+fn look(log: &Log, settings: &RetentionSettings, swept: Position, now: Time) -> Option<Expiry> {
     let hour =
         jiff::Timestamp::from_microsecond(now.0).ok()?.to_zoned_datetime(jiff::tz::TimeZone::system()).hour();
     let used = Disk::of(log.store().layout.log(), None).map_or(0, |disk| disk.used_percent);
@@ -152,13 +154,13 @@ fn look(log: &Log, settings: &config::Retention, swept: Position, now: Time) -> 
     let expired: Vec<_> = openings.take_while(|&(_, time, _)| time + settings.keep <= now).collect();
     let (position, state) =
         expired.iter().rev().find_map(|(base, _, stored)| Some((*base, State::restore(stored)?)))?;
-    let horizon = Arc::new(Horizon::new(position, state));
+    let horizon = Arc::new(RetentionPoint::new(position, state));
     let starts = Vec::from_iter(horizon.starts()).into_iter();
     Some(Expiry { horizon, starts, queues_with_unread: 0, unread_elsewhere: 0 })
 }
 
 impl Expiry {
-    fn count_unread(&mut self, state: &State, queue: Queue, expiring: Range<u64>, counters: &Counters) {
+    fn count_unread(&mut self, state: &State, queue: Queue, expiring: Range<u64>, counters: &Metrics) {
         let offsets =
             state.groups_in(queue.topic).filter_map(|group| Some((state.offset(group, queue)?, group)));
         let slowest = offsets.min();

@@ -5,9 +5,9 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-use duemq::config::Config;
-use duemq::store::{Disk, Layout};
-use duemq::units::MIB;
+use duemq_host::config::Config;
+use duemq_model::units::MIB;
+use duemq_store::{Disk, Layout};
 
 /// The records and index entries of a release, and of a brake's hold before it.
 const BYTES_PER_RELEASE: u64 = 256;

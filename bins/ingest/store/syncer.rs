@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crossbeam::channel::{Receiver, Sender, bounded};
-use duemq::units::{Position, micros_since_boot};
+use duemq_host::clock::monotonic;
+use duemq_model::units::Position;
 
 /// While syncs take longer than this, the main thread waits for none.
 const QUICK: Duration = Duration::from_millis(1);
@@ -53,13 +54,13 @@ impl Syncer {
     }
 
     pub fn begin(&mut self, file: &Arc<File>, written: Position) {
-        self.busy_since = Some(micros_since_boot());
+        self.busy_since = Some(monotonic().0);
         self.requests.send((file.clone(), written)).expect("the syncer outlives its handle");
     }
 
     /// On the calling thread. `finished` then has the result.
     pub fn sync_here(&mut self, file: &File, written: Position) {
-        self.busy_since = Some(micros_since_boot());
+        self.busy_since = Some(monotonic().0);
         self.finish.send(sync(file, written)).expect("this end keeps the queue open");
     }
 

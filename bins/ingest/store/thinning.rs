@@ -1,49 +1,21 @@
 //! Rewrites expired segments with only the records that are still needed, under their old positions.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-use duemq::index::{IndexId, Parked};
-use duemq::lane::Lane;
-use duemq::log::{ALIGNMENT, Found, Log, Placement, Record, Segment, SegmentName, Stored, thin};
-use duemq::state::{Fate, LaneState, State};
-use duemq::store::{Header, Paced, Store, if_found, sync_directory};
-use duemq::units::{Position, TopicId};
-use duemq::wire::DEAD_LETTER_PREFIX;
+use duemq_model::entry::Parked;
+use duemq_model::lane::Lane;
+use duemq_model::record::{ALIGNMENT, Placement, Record, Stored};
+pub use duemq_model::retention::{Compacted, RetentionPoint};
+use duemq_model::segment::SegmentHeader;
+use duemq_model::state::{LaneState, State, TicketState};
+use duemq_model::units::Position;
+use duemq_store::log::{Found, Log, Segment, SegmentName, thin};
+use duemq_store::{Paced, Store, if_found, sync_directory};
 use roaring::RoaringTreemap;
-
-/// The start of a segment, and the state there. What was in a queue by then has expired. What was
-/// pending then is either pending still, or was released later and has not expired.
-pub struct Horizon {
-    pub position: Position,
-    state: State,
-    dead_letter_topics: HashSet<TopicId>,
-}
-
-impl Horizon {
-    pub fn new(position: Position, state: State) -> Horizon {
-        let topics = state.topics.iter().map(|topic| &topic.config);
-        let dead =
-            topics.filter(|topic| topic.name.starts_with(DEAD_LETTER_PREFIX)).map(|topic| topic.id).collect();
-        Horizon { position, state, dead_letter_topics: dead }
-    }
-
-    /// The first offset that each index keeps.
-    pub fn starts(&self) -> impl Iterator<Item = (IndexId, u64)> {
-        self.state.indexes().filter_map(|index| match index {
-            IndexId::Queue(queue) if self.dead_letter_topics.contains(&queue.topic) => None,
-            IndexId::Queue(_) => Some((index, self.state.span(index).end)),
-            // The sorted runs have the older timers.
-            IndexId::Lane(Lane::TIMER) => Some((index, self.state.span(index).end)),
-            IndexId::Lane(lane) => {
-                self.state.lanes.get(&lane).map(|lane| (index, lane.first_open().unwrap_or(lane.end)))
-            }
-        })
-    }
-}
 
 /// A sweep that a follower began may outlast its promotion.
 pub static TURN: Mutex<()> = Mutex::new(());
@@ -52,16 +24,9 @@ pub fn unfinished(store: &Store) -> PathBuf {
     store.layout.log().join("thin.new")
 }
 
-#[derive(Default)]
-pub struct Thinned {
-    pub is_complete: bool,
-    /// Cancelled and moved tickets that no record is left of.
-    pub forgotten: BTreeMap<Lane, RoaringTreemap>,
-}
-
 struct Thinning<'a> {
     log: &'a Log,
-    horizon: &'a Horizon,
+    horizon: &'a RetentionPoint,
     format: u32,
     dirty_budget: u64,
     /// The messages that are pending under another ticket than their own, by position over `ALIGNMENT`.
@@ -69,7 +34,7 @@ struct Thinning<'a> {
 }
 
 /// Thins every segment before the horizon.
-pub fn sweep(log: &Log, horizon: &Horizon, format: u32, dirty_budget: u64) -> Thinned {
+pub fn sweep(log: &Log, horizon: &RetentionPoint, format: u32, dirty_budget: u64) -> Compacted {
     let _turn = TURN.lock();
     let segments = log.segments().iter().take_while(|segment| segment.name.base < horizon.position);
     let any_moved = horizon.state.lanes.values().any(LaneState::has_moved);
@@ -80,7 +45,7 @@ pub fn sweep(log: &Log, horizon: &Horizon, format: u32, dirty_budget: u64) -> Th
         _ => None,
     });
     let thinning = Thinning { log, horizon, format, dirty_budget, moved: moved.collect() };
-    let mut thinned = Thinned { is_complete: true, ..Thinned::default() };
+    let mut thinned = Compacted { is_complete: true, ..Compacted::default() };
     for segment in segments {
         match thinning.thin(segment) {
             Ok(forgotten) => forgotten
@@ -104,14 +69,14 @@ pub fn sweep_like_the_leader(log: &Log, position: Position, dirty_budget: u64) -
     if let Some(state) =
         segment.and_then(|segment| log.opening(segment).find_map(|stored| State::restore(&stored)))
     {
-        sweep(log, &Horizon::new(position, state), log.store().layout.format()?, dirty_budget);
+        sweep(log, &RetentionPoint::new(position, state), log.store().layout.format()?, dirty_budget);
     }
     Ok(())
 }
 
 impl Thinning<'_> {
     fn keeps(&self, stored: &Stored) -> bool {
-        let Horizon { state, dead_letter_topics, .. } = self.horizon;
+        let RetentionPoint { state, dead_letter_topics, .. } = self.horizon;
         let is_open = || Parked::of(stored).is_some_and(|parked| state.is_open(parked.ticket));
         match &stored.record {
             Record::Message(message) => {
@@ -133,7 +98,7 @@ impl Thinning<'_> {
                 Found::Record(stored) => {
                     dropped += stored.bytes.len();
                     if let Some(Parked { ticket, .. }) = Parked::of(&stored)
-                        && self.horizon.state.fate(ticket) != Fate::Released
+                        && self.horizon.state.fate(ticket) != TicketState::Released
                     {
                         forgotten.entry(ticket.lane).or_default().insert(ticket.offset);
                     }
@@ -152,7 +117,7 @@ impl Thinning<'_> {
             return Ok(BTreeMap::new());
         }
         let out = Paced::create(&unfinished(store), self.dirty_budget)?;
-        let mut writer = thin::Writer::new(out, Header { base, ..store.identity(self.format) })?;
+        let mut writer = thin::Writer::new(out, SegmentHeader { base, ..store.identity(self.format) })?;
         for stored in log.scan_segment(segment).records().filter(|stored| self.keeps(stored)) {
             writer.push(&stored)?;
         }

@@ -6,9 +6,11 @@ use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use duemq::log::{Batch, Record, SEAL_LEN, Seal, SegmentName};
-use duemq::store::{Header, Layout, Secret, sync_directory};
-use duemq::units::{MIB, Position, Time};
+use duemq_model::record::{Batch, Record, SEAL_LEN, Seal};
+use duemq_model::segment::{SegmentHeader, StoreSecret};
+use duemq_model::units::{MIB, Position, Time};
+use duemq_store::log::SegmentName;
+use duemq_store::{Layout, sync_directory};
 
 const BATCH_LEN: usize = 32;
 
@@ -17,7 +19,7 @@ static ZEROS: [u8; 64 << 10] = [0; _];
 
 pub struct Writer {
     pub file: Arc<File>,
-    pub header: Header,
+    pub header: SegmentHeader,
     epoch: u32,
     /// The open batch, which goes at `written`.
     batch: Vec<u8>,
@@ -42,13 +44,14 @@ impl Writer {
     pub fn create(
         layout: &Layout,
         file: File,
-        header: Header,
+        header: SegmentHeader,
         epoch: u32,
         time: Time,
         state: &[u8],
     ) -> io::Result<Writer> {
         file.write_all_at(&header.encode(), 0)?;
-        let mut writer = Writer { epoch, ..Writer::resume(file, header, header.base + Header::LEN as u64) };
+        let mut writer =
+            Writer { epoch, ..Writer::resume(file, header, header.base + SegmentHeader::LEN as u64) };
         // Twice, so that one flipped bit cannot cost the state.
         writer.write_snapshots(time, state, 2)?.expect("a segment is sized for its snapshots");
         writer.sync()?;
@@ -61,7 +64,7 @@ impl Writer {
     }
 
     /// All before `end` is on the disk.
-    pub fn resume(file: File, header: Header, end: Position) -> Writer {
+    pub fn resume(file: File, header: SegmentHeader, end: Position) -> Writer {
         Writer {
             file: Arc::new(file),
             header,
@@ -212,7 +215,7 @@ impl Writer {
 /// Ends a segment at `position`. All before it must be on the disk.
 pub fn write_seal(
     file: &File,
-    secret: Secret,
+    secret: StoreSecret,
     base: Position,
     position: Position,
     seal: Seal,

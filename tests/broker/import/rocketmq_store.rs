@@ -6,8 +6,8 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use bytes::BufMut;
-use duemq::units::Time;
-use duemq::wire::{SCHEDULE_TOPIC, TIMER_TOPIC};
+use duemq_host::clock::wall_time;
+use duemq_model::names::{SCHEDULE_TOPIC, TIMER_TOPIC};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -42,7 +42,7 @@ impl RocketMqStore {
         RocketMqStore {
             directory: tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap(),
             log_directories: vec!["commitlog"],
-            now_millis: Time::now().millis(),
+            now_millis: wall_time().millis(),
             released: BTreeMap::new(),
             topics: topics.iter().map(|&name| (name.into(), settings(name))).collect(),
             groups: BTreeMap::new(),

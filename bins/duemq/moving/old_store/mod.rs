@@ -9,8 +9,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use duemq::store::if_found;
-use duemq::wire::fastjson;
+use duemq_remoting::fastjson;
+use duemq_store::if_found;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 

@@ -7,12 +7,12 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use anyhow::{Result, bail, ensure};
-use duemq::lane::Lane;
-use duemq::limits;
-use duemq::units::Time;
-use duemq::wire::message::Received;
-use duemq::wire::properties::TAGS;
-use duemq::wire::{HALF_TOPIC, SCHEDULE_TOPIC, TIMER_TOPIC, UNSETTLED_TOPIC};
+use duemq_model::lane::Lane;
+use duemq_model::limits;
+use duemq_model::names::{HALF_TOPIC, SCHEDULE_TOPIC, TIMER_TOPIC, UNSETTLED_TOPIC};
+use duemq_model::properties::TAGS;
+use duemq_model::units::Time;
+use duemq_remoting::message::Received;
 use indicatif::ProgressBar;
 use roaring::RoaringTreemap;
 use twox_hash::XxHash3_64;

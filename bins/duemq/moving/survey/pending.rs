@@ -5,12 +5,12 @@
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 use anyhow::{Context, Result, bail, ensure};
-use duemq::lane::Lane;
-use duemq::limits;
-use duemq::units::Time;
-use duemq::wire::message::Received;
-use duemq::wire::properties::{CANCEL_ID, DELAY};
-use duemq::wire::{SCHEDULE_TOPIC, TIMER_TOPIC};
+use duemq_model::lane::Lane;
+use duemq_model::limits;
+use duemq_model::names::{SCHEDULE_TOPIC, TIMER_TOPIC};
+use duemq_model::properties::{CANCEL_ID, DELAY};
+use duemq_model::units::Time;
+use duemq_remoting::message::Received;
 
 use super::queues::{QueueScan, count_from};
 use super::{POP_IN_FLIGHT, REVIVE_PREFIX, Survey, UNFIT, fits};

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use anyhow::{Result, bail, ensure};
-use duemq::limits;
-use duemq::wire::message::Received;
-use duemq::wire::names::group_of;
-use duemq::wire::properties::RETRY_TOPIC;
+use duemq_model::limits;
+use duemq_model::names::group_of;
+use duemq_model::properties::RETRY_TOPIC;
+use duemq_remoting::message::Received;
 
 use super::{PARKING_TOPICS, Span, Survey, UNFIT, fits};
 use crate::moving::catalogue::Catalogue;

@@ -1,0 +1,1 @@
+//! The `duemq` command.

@@ -1,0 +1,1 @@
+//! Every decision of a leading ingest, without I/O or a clock.

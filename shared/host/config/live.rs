@@ -1,0 +1,78 @@
+//! The settings that can change while the broker runs.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
+use duemq_model::state::Setting;
+
+use super::file::Settings;
+use super::{Config, ConfigSource, Overflow, interpret};
+
+pub const LEVELS: &str = "messageDelayLevel";
+const LONGEST_VALUE: usize = 1024;
+
+type Shown = fn(&Config) -> String;
+
+/// With how to show each. The level table is one too, and has rules of its own.
+pub const KEYS: [(&str, Shown); 13] = [
+    ("autoCreateSubscriptionGroup", |config| config.auto_create_groups.to_string()),
+    ("autoCreateTopicEnable", |config| config.auto_create_topics.to_string()),
+    ("brokerPermission", |config| config.perm.to_string()),
+    ("defaultTopicQueueNums", |config| config.default_queues.to_string()),
+    ("delayLevelOverflow", |config| {
+        if config.overflow == Overflow::Clamp { "clamp" } else { "reject" }.into()
+    }),
+    ("deleteWhen", |config| {
+        let hours = (0..24).filter(|hour| config.retention.hours & 1 << hour != 0);
+        hours.map(|hour| format!("{hour:02}")).collect::<Vec<_>>().join(";")
+    }),
+    ("diskMaxUsedSpaceRatio", |config| config.retention.max_used_percent.to_string()),
+    ("fileReservedTime", |config| (config.retention.keep.as_secs_f64() / 3600.0).to_string()),
+    ("maxMessageSize", |config| config.max_body.to_string()),
+    ("timerMaxDelaySec", |config| config.longest_timer.as_secs().to_string()),
+    ("transactionCheckInterval", |config| config.checks.interval.as_millis().to_string()),
+    ("transactionCheckMax", |config| config.checks.most.to_string()),
+    ("transactionTimeOut", |config| config.checks.first_after.as_millis().to_string()),
+];
+
+/// The body of a request to change some of them.
+pub fn requested(lines: &[u8]) -> Result<BTreeMap<String, String>> {
+    let settings = Settings::parse(lines)?;
+    let keys = KEYS.map(|(key, _)| key);
+    for (key, value) in settings.pairs() {
+        ensure!(
+            key == LEVELS || keys.contains(&key),
+            "{key} cannot change while the broker runs; these can: {LEVELS}, {}",
+            keys.join(", ")
+        );
+        ensure!(value.len() <= LONGEST_VALUE, "the value of {key} is longer than {LONGEST_VALUE} bytes");
+    }
+    ensure!(settings.pairs().next().is_some(), "no setting was given");
+    Ok(settings.pairs().map(|(key, value)| (key.into(), value.into())).collect())
+}
+
+impl ConfigSource {
+    /// Empty if the file does not have the key.
+    pub fn value(&self, key: &str) -> String {
+        let find = |settings: Settings| {
+            settings.pairs().find(|&(other, _)| other == key).map(|(_, value)| value.into())
+        };
+        Settings::parse(&self.bytes).ok().and_then(find).unwrap_or_default()
+    }
+
+    /// The file with the changes that were made to a running broker, apart from those that an edit has overtaken.
+    pub fn parse_with_stored(&self, stored: &BTreeMap<String, Setting>) -> Result<Config> {
+        let holding = stored.iter().filter(|(key, setting)| self.value(key) == setting.in_file);
+        self.parse_with(holding.map(|(key, setting)| (key, &setting.value)))
+    }
+
+    /// Of two changes to one key, the later counts.
+    pub fn parse_with<'a>(
+        &self,
+        changes: impl IntoIterator<Item = (&'a String, &'a String)>,
+    ) -> Result<Config> {
+        let mut settings = Settings::parse(&self.bytes)?;
+        changes.into_iter().for_each(|(key, value)| settings.replace(key, value));
+        interpret(settings, self.path.as_deref())
+    }
+}

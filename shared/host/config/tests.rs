@@ -1,0 +1,143 @@
+use std::net::Ipv4Addr;
+
+use super::*;
+
+fn parse(bytes: impl AsRef<[u8]>) -> Result<Config> {
+    ConfigSource { path: Some("/srv/mq/broker.conf".into()), bytes: bytes.as_ref().into() }.parse()
+}
+
+const CLEAN: &str =
+    "brokerName=shop\nstorePathRootDir=/data/订单\nflushDiskType=ASYNC_FLUSH\nmessageDelayLevel=1s 2m\n";
+
+#[test]
+fn a_file_as_people_save_it_reads_like_a_clean_one() {
+    let utf16: Vec<u8> = format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let variants: [Vec<u8>; 9] = [
+        format!("\u{feff}{CLEAN}").into(),
+        CLEAN.replace('\n', "\r\n").into(),
+        CLEAN.replace('\n', " \t\n\n  ").into(),
+        CLEAN.replace('=', " = ").into(),
+        CLEAN.replace("1s 2m", "1s \\\n    2m").into(),
+        CLEAN.trim_end().into(),
+        CLEAN.repeat(2).into(),
+        [b"# \xc5\xe4\xd6\xc3 in GBK\n", CLEAN.as_bytes()].concat(),
+        utf16,
+    ];
+    let clean = parse(CLEAN).unwrap();
+    assert_eq!((clean.flush, clean.store.root()), (Flush::Async, Path::new("/data/订单")));
+    for variant in variants {
+        assert_eq!(parse(&variant).unwrap(), clean, "{:?}", String::from_utf8_lossy(&variant));
+    }
+}
+
+#[test]
+fn a_fault_is_named_with_its_file_and_line() {
+    for (text, cause) in [
+        ("\nlistenPort=abc", "/srv/mq/broker.conf: line 2: listenPort is \"abc\": write a number"),
+        ("flushDiskType=SYNC", "write SYNC_FLUSH or ASYNC_FLUSH"),
+        ("storePathRootDir=/data # the store", "a comment needs a line of its own"),
+        ("storePathRootDir=~/store", "not expanded"),
+        ("storePathRootDir=\"/data\"", "without quotes"),
+        ("listenport=1000", "listenport is spelled listenPort"),
+        ("listenPort＝1000", "is not a key"),
+        ("listenPort=1000\nlistenPort=2000", "lines 1 and 2 give listenPort different values"),
+        ("mappedFileSizeCommitLog=1M\nmapedFileSizeCommitLog=2M", "different values"),
+        ("listenPort=9878", "namesrvListenPort 9876 is taken"),
+        ("brokerName=", "give a value"),
+        ("brokerId=1", "a standby needs replicaOf"),
+        ("authenticationEnabled=true", "write aclEnable"),
+        ("aclFile=a.yml", "without aclEnable"),
+        ("useTLS=true", "useTLS needs"),
+        ("tls.server.mode=enforcing", "needs tls.server.certPath"),
+        ("tls.server.keyPath=k", "set both"),
+        ("brokerRole=SLAVE", "needs replicaOf or etcdEndpoints"),
+        ("minInSyncReplicas=2", "needs brokerRole=SYNC_MASTER"),
+        ("replicaOf=leader", "host and listenPort"),
+        ("replicaOf=a:1\netcdEndpoints=b:2", "not both"),
+        ("replicaOf=a:1\naclEnable=true", "set replicationSecret"),
+        ("etcdEndpoints=https://b:2", "with etcdTrustCertPath"),
+        ("etcdEndpoints=b:2\netcdUser=u", "set both"),
+        ("enableDLegerCommitLog=true", "other settings for replicas"),
+        ("inSyncReplicas=2", "other settings for replicas"),
+        ("authorizationEnabled=true", "write aclEnable=true"),
+        (
+            "#\nmessageDelayLevel=1s 10",
+            "line 2: messageDelayLevel is \"1s 10\": level 2 is \"10\": write a whole number and s",
+        ),
+        ("brokerIP1=10.0.0", "write an IP address"),
+        ("consoleAddress=5557", "an IP address and a port"),
+        ("consoleToken=secret", "line 1: consoleToken: write 16 to"),
+        ("deleteWhen=24", "from 0 to 23"),
+        ("ingest.dirtyBytes=1M\ningest.dirtyRatio=5", "not both"),
+    ] {
+        let error = format!("{:#}", parse(text).unwrap_err());
+        assert!(error.contains(cause), "{text:?} gave {error}");
+    }
+}
+
+#[test]
+fn the_older_spelling_of_the_segment_size_works() {
+    assert_eq!(parse("mapedFileSizeCommitLog=1048576").unwrap().segment_size, MIB);
+}
+
+#[test]
+fn each_key_without_effect_is_named_with_the_reason() {
+    for (text, note) in [
+        (
+            "sendMessageThreadPoolNums=4\nosPageCacheBusyTimeOutMills=1",
+            "of RocketMQ have no effect here: sendMessageThreadPoolNums, osPage",
+        ),
+        ("\nscheduleAsyncEnable=true", "line 2: scheduleAsyncEnable has no effect, here or in RocketMQ"),
+        ("maxDelayLevel=20", "the last in messageDelayLevel"),
+        ("messageDelayLevels=1s", "did you mean messageDelayLevel?"),
+        ("flush_disk_type=SYNC_FLUSH", "did you mean flushDiskType?"),
+        ("brokerIP2=10.0.0.1", "of RocketMQ have no effect here: brokerIP2"),
+        ("sendMesageThreadPoolNums=4", "RocketMQ's sendMessageThreadPoolNums would have no effect"),
+        ("colour=blue", "not a key of duemq or of RocketMQ"),
+        ("brokerRole=ASYNC_MASTER", "has the only copy"),
+    ] {
+        let warnings = parse(text).unwrap().warnings;
+        assert!(warnings.len() == 1 && warnings[0].contains(note), "{text:?} gave {warnings:?}");
+    }
+}
+
+#[test]
+fn the_settings_in_effect_read_back_as_the_same() {
+    let config = parse(format!(
+        "{CLEAN}brokerIP1=127.0.0.2\ningest.dirtyRatio=2.5\ndeleteWhen=4;16\nconsoleAddress=off"
+    ))
+    .unwrap();
+    let lines = config.in_effect().into_iter().filter(|(_, value)| !value.starts_with('('));
+    assert_eq!(
+        parse(lines.map(|(key, value)| format!("{key}={value}\n")).collect::<String>()).unwrap(),
+        config
+    );
+}
+
+#[test]
+fn every_key_is_in_the_reference() {
+    for (key, _) in parse("").unwrap().in_effect() {
+        assert!(include_str!("../../../docs/reference.md").contains(&format!("`{key}`")), "{key}");
+    }
+}
+
+#[test]
+fn relative_paths_start_at_the_file() {
+    assert_eq!(parse("storePathRootDir=./store/").unwrap().store.log(), Path::new("/srv/mq/store/commitlog"));
+}
+
+#[test]
+fn only_a_network_setting_opens_the_broker_to_a_network() {
+    for (text, bind) in [
+        ("", Ipv4Addr::LOCALHOST),
+        ("namesrvAddr=localhost:9876;127.0.0.1:9877", Ipv4Addr::LOCALHOST),
+        ("brokerIP1=127.0.0.1", Ipv4Addr::LOCALHOST),
+        ("brokerIP1=192.0.2.7", Ipv4Addr::UNSPECIFIED),
+        ("brokerIP1=mq1.example", Ipv4Addr::UNSPECIFIED),
+        ("brokerIP1=localhost\nnamesrvAddr=", Ipv4Addr::LOCALHOST),
+        ("namesrvAddr=names.example:9876", Ipv4Addr::UNSPECIFIED),
+        ("brokerIP1=192.0.2.7\nbindAddress=192.0.2.8", Ipv4Addr::new(192, 0, 2, 8)),
+    ] {
+        assert_eq!(parse(text).unwrap().network.bind, bind, "{text:?}");
+    }
+}

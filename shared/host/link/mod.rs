@@ -1,0 +1,136 @@
+//! The channels between ingest and each other process.
+//!
+//! Messages travel over `ipc-channel`, which has no descriptor to poll. So each is followed by one
+//! byte on a Unix stream, the doorbell, which also tells at once that the other side has died.
+//! Every protocol in `messages` keeps only a few small messages unread, so a send never blocks.
+
+mod peer;
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use duemq_model::link::Role;
+use duemq_store::Store;
+use ipc_channel::ipc::{self, IpcReceiver, IpcSender};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+pub use peer::{Peer, Wake};
+
+pub const SOCKET: &str = "ingest.sock";
+/// Processes of different versions of these protocols refuse each other.
+const VERSION: u32 = 2;
+
+/// What a follower's ingest answers to a peer that only a leader needs.
+pub const STAND_BY: u8 = 2;
+/// `Link::receive` gives no more at once.
+pub const MOST_AT_ONCE: usize = 16;
+
+pub trait Message: Serialize + DeserializeOwned {}
+impl<T: Serialize + DeserializeOwned> Message for T {}
+
+/// The first thing that a peer says on the stream.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Hello {
+    version: u32,
+    pub role: Role,
+    /// The socket, in the runtime directory, where the peer waits for its channels.
+    rendezvous: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(bound = "Out: Message, In: Message")]
+struct Welcome<Out, In> {
+    store: Store,
+    sender: IpcSender<Out>,
+    receiver: IpcReceiver<In>,
+}
+
+impl Hello {
+    const LARGEST: usize = 512;
+
+    /// Reads from a stream that does not block. `None` if the peer has not spoken yet.
+    pub fn read(mut stream: &UnixStream) -> Result<Option<Hello>> {
+        let mut bytes = [0; Hello::LARGEST];
+        let len = match stream.read(&mut bytes) {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(None),
+            read => read?,
+        };
+        let encoding = bincode::config::standard().with_limit::<{ Hello::LARGEST }>();
+        let (hello, _): (Hello, _) = bincode::serde::decode_from_slice(&bytes[..len], encoding)?;
+        ensure!(
+            hello.version == VERSION,
+            "{} is from another version of duemq: restart all processes",
+            hello.role
+        );
+        Ok(Some(hello))
+    }
+}
+
+/// One end of a link. Any error means that the other end is gone.
+pub struct Link<Out, In> {
+    doorbell: UnixStream,
+    sender: IpcSender<Out>,
+    receiver: IpcReceiver<In>,
+}
+
+impl<Out: Message, In: Message> Link<Out, In> {
+    /// Ingest's answer to a hello.
+    pub fn welcome(doorbell: UnixStream, hello: &Hello, runtime: &Path, store: &Store) -> Result<Self> {
+        let (sender, their_receiver) = ipc::channel::<Out>()?;
+        let (their_sender, receiver) = ipc::channel::<In>()?;
+        let rendezvous =
+            runtime.join(&hello.rendezvous).to_str().context("a socket's name is not text")?.into();
+        let welcome = Welcome { store: store.clone(), sender: their_sender, receiver: their_receiver };
+        IpcSender::connect(rendezvous)?.send(welcome)?;
+        (&doorbell).write_all(&[1])?;
+        Ok(Link { doorbell, sender, receiver })
+    }
+
+    pub fn send(&self, message: Out) -> io::Result<()> {
+        self.sender.send(message).map_err(io::Error::other)?;
+        (&self.doorbell).write_all(&[1])
+    }
+
+    /// For another thread to send with.
+    pub fn outlet(&self) -> io::Result<Outlet<Out>> {
+        Ok(Outlet { doorbell: self.doorbell.try_clone()?, sender: self.sender.clone() })
+    }
+
+    /// The messages that have arrived. It does not wait.
+    pub fn receive(&self) -> io::Result<Vec<In>> {
+        let rings = match (&self.doorbell).read(&mut [0; MOST_AT_ONCE]) {
+            Ok(0) => return Err(ErrorKind::UnexpectedEof.into()),
+            Err(error) if error.kind() == ErrorKind::WouldBlock => 0,
+            rings => rings?,
+        };
+        // A message is whole before its ring, so this cannot wait for a frozen sender.
+        (0..rings).map(|_| self.receiver.recv().map_err(io::Error::other)).collect()
+    }
+}
+
+impl<Out, In> AsFd for Link<Out, In> {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.doorbell.as_fd()
+    }
+}
+
+pub struct Outlet<Out> {
+    doorbell: UnixStream,
+    sender: IpcSender<Out>,
+}
+
+impl<Out: Message> Outlet<Out> {
+    /// It may block. A failure ends the link, whose messages and rings would no longer pair up.
+    pub fn send(&self, message: Out) -> io::Result<()> {
+        let sent = self
+            .sender
+            .send(message)
+            .map_err(io::Error::other)
+            .and_then(|()| (&self.doorbell).write_all(&[1]));
+        sent.inspect_err(|_| drop(self.doorbell.shutdown(std::net::Shutdown::Both)))
+    }
+}

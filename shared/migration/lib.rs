@@ -1,0 +1,1 @@
+//! Moving messages in from RocketMQ and out to another broker.

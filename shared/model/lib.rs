@@ -1,0 +1,28 @@
+//! The values that every part of duemq shares, and the rules that need nothing else. It has no I/O and no clock.
+
+pub mod access;
+pub mod admin;
+pub mod deliverable;
+pub mod diagnostics;
+pub mod disk;
+pub mod entry;
+pub mod identity;
+pub mod keys;
+pub mod lane;
+pub mod levels;
+pub mod limits;
+pub mod link;
+pub mod metrics;
+pub mod migration;
+pub mod names;
+pub mod offset_id;
+pub mod properties;
+pub mod recall;
+pub mod record;
+pub mod replication;
+pub mod retention;
+pub mod segment;
+pub mod sorted;
+pub mod sql;
+pub mod state;
+pub mod units;

@@ -1,0 +1,237 @@
+//! The envelope of every record: checksums, lengths and padding.
+
+use twox_hash::XxHash3_64;
+
+use super::Record;
+use super::codec::{Field, get};
+use crate::segment::StoreSecret;
+use crate::units::Position;
+
+pub const ALIGNMENT: u64 = 8;
+const CHECK: usize = 8;
+const PREFIX: usize = 16;
+const BODY_CHECK: usize = 4;
+
+/// A record whose head passed its check.
+#[derive(Clone, Debug)]
+pub struct Stored<'a> {
+    pub position: Position,
+    pub record: Record<'a>,
+    /// All of it, with its padding.
+    pub bytes: &'a [u8],
+    /// The CRC-32 that the body had when it was written.
+    pub body_crc: u32,
+}
+
+impl Record<'_> {
+    /// Appends the stored form, which is valid at `position` only.
+    pub fn encode(&self, secret: StoreSecret, position: Position, out: &mut Vec<u8>) {
+        let end = out.len() + self.encode_front(secret, position, out);
+        out.extend_from_slice(self.body());
+        out.resize(end, 0);
+    }
+
+    /// Appends all that comes before the body. Returns the length of the whole record, with its padding.
+    pub fn encode_front(&self, secret: StoreSecret, position: Position, out: &mut Vec<u8>) -> usize {
+        let start = out.len();
+        out.resize(start + PREFIX, 0);
+        let kind = self.put_head(out);
+        let body = self.body();
+        if !body.is_empty() {
+            crc32fast::hash(body).put(out);
+        }
+        let head_len = u16::try_from(out.len() - start - PREFIX).expect("every field of a head has a limit");
+        let len = u32::try_from(out.len() - start + body.len()).expect("every body has a limit");
+        let record = &mut out[start..];
+        record[CHECK..12].copy_from_slice(&len.to_le_bytes());
+        record[12] = kind;
+        record[14..PREFIX].copy_from_slice(&head_len.to_le_bytes());
+        let check = head_check(secret, position, &record[CHECK..]);
+        record[..CHECK].copy_from_slice(&check.to_le_bytes());
+        padded(len)
+    }
+}
+
+impl<'a> Stored<'a> {
+    /// Reads the record at the start of `bytes`. It does not touch the body.
+    pub fn decode(secret: StoreSecret, position: Position, bytes: &'a [u8]) -> Option<Stored<'a>> {
+        let prefix = &mut &*bytes;
+        let (check, len, kind, spare, head_len): (u64, u32, u8, u8, u16) =
+            (get(prefix)?, get(prefix)?, get(prefix)?, get(prefix)?, get(prefix)?);
+        let bytes = bytes.get(..padded(len))?;
+        let (front, body) = bytes[..len as usize].split_at_checked(PREFIX + usize::from(head_len))?;
+        if kind == 0 || spare != 0 || head_check(secret, position, &front[CHECK..]) != check {
+            return None;
+        }
+        let (head, body_crc) = match body {
+            [] => (&front[PREFIX..], 0),
+            _ => front[PREFIX..]
+                .split_last_chunk::<BODY_CHECK>()
+                .map(|(h, crc)| (h, u32::from_le_bytes(*crc)))?,
+        };
+        Some(Stored { position, record: Record::from_parts(kind, head, body)?, bytes, body_crc })
+    }
+
+    pub fn body_is_intact(&self) -> bool {
+        crc32fast::hash(self.record.body()) == self.body_crc
+    }
+
+    pub fn end(&self) -> Position {
+        self.position + self.bytes.len() as u64
+    }
+
+    /// Tells this record from any other that a different history could have put at its position.
+    pub fn fingerprint(&self) -> u64 {
+        get(&mut &*self.bytes).expect("a record starts with its check")
+    }
+}
+
+fn head_check(secret: StoreSecret, position: Position, bytes: &[u8]) -> u64 {
+    XxHash3_64::oneshot_with_seed(secret.0 ^ position.0, bytes)
+}
+
+fn padded(len: u32) -> usize {
+    u64::from(len).next_multiple_of(ALIGNMENT) as usize
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::entry::{Entry, IndexId, Parked};
+    use crate::lane::{Lane, Ticket};
+    use crate::record::{Batch, CloseReason, Message, Placement, Release, Seal};
+    use crate::state::{
+        AdvanceReason, Brake, ClockMark, GroupConfig, LevelChange, OffsetHistoryEntry, OpenTransaction,
+        Setting, Sweep, TopicConfig,
+    };
+    use crate::units::{Queue, Time, TopicId};
+
+    const SECRET: StoreSecret = StoreSecret(0x5eed);
+    const AT: Position = Position(4096);
+
+    fn one_of_each() -> Vec<Record<'static>> {
+        let (queue, time) = (Queue { topic: TopicId(7), id: 3 }, Time(1_700_000_000_000_001));
+        let ticket = Ticket { lane: Lane(3), offset: 1 << 40 };
+        let message = Message {
+            queue,
+            placement: Placement::Queued { offset: 9 },
+            stored: time,
+            born_millis: 1_700_000_000_000,
+            born_host: "10.1.2.3:4567".parse().unwrap(),
+            flag: -1,
+            sys_flag: 1,
+            reconsume_times: 2,
+            tag_hash: -77,
+            properties: "TAGS\u{1}paid\u{2}",
+            body: b"order 1",
+        };
+        vec![
+            Record::Batch(Batch { epoch: 0, len: 96, synced: Position(48) }),
+            Record::Seal(Seal::Stopped),
+            Record::Snapshot { time, state: b"state" },
+            Record::Message(message),
+            Record::Message(Message {
+                placement: Placement::Parked { ticket, due: time },
+                body: b"",
+                ..message
+            }),
+            Record::Release(Release {
+                ticket,
+                parked: Position(80),
+                queue,
+                offset: 5,
+                tag_hash: 1,
+                due: time,
+                time,
+            }),
+            Record::Close { ticket, time, reason: CloseReason::Damaged },
+            Record::Topic(TopicConfig::new(TopicId(7), "orders", 4)),
+            Record::Offset { group: "closer", queue, offset: 12 },
+            Record::Levels(LevelChange {
+                time,
+                table: "1s 2h".parse().unwrap(),
+                file_accepted: "1s".parse().unwrap(),
+                file_seen: "2s".parse().unwrap(),
+            }),
+            Record::Close { ticket, time, reason: CloseReason::Cancelled },
+            Record::Move { from: ticket, to: Parked { ticket, entry: Entry::gap(time) }, time },
+            Record::Cleared { name: 99 },
+            Record::Group {
+                name: "g",
+                config: GroupConfig { can_broadcast: false, ..GroupConfig::default() },
+            },
+            Record::DeleteGroup { name: "g", with_offsets: true },
+            Record::Filter { group: "g", topic: "t", sql: "a > 1" },
+            Record::TagFilter { group: "g", topic: "t", tag_hashes: Some(vec![-1, 7]) },
+            Record::TagFilter { group: "g", topic: "t", tag_hashes: Some(Vec::new()) },
+            Record::TagFilter { group: "g", topic: "t", tag_hashes: None },
+            Record::OpenTransaction(OpenTransaction {
+                parked: Parked { ticket, entry: Entry::gap(time) },
+                group: "p".into(),
+                delay: "d".into(),
+            }),
+            Record::Setting { key: "k", setting: Setting { value: "1".into(), in_file: "2".into() } },
+            Record::DeleteTopic(TopicId(7)),
+            Record::Emptied(TopicId(7)),
+            Record::Tombstone { queue, offset: 3 },
+            Record::Forget { group: "g", topic: TopicId(7) },
+            Record::OffsetHistoryEntry {
+                group: "g",
+                queue,
+                stint: OffsetHistoryEntry {
+                    offsets: 2..5,
+                    passage: AdvanceReason::Reset,
+                    began: time,
+                    client: "c".into(),
+                    filter: "a".into(),
+                    is_sql: true,
+                },
+            },
+            Record::Close { ticket, time, reason: CloseReason::Replaced },
+            Record::Sweep(Sweep { known_end: 9, due: time, offset: 3 }),
+            Record::Brake(Brake { topic: TopicId(7), lane: Lane(128), paused: true, per_second: 5 }),
+            Record::Pause { lane: Lane::TIMER, paused: true },
+            Record::Trim { index: IndexId::Queue(queue), start: 4 },
+            Record::Trim { index: IndexId::Lane(Lane(2)), start: 4 },
+            Record::Clock(ClockMark { boot: 9, boot_offset: 10, held_back: 11 }),
+        ]
+    }
+
+    fn encode(record: &Record) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        record.encode(SECRET, AT, &mut bytes);
+        bytes
+    }
+
+    #[test]
+    fn a_record_reads_back_only_at_its_position_in_its_store() {
+        for record in one_of_each() {
+            let bytes = encode(&record);
+            let stored = Stored::decode(SECRET, AT, &bytes).unwrap();
+            assert_eq!((&stored.record, stored.bytes.len()), (&record, bytes.len()));
+            assert!(stored.body_is_intact());
+            assert!(Stored::decode(SECRET, AT + 8, &bytes).is_none());
+            assert!(Stored::decode(StoreSecret(1), AT, &bytes).is_none());
+        }
+    }
+
+    #[test]
+    fn no_flipped_bit_changes_a_record_unnoticed() {
+        for record in one_of_each() {
+            let mut bytes = encode(&record);
+            for bit in 0..bytes.len() * 8 {
+                bytes[bit / 8] ^= 1 << (bit % 8);
+                if let Some(stored) = Stored::decode(SECRET, AT, &bytes).filter(Stored::body_is_intact) {
+                    assert_eq!(stored.record, record, "bit {bit}");
+                }
+                bytes[bit / 8] ^= 1 << (bit % 8);
+            }
+        }
+    }
+
+    #[test]
+    fn a_release_takes_64_bytes() {
+        let release = one_of_each().into_iter().find(|record| matches!(record, Record::Release(_))).unwrap();
+        assert_eq!(encode(&release).len(), 64);
+    }
+}

@@ -1,0 +1,59 @@
+//! What retention keeps, and what compaction has removed.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use roaring::RoaringTreemap;
+use rustc_hash::FxHashSet;
+
+use crate::entry::IndexId;
+use crate::lane::Lane;
+use crate::names::DEAD_LETTER_PREFIX;
+use crate::state::State;
+use crate::units::{Position, TopicId};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct RetentionSettings {
+    pub keep: Duration,
+    /// Bit `h` is set if expired messages are removed during hour `h` of the local day.
+    pub hours: u32,
+    /// Above this percentage of the disk, expired messages are removed at any hour.
+    pub max_used_percent: u8,
+}
+
+/// The start of a segment, and the state there. What was in a queue by then has expired. What was
+/// pending then is either pending still, or was released later and has not expired.
+pub struct RetentionPoint {
+    pub position: Position,
+    pub state: State,
+    pub dead_letter_topics: FxHashSet<TopicId>,
+}
+
+impl RetentionPoint {
+    pub fn new(position: Position, state: State) -> RetentionPoint {
+        let topics = state.topics.iter().map(|topic| &topic.config);
+        let dead =
+            topics.filter(|topic| topic.name.starts_with(DEAD_LETTER_PREFIX)).map(|topic| topic.id).collect();
+        RetentionPoint { position, state, dead_letter_topics: dead }
+    }
+
+    /// The first offset that each index keeps.
+    pub fn starts(&self) -> impl Iterator<Item = (IndexId, u64)> {
+        self.state.indexes().filter_map(|index| match index {
+            IndexId::Queue(queue) if self.dead_letter_topics.contains(&queue.topic) => None,
+            IndexId::Queue(_) => Some((index, self.state.span(index).end)),
+            // The sorted runs have the older timers.
+            IndexId::Lane(Lane::TIMER) => Some((index, self.state.span(index).end)),
+            IndexId::Lane(lane) => {
+                self.state.lanes.get(&lane).map(|lane| (index, lane.first_open().unwrap_or(lane.end)))
+            }
+        })
+    }
+}
+
+#[derive(Default)]
+pub struct Compacted {
+    pub is_complete: bool,
+    /// Cancelled and moved tickets that no record is left of.
+    pub forgotten: BTreeMap<Lane, RoaringTreemap>,
+}

@@ -1,0 +1,78 @@
+//! The first bytes of every segment, and the whole of the identity file.
+
+use bytes::{Buf, BufMut};
+use serde::{Deserialize, Serialize};
+
+use crate::units::Position;
+
+/// The newest store format that this build knows. New stores get it, and others keep theirs until they are upgraded.
+pub const FORMAT: u32 = 4;
+/// The format of release 0.1.0. No release wrote a lower one.
+const OLDEST_FORMAT: u32 = 3;
+const MAGIC: &[u8; 8] = b"DUEMQLOG";
+
+/// Seeds every checksum, so that a message body or another store's bytes never pass for a record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StoreSecret(pub u64);
+
+/// A file has a store format that this build cannot read. The text follows the file's name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum FormatError {
+    #[error("has store format {0}, and this duemq reads up to {FORMAT}: run a newer duemq")]
+    TooNew(u32),
+    #[error("has store format {0}, which no release of duemq wrote")]
+    TooOld(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SegmentHeader {
+    pub format: u32,
+    pub secret: StoreSecret,
+    pub base: Position,
+    /// How many positions the segment owns, from `base` on.
+    pub span: u64,
+}
+
+impl SegmentHeader {
+    pub const LEN: usize = 48;
+    /// The positions that a segment owns beyond its intended size, so that the records of one step always fit.
+    pub const HEADROOM: u64 = 64 << 20;
+
+    pub fn encode(&self) -> Vec<u8> {
+        let mut bytes = MAGIC.to_vec();
+        bytes.put_u32_le(self.format);
+        bytes.put_u32_le(crc32fast::hash(&bytes));
+        bytes.put_u64_le(self.secret.0);
+        bytes.put_u64_le(self.base.0);
+        bytes.put_u64_le(self.span);
+        bytes.put_u32_le(0);
+        bytes.put_u32_le(crc32fast::hash(&bytes));
+        bytes
+    }
+
+    /// Reads the first bytes of a file. `None` if the header is damaged or cut short.
+    pub fn decode(bytes: &[u8]) -> Result<Option<SegmentHeader>, FormatError> {
+        let checked = |len: usize| {
+            let (covered, mut check) = bytes.get(..len)?.split_at(len - 4);
+            (covered.starts_with(MAGIC) && check.get_u32_le() == crc32fast::hash(covered)).then_some(covered)
+        };
+        // These 16 bytes mean the same in every format.
+        let Some(lasting) = checked(16) else { return Ok(None) };
+        let format = (&lasting[MAGIC.len()..]).get_u32_le();
+        if format > FORMAT {
+            return Err(FormatError::TooNew(format));
+        }
+        if format < OLDEST_FORMAT {
+            return Err(FormatError::TooOld(format));
+        }
+        Ok(checked(SegmentHeader::LEN).map(|whole| {
+            let mut fields = &whole[16..];
+            SegmentHeader {
+                format,
+                secret: StoreSecret(fields.get_u64_le()),
+                base: Position(fields.get_u64_le()),
+                span: fields.get_u64_le(),
+            }
+        }))
+    }
+}

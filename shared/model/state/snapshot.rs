@@ -1,0 +1,125 @@
+//! The state as the body of a snapshot record: tagged sections, each with its length.
+
+use super::{LaneState, State};
+use crate::record::codec::{Field, get};
+use crate::record::{Record, Stored};
+
+const TOPICS: u8 = 1;
+const LANE: u8 = 2;
+const GROUP_OFFSETS: u8 = 3;
+const LEVELS: u8 = 4;
+const CLOCK: u8 = 5;
+const SWEEPS: u8 = 6;
+const BRAKES: u8 = 7;
+const GROUPS: u8 = 8;
+const SQL_FILTERS: u8 = 9;
+const HALVES: u8 = 10;
+const SETTINGS: u8 = 11;
+const DELETED_TOPICS: u8 = 12;
+const STRUCK: u8 = 13;
+const STINTS: u8 = 14;
+const IMPORTS: u8 = 15;
+const CLAIM: u8 = 16;
+const LINEAGE: u8 = 17;
+const TAG_FILTERS: u8 = 18;
+
+impl State {
+    pub fn snapshot(&mut self) -> Vec<u8> {
+        self.lanes.values_mut().for_each(LaneState::compact);
+        let mut out = Vec::new();
+        section(&mut out, TOPICS, |out| self.topics.put(out));
+        for (lane, state) in &self.lanes {
+            section(&mut out, LANE, |out| {
+                lane.put(out);
+                state.put(out);
+            });
+        }
+        for (group, offsets) in &self.offsets {
+            section(&mut out, GROUP_OFFSETS, |out| {
+                group.put(out);
+                for (queue, offset) in offsets {
+                    queue.put(out);
+                    offset.put(out);
+                }
+            });
+        }
+        section(&mut out, LEVELS, |out| self.level_history.put(out));
+        section(&mut out, CLOCK, |out| self.clock.put(out));
+        section(&mut out, SWEEPS, |out| self.sweeps.put(out));
+        section(&mut out, BRAKES, |out| self.brakes.put(out));
+        section(&mut out, GROUPS, |out| self.groups.put(out));
+        section(&mut out, SQL_FILTERS, |out| self.sql_filters.put(out));
+        section(&mut out, HALVES, |out| self.halves.put(out));
+        section(&mut out, SETTINGS, |out| self.settings.put(out));
+        section(&mut out, DELETED_TOPICS, |out| self.deleted_topics.put(out));
+        section(&mut out, STRUCK, |out| self.struck.put(out));
+        if !self.history.is_empty() {
+            section(&mut out, STINTS, |out| self.history.put(out));
+        }
+        if !self.lineage.terms.is_empty() {
+            section(&mut out, LINEAGE, |out| self.lineage.put(out));
+        }
+        if !self.imports.is_empty() {
+            section(&mut out, IMPORTS, |out| self.imports.put(out));
+        }
+        if !self.claim.positions.is_empty() {
+            section(&mut out, CLAIM, |out| self.claim.put(out));
+        }
+        if !self.tag_filters.is_empty() {
+            section(&mut out, TAG_FILTERS, |out| self.tag_filters.put(out));
+        }
+        out
+    }
+
+    /// `None` unless `stored` is an undamaged snapshot.
+    pub fn restore(stored: &Stored) -> Option<State> {
+        match stored.record {
+            Record::Snapshot { state, .. } if stored.body_is_intact() => State::from_snapshot(state),
+            _ => None,
+        }
+    }
+
+    pub fn from_snapshot(mut input: &[u8]) -> Option<State> {
+        let mut state = State::default();
+        while !input.is_empty() {
+            let (tag, len): (u8, u32) = (get(&mut input)?, get(&mut input)?);
+            let section = &mut input.split_off(..len as usize)?;
+            match tag {
+                TOPICS => state.topics = get(section)?,
+                LANE => drop(state.lanes.insert(get(section)?, get(section)?)),
+                GROUP_OFFSETS => {
+                    let group: &str = get(section)?;
+                    while !section.is_empty() {
+                        state.set_offset(group, get(section)?, get(section)?);
+                    }
+                }
+                LEVELS => state.level_history = get(section)?,
+                CLOCK => state.clock = get(section)?,
+                SWEEPS => state.sweeps = get(section)?,
+                BRAKES => state.brakes = get(section)?,
+                GROUPS => state.groups = get(section)?,
+                SQL_FILTERS => state.sql_filters = get(section)?,
+                HALVES => state.halves = get(section)?,
+                SETTINGS => state.settings = get(section)?,
+                DELETED_TOPICS => state.deleted_topics = get(section)?,
+                STRUCK => state.struck = get(section)?,
+                STINTS => state.history = get(section)?,
+                LINEAGE => state.lineage = get(section)?,
+                IMPORTS => state.imports = get(section)?,
+                CLAIM => state.claim = get(section)?,
+                TAG_FILTERS => state.tag_filters = get(section)?,
+                _ => return None,
+            }
+        }
+        Some(state)
+    }
+}
+
+fn section(out: &mut Vec<u8>, tag: u8, fill: impl FnOnce(&mut Vec<u8>)) {
+    tag.put(out);
+    0u32.put(out);
+    let start = out.len();
+    fill(out);
+    let len = (out.len() - start) as u32;
+    out[start - 4..start].copy_from_slice(&len.to_le_bytes());
+}

@@ -1,0 +1,166 @@
+//! Topics, and where each of their queues starts and ends.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+
+use crate::record::codec::{Field, get, put_list, stored_as_fields};
+use crate::units::{Queue, TopicId};
+
+pub const PERM_INHERIT: u8 = 1;
+pub const PERM_WRITE: u8 = 2;
+pub const PERM_READ: u8 = 4;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TopicConfig {
+    pub id: TopicId,
+    pub name: String,
+    pub read_queues: u16,
+    pub write_queues: u16,
+    pub perm: u8,
+    pub sys_flag: i32,
+}
+stored_as_fields!(TopicConfig { id, read_queues, write_queues, perm, sys_flag, name });
+
+impl TopicConfig {
+    pub fn new(id: TopicId, name: &str, queues: u16) -> TopicConfig {
+        let perm = PERM_READ | PERM_WRITE;
+        TopicConfig { id, name: name.into(), read_queues: queues, write_queues: queues, perm, sys_flag: 0 }
+    }
+
+    pub fn queue_count(&self) -> u16 {
+        self.read_queues.max(self.write_queues)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Topic {
+    pub config: TopicConfig,
+    /// One for each queue up to the highest that ever held a message, even if the topic has shrunk.
+    spans: Vec<Range<u64>>,
+}
+stored_as_fields!(Topic { config, spans });
+stored_as_fields!(Range<u64> { start, end });
+
+impl Topic {
+    /// How many offsets its queues have given out.
+    pub fn sum_of_ends(&self) -> u64 {
+        self.spans.iter().map(|span| span.end).sum()
+    }
+
+    pub fn queues(&self) -> impl Iterator<Item = Queue> + use<> {
+        let topic = self.config.id;
+        (0..self.config.queue_count().max(self.spans.len() as u16)).map(move |id| Queue { topic, id })
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Topics {
+    by_id: BTreeMap<TopicId, Topic>,
+    ids: HashMap<String, TopicId>,
+    highest_id: TopicId,
+    /// Of all topics together.
+    queue_count: usize,
+}
+
+impl Topics {
+    pub fn named(&self, name: &str) -> Option<&TopicConfig> {
+        self.get(*self.ids.get(name)?)
+    }
+
+    pub fn get(&self, id: TopicId) -> Option<&TopicConfig> {
+        self.by_id.get(&id).map(|topic| &topic.config)
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &Topic> {
+        self.by_id.values()
+    }
+
+    /// The first topic with this id or a higher one.
+    pub fn first_from(&self, id: TopicId) -> Option<&Topic> {
+        self.by_id.range(id..).next().map(|(_, topic)| topic)
+    }
+
+    pub fn queue_count(&self) -> usize {
+        self.queue_count
+    }
+
+    pub fn next_id(&self) -> TopicId {
+        TopicId(self.highest_id.0 + 1)
+    }
+
+    pub fn span(&self, queue: Queue) -> Range<u64> {
+        let spans = self.by_id.get(&queue.topic).map_or(&[][..], |topic| &topic.spans);
+        spans.get(usize::from(queue.id)).cloned().unwrap_or(0..0)
+    }
+
+    pub(super) fn configure(&mut self, config: TopicConfig) {
+        let spans = self.take(config.id).map_or_else(Vec::new, |topic| topic.spans);
+        self.insert(Topic { config, spans });
+    }
+
+    fn insert(&mut self, topic: Topic) {
+        let id = topic.config.id;
+        if let Some(replaced) = self.ids.insert(topic.config.name.clone(), id).filter(|&old| old != id) {
+            self.take(replaced);
+        }
+        self.queue_count += usize::from(topic.config.queue_count());
+        self.highest_id = self.highest_id.max(id);
+        self.by_id.insert(id, topic);
+    }
+
+    fn take(&mut self, id: TopicId) -> Option<Topic> {
+        let topic = self.by_id.remove(&id)?;
+        self.queue_count -= usize::from(topic.config.queue_count());
+        Some(topic)
+    }
+
+    /// Returns its name.
+    pub(super) fn remove(&mut self, id: TopicId) -> Option<String> {
+        let name = self.take(id)?.config.name;
+        self.ids.remove(&name);
+        Some(name)
+    }
+
+    pub fn queues(&self, id: TopicId) -> impl Iterator<Item = Queue> + use<> {
+        self.by_id.get(&id).map(Topic::queues).into_iter().flatten()
+    }
+
+    /// Notes that `offset` is taken.
+    pub fn fill(&mut self, queue: Queue, offset: u64) {
+        let span = self.span_mut(queue);
+        span.end = span.end.max(offset + 1);
+    }
+
+    pub(super) fn trim(&mut self, queue: Queue, start: u64) {
+        let span = self.span_mut(queue);
+        *span = start..span.end.max(start);
+    }
+
+    fn span_mut(&mut self, queue: Queue) -> &mut Range<u64> {
+        if !self.by_id.contains_key(&queue.topic) {
+            // Damage took the topic's own records. Its messages stay readable under a new name.
+            let name = format!("DUEMQ_RECOVERED_{}", queue.topic.0);
+            log::error!("a topic's name is lost to damage in the log; its messages are in {name}");
+            self.configure(TopicConfig::new(queue.topic, &name, crate::limits::QUEUES_PER_TOPIC));
+        }
+        let spans = &mut self.by_id.get_mut(&queue.topic).expect("it was just checked").spans;
+        let slot = usize::from(queue.id);
+        if spans.len() <= slot {
+            spans.resize(slot + 1, 0..0);
+        }
+        &mut spans[slot]
+    }
+}
+
+impl Field<'_> for Topics {
+    fn put(&self, out: &mut Vec<u8>) {
+        self.highest_id.put(out);
+        put_list(self.iter(), out);
+    }
+
+    fn get(input: &mut &[u8]) -> Option<Topics> {
+        let mut topics = Topics { highest_id: get(input)?, ..Topics::default() };
+        get::<Vec<Topic>>(input)?.into_iter().for_each(|topic| topics.insert(topic));
+        Some(topics)
+    }
+}

@@ -1,0 +1,1 @@
+//! One ingest without sockets, threads or a clock.

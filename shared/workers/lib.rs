@@ -1,0 +1,1 @@
+//! The dispatcher, the scheduler, delivery and the shipper, each as a step function.

@@ -1,0 +1,1 @@
+//! The simulator, which runs whole brokers on a simulated clock, disk and network.
