@@ -7,7 +7,7 @@ use duemq_host::clock::wall_time;
 use duemq_model::admin::{Action, SetBrake, When};
 use duemq_model::lane::Lane;
 use duemq_model::limits;
-use duemq_model::migration::{Foreign, ITEMS_PER_IMPORT, Import, Item, Place};
+use duemq_model::migration::{ITEMS_PER_IMPORT, Import, ImportItem, ImportPlacement, ImportedMessage};
 use duemq_remoting::codes::{request, result};
 use duemq_remoting::frame::{Encoding, Kind};
 
@@ -188,7 +188,7 @@ pub fn imports() {
     let client = &mut broker.client();
     client.update_topic("t", 1, 6).unwrap();
     let item = |_| {
-        let message = Foreign {
+        let message = ImportedMessage {
             stored: wall_time(),
             born_millis: 0,
             born_host: broker.address(),
@@ -198,8 +198,8 @@ pub fn imports() {
             properties: "",
             body: &[1; 1024],
         };
-        let place = Place::Parked(Lane(18), wall_time() + Duration::from_secs(3600));
-        Item { topic: "t", queue: 0, place, message: Some(message) }
+        let place = ImportPlacement::Parked(Lane(18), wall_time() + Duration::from_secs(3600));
+        ImportItem { topic: "t", queue: 0, place, message: Some(message) }
     };
     measure(&broker, "1,024 imports, the first with 2,048 messages in one request", || {
         all_succeed(client, 1024, |client, number| {

@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use duemq_model::keys::Named;
+use duemq_model::keys::KeyedPosition;
 use duemq_model::units::Position;
 use duemq_store::index::ReadMode;
 use duemq_store::log::Log;
@@ -15,14 +15,19 @@ const TIMERS_KEPT_FOR: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Caches {
-    keys: Mutex<RunSet<Named>>,
+    keys: Mutex<RunSet<KeyedPosition>>,
     /// With the time of their last use.
     timers: Mutex<Option<(Timers, Instant)>>,
 }
 
 impl Caches {
     /// `None` if the keys are not sorted up to `sorted`.
-    pub fn keys(&self, log: &Log, sorted: Position, patience: ReadMode) -> io::Result<Option<RunSet<Named>>> {
+    pub fn keys(
+        &self,
+        log: &Log,
+        sorted: Position,
+        patience: ReadMode,
+    ) -> io::Result<Option<RunSet<KeyedPosition>>> {
         let mut shelf = lock(&self.keys).clone();
         if shelf.covered() < sorted {
             if patience == ReadMode::CachedOnly {
@@ -34,7 +39,7 @@ impl Caches {
         Ok((shelf.covered() >= sorted).then_some(shelf))
     }
 
-    pub fn latest_keys(&self, log: &Log) -> io::Result<RunSet<Named>> {
+    pub fn latest_keys(&self, log: &Log) -> io::Result<RunSet<KeyedPosition>> {
         let known = lock(&self.keys).clone();
         known.reopened(log)
     }

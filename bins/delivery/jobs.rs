@@ -43,7 +43,9 @@ impl<'a> Reader<'a> {
     /// `None` if the job has to wait for the disk and may not.
     pub fn run(&self, job: &Job) -> Option<Outcome> {
         let outcome = match job {
-            Job::Pull { index, offsets, most, filter } => self.pull(*index, offsets, *most, filter),
+            Job::Pull { index, offsets, max_messages: most, filter } => {
+                self.pull(*index, offsets, *most, filter)
+            }
             Job::Search { indexes, time } => self.search(indexes, *time),
             Job::Times(entries) => self.times(entries),
             Job::Fetch(positions) => self.fetch(positions, usize::MAX),

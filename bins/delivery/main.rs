@@ -60,13 +60,13 @@ fn deliver(
     {
         let mut answers = Vec::new();
         for work in messages {
-            if work.edge != edge {
+            if work.high_watermark != edge {
                 let log = Arc::make_mut(&mut log);
-                if work.edge.generation != edge.generation {
+                if work.high_watermark.generation != edge.generation {
                     log.refresh()?;
                 }
-                log.advance(work.edge.committed)?;
-                edge = work.edge;
+                log.advance(work.high_watermark.committed)?;
+                edge = work.high_watermark;
             }
             may_send_later |= work.got_later;
             let reader = Reader::new(&log, ReadMode::CachedOnly, &peer.pulse.metrics, caches);

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::io;
 
 use duemq_model::entry::{IndexId, Parked};
-use duemq_model::keys::{KeyHash, Named};
+use duemq_model::keys::{KeyHash, KeyedPosition};
 use duemq_model::lane::{Lane, Ticket};
 use duemq_model::link::{Outcome, TICKETS_PER_SCAN};
 use duemq_model::units::Position;
@@ -65,7 +65,7 @@ impl Reader<'_> {
     /// Merges the tickets with the name's positions, both newest first.
     fn having_name(
         &self,
-        shelf: &RunSet<Named>,
+        shelf: &RunSet<KeyedPosition>,
         name: KeyHash,
         mut tickets: Vec<Parked>,
     ) -> io::Result<Vec<Parked>> {

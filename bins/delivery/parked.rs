@@ -3,9 +3,9 @@
 use std::io;
 use std::ops::Range;
 
-use duemq_model::admin::{Details, LONGEST_DETAIL};
+use duemq_model::admin::{MAX_DETAIL_LEN, MessageDetails};
 use duemq_model::entry::{IndexId, Parked};
-use duemq_model::keys::{self, KeyHash, Named};
+use duemq_model::keys::{self, KeyHash, KeyedPosition};
 use duemq_model::lane::{Lane, Ticket};
 use duemq_model::link::{Outcome, Resolved, TICKETS_PER_LOOK, TICKETS_PER_SCAN};
 use duemq_model::properties::{self, KEYS, REPLACE_KEY, TAGS, UNIQUE_KEY};
@@ -29,7 +29,7 @@ impl Reader<'_> {
         for position in self.named(&shelf, name, within) {
             let position = position?;
             match self.head(position)? {
-                Some(Stored { record: Record::Cleared { .. }, .. }) => resolved.cleared = true,
+                Some(Stored { record: Record::KeyCleared { .. }, .. }) => resolved.cleared = true,
                 stored => resolved.found.extend(stored.as_ref().and_then(Parked::of)),
             }
             resolved.more_before = (resolved.found.len() == TICKETS_PER_LOOK).then_some(position);
@@ -57,7 +57,7 @@ impl Reader<'_> {
     /// The positions of the records with this name, newest first.
     pub fn named(
         &self,
-        shelf: &RunSet<Named>,
+        shelf: &RunSet<KeyedPosition>,
         name: KeyHash,
         within: Range<Position>,
     ) -> impl Iterator<Item = io::Result<Position>> {
@@ -131,15 +131,15 @@ impl Reader<'_> {
         self.leave_to_another_thread()?;
         let describe = |&position: &Position| {
             let Some(Stored { record: Record::Message(message), .. }) = self.log.read(position) else {
-                return Details::default();
+                return MessageDetails::default();
             };
             let text = |names: &[&str]| {
                 let values: Vec<_> =
                     names.iter().filter_map(|name| properties::get(message.properties, name)).collect();
                 let text = values.join(" ");
-                text[..text.floor_char_boundary(LONGEST_DETAIL)].to_string()
+                text[..text.floor_char_boundary(MAX_DETAIL_LEN)].to_string()
             };
-            Details {
+            MessageDetails {
                 id: text(&[UNIQUE_KEY]),
                 tag: text(&[TAGS]),
                 keys: text(&[KEYS, REPLACE_KEY]),

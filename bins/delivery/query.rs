@@ -5,7 +5,7 @@ use std::io;
 
 use duemq_model::keys::{self, KeyHash};
 use duemq_model::limits;
-use duemq_model::link::{Among, Outcome, Query};
+use duemq_model::link::{Outcome, Query, QueryScope};
 use duemq_model::record::{Placement, Record, Stored};
 use duemq_model::units::{Position, Time, TopicId};
 
@@ -50,7 +50,7 @@ impl Reader<'_> {
                     .get_mut(&release.parked)
                     .map(|arrival| arrival.get_or_insert((stored.position, release.time)));
             } else {
-                keys::each_name(secret, &stored.record, |name| {
+                keys::for_each_hash(secret, &stored.record, |name| {
                     found.extend(names.get(&name).and_then(|_| candidate(query, &stored)))
                 });
             }
@@ -60,7 +60,7 @@ impl Reader<'_> {
         }
         let arrivals = found.into_values().rev().flatten().filter(|(_, time)| query.times.contains(time));
         self.fetch(
-            &arrivals.map(|(position, _)| position).take(query.most).collect::<Vec<_>>(),
+            &arrivals.map(|(position, _)| position).take(query.max_messages).collect::<Vec<_>>(),
             limits::FRAME / 2,
         )
     }
@@ -75,8 +75,8 @@ impl Reader<'_> {
             }
         };
         match query.among {
-            Among::Topic(topic) => [name(topic), keys::undelayed(name(topic))].into(),
-            Among::Parked(_, highest) => (0..=highest.0).map(TopicId).map(name).collect(),
+            QueryScope::Topic(topic) => [name(topic), keys::undelayed(name(topic))].into(),
+            QueryScope::Parked(_, highest) => (0..=highest.0).map(TopicId).map(name).collect(),
         }
     }
 }
@@ -85,11 +85,13 @@ fn candidate(query: &Query, stored: &Stored) -> Option<(Position, Arrival)> {
     let Record::Message(message) = stored.record else { return None };
     let here = Some((stored.position, message.stored));
     let arrival = match (&query.among, message.placement) {
-        (Among::Topic(topic), _) if *topic != message.queue.topic => return None,
-        (Among::Topic(_), Placement::Queued { .. }) => here,
-        (Among::Topic(_), Placement::Parked { .. }) => None,
-        (Among::Parked(lanes, _), Placement::Parked { ticket, .. }) if lanes.contains(&ticket.lane) => here,
-        (Among::Parked(..), _) => return None,
+        (QueryScope::Topic(topic), _) if *topic != message.queue.topic => return None,
+        (QueryScope::Topic(_), Placement::Queued { .. }) => here,
+        (QueryScope::Topic(_), Placement::Parked { .. }) => None,
+        (QueryScope::Parked(lanes, _), Placement::Parked { ticket, .. }) if lanes.contains(&ticket.lane) => {
+            here
+        }
+        (QueryScope::Parked(..), _) => return None,
     };
     Some((stored.position, arrival))
 }

@@ -58,10 +58,10 @@ impl<'a> Indexer<'a> {
     }
 
     pub fn work(&mut self, assignment: Assignment) -> Result<IndexProgress> {
-        if std::mem::replace(&mut self.generation, assignment.edge.generation) != self.generation {
+        if std::mem::replace(&mut self.generation, assignment.high_watermark.generation) != self.generation {
             self.log.refresh()?;
         }
-        self.log.advance(assignment.edge.committed)?;
+        self.log.advance(assignment.high_watermark.committed)?;
         let mut reached = match self.reached {
             Some(reached) => reached,
             None => {
@@ -71,8 +71,8 @@ impl<'a> Indexer<'a> {
                 checkpoint::resume(&self.log, assignment.indexed)?
             }
         };
-        let start_sorter = || Sorter::start(self.log.clone(), assignment.edge, self.sorting_budget);
-        self.sorter.get_or_insert_with(start_sorter).follow(assignment.edge);
+        let start_sorter = || Sorter::start(self.log.clone(), assignment.high_watermark, self.sorting_budget);
+        self.sorter.get_or_insert_with(start_sorter).follow(assignment.high_watermark);
         let room = self.checkpoints.wait_for_room(&mut self.files, reached)?;
         let most = RECORDS_PER_STEP.min(room as usize / Entry::LEN);
         for (index, offsets) in assignment.repairs {

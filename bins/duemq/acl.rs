@@ -52,7 +52,7 @@ pub fn run(options: &Options, Command::Show: &Command) -> Result<()> {
     };
     let trusted = (!rules.trusted.texts.is_empty()).then(|| Row {
         access_key: None,
-        ..Row::of(&Account { addresses: rules.trusted.clone(), ..Account::almighty("") })
+        ..Row::of(&Account { addresses: rules.trusted.clone(), ..Account::unrestricted("") })
     });
     let rows: Vec<_> =
         trusted.into_iter().chain(rules.accounts.values().map(|account| Row::of(account))).collect();

@@ -10,7 +10,7 @@ use duemq_host::process::Runtime;
 use duemq_host::replication::Registry;
 use duemq_host::stream::resolve;
 use duemq_model::link::Role;
-use duemq_model::replication::{FORCE_LAPSES, GroupView, ReplicaGroup, ReplicaStatus};
+use duemq_model::replication::{FORCE_TIMEOUT, GroupView, ReplicaGroup, ReplicaStatus};
 use indicatif::HumanBytes;
 use serde::Serialize;
 use serde_json::json;
@@ -259,7 +259,7 @@ pub fn promote(options: &Options, Promote { force }: &Promote) -> Result<()> {
         match standing(&runtime) {
             Some(standing) if standing.is_leader => break standing.epoch,
             Some(ReplicaStatus { etcd_trouble: Some(cause), .. })
-                if started.elapsed() >= 2 * FORCE_LAPSES && !runtime.promotion().exists() =>
+                if started.elapsed() >= 2 * FORCE_TIMEOUT && !runtime.promotion().exists() =>
             {
                 bail!("the broker is not promoted, and the order has lapsed: {cause}")
             }

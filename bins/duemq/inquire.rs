@@ -1,7 +1,7 @@
 //! `duemq why` and `duemq doctor` across hosts. Ingest runs `duemq inquire` beside its files, and passes on what that prints.
 
 use anyhow::Result;
-use duemq_model::diagnostics::Told;
+use duemq_model::diagnostics::InquiryResponse;
 use duemq_remoting::codes::request;
 use serde::{Deserialize, Serialize};
 
@@ -18,7 +18,7 @@ pub enum Question<Why, Doctor> {
 pub fn ask(
     fleet: &mut Fleet,
     question: Question<&why::Arguments, &doctor::Arguments>,
-) -> Result<Vec<Of<Vec<Told>>>> {
+) -> Result<Vec<Of<Vec<InquiryResponse>>>> {
     fleet.each(|member| Ok(ask_each(&mut member.client, request::INQUIRE, &[&question])?.remove(0)))
 }
 
@@ -31,7 +31,11 @@ pub fn answer(options: &Options) -> Result<()> {
 }
 
 /// Another host's text, safe for this terminal.
-pub fn print(options: &Options, broker: Option<String>, Told { json, text }: Told) -> Result<()> {
+pub fn print(
+    options: &Options,
+    broker: Option<String>,
+    InquiryResponse { json, text }: InquiryResponse,
+) -> Result<()> {
     let lines: Vec<_> = text.lines().map(duemq_host::process::printable).collect();
     options.print(&Of { broker, value: json }, |told| told.label("\n", lines.join("\n") + "\n"))
 }

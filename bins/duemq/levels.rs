@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use duemq_client::Client;
-use duemq_model::admin::{LaneReport, Levels};
+use duemq_model::admin::{LaneReport, LevelsReport};
 use duemq_model::levels::{LevelTable, format_delay};
 use duemq_model::units::Time;
 use duemq_remoting::codes::request;
@@ -73,8 +73,8 @@ fn set(options: &Options, fleet: &mut Fleet, new: &LevelTable, remap: bool) -> R
     Ok(())
 }
 
-fn ask(client: &mut Client) -> Result<Levels> {
-    let mut levels: Levels = client.ask(request::LEVELS, &())?;
+fn ask(client: &mut Client) -> Result<LevelsReport> {
+    let mut levels: LevelsReport = client.ask(request::LEVELS, &())?;
     // Without delivery there is no due time, as for the levels.
     if levels.timers.pending > 0
         && let Ok(Some(due)) = pending::next_timer(client)
@@ -85,7 +85,7 @@ fn ask(client: &mut Client) -> Result<Levels> {
     Ok(levels)
 }
 
-fn describe(levels: &Levels) -> String {
+fn describe(levels: &LevelsReport) -> String {
     let of_levels = levels.levels.iter().map(|level| {
         let delay =
             level.delay_ms.map_or("removed".into(), |delay| format_delay(Duration::from_millis(delay)));

@@ -47,7 +47,7 @@ impl Progress {
         filter: Option<(&str, bool)>,
     ) {
         let (now, filter) =
-            (Instant::now(), filter.filter(|(text, _)| text.len() <= OffsetHistoryEntry::LONGEST_FILTER));
+            (Instant::now(), filter.filter(|(text, _)| text.len() <= OffsetHistoryEntry::MAX_FILTER_LEN));
         let selection = || filter.map(|(text, is_sql)| Selection { expression: text.into(), is_sql });
         let has_room = self.0.len() < limits::CONSUMER_OFFSETS && group.len() <= limits::GROUP_NAME;
         match self.0.get_mut(group, queue) {

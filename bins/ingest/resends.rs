@@ -74,7 +74,7 @@ impl Unanswered {
                 state.is_open(ticket) && now < due
             }
             Placement::Parked { ticket, .. } => {
-                matches!(state.fate(ticket), TicketState::Pending | TicketState::Released)
+                matches!(state.ticket_state(ticket), TicketState::Pending | TicketState::Released)
             }
         };
         is_intact && now.since(self.stored) < RESEND_WINDOW

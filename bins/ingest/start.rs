@@ -85,14 +85,14 @@ pub fn start(location: &Location) -> Result<Option<EventLoop>> {
         None => Store { layout: config.store.clone(), secret: StoreSecret(getrandom::u64()?) },
     };
     let mut recovered = recover(&store, &|| pulse.beat())?;
-    let has_terms = !recovered.state.lineage.terms.is_empty() || config.replication.ships;
+    let has_terms = !recovered.state.epoch_history.terms.is_empty() || config.replication.ships;
     if has_terms {
         mandate.begin_term(&mut recovered, &config, address)?;
     }
     let Recovered { mut state, next_base, latest, damage, .. } = recovered;
     pulse.metrics.add(Counter::Damaged, damage.len() as u64);
     let lead = Some(mandate.membership.clock_lead).filter(|_| mandate.membership.has_followed);
-    let clock = match state.lineage.epoch() {
+    let clock = match state.epoch_history.epoch() {
         0 => Clock::resume(state.clock, latest, boot_id()?, config.max_clock_step, Reading::take()),
         _ => Clock::take_over(state.clock, latest, boot_id()?, config.max_clock_step, Reading::take(), lead),
     };
@@ -116,9 +116,9 @@ pub fn start(location: &Location) -> Result<Option<EventLoop>> {
     ledger.syncs_in_lulls = config.flush == Flush::Sync;
     ledger.tallies = Some(pulse.metrics.clone());
 
-    let epoch = ledger.state().lineage.epoch();
+    let epoch = ledger.state().epoch_history.epoch();
     let replicas = has_terms
-        .then(|| Replicas::new(mandate, &config, address, &ledger.state().lineage))
+        .then(|| Replicas::new(mandate, &config, address, &ledger.state().epoch_history))
         .transpose()?
         .filter(|_| config.replication.ships);
     let awaits_followers = replicas.as_ref().is_some_and(Replicas::are_awaited);
@@ -137,7 +137,7 @@ pub fn start(location: &Location) -> Result<Option<EventLoop>> {
         relays: Default::default(),
         emptying: None,
         source,
-        registrar: Registrar::start(&config, &identity, &ledger.state().lineage),
+        registrar: Registrar::start(&config, &identity, &ledger.state().epoch_history),
         replicas,
         inquiries: Inquiries::new(&runtime)?,
         waker,

@@ -66,7 +66,7 @@ impl Schedule for InOrder<'_> {
 
     /// It follows the lane's oldest run.
     fn read_ahead(&mut self, view: &LaneView, now: Time) -> io::Result<Option<Time>> {
-        self.maps.drop_if_replaced(view.edge);
+        self.maps.drop_if_replaced(view.high_watermark);
         let Some(run) = view.runs.first() else { return Ok(None) };
         self.unread = self.unread.max(run.start);
         if self.unread >= run.end.min(run.start + ENTRIES_PER_ROUND) {
@@ -78,7 +78,7 @@ impl Schedule for InOrder<'_> {
             let soon = entries.iter().take_while(|entry| entry.time <= now + 2 * LEAD).count();
             self.unread += soon as u64;
             self.not_before = entries.get(soon).map_or(now + LEAD / 4, |entry| entry.time - LEAD);
-            self.maps.read_ahead(view.edge, &entries[..soon])?;
+            self.maps.read_ahead(view.high_watermark, &entries[..soon])?;
         }
         Ok(Some(self.not_before))
     }
@@ -96,7 +96,7 @@ impl Sorted<'_> {
     fn try_plan(&mut self, view: &LaneView, now: Time) -> io::Result<Plan> {
         let indexed = view.runs.first().cloned().unwrap_or_default();
         let wanted_end = indexed.end.max(indexed.start);
-        let broken = self.timers.follow(self.maps.log(view.edge)?, indexed, &view.sweeps)?;
+        let broken = self.timers.follow(self.maps.log(view.high_watermark)?, indexed, &view.sweeps)?;
         let (tickets, next_due) = self.timers.first((0, 0), now, TICKETS_PER_OFFER)?;
         let known_end = self.timers.known_end();
         Ok(match broken {
@@ -127,8 +127,10 @@ impl Schedule for Sorted<'_> {
             self.timers.first(self.unread, now + 2 * LEAD, ENTRIES_PER_ROUND as usize).unwrap_or_default();
         let Some(last) = soon.last() else { return Ok(later.map(|due| due - LEAD)) };
         (self.unread, self.not_before) = (key_after(last.key()), now + LEAD / 4);
-        self.maps
-            .read_ahead(view.edge, &soon.iter().map(|&Parked { entry, .. }| entry).collect::<Vec<Entry>>())?;
+        self.maps.read_ahead(
+            view.high_watermark,
+            &soon.iter().map(|&Parked { entry, .. }| entry).collect::<Vec<Entry>>(),
+        )?;
         Ok(Some(self.not_before))
     }
 

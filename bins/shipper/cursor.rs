@@ -32,7 +32,7 @@ impl Cursor {
 
     pub fn follow(&mut self, leader: &Shipment) -> Result<()> {
         if self.end() >= self.log.end() {
-            if std::mem::replace(&mut self.horizon, leader.horizon) != leader.horizon {
+            if std::mem::replace(&mut self.horizon, leader.compacted_up_to) != leader.compacted_up_to {
                 self.log.refresh()?;
             }
             self.log.advance(leader.written)?;

@@ -120,7 +120,7 @@ impl Source {
             let written = self.beyond(Position::default())?.written;
             let log = greeted_with.insert(Log::open(&self.store, written)?);
             let (_, state) = latest_snapshot(log).context("the leader's log has no undamaged snapshot")?;
-            Ok(Greeting { secret: self.store.secret, terms: state.lineage.terms, written })
+            Ok(Greeting { secret: self.store.secret, terms: state.epoch_history.terms, written })
         })?;
         Ok((line, follower, greeted_with.expect("it was greeted")))
     }

@@ -10,9 +10,9 @@ use crate::sorted::{Item, Key, key_after};
 use crate::units::{Position, Time};
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Levels {
+pub struct LevelsReport {
     pub now_ms: i64,
-    pub levels: Vec<Level>,
+    pub levels: Vec<LevelReport>,
     pub timers: LaneReport,
     pub brakes: Vec<TopicBrake>,
     /// Neither committed nor rolled back. They do not count as pending.
@@ -30,7 +30,7 @@ pub struct Levels {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Level {
+pub struct LevelReport {
     pub level: u8,
     /// Absent for a level that the table no longer names and that still holds messages.
     pub delay_ms: Option<u64>,
@@ -62,7 +62,7 @@ pub struct LaneReport {
     pub paused: bool,
 }
 
-impl Levels {
+impl LevelsReport {
     pub fn pending(&self) -> u64 {
         let lanes =
             self.levels.iter().map(|level| &level.lane).chain(self.brakes.iter().map(|brake| &brake.lane));
@@ -129,22 +129,22 @@ pub struct LaneRanges {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Scan {
+pub struct ScanRequest {
     pub source: LaneRange,
     pub topic: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Scanned {
+pub struct ScanResponse {
     /// Perhaps none, even though more follow.
-    pub found: Vec<Pending>,
+    pub found: Vec<PendingMessage>,
     /// None of the rest is due before this.
     pub reached: Time,
     pub rest: Option<LaneRange>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Pending {
+pub struct PendingMessage {
     pub position: Position,
     pub lane: Lane,
     pub due: Time,
@@ -155,7 +155,7 @@ pub struct Pending {
 
 /// What only a message's own record tells. Long texts are cut short.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Details {
+pub struct MessageDetails {
     pub id: String,
     pub tag: String,
     pub keys: String,
@@ -164,17 +164,17 @@ pub struct Details {
     pub level: Option<Lane>,
 }
 
-pub const LONGEST_DETAIL: usize = 200;
+pub const MAX_DETAIL_LEN: usize = 200;
 pub const POSITIONS_PER_REQUEST: usize = 32;
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Act {
-    pub target: Target,
+pub struct ActionRequest {
+    pub target: MessageSelector,
     pub action: Action,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Target {
+pub enum MessageSelector {
     /// Either of a message's ids.
     Id(String),
     Key {
@@ -202,30 +202,30 @@ pub enum When {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Acted {
+pub struct ActionResult {
     /// The messages that were pending, and so were acted on. Under a key, the other two counts stop at its last cancel.
     pub done: u64,
     pub already_cancelled: u64,
     pub too_late: u64,
     /// For `Find`, the pending messages. For `Reschedule`, the first of them as it is now.
-    pub pending: Vec<Pending>,
+    pub pending: Vec<PendingMessage>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum CancelVerdict {
     Done,
     AlreadyCancelled,
     TooLate,
     Unknown,
 }
 
-impl Acted {
-    pub fn verdict(&self) -> Verdict {
+impl ActionResult {
+    pub fn verdict(&self) -> CancelVerdict {
         match (self.done, self.too_late, self.already_cancelled) {
-            (1.., _, _) => Verdict::Done,
-            (_, 1.., _) => Verdict::TooLate,
-            (_, _, 1..) => Verdict::AlreadyCancelled,
-            _ => Verdict::Unknown,
+            (1.., _, _) => CancelVerdict::Done,
+            (_, 1.., _) => CancelVerdict::TooLate,
+            (_, _, 1..) => CancelVerdict::AlreadyCancelled,
+            _ => CancelVerdict::Unknown,
         }
     }
 }

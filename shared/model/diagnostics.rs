@@ -7,12 +7,12 @@ use serde::{Deserialize, Serialize};
 use crate::admin::SharedId;
 use crate::units::{Queue, Time};
 
-pub const GROUPS_PER_ANSWER: usize = 50;
+pub const GROUPS_PER_RESPONSE: usize = 50;
 /// How many of the latest refused sends ingest remembers.
 pub const REFUSED_SENDS_KEPT: usize = 4096;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Sought {
+pub enum MessageName {
     /// Either of a message's ids.
     Id(String),
     Key {
@@ -43,7 +43,8 @@ pub struct GroupDiagnostics {
     /// It has pull consumers, which commit when their application says.
     pub commits_by_itself: bool,
     /// One for each different way in which its members subscribe to the topic, or do not.
-    pub factions: Vec<SubscriptionVariant>,
+    #[serde(rename = "factions")]
+    pub subscriptions: Vec<SubscriptionVariant>,
     pub puller: Option<Puller>,
     /// The ACL has lately kept it from the topic.
     #[serde(default)]
@@ -74,7 +75,8 @@ pub struct Puller {
     pub first: u64,
     pub reached: u64,
     /// How long the group's offset has stood still with messages handed out.
-    pub standing_ms: u64,
+    #[serde(rename = "standing_ms")]
+    pub stalled_ms: u64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -86,7 +88,7 @@ pub struct Denial {
 
 /// The answer of `duemq why` or `duemq doctor` on the broker's own host, to one that runs elsewhere.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Told {
+pub struct InquiryResponse {
     pub json: serde_json::Value,
     pub text: String,
 }

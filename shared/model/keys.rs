@@ -51,19 +51,19 @@ pub fn undelayed(name: KeyHash) -> KeyHash {
 }
 
 /// Calls `found` with each name by which a cancel comes to a record, perhaps more than once.
-pub fn each_name_of_tickets(secret: StoreSecret, record: &Record, mut found: impl FnMut(KeyHash)) {
+pub fn for_each_ticket_hash(secret: StoreSecret, record: &Record, mut found: impl FnMut(KeyHash)) {
     match record {
         Record::Message(message @ Message { placement: Placement::Parked { .. }, .. }) => {
             each_name_of(secret, message, found);
         }
         Record::Move { to, .. } => found(of_moves(secret, to.entry.position)),
-        Record::Cleared { name } => found(*name),
+        Record::KeyCleared { key: name } => found(*name),
         _ => {}
     }
 }
 
 /// Also those that only a look-up needs.
-pub fn each_name(secret: StoreSecret, record: &Record, mut found: impl FnMut(KeyHash)) {
+pub fn for_each_hash(secret: StoreSecret, record: &Record, mut found: impl FnMut(KeyHash)) {
     let without_id = match record {
         Record::Close { ticket, .. } => return found(of_close(secret, *ticket)),
         Record::Release(release) => return found(of_release(secret, release.parked)),
@@ -71,7 +71,7 @@ pub fn each_name(secret: StoreSecret, record: &Record, mut found: impl FnMut(Key
             (!each_name_of(secret, message, |name| found(undelayed(name)))).then_some(message)
         }
         Record::Message(message) => (!each_name_of(secret, message, &mut found)).then_some(message),
-        _ => return each_name_of_tickets(secret, record, found),
+        _ => return for_each_ticket_hash(secret, record, found),
     };
     // The retries of a message without a client's id have only this in common with it.
     if let Some(original) = without_id.and_then(|message| properties::get(message.properties, ORIGINAL_ID)) {
@@ -99,13 +99,13 @@ fn each_name_of(secret: StoreSecret, message: &Message, mut found: impl FnMut(Ke
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Named {
+pub struct KeyedPosition {
     pub name: KeyHash,
     pub position: Position,
 }
-stored_as_fields!(Named { name, position });
+stored_as_fields!(KeyedPosition { name, position });
 
-impl Item for Named {
+impl Item for KeyedPosition {
     const RUN_SET: RunSetId = RunSetId::Keys;
     const LEN: usize = 16;
 

@@ -101,7 +101,7 @@ fn parse_delay(word: &str) -> Result<Duration> {
         })
         .context("write a whole number and s, m, h or d, with spaces between levels")?;
     let delay = Duration::from_secs(seconds);
-    ensure!(delay <= limits::LONGEST_DELAY, "the longest delay is {}", format_delay(limits::LONGEST_DELAY));
+    ensure!(delay <= limits::MAX_DELAY, "the longest delay is {}", format_delay(limits::MAX_DELAY));
     Ok(delay)
 }
 

@@ -22,6 +22,7 @@ pub mod record;
 pub mod replication;
 pub mod retention;
 pub mod segment;
+pub mod settings;
 pub mod sorted;
 pub mod sql;
 pub mod state;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::units::{KIB, MIB};
 
 pub const LEVELS: usize = 64;
-pub const LONGEST_DELAY: Duration = Duration::from_secs(36_500 * 86_400);
+pub const MAX_DELAY: Duration = Duration::from_secs(36_500 * 86_400);
 
 /// Topics that are paused or throttled, or still draining after that.
 pub const BRAKED_TOPICS: u8 = 128;
@@ -56,7 +56,7 @@ pub const PROPERTIES: usize = i16::MAX as usize - 1024;
 pub const MESSAGES_PER_PULL: usize = 128;
 pub const BYTES_PER_PULL: usize = 256 * KIB as usize;
 pub const ENTRIES_EXAMINED_PER_PULL: u64 = 4096;
-pub const LONGEST_HOLD: Duration = Duration::from_secs(60);
+pub const MAX_HOLD: Duration = Duration::from_secs(60);
 pub const WAITING_REQUESTS: usize = 262_144;
 pub const WAITING_REQUESTS_PER_CONNECTION: usize = 16_384;
 

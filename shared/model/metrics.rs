@@ -8,6 +8,9 @@ use std::time::Duration;
 
 use crate::lane::Lane;
 
+/// The `log` target of the audit trail, whose lines are written whatever the log level.
+pub const AUDIT: &str = "audit";
+
 /// The upper bounds of a histogram's buckets. One more takes the rest.
 pub const BOUNDS_MICROS: [u64; 16] = [
     250,

@@ -20,21 +20,21 @@ pub struct Import<'a> {
     pub from: u64,
     pub reached: u64,
     #[serde(borrow)]
-    pub items: Vec<Item<'a>>,
+    pub items: Vec<ImportItem<'a>>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Item<'a> {
+pub struct ImportItem<'a> {
     pub topic: &'a str,
     pub queue: u16,
-    pub place: Place,
+    pub place: ImportPlacement,
     /// `None` for a `Place::Start`.
     #[serde(borrow)]
-    pub message: Option<Foreign<'a>>,
+    pub message: Option<ImportedMessage<'a>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Place {
+pub enum ImportPlacement {
     /// The queue, which is unused, starts at this offset.
     Start(u64),
     Queued(u64),
@@ -42,7 +42,7 @@ pub enum Place {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Foreign<'a> {
+pub struct ImportedMessage<'a> {
     pub stored: Time,
     pub born_millis: i64,
     pub born_host: SocketAddr,

@@ -23,9 +23,9 @@ pub enum RunSetId {
 
 /// As an error, it says that this run is damaged. Once its file is removed, the dispatcher makes it again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
-#[error("the run of {shelf:?} from position {from} is damaged")]
+#[error("the run of {run_set:?} from position {from} is damaged")]
 pub struct RunName {
-    pub shelf: RunSetId,
+    pub run_set: RunSetId,
     pub from: Position,
     pub to: Position,
 }

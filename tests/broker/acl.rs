@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use duemq_client::{Client, Pull, Pulled};
 use duemq_model::access::Secret;
-use duemq_model::admin::{Action, LaneRanges, Scan, Target, When};
+use duemq_model::admin::{Action, LaneRanges, MessageSelector, ScanRequest, When};
 use duemq_model::link::Role;
 use duemq_model::offset_id::OffsetId;
 use duemq_model::recall::RecallHandle;
@@ -120,7 +120,11 @@ fn no_id_handle_or_position_opens_another_topic() {
         assert_denied(shop.ask::<()>(request::DESCRIBE, &[position]), "the topic of that message");
     }
     for action in [Action::Find, Action::Cancel, Action::Reschedule(When::InMillis(0))] {
-        for target in [Target::Id(id.clone()), Target::Id("ID".into()), Target::Positions(vec![parked])] {
+        for target in [
+            MessageSelector::Id(id.clone()),
+            MessageSelector::Id("ID".into()),
+            MessageSelector::Positions(vec![parked]),
+        ] {
             let acted = act(shop, target, action).unwrap();
             assert_eq!((acted.done, acted.pending.len()), (0, 0));
         }
@@ -141,8 +145,11 @@ fn no_id_handle_or_position_opens_another_topic() {
     send(shop, "RMQ_SYS_TRACE_TOPIC", 0, "a trace").unwrap();
 
     let source = shop.ask::<LaneRanges>(request::SOURCES, &()).unwrap().sources[0];
-    assert_denied(shop.ask::<()>(request::SCAN, &Scan { source, topic: None }), "has to name a topic");
-    assert_denied(shop.ask::<()>(request::SCAN, &Scan { source, topic: Some("wages".into()) }), "wages");
+    assert_denied(shop.ask::<()>(request::SCAN, &ScanRequest { source, topic: None }), "has to name a topic");
+    assert_denied(
+        shop.ask::<()>(request::SCAN, &ScanRequest { source, topic: Some("wages".into()) }),
+        "wages",
+    );
     for topic in ["SCHEDULE_TOPIC_XXXX", "RMQ_SYS_TRANS_HALF_TOPIC", "rmq_sys_wheel_timer"] {
         assert_denied(broker.client_of("everyone").pull(&pull(topic, 0)), topic);
     }
@@ -178,7 +185,7 @@ fn no_id_handle_or_position_opens_another_topic() {
     });
     assert!(shop.receive(Duration::ZERO).unwrap().is_none());
     assert!(operator.queues("%DLQ%tests").unwrap().is_none());
-    assert_eq!(act(operator, Target::Id(id), Action::Cancel).unwrap().done, 1);
+    assert_eq!(act(operator, MessageSelector::Id(id), Action::Cancel).unwrap().done, 1);
 }
 
 #[test]

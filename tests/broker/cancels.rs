@@ -1,7 +1,7 @@
 use std::fs;
 
 use duemq_client::{Client, Send, succeeded};
-use duemq_model::admin::{Act, Acted, Action, Target, Verdict};
+use duemq_model::admin::{Action, ActionRequest, ActionResult, CancelVerdict, MessageSelector};
 use duemq_model::link::Role;
 use duemq_remoting::codes::{request, result};
 use duemq_remoting::frame::Kind;
@@ -15,7 +15,7 @@ use crate::support::{DEADLINE, files, wait_until};
 /// In an hour.
 const LATER: (&str, &str) = ("DELAY", "3");
 
-fn cancel(client: &mut Client, target: Target) -> (Verdict, u64) {
+fn cancel(client: &mut Client, target: MessageSelector) -> (CancelVerdict, u64) {
     let acted = act(client, target, Action::Cancel).unwrap();
     (acted.verdict(), acted.done)
 }
@@ -33,7 +33,7 @@ fn the_answer_is_cancelled_too_late_or_unknown_by_either_id_and_after_a_crash() 
     let client = &mut broker.client();
     let level = send_with(client, "t", &[LATER, ("UNIQ_KEY", "LEVEL")], "x").unwrap();
     let timer = send_with(client, "t", &[("TIMER_DELAY_SEC", "3600"), ("UNIQ_KEY", "TIMER")], "x").unwrap();
-    assert_eq!(cancel(client, Target::Id(timer.clone())), (Verdict::Done, 1));
+    assert_eq!(cancel(client, MessageSelector::Id(timer.clone())), (CancelVerdict::Done, 1));
     assert_eq!(verdict(&broker, &["cancel", "LEVEL"]), ("cancelled 1".into(), true));
     let released =
         send_with(client, "t", &[("TIMER_DELAY_MS", "1"), ("UNIQ_KEY", "RELEASED")], "released").unwrap();
@@ -73,12 +73,12 @@ fn a_key_cancels_all_under_it_in_its_topic_however_old_they_are() {
     send_with(client, "t", &[LATER, ("KEYS", "order")], "x").unwrap();
     assert_eq!(verdict(&broker, &["cancel", "-t", "t", "--key", "order"]), ("cancelled 102".into(), true));
     for key_name in ["order", "shop"] {
-        assert_eq!(cancel(client, key("t", key_name)), (Verdict::AlreadyCancelled, 0));
+        assert_eq!(cancel(client, key("t", key_name)), (CancelVerdict::AlreadyCancelled, 0));
     }
     for number in (0..25_000).step_by(100) {
-        assert_eq!(cancel(client, key("t", &format!("{number}-7"))), (Verdict::Done, 1));
+        assert_eq!(cancel(client, key("t", &format!("{number}-7"))), (CancelVerdict::Done, 1));
     }
-    assert_eq!((cancel(client, key("t", "orde")), broker.pending()), ((Verdict::Unknown, 0), 24_751));
+    assert_eq!((cancel(client, key("t", "orde")), broker.pending()), ((CancelVerdict::Unknown, 0), 24_751));
 }
 
 #[test]
@@ -159,7 +159,7 @@ fn without_its_index_a_cancel_says_busy_and_later_tells_the_truth() {
     assert_refused(act(client, key("t", "k"), Action::Cancel), result::BUSY, "nothing was changed");
     broker.signal(Role::Dispatcher, Signal::SIGCONT);
     wait_until("the keys to be sorted again", || act(client, key("t", "k"), Action::Find).is_ok());
-    assert_eq!(cancel(client, key("t", "k")), (Verdict::Done, 1));
+    assert_eq!(cancel(client, key("t", "k")), (CancelVerdict::Done, 1));
 }
 
 #[test]
@@ -252,7 +252,7 @@ fn retention_keeps_what_was_rescheduled_and_frees_what_was_cancelled() {
         ])
     });
     broker.json(&["reschedule", "ID1001", "--delay", "2h"]);
-    assert_eq!(cancel(client, key("t", "drop")), (Verdict::Done, 2997));
+    assert_eq!(cancel(client, key("t", "drop")), (CancelVerdict::Done, 2997));
     let bytes_in = |directory| {
         let mut files = files(&broker.path(directory));
         files.retain(|path| !path.ends_with("reserve"));
@@ -262,7 +262,7 @@ fn retention_keeps_what_was_rescheduled_and_frees_what_was_cancelled() {
         bytes_in("store/commitlog") < 300_000
             && bytes_in("store/indexes/keys") + bytes_in("store/indexes/timers") < 20_000
     });
-    assert_eq!(cancel(client, Target::Id("ID5".into())), (Verdict::Unknown, 0));
+    assert_eq!(cancel(client, MessageSelector::Id("ID5".into())), (CancelVerdict::Unknown, 0));
     broker.json(&["verify"]);
 
     broker.crash();
@@ -282,8 +282,11 @@ fn the_id_of_a_delivered_message_does_not_cancel_its_retries() {
     send_with(client, "t", &[("TIMER_DELAY_MS", "0"), ("UNIQ_KEY", "ID")], "x").unwrap();
     read(client, "t", 0, 1);
     let retry = send_with(client, "%RETRY%g", &[LATER, ("UNIQ_KEY", "ID")], "x").unwrap();
-    assert_eq!((cancel(client, Target::Id("ID".into())), broker.pending()), ((Verdict::TooLate, 0), 1));
-    assert_eq!(cancel(client, Target::Id(retry)), (Verdict::Done, 1));
+    assert_eq!(
+        (cancel(client, MessageSelector::Id("ID".into())), broker.pending()),
+        ((CancelVerdict::TooLate, 0), 1)
+    );
+    assert_eq!(cancel(client, MessageSelector::Id(retry)), (CancelVerdict::Done, 1));
 }
 
 #[test]
@@ -315,7 +318,8 @@ fn a_search_catches_up_with_what_is_sent_and_moved_while_it_waits() {
     wait_until("a search that outlasts the recent names", || {
         let before = act(client, key("t", "k"), Action::Find).map(|found| found.done);
         broker.freeze(Role::Delivery);
-        let find = serde_json::to_vec(&Act { target: key("t", "k"), action: Action::Find }).unwrap();
+        let find =
+            serde_json::to_vec(&ActionRequest { target: key("t", "k"), action: Action::Find }).unwrap();
         let opaque = searcher.post(Kind::Request, request::ACT, &[], &find);
         // Its answer shows that the search has begun.
         searcher.queues("t").unwrap();
@@ -323,7 +327,7 @@ fn a_search_catches_up_with_what_is_sent_and_moved_while_it_waits() {
         flood_with(client, "other", 120, 1, many_keys);
         broker.signal(Role::Delivery, Signal::SIGCONT);
         let found = succeeded(searcher.reply_to(opaque).unwrap())
-            .map(|reply| reply.json_body::<Acted>().unwrap().done);
+            .map(|reply| reply.json_body::<ActionResult>().unwrap().done);
         before
             .ok()
             .zip(found.ok())

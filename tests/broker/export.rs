@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use duemq_model::admin::{Action, Target};
+use duemq_model::admin::{Action, MessageSelector};
 use duemq_model::link::Role;
 use duemq_model::migration::SetClaim;
 use duemq_remoting::codes::{request, result};
@@ -97,7 +97,7 @@ fn an_interrupted_export_goes_on_with_nothing_lost_or_doubled() {
     from.up();
     let first = from.json(&["pending", "--limit", "1"])[0]["msg_id"].as_str().unwrap().to_string();
     assert_refused(
-        act(&mut from.client(), Target::Id(first), Action::Cancel),
+        act(&mut from.client(), MessageSelector::Id(first), Action::Cancel),
         result::BUSY,
         "being exported",
     );

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use duemq_client::{Client, Send};
 use duemq_host::stream::Stream;
-use duemq_model::admin::{Action, Target, Verdict};
+use duemq_model::admin::{Action, CancelVerdict, MessageSelector};
 use duemq_model::link::Role;
 use duemq_model::metrics::Counter;
 use duemq_remoting::codes::{request, result};
@@ -61,9 +61,9 @@ fn a_promoted_standby_has_every_timer_and_every_verdict() {
     let client = &mut standby.client();
     assert_eq!(bodies(&read(client, "t", 0, 3001)), numbers(3001));
     standby.await_verdict(&[&waiting], "waiting", "");
-    let verdicts =
-        [cancelled, waiting].map(|id| act(client, Target::Id(id), Action::Cancel).unwrap().verdict());
-    assert_eq!(verdicts, [Verdict::AlreadyCancelled, Verdict::Done]);
+    let verdicts = [cancelled, waiting]
+        .map(|id| act(client, MessageSelector::Id(id), Action::Cancel).unwrap().verdict());
+    assert_eq!(verdicts, [CancelVerdict::AlreadyCancelled, CancelVerdict::Done]);
     assert!(!standby.log().contains("rebuil"));
     standby.crash();
     standby.up();
@@ -142,7 +142,10 @@ fn a_returning_leader_sets_aside_what_its_successor_lacks() {
     promote(&new);
     send_with(&mut new.client(), "t", &[("DELAY", "3")], "only the new").unwrap();
     send(&mut new.client(), "t", 0, "second").unwrap();
-    assert_eq!(act(&mut new.client(), Target::Id(lost), Action::Cancel).unwrap().verdict(), Verdict::Unknown);
+    assert_eq!(
+        act(&mut new.client(), MessageSelector::Id(lost), Action::Cancel).unwrap().verdict(),
+        CancelVerdict::Unknown
+    );
 
     old.set(&format!("replicaOf={}", new.address()));
     old.up();

@@ -109,7 +109,7 @@ fn every_kind_of_record_of_the_release_is_read_and_replays_to_its_snapshot() {
     assert!(log.segments()[0].name.thin);
 
     let mut latest = replay(&log).unwrap();
-    assert!(latest.lineage.epoch() > 0);
+    assert!(latest.epoch_history.epoch() > 0);
     assert_eq!(latest.sql_filters[&("large".into(), "orders".into())], "amount > 5");
     assert_eq!(latest.imports[&7], 1);
 
@@ -117,7 +117,7 @@ fn every_kind_of_record_of_the_release_is_read_and_replays_to_its_snapshot() {
     let mut replayed = first.unwrap();
     log.scan(log.segments()[1].name.base).records().for_each(|stored| replayed.apply(&stored.record));
     // A start puts these two in its first snapshot, and in no other record.
-    replayed.lineage = latest.lineage.clone();
+    replayed.epoch_history = latest.epoch_history.clone();
     replayed.clock = latest.clock;
     // Taking a snapshot compacts the lanes.
     assert_eq!(State::from_snapshot(&replayed.snapshot()), State::from_snapshot(&latest.snapshot()));

@@ -4,7 +4,7 @@ use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use duemq_client::{Client, Send};
-use duemq_model::admin::{Action, Target, Verdict};
+use duemq_model::admin::{Action, CancelVerdict, MessageSelector};
 use duemq_model::link::Role;
 use duemq_model::recall::RecallHandle;
 use duemq_remoting::codes::{request, result};
@@ -110,8 +110,8 @@ fn a_frozen_leader_is_fenced_although_it_never_hears_from_etcd() {
     brokers[0].json(&["cluster", "handover", "--to", &brokers[0].address().to_string()]);
     assert_eq!(bodies(&read(&mut brokers[0].client(), "t", 0, 1)), ["released by one"]);
     assert_eq!(
-        act(&mut brokers[0].client(), Target::Id(id), Action::Cancel).unwrap().verdict(),
-        Verdict::TooLate
+        act(&mut brokers[0].client(), MessageSelector::Id(id), Action::Cancel).unwrap().verdict(),
+        CancelVerdict::TooLate
     );
 }
 

@@ -2,7 +2,7 @@
 
 use duemq_client::{Pull, Pulled};
 use duemq_host::clock::wall_time;
-use duemq_model::admin::{Action, Target};
+use duemq_model::admin::{Action, MessageSelector};
 use duemq_model::migration::{Claim, SetClaim};
 use duemq_model::units::Time;
 use duemq_remoting::codes::request;
@@ -29,7 +29,7 @@ fn export(version: &str, cause: &str) {
     assert!(send(client, "orders", 1, "refused").is_err());
 
     // As if an export had died after its claim.
-    let positions = act(client, Target::Id("id0".into()), Action::Find)
+    let positions = act(client, MessageSelector::Id("id0".into()), Action::Find)
         .unwrap()
         .pending
         .iter()

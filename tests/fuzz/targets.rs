@@ -7,7 +7,7 @@ use duemq_host::acl::parse_acl;
 use duemq_host::config::{ConfigSource, live};
 use duemq_model::access::{Addresses, Secret as SecretKey};
 use duemq_model::levels::LevelTable;
-use duemq_model::migration::{Import, Item, Place};
+use duemq_model::migration::{Import, ImportItem, ImportPlacement};
 use duemq_model::offset_id::OffsetId;
 use duemq_model::properties;
 use duemq_model::recall::RecallHandle;
@@ -42,7 +42,8 @@ pub const TARGETS: [Target; 10] = [
         name: "moving",
         run: moving,
         seeds: || {
-            let items = vec![Item { topic: "t", queue: 1, place: Place::Start(5), message: None }];
+            let items =
+                vec![ImportItem { topic: "t", queue: 1, place: ImportPlacement::Start(5), message: None }];
             vec![
                 br#"{"t@g":{0:12,-1:[3]},"a\"":"6:"}"#.into(),
                 Import { items, ..Import::default() }.encode(),

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicU8, Ordering};
 use duemq_client::Client;
 use duemq_host::config::Config;
 use duemq_host::process::Runtime;
-use duemq_model::admin::Levels;
+use duemq_model::admin::LevelsReport;
 use duemq_model::link::Role;
 use duemq_model::metrics::Counter;
 use duemq_remoting::codes::request;
@@ -207,7 +207,7 @@ impl Broker {
         Client::connect(self.address()).unwrap()
     }
 
-    pub fn levels(&self) -> Levels {
+    pub fn levels(&self) -> LevelsReport {
         self.client().call(request::LEVELS, &[], &[]).unwrap().json_body().unwrap()
     }
 

@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use crossbeam::channel::{Sender, unbounded};
 use duemq_client::{Client, Pull, Pulled, Send, succeeded};
 use duemq_host::clock::wall_time;
-use duemq_model::admin::{BrakeSet, Levels, SetBrake};
+use duemq_model::admin::{BrakeSet, LevelsReport, SetBrake};
 use duemq_model::link::Role;
 use duemq_model::units::Time;
 use duemq_remoting::Refusal;
@@ -123,7 +123,7 @@ pub fn record(address: SocketAddr, seed: u64, make_faults: impl FnOnce() -> Vec<
         let sent = producers.into_iter().flat_map(|producer| producer.join().unwrap()).collect();
         let meddled = meddler.join().unwrap();
         wait_until("every message to be released", || {
-            client().ask::<Levels>(request::LEVELS, &()).is_ok_and(|levels| levels.pending() == 0)
+            client().ask::<LevelsReport>(request::LEVELS, &()).is_ok_and(|levels| levels.pending() == 0)
         });
         drop(stop_consumer);
         (sent, consumer.join().unwrap(), power_cuts, meddled)

@@ -8,7 +8,7 @@ use anyhow::Result;
 use crossbeam::channel::{Receiver, RecvTimeoutError};
 use duemq_client::Client;
 use duemq_host::clock::wall_time;
-use duemq_model::admin::{Action, BrakeSet, SetBrake, Target, Verdict, When};
+use duemq_model::admin::{Action, BrakeSet, CancelVerdict, MessageSelector, SetBrake, When};
 use duemq_model::units::Time;
 use duemq_remoting::Refusal;
 use duemq_remoting::codes::{request, result};
@@ -43,13 +43,14 @@ pub fn meddle(
             };
             // Chosen by the id, so that a request without an answer is made again.
             let (choice, record) = (crc32fast::hash(id.as_bytes()), meddled.entry(id.clone()).or_default());
-            let target = if choice & 4 == 0 { Target::Id(id.clone()) } else { key(TOPIC, &id) };
+            let target = if choice & 4 == 0 { MessageSelector::Id(id.clone()) } else { key(TOPIC, &id) };
             let due = Time::from_millis(time.millis() + 300);
             let moves = choice % 4 == 0 && record.rescheduled.is_none();
             let action =
                 if moves { Action::Reschedule(When::AtMillis(due.millis())) } else { Action::Cancel };
             let answer = match choice % 4 {
-                1 => send_with(client, TOPIC, &[("DUEMQ_CANCEL_KEY", &id)], "cancel").map(|_| Verdict::Done),
+                1 => send_with(client, TOPIC, &[("DUEMQ_CANCEL_KEY", &id)], "cancel")
+                    .map(|_| CancelVerdict::Done),
                 _ => act(client, target, action).map(|acted| acted.verdict()),
             };
             let verdict = match answer
@@ -57,8 +58,8 @@ pub fn meddle(
                 .map_err(|error| error.downcast_ref::<Refusal>().map(|refusal| refusal.code))
             {
                 Err(Some(result::BUSY)) => continue,
-                Err(Some(result::ILLEGAL_OPERATION)) => Verdict::TooLate,
-                Err(Some(result::NOT_FOUND)) => Verdict::Unknown,
+                Err(Some(result::ILLEGAL_OPERATION)) => CancelVerdict::TooLate,
+                Err(Some(result::NOT_FOUND)) => CancelVerdict::Unknown,
                 _ => answer?,
             };
             plans.remove(&(time, id.clone()));

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use duemq_client::{Client, Pull, Send, succeeded};
-use duemq_model::admin::{Act, Acted, Action, Target};
+use duemq_model::admin::{Action, ActionRequest, ActionResult, MessageSelector};
 use duemq_model::properties;
 use duemq_remoting::Refusal;
 use duemq_remoting::codes::{request, result};
@@ -44,8 +44,8 @@ pub fn send_with(
     Ok(reply.text("msgId")?.into())
 }
 
-pub fn act(client: &mut Client, target: Target, action: Action) -> Result<Acted> {
-    client.ask(request::ACT, &Act { target, action })
+pub fn act(client: &mut Client, target: MessageSelector, action: Action) -> Result<ActionResult> {
+    client.ask(request::ACT, &ActionRequest { target, action })
 }
 
 pub fn send_back(client: &mut Client, group: &str, message: &Received, level: i32, most: i32) -> Result<()> {
@@ -65,8 +65,8 @@ pub fn post_header(client: &mut Client, header: &serde_json::Value, body: &[u8])
     client.unsent().extend([lengths.as_flattened(), &header, body].concat());
 }
 
-pub fn key(topic: &str, key: &str) -> Target {
-    Target::Key { topic: topic.into(), key: key.into() }
+pub fn key(topic: &str, key: &str) -> MessageSelector {
+    MessageSelector::Key { topic: topic.into(), key: key.into() }
 }
 
 /// Sends the numbers below `count` to queue 0, each padded to `size` bytes, many at a time.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use duemq_host::config::{Config, Flush};
-use duemq_model::admin::Verdict;
+use duemq_model::admin::CancelVerdict;
 use duemq_model::lane::Lane;
 use duemq_model::units::{Position, Time};
 use duemq_remoting::message::Received;
@@ -69,8 +69,8 @@ impl Seen {
 #[derive(Default)]
 pub struct Meddled {
     /// With the time that it was to be due at.
-    pub rescheduled: Option<(Time, Verdict)>,
-    pub cancelled: Option<Verdict>,
+    pub rescheduled: Option<(Time, CancelVerdict)>,
+    pub cancelled: Option<CancelVerdict>,
 }
 
 pub struct History {
@@ -115,19 +115,19 @@ impl History {
             let meddled = self.meddled.get(&key);
             let (rescheduled, cancel) =
                 (meddled.and_then(|m| m.rescheduled), meddled.and_then(|m| m.cancelled));
-            if matches!(cancel, Some(Verdict::Done | Verdict::AlreadyCancelled)) {
+            if matches!(cancel, Some(CancelVerdict::Done | CancelVerdict::AlreadyCancelled)) {
                 assert!(!stored.contains_key(key.as_str()), "{key} was cancelled and arrived");
                 cancelled += 1;
                 continue;
             }
             for verdict in cancel.into_iter().chain(rescheduled.map(|(_, verdict)| verdict)) {
                 assert_eq!(
-                    verdict != Verdict::Unknown,
+                    verdict != CancelVerdict::Unknown,
                     stored.contains_key(key.as_str()),
                     "{key} was {verdict:?}"
                 );
             }
-            too_late += usize::from(cancel == Some(Verdict::TooLate));
+            too_late += usize::from(cancel == Some(CancelVerdict::TooLate));
             let Some(copies) = stored.get(key.as_str()) else {
                 assert_eq!(config.flush, Flush::Async, "{key} is lost");
                 let cut = self
@@ -154,8 +154,9 @@ impl History {
                     "{key} has changed"
                 );
                 if let Some(delay) = sent.delay.or(config.levels.delay(Lane(sent.level))) {
-                    let moved_to =
-                        rescheduled.filter(|&(_, verdict)| verdict == Verdict::Done).map(|(time, _)| time);
+                    let moved_to = rescheduled
+                        .filter(|&(_, verdict)| verdict == CancelVerdict::Done)
+                        .map(|(time, _)| time);
                     let (earliest, due) =
                         (moved_to.unwrap_or(sent.first_sent + delay), message.due_millis.unwrap());
                     let earliest = earliest - self.clock_error;

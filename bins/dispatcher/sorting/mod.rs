@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use crossbeam::channel::{Receiver, Sender, bounded};
 use duemq_model::entry::Parked;
-use duemq_model::keys::{self, Named};
+use duemq_model::keys::{self, KeyedPosition};
 use duemq_model::lane::Lane;
 use duemq_model::link::HighWatermark;
 use duemq_model::record::Record;
@@ -99,7 +99,7 @@ struct Shelves {
     log: Log,
     generation: u64,
     orders: Arc<Orders>,
-    keys: Stack<Named>,
+    keys: Stack<KeyedPosition>,
     timers: Stack<Parked>,
     /// As of the latest snapshot.
     timer_lane: Arc<LaneState>,
@@ -153,8 +153,8 @@ impl Shelves {
             }
             if keys.next() <= stored.position {
                 let position = stored.position;
-                keys::each_name(log.store().secret, &stored.record, |name| {
-                    keys.push(Named { name, position })
+                keys::for_each_hash(log.store().secret, &stored.record, |name| {
+                    keys.push(KeyedPosition { name, position })
                 });
                 keys.pass(log, &stored, is_snapshot)?;
             }
@@ -175,7 +175,7 @@ impl Shelves {
     }
 }
 
-fn sieve_of_keys(log: Log) -> Sieve<Named> {
+fn sieve_of_keys(log: Log) -> Sieve<KeyedPosition> {
     let is_in_the_log = move |position: Position| {
         log.segment_at(position)
             .is_some_and(|segment| !segment.name.thin || !log.bytes_from(position).is_empty())

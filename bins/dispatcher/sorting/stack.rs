@@ -86,7 +86,7 @@ impl<T: Item> Stack<T> {
 
     fn write_run(&mut self, log: &Log, last: &Stored) -> io::Result<()> {
         let (store, path) = (log.store(), unfinished::<T>(log, "run"));
-        let name = RunName { shelf: T::RUN_SET, from: self.unsorted_from, to: self.next };
+        let name = RunName { run_set: T::RUN_SET, from: self.unsorted_from, to: self.next };
         self.unsorted_from = self.next;
         create_private_directory(&T::RUN_SET.directory(&store.layout))?;
         let (out, last) =

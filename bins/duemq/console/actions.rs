@@ -4,7 +4,9 @@ use std::net::SocketAddr;
 
 use anyhow::{Context, Result, bail, ensure};
 use duemq_client::Client;
-use duemq_model::admin::{Act, Acted, Action, RemoveDeadLetters, Target, Verdict, When};
+use duemq_model::admin::{
+    Action, ActionRequest, ActionResult, CancelVerdict, MessageSelector, RemoveDeadLetters, When,
+};
 use duemq_model::link::Role;
 use duemq_model::offset_id::OffsetId;
 use duemq_remoting::codes::request;
@@ -87,13 +89,13 @@ impl Console {
     }
 
     fn act(&self, id: &str, action: Action) -> Result<Value> {
-        let act = Act { target: Target::Id(id.into()), action };
-        let acted: Acted = ask_each(&mut self.connect(&[])?.0, request::ACT, &[act])?.remove(0);
+        let act = ActionRequest { target: MessageSelector::Id(id.into()), action };
+        let acted: ActionResult = ask_each(&mut self.connect(&[])?.0, request::ACT, &[act])?.remove(0);
         match acted.verdict() {
-            Verdict::Done => Ok(json!({ "count": acted.done })),
-            Verdict::AlreadyCancelled => bail!("it has been cancelled already"),
-            Verdict::TooLate => bail!("too late: it has been released"),
-            Verdict::Unknown => bail!("no such message was delayed here, or it has expired"),
+            CancelVerdict::Done => Ok(json!({ "count": acted.done })),
+            CancelVerdict::AlreadyCancelled => bail!("it has been cancelled already"),
+            CancelVerdict::TooLate => bail!("too late: it has been released"),
+            CancelVerdict::Unknown => bail!("no such message was delayed here, or it has expired"),
         }
     }
 

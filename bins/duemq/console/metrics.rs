@@ -245,7 +245,7 @@ impl Families {
         self.one(
             "open_transactions",
             "Neither committed nor rolled back.",
-            gauge(sight.state.halves.len() as u64),
+            gauge(sight.state.open_transactions.len() as u64),
         );
 
         let lags = sight.lags();

@@ -14,7 +14,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::ValueEnum;
 use duemq_host::process::printable;
-use duemq_model::diagnostics::Told;
+use duemq_model::diagnostics::InquiryResponse;
 use duemq_model::lane::Lane;
 use serde::{Deserialize, Serialize};
 
@@ -129,9 +129,9 @@ pub fn run(options: &Options, arguments: &Arguments) -> Result<ExitCode> {
     Ok((STATUSES.iter().position(|status| *status == report.status).unwrap_or(0) as u8).into())
 }
 
-pub fn tell(options: &Options, arguments: &Arguments) -> Result<Told> {
+pub fn tell(options: &Options, arguments: &Arguments) -> Result<InquiryResponse> {
     of_this_broker(options, arguments)
-        .map(|report| Told { json: serde_json::json!(report), text: describe(&report) })
+        .map(|report| InquiryResponse { json: serde_json::json!(report), text: describe(&report) })
 }
 
 fn of_this_broker(options: &Options, arguments: &Arguments) -> Result<Report> {

@@ -11,7 +11,9 @@ use anyhow::{Context, Result, bail, ensure};
 use duemq_client::Client;
 use duemq_host::clock::wall_time;
 use duemq_host::process::{Runtime, printable};
-use duemq_model::admin::{self, Act, Acted, Action, Levels, POSITIONS_PER_REQUEST, Pending};
+use duemq_model::admin::{
+    self, Action, ActionRequest, ActionResult, LevelsReport, POSITIONS_PER_REQUEST, PendingMessage,
+};
 use duemq_model::lane::Lane;
 use duemq_model::migration::{Claim, POSITIONS_PER_CLAIM, SetClaim};
 use duemq_model::offset_id::OffsetId;
@@ -60,7 +62,7 @@ struct Export<'a> {
     log: Log,
     target: Target,
     claim: Claim,
-    levels: Levels,
+    levels: LevelsReport,
     soonest: Duration,
     /// How far this host's clock is ahead of the broker's time.
     held_back: Duration,
@@ -93,7 +95,7 @@ pub fn run(options: &Options, arguments: &Arguments) -> Result<()> {
         confirm(&format!("hand the pending messages to {}", printable(&find()?.name)))?;
     }
     let millis = |millis: i64| Duration::from_millis(millis.unsigned_abs());
-    let levels: Levels = client.ask(request::LEVELS, &())?;
+    let levels: LevelsReport = client.ask(request::LEVELS, &())?;
     let (claim, mut listing) =
         (client.ask(request::CLAIM, &SetClaim::default())?, Listing::start(&mut client, None, |_| true)?);
     let progress = progress_bar("Exporting", levels.pending())?;
@@ -144,14 +146,14 @@ impl Export<'_> {
         OffsetId::new(self.address, position).as_str().into()
     }
 
-    fn is_paused(&self, pending: &Pending) -> bool {
-        let Levels { levels, timers, brakes, .. } = &self.levels;
+    fn is_paused(&self, pending: &PendingMessage) -> bool {
+        let LevelsReport { levels, timers, brakes, .. } = &self.levels;
         (pending.lane == Lane::TIMER && timers.paused)
             || levels.iter().any(|level| level.level == pending.lane.0 && level.lane.paused)
             || brakes.iter().any(|brake| brake.topic == pending.topic && brake.lane.paused)
     }
 
-    fn delay_for(&mut self, pending: &Pending) -> Result<Result<Delay, String>> {
+    fn delay_for(&mut self, pending: &PendingMessage) -> Result<Result<Delay, String>> {
         match pending.due.since(wall_time() - self.held_back) {
             _ if self.is_paused(pending) => {
                 Ok(Err("its topic or level is paused, and the other broker would release it".into()))
@@ -161,7 +163,7 @@ impl Export<'_> {
         }
     }
 
-    fn leave(&mut self, pending: &Pending, cause: String) -> Result<()> {
+    fn leave(&mut self, pending: &PendingMessage, cause: String) -> Result<()> {
         let (id, count) = (self.id(pending.position), self.staying.entry(cause.clone()).or_default());
         *count += 1;
         if !self.options.json && *count > SHOWN_FOR_EACH_CAUSE {
@@ -185,15 +187,15 @@ impl Export<'_> {
         Ok(())
     }
 
-    fn act(&mut self, positions: &[Position], action: Action) -> Result<Vec<Acted>> {
+    fn act(&mut self, positions: &[Position], action: Action) -> Result<Vec<ActionResult>> {
         let acts = positions
             .chunks(POSITIONS_PER_REQUEST)
-            .map(|few| Act { target: admin::Target::Positions(few.into()), action });
+            .map(|few| ActionRequest { target: admin::MessageSelector::Positions(few.into()), action });
         ask_each(&mut self.client, request::ACT, &acts.collect::<Vec<_>>())
     }
 
     /// As they are now, when nothing but their release can change them.
-    fn claimed(&mut self) -> Result<Vec<Pending>> {
+    fn claimed(&mut self) -> Result<Vec<PendingMessage>> {
         Ok(self
             .act(&self.claim.positions.clone(), Action::Find)?
             .into_iter()
@@ -216,7 +218,7 @@ impl Export<'_> {
             self.claim.positions.is_empty() || *earlier == self.target.other.name,
             "finish the interrupted export to {earlier} first"
         );
-        for Pending { position, topic, .. } in self.claimed()? {
+        for PendingMessage { position, topic, .. } in self.claimed()? {
             if let Some(message) = whole_message(&log, position)
                 && self.target.has(&topic, &message, &self.id(position))?
             {

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use duemq_client::{Client, unless};
 use duemq_host::process::printable;
 use duemq_model::lane::Lane;
-use duemq_model::migration::{Foreign, ITEMS_PER_IMPORT, Import, Item, Place};
+use duemq_model::migration::{ITEMS_PER_IMPORT, Import, ImportItem, ImportPlacement, ImportedMessage};
 use duemq_model::properties::{self, REAL_QUEUE, REAL_TOPIC, RETRY_TOPIC};
 use duemq_model::state::TopicConfig;
 use duemq_model::units::{MIB, Time};
@@ -150,10 +150,10 @@ fn bring_over(store: &OldStore, survey: &Survey, parcel: &mut Parcel) -> Result<
         .try_for_each(|topic| parcel.client.set_topic(&TopicConfig { perm: 0, ..topic.clone() }))?;
     let queues: Vec<_> = survey.queues.iter().collect();
     for some in queues.get(parcel.reached as usize..).unwrap_or_default().chunks(ITEMS_PER_IMPORT) {
-        let items = some.iter().map(|(queue, span)| Item {
+        let items = some.iter().map(|(queue, span)| ImportItem {
             topic: &queue.topic,
             queue: queue.id,
-            place: Place::Start(span.offsets.start),
+            place: ImportPlacement::Start(span.offsets.start),
             message: None,
         });
         parcel.send(items.collect(), parcel.reached + some.len() as u64)?;
@@ -161,11 +161,15 @@ fn bring_over(store: &OldStore, survey: &Survey, parcel: &mut Parcel) -> Result<
     let progress = progress_bar("Importing", 2 * store.log.bytes())?;
     // A release takes the queue's next offset, so all that is queued has to be there first.
     parcel.phase(store, QUEUED..PARKED, &progress, |message| {
-        survey.queues.get(&queue_of(message))?.holds(message).then_some(Place::Queued(message.offset))
+        survey
+            .queues
+            .get(&queue_of(message))?
+            .holds(message)
+            .then_some(ImportPlacement::Queued(message.offset))
     })?;
     parcel.phase(store, PARKED..DONE - 1, &progress, |message| {
         if let Some(&(lane, due)) = survey.pending.get(&message.position.0) {
-            return Some(Place::Parked(lane, due));
+            return Some(ImportPlacement::Parked(lane, due));
         }
         let retry = catalogue.pop_retries.get(&message.topic)?;
         survey.pop_retries.get(&queue_of(message))?.holds(message).then(|| park_as_retry(message, retry))
@@ -180,12 +184,12 @@ fn queue_of(message: &Received) -> QueueName {
 }
 
 /// Makes a POP consumer's retry a timer that is overdue, so that it follows what its group's retry topic has already.
-fn park_as_retry(message: &mut Received, retry: &PopRetry) -> Place {
+fn park_as_retry(message: &mut Received, retry: &PopRetry) -> ImportPlacement {
     let new_topic = retry.new_topic();
     let added = [(RETRY_TOPIC, retry.topic.as_str()), (REAL_TOPIC, &new_topic), (REAL_QUEUE, "0")];
     let kept = properties::pairs(&message.properties).filter(|&(name, _)| name != RETRY_TOPIC);
     message.properties = properties::rejoin(kept.chain(added));
-    Place::Parked(Lane::TIMER, Time::from_millis(message.store_millis))
+    ImportPlacement::Parked(Lane::TIMER, Time::from_millis(message.store_millis))
 }
 
 fn open_topics(catalogue: &Catalogue, client: &mut Client) -> Result<()> {
@@ -216,7 +220,7 @@ struct Parcel {
     client: Client,
     source: u64,
     reached: u64,
-    messages: Vec<(Received, Place)>,
+    messages: Vec<(Received, ImportPlacement)>,
     bytes: usize,
 }
 
@@ -226,7 +230,7 @@ impl Parcel {
         store: &OldStore,
         marks: std::ops::Range<u64>,
         progress: &indicatif::ProgressBar,
-        place_of: impl Fn(&mut Received) -> Option<Place>,
+        place_of: impl Fn(&mut Received) -> Option<ImportPlacement>,
     ) -> Result<()> {
         if self.reached >= marks.end {
             return Ok(());
@@ -251,19 +255,19 @@ impl Parcel {
             .iter()
             .map(|(message, place)| {
                 properties::rejoin(properties::pairs(&message.properties).filter(|(name, _)| {
-                    matches!(place, Place::Queued(_)) || !PARKING_PROPERTIES.contains(name)
+                    matches!(place, ImportPlacement::Queued(_)) || !PARKING_PROPERTIES.contains(name)
                 }))
             })
             .collect();
         for ((message, place), properties) in messages.iter().zip(&texts) {
-            let (topic, queue) = if matches!(place, Place::Queued(_)) {
+            let (topic, queue) = if matches!(place, ImportPlacement::Queued(_)) {
                 (&*message.topic, message.queue)
             } else {
                 real_queue(message)?
             };
             let Received { born_millis, born_host, flag, sys_flag, reconsume_times, .. } = *message;
             let stored = Time::from_millis(message.store_millis);
-            let message = Some(Foreign {
+            let message = Some(ImportedMessage {
                 stored,
                 born_millis,
                 born_host,
@@ -273,13 +277,13 @@ impl Parcel {
                 properties,
                 body: &message.body,
             });
-            items.push(Item { topic, queue, place: *place, message });
+            items.push(ImportItem { topic, queue, place: *place, message });
         }
         self.bytes = 0;
         self.send(items, reached)
     }
 
-    fn send(&mut self, items: Vec<Item>, reached: u64) -> Result<()> {
+    fn send(&mut self, items: Vec<ImportItem>, reached: u64) -> Result<()> {
         self.reached = self.post(&Import { source: self.source, from: self.reached, reached, items })?;
         ensure!(self.reached == reached, "another import of this store is running");
         Ok(())

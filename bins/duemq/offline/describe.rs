@@ -17,7 +17,7 @@ pub fn time_of(record: &Record) -> Option<Time> {
         Record::Message(message) => message.stored,
         Record::Release(release) => release.time,
         Record::Levels(change) => change.time,
-        Record::OffsetHistoryEntry { stint, .. } => stint.began,
+        Record::OffsetHistoryEntry { entry: stint, .. } => stint.began,
         Record::Snapshot { time, .. } | Record::Close { time, .. } | Record::Move { time, .. } => *time,
         _ => return None,
     })
@@ -31,7 +31,9 @@ pub fn topic_of(record: &Record) -> Option<TopicId> {
         Record::OpenTransaction(half) => half.parked.entry.queue.topic,
         Record::Topic(topic) => topic.id,
         Record::Brake(brake) => brake.topic,
-        Record::DeleteTopic(topic) | Record::Emptied(topic) | Record::Forget { topic, .. } => *topic,
+        Record::DeleteTopic(topic) | Record::TopicDrained(topic) | Record::DeleteOffsets { topic, .. } => {
+            *topic
+        }
         Record::Offset { queue, .. }
         | Record::OffsetHistoryEntry { queue, .. }
         | Record::Tombstone { queue, .. }
@@ -72,9 +74,9 @@ pub fn fields(
         Record::Offset { group, queue, offset } => {
             ("offset", json!({ "group": group, "queue": queue.id, "offset": offset }))
         }
-        Record::OffsetHistoryEntry { group, queue, stint } => (
+        Record::OffsetHistoryEntry { group, queue, entry: stint } => (
             "stint",
-            json!({ "group": group, "queue": queue.id, "offset": stint.offsets.start, "passage": word(&stint.passage), "client": stint.client, "filter": stint.filter }),
+            json!({ "group": group, "queue": queue.id, "offset": stint.offsets.start, "passage": word(&stint.reason), "client": stint.client, "filter": stint.filter }),
         ),
         Record::Levels(change) => ("levels", json!({ "table": change.table.to_string() })),
         Record::Trim { index: IndexId::Queue(queue), start } => {
@@ -84,7 +86,7 @@ pub fn fields(
             ("trim", json!({ "lane": lane.to_string(), "start": start }))
         }
         Record::Clock(mark) => ("clock", json!({ "held_back_ms": mark.held_back / 1000 })),
-        Record::Cleared { name } => ("cleared", json!({ "key_hash": format!("{name:016x}") })),
+        Record::KeyCleared { key: name } => ("cleared", json!({ "key_hash": format!("{name:016x}") })),
         Record::Sweep(sweep) => ("sweep", json!({ "due_ms": sweep.due.millis(), "offset": sweep.offset })),
         Record::Brake(brake) => (
             "brake",
@@ -98,20 +100,20 @@ pub fn fields(
         Record::DeleteGroup { name, with_offsets } => {
             ("delete_group", json!({ "group": name, "with_offsets": with_offsets }))
         }
-        Record::Filter { group, topic, sql } => {
+        Record::SqlFilter { group, topic, sql } => {
             ("filter", json!({ "group": group, "topic": topic, "sql": sql }))
         }
         Record::TagFilter { group, topic, tag_hashes } => {
             ("tag_filter", json!({ "group": group, "topic": topic, "tag_hashes": tag_hashes }))
         }
         Record::Setting { key, setting } => ("setting", json!({ "key": key, "value": setting.value })),
-        Record::Forget { group, .. } => ("forget", json!({ "group": group })),
+        Record::DeleteOffsets { group, .. } => ("forget", json!({ "group": group })),
         Record::Imported { source, reached } => {
             ("imported", json!({ "source": format!("{source:016x}"), "reached": reached }))
         }
         Record::Claim(claim) => ("claim", json!(claim)),
         Record::DeleteTopic(_) => ("delete_topic", json!({})),
-        Record::Emptied(_) => ("emptied", json!({})),
+        Record::TopicDrained(_) => ("emptied", json!({})),
         Record::Tombstone { queue, offset } => ("strike", json!({ "queue": queue.id, "offset": offset })),
     };
     if let Some(id) = topic_of(&stored.record) {

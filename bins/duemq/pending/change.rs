@@ -2,7 +2,10 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use duemq_client::Client;
-use duemq_model::admin::{Act, Acted, Action, POSITIONS_PER_REQUEST, Pending, Target, Verdict, When};
+use duemq_model::admin::{
+    Action, ActionRequest, ActionResult, CancelVerdict, MessageSelector, POSITIONS_PER_REQUEST,
+    PendingMessage, When,
+};
 use duemq_model::lane::Lane;
 use duemq_model::units::{Position, Time};
 use duemq_remoting::codes::request;
@@ -81,10 +84,10 @@ pub fn run(options: &Options, choice: &Choice, action: Action) -> Result<()> {
     let only_key = Filter { topic: filter.topic.clone(), key: filter.key.clone(), ..Filter::default() };
     let target = id
         .as_ref()
-        .map(|id| Target::Id(id.trim().into()))
+        .map(|id| MessageSelector::Id(id.trim().into()))
         .or(filter.key_target().filter(|_| *filter == only_key));
     if let Some(target) = target.clone().filter(|_| !dry_run) {
-        let act = [Act { target, action }];
+        let act = [ActionRequest { target, action }];
         let acted = fleet.each(|member| Ok(ask_each(&mut member.client, request::ACT, &act)?.remove(0)))?;
         return report(options, &fleet, action, &sum(acted.into_iter().map(|acted| acted.value)));
     }
@@ -149,9 +152,13 @@ pub fn run(options: &Options, choice: &Choice, action: Action) -> Result<()> {
 }
 
 /// The positions of all that pass the filter, and the first few in full.
-fn choose(client: &mut Client, filter: &Filter, listing: Listing) -> Result<(Vec<Position>, Vec<Pending>)> {
+fn choose(
+    client: &mut Client,
+    filter: &Filter,
+    listing: Listing,
+) -> Result<(Vec<Position>, Vec<PendingMessage>)> {
     let (mut positions, mut first, mut seen) = (Vec::new(), Vec::new(), FxHashSet::default());
-    let mut take = |page: Vec<(Pending, _)>| {
+    let mut take = |page: Vec<(PendingMessage, _)>| {
         for (pending, _) in page.into_iter().filter(|(pending, _)| seen.insert(pending.position)) {
             positions.push(pending.position);
             first.extend((first.len() < SHOWN_IN_A_DRY_RUN).then_some(pending));
@@ -168,8 +175,8 @@ fn choose(client: &mut Client, filter: &Filter, listing: Listing) -> Result<(Vec
 }
 
 /// It keeps the first of the pending messages.
-fn sum(parts: impl IntoIterator<Item = Acted>) -> Acted {
-    parts.into_iter().fold(Acted::default(), |total, part| Acted {
+fn sum(parts: impl IntoIterator<Item = ActionResult>) -> ActionResult {
+    parts.into_iter().fold(ActionResult::default(), |total, part| ActionResult {
         done: total.done + part.done,
         already_cancelled: total.already_cancelled + part.already_cancelled,
         too_late: total.too_late + part.too_late,
@@ -188,12 +195,12 @@ fn act_on_all(
     positions: &[Position],
     action: Action,
     progress: &ProgressBar,
-) -> Result<Acted> {
-    let mut total = Acted::default();
+) -> Result<ActionResult> {
+    let mut total = ActionResult::default();
     for (number, many) in positions.chunks(MESSAGES_IN_FLIGHT).enumerate() {
         let acts: Vec<_> = many
             .chunks(POSITIONS_PER_REQUEST)
-            .map(|few| Act { target: Target::Positions(few.into()), action })
+            .map(|few| ActionRequest { target: MessageSelector::Positions(few.into()), action })
             .collect();
         let stopped = || {
             format!(
@@ -208,21 +215,21 @@ fn act_on_all(
     Ok(total)
 }
 
-fn report(options: &Options, fleet: &Fleet, action: Action, acted: &Acted) -> Result<()> {
+fn report(options: &Options, fleet: &Fleet, action: Action, acted: &ActionResult) -> Result<()> {
     let (count, due) = (messages(acted.done), acted.pending.first().map(|pending| pending.due));
     let (verdict, outcome) = match (acted.verdict(), action) {
-        (Verdict::Done, Action::Cancel) => ("cancelled", Ok(format!("Cancelled {count}."))),
-        (Verdict::Done, _) => {
+        (CancelVerdict::Done, Action::Cancel) => ("cancelled", Ok(format!("Cancelled {count}."))),
+        (CancelVerdict::Done, _) => {
             let (which, due) =
                 (if acted.done > 1 { "the first " } else { "" }, due.map(local_time).unwrap_or_default());
             ("rescheduled", Ok(format!("Rescheduled {count}, {which}due at {due}.")))
         }
-        (Verdict::AlreadyCancelled, Action::Cancel) => ("cancelled", Ok("Cancelled already.".into())),
-        (Verdict::AlreadyCancelled, _) => {
+        (CancelVerdict::AlreadyCancelled, Action::Cancel) => ("cancelled", Ok("Cancelled already.".into())),
+        (CancelVerdict::AlreadyCancelled, _) => {
             ("cancelled", Err("nothing was rescheduled: it has been cancelled"))
         }
-        (Verdict::TooLate, _) => ("too_late", Err("too late: it has been released")),
-        (Verdict::Unknown, _) => {
+        (CancelVerdict::TooLate, _) => ("too_late", Err("too late: it has been released")),
+        (CancelVerdict::Unknown, _) => {
             ("unknown", Err("unknown: no such message was delayed here, or it has expired"))
         }
     };
@@ -231,7 +238,7 @@ fn report(options: &Options, fleet: &Fleet, action: Action, acted: &Acted) -> Re
         true => (verdict, outcome),
         false => ("incomplete", Ok(format!("Changed {count} on the brokers that answered."))),
     };
-    let Acted { done: count, already_cancelled, too_late, .. } = *acted;
+    let ActionResult { done: count, already_cancelled, too_late, .. } = *acted;
     let report = Report { verdict, count, already_cancelled, too_late, due_ms: due.map(Time::millis) };
     let released = if count > 0 && too_late > 0 {
         format!(" {} had been released.", messages(too_late))

@@ -3,7 +3,8 @@
 use anyhow::{Result, ensure};
 use duemq_client::Client;
 use duemq_model::admin::{
-    Act, Acted, Action, Details, LONGEST_DETAIL, Levels, POSITIONS_PER_REQUEST, Pending, Target,
+    Action, ActionRequest, ActionResult, LevelsReport, MAX_DETAIL_LEN, MessageDetails, MessageSelector,
+    POSITIONS_PER_REQUEST, PendingMessage,
 };
 use duemq_model::lane::Lane;
 use duemq_model::properties::tag_hash;
@@ -49,13 +50,13 @@ pub struct Filter {
 }
 
 impl Filter {
-    pub fn key_target(&self) -> Option<Target> {
-        Some(Target::Key { topic: self.topic.clone()?, key: self.key.clone()? })
+    pub fn key_target(&self) -> Option<MessageSelector> {
+        Some(MessageSelector::Key { topic: self.topic.clone()?, key: self.key.clone()? })
     }
 
     pub fn listing(&self, client: &mut Client) -> Result<Listing> {
         if let Some(level) = self.level.filter(|level| level.is_level()) {
-            let levels: Levels = client.ask(request::LEVELS, &())?;
+            let levels: LevelsReport = client.ask(request::LEVELS, &())?;
             ensure!(levels.levels.iter().any(|known| known.level == level.0), "there is no level {level}");
         }
         match (self.key_target(), &self.topic) {
@@ -76,7 +77,7 @@ impl Filter {
         client: &mut Client,
         mut listing: Listing,
         with_details: bool,
-        mut each: impl FnMut(Vec<(Pending, Details)>) -> Result<()>,
+        mut each: impl FnMut(Vec<(PendingMessage, MessageDetails)>) -> Result<()>,
     ) -> Result<()> {
         let needs_details = self.tag.is_some() || self.sent_before.or(self.sent_after).is_some();
         let (mut left, end) = (
@@ -97,7 +98,7 @@ impl Filter {
             let details = if with_details || needs_details || hides_level {
                 describe(client, &candidates)?
             } else {
-                vec![Details::default(); candidates.len()]
+                vec![MessageDetails::default(); candidates.len()]
             };
             let page: Vec<_> = candidates
                 .into_iter()
@@ -111,20 +112,20 @@ impl Filter {
         Ok(())
     }
 
-    fn passes(&self, pending: &Pending) -> bool {
+    fn passes(&self, pending: &PendingMessage) -> bool {
         is_between(pending.due, self.due_after, self.due_before)
             && self.level.is_none_or(|level| level == pending.lane || pending.lane.is_held())
             && self.tag.as_ref().is_none_or(|tag| tag_hash(tag) == pending.tag_hash)
     }
 
-    fn passes_in_detail(&self, pending: &Pending, details: &Details) -> bool {
+    fn passes_in_detail(&self, pending: &PendingMessage, details: &MessageDetails) -> bool {
         (!pending.lane.is_held()
             || self.level.is_none_or(|level| level == details.level.unwrap_or(Lane::TIMER)))
             && is_between(details.sent, self.sent_after, self.sent_before)
             && self
                 .tag
                 .as_ref()
-                .is_none_or(|tag| tag[..tag.floor_char_boundary(LONGEST_DETAIL)] == details.tag)
+                .is_none_or(|tag| tag[..tag.floor_char_boundary(MAX_DETAIL_LEN)] == details.tag)
     }
 }
 
@@ -132,12 +133,12 @@ fn is_between(time: Time, start: Option<Time>, end: Option<Time>) -> bool {
     start.is_none_or(|start| time >= start) && end.is_none_or(|end| time < end)
 }
 
-pub fn find(client: &mut Client, target: Target) -> Result<Acted> {
-    Ok(ask_each(client, request::ACT, &[Act { target, action: Action::Find }])?.remove(0))
+pub fn find(client: &mut Client, target: MessageSelector) -> Result<ActionResult> {
+    Ok(ask_each(client, request::ACT, &[ActionRequest { target, action: Action::Find }])?.remove(0))
 }
 
-pub fn describe(client: &mut Client, pending: &[Pending]) -> Result<Vec<Details>> {
-    let positions = |few: &[Pending]| few.iter().map(|pending| pending.position).collect::<Vec<_>>();
+pub fn describe(client: &mut Client, pending: &[PendingMessage]) -> Result<Vec<MessageDetails>> {
+    let positions = |few: &[PendingMessage]| few.iter().map(|pending| pending.position).collect::<Vec<_>>();
     let requests: Vec<_> = pending.chunks(POSITIONS_PER_REQUEST).map(positions).collect();
-    Ok(ask_each::<Vec<Details>>(client, request::DESCRIBE, &requests)?.concat())
+    Ok(ask_each::<Vec<MessageDetails>>(client, request::DESCRIBE, &requests)?.concat())
 }

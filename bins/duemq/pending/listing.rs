@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use anyhow::Result;
 use duemq_client::Client;
-use duemq_model::admin::{LaneRange, LaneRanges, Pending, Scan, Scanned};
+use duemq_model::admin::{LaneRange, LaneRanges, PendingMessage, ScanRequest, ScanResponse};
 use duemq_model::lane::Lane;
 use duemq_model::units::{Position, Time};
 use duemq_remoting::codes::request;
@@ -13,7 +13,7 @@ use crate::context::ask_each;
 
 struct Stream {
     lane: Lane,
-    page: VecDeque<Pending>,
+    page: VecDeque<PendingMessage>,
     /// Nothing after the page is due before this.
     reached: Time,
     rest: Option<LaneRange>,
@@ -52,7 +52,7 @@ impl Listing {
     }
 
     /// Of messages that are known already.
-    pub fn of(pending: Vec<Pending>) -> Listing {
+    pub fn of(pending: Vec<PendingMessage>) -> Listing {
         Listing {
             streams: vec![Stream { lane: Lane::TIMER, page: pending.into(), reached: Time(0), rest: None }],
             topic: None,
@@ -60,7 +60,7 @@ impl Listing {
     }
 
     /// It may skip those that are not due before `end`.
-    pub fn next(&mut self, client: &mut Client, end: Time) -> Result<Option<Pending>> {
+    pub fn next(&mut self, client: &mut Client, end: Time) -> Result<Option<PendingMessage>> {
         loop {
             let heads = self.streams.iter_mut().filter_map(|stream| Some((stream.head()?, stream)));
             // A brake holds messages in the order in which they were offered, which a late level upsets.
@@ -69,8 +69,8 @@ impl Listing {
             if let Some(pending) = stream.page.pop_front() {
                 return Ok(Some(pending));
             }
-            let scans = stream.rest.map(|source| Scan { source, topic: self.topic.clone() });
-            for Scanned { found, reached, rest } in ask_each(client, request::SCAN, scans.as_slice())? {
+            let scans = stream.rest.map(|source| ScanRequest { source, topic: self.topic.clone() });
+            for ScanResponse { found, reached, rest } in ask_each(client, request::SCAN, scans.as_slice())? {
                 (stream.page, stream.reached, stream.rest) = (found.into(), reached, rest);
             }
         }

@@ -8,7 +8,7 @@ use std::net::SocketAddr;
 
 use anyhow::Result;
 use duemq_client::Client;
-use duemq_model::admin::{Details, Levels, Pending};
+use duemq_model::admin::{LevelsReport, MessageDetails, PendingMessage};
 use duemq_model::lane::Lane;
 use duemq_model::offset_id::OffsetId;
 use duemq_model::units::Time;
@@ -96,7 +96,7 @@ pub fn count_in(client: &mut Client, topic: &str) -> Result<u64> {
 
 fn count_of(client: &mut Client, filter: &Filter) -> Result<u64> {
     if *filter == (Filter { level: filter.level, ..Filter::default() }) {
-        let levels: Levels = client.ask(request::LEVELS, &())?;
+        let levels: LevelsReport = client.ask(request::LEVELS, &())?;
         let counted = match filter.level {
             _ if !levels.topics_being_deleted.is_empty() => None,
             None => Some(levels.pending()),
@@ -124,7 +124,7 @@ pub fn next_timer(client: &mut Client) -> Result<Option<Time>> {
 }
 
 impl Shown {
-    pub fn new(broker: SocketAddr, (pending, details): &(Pending, Details)) -> Shown {
+    pub fn new(broker: SocketAddr, (pending, details): &(PendingMessage, MessageDetails)) -> Shown {
         let offset_msg_id = OffsetId::new(broker, pending.position).as_str().to_string();
         Shown {
             msg_id: if details.id.is_empty() { &offset_msg_id } else { &details.id }.clone(),

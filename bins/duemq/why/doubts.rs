@@ -116,7 +116,7 @@ fn backup(sight: &Sight) -> Option<Note> {
 }
 
 fn forced_leader(sight: &Sight) -> Option<Note> {
-    sight.state.lineage.terms.iter().any(|term| term.is_forced).then(|| Note {
+    sight.state.epoch_history.terms.iter().any(|term| term.is_forced).then(|| Note {
         note: "promoted",
         say: say!(
             "A replica was promoted by an operator, and may have lacked what the leader before it took last.",

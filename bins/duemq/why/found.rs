@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use duemq_model::diagnostics::Sought;
+use duemq_model::diagnostics::MessageName;
 use duemq_model::keys::{self, KeyHash};
 use duemq_model::record::Record;
 use duemq_model::units::{Position, TopicId};
@@ -23,7 +23,7 @@ const MESSAGES_EXAMINED: usize = 2000;
 impl<'a> Inquiry<'a> {
     /// The position that a broker's id names, if the id is this broker's.
     pub(super) fn position_sought(&self) -> Option<Position> {
-        let Sought::Id(id) = self.sought else { return None };
+        let MessageName::Id(id) = self.sought else { return None };
         self.sight.state.position_of(self.broker, id)
     }
 
@@ -38,11 +38,11 @@ impl<'a> Inquiry<'a> {
     fn names_sought(&self) -> Vec<KeyHash> {
         let secret = self.sight.log.store().secret;
         match self.sought {
-            Sought::Id(_) if self.position_sought().is_some() => Vec::new(),
-            Sought::Id(id) => {
+            MessageName::Id(_) if self.position_sought().is_some() => Vec::new(),
+            MessageName::Id(id) => {
                 [id, &id.to_uppercase(), &id.to_lowercase()].map(|id| keys::of_id(secret, id)).into()
             }
-            Sought::Key { topic, key } => {
+            MessageName::Key { topic, key } => {
                 self.topics_named(topic).into_iter().map(|topic| keys::of_key(secret, topic, key)).collect()
             }
         }
@@ -50,15 +50,15 @@ impl<'a> Inquiry<'a> {
 
     /// It has yet to be run.
     pub(super) fn search(&self) -> Search<'a> {
-        let brokers = self.sight.state.lineage.addresses_with(self.broker).collect();
+        let brokers = self.sight.state.epoch_history.addresses_with(self.broker).collect();
         let mut search = Search::new(&self.sight.log, brokers);
         if let Some(position) = self.position_sought() {
             search.for_position(position);
         }
         for name in self.names_sought() {
             match self.sought {
-                Sought::Id(_) => search.for_id(name),
-                Sought::Key { .. } => search.for_key(name),
+                MessageName::Id(_) => search.for_id(name),
+                MessageName::Key { .. } => search.for_key(name),
             }
         }
         search
@@ -93,8 +93,8 @@ impl<'a> Inquiry<'a> {
     /// The search follows client ids to find retries, so it also meets sends that were not asked for.
     fn newest_sends<'t>(&self, trails: &'t [Trail<'t>]) -> (Vec<&'t Trail<'t>>, bool) {
         let shown_max = match self.sought {
-            Sought::Id(_) => SENDS_SHOWN_BY_ID,
-            Sought::Key { .. } => SENDS_SHOWN_BY_KEY,
+            MessageName::Id(_) => SENDS_SHOWN_BY_ID,
+            MessageName::Key { .. } => SENDS_SHOWN_BY_KEY,
         };
         let position = self.position_sought();
         let names = self.names_sought();
@@ -121,7 +121,7 @@ impl<'a> Inquiry<'a> {
 
     pub(super) fn has_any_name(&self, trail: &Trail, names: &[KeyHash]) -> bool {
         let mut has_any = false;
-        keys::each_name(self.sight.log.store().secret, &Record::Message(trail.message), |name| {
+        keys::for_each_hash(self.sight.log.store().secret, &Record::Message(trail.message), |name| {
             has_any |= names.contains(&name) || names.contains(&keys::undelayed(name));
         });
         has_any

@@ -1,6 +1,6 @@
 //! What can be said when the search finds no message. "Never stored" needs all of the log, and no doubt about it.
 
-use duemq_model::diagnostics::{REFUSED_SENDS_KEPT, Sought};
+use duemq_model::diagnostics::{MessageName, REFUSED_SENDS_KEPT};
 use duemq_model::keys;
 use duemq_model::metrics::Counter;
 use duemq_model::names::group_of;
@@ -32,7 +32,7 @@ fn behind_a_sync(doubts: Vec<Note>) -> Verdict {
 
 impl<'a> Inquiry<'a> {
     fn word(&self) -> &str {
-        let (Sought::Id(word) | Sought::Key { key: word, .. }) = self.sought;
+        let (MessageName::Id(word) | MessageName::Key { key: word, .. }) = self.sought;
         word
     }
 
@@ -63,7 +63,7 @@ impl<'a> Inquiry<'a> {
 
     /// A broker's id was given to something that was stored, so "never stored" is no answer to it.
     fn by_brokers_id(&self) -> Option<Verdict> {
-        let Sought::Id(id) = self.sought else { return None };
+        let MessageName::Id(id) = self.sought else { return None };
         if let Some(position) = self.position_sought() {
             return Some(self.no_message_at(position));
         }
@@ -91,7 +91,7 @@ impl<'a> Inquiry<'a> {
     fn no_message_at(&self, position: Position) -> Verdict {
         let record = self.sight.log.read(position).map(|stored| stored.record);
         // A cancel message that finds all cancelled already writes nothing, and gets position 0.
-        if position == Position(0) || matches!(record, Some(Record::Cleared { .. })) {
+        if position == Position(0) || matches!(record, Some(Record::KeyCleared { .. })) {
             return absent::cancel_message();
         }
         if position >= self.sight.log.end() && self.sight.processes.sync_wait() >= OVERDUE_AFTER {
@@ -194,22 +194,22 @@ impl<'a> Inquiry<'a> {
     fn notes_on_the_question(&self, search: &Search) -> Vec<Note> {
         let mut notes = Vec::new();
         match self.sought {
-            Sought::Id(id) if id.contains(',') => {
+            MessageName::Id(id) if id.contains(',') => {
                 let say = say!(
                     "The result of a batch lists its ids with commas between them. Ask for one at a time.",
                     "批量发送的结果用逗号分隔多个 ID，请每次查询一个。"
                 );
                 notes.push(Note { note: "several_ids", say });
             }
-            Sought::Id(id) if absent::parse_brokers_id(id).is_none() => {
+            MessageName::Id(id) if absent::parse_brokers_id(id).is_none() => {
                 let say = say!(
                     "A cancel message is carried out and not stored, so its id is never found. Ask by the key that it cancels.",
                     "取消消息只会被执行，不会被存储，因此查不到它的 ID。请按它要取消的 key 查询。"
                 );
                 notes.push(Note { note: "cancels_are_not_stored", say });
             }
-            Sought::Id(_) => {}
-            Sought::Key { topic, key } => {
+            MessageName::Id(_) => {}
+            MessageName::Key { topic, key } => {
                 if self.sight.state.topics.named(topic).is_none() {
                     let say = say!("There is no topic {topic:?}.", "主题 {topic:?} 不存在。");
                     notes.push(Note { note: "no_such_topic", say });
@@ -223,7 +223,7 @@ impl<'a> Inquiry<'a> {
                 let was_cleared = search
                     .records
                     .values()
-                    .any(|stored| matches!(stored.record, Record::Cleared { name } if names.contains(&name)));
+                    .any(|stored| matches!(stored.record, Record::KeyCleared { key: name } if names.contains(&name)));
                 if was_cleared {
                     let say = say!(
                         "A cancel by this key was carried out, so there has been such a message.",

@@ -20,7 +20,7 @@ use std::net::SocketAddr;
 
 use anyhow::{Result, bail, ensure};
 use duemq_model::diagnostics::{
-    GROUPS_PER_ANSWER, GroupDiagnostics, GroupDiagnosticsRequest, RefusedSend, Sought, Told,
+    GROUPS_PER_RESPONSE, GroupDiagnostics, GroupDiagnosticsRequest, InquiryResponse, MessageName, RefusedSend,
 };
 use duemq_model::limits;
 use duemq_model::units::Queue;
@@ -65,10 +65,10 @@ pub fn run(options: &Options, arguments: &Arguments) -> Result<()> {
 fn ask_fleet(options: &Options, arguments: &Arguments) -> Result<()> {
     let mut fleet = Fleet::reach(options, arguments.topic.as_deref())?;
     let answers = inquire::ask(&mut fleet, Question::Why(arguments))?;
-    let is_any_of = |told: &Told, kinds: &[Kind]| {
+    let is_any_of = |told: &InquiryResponse, kinds: &[Kind]| {
         kinds.iter().any(|kind| told.json["verdicts"][0]["verdict"] == serde_json::json!(kind))
     };
-    let has_trace = |told: &Told| {
+    let has_trace = |told: &InquiryResponse| {
         !told.json["message"].is_null()
             || is_any_of(told, &[Kind::Expired, Kind::Damaged, Kind::CancelMessage])
     };
@@ -87,19 +87,21 @@ fn ask_fleet(options: &Options, arguments: &Arguments) -> Result<()> {
     Ok(())
 }
 
-pub fn tell(options: &Options, arguments: &Arguments) -> Result<Vec<Told>> {
-    let tell = |story: &Story| Told { json: serde_json::json!(story), text: print::story(story) };
+pub fn tell(options: &Options, arguments: &Arguments) -> Result<Vec<InquiryResponse>> {
+    let tell = |story: &Story| InquiryResponse { json: serde_json::json!(story), text: print::story(story) };
     Ok(explain(options, arguments)?.iter().map(tell).collect())
 }
 
 /// One story for each of the newest messages that fit, oldest first, and one for each cause of a refusal.
 pub fn explain(options: &Options, Arguments { id, topic, key, group }: &Arguments) -> Result<Vec<Story>> {
     let sought = match (id, topic, key) {
-        (Some(id), ..) => Sought::Id(id.trim().into()),
-        (_, Some(topic), Some(key)) => Sought::Key { topic: topic.trim().into(), key: key.trim().into() },
+        (Some(id), ..) => MessageName::Id(id.trim().into()),
+        (_, Some(topic), Some(key)) => {
+            MessageName::Key { topic: topic.trim().into(), key: key.trim().into() }
+        }
         _ => bail!("give a message's id, or its topic and key"),
     };
-    let (Sought::Id(word) | Sought::Key { key: word, .. }) = &sought;
+    let (MessageName::Id(word) | MessageName::Key { key: word, .. }) = &sought;
     ensure!(
         (1..=limits::QUERIED_KEY).contains(&word.len()) && !word.contains(' '),
         "an id or a key is one word of up to {} bytes",
@@ -134,7 +136,7 @@ pub fn explain(options: &Options, Arguments { id, topic, key, group }: &Argument
 struct Inquiry<'a> {
     sight: &'a Sight,
     broker: SocketAddr,
-    sought: &'a Sought,
+    sought: &'a MessageName,
     group: Option<&'a str>,
     ingest: Ingest,
 }
@@ -154,7 +156,7 @@ impl Inquiry<'_> {
                 let groups: BTreeSet<_> = group.map_or_else(|| readers.collect(), |group| [group].into());
                 groups
                     .into_iter()
-                    .take(GROUPS_PER_ANSWER)
+                    .take(GROUPS_PER_RESPONSE)
                     .map(|group| GroupDiagnostics { group: group.into(), ..GroupDiagnostics::default() })
                     .collect()
             })

@@ -17,7 +17,7 @@ use crate::sight::{Health, OVERDUE_AFTER, Say, say};
 impl Inquiry<'_> {
     pub(super) fn judge_parked(&self, trail: &Trail, (parked, opened_at): (Parked, Position)) -> Verdict {
         let (state, topic) = (&self.sight.state, trail.message.queue.topic);
-        match (state.fate(parked.ticket), trail.close) {
+        match (state.ticket_state(parked.ticket), trail.close) {
             (TicketState::Pending, _) if state.topics.get(topic).is_none() => self.topic_deleted(),
             (TicketState::Pending, _) if parked.ticket.lane == Lane::HALF => self.open_transaction(trail),
             (TicketState::Pending, _) => self.pending(trail, parked, opened_at),

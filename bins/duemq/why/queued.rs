@@ -41,7 +41,7 @@ impl Case<'_> {
         let (Arrival { queue, offset, .. }, state) = (self.arrival, &self.sight().state);
         let committed = state.offset(self.group(), queue);
         if committed > Some(offset) {
-            return self.passed(state.stint(self.group(), queue, offset));
+            return self.passed(state.history_entry(self.group(), queue, offset));
         }
         let puller = self.readers.puller.as_ref();
         self.denied()
@@ -85,7 +85,7 @@ impl Case<'_> {
             "把消费组的位点回拨后，它会收到这条消息以及同一队列中之后的所有消息。"
         );
         if let Some(OffsetHistoryEntry {
-            passage: passage @ (AdvanceReason::StartedPast | AdvanceReason::Reset),
+            reason: passage @ (AdvanceReason::StartedPast | AdvanceReason::Reset),
             began,
             offsets,
             ..
@@ -154,7 +154,7 @@ impl Case<'_> {
     }
 
     fn selection_now(&self) -> Option<Selection> {
-        match &self.readers.factions[..] {
+        match &self.readers.subscriptions[..] {
             [only] => only.subscription.clone(),
             [] => {
                 let stored = self.sight().state.sql_filters.get(&(self.group().into(), self.topic().into()));
@@ -198,8 +198,8 @@ impl Case<'_> {
             "Each queue goes to one member, whatever that wants. Give all the same subscriptions, or each its own group.",
             "每个队列只分给一个成员，不论它订阅了什么。请让所有成员订阅一致，或分成不同的消费组。"
         );
-        (self.readers.factions.len() > 1 && !self.readers.broadcasts)
-            .then(|| self.readers.factions.iter().map(describe).fold(opening, Say::and).and(advice))
+        (self.readers.subscriptions.len() > 1 && !self.readers.broadcasts)
+            .then(|| self.readers.subscriptions.iter().map(describe).fold(opening, Say::and).and(advice))
     }
 
     fn denied(&self) -> Option<Verdict> {
@@ -294,7 +294,7 @@ impl Case<'_> {
     }
 
     fn mismatched(&self, is_pulling: bool) -> Option<Verdict> {
-        let (topic, factions) = (self.topic(), &self.readers.factions);
+        let (topic, factions) = (self.topic(), &self.readers.subscriptions);
         let has_read_topic = self.sight().state.has_offsets_in(self.group(), self.arrival.queue.topic);
         let verdict = if let Some(disagreement) = self.disagreement() {
             Verdict::new(Kind::SubscriptionsDiffer, disagreement)
@@ -351,7 +351,7 @@ impl Case<'_> {
             .unwrap_or(0)
             .max(self.sight().state.topics.span(queue).start);
         let (ahead, id) = (offset.saturating_sub(next), queue.id);
-        let Some(Puller { client, reached, standing_ms, .. }) = puller else {
+        let Some(Puller { client, reached, stalled_ms: standing_ms, .. }) = puller else {
             let say = say!(
                 "No member is pulling queue {id}, where it has {ahead} message{} before it. Members share out the queues every 20 s.",
                 "没有成员在拉取队列 {id}，它前面还有 {ahead} 条消息。成员每 20 秒重新分配一次队列。",
@@ -361,7 +361,7 @@ impl Case<'_> {
         };
         let standing = Duration::from_millis(*standing_ms);
         let patience = if self.readers.commits_by_itself { PULLER_STUCK_AFTER } else { STUCK_AFTER };
-        if self.readers.factions.is_empty() {
+        if self.readers.subscriptions.is_empty() {
             let say = say!(
                 "A client at {client} pulls its queue, and has not said what it subscribes to. After a restart of ingest, that takes up to 30 s.",
                 "{client} 上的客户端正在拉取它所在的队列，但还没有上报订阅。ingest 重启后，这最多需要 30 秒。"

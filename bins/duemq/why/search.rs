@@ -5,7 +5,7 @@ use std::io;
 use std::net::SocketAddr;
 
 use duemq_model::entry::Parked;
-use duemq_model::keys::{self, KeyHash, Named};
+use duemq_model::keys::{self, KeyHash, KeyedPosition};
 use duemq_model::offset_id::OffsetId;
 use duemq_model::properties::{self, ORIGINAL_ID, UNIQUE_KEY};
 use duemq_model::record::{Record, Seal, Stored};
@@ -120,7 +120,7 @@ impl<'a> Search<'a> {
             };
             self.met_crash |= stored.record == Record::Seal(Seal::Recovered);
             let mut is_sought = false;
-            keys::each_name(self.log.store().secret, &stored.record, |name| {
+            keys::for_each_hash(self.log.store().secret, &stored.record, |name| {
                 is_sought |= self.names.contains(&name)
             });
             if is_sought {
@@ -131,7 +131,7 @@ impl<'a> Search<'a> {
 
     /// Returns how far they cover the log.
     fn search_runs(&mut self) -> io::Result<Position> {
-        let shelf = RunSet::<Named>::default().reopened(self.log)?;
+        let shelf = RunSet::<KeyedPosition>::default().reopened(self.log)?;
         while let Some(Lookup { name, records_max, is_asked_for }) = self.unsearched.pop() {
             let under_name = shelf.runs.iter().rev().flat_map(|run| {
                 run.from((name, 0), ReadMode::Wait)

@@ -100,7 +100,7 @@ impl Acl {
         let name = file.display().to_string();
         let parse = move |files: &[Vec<u8>]| parse_acl(&files[0]).with_context(|| name.clone());
         let (rules, changes) = reloaded::watch(("ACL", vec![file]), runtime, has_crashed, parse)?;
-        let trusted = Account::almighty("a trusted address").into();
+        let trusted = Account::unrestricted("a trusted address").into();
         Ok(Acl { rules, changes, local_secret: runtime.create_local_secret()?, trusted })
     }
 
@@ -108,7 +108,7 @@ impl Acl {
         let key = frame.get(ACCESS_KEY).unwrap_or_default();
         let shown = &key[..key.floor_char_boundary(LONGEST_NAME)];
         match self.rules.accounts.get(key) {
-            None if key.starts_with(LOCAL_KEY) && self.local_secret.has_signed(frame) => Ok(Account::almighty(shown).into()),
+            None if key.starts_with(LOCAL_KEY) && self.local_secret.has_signed(frame) => Ok(Account::unrestricted(shown).into()),
             _ if self.rules.trusted.contains(from) => Ok(self.trusted.clone()),
             Some(account) if account.addresses.contains(from) || account.secret.has_signed(frame) => Ok(account.clone()),
             Some(_) => Err(denial(format!("the signature does not fit the secret key of {shown:?}"))),

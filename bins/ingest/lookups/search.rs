@@ -192,12 +192,12 @@ impl Search {
         if !counts {
             return TicketState::Released;
         }
-        let latest = if state.fate(parked.ticket) == TicketState::Moved {
+        let latest = if state.ticket_state(parked.ticket) == TicketState::Moved {
             ledger.recent.follow(parked)
         } else {
             parked
         };
-        let fate = match state.fate(latest.ticket) {
+        let fate = match state.ticket_state(latest.ticket) {
             TicketState::Pending if topic.is_none() => TicketState::Cancelled,
             fate => fate,
         };

@@ -29,7 +29,7 @@ impl Delivery {
     /// Only while `takes_work`. With no jobs, it speaks only if delivery has something else to learn.
     pub fn assign(&mut self, edge: HighWatermark, jobs: Vec<(JobId, Job)>) {
         if !jobs.is_empty() || self.got_later || edge.generation != self.generation {
-            self.seat.send(Work { edge, jobs, got_later: self.got_later });
+            self.seat.send(Work { high_watermark: edge, jobs, got_later: self.got_later });
             (self.is_busy, self.got_later, self.generation) = (true, false, edge.generation);
         }
     }

@@ -113,7 +113,7 @@ impl Indexing {
             })
             .collect();
         let repairs = starts.into_iter().map(|(index, start)| (index, start..self.end(index))).collect();
-        self.seat.send(Assignment { edge, indexed: self.indexed, repairs });
+        self.seat.send(Assignment { high_watermark: edge, indexed: self.indexed, repairs });
         (self.dispatcher_is_busy, self.told) = (true, edge);
     }
 }

@@ -99,7 +99,7 @@ impl Lanes {
     /// The timers' scheduler can open a sorted run only once it knows that the log reaches that far.
     pub fn renew_view_of_timers(&mut self, edge: HighWatermark) {
         let Some(scheduler) = self.schedulers.get_mut(&Lane::TIMER) else { return };
-        if scheduler.view.take_if(|view| view.edge != edge).is_some() {
+        if scheduler.view.take_if(|view| view.high_watermark != edge).is_some() {
             self.touch(Lane::TIMER);
         }
     }
@@ -144,7 +144,8 @@ impl Lanes {
             let Some(scheduler) = self.schedulers.get_mut(&lane) else { return false };
             let offered = scheduler.offer.is_some();
             // A scheduler whose offer waits is silent, and has to hear of removed files all the same.
-            let is_stale = scheduler.view.as_ref().is_none_or(|view| view.edge.generation != edge.generation);
+            let is_stale =
+                scheduler.view.as_ref().is_none_or(|view| view.high_watermark.generation != edge.generation);
             if offered {
                 let other = self.offered.into_iter().flatten().find(|&(other, _)| other != lane);
                 self.offered = [Some((lane, clock.now())), other];
@@ -257,12 +258,12 @@ fn view_of(state: &State, lane: Lane, indexed_end: u64, boot_offset: i64, edge: 
     match lane {
         Lane::TIMER => {
             let indexed = state.span(IndexId::Lane(lane)).start..indexed_end;
-            LaneView { boot_offset, runs: vec![indexed], sweeps: state.sweeps.clone(), edge }
+            LaneView { boot_offset, runs: vec![indexed], sweeps: state.sweeps.clone(), high_watermark: edge }
         }
         _ => LaneView {
             boot_offset,
             runs: visible_runs(state, lane, indexed_end),
-            edge,
+            high_watermark: edge,
             ..LaneView::default()
         },
     }
@@ -276,7 +277,7 @@ pub fn visible_runs(state: &State, lane: Lane, indexed_end: u64) -> Vec<Range<u6
 /// A run that has only grown at its end cannot have anything due sooner. The timers can.
 fn differs(lane: Lane, new: &LaneView, old: &LaneView) -> bool {
     new.boot_offset != old.boot_offset
-        || new.edge.generation != old.edge.generation
+        || new.high_watermark.generation != old.high_watermark.generation
         || (lane == Lane::TIMER && new.runs != old.runs)
         || !new.runs.iter().map(|run| run.start).eq(old.runs.iter().map(|run| run.start))
 }

@@ -149,7 +149,7 @@ fn tickets_follow_the_model() {
                 _ => world.schedule(HELD),
             }
             assert!(
-                world.model.iter().all(|(&ticket, &fate)| world.state.fate(ticket) == fate),
+                world.model.iter().all(|(&ticket, &fate)| world.state.ticket_state(ticket) == fate),
                 "seed {seed}"
             );
         }

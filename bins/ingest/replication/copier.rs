@@ -84,7 +84,7 @@ impl Copier {
             let (snapshot, state) = latest_snapshot(&log)
                 .context("the log has no undamaged snapshot: remove the store, to copy it anew")?;
             (progress.epoch, progress.end) =
-                (state.lineage.epoch(), Tail::survey(&mut { log }, snapshot, &|| {})?.end());
+                (state.epoch_history.epoch(), Tail::survey(&mut { log }, snapshot, &|| {})?.end());
             progress.store = Some(store);
         }
         Ok(Arc::new(Copier {
@@ -203,7 +203,7 @@ impl Copier {
         );
         let recovered = recover(&store, &|| {})?;
         let holding = FollowerLog {
-            terms: &recovered.state.lineage.terms,
+            terms: &recovered.state.epoch_history.terms,
             end: recovered.end,
             synced: recovered.synced,
         };

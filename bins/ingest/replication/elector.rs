@@ -8,12 +8,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use crossbeam::channel::{Receiver, Sender, bounded};
 use duemq_host::clock::monotonic;
-use duemq_host::config::{Config, Etcd};
+use duemq_host::config::{Config, EtcdSettings};
 use duemq_host::process::CounterFile;
 use duemq_host::replication::Registry;
 use duemq_model::metrics::Counter;
 use duemq_model::replication::{
-    FORCE_LAPSES, GroupView, Presence, Replica, ReplicaGroup, ReplicaSet, Routes,
+    FORCE_TIMEOUT, GroupView, Presence, Replica, ReplicaGroup, ReplicaSet, Routes,
 };
 use duemq_model::units::Time;
 use mio::Waker;
@@ -56,7 +56,7 @@ impl Elector {
     /// `counters` are ingest's own.
     pub fn start(
         config: &Config,
-        etcd: &Etcd,
+        etcd: &EtcdSettings,
         member: Replica,
         (last_epoch, has_store): (u32, bool),
         may_found: bool,
@@ -182,7 +182,7 @@ impl Agent {
         let (is_first_look, waited) =
             (self.first_look.is_none(), self.first_look.get_or_insert_with(Instant::now).elapsed());
         let Board { last_epoch, may_found, forced, .. } = *lock(&self.board);
-        let is_forced = forced.is_some_and(|ordered| ordered.elapsed() < FORCE_LAPSES);
+        let is_forced = forced.is_some_and(|ordered| ordered.elapsed() < FORCE_TIMEOUT);
         let (claim, revision) = match &seen.group {
             None if is_forced => (Some(ReplicaGroup::imposed(member, last_epoch)), 0),
             None if !may_found && has_store => bail!(

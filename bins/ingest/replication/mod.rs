@@ -39,13 +39,13 @@ impl Mandate {
         config: &Config,
         address: std::net::SocketAddr,
     ) -> Result<()> {
-        let last = recovered.state.lineage.epoch();
+        let last = recovered.state.epoch_history.epoch();
         let (epoch, is_forced) = match &self.election {
             Some((_, group, _)) => (group.epoch, group.forced_epoch > last),
             None => (last + u32::from(self.membership.has_followed), self.membership.has_followed),
         };
         let term = Term { epoch, id: getrandom::u64()?, previous_end: recovered.end, is_forced };
-        recovered.state.lineage.begin(term, address);
+        recovered.state.epoch_history.begin(term, address);
         if is_forced && self.membership.has_followed {
             recovered.next_base = recovered.next_base + GAP_AFTER_FORCE;
         }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use duemq_host::config::Config;
-use duemq_host::link::{Link, MOST_AT_ONCE};
+use duemq_host::link::{Link, MAX_MESSAGES_PER_RECEIVE};
 use duemq_model::link::{FromShipper, Role, SHIPMENTS_PER_RECEIPT, Shipment};
 use duemq_model::replication::{
     EpochHistory, FollowerStatus, GroupView, Quorum, Replica, ReplicaSet, ReplicaStatus, Routes,
@@ -127,8 +127,8 @@ impl Replicas {
     }
 
     pub fn receive(&mut self, hung_up: bool) {
-        let mut count = MOST_AT_ONCE;
-        while count == MOST_AT_ONCE {
+        let mut count = MAX_MESSAGES_PER_RECEIVE;
+        while count == MAX_MESSAGES_PER_RECEIVE {
             let messages = self.shipper.receive(hung_up);
             count = messages.len();
             for message in messages {

@@ -315,11 +315,13 @@ impl Follower<'_> {
                 log::warn!("cannot note the latest snapshot, so taking over will take longer: {error}");
             }
         }
-        if leader.horizon > self.horizon && has_caught_up && self.sweep.is_none() {
-            self.horizon = leader.horizon;
+        if leader.compacted_up_to > self.horizon && has_caught_up && self.sweep.is_none() {
+            self.horizon = leader.compacted_up_to;
             self.sweep = Some(std::thread::spawn(move || {
                 let log = Log::open(&store, committed).map_err(Into::into);
-                if let Err(error) = log.and_then(|log| sweep_like_the_leader(&log, leader.horizon, budget)) {
+                if let Err(error) =
+                    log.and_then(|log| sweep_like_the_leader(&log, leader.compacted_up_to, budget))
+                {
                     log::error!("cannot thin the log: {error:#}");
                 }
             }));

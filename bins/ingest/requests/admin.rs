@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use duemq_model::admin::{ClockAccepted, LaneReport, Level, Levels, TopicBrake};
+use duemq_model::admin::{ClockAccepted, LaneReport, LevelReport, LevelsReport, TopicBrake};
 use duemq_model::entry::IndexId;
 use duemq_model::lane::Lane;
 use duemq_model::link::{ENTRIES_PER_JOB, Job};
@@ -54,7 +54,7 @@ impl Broker {
             }
         };
         let (table, in_use) = (&state.levels().table, state.lanes_in_use());
-        let level = |&lane: &Lane| Level {
+        let level = |&lane: &Lane| LevelReport {
             level: lane.0,
             delay_ms: table.delay(lane).map(|delay| delay.as_millis() as u64),
             lane: report(lane),
@@ -66,7 +66,7 @@ impl Broker {
                 lane: report(brake.lane),
             }
         });
-        let levels = Levels {
+        let levels = LevelsReport {
             now_ms: now.millis(),
             levels: in_use.iter().filter(|lane| lane.is_level()).map(level).collect(),
             timers: report(Lane::TIMER),

@@ -130,7 +130,7 @@ impl Broker {
         let (Pull { index, offset, most, .. }, state) = (pull, self.ledger.state());
         let (index, offset, span) = (*index, *offset, state.span(*index));
         let offsets = match index {
-            IndexId::Queue(queue) => state.unstruck(queue, offset..self.indexing.end(index)),
+            IndexId::Queue(queue) => state.first_live_range(queue, offset..self.indexing.end(index)),
             IndexId::Lane(_) => offset..self.indexing.end(index),
         };
         if self.is_deleted(index) {
@@ -146,7 +146,7 @@ impl Broker {
         } else if self.clients.is_congested(caller.client) {
             Next::Wait(Place::Congested)
         } else {
-            Next::Run(Job::Pull { index, offsets, most: *most, filter: pull.filter.clone() })
+            Next::Run(Job::Pull { index, offsets, max_messages: *most, filter: pull.filter.clone() })
         }
     }
 

@@ -81,7 +81,7 @@ impl Broker {
             let Some(&source) = emptying.sources.last() else {
                 let name = &self.ledger.state().deleted_topics[&topic];
                 log::warn!("cancelled {} pending messages of the deleted topic {name}", emptying.cancelled);
-                self.ledger.append(&Record::Emptied(topic));
+                self.ledger.append(&Record::TopicDrained(topic));
                 continue;
             };
             let is_waiting = emptying.asked.is_some_and(|asked| asked.elapsed() <= 2 * PATIENCE)
@@ -114,7 +114,7 @@ impl Broker {
     }
 
     fn close_transactions(&mut self, emptying: &mut Emptying, from: u64) {
-        let mut open = self.ledger.state().halves.range(from..).map(|(_, half)| half.parked);
+        let mut open = self.ledger.state().open_transactions.range(from..).map(|(_, half)| half.parked);
         let of_topic: Vec<_> = open
             .by_ref()
             .take(TRANSACTIONS_PER_STEP)

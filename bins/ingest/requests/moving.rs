@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use duemq_model::entry::{IndexId, Parked};
 use duemq_model::lane::Lane;
 use duemq_model::limits;
-use duemq_model::migration::{Foreign, ITEMS_PER_IMPORT, Import, Item, POSITIONS_PER_CLAIM, Place, SetClaim};
+use duemq_model::migration::{
+    ITEMS_PER_IMPORT, Import, ImportItem, ImportPlacement, ImportedMessage, POSITIONS_PER_CLAIM, SetClaim,
+};
 use duemq_model::properties::{self, TAGS};
 use duemq_model::record::{CloseReason, Message, Placement, Record};
 use duemq_model::units::Queue;
@@ -53,21 +55,21 @@ impl Broker {
     /// `ends` are those of the queues that earlier items go to.
     fn check_item(
         &self,
-        Item { topic, queue, place, message }: &Item,
+        ImportItem { topic, queue, place, message }: &ImportItem,
         ends: &mut HashMap<Queue, u64>,
     ) -> Result<Queue, Refusal> {
         let queue = Queue { topic: self.known_topic(topic)?.id, id: *queue };
         let end = ends.entry(queue).or_insert_with(|| self.ledger.state().topics.span(queue).end);
-        let fits = |message: &Foreign| {
+        let fits = |message: &ImportedMessage| {
             message.body.len() <= limits::BODY && message.properties.len() <= limits::PROPERTIES
         };
         match (*place, message) {
             _ if queue.id >= limits::QUEUES_PER_TOPIC => {
                 return Err(illegal(format!("{topic} cannot have a queue {}", queue.id)));
             }
-            (Place::Start(start @ ..HIGHEST_OFFSET), None) if *end == 0 => *end = start,
-            (Place::Queued(offset), Some(message)) if offset == *end && fits(message) => *end += 1,
-            (Place::Parked(lane, _), Some(message))
+            (ImportPlacement::Start(start @ ..HIGHEST_OFFSET), None) if *end == 0 => *end = start,
+            (ImportPlacement::Queued(offset), Some(message)) if offset == *end && fits(message) => *end += 1,
+            (ImportPlacement::Parked(lane, _), Some(message))
                 if (lane.is_level() || lane == Lane::TIMER) && fits(message) => {}
             _ => {
                 return Err(illegal(format!(
@@ -79,20 +81,20 @@ impl Broker {
         Ok(queue)
     }
 
-    fn store_item(&mut self, item: &Item, queue: Queue) {
+    fn store_item(&mut self, item: &ImportItem, queue: Queue) {
         let state = self.ledger.state();
         let placement = match item.place {
-            Place::Start(start) => {
+            ImportPlacement::Start(start) => {
                 self.ledger.append(&Record::Trim { index: IndexId::Queue(queue), start });
                 return self.rates.skip(queue.topic, start);
             }
-            Place::Queued(offset) => Placement::Queued { offset },
-            Place::Parked(lane, due) => {
+            ImportPlacement::Queued(offset) => Placement::Queued { offset },
+            ImportPlacement::Parked(lane, due) => {
                 let lane = if state.levels().table.delay(lane).is_some() { lane } else { Lane::TIMER };
                 Placement::Parked { ticket: state.next_ticket(lane), due }
             }
         };
-        let Some(Foreign {
+        let Some(ImportedMessage {
             stored,
             born_millis,
             born_host,

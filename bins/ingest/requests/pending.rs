@@ -1,7 +1,7 @@
 //! Listing what is pending. The broker gives each stretch of a lane a page at a time, and the client merges them.
 
 use duemq_model::access::Perm;
-use duemq_model::admin::{LaneRange, LaneRanges, Pending, Scan, Scanned};
+use duemq_model::admin::{LaneRange, LaneRanges, PendingMessage, ScanRequest, ScanResponse};
 use duemq_model::entry::{IndexId, Parked};
 use duemq_model::lane::Lane;
 use duemq_model::link::{Job, Outcome};
@@ -31,7 +31,7 @@ impl Broker {
     }
 
     pub(super) fn scan(&mut self, caller: Caller, frame: &Frame) -> Handled {
-        let Scan { mut source, topic } = frame.json_body()?;
+        let ScanRequest { mut source, topic } = frame.json_body()?;
         let grant = self.grant(caller);
         topic.as_ref().map_or_else(|| grant.every_topic(), |topic| grant.topic(topic, Perm::BOTH))?;
         let topic = topic.map(|name| self.known_topic(&name).map(|topic| topic.id)).transpose()?;
@@ -65,7 +65,7 @@ impl Broker {
                 && state.is_open(parked.ticket)
                 && state.topics.get(parked.entry.queue.topic).is_some()
         };
-        let scanned = Scanned {
+        let scanned = ScanResponse {
             found: found.iter().filter(is_pending).map(|parked| self.describe_ticket(parked)).collect(),
             reached: last.map_or(Time(i64::MAX), |last| last.entry.time),
             rest: source.after(last),
@@ -84,7 +84,7 @@ impl Broker {
         })
     }
 
-    pub(super) fn describe_ticket(&self, &Parked { ticket, entry }: &Parked) -> Pending {
+    pub(super) fn describe_ticket(&self, &Parked { ticket, entry }: &Parked) -> PendingMessage {
         let topic = self
             .ledger
             .state()
@@ -92,7 +92,7 @@ impl Broker {
             .get(entry.queue.topic)
             .map(|topic| topic.name.clone())
             .unwrap_or_default();
-        Pending {
+        PendingMessage {
             position: entry.position,
             lane: ticket.lane,
             due: entry.time,

@@ -36,7 +36,7 @@ impl Broker {
         };
         let hold = match flags & pull_flag::HOLD {
             0 => Duration::ZERO,
-            _ => Duration::from_millis(frame.number("suspendTimeoutMillis")?).min(limits::LONGEST_HOLD),
+            _ => Duration::from_millis(frame.number("suspendTimeoutMillis")?).min(limits::MAX_HOLD),
         };
         let pull = Pull {
             index,

@@ -3,7 +3,7 @@
 use duemq_model::access::Perm;
 use duemq_model::deliverable::Deliverable;
 use duemq_model::limits;
-use duemq_model::link::{Among, Job, Query};
+use duemq_model::link::{Job, Query, QueryScope};
 use duemq_model::units::{Position, Time};
 use duemq_remoting::codes::result;
 use duemq_remoting::message::ConsumerForm;
@@ -44,8 +44,8 @@ impl Broker {
             ));
         }
         let among = match self.lanes_shown_in(topic) {
-            Some(lanes) => Among::Parked(lanes, self.ledger.state().topics.next_id()),
-            None => Among::Topic(self.known_topic(topic)?.id),
+            Some(lanes) => QueryScope::Parked(lanes, self.ledger.state().topics.next_id()),
+            None => QueryScope::Topic(self.known_topic(topic)?.id),
         };
         let [start, last] =
             [frame.number("beginTimestamp")?, frame.number("endTimestamp")?].map(Time::from_millis);
@@ -54,7 +54,7 @@ impl Broker {
             is_id: frame.get("_UNIQUE_KEY_QUERY") == Some("true") || frame.get("indexType") == Some("U"),
             among,
             times: start..last.plus_millis(1),
-            most: frame.number::<usize>("maxNum")?.clamp(1, limits::MESSAGES_PER_QUERY),
+            max_messages: frame.number::<usize>("maxNum")?.clamp(1, limits::MESSAGES_PER_QUERY),
         };
         self.fetch(caller, frame.code, Job::Query(query), move |broker, found| {
             let records = broker.records(&found);

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use duemq_model::diagnostics::{
-    GROUPS_PER_ANSWER, GroupDiagnostics, GroupDiagnosticsRequest, Puller, Selection, SubscriptionVariant,
+    GROUPS_PER_RESPONSE, GroupDiagnostics, GroupDiagnosticsRequest, Puller, Selection, SubscriptionVariant,
 };
 use duemq_model::limits;
 use duemq_model::link::Filter;
@@ -41,7 +41,7 @@ impl Broker {
     /// Until its first heartbeat, a client has only an address.
     fn client_name(&self, group: &str, client: ClientId) -> String {
         match self.groups.on_connection(group, client).next() {
-            Some((name, _)) => name[..name.floor_char_boundary(OffsetHistoryEntry::LONGEST_CLIENT)].into(),
+            Some((name, _)) => name[..name.floor_char_boundary(OffsetHistoryEntry::MAX_CLIENT_LEN)].into(),
             None => self.clients.peer(client).map_or_else(String::new, |peer| peer.ip().to_string()),
         }
     }
@@ -56,7 +56,7 @@ impl Broker {
         }
         let stint = |offsets, passage, client, Selection { expression: filter, is_sql }| OffsetHistoryEntry {
             offsets,
-            passage,
+            reason: passage,
             began: self.clock.now(),
             client,
             filter,
@@ -75,7 +75,7 @@ impl Broker {
                 let first_pull = pulls.map_or(offset, |pulls| pulls.first.clamp(oldest.min(offset), offset));
                 // After a reset, a Java consumer commits its old offset and then the new one, and reads nothing between.
                 let skipped_to =
-                    state.stints(group, queue).map_or(0, QueueHistory::skipped_to).min(first_pull);
+                    state.queue_history(group, queue).map_or(0, QueueHistory::skipped_to).min(first_pull);
                 let start = committed.map_or(first_pull, |committed| committed.max(skipped_to));
                 if committed.is_none() && start > from {
                     stints.push(stint(
@@ -90,17 +90,17 @@ impl Broker {
                     .filter(|pulls| pulls.client == client)
                     .and_then(|pulls| pulls.selection.clone())
                     .or_else(|| {
-                        selection_of(member?, self.topic_name(queue), OffsetHistoryEntry::LONGEST_FILTER)
+                        selection_of(member?, self.topic_name(queue), OffsetHistoryEntry::MAX_FILTER_LEN)
                     });
                 let read = stint(start..u64::MAX, AdvanceReason::Read, name, selection.unwrap_or_default());
-                let goes_on = state.stint(group, queue, start).is_some_and(|old| {
+                let goes_on = state.history_entry(group, queue, start).is_some_and(|old| {
                     (old.offsets.end, &old.client, &old.filter) == (u64::MAX, &read.client, &read.filter)
                 });
                 stints.extend((start < offset && !goes_on).then_some(read));
             }
         }
         for stint in stints {
-            self.ledger.append(&Record::OffsetHistoryEntry { group, queue, stint });
+            self.ledger.append(&Record::OffsetHistoryEntry { group, queue, entry: stint });
         }
     }
 
@@ -125,7 +125,7 @@ impl Broker {
             }
         };
         let readers: Vec<_> =
-            groups.into_iter().take(GROUPS_PER_ANSWER).map(|group| self.readership(group, queue)).collect();
+            groups.into_iter().take(GROUPS_PER_RESPONSE).map(|group| self.readership(group, queue)).collect();
         self.succeed_with_json(caller, &readers)
     }
 
@@ -159,12 +159,12 @@ impl Broker {
                 .find(|(denied, _)| **denied == group)
                 .map(|(_, denial)| denial.clone()),
             shared_ids: self.groups.shared_ids(&group),
-            factions: factions.into_iter().map(|(_, faction)| faction).collect(),
+            subscriptions: factions.into_iter().map(|(_, faction)| faction).collect(),
             puller: pulls.map(|pulls| Puller {
                 client: self.client_name(&group, pulls.client),
                 first: pulls.first,
                 reached: pulls.latest,
-                standing_ms: pulls.standing_since.elapsed().as_millis() as u64,
+                stalled_ms: pulls.standing_since.elapsed().as_millis() as u64,
             }),
             group,
         }

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use duemq_model::diagnostics::{REFUSED_SENDS_KEPT, RefusedSend, Sought};
+use duemq_model::diagnostics::{MessageName, REFUSED_SENDS_KEPT, RefusedSend};
 use duemq_model::keys::{self, KeyHash};
 use duemq_model::metrics::Counter;
 use duemq_model::properties::{self, CANCEL_KEY, KEYS, REPLACE_KEY, UNIQUE_KEY};
@@ -71,8 +71,8 @@ impl Broker {
         self.log_offsets();
         let secret = self.ledger.log.store().secret;
         let (name, topic) = match frame.json_body()? {
-            Sought::Id(id) => (name_of_id(secret, &id), None),
-            Sought::Key { topic, key } => (name_of_key(secret, &key), Some(topic)),
+            MessageName::Id(id) => (name_of_id(secret, &id), None),
+            MessageName::Key { topic, key } => (name_of_key(secret, &key), Some(topic)),
         };
         let found = self.refused.0.iter().rev().filter(|(send, names)| {
             names.contains(&name) && topic.as_ref().is_none_or(|topic| *topic == send.topic)

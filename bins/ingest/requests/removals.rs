@@ -1,6 +1,6 @@
 //! Sends that take pending messages away: cancel messages, RocketMQ's cancel markers and replacements.
 
-use duemq_model::admin::Verdict;
+use duemq_model::admin::CancelVerdict;
 use duemq_model::entry::Parked;
 use duemq_model::limits;
 use duemq_model::properties::{self, KEYS, REPLACE_KEY, UNIQUE_KEY};
@@ -121,7 +121,7 @@ impl Broker {
             }
             _ => std::mem::take(&mut found.pending),
         };
-        let verdict = if doomed.is_empty() { found.verdict_on_closed() } else { Verdict::Done };
+        let verdict = if doomed.is_empty() { found.verdict_on_closed() } else { CancelVerdict::Done };
         found.cancelled += doomed.len() as u64;
 
         let topic = self.ledger.state().topics.named(message.topic).map(|topic| topic.id).unwrap_or_default();
@@ -129,12 +129,12 @@ impl Broker {
             (Label::Key(key), _) if !message.is_cancel() => {
                 self.clear(topic, key, &doomed, CloseReason::Replaced)
             }
-            (Label::Key(key), Verdict::Done) => self.clear(topic, key, &doomed, CloseReason::Cancelled),
-            (Label::Id(_), Verdict::Done) => {
+            (Label::Key(key), CancelVerdict::Done) => self.clear(topic, key, &doomed, CloseReason::Cancelled),
+            (Label::Id(_), CancelVerdict::Done) => {
                 self.cancel(&doomed, CloseReason::Cancelled);
                 doomed[0].entry.position
             }
-            (_, Verdict::AlreadyCancelled) => Position::default(),
+            (_, CancelVerdict::AlreadyCancelled) => Position::default(),
             (label, verdict) => return Err(not_cancelled(verdict, &format!("{label} of {}", message.topic))),
         };
         if matches!(label, Label::Key(_)) {

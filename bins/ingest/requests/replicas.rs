@@ -51,7 +51,7 @@ impl Broker {
             written: self.ledger.written(),
             floor: self.ledger.log.end(),
             is_committed: self.ledger.is_confirmed(),
-            horizon: self.retention.swept,
+            compacted_up_to: self.retention.swept,
             snapshot: self.ledger.snapshot(),
             boot_offset: self.clock.mark().boot_offset,
         };

@@ -97,7 +97,7 @@ impl Broker {
             format!("the group {group:?} has no offsets in {name}")
         } else {
             log::warn!("the group {group} loses its offsets in the topic {name}");
-            self.append_twice(&Record::Forget { group, topic });
+            self.append_twice(&Record::DeleteOffsets { group, topic });
             return self.succeed(caller, &[], &[]);
         };
         Err(Refusal::new(result::ERROR, cause))

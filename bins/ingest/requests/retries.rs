@@ -100,7 +100,7 @@ impl Broker {
     fn strike(&mut self, queue: Queue, offset: u64) {
         self.ledger.append(&Record::Tombstone { queue, offset });
         let span = self.ledger.state().topics.span(queue);
-        let start = self.ledger.state().unstruck(queue, span.clone()).start;
+        let start = self.ledger.state().first_live_range(queue, span.clone()).start;
         if start > span.start {
             self.ledger.append(&Record::Trim { index: IndexId::Queue(queue), start });
         }

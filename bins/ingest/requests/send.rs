@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use duemq_host::config::Overflow;
+use duemq_host::config::LevelOverflow;
 use duemq_model::entry::Parked;
 use duemq_model::lane::{Lane, Ticket};
 use duemq_model::metrics::Counter;
@@ -251,7 +251,7 @@ impl Broker {
             _ if matches!(send.wishes.removal(), Some(Removal::CancelKey(_))) => Ok(Timing::Now),
             Ok(Timing::Level(level))
                 if level > highest.0.into()
-                    && self.config.overflow == Overflow::Reject
+                    && self.config.overflow == LevelOverflow::Reject
                     && !send.topic.starts_with(RETRY_PREFIX) =>
             {
                 Err(illegal(format!(

@@ -70,7 +70,7 @@ impl Broker {
                 None => !sql.is_empty() && stored.len() < limits::STORED_SQL_FILTERS,
             };
             if is_news {
-                self.ledger.append(&Record::Filter { group, topic, sql });
+                self.ledger.append(&Record::SqlFilter { group, topic, sql });
             }
         }
     }

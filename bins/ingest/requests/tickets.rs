@@ -1,7 +1,9 @@
 //! Cancelling and rescheduling.
 
 use duemq_model::access::Perm;
-use duemq_model::admin::{Act, Acted, Action, POSITIONS_PER_REQUEST, Target, Verdict, When};
+use duemq_model::admin::{
+    Action, ActionRequest, ActionResult, CancelVerdict, MessageSelector, POSITIONS_PER_REQUEST, When,
+};
 use duemq_model::entry::Parked;
 use duemq_model::keys;
 use duemq_model::lane::Lane;
@@ -26,8 +28,8 @@ pub(super) const RECORD_LEN: u64 = 72;
 const EXPORT_SHIFT_MILLIS_MAX: u64 = 2000;
 
 impl Found {
-    pub(super) fn acted(&self) -> Acted {
-        Acted {
+    pub(super) fn acted(&self) -> ActionResult {
+        ActionResult {
             done: self.pending.len() as u64,
             already_cancelled: self.cancelled,
             too_late: self.released,
@@ -36,9 +38,9 @@ impl Found {
     }
 
     /// The answer to a cancel that takes none of the pending messages. While any is left, it is never "cancelled".
-    pub(super) fn verdict_on_closed(&self) -> Verdict {
+    pub(super) fn verdict_on_closed(&self) -> CancelVerdict {
         let already_cancelled = if self.pending.is_empty() { self.cancelled } else { 0 };
-        Acted { done: 0, already_cancelled, ..self.acted() }.verdict()
+        ActionResult { done: 0, already_cancelled, ..self.acted() }.verdict()
     }
 
     /// Takes what a request means that names a client's id and a due time. All sends of one message object
@@ -49,9 +51,9 @@ impl Found {
     }
 }
 
-pub(super) fn not_cancelled(verdict: Verdict, what: &str) -> Refusal {
+pub(super) fn not_cancelled(verdict: CancelVerdict, what: &str) -> Refusal {
     match verdict {
-        Verdict::TooLate => {
+        CancelVerdict::TooLate => {
             Refusal::new(result::ILLEGAL_OPERATION, format!("too late: {what} has been released"))
         }
         _ => {
@@ -81,22 +83,22 @@ impl Broker {
     }
 
     pub(super) fn act(&mut self, caller: Caller, frame: &Frame) -> Handled {
-        let Act { target, action } = frame.json_body()?;
+        let ActionRequest { target, action } = frame.json_body()?;
         let (grant, needed) =
             (self.grant(caller), if matches!(action, Action::Find) { Perm::BOTH } else { Perm::PUB });
         let (subject, what) = match target {
-            Target::Id(id) => {
+            MessageSelector::Id(id) => {
                 let sought = self.sought_by_id(&id);
                 let scope = if matches!(sought, Sought::Name(_)) { Scope::Originals } else { Scope::Granted };
                 (Subject::Other(sought, scope(grant, needed)), format!("the message {id:?}"))
             }
-            Target::Key { topic, key } => {
+            MessageSelector::Key { topic, key } => {
                 grant.topic(&topic, needed)?;
                 self.known_topic(&topic)?;
                 let what = format!("the key {key:?} of {topic}");
                 (Subject::InTopic { topic, label: Label::Key(key) }, what)
             }
-            Target::Positions(positions) => (
+            MessageSelector::Positions(positions) => (
                 Subject::Other(Sought::Positions(few(positions)?), Scope::Granted(grant, needed)),
                 "listed messages".into(),
             ),
@@ -178,8 +180,8 @@ impl Broker {
         };
         self.check_unclaimed(&doomed)?;
         self.cancel(&doomed, CloseReason::Cancelled);
-        match if doomed.is_empty() { found.verdict_on_closed() } else { Verdict::Done } {
-            Verdict::Done | Verdict::AlreadyCancelled => {
+        match if doomed.is_empty() { found.verdict_on_closed() } else { CancelVerdict::Done } {
+            CancelVerdict::Done | CancelVerdict::AlreadyCancelled => {
                 self.succeed(caller, &[("msgId", handle.id.as_str().into())], &[])
             }
             verdict => self.answer_not_cancelled(
@@ -241,12 +243,12 @@ impl Broker {
             }
         };
         let pending = shown.iter().map(|parked| self.describe_ticket(parked)).collect();
-        self.succeed_with_json(caller, &Acted { pending, ..found.acted() })
+        self.succeed_with_json(caller, &ActionResult { pending, ..found.acted() })
     }
 
-    /// Answers with an `Acted`, which is written in steps because it can be megabytes long.
+    /// Answers with an `ActionResult`, which is written in steps because it can be megabytes long.
     fn list_found(&mut self, caller: Caller, found: Found) {
-        let Acted { done, already_cancelled, too_late, .. } = found.acted();
+        let ActionResult { done, already_cancelled, too_late, .. } = found.acted();
         let opening = format!(
             r#"{{"done":{done},"already_cancelled":{already_cancelled},"too_late":{too_late},"pending":["#
         );
@@ -275,7 +277,7 @@ impl Broker {
         self.ledger.make_room((pending.len() as u64 + 1) * RECORD_LEN);
         self.cancel(pending, reason);
         self.ledger
-            .append(&Record::Cleared { name: keys::of_key(self.ledger.log.store().secret, topic, key) })
+            .append(&Record::KeyCleared { key: keys::of_key(self.ledger.log.store().secret, topic, key) })
     }
 
     fn reschedule(&mut self, pending: &[Parked], when: When) -> Result<Vec<Parked>, Refusal> {

@@ -56,7 +56,8 @@ struct DueCheck {
 
 impl Broker {
     pub fn start_checking_transactions(&mut self) {
-        if self.ledger.state().halves.is_empty() || self.checks.last_senders.len() > limits::GROUPS {
+        if self.ledger.state().open_transactions.is_empty() || self.checks.last_senders.len() > limits::GROUPS
+        {
             self.checks.last_senders.clear();
         }
         self.checks.pass.get_or_insert_default();
@@ -67,7 +68,7 @@ impl Broker {
         let Some(mut pass) = self.checks.pass.take() else { return false };
         let mut budget = Budget::default();
         while !budget.is_spent() {
-            let halves = &self.ledger.state().halves;
+            let halves = &self.ledger.state().open_transactions;
             let end = halves.range(pass.next..).nth(TRANSACTIONS_PER_STEP).map(|(&offset, _)| offset);
             let offsets = pass.next..end.unwrap_or(u64::MAX);
             self.checks
@@ -101,7 +102,7 @@ impl Broker {
             return None;
         }
         let producer = self.producer_of(group, parked.entry.queue.topic, pass);
-        let is_hopeless = checks_sent >= self.config.checks.most
+        let is_hopeless = checks_sent >= self.config.checks.max
             || (producer.is_none() && now.since(parked.entry.time) > self.config.retention.keep);
         let check = DueCheck { parked: *parked, checks_sent, producer: producer.filter(|_| !is_hopeless) };
         (is_hopeless || producer.is_some()).then_some(check)

@@ -30,7 +30,7 @@ impl Broker {
         let group = properties::get(send.properties, PRODUCER_GROUP)
             .ok_or_else(|| illegal("a transaction needs the property PGROUP"))?;
         check_name("group", group, limits::GROUP_NAME)?;
-        if self.ledger.state().halves.len() >= limits::OPEN_TRANSACTIONS {
+        if self.ledger.state().open_transactions.len() >= limits::OPEN_TRANSACTIONS {
             return Err(Refusal::new(
                 result::BROKER_FULL,
                 format!("{} transactions are open, which is the limit", limits::OPEN_TRANSACTIONS),
@@ -68,13 +68,13 @@ impl Broker {
             (frame.number("tranStateTableOffset")?, Position(frame.number("commitLogOffset")?));
         let (group, state) = (frame.text("producerGroup")?, self.ledger.state());
         let Some(half) = state
-            .halves
+            .open_transactions
             .get(&offset)
             .filter(|half| half.parked.entry.position == position && half.group == group)
         else {
             let cause = format!("the group {group:?} has no open transaction at position {position}");
             return if offset < state.next_ticket(Lane::HALF).offset
-                && !state.halves.contains_key(&offset)
+                && !state.open_transactions.contains_key(&offset)
                 && !caller.wants_answer
             {
                 log::debug!("{cause}");
@@ -92,9 +92,8 @@ impl Broker {
                     Record::Close { ticket, time, reason: CloseReason::RolledBack }
                 }
                 (message_flag::TRANSACTION_COMMITTED, Some(topic)) => {
-                    let timing = Wishes::of(&half.delay)
-                        .timing(time, 2 * limits::LONGEST_DELAY)
-                        .unwrap_or(Timing::Now);
+                    let timing =
+                        Wishes::of(&half.delay).timing(time, 2 * limits::MAX_DELAY).unwrap_or(Timing::Now);
                     match self.place(half.parked.entry.queue, timing) {
                         Placement::Queued { .. } => release(state, half.parked, topic, time),
                         Placement::Parked { ticket: to, due } => {

@@ -367,6 +367,6 @@ fn start_segment(
     // Snapshots stay a small part of the log, however small its segments are meant to be.
     let span = space.allocate_segment(&file, 8 * snapshot.len() as u64 + needed + KIB)?;
     let header = SegmentHeader { span, ..header };
-    let writer = Writer::create(&store.layout, file, header, state.lineage.epoch(), time, &snapshot)?;
+    let writer = Writer::create(&store.layout, file, header, state.epoch_history.epoch(), time, &snapshot)?;
     Ok((writer, snapshot.len() as u64))
 }

@@ -79,7 +79,7 @@ impl RecentNames {
         }
         let Generation { newest, links, tickets, .. } = &mut self.generations[0];
         let (parked, first_link) = (Parked::opened_by(record, position, len), links.len());
-        keys::each_name_of_tickets(self.secret, record, |name| {
+        keys::for_each_ticket_hash(self.secret, record, |name| {
             if links_of(name, newest, links, first_link).next().is_none() {
                 let older = std::mem::replace(&mut newest[name as usize % BUCKETS], links.len() as u32);
                 links.push(Link {

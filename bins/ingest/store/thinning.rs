@@ -98,7 +98,7 @@ impl Thinning<'_> {
                 Found::Record(stored) => {
                     dropped += stored.bytes.len();
                     if let Some(Parked { ticket, .. }) = Parked::of(&stored)
-                        && self.horizon.state.fate(ticket) != TicketState::Released
+                        && self.horizon.state.ticket_state(ticket) != TicketState::Released
                     {
                         forgotten.entry(ticket.lane).or_default().insert(ticket.offset);
                     }

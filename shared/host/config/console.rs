@@ -10,14 +10,14 @@ use super::file::Settings;
 const PORT: u16 = 5557;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Console {
+pub struct ConsoleSettings {
     /// `None` if it is turned off.
     pub address: Option<SocketAddr>,
     pub token: Option<String>,
 }
 
-impl Console {
-    pub(super) fn take(settings: &mut Settings, network: &Network) -> Result<Console> {
+impl ConsoleSettings {
+    pub(super) fn take(settings: &mut Settings, network: &Network) -> Result<ConsoleSettings> {
         let address = settings.take("consoleAddress", |text| match text.parse::<SocketAddr>() {
             _ if text.eq_ignore_ascii_case("off") => Ok(None),
             parsed => parsed
@@ -43,6 +43,6 @@ impl Console {
             );
             Ok(text.into())
         })?;
-        Ok(Console { address: address.unwrap_or(Some((usual, PORT).into()).filter(is_free)), token })
+        Ok(ConsoleSettings { address: address.unwrap_or(Some((usual, PORT).into()).filter(is_free)), token })
     }
 }

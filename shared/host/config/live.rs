@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use duemq_model::state::Setting;
 
 use super::file::Settings;
-use super::{Config, ConfigSource, Overflow, interpret};
+use super::{Config, ConfigSource, LevelOverflow, interpret};
 
 pub const LEVELS: &str = "messageDelayLevel";
 const LONGEST_VALUE: usize = 1024;
@@ -20,7 +20,7 @@ pub const KEYS: [(&str, Shown); 13] = [
     ("brokerPermission", |config| config.perm.to_string()),
     ("defaultTopicQueueNums", |config| config.default_queues.to_string()),
     ("delayLevelOverflow", |config| {
-        if config.overflow == Overflow::Clamp { "clamp" } else { "reject" }.into()
+        if config.overflow == LevelOverflow::Clamp { "clamp" } else { "reject" }.into()
     }),
     ("deleteWhen", |config| {
         let hours = (0..24).filter(|hour| config.retention.hours & 1 << hour != 0);
@@ -31,7 +31,7 @@ pub const KEYS: [(&str, Shown); 13] = [
     ("maxMessageSize", |config| config.max_body.to_string()),
     ("timerMaxDelaySec", |config| config.longest_timer.as_secs().to_string()),
     ("transactionCheckInterval", |config| config.checks.interval.as_millis().to_string()),
-    ("transactionCheckMax", |config| config.checks.most.to_string()),
+    ("transactionCheckMax", |config| config.checks.max.to_string()),
     ("transactionTimeOut", |config| config.checks.first_after.as_millis().to_string()),
 ];
 

@@ -26,43 +26,24 @@ use duemq_model::retention::RetentionSettings;
 use duemq_model::units::{GIB, KIB, MIB};
 use duemq_store::Layout;
 
-pub use console::Console;
+pub use console::ConsoleSettings;
 pub use dirty::DirtyBudget;
+pub use duemq_model::settings::{Flush, LevelOverflow, TransactionChecks};
 use file::{Settings, boolean, choice, name, number, path, size};
 pub use network::{Network, servers};
-pub use replication::{Etcd, Replication};
+pub use replication::{EtcdSettings, Replication};
 pub use security::{ClientAuth, Security, Tls, TlsFiles, TlsMode};
 
 pub const SYSTEM_FILE: &str = "/etc/duemq/broker.conf";
 const TEN_YEARS: u64 = 3653 * 86_400;
 const SYSTEM_STORE: &str = "/var/lib/duemq";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Flush {
-    Sync,
-    Async,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Overflow {
-    Clamp,
-    Reject,
-}
-
-/// When the producer of an open transaction is asked what became of it.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct TransactionChecks {
-    pub first_after: Duration,
-    pub interval: Duration,
-    pub most: u32,
-}
-
 #[derive(Clone, Debug, PartialEq)]
 pub struct Config {
     pub cluster_name: String,
     pub broker_name: String,
     pub network: Network,
-    pub console: Console,
+    pub console: ConsoleSettings,
     pub security: Security,
     pub replication: Replication,
     pub store: Layout,
@@ -78,7 +59,7 @@ pub struct Config {
     pub max_body: usize,
     pub max_messages_per_pull: usize,
     pub levels: LevelTable,
-    pub overflow: Overflow,
+    pub overflow: LevelOverflow,
     pub longest_timer: Duration,
     pub watchdog: Duration,
     pub retention: RetentionSettings,
@@ -159,11 +140,11 @@ fn interpret(mut settings: Settings, path: Option<&Path>) -> Result<Config> {
     let network = Network::take(&mut settings)?;
     let security = Security::take(&mut settings, path)?;
     let flush = choice(&[("SYNC_FLUSH", Flush::Sync), ("ASYNC_FLUSH", Flush::Async)]);
-    let overflow = choice(&[("clamp", Overflow::Clamp), ("reject", Overflow::Reject)]);
+    let overflow = choice(&[("clamp", LevelOverflow::Clamp), ("reject", LevelOverflow::Reject)]);
     Ok(Config {
         cluster_name: settings.take("brokerClusterName", name)?.unwrap_or_else(|| "DefaultCluster".into()),
         broker_name: settings.take("brokerName", name)?.unwrap_or_else(|| "duemq".into()),
-        console: Console::take(&mut settings, &network)?,
+        console: ConsoleSettings::take(&mut settings, &network)?,
         replication: Replication::take(&mut settings, &network, &security, path)?,
         network,
         security,
@@ -181,17 +162,15 @@ fn interpret(mut settings: Settings, path: Option<&Path>) -> Result<Config> {
         max_body: settings.take("maxMessageSize", size(1..=limits::BODY as u64))?.unwrap_or(4 * MIB) as usize,
         max_messages_per_pull: take_messages_per_pull(&mut settings)?,
         levels: settings.take("messageDelayLevel", str::parse)?.unwrap_or_default(),
-        overflow: settings.take("delayLevelOverflow", overflow)?.unwrap_or(Overflow::Reject),
+        overflow: settings.take("delayLevelOverflow", overflow)?.unwrap_or(LevelOverflow::Reject),
         longest_timer: Duration::from_secs(
-            settings
-                .take("timerMaxDelaySec", number(1..=limits::LONGEST_DELAY.as_secs()))?
-                .unwrap_or(TEN_YEARS),
+            settings.take("timerMaxDelaySec", number(1..=limits::MAX_DELAY.as_secs()))?.unwrap_or(TEN_YEARS),
         ),
         watchdog: Duration::from_secs(settings.take("watchdogSeconds", number(2..=86_400))?.unwrap_or(30)),
         retention: take_retention(&mut settings)?,
         min_free_bytes: settings.take("diskMinFreeBytes", size(MIB..=1024 * GIB))?,
         max_clock_step: Duration::from_secs(
-            settings.take("maxClockStepSeconds", number(1..=limits::LONGEST_DELAY.as_secs()))?.unwrap_or(60),
+            settings.take("maxClockStepSeconds", number(1..=limits::MAX_DELAY.as_secs()))?.unwrap_or(60),
         ),
         ingest_dirty: DirtyBudget::take(&mut settings, "ingest.dirtyBytes", "ingest.dirtyRatio")?,
         dispatcher_dirty: DirtyBudget::take(&mut settings, "dispatcher.dirtyBytes", "dispatcher.dirtyRatio")?,
@@ -239,7 +218,7 @@ fn take_checks(settings: &mut Settings) -> Result<TransactionChecks> {
     Ok(TransactionChecks {
         first_after: settings.take("transactionTimeOut", millis)?.unwrap_or(Duration::from_secs(6)),
         interval: settings.take("transactionCheckInterval", millis)?.unwrap_or(Duration::from_secs(60)),
-        most: settings.take("transactionCheckMax", number(1..=1_000_000))?.unwrap_or(15),
+        max: settings.take("transactionCheckMax", number(1..=1_000_000))?.unwrap_or(15),
     })
 }
 

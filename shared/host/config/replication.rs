@@ -11,7 +11,7 @@ use super::security::TlsFiles;
 use super::{Network, Security, servers};
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Etcd {
+pub struct EtcdSettings {
     /// Each with its scheme.
     pub endpoints: Vec<String>,
     pub account: Option<(String, Secret)>,
@@ -24,7 +24,7 @@ pub struct Replication {
     pub ships: bool,
     /// The leader of a standby, as a host and its `listenPort`.
     pub replica_of: Option<String>,
-    pub etcd: Option<Etcd>,
+    pub etcd: Option<EtcdSettings>,
     /// How many copies a commit needs, with the leader's.
     pub least: usize,
     pub secret: Option<Secret>,
@@ -58,7 +58,7 @@ impl Replication {
             [leader] => Ok(leader.clone()),
             _ => anyhow::bail!("write the leader's host and listenPort, such as 10.0.0.5:10911"),
         })?;
-        let etcd = Etcd::take(settings, file)?;
+        let etcd = EtcdSettings::take(settings, file)?;
         let may_follow = replica_of.is_some() || etcd.is_some();
         ensure!(
             replica_of.is_none() || etcd.is_none(),
@@ -137,8 +137,8 @@ impl Replication {
     }
 }
 
-impl Etcd {
-    fn take(settings: &mut Settings, file: Option<&Path>) -> Result<Option<Etcd>> {
+impl EtcdSettings {
+    fn take(settings: &mut Settings, file: Option<&Path>) -> Result<Option<EtcdSettings>> {
         let tls = TlsFiles::take(settings, file, ["etcdCertPath", "etcdKeyPath", "etcdTrustCertPath"])?;
         let scheme = if tls.trusted.is_some() { "https" } else { "http" };
         let endpoints = settings.take("etcdEndpoints", |text| {
@@ -166,6 +166,10 @@ impl Etcd {
             endpoints.is_some() || (user.is_none() && tls.trusted.is_none()),
             "the settings for etcd need etcdEndpoints"
         );
-        Ok(endpoints.map(|endpoints| Etcd { endpoints, account: user.zip(password.map(Secret::new)), tls }))
+        Ok(endpoints.map(|endpoints| EtcdSettings {
+            endpoints,
+            account: user.zip(password.map(Secret::new)),
+            tls,
+        }))
     }
 }

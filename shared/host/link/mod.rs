@@ -27,7 +27,7 @@ const VERSION: u32 = 2;
 /// What a follower's ingest answers to a peer that only a leader needs.
 pub const STAND_BY: u8 = 2;
 /// `Link::receive` gives no more at once.
-pub const MOST_AT_ONCE: usize = 16;
+pub const MAX_MESSAGES_PER_RECEIVE: usize = 16;
 
 pub trait Message: Serialize + DeserializeOwned {}
 impl<T: Serialize + DeserializeOwned> Message for T {}
@@ -102,7 +102,7 @@ impl<Out: Message, In: Message> Link<Out, In> {
 
     /// The messages that have arrived. It does not wait.
     pub fn receive(&self) -> io::Result<Vec<In>> {
-        let rings = match (&self.doorbell).read(&mut [0; MOST_AT_ONCE]) {
+        let rings = match (&self.doorbell).read(&mut [0; MAX_MESSAGES_PER_RECEIVE]) {
             Ok(0) => return Err(ErrorKind::UnexpectedEof.into()),
             Err(error) if error.kind() == ErrorKind::WouldBlock => 0,
             rings => rings?,

@@ -14,6 +14,7 @@ use log::Level;
 
 pub use budget::Budget;
 pub use counters::CounterFile;
+pub use duemq_model::metrics::AUDIT;
 pub use runtime::{Location, Runtime};
 pub use watchdog::Watchdog;
 
@@ -44,9 +45,6 @@ fn die_with_supervisor() -> anyhow::Result<()> {
     }
     Ok(())
 }
-
-/// The target of lines that are logged at any level.
-pub const AUDIT: &str = "audit";
 
 /// One line for each event, on standard error. `DUEMQ_LOG` sets the level.
 pub fn start_logging(name: String) {

@@ -17,7 +17,7 @@ const PATIENCE: Duration = Duration::from_millis(800);
 const PATIENCE_FOR_A_PASSWORD: Duration = Duration::from_secs(5);
 
 pub struct Etcd {
-    settings: config::Etcd,
+    settings: config::EtcdSettings,
     agent: Agent,
     token: Option<String>,
 }
@@ -32,7 +32,7 @@ fn bytes(value: &Value) -> Result<Vec<u8>> {
 }
 
 impl Etcd {
-    pub fn new(settings: &config::Etcd) -> Result<Etcd> {
+    pub fn new(settings: &config::EtcdSettings) -> Result<Etcd> {
         let config = Agent::config_builder().proxy(None).max_redirects(0).http_status_as_error(false);
         Ok(Etcd {
             settings: settings.clone(),

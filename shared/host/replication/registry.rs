@@ -30,7 +30,7 @@ pub struct Registry {
 }
 
 impl Registry {
-    pub fn new(settings: &config::Etcd, cluster: &str) -> Result<Registry> {
+    pub fn new(settings: &config::EtcdSettings, cluster: &str) -> Result<Registry> {
         Ok(Registry {
             etcd: Etcd::new(settings)?,
             prefix: format!("/duemq/{cluster}/"),

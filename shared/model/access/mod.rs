@@ -61,7 +61,7 @@ pub struct Account {
 
 impl Account {
     /// For those whom no rule binds.
-    pub fn almighty(name: &str) -> Account {
+    pub fn unrestricted(name: &str) -> Account {
         Account { key: name.into(), is_admin: true, ..Account::default() }
     }
 

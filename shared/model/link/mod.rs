@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 pub use crate::sorted::RunName;
 pub use role::Role;
 
-use crate::admin::Details;
+use crate::admin::MessageDetails;
 use crate::entry::{IndexId, Parked};
 use crate::keys::KeyHash;
 use crate::lane::Lane;
@@ -29,7 +29,7 @@ pub struct HighWatermark {
 /// Ingest and the dispatcher take turns: each `Assignment` gets one `IndexProgress`.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Assignment {
-    pub edge: HighWatermark,
+    pub high_watermark: HighWatermark,
     /// How far any dispatcher has got since ingest started. It saves a new one the way from its checkpoint.
     pub indexed: Position,
     /// Each from an entry that a reader found damaged to the end of what should be there.
@@ -56,7 +56,7 @@ pub struct LaneView {
     pub runs: Vec<Range<u64>>,
     /// For the timers, whose one stretch is all that is indexed and is in no order.
     pub sweeps: Sweeps,
-    pub edge: HighWatermark,
+    pub high_watermark: HighWatermark,
 }
 
 impl LaneView {
@@ -92,11 +92,11 @@ pub type JobId = u64;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Job {
-    /// Picks up to `most` messages.
+    /// Picks up to `max_messages` messages.
     Pull {
         index: IndexId,
         offsets: Range<u64>,
-        most: usize,
+        max_messages: usize,
         filter: Filter,
     },
     /// Finds in each index the first entry at or after `time`.
@@ -174,13 +174,13 @@ pub enum Filter {
 pub struct Query {
     pub key: String,
     pub is_id: bool,
-    pub among: Among,
+    pub among: QueryScope,
     pub times: Range<Time>,
-    pub most: usize,
+    pub max_messages: usize,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Among {
+pub enum QueryScope {
     /// What has reached its queues.
     Topic(TopicId),
     /// What was parked in these lanes, for any topic up to this one.
@@ -203,7 +203,7 @@ pub enum Outcome {
         found: Vec<Parked>,
         last: Option<Parked>,
     },
-    Described(Vec<Details>),
+    Described(Vec<MessageDetails>),
     /// The dispatcher has not sorted that far yet.
     NotSorted,
     BrokenRun(RunName),
@@ -225,7 +225,7 @@ pub struct Resolved {
 /// Gets one `Done::Now` in answer, and none is sent before that.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Work {
-    pub edge: HighWatermark,
+    pub high_watermark: HighWatermark,
     pub jobs: Vec<(JobId, Job)>,
     /// Lets delivery send the next `Done::Later`.
     pub got_later: bool,
@@ -256,7 +256,7 @@ pub struct Shipment {
     /// All before the floor is. It is not until the followers have the start of the term.
     pub is_committed: bool,
     /// Retention has thinned the log up to here.
-    pub horizon: Position,
+    pub compacted_up_to: Position,
     pub snapshot: Position,
     /// The broker's time less the time since boot, in microseconds.
     pub boot_offset: i64,

@@ -58,8 +58,8 @@ pub enum Record<'a> {
         time: Time,
     },
     /// Every earlier message under this key is closed, and the last that were pending were cancelled.
-    Cleared {
-        name: KeyHash,
+    KeyCleared {
+        key: KeyHash,
     },
     Sweep(Sweep),
     Brake(Brake),
@@ -76,7 +76,7 @@ pub enum Record<'a> {
         with_offsets: bool,
     },
     /// An empty `sql` removes it.
-    Filter {
+    SqlFilter {
         group: &'a str,
         topic: &'a str,
         sql: &'a str,
@@ -89,7 +89,7 @@ pub enum Record<'a> {
     },
     DeleteTopic(TopicId),
     /// A deleted topic has no pending message left.
-    Emptied(TopicId),
+    TopicDrained(TopicId),
     /// Removes a dead letter from its queue.
     Tombstone {
         queue: Queue,
@@ -99,10 +99,10 @@ pub enum Record<'a> {
     OffsetHistoryEntry {
         group: &'a str,
         queue: Queue,
-        stint: OffsetHistoryEntry,
+        entry: OffsetHistoryEntry,
     },
     /// Removes a group's offsets in a topic.
-    Forget {
+    DeleteOffsets {
         group: &'a str,
         topic: TopicId,
     },
@@ -254,20 +254,22 @@ impl<'a> Record<'a> {
             Record::Trim { index, start } => put!(out, kind::TRIM; index, start),
             Record::Clock(mark) => put!(out, kind::CLOCK; mark),
             Record::Move { from, to, time } => put!(out, kind::MOVE; from, to, time),
-            Record::Cleared { name } => put!(out, kind::CLEARED; name),
+            Record::KeyCleared { key: name } => put!(out, kind::CLEARED; name),
             Record::Sweep(sweep) => put!(out, kind::SWEEP; sweep),
             Record::Brake(brake) => put!(out, kind::BRAKE; brake),
             Record::Pause { lane, paused } => put!(out, kind::PAUSE; lane, paused),
             Record::Group { name, config } => put!(out, kind::GROUP; name, config),
             Record::DeleteGroup { name, with_offsets } => put!(out, kind::DELETE_GROUP; name, with_offsets),
-            Record::Filter { group, topic, sql } => put!(out, kind::FILTER; group, topic, sql),
+            Record::SqlFilter { group, topic, sql } => put!(out, kind::FILTER; group, topic, sql),
             Record::OpenTransaction(half) => put!(out, kind::HALF; half),
             Record::Setting { key, setting } => put!(out, kind::SETTING; key, setting),
             Record::DeleteTopic(topic) => put!(out, kind::DELETE_TOPIC; topic),
-            Record::Emptied(topic) => put!(out, kind::EMPTIED; topic),
+            Record::TopicDrained(topic) => put!(out, kind::EMPTIED; topic),
             Record::Tombstone { queue, offset } => put!(out, kind::STRIKE; queue, offset),
-            Record::OffsetHistoryEntry { group, queue, stint } => put!(out, kind::STINT; group, queue, stint),
-            Record::Forget { group, topic } => put!(out, kind::FORGET; group, topic),
+            Record::OffsetHistoryEntry { group, queue, entry: stint } => {
+                put!(out, kind::STINT; group, queue, stint)
+            }
+            Record::DeleteOffsets { group, topic } => put!(out, kind::FORGET; group, topic),
             Record::Imported { source, reached } => put!(out, kind::IMPORTED; source, reached),
             Record::Claim(claim) => put!(out, kind::CLAIM; claim),
             Record::TagFilter { group, topic, tag_hashes } => {
@@ -317,19 +319,19 @@ impl<'a> Record<'a> {
             kind::TRIM => Record::Trim { index: get(head)?, start: get(head)? },
             kind::CLOCK => Record::Clock(get(head)?),
             kind::MOVE => Record::Move { from: get(head)?, to: get(head)?, time: get(head)? },
-            kind::CLEARED => Record::Cleared { name: get(head)? },
+            kind::CLEARED => Record::KeyCleared { key: get(head)? },
             kind::SWEEP => Record::Sweep(get(head)?),
             kind::BRAKE => Record::Brake(get(head)?),
             kind::PAUSE => Record::Pause { lane: get(head)?, paused: get(head)? },
             kind::GROUP => Record::Group { name: get(head)?, config: get(head)? },
             kind::DELETE_GROUP => Record::DeleteGroup { name: get(head)?, with_offsets: get(head)? },
-            kind::FILTER => Record::Filter { group: get(head)?, topic: get(head)?, sql: get(head)? },
+            kind::FILTER => Record::SqlFilter { group: get(head)?, topic: get(head)?, sql: get(head)? },
             kind::HALF => Record::OpenTransaction(get(head)?),
             kind::SETTING => Record::Setting { key: get(head)?, setting: get(head)? },
             kind::DELETE_TOPIC => Record::DeleteTopic(get(head)?),
-            kind::EMPTIED => Record::Emptied(get(head)?),
+            kind::EMPTIED => Record::TopicDrained(get(head)?),
             kind::STRIKE => Record::Tombstone { queue: get(head)?, offset: get(head)? },
-            kind::FORGET => Record::Forget { group: get(head)?, topic: get(head)? },
+            kind::FORGET => Record::DeleteOffsets { group: get(head)?, topic: get(head)? },
             kind::IMPORTED => Record::Imported { source: get(head)?, reached: get(head)? },
             kind::CLAIM => Record::Claim(get(head)?),
             kind::TAG_FILTER => {
@@ -339,7 +341,7 @@ impl<'a> Record<'a> {
                 Record::TagFilter { group, topic, tag_hashes: is_kept.then_some(get(head)?) }
             }
             kind::STINT => {
-                Record::OffsetHistoryEntry { group: get(head)?, queue: get(head)?, stint: get(head)? }
+                Record::OffsetHistoryEntry { group: get(head)?, queue: get(head)?, entry: get(head)? }
             }
             _ => return None,
         })

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 /// An order to lead by force that etcd has not taken by then is void, as the group may have mended since.
-pub const FORCE_LAPSES: Duration = Duration::from_secs(5);
+pub const FORCE_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Replica {

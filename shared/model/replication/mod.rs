@@ -9,7 +9,7 @@ mod status;
 mod view;
 
 pub use epoch_history::{Alignment, EpochHistory, FollowerLog, Term};
-pub use group::{FORCE_LAPSES, Replica, ReplicaGroup, ReplicaSet};
+pub use group::{FORCE_TIMEOUT, Replica, ReplicaGroup, ReplicaSet};
 pub use quorum::Quorum;
 pub use status::{FollowerStatus, ReplicaStatus};
 pub use view::{GroupView, Presence, QueueData, Routes};

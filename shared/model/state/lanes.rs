@@ -47,17 +47,17 @@ impl LaneState {
         (self.end, self.last_due) = (offset + 1, due);
     }
 
-    pub(super) fn close(&mut self, offset: u64, fate: TicketState) {
+    pub(super) fn close(&mut self, offset: u64, ticket_state: TicketState) {
         self.open.remove(offset);
         self.end = self.end.max(offset + 1);
-        match fate {
+        match ticket_state {
             TicketState::Cancelled => drop(self.cancelled.insert(offset)),
             TicketState::Moved => drop(self.moved.insert(offset)),
             TicketState::Pending | TicketState::Released => {}
         }
     }
 
-    pub fn fate(&self, offset: u64) -> TicketState {
+    pub fn ticket_state(&self, offset: u64) -> TicketState {
         let fates = [
             (&self.open, TicketState::Pending),
             (&self.cancelled, TicketState::Cancelled),
@@ -66,7 +66,7 @@ impl LaneState {
         fates
             .into_iter()
             .find(|(tickets, _)| tickets.contains(offset))
-            .map_or(TicketState::Released, |(_, fate)| fate)
+            .map_or(TicketState::Released, |(_, ticket_state)| ticket_state)
     }
 
     /// For tickets whose records retention has removed. It needs no record, as nothing can ask about them.

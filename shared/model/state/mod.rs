@@ -2,10 +2,10 @@
 
 mod brakes;
 mod groups;
-mod history;
 mod lanes;
+mod offset_history;
+mod queue_history;
 mod snapshot;
-mod stints;
 mod sweeps;
 mod topics;
 
@@ -17,11 +17,11 @@ use std::time::Duration;
 pub use brakes::{Brake, Brakes};
 pub use groups::GroupConfig;
 pub use lanes::{LaneState, TicketState};
-pub use stints::{AdvanceReason, OffsetHistoryEntry, QueueHistory};
+pub use queue_history::{AdvanceReason, OffsetHistoryEntry, QueueHistory};
 pub use sweeps::{Sweep, Sweeps};
 pub use topics::{PERM_INHERIT, PERM_READ, PERM_WRITE, Topic, TopicConfig, Topics};
 
-use history::OffsetHistory;
+use offset_history::OffsetHistory;
 use roaring::RoaringTreemap;
 
 use crate::entry::{IndexId, Parked};
@@ -55,18 +55,18 @@ pub struct State {
     /// By group and topic, for clients that may not filter by themselves. Each is sorted hashes, or empty for every tag.
     pub tag_filters: BTreeMap<(String, String), Vec<i32>>,
     /// By their offset in `Lane::HALF`.
-    pub halves: BTreeMap<u64, OpenTransaction>,
+    pub open_transactions: BTreeMap<u64, OpenTransaction>,
     /// What was changed while the broker ran, by key.
     pub settings: BTreeMap<String, Setting>,
     /// The names of deleted topics that may still have pending messages.
     pub deleted_topics: BTreeMap<TopicId, String>,
     /// The offsets of dead letters that were replayed or purged.
-    pub struck: BTreeMap<Queue, RoaringTreemap>,
+    pub tombstones: BTreeMap<Queue, RoaringTreemap>,
     /// How far each import has got.
     pub imports: BTreeMap<u64, u64>,
     pub claim: Claim,
     /// It changes only between two segments, so no record but a snapshot has it.
-    pub lineage: EpochHistory,
+    pub epoch_history: EpochHistory,
 }
 
 /// All that it takes to commit a transaction, so that a commit waits for no disk.
@@ -125,7 +125,7 @@ const HISTORIES_DROPPED_WITH_TOPIC: usize = 4096;
 impl State {
     pub fn apply(&mut self, record: &Record) {
         match record {
-            Record::Batch(_) | Record::Seal(_) | Record::Snapshot { .. } | Record::Cleared { .. } => {}
+            Record::Batch(_) | Record::Seal(_) | Record::Snapshot { .. } | Record::KeyCleared { .. } => {}
             Record::Message(message) => match message.placement {
                 Placement::Queued { offset } => self.topics.fill(message.queue, offset),
                 Placement::Parked { ticket, due } => self.open(ticket, due),
@@ -150,10 +150,10 @@ impl State {
             Record::Pause { lane, paused } => self.brakes.pause(*lane, *paused),
             Record::Topic(config) => self.topics.configure(config.clone()),
             Record::Offset { group, queue, offset } => self.set_offset(group, *queue, *offset),
-            Record::OffsetHistoryEntry { group, queue, stint } => {
+            Record::OffsetHistoryEntry { group, queue, entry: stint } => {
                 self.history.add(group, *queue, stint.clone())
             }
-            Record::Forget { group, topic } => {
+            Record::DeleteOffsets { group, topic } => {
                 self.history.forget(group, queues_of(*topic));
                 self.forget_offsets(group, *topic);
             }
@@ -166,10 +166,10 @@ impl State {
             }
             Record::Trim { index: IndexId::Queue(queue), start } => {
                 self.topics.trim(*queue, *start);
-                self.struck.get_mut(queue).map(|struck| struck.remove_range(..*start));
+                self.tombstones.get_mut(queue).map(|tombstones| tombstones.remove_range(..*start));
             }
             Record::Tombstone { queue, offset } => {
-                drop(self.struck.entry(*queue).or_default().insert(*offset))
+                self.tombstones.entry(*queue).or_default().insert(*offset);
             }
             Record::Group { name, config } => drop(self.groups.insert(name.to_string(), *config)),
             Record::DeleteGroup { name, with_offsets } => {
@@ -180,7 +180,7 @@ impl State {
                     self.forget_all_offsets(name);
                 }
             }
-            Record::Filter { group, topic, sql } => {
+            Record::SqlFilter { group, topic, sql } => {
                 let key = (group.to_string(), topic.to_string());
                 if sql.is_empty() {
                     self.sql_filters.remove(&key)
@@ -196,12 +196,12 @@ impl State {
                 };
             }
             Record::OpenTransaction(half) if self.is_open(half.parked.ticket) => {
-                drop(self.halves.insert(half.parked.ticket.offset, half.clone()))
+                drop(self.open_transactions.insert(half.parked.ticket.offset, half.clone()))
             }
             Record::OpenTransaction(_) => {}
             Record::Setting { key, setting } => drop(self.settings.insert(key.to_string(), setting.clone())),
             Record::DeleteTopic(topic) => self.delete_topic(*topic),
-            Record::Emptied(topic) => drop(self.deleted_topics.remove(topic)),
+            Record::TopicDrained(topic) => drop(self.deleted_topics.remove(topic)),
             Record::Trim { index: IndexId::Lane(lane), start } => {
                 self.lanes.entry(*lane).or_default().start = *start
             }
@@ -218,7 +218,7 @@ impl State {
             }
             self.forget_offsets(&group, topic);
         }
-        self.struck.retain(|queue, _| queue.topic != topic);
+        self.tombstones.retain(|queue, _| queue.topic != topic);
         self.sql_filters.retain(|(_, filtered), _| *filtered != name);
         self.tag_filters.retain(|(_, filtered), _| *filtered != name);
         self.brakes.topics.remove(&topic);
@@ -269,30 +269,30 @@ impl State {
         self.lanes.entry(ticket.lane).or_default().open(ticket.offset, run_order);
     }
 
-    fn close(&mut self, ticket: Ticket, fate: TicketState) {
-        self.lanes.entry(ticket.lane).or_default().close(ticket.offset, fate);
+    fn close(&mut self, ticket: Ticket, ticket_state: TicketState) {
+        self.lanes.entry(ticket.lane).or_default().close(ticket.offset, ticket_state);
         if ticket.lane == Lane::HALF {
-            self.halves.remove(&ticket.offset);
+            self.open_transactions.remove(&ticket.offset);
         }
     }
 
     /// Whether the message at this offset has neither expired nor been removed.
     pub fn holds(&self, queue: Queue, offset: u64) -> bool {
         self.topics.span(queue).contains(&offset)
-            && !self.struck.get(&queue).is_some_and(|struck| struck.contains(offset))
+            && !self.tombstones.get(&queue).is_some_and(|tombstones| tombstones.contains(offset))
     }
 
     pub fn count_in(&self, queue: Queue) -> u64 {
         let span = self.topics.span(queue);
-        span.end - span.start - self.struck.get(&queue).map_or(0, RoaringTreemap::len)
+        span.end - span.start - self.tombstones.get(&queue).map_or(0, RoaringTreemap::len)
     }
 
-    /// The first stretch of `offsets` in which nothing is struck.
-    pub fn unstruck(&self, queue: Queue, mut offsets: Range<u64>) -> Range<u64> {
-        if let Some(struck) = self.struck.get(&queue) {
-            let mut struck = struck.iter();
-            struck.advance_to(offsets.start);
-            let next = struck.find(|&offset| offset > offsets.start || offsets.next().is_none());
+    /// The first stretch of `offsets` in which nothing is tombstones.
+    pub fn first_live_range(&self, queue: Queue, mut offsets: Range<u64>) -> Range<u64> {
+        if let Some(tombstones) = self.tombstones.get(&queue) {
+            let mut tombstones = tombstones.iter();
+            tombstones.advance_to(offsets.start);
+            let next = tombstones.find(|&offset| offset > offsets.start || offsets.next().is_none());
             offsets.end = offsets.end.min(next.unwrap_or(u64::MAX));
         }
         offsets
@@ -300,11 +300,11 @@ impl State {
 
     /// The position in an id of the broker at `own`, or of any that has led it.
     pub fn position_of(&self, own: SocketAddr, id: &str) -> Option<Position> {
-        self.lineage.addresses_with(own).find_map(|broker| OffsetId::parse(broker, id))
+        self.epoch_history.addresses_with(own).find_map(|broker| OffsetId::parse(broker, id))
     }
 
-    pub fn fate(&self, ticket: Ticket) -> TicketState {
-        self.lanes.get(&ticket.lane).map_or(TicketState::Released, |lane| lane.fate(ticket.offset))
+    pub fn ticket_state(&self, ticket: Ticket) -> TicketState {
+        self.lanes.get(&ticket.lane).map_or(TicketState::Released, |lane| lane.ticket_state(ticket.offset))
     }
 
     pub fn next_ticket(&self, lane: Lane) -> Ticket {
@@ -359,12 +359,12 @@ impl State {
         self.groups_by_topic.get(&topic).is_some_and(|groups| groups.contains(group))
     }
 
-    pub fn stints(&self, group: &str, queue: Queue) -> Option<&QueueHistory> {
+    pub fn queue_history(&self, group: &str, queue: Queue) -> Option<&QueueHistory> {
         self.history.get(group, queue)
     }
 
-    pub fn stint(&self, group: &str, queue: Queue, offset: u64) -> Option<&OffsetHistoryEntry> {
-        self.stints(group, queue)?.at(offset)
+    pub fn history_entry(&self, group: &str, queue: Queue, offset: u64) -> Option<&OffsetHistoryEntry> {
+        self.queue_history(group, queue)?.at(offset)
     }
 
     /// The lanes that need a scheduler: the table's, the timers', each brake's, and any that is paused or still holds messages.

@@ -49,15 +49,15 @@ impl State {
         section(&mut out, BRAKES, |out| self.brakes.put(out));
         section(&mut out, GROUPS, |out| self.groups.put(out));
         section(&mut out, SQL_FILTERS, |out| self.sql_filters.put(out));
-        section(&mut out, HALVES, |out| self.halves.put(out));
+        section(&mut out, HALVES, |out| self.open_transactions.put(out));
         section(&mut out, SETTINGS, |out| self.settings.put(out));
         section(&mut out, DELETED_TOPICS, |out| self.deleted_topics.put(out));
-        section(&mut out, STRUCK, |out| self.struck.put(out));
+        section(&mut out, STRUCK, |out| self.tombstones.put(out));
         if !self.history.is_empty() {
             section(&mut out, STINTS, |out| self.history.put(out));
         }
-        if !self.lineage.terms.is_empty() {
-            section(&mut out, LINEAGE, |out| self.lineage.put(out));
+        if !self.epoch_history.terms.is_empty() {
+            section(&mut out, LINEAGE, |out| self.epoch_history.put(out));
         }
         if !self.imports.is_empty() {
             section(&mut out, IMPORTS, |out| self.imports.put(out));
@@ -99,12 +99,12 @@ impl State {
                 BRAKES => state.brakes = get(section)?,
                 GROUPS => state.groups = get(section)?,
                 SQL_FILTERS => state.sql_filters = get(section)?,
-                HALVES => state.halves = get(section)?,
+                HALVES => state.open_transactions = get(section)?,
                 SETTINGS => state.settings = get(section)?,
                 DELETED_TOPICS => state.deleted_topics = get(section)?,
-                STRUCK => state.struck = get(section)?,
+                STRUCK => state.tombstones = get(section)?,
                 STINTS => state.history = get(section)?,
-                LINEAGE => state.lineage = get(section)?,
+                LINEAGE => state.epoch_history = get(section)?,
                 IMPORTS => state.imports = get(section)?,
                 CLAIM => state.claim = get(section)?,
                 TAG_FILTERS => state.tag_filters = get(section)?,

@@ -36,7 +36,11 @@ impl RunDirectory for RunSetId {
     fn list(self, layout: &Layout) -> io::Result<Vec<RunName>> {
         let parse = |file_name: &str| {
             let (from, to) = file_name.split_once('-')?;
-            Some(RunName { shelf: self, from: Position(from.parse().ok()?), to: Position(to.parse().ok()?) })
+            Some(RunName {
+                run_set: self,
+                from: Position(from.parse().ok()?),
+                to: Position(to.parse().ok()?),
+            })
         };
         let mut names = Vec::new();
         for entry in if_found(fs::read_dir(self.directory(layout)))?.into_iter().flatten() {
@@ -56,7 +60,7 @@ pub trait RunFile {
 
 impl RunFile for RunName {
     fn path(&self, layout: &Layout) -> PathBuf {
-        self.shelf.directory(layout).join(format!("{:020}-{:020}", self.from.0, self.to.0))
+        self.run_set.directory(layout).join(format!("{:020}-{:020}", self.from.0, self.to.0))
     }
 
     fn damaged_by(error: &io::Error) -> Option<RunName> {

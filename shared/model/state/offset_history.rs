@@ -100,10 +100,10 @@ mod tests {
         for number in 0..10_000 {
             let stint = OffsetHistoryEntry {
                 offsets: 0..u64::MAX,
-                passage: AdvanceReason::Read,
+                reason: AdvanceReason::Read,
                 began: Time(number.into()),
-                client: "c".repeat(OffsetHistoryEntry::LONGEST_CLIENT),
-                filter: "f".repeat(OffsetHistoryEntry::LONGEST_FILTER),
+                client: "c".repeat(OffsetHistoryEntry::MAX_CLIENT_LEN),
+                filter: "f".repeat(OffsetHistoryEntry::MAX_FILTER_LEN),
                 is_sql: false,
             };
             history.add(&format!("g{}", number % 7), queue(number), stint);

@@ -21,18 +21,18 @@ pub enum AdvanceReason {
 pub struct OffsetHistoryEntry {
     /// One that is still being read has no end.
     pub offsets: Range<u64>,
-    pub passage: AdvanceReason,
+    pub reason: AdvanceReason,
     pub began: Time,
     pub client: String,
     /// Empty if it is not known.
     pub filter: String,
     pub is_sql: bool,
 }
-stored_as_fields!(OffsetHistoryEntry { offsets, passage, began, client, filter, is_sql });
+stored_as_fields!(OffsetHistoryEntry { offsets, reason, began, client, filter, is_sql });
 
 impl OffsetHistoryEntry {
-    pub const LONGEST_CLIENT: usize = 256;
-    pub const LONGEST_FILTER: usize = 1024;
+    pub const MAX_CLIENT_LEN: usize = 256;
+    pub const MAX_FILTER_LEN: usize = 1024;
 }
 
 /// In the order of their offsets, which do not overlap.
@@ -49,7 +49,7 @@ impl QueueHistory {
         if self.0.len() > STINTS_KEPT {
             // What was skipped explains a missing message, and what was read does not.
             self.0.remove(
-                self.0[..STINTS_KEPT].iter().position(|old| old.passage == AdvanceReason::Read).unwrap_or(0),
+                self.0[..STINTS_KEPT].iter().position(|old| old.reason == AdvanceReason::Read).unwrap_or(0),
             );
         }
     }
@@ -66,7 +66,7 @@ impl QueueHistory {
 
     /// The end of the last stretch that was not read.
     pub fn skipped_to(&self) -> u64 {
-        self.0.iter().rfind(|stint| stint.passage != AdvanceReason::Read).map_or(0, |stint| stint.offsets.end)
+        self.0.iter().rfind(|stint| stint.reason != AdvanceReason::Read).map_or(0, |stint| stint.offsets.end)
     }
 
     pub fn at(&self, offset: u64) -> Option<&OffsetHistoryEntry> {
@@ -103,7 +103,7 @@ mod tests {
                 let (client, filter) = Default::default();
                 stints.add(OffsetHistoryEntry {
                     offsets: committed..end,
-                    passage,
+                    reason: passage,
                     began: Time(number),
                     client,
                     filter,
