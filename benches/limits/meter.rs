@@ -5,6 +5,7 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
 use duemq_host::process::Watchdog;
+use duemq_host::storage::FileSystem;
 use duemq_model::link::Role;
 use duemq_model::metrics::Counter;
 use duemq_remoting::codes::request;
@@ -31,7 +32,7 @@ pub fn start(settings: &str) -> Broker {
 /// It changes whenever the whole state is written to the log, inside a segment or at the start of one.
 fn snapshot_mark(broker: &Broker) -> (Option<Vec<u8>>, Option<SegmentName>) {
     let layout = broker.config().store;
-    (fs::read(layout.snapshot_hint()).ok(), SegmentName::list(layout.log()).unwrap().pop())
+    (fs::read(layout.snapshot_hint()).ok(), SegmentName::list(&FileSystem, layout.log()).unwrap().pop())
 }
 
 /// Prints the longest turn during `work` and the tick after it.

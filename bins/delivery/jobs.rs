@@ -14,7 +14,6 @@ use duemq_model::{limits, sql};
 use duemq_store::index::{Index, ReadMode};
 use duemq_store::log::Log;
 use duemq_store::sorted::RunFile;
-use duemq_store::sys::page_cache;
 
 use crate::caches::Caches;
 
@@ -187,13 +186,7 @@ impl<'a> Reader<'a> {
         if covers(&resident[0]) {
             return Ok(());
         }
-        // Finding a record in a thin segment reads its table, which is as old as the segment.
-        let is_thin = self.log.segment_at(position).is_some_and(|segment| segment.name.thin);
-        let is_resident = |&len: &usize| {
-            let bytes = self.log.bytes_from(position);
-            page_cache::is_resident(&bytes[..bytes.len().min(len)])
-        };
-        let found = [len.max(STRETCH), len].into_iter().filter(|_| !is_thin).find(is_resident);
+        let found = [len.max(STRETCH), len].into_iter().find(|&len| self.log.is_resident(position, len));
         resident[0] = position..position + found.ok_or(ErrorKind::WouldBlock)? as u64;
         Ok(())
     }

@@ -103,11 +103,13 @@ impl Reader<'_> {
             (IndexId::Lane(lane), if topic.is_some() { TICKETS_EXAMINED_PER_SCAN } else { TICKETS_PER_SCAN });
         let examined = if lane == Lane::TIMER {
             self.caches.with_timers(|timers| {
-                Ok(match timers.follow(self.log, offsets.clone(), sweeps)? {
-                    Some(offset) => Err(Outcome::Broken(index, offset)),
-                    None if timers.known_end() < offsets.end => Err(Outcome::NotSorted),
-                    None => Ok(timers.first(from, Time(i64::MAX), most)?.0),
-                })
+                Ok(
+                    match timers.follow(self.log, offsets.clone(), sweeps, duemq_host::clock::monotonic())? {
+                        Some(offset) => Err(Outcome::Broken(index, offset)),
+                        None if timers.known_end() < offsets.end => Err(Outcome::NotSorted),
+                        None => Ok(timers.first(from, Time(i64::MAX), most)?.0),
+                    },
+                )
             })?
         } else {
             let entries = self.entries(index, offsets.start..offsets.end.min(offsets.start + most as u64))?;

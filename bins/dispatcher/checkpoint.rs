@@ -8,12 +8,14 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use crossbeam::channel::{Receiver, RecvTimeoutError, bounded};
 use duemq_host::process::Watchdog;
+use duemq_host::storage::FileSystem;
 use duemq_model::entry::Entry;
 use duemq_model::metrics::Counter;
 use duemq_model::units::{MIB, Position};
+use duemq_store::Storage;
 use duemq_store::index::{Checkpoint, ENTRIES_PER_FILE, Index};
 use duemq_store::log::Log;
-use duemq_store::{Layout, Store, create_private_directory, if_found, side_file, sync_directory};
+use duemq_store::{Layout, Store, if_found, side_file};
 
 use crate::files::IndexFiles;
 
@@ -26,11 +28,11 @@ pub fn resume(log: &Log, known: Position) -> Result<Checkpoint> {
     let layout = &log.store().layout;
     if layout.stale_indexes().exists() {
         if_found(fs::remove_dir_all(layout.indexes())).context("cannot remove the indexes")?;
-        sync_directory(layout.root())?;
+        FileSystem.sync_directory(layout.root())?;
         fs::remove_file(layout.stale_indexes())?;
         return Ok(Checkpoint::default());
     }
-    match Checkpoint::read(layout) {
+    match Checkpoint::read(log.store()) {
         Some(checkpoint) if checkpoint.fits(log) && checkpoint.next >= known => return Ok(checkpoint),
         _ if known > Position::default() => return Ok(Checkpoint { next: known, last: None }),
         Some(_) => {
@@ -140,7 +142,7 @@ impl<'a> Checkpoints<'a> {
 }
 
 fn written_since_checkpoint(log: &Log) -> BTreeSet<PathBuf> {
-    let from = Checkpoint::read(&log.store().layout).unwrap_or_default().next;
+    let from = Checkpoint::read(log.store()).unwrap_or_default().next;
     let entries = log.scan(from).records().filter_map(|stored| Entry::of(&stored));
     let files: BTreeSet<_> =
         entries.map(|(id, offset, _)| (id, offset - offset % ENTRIES_PER_FILE)).collect();
@@ -157,7 +159,7 @@ fn sync(layout: &Layout, paths: &[PathBuf], checkpoint: Checkpoint) -> std::io::
         if_found(File::open(path).and_then(|file| file.sync_data()))?;
     }
 
-    create_private_directory(&layout.indexes())?;
-    sync_directory(&layout.indexes())?;
-    if_found(side_file::write(&layout.index_checkpoint(), &checkpoint)).map(drop)
+    FileSystem.create_directory(&layout.indexes())?;
+    FileSystem.sync_directory(&layout.indexes())?;
+    if_found(side_file::write(&FileSystem, &layout.index_checkpoint(), &checkpoint)).map(drop)
 }

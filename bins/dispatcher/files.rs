@@ -6,11 +6,13 @@ use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use duemq_host::storage::FileSystem;
 use duemq_model::entry::{Entry, IndexId};
 use duemq_model::limits;
 use duemq_model::units::{Queue, TopicId};
+use duemq_store::Storage;
 use duemq_store::index::{ENTRIES_PER_FILE, Index};
-use duemq_store::{Store, create_private_directory, if_found};
+use duemq_store::{Store, if_found};
 use nix::errno::Errno;
 use nix::fcntl::{FallocateFlags, fallocate};
 use rustc_hash::FxHashMap;
@@ -131,6 +133,6 @@ fn open_or_create(path: &Path, index: &Index) -> io::Result<File> {
     let open = || File::options().write(true).create(true).truncate(false).mode(0o600).open(path);
     match if_found(open())? {
         Some(file) => Ok(file),
-        None => create_private_directory(&index.directory()).and_then(|()| open()),
+        None => FileSystem.create_directory(&index.directory()).and_then(|()| open()),
     }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 use duemq_host::acl::parse_acl;
 use duemq_host::process::Runtime;
+use duemq_host::storage::FileSystem;
 use duemq_model::access::{Account, Perms};
 use duemq_model::link::Role;
 use duemq_store::side_file;
@@ -40,7 +41,10 @@ pub fn run(options: &Options, Command::Show: &Command) -> Result<()> {
     let config = options.config()?;
     let (runtime, in_file) = (Runtime::of_store(&config.store), config.security.read_rules());
     let runs = runtime.watch(Role::Ingest).is_some_and(|ingest| ingest.owner_is_alive());
-    let rules = match (in_file, side_file::read::<Vec<Vec<u8>>>(&runtime.last_good("ACL")).filter(|_| runs)) {
+    let rules = match (
+        in_file,
+        side_file::read::<Vec<Vec<u8>>>(&FileSystem, &runtime.last_good("ACL")).filter(|_| runs),
+    ) {
         (Err(error), Some(in_force)) => {
             eprintln!(
                 "The broker goes by its last good rules, which follow: {}",

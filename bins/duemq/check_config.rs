@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use duemq_host::config::{Config, ConfigSource, live};
 use duemq_host::process::printable;
+use duemq_host::storage::FileSystem;
 use duemq_model::access::{Account, Perm};
 use duemq_model::names::group_of;
 use duemq_model::state::{PERM_WRITE, State};
@@ -95,7 +96,7 @@ fn obstacles_to_sends(config: &Config, state: Option<&State>) -> Result<Vec<Stri
     }
     // Before the first start, the store's directories are yet to be made.
     let disk_of = |directory: &Path| {
-        directory.ancestors().find_map(|existing| Disk::of(existing, config.min_free_bytes).ok())
+        directory.ancestors().find_map(|existing| Disk::of(&FileSystem, existing, config.min_free_bytes).ok())
     };
     let mut disks = [config.store.root(), config.store.log()].into_iter().filter_map(disk_of);
     if let Some(Disk { free, floor, .. }) = disks.find(|disk| disk.free < disk.floor) {

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 use duemq_host::process::Runtime;
+use duemq_host::storage::{FileSystem, file_system};
 use duemq_model::segment::FORMAT;
 use duemq_remoting::codes::request;
 use serde_json::json;
@@ -18,8 +19,12 @@ pub struct Arguments {
 
 pub fn run(options: &Options, Arguments { yes }: &Arguments) -> Result<()> {
     let config = options.config()?;
-    ensure!(config.store.inspect()?.is_some(), "there is no store in {}", config.store.root().display());
-    let mut old = config.store.format()?;
+    ensure!(
+        config.store.inspect(&file_system())?.is_some(),
+        "there is no store in {}",
+        config.store.root().display()
+    );
+    let mut old = config.store.format(&FileSystem)?;
     if old < FORMAT {
         for process in Processes::watch(&Runtime::of_store(&config.store), &config).0 {
             ensure!(

@@ -165,7 +165,7 @@ impl Broker {
         counters.set(Counter::Committed, self.ledger.log.end().0);
         counters.set(Counter::Indexed, self.indexing.indexed().0);
         counters.set(Counter::SyncingSince, self.ledger.syncing_since().unwrap_or(0) as u64);
-        counters.set(Counter::DiskFull, self.ledger.space.shortage().is_some().into());
+        counters.set(Counter::DiskFull, self.ledger.space.report().shortage.as_deref().is_some().into());
         counters.set(Counter::ClockHeldBackMillis, self.clock.held_back().as_millis() as u64);
     }
 }

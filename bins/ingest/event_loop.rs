@@ -7,11 +7,11 @@ use anyhow::Result;
 use duemq_host::clock::monotonic;
 use duemq_host::config::DirtyBudget;
 use duemq_host::process::{Runtime, Watchdog};
+use duemq_host::storage::StoreLock;
 use duemq_model::lane::Lane;
 use duemq_model::link::Role;
 use duemq_model::metrics::Counter;
 use duemq_model::replication::ReplicaStatus;
-use duemq_store::Lock;
 use mio::event::Event;
 use mio::{Events, Interest, Poll, Registry};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -45,7 +45,7 @@ pub struct EventLoop {
     stopping: bool,
     is_signalled: bool,
     standing: Option<ReplicaStatus>,
-    _lock: Lock,
+    _lock: StoreLock,
 }
 
 pub fn watch_signals(registry: &Registry) -> io::Result<Signals> {
@@ -61,7 +61,7 @@ impl EventLoop {
         hub: Hub,
         runtime: Runtime,
         broker: Broker,
-        lock: Lock,
+        lock: StoreLock,
     ) -> Result<Self> {
         let published_lanes = broker.ledger.state().lanes_in_use();
         runtime.publish_lanes(&published_lanes)?;

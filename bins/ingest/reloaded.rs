@@ -6,6 +6,7 @@ use anyhow::Result;
 use crossbeam::channel::{Receiver, unbounded};
 use duemq_host::config::read_small_file;
 use duemq_host::process::{AUDIT, Runtime, Watchdog};
+use duemq_host::storage::FileSystem;
 use duemq_store::side_file;
 
 type Contents = Vec<Vec<u8>>;
@@ -21,13 +22,13 @@ pub fn watch<T: Send + 'static>(
         paths.iter().map(|path| read_small_file(path).map_err(|error| format!("{error:#}"))).collect()
     };
     let (last_good, mut taken): (_, Result<Contents, String>) = (runtime.last_good(what), read());
-    let kept = side_file::read::<Contents>(&last_good)
+    let kept = side_file::read::<Contents>(&FileSystem, &last_good)
         .filter(|_| has_crashed)
         .and_then(|contents| parse(&contents).ok());
     let take = move |contents: &Result<Contents, String>| {
         let contents = contents.as_ref().map_err(|cause| anyhow::anyhow!("{cause}"))?;
         let value = parse(contents)?;
-        side_file::write(&last_good, contents)?;
+        side_file::write(&FileSystem, &last_good, contents)?;
         anyhow::Ok(value)
     };
     let complain = move |error: anyhow::Error| log::error!("the {what} stays as it was: {error:#}");

@@ -164,7 +164,7 @@ impl Resends {
 
 /// Not necessarily a record's position: a scan finds the next one.
 fn look_back_from(log: &Log, position: Position) -> Position {
-    match log.segment_at(position).filter(|segment| !segment.name.thin) {
+    match log.segment_at(position).filter(|segment| !segment.name.compacted) {
         Some(segment) => {
             let within = (position - segment.name.base).saturating_sub(LOOK_BACK_BYTES);
             segment.name.base + within / ALIGNMENT * ALIGNMENT

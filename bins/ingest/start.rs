@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use duemq_host::config::{Config, ConfigSource, DirtyBudget, Flush};
 use duemq_host::process::{Location, Runtime, Watchdog};
+use duemq_host::storage::{FileSystem, StoreLock, file_system};
 use duemq_host::sys::inherit;
 use duemq_host::tls;
 use duemq_model::identity::BrokerIdentity;
@@ -14,7 +15,7 @@ use duemq_model::names::TRACE_TOPIC;
 use duemq_model::record::Record;
 use duemq_model::segment::StoreSecret;
 use duemq_model::state::TopicConfig;
-use duemq_store::Store;
+use duemq_store::{Recovered, Space, Store, recover};
 
 use mio::{Poll, Waker};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
@@ -31,7 +32,7 @@ use crate::replication::{Replicas, Standby};
 use crate::requests::{Inquiries, schema, settings};
 use crate::resends::Resends;
 use crate::store::retention::Retention;
-use crate::store::{Ledger, Recovered, Space, Syncer, recover};
+use crate::store::{Ledger, Syncer};
 use crate::{reloaded, source};
 
 /// `None` if it was stopped as a follower.
@@ -41,12 +42,12 @@ pub fn start(location: &Location) -> Result<Option<EventLoop>> {
     let (source, config) = read_settings(location)?;
     let has_crashed = has_crashed(&Runtime::of_store(&config.store));
     let address = if has_crashed { config.check_place()? } else { config.check()? };
-    drop(config.store.lock()?);
+    drop(StoreLock::take(&config.store)?);
     let listeners =
         config.network.listen(inherit::listeners().context("cannot take over the listening sockets")?)?;
 
-    config.store.create_directories()?;
-    let lock = config.store.lock()?;
+    config.store.create_directories(&FileSystem)?;
+    let lock = StoreLock::take(&config.store)?;
     let runtime = Runtime::of_store(&config.store);
     runtime.create()?;
     let pulse = Watchdog::start(&runtime, Role::Ingest)?;
@@ -80,9 +81,13 @@ pub fn start(location: &Location) -> Result<Option<EventLoop>> {
     };
     let Some(mandate) = standby.await_mandate()? else { return Ok(None) };
 
-    let store = match config.store.inspect()? {
+    let store = match config.store.inspect(&file_system())? {
         Some(store) => store,
-        None => Store { layout: config.store.clone(), secret: StoreSecret(getrandom::u64()?) },
+        None => Store {
+            layout: config.store.clone(),
+            secret: StoreSecret(getrandom::u64()?),
+            storage: file_system(),
+        },
     };
     let mut recovered = recover(&store, &|| pulse.beat())?;
     let has_terms = !recovered.state.epoch_history.terms.is_empty() || config.replication.ships;
@@ -107,9 +112,10 @@ pub fn start(location: &Location) -> Result<Option<EventLoop>> {
     }
     let syncers_waker = waker.clone();
     let syncer = Syncer::start(move || syncers_waker.wake().expect("the main loop outlives every sync"))?;
-    let space =
-        Space::open(&config).with_context(|| format!("cannot write in {}", config.store.log().display()))?;
-    let mut ledger = Ledger::open(&store, state, next_base, clock.now().max(latest), space, syncer)?;
+    let space = Space::open(&store, config.min_free_bytes)
+        .with_context(|| format!("cannot write in {}", config.store.log().display()))?;
+    let mut ledger =
+        Ledger::open(&store, state, next_base, clock.now().max(latest), space, config.segment_size, syncer)?;
     ledger.dirty_budget = DirtyBudget::in_force(&runtime, Role::Ingest, |config| config.ingest_dirty)?;
 
     // Under ASYNC_FLUSH no send may wait for the disk.

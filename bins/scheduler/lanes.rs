@@ -96,7 +96,12 @@ impl Sorted<'_> {
     fn try_plan(&mut self, view: &LaneView, now: Time) -> io::Result<Plan> {
         let indexed = view.runs.first().cloned().unwrap_or_default();
         let wanted_end = indexed.end.max(indexed.start);
-        let broken = self.timers.follow(self.maps.log(view.high_watermark)?, indexed, &view.sweeps)?;
+        let broken = self.timers.follow(
+            self.maps.log(view.high_watermark)?,
+            indexed,
+            &view.sweeps,
+            duemq_host::clock::monotonic(),
+        )?;
         let (tickets, next_due) = self.timers.first((0, 0), now, TICKETS_PER_OFFER)?;
         let known_end = self.timers.known_end();
         Ok(match broken {

@@ -47,7 +47,7 @@ impl Cursor {
 
     /// How many bytes before `floor` the follower lacks. Positions have gaps, so they do not tell.
     pub fn lag(&self, floor: Position) -> u64 {
-        let lacking = |segment: &Segment| match segment.name.thin {
+        let lacking = |segment: &Segment| match segment.name.compacted {
             true if self.end.is_some_and(|end| end >= segment.name.base) => 0,
             true => segment.file_len(),
             false => segment.file_end().min(floor) - segment.name.base.max(self.end()),
@@ -66,7 +66,7 @@ impl Cursor {
         if !self.has_only_thin {
             let (from, current) = (self.end(), segments[..slot].last());
             let Some(current) =
-                current.filter(|current| !current.name.thin && from <= self.batches_end(current))
+                current.filter(|current| !current.name.compacted && from <= self.batches_end(current))
             else {
                 return (Load::TooOld, 0..0);
             };
@@ -78,7 +78,7 @@ impl Cursor {
             seal = current.contents(self.log.end())[(from - base) as usize..].into();
         }
         let (next, base) = (&segments[slot], segments[slot].name.base);
-        let (load, end, len) = match next.name.thin {
+        let (load, end, len) = match next.name.compacted {
             true if !self.has_only_thin => return (Load::TooOld, 0..0),
             true => (Load::Thin { base }, base, next.file_len()),
             false => {
@@ -86,7 +86,7 @@ impl Cursor {
                 (Load::Full { base, seal }, end, end - base)
             }
         };
-        (self.has_only_thin, self.end) = (next.name.thin, Some(end));
+        (self.has_only_thin, self.end) = (next.name.compacted, Some(end));
         (load, 0..len)
     }
 

@@ -6,6 +6,7 @@ pub mod config;
 pub mod link;
 pub mod process;
 pub mod replication;
+pub mod storage;
 pub mod stream;
 pub mod sys;
 pub mod tls;

@@ -10,7 +10,7 @@ use crate::entry::IndexId;
 use crate::lane::Lane;
 use crate::names::DEAD_LETTER_PREFIX;
 use crate::state::State;
-use crate::units::{Position, TopicId};
+use crate::units::{Position, Queue, TopicId};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct RetentionSettings {
@@ -35,6 +35,11 @@ impl RetentionPoint {
         let dead =
             topics.filter(|topic| topic.name.starts_with(DEAD_LETTER_PREFIX)).map(|topic| topic.id).collect();
         RetentionPoint { position, state, dead_letter_topics: dead }
+    }
+
+    /// Whether the message at `offset` of `queue` is a dead letter that nobody had removed. Those never expire.
+    pub fn keeps_dead_letter(&self, queue: Queue, offset: u64) -> bool {
+        self.dead_letter_topics.contains(&queue.topic) && self.state.holds(queue, offset)
     }
 
     /// The first offset that each index keeps.

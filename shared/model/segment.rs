@@ -37,6 +37,20 @@ impl SegmentHeader {
     pub const LEN: usize = 48;
     /// The positions that a segment owns beyond its intended size, so that the records of one step always fit.
     pub const HEADROOM: u64 = 64 << 20;
+    /// No segment's span is larger, so this is a safe step past a segment whose header is damaged. It also
+    /// keeps every distance within a segment to the 32 bits that a compacted one has for it.
+    pub const MAX_SPAN: u64 = 4 << 30;
+
+    /// The first position that the segment does not own.
+    pub fn span_end(&self) -> Position {
+        self.base + self.span
+    }
+
+    /// The span without its headroom: how many bytes to allocate for a copy of the segment. Release 0.1.0
+    /// added no headroom, so for its larger segments this is too little, and the copy has to grow.
+    pub fn intended_size(&self) -> u64 {
+        if self.span > SegmentHeader::HEADROOM { self.span - SegmentHeader::HEADROOM } else { self.span }
+    }
 
     pub fn encode(&self) -> Vec<u8> {
         let mut bytes = MAGIC.to_vec();

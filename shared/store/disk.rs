@@ -1,11 +1,13 @@
-//! The room on a directory's file system.
+//! The room on a directory's disk, and how much of it sends have to leave.
 
 use std::io;
 use std::path::Path;
 
 use duemq_model::units::{GIB, MIB};
-use nix::sys::statvfs::statvfs;
 
+use crate::{Capacity, Storage};
+
+/// One look at a disk. Sizes are in bytes.
 #[derive(Clone, Copy, Debug, serde::Serialize)]
 pub struct Disk {
     pub size: u64,
@@ -17,14 +19,14 @@ pub struct Disk {
 }
 
 impl Disk {
-    pub fn of(directory: &Path, min_free: Option<u64>) -> io::Result<Disk> {
-        let disk = statvfs(directory)?;
-        let (size, used) = (disk.blocks() * disk.fragment_size(), disk.blocks() - disk.blocks_free());
+    /// Looks at the disk of `directory`. Without `min_free`, the floor is 5% of it, from 4 MiB to 1 GiB.
+    pub fn of(storage: &dyn Storage, directory: &Path, min_free: Option<u64>) -> io::Result<Disk> {
+        let Capacity { size, used, free } = storage.capacity(directory)?;
         Ok(Disk {
             size,
-            free: disk.blocks_available() * disk.fragment_size(),
+            free,
             floor: min_free.unwrap_or((size / 20).clamp(4 * MIB, GIB)),
-            used_percent: (used * 100).div_ceil((used + disk.blocks_available()).max(1)),
+            used_percent: (used * 100).div_ceil((used + free).max(1)),
         })
     }
 }

@@ -5,6 +5,7 @@ use std::net::TcpStream;
 use std::time::Duration;
 
 use duemq_client::{Client, Pull, Send};
+use duemq_host::storage::file_system;
 use duemq_model::admin::SetBrake;
 use duemq_model::limits;
 use duemq_model::link::Role;
@@ -413,7 +414,7 @@ fn a_body_that_looks_like_a_record_is_neither_fetched_nor_recovered() {
     let (client, address) = (&mut broker.client(), broker.address());
     let position = |id: &str| OffsetId::parse(address, id).unwrap();
     let genuine = position(&send_with(client, "t", &[], "genuine").unwrap());
-    let store = broker.config().store.inspect().unwrap().unwrap();
+    let store = broker.config().store.inspect(&file_system()).unwrap().unwrap();
     let log = Log::open(&store, Position(u64::MAX)).unwrap();
     let stored = log.read(genuine).unwrap();
     let Record::Message(message) = stored.record else { panic!() };

@@ -4,6 +4,7 @@ use std::net::{Ipv4Addr, SocketAddr, TcpStream};
 use std::time::Duration;
 
 use duemq_client::{Client, Send};
+use duemq_host::storage::file_system;
 use duemq_host::stream::Stream;
 use duemq_model::admin::{Action, CancelVerdict, MessageSelector};
 use duemq_model::link::Role;
@@ -264,7 +265,7 @@ fn the_log_goes_only_to_who_has_the_secret_and_a_follower_lends_no_address() {
     let follows = format!("replicaOf={}", leader.address());
     let guesser = guarded(&format!("{follows}\nreplicationSecret=fedcba9876543210"));
     guesser.await_trouble("the same replicationSecret");
-    assert!(guesser.config().store.inspect().unwrap().is_none());
+    assert!(guesser.config().store.inspect(&file_system()).unwrap().is_none());
     let standby = guarded(&format!("{follows}\n{secret}"));
     leader.await_followers(1);
 

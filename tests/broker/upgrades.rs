@@ -6,6 +6,7 @@ use std::path::Path;
 
 use bytes::BufMut;
 use duemq_client::{Client, succeeded};
+use duemq_host::storage::{FileSystem, file_system};
 use duemq_model::migration::{Claim, SetClaim};
 use duemq_model::record::Record;
 use duemq_model::segment::{FORMAT, SegmentHeader};
@@ -43,7 +44,7 @@ pub fn with_released_store() -> Broker {
         "messageDelayLevel=1s 2s 32850d\nfileReservedTime=876000\ntimerMaxDelaySec=3153600000",
     );
     let original = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stores/format-3");
-    broker.config().store.create_directories().unwrap();
+    broker.config().store.create_directories(&FileSystem).unwrap();
     for file in files(&original) {
         fs::copy(&file, broker.store().join(file.strip_prefix(&original).unwrap())).unwrap();
     }
@@ -52,7 +53,7 @@ pub fn with_released_store() -> Broker {
 
 /// Of a broker that is stopped.
 fn log_of(broker: &Broker) -> Log {
-    Log::open(&broker.config().store.inspect().unwrap().unwrap(), Position(u64::MAX)).unwrap()
+    Log::open(&broker.config().store.inspect(&file_system()).unwrap().unwrap(), Position(u64::MAX)).unwrap()
 }
 
 /// The numbers of `docs/store-format.md` that occur in a log.
@@ -106,7 +107,7 @@ fn every_kind_of_record_of_the_release_is_read_and_replays_to_its_snapshot() {
     let broker = with_released_store();
     let log = log_of(&broker);
     assert_eq!(Vocabulary::of(&log), Vocabulary::of_released_format());
-    assert!(log.segments()[0].name.thin);
+    assert!(log.segments()[0].name.compacted);
 
     let mut latest = replay(&log).unwrap();
     assert!(latest.epoch_history.epoch() > 0);
@@ -254,12 +255,13 @@ fn the_releases_store_keeps_its_format_until_it_is_upgraded() {
     work(&mut broker);
     broker.json(&["backup", broker.path("store/backup").to_str().unwrap()]);
     broker.stop();
-    let headers = files(&broker.store()).into_iter().filter_map(|path| read_header(&path).unwrap());
+    let headers =
+        files(&broker.store()).into_iter().filter_map(|path| read_header(&FileSystem, &path).unwrap());
     assert_eq!(headers.map(|header| header.format).collect::<BTreeSet<_>>(), [RELEASED_FORMAT].into());
     assert_eq!(Vocabulary::of(&log_of(&broker)), Vocabulary::of_released_format());
 
     broker.up();
-    let is_behind = broker.config().store.format().unwrap() < FORMAT;
+    let is_behind = broker.config().store.format(&FileSystem).unwrap() < FORMAT;
     if is_behind {
         broker.await_finding("store_format", "has format 3");
         assert!(broker.failure(&["upgrade-store"]).contains("add --yes"));
@@ -267,7 +269,7 @@ fn the_releases_store_keeps_its_format_until_it_is_upgraded() {
     assert_eq!(broker.json(&["upgrade-store", "--yes"])[0]["changed"], is_behind);
     assert_eq!(broker.json(&["upgrade-store"])[0]["changed"], false);
     work(&mut broker);
-    assert_eq!(broker.config().store.format().unwrap(), FORMAT);
+    assert_eq!(broker.config().store.format(&FileSystem).unwrap(), FORMAT);
     assert_eq!(broker.pending(), PENDING.len() as u64 + 2, "each round of work leaves a retry");
     broker.json(&["verify"]);
     broker.stop();
@@ -282,7 +284,7 @@ fn a_store_of_an_unreleased_or_newer_format_is_refused_untouched() {
         for has_identity in [true, false] {
             let broker = with_released_store();
             for (path, mut bytes) in contents(&broker.store()) {
-                let header = SegmentHeader { format, ..read_header(&path).unwrap().unwrap() };
+                let header = SegmentHeader { format, ..read_header(&FileSystem, &path).unwrap().unwrap() };
                 bytes[..SegmentHeader::LEN].copy_from_slice(&header.encode());
                 fs::write(path, bytes).unwrap();
             }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use duemq_host::acl::parse_acl;
 use duemq_host::config::{ConfigSource, live};
+use duemq_host::storage::FileSystem;
 use duemq_model::access::{Addresses, Secret as SecretKey};
 use duemq_model::levels::LevelTable;
 use duemq_model::migration::{Import, ImportItem, ImportPlacement};
@@ -250,37 +251,36 @@ fn recovery(input: &[u8]) {
     }
     let (_directory, store) = new_store();
     std::fs::write(segment_of(&store), bytes).unwrap();
-    let Ok(first) = store::recover(&store, &|| {}) else { return };
+    let Ok(first) = duemq_store::recover(&store, &|| {}) else { return };
     for stored in Log::open(&store, Position(u64::MAX)).unwrap().scan(Position(0)).records() {
         let is_original =
             |stored: &Stored| CRASHED[stored.position.0 as usize..].starts_with(&stored.bytes[..16]);
         assert!(matches!(stored.record, Record::Seal(_)) || is_original(&stored), "a record was made up");
     }
-    assert_eq!(store::recover(&store, &|| {}).unwrap().state, first.state, "a second recovery differs");
+    assert_eq!(duemq_store::recover(&store, &|| {}).unwrap().state, first.state, "a second recovery differs");
 }
 
 fn new_store() -> (tempfile::TempDir, Store) {
     let directory = tempfile::tempdir_in("/dev/shm").unwrap();
     let layout = Layout::new(directory.path().into(), None);
-    layout.create_directories().unwrap();
-    (directory, Store { layout, secret: SECRET })
+    layout.create_directories(&FileSystem).unwrap();
+    (directory, Store { layout, secret: SECRET, storage: duemq_host::storage::file_system() })
 }
 
 fn segment_of(store: &Store) -> std::path::PathBuf {
-    duemq_store::log::SegmentName { base: Position(0), thin: false }.path(store.layout.log())
+    duemq_store::log::SegmentName::full(Position(0)).path(store.layout.log())
 }
 
 fn crashed_log() -> Vec<u8> {
-    let (directory, store) = new_store();
-    let text = format!("storePathRootDir={}\nmappedFileSizeCommitLog=64K", directory.path().display());
-    let space =
-        store::Space::open(&ConfigSource { path: None, bytes: text.into() }.parse().unwrap()).unwrap();
+    let (_directory, store) = new_store();
+    let space = duemq_store::Space::open(&store, None).unwrap();
     let mut ledger = store::Ledger::open(
         &store,
         State::default(),
         Position(0),
         Time(1),
         space,
+        64 << 10,
         store::Syncer::start(|| {}).unwrap(),
     )
     .unwrap();

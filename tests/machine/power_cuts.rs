@@ -1,4 +1,6 @@
+use duemq_host::storage::FileSystem;
 use duemq_model::link::Role;
+use duemq_store::Storage;
 use nix::sys::signal::Signal;
 
 use crate::support::broker::Broker;
@@ -40,7 +42,7 @@ fn a_dispatchers_checkpoint_covers_what_the_one_before_it_wrote() {
     broker.replace(Role::Dispatcher, Signal::SIGTERM);
     broker.crash();
     // The checkpoint's name may or may not reach the disk. Only if it does can it claim too much.
-    duemq_store::sync_directory(&broker.config().store.indexes()).unwrap();
+    FileSystem.sync_directory(&broker.config().store.indexes()).unwrap();
     disk.cut_power();
     assert_eq!(broker.json(&["verify"])[0]["index_entries_to_rebuild"], 0);
 }

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use duemq_host::storage::FileSystem;
 use duemq_model::link::Role;
 use nix::sys::signal::Signal;
 
@@ -50,7 +51,7 @@ fn processes_are_upgraded_and_rolled_back_one_at_a_time() {
     assert!(
         topics.iter().all(|topic| bounds(&mut broker.client(), topic) == (0, 200)) && broker.pending() == 0
     );
-    assert_eq!(broker.config().store.format().unwrap(), RELEASED_FORMAT);
+    assert_eq!(broker.config().store.format(&FileSystem).unwrap(), RELEASED_FORMAT);
     let verified = broker.command(old.join("duemq")).arg("verify").output().unwrap();
     assert!(verified.status.success(), "{verified:?}");
     broker.assert_no_error();

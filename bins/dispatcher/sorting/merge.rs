@@ -7,10 +7,11 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use duemq_host::storage::FileSystem;
 use duemq_model::segment::StoreSecret;
 use duemq_model::sorted::{Item, RunName};
 use duemq_model::units::MIB;
-use duemq_store::Paced;
+use duemq_store::PacedWriter;
 use duemq_store::index::ReadMode;
 use duemq_store::sorted::{Run, RunWriter};
 use nix::sys::statvfs::statvfs;
@@ -47,7 +48,7 @@ impl<T: Item> Merge<T> {
         let (oldest, newest) = (&runs[0], &runs[runs.len() - 1]);
         self.check_room(runs.iter().map(|run| run.count() * T::LEN as u64).sum())?;
         let name = RunName { from: oldest.name.from, ..newest.name };
-        let out = Paced::create(&self.path, self.orders.dirty_budget())?;
+        let out = PacedWriter::create(&FileSystem, &self.path, self.orders.dirty_budget())?;
         let mut writer = RunWriter::new(out, self.secret, name, newest.last_record(), newest.timers_end());
 
         let mut cursors: Vec<_> = runs.iter().map(|run| run.from((0, 0), ReadMode::Wait)).collect();

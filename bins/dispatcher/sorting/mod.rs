@@ -178,7 +178,7 @@ impl Shelves {
 fn sieve_of_keys(log: Log) -> Sieve<KeyedPosition> {
     let is_in_the_log = move |position: Position| {
         log.segment_at(position)
-            .is_some_and(|segment| !segment.name.thin || !log.bytes_from(position).is_empty())
+            .is_some_and(|segment| !segment.name.compacted || !log.bytes_from(position).is_empty())
     };
     Box::new(move |named| is_in_the_log(named.position))
 }

@@ -8,13 +8,15 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use crossbeam::channel::{Receiver, bounded};
+use duemq_host::storage::FileSystem;
 use duemq_model::record::Stored;
 use duemq_model::sorted::{Item, RunName};
 use duemq_model::units::Position;
+use duemq_store::Storage;
 use duemq_store::log::Log;
 use duemq_store::sorted::{RunDirectory, RunFile};
 use duemq_store::sorted::{RunSet, RunWriter};
-use duemq_store::{Paced, create_private_directory, if_found, sync_directory};
+use duemq_store::{PacedWriter, if_found};
 
 use super::Orders;
 use super::merge::{self, Merge, Sieve};
@@ -88,9 +90,11 @@ impl<T: Item> Stack<T> {
         let (store, path) = (log.store(), unfinished::<T>(log, "run"));
         let name = RunName { run_set: T::RUN_SET, from: self.unsorted_from, to: self.next };
         self.unsorted_from = self.next;
-        create_private_directory(&T::RUN_SET.directory(&store.layout))?;
-        let (out, last) =
-            (Paced::create(&path, self.orders.dirty_budget())?, (last.position, last.fingerprint()));
+        FileSystem.create_directory(&T::RUN_SET.directory(&store.layout))?;
+        let (out, last) = (
+            PacedWriter::create(&FileSystem, &path, self.orders.dirty_budget())?,
+            (last.position, last.fingerprint()),
+        );
         let mut writer = RunWriter::new(out, store.secret, name, Some(last), self.timers_end);
         self.unsorted.sort_unstable_by_key(T::key);
         self.unsorted.dedup_by_key(|item| item.key());
@@ -102,7 +106,7 @@ impl<T: Item> Stack<T> {
     fn publish(&mut self, log: &Log, unfinished: &Path, name: RunName) -> io::Result<()> {
         let layout = &log.store().layout;
         fs::rename(unfinished, name.path(layout))?;
-        sync_directory(&T::RUN_SET.directory(layout))?;
+        FileSystem.sync_directory(&T::RUN_SET.directory(layout))?;
         self.reopen(log)
     }
 
@@ -118,7 +122,7 @@ impl<T: Item> Stack<T> {
                 self.no_merge_before = Instant::now() + PAUSE_AFTER_FAILED_MERGE;
                 if_found(fs::remove_file(path))?;
                 match RunName::damaged_by(&error) {
-                    Some(name) => name.discard(&log.store().layout)?,
+                    Some(name) => name.discard(log.store())?,
                     None => log::warn!("cannot merge sorted runs: {error}"),
                 }
             }
@@ -134,11 +138,13 @@ impl<T: Item> Stack<T> {
         let shelf = loop {
             match self.shelf.reopened(log) {
                 Ok(shelf) => break shelf,
-                Err(error) => RunName::damaged_by(&error).ok_or(error)?.discard(layout)?,
+                Err(error) => RunName::damaged_by(&error).ok_or(error)?.discard(log.store())?,
             }
         };
-        for name in
-            T::RUN_SET.list(layout)?.iter().filter(|&name| shelf.runs.iter().all(|run| run.name != *name))
+        for name in T::RUN_SET
+            .list(log.store())?
+            .iter()
+            .filter(|&name| shelf.runs.iter().all(|run| run.name != *name))
         {
             if_found(fs::remove_file(name.path(layout)))?;
         }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use anyhow::Result;
 use duemq_host::process::Runtime;
+use duemq_host::storage::FileSystem;
 use duemq_model::metrics::{BOUNDS_MICROS, Counter, Histogram, Metrics};
 use duemq_model::replication::ReplicaStatus;
 use duemq_store::Disk;
@@ -270,7 +271,7 @@ impl Families {
             Sample::Gauge(sight.config.retention.keep.as_secs_f64()),
         );
 
-        let disk = Disk::of(sight.config.store.log(), sight.config.min_free_bytes)?;
+        let disk = Disk::of(&FileSystem, sight.config.store.log(), sight.config.min_free_bytes)?;
         self.one("disk_size_bytes", "The size of the log's file system.", gauge(disk.size));
         self.one("disk_free_bytes", "What is free of it.", gauge(disk.free));
         self.one("disk_min_free_bytes", "Sends are refused with less than this free.", gauge(disk.floor));

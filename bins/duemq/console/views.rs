@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use duemq_host::storage::FileSystem;
 use duemq_model::admin::GroupReport;
 use duemq_model::levels::format_delay;
 use duemq_model::link::Role;
@@ -32,7 +33,7 @@ impl Console {
         let (state, tallies) = (&sight.state, self.runtime.tallies());
         let backlogs = sight.overdue()?;
         let findings = doctor::examine(&self.options, &sight, &backlogs)?;
-        let disk = Disk::of(sight.config.store.log(), sight.config.min_free_bytes)?;
+        let disk = Disk::of(&FileSystem, sight.config.store.log(), sight.config.min_free_bytes)?;
         let history = self.history.lock().expect("a panic ends the process");
         let lanes = backlogs.into_iter().map(|(lane, backlog)| {
             json!({

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Result;
+use duemq_host::storage::FileSystem;
 use duemq_model::lane::Lane;
 use duemq_model::link::Role;
 use duemq_model::metrics::Counter;
@@ -84,7 +85,7 @@ pub fn examine(sight: &Sight, overdue: &BTreeMap<Lane, Backlog>) -> Result<Vec<F
             (say, format!("{duemq} export --to NAMESRV --broker {}", quoted(target))),
         ));
     }
-    if let format @ ..FORMAT = sight.config.store.format()? {
+    if let format @ ..FORMAT = sight.config.store.format(&FileSystem)? {
         let say = say!(
             "The store has format {format}, and this duemq knows format {FORMAT}. Upgrade it once you will not go back to an older duemq.",
             "存储格式为 {format}，当前 duemq 支持格式 {FORMAT}。确定不再回退到旧版本后即可升级。"

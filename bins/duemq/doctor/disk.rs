@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use duemq_host::storage::FileSystem;
 use duemq_model::metrics::Counter;
 use duemq_store::Disk;
 use indicatif::HumanBytes;
@@ -19,8 +20,9 @@ const NEARLY_FULL_PERCENT: u64 = 90;
 pub fn examine(sight: &Sight) -> Result<Vec<Finding>> {
     let (config, mut findings) = (&sight.config, Vec::new());
     let remedy = say!("Make room, or lower fileReservedTime.", "请腾出空间，或调低 fileReservedTime。");
-    let disks = [config.store.log(), config.store.root()]
-        .map(|directory| Disk::of(directory, config.min_free_bytes).map(|disk| (directory, disk)));
+    let disks = [config.store.log(), config.store.root()].map(|directory| {
+        Disk::of(&FileSystem, directory, config.min_free_bytes).map(|disk| (directory, disk))
+    });
     let mut disks = disks.into_iter().collect::<Result<Vec<_>, _>>()?;
     disks.dedup_by_key(|(_, disk)| disk.size);
     for (directory, disk) in disks {
@@ -80,7 +82,7 @@ struct Growth {
 impl Growth {
     fn of(sight: &Sight) -> Growth {
         let (log, mut growth) = (&sight.log, Growth { bytes: 0, bytes_per_second: 0.0 });
-        for segment in log.segments().iter().rev().filter(|segment| !segment.name.thin) {
+        for segment in log.segments().iter().rev().filter(|segment| !segment.name.compacted) {
             growth.bytes += segment.contents(log.end()).len() as u64;
             let age = log.opened(segment).map(|opened| sight.now.since(opened));
             if let Some(age) = age.filter(|&age| age <= DAY || growth.bytes_per_second == 0.0) {

@@ -7,9 +7,11 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use duemq_host::clock::wall_time;
+use duemq_host::storage::FileSystem;
 use duemq_model::units::MIB;
+use duemq_store::Storage;
 use duemq_store::log::Log;
-use duemq_store::{Layout, Store, create_private_directory, side_file, sync_directory};
+use duemq_store::{Layout, Store, side_file};
 use indicatif::HumanBytes;
 use serde_json::json;
 
@@ -37,10 +39,10 @@ pub fn run(options: &Options, Arguments { directory }: &Arguments) -> Result<()>
 fn copy(log: &Log, target: &Layout) -> Result<u64> {
     // With an identity and no log, a broker refuses the directory until the copy is whole.
     let unfinished = target.log().with_extension("new");
-    create_private_directory(&unfinished)?;
-    Store { layout: target.clone(), secret: log.store().secret }
-        .write_identity(log.store().layout.format()?)?;
-    side_file::write(&target.backup_time(), &wall_time())?;
+    FileSystem.create_directory(&unfinished)?;
+    Store { layout: target.clone(), ..log.store().clone() }
+        .write_identity(log.store().layout.format(&FileSystem)?)?;
+    side_file::write(&FileSystem, &target.backup_time(), &wall_time())?;
     let progress = super::progress_bar(log)?;
     for segment in log.segments().iter().filter(|segment| segment.name.base < log.end()) {
         let mut file =
@@ -51,9 +53,9 @@ fn copy(log: &Log, target: &Layout) -> Result<u64> {
             progress.inc(chunk.len() as u64);
         }
     }
-    sync_directory(&unfinished)?;
+    FileSystem.sync_directory(&unfinished)?;
     fs::rename(unfinished, target.log())?;
-    sync_directory(target.root())?;
+    FileSystem.sync_directory(target.root())?;
     progress.finish_and_clear();
     Ok(progress.position())
 }

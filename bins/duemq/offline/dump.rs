@@ -144,7 +144,7 @@ impl Sieve<'_> {
         };
         let skippable = log.segments().iter().filter(|_| topic.is_none() && !self.follows_messages());
         skippable
-            .filter(|segment| !segment.name.thin)
+            .filter(|segment| !segment.name.compacted)
             .take_while(is_early)
             .last()
             .map_or(Position(0), |segment| segment.name.base)

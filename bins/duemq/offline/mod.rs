@@ -8,6 +8,7 @@ pub mod verify;
 use anyhow::{Context, Result};
 use duemq_host::config::Config;
 use duemq_host::process::Runtime;
+use duemq_host::storage::{StoreLock, file_system};
 use duemq_model::link::Role;
 use duemq_model::metrics::Counter;
 use duemq_model::units::Position;
@@ -18,7 +19,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 pub fn open_log(config: &Config) -> Result<Log> {
     let store = config
         .store
-        .inspect()?
+        .inspect(&file_system())?
         .with_context(|| format!("there is no store in {}", config.store.root().display()))?;
     let runtime = Runtime::of_store(&config.store);
     // While the broker's other processes run, ingest is about to start, and must not find the store locked.
@@ -28,9 +29,7 @@ pub fn open_log(config: &Config) -> Result<Log> {
         return Ok(Log::open(&store, Position(committed))?);
     }
     // Recovery cuts the file that is being read here.
-    let _lock = config
-        .store
-        .lock()
+    let _lock = StoreLock::take(&config.store)
         .context("cannot tell how far the log is committed; try again, as the broker's user")?;
     let mut log = Log::open(&store, Position(u64::MAX))?;
     let snapshot = latest_snapshot(&log).map_or(Position::default(), |(position, _)| position);

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result, ensure};
 use duemq_host::process::printable;
+use duemq_host::storage::FileSystem;
 use duemq_model::entry::{Entry, IndexId, Parked};
 use duemq_model::properties::{self, UNIQUE_KEY};
 use duemq_model::record::{Record, Stored};
@@ -53,7 +54,7 @@ struct Verifier<'a> {
 pub fn run(options: &Options) -> Result<()> {
     let log = super::open_log(&options.config()?)?;
     let state = replay(&log).context("the log has no undamaged snapshot")?;
-    let checkpoint = Checkpoint::read(&log.store().layout).unwrap_or_default();
+    let checkpoint = Checkpoint::read(log.store()).unwrap_or_default();
     let report = Report { pending: state.pending(), ..Report::default() };
     let (entries, queued_found) = Default::default();
     let mut verifier = Verifier {
@@ -82,7 +83,7 @@ pub fn run(options: &Options) -> Result<()> {
 impl Verifier<'_> {
     fn check_segment(&mut self, segment: &Segment, progress: impl Fn(u64)) -> Result<()> {
         self.report.segments += 1;
-        if read_header(&segment.name.path(self.log.store().layout.log()))?.is_none()
+        if read_header(&FileSystem, &segment.name.path(self.log.store().layout.log()))?.is_none()
             && segment.name.path(self.log.store().layout.log()).exists()
         {
             self.fault(Some(segment.name.base), "a segment's header is damaged, which loses nothing".into());

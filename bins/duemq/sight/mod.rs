@@ -65,7 +65,7 @@ impl Sight {
         let state =
             state.context("the log has no undamaged snapshot; `duemq dump` prints what is left of it")?;
         let checkpoint =
-            || Checkpoint::read(&config.store).filter(|checkpoint| checkpoint.fits(&log)).unwrap_or_default();
+            || Checkpoint::read(log.store()).filter(|checkpoint| checkpoint.fits(&log)).unwrap_or_default();
         let standing = crate::cluster::standing(&runtime);
         Ok(Sight {
             now: match processes.ingest().state {

@@ -6,6 +6,7 @@ use std::{env, thread};
 use anyhow::{Context, Result};
 use duemq_host::clock::monotonic;
 use duemq_host::process::Runtime;
+use duemq_host::storage::FileSystem;
 use duemq_model::units::Time;
 use duemq_store::side_file;
 use serde::{Deserialize, Serialize};
@@ -42,8 +43,8 @@ pub fn run(runtime: &Runtime, role: &str) -> Result<()> {
         return Ok(());
     }
     let path = runtime.path().join(format!("{role}.failures"));
-    let streak = side_file::read::<Streak>(&path).unwrap_or_default().fail(monotonic().0);
-    let written = side_file::write(&path, &streak);
+    let streak = side_file::read::<Streak>(&FileSystem, &path).unwrap_or_default().fail(monotonic().0);
+    let written = side_file::write(&FileSystem, &path, &streak);
     // A full /run is a lasting failure too.
     thread::sleep(if written.is_ok() { streak.pause() } else { LONGEST_PAUSE });
     written.with_context(|| format!("cannot write {}", path.display()))

@@ -8,6 +8,7 @@ use std::{env, thread};
 
 use anyhow::{Context, Result};
 use duemq_host::process::Runtime;
+use duemq_host::storage::FileSystem;
 use duemq_model::lane::Lane;
 use duemq_model::link::Role;
 use duemq_store::side_file;
@@ -29,7 +30,7 @@ struct Schedulers {
 pub fn run(runtime: &Runtime) -> Result<()> {
     let own = env::var_os("RUNTIME_DIRECTORY").context("the unit has no RuntimeDirectory=")?;
     let record = PathBuf::from(own).join("started");
-    let started = side_file::read(&record).unwrap_or_default();
+    let started = side_file::read(&FileSystem, &record).unwrap_or_default();
     let mut schedulers = Schedulers { started, record, refused: BTreeMap::new() };
     schedulers.follow(runtime)?;
     sd_notify::notify(&[NotifyState::Ready])?;
@@ -70,7 +71,7 @@ impl Schedulers {
             self.started.remove(&lane);
             log::info!("level {lane} is empty and no longer in use, so its scheduler stops");
         }
-        side_file::write(&self.record, &self.started)
+        side_file::write(&FileSystem, &self.record, &self.started)
             .with_context(|| format!("cannot write {}", self.record.display()))
     }
 }

@@ -15,6 +15,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow};
 use duemq_host::config::{Config, ConfigSource};
 use duemq_host::process::{self, Runtime, printable};
+use duemq_host::storage::{FileSystem, StoreLock};
 use duemq_model::link::Role;
 use serde_json::json;
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
@@ -30,9 +31,9 @@ pub fn run(options: &Options) -> Result<()> {
     let source = ConfigSource::read(options.location.config.as_deref())?;
     let config = source.parse()?;
     config.check()?;
-    drop(config.store.lock()?);
+    drop(StoreLock::take(&config.store)?);
     let listeners = config.network.listen(Vec::new())?;
-    config.store.create_directories()?;
+    config.store.create_directories(&FileSystem)?;
     let runtime = Runtime::from_env().unwrap_or_else(|| Runtime::private(&config.store));
     let _lock = take_runtime(&runtime, &config)?;
 

@@ -77,7 +77,7 @@ pub fn damaged(sight: &Sight, position: Position) -> Verdict {
 
 /// For a position that an id or an index names, and that holds no record.
 pub fn unreadable(sight: &Sight, position: Position) -> Option<Verdict> {
-    let Some(segment) = sight.log.segment_at(position).filter(|segment| !segment.name.thin) else {
+    let Some(segment) = sight.log.segment_at(position).filter(|segment| !segment.name.compacted) else {
         let is_kept = !sight.log.bytes_from(position).is_empty();
         return Some(if is_kept { damaged(sight, position) } else { expired(sight) });
     };

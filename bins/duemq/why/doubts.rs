@@ -1,6 +1,7 @@
 //! The reasons why a message that the search did not find may have been stored all the same.
 
 use duemq_host::config::Flush;
+use duemq_host::storage::FileSystem;
 use duemq_model::metrics::Counter;
 use duemq_model::units::{Position, Time};
 use duemq_store::log::Log;
@@ -78,9 +79,9 @@ fn missing_segment(sight: &Sight) -> Option<Note> {
     }
     let directory = sight.log.store().layout.log();
     let position = sight.log.segments().array_windows().find_map(|[segment, next]| {
-        let header = read_header(&segment.name.path(directory)).ok()??;
+        let header = read_header(&FileSystem, &segment.name.path(directory)).ok()??;
         let expected = header.base + header.span;
-        (!segment.name.thin && expected < next.name.base).then_some(expected)
+        (!segment.name.compacted && expected < next.name.base).then_some(expected)
     })?;
     let say = say!(
         "The log lacks its segment at position {position}, which may have had it.",
@@ -91,7 +92,7 @@ fn missing_segment(sight: &Sight) -> Option<Note> {
 
 fn expiry(log: &Log) -> Option<Note> {
     let segments = log.segments();
-    let first_whole = segments.iter().rposition(|segment| segment.name.thin).map_or(0, |thin| thin + 1);
+    let first_whole = segments.iter().rposition(|segment| segment.name.compacted).map_or(0, |thin| thin + 1);
     let whole = &segments[first_whole..];
     if whole.first().is_some_and(|segment| segment.name.base == Position(0)) {
         return None;
@@ -107,7 +108,7 @@ fn expiry(log: &Log) -> Option<Note> {
 }
 
 fn backup(sight: &Sight) -> Option<Note> {
-    let at = local_time(side_file::read::<Time>(&sight.config.store.backup_time())?);
+    let at = local_time(side_file::read::<Time>(&FileSystem, &sight.config.store.backup_time())?);
     let say = say!(
         "This store comes from a backup made at {at}. It lacks what the broker took between then and the restore.",
         "本存储来自 {at} 的备份，缺少从那时到恢复之间 Broker 收到的消息。"

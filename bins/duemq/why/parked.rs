@@ -30,7 +30,7 @@ impl Inquiry<'_> {
                     "消息已被撤回，记载时间和方式的记录已不存在。"
                 ),
             ),
-            _ if self.sight.log.segment_at(opened_at).is_none_or(|segment| segment.name.thin) => {
+            _ if self.sight.log.segment_at(opened_at).is_none_or(|segment| segment.name.compacted) => {
                 absent::expired(self.sight)
             }
             _ => {

@@ -10,18 +10,18 @@ use duemq_client::dialer::Dialer;
 use duemq_host::clock::wall_time;
 use duemq_host::config::Config;
 use duemq_host::replication::connection::{Chunk, Greeting, Introduction, Load, ReplicationConnection};
+use duemq_host::storage::file_system;
 use duemq_host::stream::resolve;
 use duemq_model::link::Shipment;
 use duemq_model::replication::{Alignment, FollowerLog};
 use duemq_model::units::{Position, Time};
-use duemq_store::Store;
 use duemq_store::index::Checkpoint;
 use duemq_store::log::{Log, Tail, latest_snapshot};
+use duemq_store::{ChunkTarget, ReplicaLog, ReplicaLogError, SetAside, Store, recover};
 
 use super::Membership;
 use super::elector::lock;
 use super::leaders_time::LeadersTime;
-use crate::store::{Copy, recover};
 
 const FIRST_RETRY: Duration = Duration::from_millis(20);
 const LONGEST_RETRY: Duration = Duration::from_millis(400);
@@ -77,7 +77,7 @@ impl Copier {
         };
         if let Some(store) = config
             .store
-            .inspect()?
+            .inspect(&file_system())?
             .filter(|_| config.store.identity().exists() || !progress.membership.is_partial)
         {
             let log = Log::open(&store, Position(u64::MAX))?;
@@ -135,6 +135,10 @@ impl Copier {
         let (mut retry, mut logged) = (FIRST_RETRY, String::new());
         while self.is_wanted(target) {
             let Err(error) = self.session(target);
+            if error.downcast_ref().is_some_and(ReplicaLogError::is_fatal) {
+                log::error!("{error}; stopping, so that a restart recovers the log");
+                std::process::exit(1);
+            }
             let cause = format!("cannot follow {target}: {error:#}");
             if !self.is_wanted(target) {
                 break;
@@ -187,15 +191,20 @@ impl Copier {
     }
 
     /// Makes the log a beginning of the leader's, and gives its end.
-    fn align(&self, Greeting { secret, terms, written }: &Greeting) -> Result<(Copy, Option<Position>)> {
-        let (store, own) =
-            (Store { layout: self.config.store.clone(), secret: *secret }, self.progress().store.clone());
+    fn align(
+        &self,
+        Greeting { secret, terms, written }: &Greeting,
+    ) -> Result<(ReplicaLog, Option<Position>)> {
+        let (store, own) = (
+            Store { layout: self.config.store.clone(), secret: *secret, storage: file_system() },
+            self.progress().store.clone(),
+        );
         let root = store.layout.root().display().to_string();
         let Some(own) = own else {
             self.change_membership(|membership| {
                 (membership.is_partial, membership.has_followed) = (true, true)
             })?;
-            return Ok((Copy::from_nothing(store, self.dirty_budget)?, None));
+            return Ok((ReplicaLog::from_nothing(store, self.dirty_budget)?, None));
         };
         ensure!(
             own == store,
@@ -222,7 +231,7 @@ impl Copier {
         drop(progress);
         let log = Log::open(&store, recovered.end)?;
         if end < recovered.end && is_forced {
-            let (directory, count) = Copy::set_aside(&log, end)?;
+            let SetAside { directory, messages: count } = ReplicaLog::set_aside(&log, end, wall_time())?;
             self.progress().resets += 1;
             if count > 0 {
                 log::error!(
@@ -233,18 +242,21 @@ impl Copier {
         } else if end < recovered.end {
             log::info!("cutting off what was never committed, from position {end} on");
         }
-        if log.segment_at(end).is_none_or(|segment| segment.name.thin || end > segment.file_end()) {
+        if log.segment_at(end).is_none_or(|segment| segment.name.compacted || end > segment.file_end()) {
             return self.discard(&store);
         }
-        Ok((Copy::from(store, end, self.dirty_budget)?, Some(end)))
+        Ok((ReplicaLog::cut_at(store, end, self.dirty_budget)?, Some(end)))
     }
 
     /// Only what is committed gets indexed, so the indexes tell after a restart.
     fn has_committed_beyond(&self, end: Position) -> bool {
         let layout = &self.config.store;
-        let indexed = Checkpoint::read(layout)
-            .filter(|_| !layout.stale_indexes().exists())
-            .and_then(|checkpoint| checkpoint.last);
+        let indexed = duemq_store::side_file::read::<Checkpoint>(
+            &duemq_host::storage::FileSystem,
+            &layout.index_checkpoint(),
+        )
+        .filter(|_| !layout.stale_indexes().exists())
+        .and_then(|checkpoint| checkpoint.last);
         self.progress().committed > end || indexed.is_some_and(|(position, _)| position >= end)
     }
 
@@ -259,21 +271,28 @@ impl Copier {
         (progress.store, progress.end, progress.resets) = (None, Position::default(), progress.resets + 1);
         progress.committed = Position::default();
         drop(progress);
-        Copy::from_nothing(store.clone(), self.dirty_budget)?;
+        ReplicaLog::from_nothing(store.clone(), self.dirty_budget)?;
         bail!("it starts from nothing")
     }
 
-    fn copy(&self, mut copy: Copy, line: &mut ReplicationConnection, mut asked: Time) -> Result<Infallible> {
+    fn copy(
+        &self,
+        mut copy: ReplicaLog,
+        line: &mut ReplicationConnection,
+        mut asked: Time,
+    ) -> Result<Infallible> {
         let (mut time, mut noted_lead) = (LeadersTime::default(), None);
         loop {
             let parcel: Chunk = line.receive()?;
             let lead = time.measure(asked, parcel.heard, parcel.sent, wall_time());
-            let end = match &parcel.load {
-                Load::More => copy.append(line, &parcel)?,
-                Load::Full { base, seal } => copy.begin(*base, seal, line, &parcel)?,
-                Load::Thin { base } => copy.add_thin(*base, line, &parcel)?,
+            copy.begin(match &parcel.load {
+                Load::More => ChunkTarget::OpenSegment,
+                Load::Full { base, seal } => ChunkTarget::NewSegment { base: *base, seal },
+                Load::Thin { base } => ChunkTarget::CompactedSegment { base: *base },
                 Load::TooOld => return self.discard(copy.store()),
-            };
+            })?;
+            line.unload(&parcel, |piece| Ok(copy.write(piece)?))?;
+            let end = copy.finish()?;
             let mut progress = self.progress();
             if progress.store.is_none() && matches!(parcel.load, Load::Full { .. }) {
                 (progress.store, progress.resets) = (Some(copy.store().clone()), progress.resets + 1);

@@ -4,8 +4,10 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use duemq_host::storage::FileSystem;
 use duemq_model::replication::Replica;
-use duemq_store::{Layout, side_file, sync_directory};
+use duemq_store::Storage;
+use duemq_store::{Layout, side_file};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -31,7 +33,7 @@ impl Membership {
     }
 
     pub fn read(layout: &Layout) -> Result<Membership> {
-        match side_file::read(&Membership::path(layout)) {
+        match side_file::read(&FileSystem, &Membership::path(layout)) {
             Some(membership) => Ok(membership),
             None => Ok(Membership { id: getrandom::u32()?, ..Membership::default() }),
         }
@@ -39,8 +41,8 @@ impl Membership {
 
     pub fn write(&self, layout: &Layout) -> Result<()> {
         let path = Membership::path(layout);
-        side_file::write(&path, self)
-            .and_then(|()| sync_directory(layout.log()))
+        side_file::write(&FileSystem, &path, self)
+            .and_then(|()| FileSystem.sync_directory(layout.log()))
             .with_context(|| format!("cannot write {}", path.display()))
     }
 

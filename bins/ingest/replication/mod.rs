@@ -10,16 +10,16 @@ mod standby;
 
 use anyhow::Result;
 use duemq_host::config::Config;
+use duemq_host::storage::FileSystem;
 use duemq_model::replication::{ReplicaGroup, Term};
-use duemq_store::{if_found, sync_directory};
+use duemq_store::if_found;
+use duemq_store::{Recovered, Storage};
 
 pub use elector::Elector;
 pub use forwarder::CLIENT_ADDRESS;
 pub use membership::Membership;
 pub use replicas::Replicas;
 pub use standby::Standby;
-
-use crate::store::Recovered;
 
 /// Far more than a standby lags, so that no id of a message that it never got names another.
 const GAP_AFTER_FORCE: u64 = 1 << 40;
@@ -50,7 +50,7 @@ impl Mandate {
             recovered.next_base = recovered.next_base + GAP_AFTER_FORCE;
         }
         if if_found(std::fs::remove_file(config.store.copied()))?.is_some() {
-            sync_directory(config.store.log())?;
+            FileSystem.sync_directory(config.store.log())?;
         }
         Ok(())
     }

@@ -12,6 +12,7 @@ use anyhow::Result;
 use duemq_host::config::{Config, DirtyBudget};
 use duemq_host::link::STAND_BY;
 use duemq_host::process::{Runtime, Watchdog};
+use duemq_host::storage::FileSystem;
 use duemq_model::lane::Lane;
 use duemq_model::link::{HighWatermark, Role};
 use duemq_model::metrics::Counter;
@@ -32,7 +33,6 @@ use super::{Elector, Mandate, Membership};
 use crate::complaints::Complaints;
 use crate::peers::{Hub, Indexing};
 use crate::source::Source;
-use crate::store::sweep_like_the_leader;
 
 const LOOK: Duration = Duration::from_millis(50);
 const BETWEEN_REPORTS: Duration = Duration::from_secs(5);
@@ -311,17 +311,18 @@ impl Follower<'_> {
         drop(progress);
         if (self.snapshot + 1..committed).contains(&leader.snapshot) {
             self.snapshot = leader.snapshot;
-            if let Err(error) = side_file::write(&store.layout.snapshot_hint(), &leader.snapshot) {
+            if let Err(error) = side_file::write(&FileSystem, &store.layout.snapshot_hint(), &leader.snapshot)
+            {
                 log::warn!("cannot note the latest snapshot, so taking over will take longer: {error}");
             }
         }
         if leader.compacted_up_to > self.horizon && has_caught_up && self.sweep.is_none() {
             self.horizon = leader.compacted_up_to;
             self.sweep = Some(std::thread::spawn(move || {
-                let log = Log::open(&store, committed).map_err(Into::into);
-                if let Err(error) =
-                    log.and_then(|log| sweep_like_the_leader(&log, leader.compacted_up_to, budget))
-                {
+                let log = Log::open(&store, committed).map_err(anyhow::Error::from);
+                if let Err(error) = log.and_then(|log| {
+                    Ok(duemq_store::compact_like_the_leader(&log, leader.compacted_up_to, budget)?)
+                }) {
                     log::error!("cannot thin the log: {error:#}");
                 }
             }));

@@ -35,7 +35,7 @@ impl Broker {
         let had = imports.get(&source).copied().unwrap_or(0);
         if from != had || reached <= from {
             return self.succeed_with_json(caller, &had);
-        } else if let Some(cause) = self.ledger.space.shortage() {
+        } else if let Some(cause) = self.ledger.space.report().shortage.as_deref() {
             return Err(Refusal::new(result::UNAVAILABLE, cause));
         } else if from == 0 && imports.len() >= IMPORTS {
             return Err(Refusal::new(result::OVER_LIMIT, format!("a store takes at most {IMPORTS} imports")));

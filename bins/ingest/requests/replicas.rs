@@ -24,7 +24,7 @@ impl Broker {
 
     pub fn followers_keep_up(&self) -> bool {
         !self.awaits_followers()
-            || self.ledger.written() - self.ledger.log.end() < MOST_UNCOPIED
+            || self.ledger.uncommitted() < MOST_UNCOPIED
             || self.refusal_for_replicas(request::SEND).is_some()
     }
 

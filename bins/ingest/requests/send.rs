@@ -278,7 +278,7 @@ impl Broker {
     /// The last checks, and the first change: it may create the topic.
     fn admit(&mut self, send: &Send) -> Result<Queue, Refusal> {
         let topic = self.ledger.state().topics.named(send.topic);
-        if let Some(cause) = self.ledger.space.shortage() {
+        if let Some(cause) = self.ledger.space.report().shortage.as_deref() {
             return Err(Refusal::new(result::UNAVAILABLE, cause));
         } else if self.config.perm & PERM_WRITE == 0 && group_of(send.topic).is_none() {
             return Err(Refusal::new(result::NO_PERMISSION, "brokerPermission closes the broker to senders"));

@@ -5,6 +5,7 @@
 
 use duemq_model::access::Perm;
 use duemq_model::deliverable::Deliverable;
+use duemq_model::deliverable::LogRead;
 use duemq_model::limits;
 use duemq_model::link::Job;
 use duemq_model::names::{DEAD_LETTER_PREFIX, RETRY_PREFIX, check_name};
@@ -13,7 +14,6 @@ use duemq_model::units::Position;
 use duemq_remoting::codes::{request, result};
 use duemq_remoting::{Frame, Refusal};
 use duemq_store::log::Log;
-use duemq_store::sys::page_cache;
 use rustc_hash::FxHashSet;
 
 use super::Handled;
@@ -52,16 +52,7 @@ pub fn must_not_be_refused(frame: &Frame) -> bool {
 
 /// Whether reading the message that was delivered from `position` needs no disk.
 fn is_in_memory(log: &Log, position: Position) -> bool {
-    /// Enough for the head of nearly every record.
-    const FRONT: usize = 2048;
-    let read = |position| {
-        // Finding a record in a thin segment reads its table, which is as old as the segment.
-        log.segment_at(position).filter(|segment| !segment.name.thin)?;
-        let bytes = log.bytes_from(position);
-        let stored =
-            page_cache::is_resident(&bytes[..bytes.len().min(FRONT)]).then(|| log.read(position))??;
-        page_cache::is_resident(stored.bytes).then_some(stored.record)
-    };
+    let read = |position| Some(log.is_in_memory(position).then(|| log.read(position))??.record);
     match read(position) {
         Some(Record::Release(release)) => read(release.parked).is_some(),
         other => other.is_some(),

@@ -281,7 +281,7 @@ impl Broker {
     }
 
     fn reschedule(&mut self, pending: &[Parked], when: When) -> Result<Vec<Parked>, Refusal> {
-        if let Some(cause) = self.ledger.space.shortage().filter(|_| !pending.is_empty()) {
+        if let Some(cause) = self.ledger.space.report().shortage.as_deref().filter(|_| !pending.is_empty()) {
             return Err(Refusal::new(result::UNAVAILABLE, cause));
         }
         if pending.iter().any(|parked| parked.ticket.lane == Lane::HALF) {

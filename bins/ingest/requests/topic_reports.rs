@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use duemq_host::storage::FileSystem;
 use duemq_model::admin::TopicReport;
 use duemq_model::entry::IndexId;
 use duemq_model::lane::Lane;
@@ -145,7 +146,7 @@ impl Broker {
         let state = self.ledger.state();
         let [entered, consumed] =
             [Flow::AllEntered, Flow::AllConsumed].map(|flow| format!("{:.2}", self.rates.per_second(flow)));
-        let used = Disk::of(self.config.store.log(), None).map_or(0, |disk| disk.used_percent);
+        let used = Disk::of(&FileSystem, self.config.store.log(), None).map_or(0, |disk| disk.used_percent);
         let mut table: BTreeMap<_, _> = [
             // The release whose protocol duemq answers in.
             ("brokerVersionDesc", "V4_9_8".into()),
@@ -158,7 +159,10 @@ impl Broker {
             ("getTransferredTps", consumed),
             ("commitLogDiskRatio", (used as f64 / 100.0).to_string()),
             ("commitLogMaxOffset", self.ledger.committed().to_string()),
-            ("dispatchBehindBytes", (self.ledger.committed() - self.indexing.indexed()).to_string()),
+            (
+                "dispatchBehindBytes",
+                self.ledger.log.bytes_between(self.indexing.indexed(), self.ledger.committed()).to_string(),
+            ),
             ("pendingMessages", (state.pending() - state.pending_in(Lane::HALF)).to_string()),
             ("openTransactions", state.pending_in(Lane::HALF).to_string()),
             ("timerCongestNum", state.pending_in(Lane::TIMER).to_string()),

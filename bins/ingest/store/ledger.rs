@@ -1,9 +1,9 @@
 //! The state and the log, changed together.
 
-use std::io;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use duemq_host::storage::FileSystem;
 use duemq_model::lane::Lane;
 use duemq_model::metrics::Metrics;
 use duemq_model::record::{Record, Seal};
@@ -13,20 +13,17 @@ use duemq_model::state::State;
 use duemq_model::units::{KIB, MIB, Position, Time};
 use duemq_store::log::Log;
 use duemq_store::sorted::RunFile;
-use duemq_store::{Store, read_header, side_file};
+use duemq_store::{MAX_ZEROS_AHEAD, SMALL_SYNC, SegmentSize, Space, Store, WriteError, side_file};
 use roaring::RoaringTreemap;
 
 use super::writer::Writer;
-use super::{RecentNames, Space, Syncer, or_exit, tally};
+use super::{RecentNames, Syncer, or_exit, tally};
 
 /// Bounds the replay after a crash.
 const BYTES_BETWEEN_SNAPSHOTS: u64 = 64 * MIB;
 /// How long a write that nobody waits for may stay unsynced.
 const LAZY_SYNC: Duration = Duration::from_millis(10);
 
-/// Above this, a sync's own data takes longer than what zeros or a change of thread add to it.
-pub(super) const SMALL_SYNC: u64 = 128 * KIB;
-pub(super) const MOST_ZEROS_AHEAD: u64 = MIB;
 /// How long a small sync waits for the main thread to have nothing else to do.
 const WAIT_FOR_A_LULL: Duration = Duration::from_micros(400);
 
@@ -36,6 +33,7 @@ pub struct Ledger {
     writer: Writer,
     syncer: Syncer,
     pub space: Space,
+    segment_size: u64,
     /// What is committed. Until the followers have the start of the term, it is what will be then.
     pub log: Log,
     /// How far the followers let the log be committed.
@@ -70,23 +68,20 @@ impl Ledger {
         base: Position,
         now: Time,
         mut space: Space,
+        segment_size: u64,
         syncer: Syncer,
     ) -> Result<Self> {
-        let identity = store.identity(store.layout.format()?);
-        let (writer, snapshot_len) =
-            start_segment(store, &mut state, &mut space, SegmentHeader { base, ..identity }, 0, now)
-                .with_context(|| format!("cannot start a segment in {}", store.layout.log().display()))?;
-
-        if read_header(&store.layout.identity())? != Some(identity) {
-            if base > Position::default() {
-                log::warn!(
-                    "{} is missing or damaged, and is written again",
-                    store.layout.identity().display()
-                );
-            }
-            store.write_identity(identity.format)?;
-        }
-        space.review(state.pending()).context("cannot reserve disk space")?;
+        let identity = store.identity(store.layout.format(&FileSystem)?);
+        let (writer, snapshot_len) = start_segment(
+            store,
+            &mut state,
+            &mut space,
+            SegmentHeader { base, ..identity },
+            segment_size,
+            0,
+            now,
+        )?;
+        space.try_review(state.pending()).context("cannot reserve disk space")?;
         Ok(Ledger {
             log: Log::open(store, writer.synced)?,
             reach: Position(u64::MAX),
@@ -105,6 +100,7 @@ impl Ledger {
             writer,
             syncer,
             space,
+            segment_size,
             now,
             latest: now,
             snapshot_len,
@@ -160,6 +156,12 @@ impl Ledger {
         self.writer.written()
     }
 
+    /// The bytes that are written and not committed.
+    pub fn uncommitted(&self) -> u64 {
+        let base = self.writer.header.base;
+        self.log.bytes_between(self.log.end(), base) + (self.written() - base.max(self.log.end()))
+    }
+
     /// The latest one, committed or not.
     pub fn snapshot(&self) -> Position {
         self.snapshot
@@ -203,7 +205,7 @@ impl Ledger {
 
     /// Why a retry of this size cannot be kept. It may take the free space that sends must leave, but not the reserve.
     pub fn shortage_for_retry(&self, bytes: u64) -> Option<&str> {
-        let cause = self.space.shortage()?;
+        let cause = self.space.report().shortage.as_deref()?;
         let needed = self.writer.lacks_room_for(bytes)?;
         (!self.space.has_room_for_segment(needed + 8 * self.snapshot_len)).then_some(cause)
     }
@@ -215,7 +217,7 @@ impl Ledger {
 
     /// For readers, which may not write to the store.
     pub fn discard(&self, damaged: RunName) {
-        if let Err(error) = damaged.discard(&self.log.store().layout) {
+        if let Err(error) = damaged.discard(self.log.store()) {
             log::error!("{damaged}, and cannot be removed: {error}");
         }
     }
@@ -236,7 +238,7 @@ impl Ledger {
         if self.writer.end() - self.snapshot >= BYTES_BETWEEN_SNAPSHOTS.max(16 * self.snapshot_len) {
             self.take_snapshot();
         }
-        or_exit(self.writer.write(), "write to the log");
+        or_exit(self.writer.write(&mut self.space));
         if self.dirty() == 0 || self.syncer.is_busy() {
             return;
         }
@@ -266,7 +268,7 @@ impl Ledger {
     fn prepare_sync(&mut self) {
         (self.unsynced_since, self.expects_more) = (None, false);
         if self.awaited > self.writer.synced && self.dirty() <= SMALL_SYNC {
-            or_exit(self.writer.fill_ahead(MOST_ZEROS_AHEAD.min(self.dirty_budget / 8)), "write to the log");
+            or_exit(self.writer.segment.fill_ahead(MAX_ZEROS_AHEAD.min(self.dirty_budget / 8)));
         }
     }
 
@@ -277,7 +279,7 @@ impl Ledger {
 
     /// Publishes what a finished sync covered.
     pub fn collect_sync(&mut self) {
-        if let Some((synced, took)) = or_exit(self.syncer.finished(), "sync the log") {
+        if let Some((synced, took)) = or_exit(self.syncer.finished()) {
             self.tallies.iter().for_each(|tallies| tallies.syncs().record(took));
             self.writer.synced = synced;
             self.publish();
@@ -287,11 +289,11 @@ impl Ledger {
     fn publish(&mut self) {
         let end = self.writer.synced.min(self.reach).max(self.log.end());
         let reached_snapshot = (self.log.end()..end).contains(&self.snapshot);
-        or_exit(self.log.advance(end), "map the log");
+        or_exit(self.log.advance(end).map_err(|error| format!("cannot map the log: {error}")));
         if reached_snapshot && self.snapshot > self.writer.header.base {
             let (path, snapshot) = (self.log.store().layout.snapshot_hint(), self.snapshot);
             std::thread::spawn(move || {
-                if let Err(error) = side_file::write(&path, &snapshot) {
+                if let Err(error) = side_file::write(&FileSystem, &path, &snapshot) {
                     log::warn!("cannot write {}, so a restart will take longer: {error}", path.display());
                 }
             });
@@ -300,7 +302,7 @@ impl Ledger {
 
     fn take_snapshot(&mut self) {
         let state = self.state.snapshot();
-        match or_exit(self.writer.write_snapshots(self.now, &state, 1), "write to the log") {
+        match or_exit(self.writer.write_snapshot(&mut self.space, self.now, &state)) {
             Some(position) => (self.snapshot, self.snapshot_len) = (position, state.len() as u64),
             None => self.roll(0),
         }
@@ -312,16 +314,14 @@ impl Ledger {
             self.roll(0);
         } else if self.dirty() == 0 && self.marked != self.writer.written() {
             // Without it, damage to the last batch before a crash would pass for a torn write.
-            or_exit(self.writer.write_mark(), "write to the log");
+            or_exit(self.writer.write_mark(&mut self.space));
             self.marked = self.writer.written();
         }
         self.review_space();
     }
 
     fn review_space(&mut self) {
-        if let Err(error) = self.space.review(self.state.pending()) {
-            log::error!("cannot reserve disk space: {error}");
-        }
+        self.space.review(self.state.pending());
     }
 
     /// The old segment is whole on the disk before the new one exists, so only the last can be torn.
@@ -333,9 +333,16 @@ impl Ledger {
         self.seal(Seal::Rolled);
         let base = self.writer.header.base + self.writer.header.span;
         let header = SegmentHeader { format, base, ..self.writer.header };
-        let started =
-            start_segment(self.log.store(), &mut self.state, &mut self.space, header, needed, self.latest);
-        (self.writer, self.snapshot_len) = or_exit(started, "start a segment");
+        let started = start_segment(
+            self.log.store(),
+            &mut self.state,
+            &mut self.space,
+            header,
+            self.segment_size,
+            needed,
+            self.latest,
+        );
+        (self.writer, self.snapshot_len) = or_exit(started);
         (self.snapshot, self.in_use_since, self.latest) = (base, None, self.now);
         self.publish();
         self.review_space();
@@ -348,7 +355,7 @@ impl Ledger {
     }
 
     fn seal(&mut self, seal: Seal) {
-        or_exit(self.syncer.wait().and_then(|()| self.writer.seal(seal)), "sync the log");
+        or_exit(self.syncer.wait().and_then(|()| self.writer.seal(&mut self.space, seal)));
         self.unsynced_since = None;
     }
 }
@@ -359,14 +366,15 @@ fn start_segment(
     state: &mut State,
     space: &mut Space,
     header: SegmentHeader,
+    preferred: u64,
     needed: u64,
     time: Time,
-) -> io::Result<(Writer, u64)> {
+) -> Result<(Writer, u64), WriteError> {
     let snapshot = state.snapshot();
-    let file = Writer::open_unfinished(&store.layout)?;
     // Snapshots stay a small part of the log, however small its segments are meant to be.
-    let span = space.allocate_segment(&file, 8 * snapshot.len() as u64 + needed + KIB)?;
+    let size = SegmentSize { preferred, min: 8 * snapshot.len() as u64 + needed + KIB };
+    let span = size.preferred.max(size.min).next_multiple_of(4096) + SegmentHeader::HEADROOM;
     let header = SegmentHeader { span, ..header };
-    let writer = Writer::create(&store.layout, file, header, state.epoch_history.epoch(), time, &snapshot)?;
+    let writer = Writer::create(store, space, header, size, state.epoch_history.epoch(), time, &snapshot)?;
     Ok((writer, snapshot.len() as u64))
 }

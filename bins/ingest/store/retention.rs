@@ -6,16 +6,16 @@ use std::time::{Duration, Instant};
 
 use crossbeam::channel::{Receiver, TryRecvError, bounded};
 use duemq_host::process::Budget;
+use duemq_host::storage::FileSystem;
 use duemq_model::entry::IndexId;
 use duemq_model::metrics::{Counter, Metrics};
 use duemq_model::record::Record;
-use duemq_model::retention::RetentionSettings;
+use duemq_model::retention::{Compacted, RetentionPoint, RetentionSettings};
 use duemq_model::state::State;
 use duemq_model::units::{Position, Queue, Time};
 use duemq_store::Disk;
 use duemq_store::log::Log;
 
-use super::thinning::{self, Compacted, RetentionPoint};
 use super::{Ledger, or_exit};
 
 /// An expiry names this many queues with unread messages in the log, and sums up the others.
@@ -81,7 +81,7 @@ impl Retention {
                 Step::Thinning(
                     horizon.position,
                     in_background(move |answer| {
-                        answer(thinning::sweep(&log, &horizon, format, budget / 8));
+                        answer(duemq_store::compact(&log, &horizon, format, budget / 8));
                         // Whoever unmaps a removed file last waits while its blocks are freed. Let that be this thread.
                         std::thread::sleep(Duration::from_millis(1500));
                     }),
@@ -92,7 +92,7 @@ impl Retention {
                 self.swept = if is_complete { *horizon } else { self.swept };
                 ledger.recent.horizon = ledger.recent.horizon.max(*horizon);
                 forgotten.iter().for_each(|(&lane, offsets)| ledger.forget(lane, offsets));
-                or_exit(ledger.log.refresh(), "map the log");
+                or_exit(ledger.log.refresh().map_err(|error| format!("cannot map the log: {error}")));
                 self.generation += 1;
                 rest
             }
@@ -137,24 +137,11 @@ fn in_background<T: Send + 'static>(work: impl FnOnce(&dyn Fn(T)) + Send + 'stat
 fn look(log: &Log, settings: &RetentionSettings, swept: Position, now: Time) -> Option<Expiry> {
     let hour =
         jiff::Timestamp::from_microsecond(now.0).ok()?.to_zoned_datetime(jiff::tz::TimeZone::system()).hour();
-    let used = Disk::of(log.store().layout.log(), None).map_or(0, |disk| disk.used_percent);
+    let used = Disk::of(&FileSystem, log.store().layout.log(), None).map_or(0, |disk| disk.used_percent);
     if settings.hours & 1 << hour == 0 && used <= settings.max_used_percent.into() {
         return None;
     }
-    let segments =
-        log.segments().iter().skip(1).filter(|segment| !segment.name.thin && segment.name.base > swept);
-    let openings = segments.flat_map(|segment| {
-        log.opening(segment).filter_map(|stored| match stored.record {
-            Record::Snapshot { time, .. } => Some((segment.name.base, time, stored)),
-            _ => None,
-        })
-    });
-    // After steps of the clock, one from the future tells nothing, and one that looks old may follow a young one.
-    let openings = openings.filter(|&(_, time, _)| time <= now);
-    let expired: Vec<_> = openings.take_while(|&(_, time, _)| time + settings.keep <= now).collect();
-    let (position, state) =
-        expired.iter().rev().find_map(|(base, _, stored)| Some((*base, State::restore(stored)?)))?;
-    let horizon = Arc::new(RetentionPoint::new(position, state));
+    let horizon = Arc::new(duemq_store::find_retention_point(log, settings.keep, swept, now)?);
     let starts = Vec::from_iter(horizon.starts()).into_iter();
     Some(Expiry { horizon, starts, queues_with_unread: 0, unread_elsewhere: 0 })
 }

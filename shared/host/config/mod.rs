@@ -19,6 +19,7 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crate::storage::file_system;
 use anyhow::{Context, Result, bail, ensure};
 use duemq_model::levels::LevelTable;
 use duemq_model::limits;
@@ -124,7 +125,7 @@ impl Config {
 
     /// The same without the files that can be reloaded.
     pub fn check_place(&self) -> Result<SocketAddr> {
-        self.store.inspect()?;
+        self.store.inspect(&file_system())?;
         self.network.advertised()
     }
 }

@@ -13,7 +13,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use duemq_model::link::Role;
-use duemq_store::Store;
+use duemq_store::{Store, StoreLocation};
 use ipc_channel::ipc::{self, IpcReceiver, IpcSender};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -44,7 +44,7 @@ pub struct Hello {
 #[derive(Serialize, Deserialize)]
 #[serde(bound = "Out: Message, In: Message")]
 struct Welcome<Out, In> {
-    store: Store,
+    store: StoreLocation,
     sender: IpcSender<Out>,
     receiver: IpcReceiver<In>,
 }
@@ -84,7 +84,7 @@ impl<Out: Message, In: Message> Link<Out, In> {
         let (their_sender, receiver) = ipc::channel::<In>()?;
         let rendezvous =
             runtime.join(&hello.rendezvous).to_str().context("a socket's name is not text")?.into();
-        let welcome = Welcome { store: store.clone(), sender: their_sender, receiver: their_receiver };
+        let welcome = Welcome { store: store.location(), sender: their_sender, receiver: their_receiver };
         IpcSender::connect(rendezvous)?.send(welcome)?;
         (&doorbell).write_all(&[1])?;
         Ok(Link { doorbell, sender, receiver })

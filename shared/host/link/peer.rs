@@ -6,8 +6,10 @@ use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crate::storage::{FileSystem, file_system};
 use anyhow::{Context, Result};
 use duemq_model::link::Role;
+use duemq_store::Storage;
 use duemq_store::Store;
 use ipc_channel::ipc::IpcOneShotServer;
 use nix::errno::Errno;
@@ -49,7 +51,7 @@ impl Peer {
         // ipc-channel makes its rendezvous socket in a temporary directory. A killed process leaves that behind.
         let own = short_path.join(role.to_string());
         duemq_store::if_found(std::fs::remove_dir_all(&own))?;
-        duemq_store::create_private_directory(&own)?;
+        FileSystem.create_directory(&own)?;
         tempfile::env::override_temp_dir(&own).ok().context("the temporary directory is set already")?;
         Ok(Peer { role, runtime, pulse, short_path, _directory, stop })
     }
@@ -101,7 +103,7 @@ impl Peer {
         }
         doorbell.set_nonblocking(true)?;
         let (_, Welcome { store, sender, receiver }) = server.accept()?;
-        Ok(Some((Link { doorbell, sender, receiver }, store)))
+        Ok(Some((Link { doorbell, sender, receiver }, store.on(file_system()))))
     }
 
     fn stand_by(&self, doorbell: &UnixStream) -> Result<()> {

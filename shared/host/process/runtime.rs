@@ -6,13 +6,15 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use crate::storage::FileSystem;
 use anyhow::{Context, Result, ensure};
 use duemq_model::access::Secret;
 use duemq_model::lane::Lane;
 use duemq_model::link::Role;
 use duemq_model::metrics::Metrics;
 use duemq_model::replication::ReplicaStatus;
-use duemq_store::{Layout, create_private_directory, if_found, side_file};
+use duemq_store::Storage;
+use duemq_store::{Layout, if_found, side_file};
 use nix::unistd::geteuid;
 use twox_hash::XxHash3_64;
 
@@ -105,7 +107,7 @@ impl Runtime {
 
     pub fn create(&self) -> Result<()> {
         let path = self.path.display();
-        create_private_directory(&self.path).with_context(|| format!("cannot create {path}"))?;
+        FileSystem.create_directory(&self.path).with_context(|| format!("cannot create {path}"))?;
         let found = fs::symlink_metadata(&self.path)?;
         ensure!(
             found.is_dir() && found.uid() == geteuid().as_raw() && found.mode() & 0o022 == 0,
@@ -157,22 +159,23 @@ impl Runtime {
 
     /// The configuration that ingest started with.
     pub fn settings(&self) -> Option<ConfigSource> {
-        side_file::read(&self.path.join("settings"))
+        side_file::read(&FileSystem, &self.path.join("settings"))
     }
 
     pub fn publish_settings(&self, source: &ConfigSource) -> Result<()> {
-        side_file::write(&self.path.join("settings"), source).context("cannot write to the runtime directory")
+        side_file::write(&FileSystem, &self.path.join("settings"), source)
+            .context("cannot write to the runtime directory")
     }
 
     /// `None` if the broker cannot have replicas.
     pub fn standing(&self) -> Option<ReplicaStatus> {
-        side_file::read(&self.path.join("standing"))
+        side_file::read(&FileSystem, &self.path.join("standing"))
     }
 
     pub fn publish_standing(&self, standing: Option<&ReplicaStatus>) -> Result<()> {
         let path = self.path.join("standing");
         match standing {
-            Some(standing) => side_file::write(&path, standing),
+            Some(standing) => side_file::write(&FileSystem, &path, standing),
             None => if_found(fs::remove_file(path)).map(drop),
         }
         .context("cannot write to the runtime directory")
@@ -198,7 +201,7 @@ impl Runtime {
         if self.local_secret().is_none() {
             let mut bytes = [0; 32];
             getrandom::fill(&mut bytes)?;
-            side_file::replace(&self.path.join("secret"), &bytes)
+            side_file::replace(&FileSystem, &self.path.join("secret"), &bytes)
                 .context("cannot write to the runtime directory")?;
         }
         self.local_secret().context("cannot read the runtime directory")
@@ -211,11 +214,12 @@ impl Runtime {
 
     /// The budget that `duemq reload` left for a role.
     pub fn reloaded_budget(&self, role: Role) -> Option<DirtyBudget> {
-        side_file::read(&self.budget_file(role))
+        side_file::read(&FileSystem, &self.budget_file(role))
     }
 
     pub fn publish_budget(&self, role: Role, budget: DirtyBudget) -> Result<()> {
-        side_file::write(&self.budget_file(role), &budget).context("cannot write to the runtime directory")
+        side_file::write(&FileSystem, &self.budget_file(role), &budget)
+            .context("cannot write to the runtime directory")
     }
 
     pub fn forget_budget(&self, role: Role) -> Result<()> {
@@ -234,7 +238,7 @@ impl Runtime {
 
     pub fn publish_lanes(&self, lanes: &[Lane]) -> Result<()> {
         let text: String = lanes.iter().map(|lane| format!("{lane}\n")).collect();
-        side_file::replace(&self.path.join("lanes"), text.as_bytes())
+        side_file::replace(&FileSystem, &self.path.join("lanes"), text.as_bytes())
             .context("cannot write to the runtime directory")
     }
 }

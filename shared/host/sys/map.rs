@@ -5,7 +5,14 @@ use std::io;
 use std::sync::atomic::AtomicU64;
 
 use duemq_model::metrics::Words;
-use memmap2::{MmapOptions, MmapRaw};
+use memmap2::{Mmap, MmapOptions, MmapRaw};
+
+/// Maps a log segment for reading.
+pub fn segment(file: &File) -> io::Result<Mmap> {
+    // SAFETY: a segment has one writer, which only appends, and `Log` hands out no bytes beyond the
+    // committed position. Bytes before it do not change, and the file is never cut short of them.
+    unsafe { Mmap::map(file) }
+}
 
 /// Words that processes share through a file.
 pub struct SharedWords(MmapRaw);

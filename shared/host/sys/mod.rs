@@ -5,3 +5,4 @@ pub mod allocator;
 pub mod clock;
 pub mod inherit;
 pub mod map;
+pub mod page_cache;

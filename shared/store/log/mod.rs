@@ -1,56 +1,57 @@
-//! The CommitLog as its readers see it. `docs/store-format.md` describes the bytes.
+//! The log as its readers see it: a row of mapped segments, readable up to a position.
+//!
+//! Ingest alone writes the log. It only appends, and tells each reader how far it may read, so the
+//! bytes that a reader sees never change.
 
-mod replay;
+pub(crate) mod compacted;
 mod scan;
 mod segment;
+mod snapshot;
 mod tail;
-pub mod thin;
 
 use std::io;
 
-pub use replay::{latest_snapshot, replay};
+use duemq_model::deliverable::LogRead;
+use duemq_model::record::Stored;
+use duemq_model::units::Position;
 pub use scan::{Found, Scan};
 pub use segment::{Segment, SegmentName};
+pub use snapshot::{latest_snapshot, replay};
 pub use tail::Tail;
 
-use duemq_model::deliverable::LogRead;
-use duemq_model::record::{Record, Stored};
-use duemq_model::units::{Position, Time};
-
 use crate::Store;
-use crate::sys::page_cache;
 
-/// The segments that existed when it was last refreshed, up to a position. Cloning shares the maps.
+/// The segments that existed at the last refresh, up to a position. A clone shares the mappings.
 #[derive(Clone)]
 pub struct Log {
     store: Store,
+    /// In the order of their bases.
     segments: Vec<Segment>,
     end: Position,
 }
 
 impl Log {
-    /// Nothing at or after `end` is read.
+    /// Maps the store's segments. Nothing at or after `end` is read.
     pub fn open(store: &Store, end: Position) -> io::Result<Log> {
         let mut log = Log { store: store.clone(), segments: Vec::new(), end };
         log.refresh()?;
         Ok(log)
     }
 
-    /// Maps new and thinned segments, and lets go of those that were removed.
+    /// Maps the segments that are new, have grown or were compacted, and lets go of removed ones.
     pub fn refresh(&mut self) -> io::Result<()> {
-        'listing: loop {
-            let mut segments = Vec::new();
-            for name in SegmentName::list(self.store.layout.log())? {
-                let known = self.segment_at(name.base);
-                match Segment::open(&self.store, name, known)? {
-                    Some(segment) => segments.push(segment),
-                    // It was thinned after the listing, so its records are under another name.
-                    None => continue 'listing,
-                }
+        loop {
+            if let Some(segments) = self.open_segments()? {
+                self.segments = segments;
+                return Ok(());
             }
-            self.segments = segments;
-            return Ok(());
         }
+    }
+
+    /// `None` if a segment was compacted after the listing, so that its records are under another name.
+    fn open_segments(&self) -> io::Result<Option<Vec<Segment>>> {
+        let names = SegmentName::list(&*self.store.storage, self.store.layout.log())?;
+        names.into_iter().map(|name| Segment::open(&self.store, name, self.segment_at(name.base))).collect()
     }
 
     /// Makes everything before `end` readable.
@@ -62,16 +63,28 @@ impl Log {
         }
     }
 
+    /// The position before which records are readable.
     pub fn end(&self) -> Position {
         self.end
     }
 
+    /// The store that the log belongs to.
     pub fn store(&self) -> &Store {
         &self.store
     }
 
+    /// Oldest first. The last ones may start at or after the end.
     pub fn segments(&self) -> &[Segment] {
         &self.segments
+    }
+
+    /// The last segment that starts at or before `position`.
+    pub fn segment_at(&self, position: Position) -> Option<&Segment> {
+        self.slot(position).map(|slot| &self.segments[slot])
+    }
+
+    fn slot(&self, position: Position) -> Option<usize> {
+        self.segments.partition_point(|segment| segment.name.base <= position).checked_sub(1)
     }
 
     /// The record at `position`, if one with an undamaged head starts there.
@@ -84,41 +97,51 @@ impl Log {
         self.segment_at(position).map_or(&[], |segment| segment.bytes_from(position, self.end))
     }
 
-    /// Asks the kernel to start reading these bytes from the disk.
+    /// Starts to read `len` bytes at `position` from the disk, and does not wait for them.
     pub fn read_ahead(&self, position: Position, len: usize) {
         if let Some(segment) = self.segment_at(position) {
             segment.read_ahead(position, len, self.end);
         }
     }
 
-    /// Every record from `from` on, which is a record's position or lies before a segment's first.
-    pub fn scan(&self, from: Position) -> Scan<'_> {
-        Scan::new(&self.segments[self.slot(from).unwrap_or(0)..], from, self.end)
+    /// Whether `len` bytes at `position` can be read without waiting for the disk.
+    ///
+    /// In a compacted segment the answer is always no, because even finding the bytes reads its table.
+    pub fn is_resident(&self, position: Position, len: usize) -> bool {
+        self.segment_at(position).is_none_or(|segment| segment.is_resident(position, len, self.end))
     }
 
+    /// How many bytes the log's files hold from `from` to `to`.
+    ///
+    /// The difference of the two positions is no measure of that, because every segment leaves positions
+    /// unused at its end. The answer is exact if the log was refreshed after the segment of `to` was made.
+    /// Otherwise the last known segment counts as filled, and the positions after its span in full.
+    pub fn bytes_between(&self, from: Position, to: Position) -> u64 {
+        let Some((last, sealed)) = self.segments_from(from).split_last() else { return to - from };
+        let bytes_in = |segment: &Segment| segment.file_end().min(to) - segment.name.base.max(from);
+        let in_sealed: u64 = sealed.iter().take_while(|segment| segment.name.base < to).map(bytes_in).sum();
+        if to > last.file_end()
+            && let Some(header) = last.header()
+            && to >= header.span_end()
+        {
+            return in_sealed + bytes_in(last) + (to - header.span_end().max(from));
+        }
+        in_sealed + (to - last.name.base.max(from))
+    }
+
+    /// Every record from `from` on, which is a record's position or lies before a segment's first.
+    pub fn scan(&self, from: Position) -> Scan<'_> {
+        Scan::new(self.segments_from(from), from, self.end)
+    }
+
+    /// Every record of one segment.
     pub fn scan_segment<'a>(&self, segment: &'a Segment) -> Scan<'a> {
         Scan::new(std::slice::from_ref(segment), segment.name.base, self.end)
     }
 
-    /// A full segment opens with a batch of two equal snapshots.
-    pub fn opening<'a>(&self, segment: &'a Segment) -> impl Iterator<Item = Stored<'a>> + use<'a> {
-        self.scan_segment(segment).records().take(3)
-    }
-
-    /// No record before a full segment is later than this.
-    pub fn opened(&self, segment: &Segment) -> Option<Time> {
-        self.opening(segment).find_map(|stored| match stored.record {
-            Record::Snapshot { time, .. } => Some(time),
-            _ => None,
-        })
-    }
-
-    pub fn segment_at(&self, position: Position) -> Option<&Segment> {
-        self.slot(position).map(|slot| &self.segments[slot])
-    }
-
-    fn slot(&self, position: Position) -> Option<usize> {
-        self.segments.partition_point(|segment| segment.name.base <= position).checked_sub(1)
+    /// The segments that can hold `position` or anything after it.
+    fn segments_from(&self, position: Position) -> &[Segment] {
+        &self.segments[self.slot(position).unwrap_or(0)..]
     }
 }
 
@@ -129,13 +152,9 @@ impl LogRead for Log {
 
     fn is_in_memory(&self, position: Position) -> bool {
         /// Enough to hold the head of nearly every record.
-        const FRONT: usize = 2048;
-        // Finding a record in a compacted segment reads its table, which is as old as the segment.
-        if self.segment_at(position).is_none_or(|segment| segment.name.thin) {
-            return false;
-        }
-        let bytes = self.bytes_from(position);
-        page_cache::is_resident(&bytes[..bytes.len().min(FRONT)])
-            && self.read(position).is_some_and(|stored| page_cache::is_resident(stored.bytes))
+        const FRONT_LEN: usize = 2048;
+        // The head tells the record's length, so it has to be in memory before it is asked.
+        self.is_resident(position, FRONT_LEN)
+            && self.read(position).is_some_and(|stored| self.is_resident(position, stored.bytes.len()))
     }
 }

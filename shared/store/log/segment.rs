@@ -1,115 +1,139 @@
-//! One file of the log.
+//! One file of the log: its name, and its mapped bytes.
 
-use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::MetadataExt;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use duemq_model::record::Stored;
 use duemq_model::segment::{SegmentHeader, StoreSecret};
-
 use duemq_model::units::Position;
-use memmap2::{Advice, Mmap};
 
-use super::thin::Table;
-use crate::sys;
-use crate::{Store, if_found};
+use super::compacted::RecordTable;
+use crate::{Mapping, OpenMode, Storage, Store, if_found};
 
+/// What a segment's file name tells.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SegmentName {
+    /// The position of the file's first byte.
     pub base: Position,
-    /// Whether retention has rewritten it with only the records that are still needed.
-    pub thin: bool,
+    /// Whether retention has rewritten the segment with only the records that are still needed.
+    pub compacted: bool,
 }
 
 impl SegmentName {
-    pub fn path(self, directory: &Path) -> PathBuf {
-        directory.join(format!("{:020}.{}", self.base.0, if self.thin { "thin" } else { "seg" }))
+    /// The name of the segment at `base` as it was written.
+    pub fn full(base: Position) -> SegmentName {
+        SegmentName { base, compacted: false }
     }
 
-    /// In order. While a segment exists in both forms, the thin one counts.
-    pub fn list(directory: &Path) -> io::Result<Vec<SegmentName>> {
-        let mut names = Vec::new();
-        for entry in if_found(fs::read_dir(directory))?.into_iter().flatten() {
-            names.extend(entry?.file_name().to_str().and_then(SegmentName::parse));
-        }
-        names.sort_by_key(|name| (name.base, !name.thin));
+    /// The name of the segment at `base` after its compaction.
+    pub fn compacted(base: Position) -> SegmentName {
+        SegmentName { base, compacted: true }
+    }
+
+    /// The segment's file in `directory`.
+    pub fn path(self, directory: &Path) -> PathBuf {
+        let extension = if self.compacted { "thin" } else { "seg" };
+        directory.join(format!("{:020}.{extension}", self.base.0))
+    }
+
+    /// The segments in `directory`, in order. While a segment exists in both forms, the compacted one counts.
+    pub fn list(storage: &dyn Storage, directory: &Path) -> io::Result<Vec<SegmentName>> {
+        let file_names = if_found(storage.list(directory))?.unwrap_or_default();
+        let mut names: Vec<_> = file_names.iter().filter_map(|name| SegmentName::parse(name)).collect();
+        names.sort_by_key(|name| (name.base, !name.compacted));
         names.dedup_by_key(|name| name.base);
         Ok(names)
     }
 
     fn parse(file_name: &str) -> Option<SegmentName> {
-        let (base, form) = file_name.split_once('.').filter(|(base, _)| base.len() == 20)?;
-        matches!(form, "seg" | "thin")
-            .then_some(SegmentName { base: Position(base.parse().ok()?), thin: form == "thin" })
+        let (digits, extension) = file_name.split_once('.').filter(|(digits, _)| digits.len() == 20)?;
+        let base = Position(digits.parse().ok()?);
+        match extension {
+            "seg" => Some(SegmentName::full(base)),
+            "thin" => Some(SegmentName::compacted(base)),
+            _ => None,
+        }
     }
 }
 
+/// A mapped segment. A clone shares the mapping.
 #[derive(Clone)]
 pub struct Segment {
     pub name: SegmentName,
     secret: StoreSecret,
-    map: Arc<Mmap>,
-    inode: u64,
-    /// Sealing cuts a file shorter than its map, and reading beyond the cut would kill the process.
+    mapping: Arc<dyn Mapping>,
+    /// Tells the mapped file from one that has taken its name since.
+    file_id: u64,
+    /// The length of the file. Sealing cuts a file shorter than its mapping, and a read beyond the cut
+    /// would kill the process.
     len: usize,
 }
 
 impl Segment {
-    /// `None` if the file is gone. Shares the map of `known` if that is the same file.
+    /// `None` if the file is gone. Shares the mapping of `known` if that still covers the file.
     pub(super) fn open(
         store: &Store,
         name: SegmentName,
         known: Option<&Segment>,
     ) -> io::Result<Option<Segment>> {
         let path = name.path(store.layout.log());
-        let Some(file) = if_found(File::open(&path))? else {
-            return if path.is_symlink() {
-                Err(io::Error::other("a segment is a broken link"))
-            } else {
-                Ok(None)
-            };
+        let Some(file) = if_found(store.storage.open(&path, OpenMode::Read))? else {
+            if store.storage.is_symlink(&path) {
+                return Err(io::Error::other("a segment is a broken link"));
+            }
+            return Ok(None);
         };
-        let metadata = file.metadata()?;
-        let same =
-            |known: &&Segment| known.inode == metadata.ino() && metadata.len() <= known.map.len() as u64;
-        let map = match known.filter(same) {
-            Some(known) => known.map.clone(),
-            None => Arc::new(sys::map::segment(&file)?),
+        let info = file.info()?;
+        let mapping = match known {
+            Some(known) if known.file_id == info.id && info.len <= known.mapping.mapped_len() as u64 => {
+                known.mapping.clone()
+            }
+            _ => file.map()?,
         };
-        let len = map.len().min(metadata.len() as usize);
-        Ok(Some(Segment { name, secret: store.secret, map, inode: metadata.ino(), len }))
+        let len = mapping.mapped_len().min(info.len as usize);
+        Ok(Some(Segment { name, secret: store.secret, mapping, file_id: info.id, len }))
     }
 
+    /// The header, unless it is damaged or of a format that this build cannot read.
+    pub fn header(&self) -> Option<SegmentHeader> {
+        SegmentHeader::decode(self.mapping.prefix(self.len.min(SegmentHeader::LEN))).ok()?
+    }
+
+    /// The position after the header.
     pub fn first_record(&self) -> Position {
         self.name.base + SegmentHeader::LEN as u64
     }
 
+    /// The length of the file at the last refresh. Until the segment is sealed, it includes unwritten space.
     pub fn file_len(&self) -> u64 {
         self.len as u64
     }
 
-    /// The position after the last byte of a segment that is not thin.
+    /// The position after the last byte of a full segment.
     pub fn file_end(&self) -> Position {
         self.name.base + self.file_len()
     }
 
-    /// The file's bytes, as far as they are before `end`.
+    /// The file's bytes, as far as they are before `end`. A compacted segment is always whole.
     pub fn contents(&self, end: Position) -> &[u8] {
-        &self.map[..if self.name.thin { self.len } else { self.len.min((end - self.name.base) as usize) }]
+        let len = if self.name.compacted { self.len } else { self.len.min((end - self.name.base) as usize) };
+        self.mapping.prefix(len)
     }
 
     pub(super) fn secret(&self) -> StoreSecret {
         self.secret
     }
 
-    pub(super) fn table(&self) -> Table<'_> {
-        Table::of(&self.map[..self.len], self.name.base)
+    /// The table of a compacted segment.
+    pub(super) fn table(&self) -> RecordTable<'_> {
+        RecordTable::of(self.mapping.prefix(self.len), self.name.base)
     }
 
+    /// The bytes from `position` on. In a compacted segment there are none unless a record starts there.
     pub(super) fn bytes_from(&self, position: Position, end: Position) -> &[u8] {
-        if self.name.thin {
+        if self.name.compacted {
             return self.table().find(position);
         }
         self.contents(end).get((position - self.name.base) as usize..).unwrap_or_default()
@@ -120,11 +144,20 @@ impl Segment {
     }
 
     pub(super) fn read_ahead(&self, position: Position, len: usize, end: Position) {
-        let bytes = self.bytes_from(position, end);
-        if !bytes.is_empty() {
-            let offset = bytes.as_ptr() as usize - self.map.as_ptr() as usize;
-            // Only a hint: without it the pages are read when they are needed.
-            let _ = self.map.advise_range(Advice::WillNeed, offset, len.min(bytes.len()));
+        if let Some(range) = self.file_range(position, len, end) {
+            self.mapping.read_ahead(range);
         }
+    }
+
+    pub(super) fn is_resident(&self, position: Position, len: usize, end: Position) -> bool {
+        !self.name.compacted
+            && self.file_range(position, len, end).is_none_or(|range| self.mapping.is_resident(range))
+    }
+
+    /// Where in the file up to `len` readable bytes at `position` are. `None` if there are none.
+    fn file_range(&self, position: Position, len: usize, end: Position) -> Option<Range<usize>> {
+        let bytes = self.bytes_from(position, end);
+        let start = self.contents(end).element_offset(bytes.first()?)?;
+        Some(start..start + len.min(bytes.len()))
     }
 }

@@ -1,140 +1,143 @@
-//! One sorted file: checksummed pages of items, then a trailer with the first key of each page.
+//! Reads one sorted file.
 
-use std::fs::File;
-use std::io::{self, ErrorKind, Write};
+use std::io;
 use std::marker::PhantomData;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::sync::Arc;
 
-use bincode::config::{Config, standard};
 use duemq_model::record::codec::get;
 use duemq_model::segment::StoreSecret;
 use duemq_model::sorted::{Item, Key, RunName};
 use duemq_model::units::Position;
-use serde::{Deserialize, Serialize};
-use twox_hash::XxHash3_64;
 
 use super::RunFile;
-use crate::index::{Checkpoint, ReadMode};
-use crate::log::Log;
-use crate::sys::page_cache;
+use super::format::{CHECK_LEN, FOOTER_LEN, MAX_TRAILER_LEN, PAGE_LEN, TRAILER_PAGE};
+use super::format::{Trailer, check, items_per_page, trailer_encoding};
+use crate::{Checkpoint, Log, OpenMode, ReadMode, StorageFile};
 
-const PAGE: usize = 4096;
-const CHECK: usize = 8;
-/// The trailer's check is seeded as if it were this page.
-const TRAILER: u64 = u64::MAX;
-const LARGEST_TRAILER: usize = 1 << 30;
+/// A sample is taken from up to this many pages.
+const SAMPLED_PAGES: usize = 16;
+const SAMPLES_PER_PAGE: usize = 4;
+/// The distance between the sampled items of a page.
+const SAMPLE_STRIDE: usize = 25;
 
-#[derive(Default, Serialize, Deserialize)]
-struct Trailer {
-    len: u64,
-    first_keys: Vec<Key>,
-    /// The last record of the run's stretch of the log, with its fingerprint.
-    last: Option<(Position, u64)>,
-    timers_end: u64,
-}
-
-fn encoding() -> impl Config {
-    standard().with_fixed_int_encoding().with_limit::<LARGEST_TRAILER>()
-}
-
-fn check(secret: StoreSecret, name: RunName, page: u64, bytes: &[u8]) -> [u8; CHECK] {
-    let seed = secret.0 ^ name.from.0.rotate_left(17) ^ name.to.0.rotate_left(37) ^ page;
-    XxHash3_64::oneshot_with_seed(seed, bytes).to_le_bytes()
-}
-
-const fn items_per_page<T: Item>() -> usize {
-    (PAGE - CHECK) / T::LEN
-}
-
+/// An open run of items of type `T`. It stays readable after its file is removed.
 pub struct Run<T> {
     pub name: RunName,
-    file: File,
+    file: Arc<dyn StorageFile>,
     secret: StoreSecret,
     trailer: Trailer,
     item: PhantomData<T>,
 }
 
 impl<T: Item> Run<T> {
+    /// Opens a run and reads its trailer. A run that was made from another log counts as damaged.
     pub fn open(log: &Log, name: RunName) -> io::Result<Run<T>> {
-        let (file, secret) = (File::open(name.path(&log.store().layout))?, log.store().secret);
-        let read_back = |end: u64, len: u64| {
-            let start =
-                end.checked_sub(len).filter(|_| len <= LARGEST_TRAILER as u64).ok_or(name.into_error())?;
-            let mut bytes = vec![0; len as usize];
-            file.read_exact_at(&mut bytes, start).map(|()| (start, bytes))
-        };
-        let (end, foot) = read_back(file.metadata()?.len(), CHECK as u64 + 4)?;
-        let (_, bytes) = read_back(end, get::<u32>(&mut &foot[CHECK..]).unwrap_or(0).into())?;
-        let trailer = Some(&bytes)
-            .filter(|bytes| check(secret, name, TRAILER, bytes) == foot[..CHECK])
-            .and_then(|bytes| bincode::serde::decode_from_slice::<Trailer, _>(bytes, encoding()).ok())
-            .filter(|(trailer, _)| Checkpoint { next: name.to, last: trailer.last }.fits(log));
-        let (trailer, _) = trailer.ok_or(name.into_error())?;
-        Ok(Run { name, file, secret, trailer, item: PhantomData })
+        let store = log.store();
+        let file = store.storage.open(&name.path(&store.layout), OpenMode::Read)?;
+        let trailer = read_trailer(&*file, store.secret, name)?
+            .filter(|trailer| Checkpoint { next: name.to, last: trailer.last_record }.fits(log))
+            .ok_or_else(|| name.into_error())?;
+        Ok(Run { name, file, secret: store.secret, trailer, item: PhantomData })
     }
 
+    /// The number of items.
     pub fn count(&self) -> u64 {
-        self.trailer.len
+        self.trailer.count
     }
 
+    /// The position and the fingerprint of the last record in the run's stretch of the log.
     pub fn last_record(&self) -> Option<(Position, u64)> {
-        self.trailer.last
+        self.trailer.last_record
     }
 
+    /// The end of the timer lane after the run's stretch of the log.
     pub fn timers_end(&self) -> u64 {
         self.trailer.timers_end
     }
 
+    /// Whether the file has lost its name, so that only its readers keep it on the disk.
     pub fn is_removed(&self) -> bool {
-        self.file.metadata().is_ok_and(|metadata| metadata.nlink() == 0)
+        self.file.info().is_ok_and(|info| info.is_removed)
     }
 
     /// A few items from all over the run.
     pub fn sample(&self) -> io::Result<Vec<T>> {
-        let pages = self.trailer.first_keys.iter().step_by(self.trailer.first_keys.len() / 16 + 1);
-        pages.flat_map(|&key| self.from(key, ReadMode::Wait).step_by(25).take(4)).collect()
+        let first_keys = &self.trailer.first_keys;
+        let pages = first_keys.iter().step_by(first_keys.len() / SAMPLED_PAGES + 1);
+        pages
+            .flat_map(|&key| self.from(key, ReadMode::Wait).step_by(SAMPLE_STRIDE).take(SAMPLES_PER_PAGE))
+            .collect()
     }
 
     /// The items whose key is `start` or higher.
-    pub fn from(&self, start: Key, patience: ReadMode) -> Cursor<'_, T> {
+    pub fn from(&self, start: Key, mode: ReadMode) -> Cursor<'_, T> {
         let page = self.trailer.first_keys.partition_point(|&first| first <= start).saturating_sub(1);
-        Cursor {
-            run: self,
-            patience,
-            next: (page * items_per_page::<T>()) as u64,
-            skip_to: Some(start),
-            page: Vec::new(),
-        }
+        let next = (page * items_per_page::<T>()) as u64;
+        Cursor { run: self, mode, next, skip_to: Some(start), page: Vec::new() }
     }
 }
 
-/// It ends after an error.
+/// `None` if the end of the file is damaged.
+fn read_trailer(file: &dyn StorageFile, secret: StoreSecret, name: RunName) -> io::Result<Option<Trailer>> {
+    let Some(footer_start) = file.info()?.len.checked_sub(FOOTER_LEN as u64) else { return Ok(None) };
+    let mut footer = [0; FOOTER_LEN];
+    file.read_at(&mut footer, footer_start)?;
+    let (stored_check, mut len_field) = footer.split_at(CHECK_LEN);
+    let len = get::<u32>(&mut len_field).expect("the footer has room for it") as usize;
+    if len > MAX_TRAILER_LEN || len as u64 > footer_start {
+        return Ok(None);
+    }
+    let mut bytes = vec![0; len];
+    file.read_at(&mut bytes, footer_start - len as u64)?;
+    if check(secret, name, TRAILER_PAGE, &bytes) != stored_check {
+        return Ok(None);
+    }
+    Ok(bincode::serde::decode_from_slice(&bytes, trailer_encoding()).ok().map(|(trailer, _)| trailer))
+}
+
+/// An iterator over a run's items, in order. It ends after an error.
 pub struct Cursor<'a, T> {
     run: &'a Run<T>,
-    patience: ReadMode,
+    mode: ReadMode,
+    /// The number of the next item in the run.
     next: u64,
+    /// The key to start at, until it has been searched for in the first page.
     skip_to: Option<Key>,
+    /// The page that was loaded last.
     page: Vec<u8>,
 }
 
 impl<T: Item> Cursor<'_, T> {
-    fn load(&mut self, number: u64) -> io::Result<()> {
-        let (Run { file, secret, name, .. }, at) = (self.run, number * PAGE as u64);
-        self.page.resize(PAGE, 0);
-        match self.patience {
-            ReadMode::Wait => file.read_at(&mut self.page, at)?,
-            ReadMode::CachedOnly => match page_cache::read_cached_at(file, &mut self.page, at)? {
-                PAGE => PAGE,
-                _ => return Err(ErrorKind::WouldBlock.into()),
-            },
-        };
-        let (items, stored_check) = self.page.split_at(PAGE - CHECK);
-        if check(*secret, *name, number, items) == stored_check { Ok(()) } else { Err(name.into_error()) }
+    const ITEMS_PER_PAGE: u64 = items_per_page::<T>() as u64;
+
+    fn load_page(&mut self, number: u64) -> io::Result<()> {
+        let run = self.run;
+        self.page.resize(PAGE_LEN, 0);
+        self.mode.read(&*run.file, &mut self.page, number * PAGE_LEN as u64)?;
+        let (items, stored_check) = self.page.split_at(PAGE_LEN - CHECK_LEN);
+        if check(run.secret, run.name, number, items) != stored_check {
+            return Err(run.name.into_error());
+        }
+        Ok(())
     }
 
+    /// The item of this number in the run, which must be in the loaded page.
     fn item(&self, number: u64) -> T {
-        get(&mut &self.page[number as usize % items_per_page::<T>() * T::LEN..])
-            .expect("a page holds whole items")
+        let offset = (number % Self::ITEMS_PER_PAGE) as usize * T::LEN;
+        get(&mut &self.page[offset..]).expect("a page holds whole items")
+    }
+
+    /// Moves from the start of the loaded page to its first item at or after `start`, or to its end.
+    fn skip_in_page(&mut self, start: Key) {
+        let mut end = self.run.count().min(self.next + Self::ITEMS_PER_PAGE);
+        while self.next < end {
+            let middle = self.next.midpoint(end);
+            if self.item(middle).key() < start {
+                self.next = middle + 1;
+            } else {
+                end = middle;
+            }
+        }
     }
 }
 
@@ -142,80 +145,21 @@ impl<T: Item> Iterator for Cursor<'_, T> {
     type Item = io::Result<T>;
 
     fn next(&mut self) -> Option<io::Result<T>> {
-        let (per_page, len) = (items_per_page::<T>() as u64, self.run.count());
-        if self.next >= len {
+        if self.next >= self.run.count() {
             return None;
         }
-        if self.next.is_multiple_of(per_page)
-            && let Err(error) = self.load(self.next / per_page)
+        if self.next.is_multiple_of(Self::ITEMS_PER_PAGE)
+            && let Err(error) = self.load_page(self.next / Self::ITEMS_PER_PAGE)
         {
-            self.next = len;
+            self.next = self.run.count();
             return Some(Err(error));
         }
         if let Some(start) = self.skip_to.take() {
-            let mut end = len.min(self.next + per_page);
-            while self.next < end {
-                let middle = self.next.midpoint(end);
-                if self.item(middle).key() < start { self.next = middle + 1 } else { end = middle }
-            }
+            self.skip_in_page(start);
             return self.next();
         }
+        let item = self.item(self.next);
         self.next += 1;
-        Some(Ok(self.item(self.next - 1)))
-    }
-}
-
-/// Takes items in the order of their keys.
-pub struct RunWriter<W> {
-    out: W,
-    secret: StoreSecret,
-    name: RunName,
-    page: Vec<u8>,
-    trailer: Trailer,
-}
-
-impl<W: Write> RunWriter<W> {
-    pub fn new(
-        out: W,
-        secret: StoreSecret,
-        name: RunName,
-        last: Option<(Position, u64)>,
-        timers_end: u64,
-    ) -> Self {
-        RunWriter {
-            out,
-            secret,
-            name,
-            page: Vec::new(),
-            trailer: Trailer { last, timers_end, ..Trailer::default() },
-        }
-    }
-
-    pub fn push<T: Item>(&mut self, item: &T) -> io::Result<()> {
-        if self.page.is_empty() {
-            self.trailer.first_keys.push(item.key());
-        }
-        item.put(&mut self.page);
-        self.trailer.len += 1;
-        if self.page.len() == items_per_page::<T>() * T::LEN { self.end_page() } else { Ok(()) }
-    }
-
-    fn end_page(&mut self) -> io::Result<()> {
-        self.page.resize(PAGE - CHECK, 0);
-        let check = check(self.secret, self.name, self.trailer.first_keys.len() as u64 - 1, &self.page);
-        self.page.extend(check);
-        self.out.write_all(&self.page)?;
-        self.page.clear();
-        Ok(())
-    }
-
-    pub fn finish(mut self) -> io::Result<W> {
-        if !self.page.is_empty() {
-            self.end_page()?;
-        }
-        let bytes = bincode::serde::encode_to_vec(&self.trailer, encoding()).map_err(io::Error::other)?;
-        let check = check(self.secret, self.name, TRAILER, &bytes);
-        self.out.write_all(&[&bytes, &check[..], &(bytes.len() as u32).to_le_bytes()].concat())?;
-        Ok(self.out)
+        Some(Ok(item))
     }
 }

@@ -78,7 +78,7 @@ impl CommitLog {
         let mut end = LogEnd { position: self.start(), is_torn: false, is_at_end_of_files: true };
         for file in self.files.iter().filter(|file| file.end() > from) {
             let map = File::open(&file.path)
-                .and_then(|opened| duemq_store::sys::map::segment(&opened))
+                .and_then(|opened| duemq_host::sys::map::segment(&opened))
                 .with_context(|| cannot_read(&file.path))?;
             if !end.is_at_end_of_files {
                 // RocketMQ makes files ahead of need. One that it has used means that the log did not end.

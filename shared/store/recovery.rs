@@ -1,0 +1,167 @@
+//! Brings the log to a clean end after a stop of any kind, and replays it from the last snapshot.
+
+use std::io;
+use std::ops::Range;
+use std::path::PathBuf;
+
+use duemq_model::entry::IndexId;
+use duemq_model::record::{Record, SEAL_LEN, Seal};
+use duemq_model::segment::SegmentHeader;
+use duemq_model::state::State;
+use duemq_model::units::{MIB, Position, Time};
+
+use crate::writer::write_seal;
+use crate::{Found, Index, Log, OpenMode, SegmentName, StorageFile, Store, StoreError, Tail};
+use crate::{compaction, latest_snapshot, read_header};
+
+const NO_LIMIT: Position = Position(u64::MAX);
+
+/// What the log holds. The default is that of a store without segments.
+#[derive(Default)]
+pub struct Recovered {
+    /// The state after the last record.
+    pub state: State,
+    /// The first position that no earlier segment can have used.
+    pub next_base: Position,
+    /// The latest time that a replayed record tells.
+    pub latest: Time,
+    /// The replayed parts of the log whose records are lost.
+    pub damage: Vec<Range<Position>>,
+    /// The end of the last batch.
+    pub end: Position,
+    /// What the last batch says was on its writer's disk.
+    pub synced: Position,
+}
+
+/// Why the log cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub enum RecoveryError {
+    #[error("the log in {directory} has no undamaged snapshot: restore it from a backup")]
+    NoSnapshot { directory: PathBuf },
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+/// Seals the last segment and replays the log. A crash on the way loses nothing that a second recovery
+/// would have kept. `beat` is called often, to show that recovery is not stuck.
+pub fn recover(store: &Store, beat: &dyn Fn()) -> Result<Recovered, RecoveryError> {
+    let directory = store.layout.log();
+    let mut log = Log::open(store, NO_LIMIT).map_err(StoreError::io("read", directory))?;
+    let Some(last) = log.segments().last().map(|segment| segment.name) else {
+        return Ok(Recovered::default());
+    };
+    let path = last.path(directory);
+    let span = read_header(&*store.storage, &path)?.map_or(SegmentHeader::MAX_SPAN, |header| header.span);
+    let Some((snapshot, state)) = latest_snapshot(&log) else {
+        return Err(RecoveryError::NoSnapshot { directory: directory.to_owned() });
+    };
+    if !last.compacted {
+        seal_last_segment(&mut log, last, snapshot, beat).map_err(StoreError::io("recover", &path))?;
+    }
+
+    let end = Position(log.segments().last().map_or(0, |last| last.file_end().0.saturating_sub(SEAL_LEN)));
+    let mut recovered = Recovered { state, end, next_base: last.base + span, ..Recovered::default() };
+    recovered.replay(&log, snapshot, beat);
+    if !recovered.damage.is_empty() {
+        skip_offsets_in_use(store, &mut recovered.state)
+            .map_err(StoreError::io("read", &store.layout.indexes()))?;
+    }
+    compaction::remove_leftovers(&log).map_err(StoreError::io("clean up", directory))?;
+    Ok(recovered)
+}
+
+/// Cuts off a torn tail, and seals the segment `last` unless it has a seal.
+fn seal_last_segment(
+    log: &mut Log,
+    last: SegmentName,
+    snapshot: Position,
+    beat: &dyn Fn(),
+) -> io::Result<()> {
+    let store = log.store();
+    let file = store.storage.open(&last.path(store.layout.log()), OpenMode::Write)?;
+    match Tail::survey(log, snapshot, beat)? {
+        // A crash can come between writing a seal and cutting the file there.
+        Tail::Sealed { end } => file.set_len(end - last.base)?,
+        Tail::Open { synced, end } => {
+            write_again(log, &*file, last.base, synced..end, beat)?;
+            if log.bytes_from(end).iter().take(64).any(|&byte| byte != 0) {
+                log::warn!("cut an unfinished write off the log at position {end}");
+            }
+            file.sync()?;
+            let mut seal = Vec::new();
+            Record::Seal(Seal::Recovered).encode(log.store().secret, end, &mut seal);
+            write_seal(&*file, &seal, end - last.base)?;
+        }
+    }
+    file.sync()?;
+    log.advance(NO_LIMIT)
+}
+
+/// Writes `range` over itself. After a failed sync the page cache shows bytes that the disk lacks, and
+/// no longer counts them as dirty, so another sync alone would not save them.
+fn write_again(
+    log: &Log,
+    file: &dyn StorageFile,
+    base: Position,
+    range: Range<Position>,
+    beat: &dyn Fn(),
+) -> io::Result<()> {
+    for start in (range.start.0..range.end.0).step_by(MIB as usize).map(Position) {
+        let mapped = log.bytes_from(start);
+        // The write changes the mapped bytes, so it must not read from them.
+        let copy = mapped[..mapped.len().min(MIB.min(range.end - start) as usize)].to_vec();
+        file.write_at(&copy, start - base)?;
+        beat();
+    }
+    Ok(())
+}
+
+impl Recovered {
+    /// Applies every record from `from` on to the state.
+    fn replay(&mut self, log: &Log, from: Position, beat: &dyn Fn()) {
+        for found in log.scan(from) {
+            match found {
+                Found::Record(stored) => self.apply(&stored.record, beat),
+                Found::Damage(range) => {
+                    let Range { start, end } = range;
+                    log::error!("the log is damaged from position {start} to {end}: those records are lost");
+                    self.damage.push(range);
+                }
+            }
+        }
+    }
+
+    fn apply(&mut self, record: &Record, beat: &dyn Fn()) {
+        self.state.apply(record);
+        match record {
+            Record::Message(message) => self.latest = message.stored,
+            Record::Release(release) => self.latest = release.time,
+            Record::Snapshot { time, .. } => self.latest = *time,
+            Record::Batch(batch) => {
+                self.synced = batch.synced;
+                beat();
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Moves each queue's end past every offset that a consumer or an index has seen.
+///
+/// A lost record may have had its queue's last offset. A new message with that offset would be skipped
+/// by the consumers that are past it.
+fn skip_offsets_in_use(store: &Store, state: &mut State) -> io::Result<()> {
+    for (&queue, &next_offset) in state.offsets.values().flatten() {
+        if let Some(consumed) = next_offset.checked_sub(1) {
+            state.topics.fill(queue, consumed);
+        }
+    }
+    for id in state.indexes().collect::<Vec<_>>() {
+        let IndexId::Queue(queue) = id else { continue };
+        let index = Index { store, id };
+        while index.entry(state.span(id).end)?.is_some() {
+            state.topics.fill(queue, state.span(id).end);
+        }
+    }
+    Ok(())
+}
