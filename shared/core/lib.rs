@@ -1,1 +1,3 @@
 //! Every decision of a leading ingest, without I/O or a clock.
+
+pub mod replication;

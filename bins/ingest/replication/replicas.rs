@@ -227,7 +227,8 @@ impl Replicas {
         let candidates =
             self.nearly_there().filter(|(_, follower)| follower.is_grouped && board.trouble.is_none());
         quorum.joining = candidates.map(|(member, _)| *member).collect();
-        let proposal = quorum.propose(floor, |member| self.is_live(member));
+        let proposal =
+            quorum.propose(floor, |member| self.is_live(member)).map(|it| (it.revision, it.in_sync));
         if std::mem::replace(&mut board.proposal, proposal) != board.proposal {
             elector.nudge();
         }

@@ -6,54 +6,50 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-/// An order to lead by force that etcd has not taken by then is void, as the group may have mended since.
+/// An order to lead by force is void if etcd has not taken it in this time, as the group may have mended.
 pub const FORCE_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// The name of one copy of a broker's log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Replica {
     pub address: SocketAddr,
-    /// It is kept beside the log, so a broker that has lost its log is another member.
+    /// A random number that is kept beside the log, so a broker that has lost its log is another replica.
     pub id: u32,
 }
 
 pub type ReplicaSet = BTreeSet<Replica>;
 
+/// A group's record in etcd.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ReplicaGroup {
     pub epoch: u32,
-    /// It leads only once it has raised the epoch itself, and until its ingest ends.
+    /// This replica leads only once it has raised the epoch itself, and only until its ingest ends.
     pub leader: Replica,
-    /// Each has all that was ever committed.
+    /// The replicas that have all that was ever committed. Only they can be elected.
     pub in_sync: ReplicaSet,
-    /// Whom an operator wants to lead.
+    /// The replica that an operator wants to lead.
     pub successor: Option<Replica>,
-    /// The last epoch whose leader was not chosen from those in sync.
+    /// The last epoch whose leader was not chosen from the in-sync set.
     pub forced_epoch: u32,
 }
 
 impl ReplicaGroup {
-    /// A new group, or one that an operator has handed to `leader` whatever it lacks.
+    /// The record of a new group, or of one that an operator has handed to `leader` whatever that lacks.
     pub fn imposed(leader: Replica, last_epoch: u32) -> ReplicaGroup {
-        ReplicaGroup {
-            epoch: last_epoch + 1,
-            leader,
-            in_sync: [leader].into(),
-            successor: None,
-            forced_epoch: last_epoch + 1,
-        }
+        let epoch = last_epoch + 1;
+        ReplicaGroup { epoch, leader, in_sync: [leader].into(), successor: None, forced_epoch: epoch }
     }
 
-    /// `None` if it may not lead. The old leader stays in the set, as the new one may fail to begin its term.
-    pub fn claimed_by(&self, member: Replica) -> Option<ReplicaGroup> {
-        Some(ReplicaGroup { epoch: self.epoch + 1, ..self.handed_to(member)? })
+    /// The record with which `replica` begins the next epoch. `None` if it may not lead. The old leader
+    /// stays in the in-sync set, as the new one may fail to begin its term.
+    pub fn claimed_by(&self, replica: Replica) -> Option<ReplicaGroup> {
+        Some(ReplicaGroup { epoch: self.epoch + 1, ..self.handed_to(replica)? })
     }
 
-    /// By a leader that has stopped.
-    pub fn handed_to(&self, member: Replica) -> Option<ReplicaGroup> {
-        self.in_sync.contains(&member).then(|| ReplicaGroup {
-            leader: member,
-            successor: None,
-            ..self.clone()
-        })
+    /// The record with which a leader that has stopped lets `replica` claim the group at once. `None` if
+    /// that replica may not lead.
+    pub fn handed_to(&self, replica: Replica) -> Option<ReplicaGroup> {
+        let may_lead = self.in_sync.contains(&replica);
+        may_lead.then(|| ReplicaGroup { leader: replica, successor: None, ..self.clone() })
     }
 }

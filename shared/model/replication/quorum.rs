@@ -1,93 +1,116 @@
 //! Whom the leader of a group waits for, and how it changes that.
 //!
-//! It waits for everybody who is in the in-sync set or could be, so whoever is elected has all that is committed.
+//! The leader starts to wait for a follower's acknowledgements before it adds that follower to the in-sync
+//! set in etcd. It stops only after etcd has confirmed the follower's removal. So every replica that etcd
+//! lists has every committed record, and any of them can be elected.
 
 use std::collections::BTreeMap;
 
 use super::{Replica, ReplicaGroup, ReplicaSet};
 use crate::units::Position;
 
+/// A new in-sync set, to be written only while the group's record has `revision`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Proposal {
+    pub revision: i64,
+    pub in_sync: ReplicaSet,
+}
+
+/// The followers that a leader's commits wait for, and how far each has the log.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Quorum {
     leader: Replica,
-    least: usize,
-    /// Of the record that `recorded` is from.
+    min_in_sync: usize,
+    /// The revision of the record that `recorded` is from.
     revision: i64,
+    /// The in-sync set, as etcd has confirmed it.
     recorded: ReplicaSet,
-    /// A write that got no answer may take effect for as long as the record keeps its revision.
+    /// The set that is being written. A write that got no answer may take effect for as long as the record
+    /// keeps its revision.
     proposed: Option<ReplicaSet>,
-    /// Nearly caught up. Waiting for them lets them close the gap.
+    /// The followers that have nearly caught up. Waiting for them lets them close the gap.
     pub joining: ReplicaSet,
     copied: BTreeMap<Replica, Position>,
 }
 
 impl Quorum {
-    pub fn new(group: &ReplicaGroup, revision: i64, least: usize) -> Quorum {
+    /// For the leader that has written `record`.
+    pub fn new(record: &ReplicaGroup, revision: i64, min_in_sync: usize) -> Quorum {
         Quorum {
-            leader: group.leader,
-            least,
+            leader: record.leader,
+            min_in_sync,
             revision,
-            recorded: group.in_sync.clone(),
+            recorded: record.in_sync.clone(),
             proposed: None,
             joining: ReplicaSet::new(),
             copied: BTreeMap::new(),
         }
     }
 
-    /// From a record of the leader's own epoch. A restore of etcd takes its revision back.
-    pub fn learn(&mut self, group: &ReplicaGroup, revision: i64) {
+    /// Takes in a record of the leader's own epoch. Any other revision counts, as a restore of etcd takes
+    /// revisions back.
+    pub fn learn(&mut self, record: &ReplicaGroup, revision: i64) {
         if revision != self.revision {
-            (self.revision, self.recorded, self.proposed) = (revision, group.in_sync.clone(), None);
+            self.revision = revision;
+            self.recorded = record.in_sync.clone();
+            self.proposed = None;
         }
     }
 
-    pub fn note_copied(&mut self, member: Replica, end: Position) {
-        let copied = self.copied.entry(member).or_default();
+    /// The follower has acknowledged the log up to `end`.
+    pub fn note_copied(&mut self, follower: Replica, end: Position) {
+        let copied = self.copied.entry(follower).or_default();
         *copied = end.max(*copied);
     }
 
-    pub fn forget(&mut self, member: &Replica) {
-        self.copied.remove(member);
+    /// Drops what is known of a follower that has long gone.
+    pub fn forget(&mut self, follower: &Replica) {
+        self.copied.remove(follower);
     }
 
+    /// The in-sync set, as etcd has confirmed it.
     pub fn in_sync(&self) -> &ReplicaSet {
         &self.recorded
     }
 
+    /// Whether nothing can be committed until more replicas are in sync.
     pub fn is_too_small(&self) -> bool {
-        self.recorded.len() < self.least
+        self.recorded.len() < self.min_in_sync
     }
 
+    /// The followers that are in the in-sync set or could be. One may come up more than once.
     pub fn awaited(&self) -> impl Iterator<Item = &Replica> {
-        self.recorded
-            .iter()
-            .chain(self.proposed.iter().flatten())
-            .chain(&self.joining)
-            .filter(|member| **member != self.leader)
+        let listed = self.recorded.iter().chain(self.proposed.iter().flatten());
+        listed.chain(&self.joining).filter(|replica| **replica != self.leader)
     }
 
     /// How far the followers let the log be committed.
     pub fn reach(&self) -> Position {
-        let least = self.awaited().map(|member| self.copied.get(member).copied().unwrap_or_default()).min();
-        if self.is_too_small() { Position::default() } else { least.unwrap_or(Position(u64::MAX)) }
+        if self.is_too_small() {
+            return Position::default();
+        }
+        let ends = self.awaited().map(|follower| self.copied.get(follower).copied().unwrap_or_default());
+        ends.min().unwrap_or(Position(u64::MAX))
     }
 
-    /// The set to write, and the revision to compare. Nothing after `floor` has ever been committed.
-    pub fn propose(
-        &mut self,
-        floor: Position,
-        is_live: impl Fn(&Replica) -> bool,
-    ) -> Option<(i64, ReplicaSet)> {
+    /// The change to write, if one is wanted. It stays the same until `learn` sees another revision.
+    /// Nothing after `floor` has ever been committed.
+    pub fn propose(&mut self, floor: Position, is_live: impl Fn(&Replica) -> bool) -> Option<Proposal> {
         if self.proposed.is_none() {
-            let ready =
-                self.joining.iter().filter(|member| self.copied.get(member).is_some_and(|&end| end >= floor));
-            let all: ReplicaSet = self.recorded.iter().chain(ready).copied().collect();
-            let live: ReplicaSet =
-                all.iter().filter(|member| **member == self.leader || is_live(member)).copied().collect();
-            self.proposed = Some(if live.len() >= self.least { live } else { all })
-                .filter(|wanted| *wanted != self.recorded);
+            let wanted = self.wanted_set(floor, is_live);
+            self.proposed = Some(wanted).filter(|wanted| *wanted != self.recorded);
         }
-        self.proposed.clone().map(|members| (self.revision, members))
+        self.proposed.clone().map(|in_sync| Proposal { revision: self.revision, in_sync })
+    }
+
+    /// Adds the followers that have all that is committed, and drops the silent ones if enough remain.
+    fn wanted_set(&self, floor: Position, is_live: impl Fn(&Replica) -> bool) -> ReplicaSet {
+        let has_caught_up = |follower: &&Replica| self.copied.get(follower).is_some_and(|&end| end >= floor);
+        let all: ReplicaSet =
+            self.recorded.iter().chain(self.joining.iter().filter(has_caught_up)).copied().collect();
+        let live: ReplicaSet =
+            all.iter().filter(|replica| **replica == self.leader || is_live(replica)).copied().collect();
+        if live.len() >= self.min_in_sync { live } else { all }
     }
 }
 
@@ -102,6 +125,7 @@ mod tests {
         let mut quorum = Quorum::new(&alone, 9, 1);
         quorum.learn(&ReplicaGroup { in_sync: [leader, stale].into(), ..alone }, 4);
         assert_eq!(quorum.reach(), Position::default());
-        assert_eq!(quorum.propose(Position::default(), |_| false), Some((4, [leader].into())));
+        let proposal = quorum.propose(Position::default(), |_| false);
+        assert_eq!(proposal, Some(Proposal { revision: 4, in_sync: [leader].into() }));
     }
 }

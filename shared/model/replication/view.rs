@@ -20,34 +20,40 @@ pub struct QueueData {
     pub write_queue_nums: u16,
 }
 
-/// By topic.
+/// A group's queues, by topic.
 pub type Routes = BTreeMap<String, QueueData>;
 
-/// It lasts for as long as its member renews its lease.
+/// What a replica shows of itself. It stays in etcd for as long as that replica renews its lease.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Presence {
     pub member: Replica,
+    /// Whether the replica has a log.
     pub has_store: bool,
-    /// The epoch in which it leads.
+    /// The epoch in which the replica leads, if it does.
     pub leads: Option<u32>,
+    /// The bytes of the committed log that the replica lacks.
     pub lag_bytes: u64,
+    /// Why a leader refuses requests, or that a follower does not copy.
     pub trouble: Option<String>,
 }
 
-/// What is known of one group.
-#[derive(Clone, Default)]
+/// What etcd shows of one group.
+#[derive(Clone, Debug, Default)]
 pub struct GroupView {
-    /// With its revision.
+    /// The group's record, with its revision.
     pub group: Option<(ReplicaGroup, i64)>,
+    /// The replicas that are alive, by address.
     pub present: BTreeMap<SocketAddr, Presence>,
     pub routes: Arc<Routes>,
 }
 
 impl GroupView {
-    pub fn presence(&self, member: &Replica) -> Option<&Presence> {
-        self.present.get(&member.address).filter(|presence| presence.member == *member)
+    /// `None` if the replica is not alive, or another has its address now.
+    pub fn presence(&self, replica: &Replica) -> Option<&Presence> {
+        self.present.get(&replica.address).filter(|presence| presence.member == *replica)
     }
 
+    /// The record's leader, if that still has its lease.
     pub fn live_leader(&self) -> Option<Replica> {
         self.group.as_ref().map(|(group, _)| group.leader).filter(|leader| self.presence(leader).is_some())
     }

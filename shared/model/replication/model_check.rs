@@ -4,7 +4,7 @@
 
 use stateright::{Checker, Model, Property};
 
-use super::{Alignment, FollowerLog, Quorum, Replica, ReplicaGroup, Term};
+use super::{Alignment, FollowerLog, Proposal, Quorum, Replica, ReplicaGroup, Term};
 use crate::units::Position;
 
 const NODES: usize = 3;
@@ -120,7 +120,7 @@ impl World {
     fn propose(&mut self, leader: usize, is_live: impl Fn(&Replica) -> bool, forgets: bool) -> Option<()> {
         let Lead { quorum, floor, .. } = self.nodes[leader].lead.as_mut()?;
         let mut remembered = quorum.clone();
-        let (revision, in_sync) = remembered.propose(position(*floor), is_live)?;
+        let Proposal { revision, in_sync } = remembered.propose(position(*floor), is_live)?;
         if !forgets {
             *quorum = remembered;
         }
