@@ -3,6 +3,7 @@ package duemq;
 import static duemq.support.Messages.message;
 import static duemq.support.Messages.numbered;
 import static duemq.support.Messages.queue;
+import static duemq.support.Messages.sendAsync;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
 import duemq.support.Broker;
@@ -10,10 +11,7 @@ import duemq.support.Clients;
 import duemq.support.Inbox;
 import java.time.Duration;
 import java.util.List;
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.Future;
 import org.apache.rocketmq.client.producer.DefaultMQProducer;
-import org.apache.rocketmq.client.producer.SendCallback;
 import org.apache.rocketmq.client.producer.SendResult;
 import org.apache.rocketmq.client.producer.SendStatus;
 import org.apache.rocketmq.common.message.Message;
@@ -92,21 +90,5 @@ class SendingTest {
         Inbox inbox = new Inbox("vip", "*");
         inbox.consumer().setVipChannelEnabled(true);
         clients.start(inbox).expect(List.of("through the second port"));
-    }
-
-    private static Future<SendResult> sendAsync(DefaultMQProducer producer, Message message) throws Exception {
-        var outcome = new CompletableFuture<SendResult>();
-        producer.send(message, new SendCallback() {
-            @Override
-            public void onSuccess(SendResult result) {
-                outcome.complete(result);
-            }
-
-            @Override
-            public void onException(Throwable failure) {
-                outcome.completeExceptionally(failure);
-            }
-        });
-        return outcome;
     }
 }

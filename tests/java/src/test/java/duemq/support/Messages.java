@@ -4,8 +4,11 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 
 import java.nio.charset.StandardCharsets;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
 import org.apache.rocketmq.client.producer.DefaultMQProducer;
+import org.apache.rocketmq.client.producer.SendCallback;
+import org.apache.rocketmq.client.producer.SendResult;
 import org.apache.rocketmq.client.producer.SendStatus;
 import org.apache.rocketmq.common.message.Message;
 import org.apache.rocketmq.common.message.MessageAccessor;
@@ -71,5 +74,26 @@ public final class Messages {
             assertEquals(SendStatus.SEND_OK, producer.send(message(topic, body, 0)).getSendStatus());
         }
         return bodies;
+    }
+
+    /** Sends with a callback. The future fails whether the client throws at once or reports a failure later. */
+    public static CompletableFuture<SendResult> sendAsync(DefaultMQProducer producer, Message message) {
+        var outcome = new CompletableFuture<SendResult>();
+        try {
+            producer.send(message, new SendCallback() {
+                @Override
+                public void onSuccess(SendResult result) {
+                    outcome.complete(result);
+                }
+
+                @Override
+                public void onException(Throwable failure) {
+                    outcome.completeExceptionally(failure);
+                }
+            });
+        } catch (Exception failure) {
+            outcome.completeExceptionally(failure);
+        }
+        return outcome;
     }
 }

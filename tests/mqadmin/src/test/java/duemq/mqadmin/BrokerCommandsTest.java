@@ -5,62 +5,52 @@ import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
-import duemq.mqadmin.support.Clients;
+import duemq.mqadmin.support.AdminFixture;
+import duemq.mqadmin.support.BrokerSettings;
 import duemq.mqadmin.support.Inbox;
-import duemq.mqadmin.support.MqAdmin;
 import duemq.mqadmin.support.Output;
 import duemq.support.Await;
-import duemq.support.Broker;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import org.apache.rocketmq.client.exception.MQBrokerException;
-import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.extension.RegisterExtension;
 
 /** clusterList, brokerStatus, getBrokerConfig and updateBrokerConfig. */
-class BrokerCommandsTest {
-    @RegisterExtension
-    @Order(1)
-    static final Broker BROKER = new Broker("messageDelayLevel=1s 1h", "delayLevelOverflow=reject");
-    @RegisterExtension
-    @Order(2)
-    static final Clients CLIENTS = new Clients(BROKER);
-    static final MqAdmin ADMIN = new MqAdmin(BROKER);
-
+@BrokerSettings({"messageDelayLevel=1s 1h", "delayLevelOverflow=reject"})
+class BrokerCommandsTest extends AdminFixture {
     @Test
     void clusterListShowsTheBrokerWithEveryColumnFilled() throws Exception {
-        ADMIN.run("clusterList").hasRow("DefaultCluster", "duemq", 0, BROKER.address()).lacks("null");
+        admin.run("clusterList").hasRow("DefaultCluster", "duemq", 0, broker.address()).lacks("null");
     }
 
     @Test
     void brokerStatusAndClusterListCountSends() throws Exception {
-        ADMIN.createTopic("counted", 1);
+        admin.createTopic("counted", 1);
         long before = sendsCounted();
 
-        CLIENTS.send("counted", "a");
-        CLIENTS.send("counted", "b");
+        clients.send("counted", "a");
+        clients.send("counted", "b");
 
         Await.until(() -> assertEquals(before + 2, sendsCounted()));
-        List<String> totals = ADMIN.run("clusterList -m").row("DefaultCluster", "duemq");
+        List<String> totals = admin.run("clusterList -m").row("DefaultCluster", "duemq");
         assertTrue(Long.parseLong(totals.get(2)) + Long.parseLong(totals.get(4)) >= 2, "in, yesterday and today");
     }
 
     @Test
     void addedLevelWorksAtOnceAndSurvivesARestart() throws Exception {
-        ADMIN.createTopic("levels", 1);
-        assertEquals(13, assertThrows(MQBrokerException.class, () -> CLIENTS.send("levels", "a", 3)).getResponseCode());
+        admin.createTopic("levels", 1);
+        assertEquals(13, assertThrows(MQBrokerException.class, () -> clients.send("levels", "a", 3)).getResponseCode());
 
-        ADMIN.run("updateBrokerConfig -c DefaultCluster -k messageDelayLevel -v", "1s 1h 2s")
-                .has("update broker config success, " + BROKER.address());
+        admin.run("updateBrokerConfig -c DefaultCluster -k messageDelayLevel -v", "1s 1h 2s")
+                .has("update broker config success, " + broker.address());
 
         long before = System.currentTimeMillis();
-        CLIENTS.send("levels", "b", 3);
-        Inbox inbox = CLIENTS.consume("levels", "levels").await("b");
+        clients.send("levels", "b", 3);
+        Inbox inbox = clients.consume("levels", "levels").await("b");
         assertTrue(System.currentTimeMillis() - before >= 2000, "the message was early");
         inbox.consumer().shutdown();
-        BROKER.restart();
+        broker.restart();
         assertEquals("1s 1h 2s", setting("messageDelayLevel"));
     }
 
@@ -75,7 +65,7 @@ class BrokerCommandsTest {
 
     @Test
     void pathCannotBeChanged() throws Exception {
-        Path elsewhere = BROKER.file("elsewhere");
+        Path elsewhere = broker.file("elsewhere");
 
         refusedUpdate("storePathRootDir", elsewhere.toString()).has("storePathRootDir");
 
@@ -85,7 +75,7 @@ class BrokerCommandsTest {
 
     @Test
     void settingChangesOnlyToAValueThatCanBeApplied() throws Exception {
-        ADMIN.run("updateBrokerConfig -k fileReservedTime -v 48 -b", BROKER.address()).has("success");
+        admin.run("updateBrokerConfig -k fileReservedTime -v 48 -b", broker.address()).has("success");
         refusedUpdate("fileReservedTime", "soon").has("soon");
         refusedUpdate("sendMessageThreadPoolNums", "64").has("sendMessageThreadPoolNums");
 
@@ -93,12 +83,12 @@ class BrokerCommandsTest {
     }
 
     private static Output refusedUpdate(String key, String value) throws Exception {
-        Output output = ADMIN.refused("updateBrokerConfig -k " + key + " -b " + BROKER.address() + " -v", value);
+        Output output = admin.refused("updateBrokerConfig -k " + key + " -b " + broker.address() + " -v", value);
         return output.has("MQBrokerException").lacks("success");
     }
 
     private static Output config() throws Exception {
-        return ADMIN.run("getBrokerConfig -b", BROKER.address());
+        return admin.run("getBrokerConfig -b", broker.address());
     }
 
     private static String setting(String key) throws Exception {
@@ -107,6 +97,6 @@ class BrokerCommandsTest {
     }
 
     private static long sendsCounted() throws Exception {
-        return Long.parseLong(ADMIN.run("brokerStatus -b", BROKER.address()).row("msgPutTotalTodayNow", ":").get(2));
+        return Long.parseLong(admin.run("brokerStatus -b", broker.address()).row("msgPutTotalTodayNow", ":").get(2));
     }
 }

@@ -3,6 +3,7 @@ package duemq.scenarios.since5;
 import static duemq.support.Messages.bodies;
 import static duemq.support.Messages.keyed;
 import static duemq.support.Messages.message;
+import static duemq.support.Messages.sendAsync;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
 import duemq.support.DuemqOnly;
@@ -11,9 +12,7 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.Stream;
 import org.apache.rocketmq.client.producer.DefaultMQProducer;
-import org.apache.rocketmq.client.producer.SendCallback;
 import org.apache.rocketmq.client.producer.SendResult;
-import org.apache.rocketmq.common.message.Message;
 import org.junit.jupiter.api.Test;
 
 class AutoBatchTest extends Scenario {
@@ -30,32 +29,12 @@ class AutoBatchTest extends Scenario {
                         message(topic, "receipt"),
                         message(topic, "cancel", "DUEMQ_CANCEL_KEY", "paid"),
                         message(topic, "cancel", "DUEMQ_CANCEL_KEY", "unknown"))
-                .map(message -> send(producer, message))
+                .map(message -> sendAsync(producer, message))
                 .toList();
 
         assertEquals(List.of(false, false, true),
                 results.stream().map(result -> result.join().getOffsetMsgId().endsWith("F".repeat(16))).toList());
         assertEquals(0, broker().pending(topic));
         assertEquals(List.of("receipt"), bodies(clients.awaitStored(topic, 1)));
-    }
-
-    private static CompletableFuture<SendResult> send(DefaultMQProducer producer, Message message) {
-        var result = new CompletableFuture<SendResult>();
-        try {
-            producer.send(message, new SendCallback() {
-                @Override
-                public void onSuccess(SendResult sent) {
-                    result.complete(sent);
-                }
-
-                @Override
-                public void onException(Throwable failure) {
-                    result.completeExceptionally(failure);
-                }
-            });
-        } catch (Exception failure) {
-            result.completeExceptionally(failure);
-        }
-        return result;
     }
 }
