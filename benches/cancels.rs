@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use duemq_client::bench::{Delay, Flood};
-use duemq_client::{Client, Send, succeeded};
+use duemq_client::bench::{ClosedLoopLoad, DelayPlan};
+use duemq_client::{Client, OutgoingMessage, succeeded};
 use duemq_remoting::frame::Kind;
 use nix::sys::signal::Signal;
 
@@ -22,7 +22,7 @@ pub fn by_key() {
         flood_with(&mut broker.client(), "orders", OLD_KEYS, 100, |number| {
             join(&[("DELAY", "18"), ("KEYS", &format!("old-{number}"))])
         });
-        flood(&broker, "orders", Flood { most: pending - OLD_KEYS as u64, ..FILL });
+        flood(&broker, "orders", ClosedLoopLoad { max_messages: pending - OLD_KEYS as u64, ..FILL });
         // So that the old keys are found on the disk at both sizes.
         broker.replace(duemq_model::link::Role::Ingest, Signal::SIGTERM);
         std::thread::sleep(Duration::from_secs(6));
@@ -74,7 +74,7 @@ fn post(client: &mut Client, properties: &[(&str, &str)], body: &[u8]) {
     let properties = join(&[properties, &[("UNIQ_KEY", &format!("{:032X}", fastrand::u128(..)))]].concat());
     client.post_send(
         Kind::Request,
-        &Send { topic: "orders", properties: &properties, body, ..Send::default() },
+        &OutgoingMessage { topic: "orders", properties: &properties, body, ..OutgoingMessage::default() },
     );
 }
 
@@ -84,7 +84,7 @@ fn await_answer(client: &mut Client) {
 
 pub fn mend() {
     let broker = default_broker("");
-    flood(&broker, "orders", Flood { delay: Delay::Level(18), most: 500_000, ..FILL });
+    flood(&broker, "orders", ClosedLoopLoad { delay: DelayPlan::Level(18), max_messages: 500_000, ..FILL });
     for command in [
         &["reschedule", "--level", "18", "--shift", "-1h"][..],
         &["reschedule", "--sent-after", "-1h", "--shift", "5m"],

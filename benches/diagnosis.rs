@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use duemq_client::bench::Flood;
+use duemq_client::bench::ClosedLoopLoad;
 
 use crate::host;
 use crate::load::{FILL, default_broker, flood};
@@ -15,12 +15,12 @@ pub fn run() {
     let mut broker = default_broker("");
     let id = &send_with(&mut broker.client(), "orders", &[("DELAY", "1"), ("KEYS", "first")], "").unwrap();
     read(&mut broker.client(), "orders", 0, 1);
-    flood(&broker, "orders", Flood { most: 10_000_000 - 100_000 * ROUNDS as u64, ..FILL });
+    flood(&broker, "orders", ClosedLoopLoad { max_messages: 10_000_000 - 100_000 * ROUNDS as u64, ..FILL });
     let whys = [&["why", id][..], &["why", "-t", "orders", "--key", "first"], &["why", "unknown"]];
     let mut worst = [0; 4];
     // The time depends on how far the last snapshot lies back, so more is sent between the rounds.
     for _ in 0..ROUNDS {
-        flood(&broker, "orders", Flood { most: 100_000, ..FILL });
+        flood(&broker, "orders", ClosedLoopLoad { max_messages: 100_000, ..FILL });
         let times = [
             whys.map(|why| millis(|| broker.json(why))).into_iter().max().unwrap(),
             millis(|| broker.doctor()),

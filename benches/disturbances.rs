@@ -6,8 +6,8 @@ use std::os::unix::fs::FileExt;
 use std::thread::sleep;
 use std::time::Duration;
 
-use duemq_client::Pull;
-use duemq_client::bench::{Delay, Flood};
+use duemq_client::PullRequest;
+use duemq_client::bench::{ClosedLoopLoad, DelayPlan};
 use duemq_host::clock::wall_time;
 use duemq_model::lane::Lane;
 use duemq_model::link::Role;
@@ -22,11 +22,11 @@ use crate::support::broker::Broker;
 use crate::support::crowd;
 use crate::support::messages::pull;
 
-const FLOOD: Flood = Flood { delay: Delay::Level(1), ..MANY };
+const FLOOD: ClosedLoopLoad = ClosedLoopLoad { delay: DelayPlan::Level(1), ..MANY };
 
 pub fn frozen_level() {
     let broker = default_broker(&format!("messageDelayLevel={}\nwatchdogSeconds=600", "1s ".repeat(18)));
-    let others = |seconds| lateness(&broker, Delay::Levels(2, 18), seconds);
+    let others = |seconds| lateness(&broker, DelayPlan::Levels(2, 18), seconds);
     println!("  levels 2 to 18, before:               {}", others(5));
     broker.freeze(Role::Scheduler(Lane(1)));
     flood(&broker, "flood", FLOOD);
@@ -56,23 +56,23 @@ pub fn resume() {
             sleep(Duration::from_millis(500));
             broker.replace(role, Signal::SIGKILL);
         };
-        let lateness = beside(kill, || lateness(&broker, Delay::Level(1), 5));
+        let lateness = beside(kill, || lateness(&broker, DelayPlan::Level(1), 5));
         println!("  {:11} killed twice a second: {lateness}", role.to_string());
     }
 }
 
 pub fn bad_consumers() {
     let mut broker = default_broker("");
-    flood(&broker, "old", Flood { delay: Delay::Level(0), most: 1_500_000, ..FLOOD });
+    flood(&broker, "old", ClosedLoopLoad { delay: DelayPlan::Level(0), max_messages: 1_500_000, ..FLOOD });
     broker.stop();
     host::evict(&broker.store());
     broker.up();
-    let measure = || lateness(&broker, Delay::Level(1), 5);
+    let measure = || lateness(&broker, DelayPlan::Level(1), 5);
     println!("  alone:                                {}", measure());
     let (mut cold, mut offset) = (broker.client(), 0);
     let read_cold = || {
         offset = cold
-            .pull(&Pull { most: 32, hold: Duration::from_millis(100), ..pull("old", offset) })
+            .pull(&PullRequest { max_messages: 32, hold: Duration::from_millis(100), ..pull("old", offset) })
             .unwrap()
             .next_offset
     };
@@ -99,7 +99,7 @@ pub fn busy_disk() {
                 file.sync_data().unwrap();
             }
         };
-        let lateness = beside(write, || lateness(&broker, Delay::Level(1), 10));
+        let lateness = beside(write, || lateness(&broker, DelayPlan::Level(1), 10));
         println!("  beside {:4} MiB/s, synced every {chunk:4} MiB: {lateness}", written / 11);
     }
 }
@@ -118,7 +118,8 @@ pub fn dirty_budget() {
                 (kernel.max(host::dirty_mebibytes() - before), own.max(counters.get(Counter::DirtyBytes)));
             sleep(Duration::from_millis(1));
         };
-        let load = Flood { in_flight: 256, delay: Delay::Level(18), most: 1_500_000, ..FLOOD };
+        let load =
+            ClosedLoopLoad { in_flight: 256, delay: DelayPlan::Level(18), max_messages: 1_500_000, ..FLOOD };
         let rate = beside(watch, || flood(&broker, "flood", load));
         let own = own as f64 / f64::from(1 << 20);
         println!(
@@ -129,11 +130,11 @@ pub fn dirty_budget() {
 
 pub fn brake() {
     let broker = default_broker("");
-    let measure = || lateness(&broker, Delay::Level(1), 5);
+    let measure = || lateness(&broker, DelayPlan::Level(1), 5);
     broker.client().update_topic("braked", 4, 6).unwrap();
     broker.json(&["pause", "-t", "braked"]);
     let keep_sending = || {
-        flood(&broker, "braked", Flood { connections: 1, most: 1000, ..FLOOD });
+        flood(&broker, "braked", ClosedLoopLoad { connections: 1, max_messages: 1000, ..FLOOD });
         sleep(Duration::from_millis(50));
     };
     println!("  beside a paused topic on the same level:  {}", beside(keep_sending, measure));
@@ -156,7 +157,7 @@ pub fn crowd() {
                 sleep(Duration::from_secs(1));
                 gather(&broker)
             });
-            let lateness = lateness(&broker, Delay::Level(1), 5);
+            let lateness = lateness(&broker, DelayPlan::Level(1), 5);
             let memory = host::anonymous_mebibytes(&[broker.pid(Role::Ingest).unwrap()]);
             println!("  {name:38} {lateness}; ingest has {memory:.0} MiB");
             drop(crowd.join());

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use duemq_client::bench::{Arrivals, Course, Delay, Flood, Target, Timetable};
+use duemq_client::bench::{Arrivals, BenchTarget, ClosedLoopLoad, DelayPlan, OpenLoopLoad, Workload};
 use duemq_model::levels::LevelTable;
 
 use crate::support::broker::Broker;
@@ -12,26 +12,26 @@ use crate::support::broker::Broker;
 pub const BODY: [u8; 1024] = [b'x'; 1024];
 
 /// The load of the headline figures, on a level that is not due for hours.
-pub const MANY: Flood = Flood {
+pub const MANY: ClosedLoopLoad = ClosedLoopLoad {
     connections: 4,
     in_flight: 16,
-    delay: Delay::Level(18),
+    delay: DelayPlan::Level(18),
     body_len: BODY.len(),
-    most: 500_000,
+    max_messages: 500_000,
     duration: Duration::from_secs(60),
 };
 
 /// For filling a store.
-pub const FILL: Flood = Flood {
+pub const FILL: ClosedLoopLoad = ClosedLoopLoad {
     connections: 2,
     in_flight: 512,
-    delay: Delay::Month,
+    delay: DelayPlan::Month,
     body_len: 100,
-    most: 0,
+    max_messages: 0,
     duration: Duration::from_secs(600),
 };
 
-pub const ONE_SECOND_TIMER: Delay = Delay::Timer(Duration::from_secs(1));
+pub const ONE_SECOND_TIMER: DelayPlan = DelayPlan::Timer(Duration::from_secs(1));
 
 /// A broker with duemq's defaults, apart from `settings`. It is not started.
 pub fn default_settings(settings: &str) -> Broker {
@@ -48,22 +48,22 @@ pub fn default_broker(settings: &str) -> Broker {
 }
 
 /// A new topic with four queues.
-pub fn course(broker: SocketAddr) -> Course {
-    Course::new(&Target::at(broker), 1, 4).unwrap()
+pub fn course(broker: SocketAddr) -> Workload {
+    Workload::new(&BenchTarget::at(broker), 1, 4).unwrap()
 }
 
 /// Returns the sends a second.
-pub fn flood(broker: &Broker, topic: &str, flood: Flood) -> f64 {
-    let course = Course::with_topics(&Target::at(broker.address()), vec![topic.into()], 4).unwrap();
+pub fn flood(broker: &Broker, topic: &str, flood: ClosedLoopLoad) -> f64 {
+    let course = Workload::with_topics(&BenchTarget::at(broker.address()), vec![topic.into()], 4).unwrap();
     flood.send(&course).unwrap().per_second()
 }
 
-pub fn timetable(per_second: u32, delay: Delay, seconds: u64) -> Timetable {
-    Timetable { per_second, duration: Duration::from_secs(seconds), delay, body_len: BODY.len() }
+pub fn timetable(per_second: u32, delay: DelayPlan, seconds: u64) -> OpenLoopLoad {
+    OpenLoopLoad { per_second, duration: Duration::from_secs(seconds), delay, body_len: BODY.len() }
 }
 
 /// At 1,000 a second.
-pub fn lateness(broker: &Broker, delay: Delay, seconds: u64) -> Arrivals {
+pub fn lateness(broker: &Broker, delay: DelayPlan, seconds: u64) -> Arrivals {
     faultless(timetable(1000, delay, seconds).measure(&course(broker.address())).unwrap().1)
 }
 

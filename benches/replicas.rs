@@ -7,7 +7,7 @@ use crate::load::{MANY, default_broker, flood, lateness};
 use crate::support::broker::Broker;
 use crate::support::etcd::{Etcd, leader_after};
 use crate::support::messages::{read, send};
-use duemq_client::bench::{Delay, Flood};
+use duemq_client::bench::{ClosedLoopLoad, DelayPlan};
 
 const ROUNDS: usize = 5;
 
@@ -24,7 +24,7 @@ fn pair() -> (Broker, Broker) {
 }
 
 pub fn throughput() {
-    let load = Flood { most: 200_000, ..MANY };
+    let load = ClosedLoopLoad { max_messages: 200_000, ..MANY };
     let (single, double) =
         (0..ROUNDS).map(|_| (flood(&default_broker(""), "t", load), flood(&pair().0, "t", load))).unzip();
     let (single, double) = (median(single), median(double));
@@ -32,17 +32,17 @@ pub fn throughput() {
         "  Sends a second: {single:.0} alone, {double:.0} with a standby on the same disk, {:.2} of that",
         double / single
     );
-    println!("  Lateness with the standby: {}", lateness(&pair().0, Delay::Level(1), 5));
+    println!("  Lateness with the standby: {}", lateness(&pair().0, DelayPlan::Level(1), 5));
 
     let leader = default_broker("brokerRole=ASYNC_MASTER");
-    flood(&leader, "t", Flood { most: 2_000_000, ..MANY });
+    flood(&leader, "t", ClosedLoopLoad { max_messages: 2_000_000, ..MANY });
     let (started, standby) = (Instant::now(), default_broker(&format!("replicaOf={}", leader.address())));
     std::thread::scope(|scope| {
         scope.spawn(|| {
             standby.await_standing("the copy", |standing| standing.is_whole);
             println!("  A new standby has 2 million messages after {:.1} s", started.elapsed().as_secs_f64());
         });
-        println!("  Lateness meanwhile: {}", lateness(&leader, Delay::Level(1), 3));
+        println!("  Lateness meanwhile: {}", lateness(&leader, DelayPlan::Level(1), 3));
     });
 }
 
@@ -52,7 +52,7 @@ pub fn failover() {
     let mut brokers: Vec<_> = (0..3).map(|_| default_broker(&etcd.setting())).collect();
     let (mut leader, mut epoch) = leader_after(&brokers, 0);
     brokers[leader].await_followers(2);
-    flood(&brokers[leader], "t", Flood { most: 1_000_000, body_len: 100, ..MANY });
+    flood(&brokers[leader], "t", ClosedLoopLoad { max_messages: 1_000_000, body_len: 100, ..MANY });
     let seconds = (0..2 * ROUNDS as u64).map(|round| {
         brokers[leader].await_followers(2);
         send(&mut brokers[leader].client(), "probe", 1, "x").unwrap();

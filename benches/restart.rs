@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use duemq_client::bench::{Delay, Flood};
-use duemq_client::{Client, Send};
+use duemq_client::bench::{ClosedLoopLoad, DelayPlan};
+use duemq_client::{Client, OutgoingMessage};
 use duemq_remoting::frame::Kind;
 
 use crate::host::median;
@@ -16,12 +16,17 @@ pub fn run() {
     let address = broker.address();
     for pending in [1_000_000, 10_000_000] {
         let most = pending - broker.pending();
-        flood(&broker, "pending", Flood { delay: Delay::Level(18), most, ..FILL });
+        flood(&broker, "pending", ClosedLoopLoad { delay: DelayPlan::Level(18), max_messages: most, ..FILL });
         let mut restart = |round: u32| {
             let topic = format!("probe-{pending}-{round}");
             let (mut load, properties) = (Client::connect(address).unwrap(), delay(1));
             let keep_sending = || {
-                let send = Send { topic: "load", properties: &properties, body: &BODY, ..Send::default() };
+                let send = OutgoingMessage {
+                    topic: "load",
+                    properties: &properties,
+                    body: &BODY,
+                    ..OutgoingMessage::default()
+                };
                 for _ in 0..20 {
                     load.post_send(Kind::OneWay, &send);
                 }

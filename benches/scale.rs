@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use duemq_client::bench::{Course, Delay, Flood, Target};
+use duemq_client::bench::{BenchTarget, ClosedLoopLoad, DelayPlan, Workload};
 
 use crate::host;
 use crate::load::{FILL, MANY, beside, course, default_broker, faultless, flood, lateness, timetable};
@@ -26,9 +26,9 @@ fn compare(what: &str, names: [&str; 2], mut measure: impl FnMut(usize) -> f64) 
     println!("  {what}: {few:.2} with {}, {many:.2} with {}, ratio {:.2}", names[0], names[1], many / few);
 }
 
-fn compare_messages(brokers: &[Broker; 2], names: [&str; 2], course: impl Fn(usize) -> Course) {
+fn compare_messages(brokers: &[Broker; 2], names: [&str; 2], course: impl Fn(usize) -> Workload) {
     let courses = [0, 1].map(&course);
-    let sends = Flood { most: 200_000, ..MANY };
+    let sends = ClosedLoopLoad { max_messages: 200_000, ..MANY };
     compare("µs of CPU for a send", names, |case| {
         cost(&brokers[case], || sends.send(&courses[case]).unwrap().count)
     });
@@ -36,7 +36,7 @@ fn compare_messages(brokers: &[Broker; 2], names: [&str; 2], course: impl Fn(usi
     for case in [0, 1] {
         let (broker, mut arrivals) = (&brokers[case], None);
         let cost = cost(broker, || {
-            let (rate, measured) = timetable(10_000, Delay::Level(1), 8).measure(&courses[case]).unwrap();
+            let (rate, measured) = timetable(10_000, DelayPlan::Level(1), 8).measure(&courses[case]).unwrap();
             arrivals = Some(faultless(measured));
             rate.count
         });
@@ -51,7 +51,7 @@ fn compare_messages(brokers: &[Broker; 2], names: [&str; 2], course: impl Fn(usi
 pub fn pending() {
     let brokers = [1_000_000, 10_000_000].map(|most| {
         let broker = default_broker(ASYNC);
-        flood(&broker, "pending", Flood { delay: Delay::Level(18), most, ..FILL });
+        flood(&broker, "pending", ClosedLoopLoad { delay: DelayPlan::Level(18), max_messages: most, ..FILL });
         broker
     });
     compare_messages(&brokers, ["1 million pending", "10 million"], |case| course(brokers[case].address()));
@@ -60,7 +60,7 @@ pub fn pending() {
 pub fn queues() {
     let brokers = [(); 2].map(|()| default_broker(ASYNC));
     compare_messages(&brokers, ["10 queues", "10,000"], |case| {
-        Course::new(&Target::at(brokers[case].address()), 10, [1, 1000][case]).unwrap()
+        Workload::new(&BenchTarget::at(brokers[case].address()), 10, [1, 1000][case]).unwrap()
     });
 }
 
@@ -68,7 +68,8 @@ pub fn connections() {
     let broker = default_broker(ASYNC);
     let course = course(broker.address());
     compare("µs of CPU for a send, one in flight on each", ["10 connections", "5,000"], |case| {
-        let sends = Flood { connections: [10, 5000][case], in_flight: 1, most: 150_000, ..MANY };
+        let sends =
+            ClosedLoopLoad { connections: [10, 5000][case], in_flight: 1, max_messages: 150_000, ..MANY };
         cost(&broker, || sends.send(&course).unwrap().count)
     });
 }
@@ -78,8 +79,8 @@ pub fn cold() {
     for evicts in [false, true] {
         let mut broker = default_broker("");
         let (probes, others) = (course(broker.address()), course(broker.address()));
-        let scatter = || _ = timetable(100_000, Delay::Level(18), 1).send(&others).unwrap();
-        let sent = beside(scatter, || timetable(1000, Delay::Level(3), 5).send(&probes).unwrap());
+        let scatter = || _ = timetable(100_000, DelayPlan::Level(18), 1).send(&others).unwrap();
+        let sent = beside(scatter, || timetable(1000, DelayPlan::Level(3), 5).send(&probes).unwrap());
         broker.stop();
         if evicts {
             host::evict(&broker.store());
@@ -98,8 +99,8 @@ pub fn idle() {
     const WATCHED: Duration = Duration::from_secs(10);
     let broker = default_broker("");
     let processes = broker.processes();
-    lateness(&broker, Delay::Level(1), 1);
-    flood(&broker, "waiting", Flood { most: 100, ..MANY });
+    lateness(&broker, DelayPlan::Level(1), 1);
+    flood(&broker, "waiting", ClosedLoopLoad { max_messages: 100, ..MANY });
     let before = host::cpu_time(&processes);
     std::thread::sleep(WATCHED);
     let percent = (host::cpu_time(&processes) - before).div_duration_f64(WATCHED) * 100.0;

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use duemq_client::{Client, Pull};
+use duemq_client::{Client, PullRequest};
 use duemq_model::limits;
 use duemq_model::link::Role;
 use duemq_model::metrics::Counter;
@@ -40,7 +40,7 @@ pub fn filters() {
     measure(&broker, "pulls with such a filter, with 256 tags, and with the largest answer", || {
         for tags in [None, Some(tags.as_str()), Some("*")] {
             pipeline(client, 256, |client, _| {
-                _ = client.post_pull(&Pull { group: "g0", tags, ..pull("t0", 0) })
+                _ = client.post_pull(&PullRequest { group: "g0", tags, ..pull("t0", 0) })
             });
         }
     });
@@ -56,7 +56,7 @@ pub fn held_pulls() {
         let hold = |_| {
             let mut client = broker.client();
             for _ in 0..PER_CONNECTION {
-                client.post_pull(&Pull { hold: until - Instant::now(), ..pull("t", offset) });
+                client.post_pull(&PullRequest { hold: until - Instant::now(), ..pull("t", offset) });
             }
             client.call(request::CLUSTER, &[], &[]).unwrap();
             client

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use duemq_client::{Client, Send};
+use duemq_client::{Client, OutgoingMessage};
 use duemq_host::clock::wall_time;
 use duemq_model::admin::{Action, SetBrake, When};
 use duemq_model::lane::Lane;
@@ -159,13 +159,15 @@ pub fn sizes() {
         let what = format!("a message of {topic}, sent and pulled");
         let topic = &topic.replace(' ', "-");
         measure(&broker, &what, || {
-            client.send(&Send { topic, body: &vec![1; len], ..Send::default() }).unwrap();
+            client
+                .send(&OutgoingMessage { topic, body: &vec![1; len], ..OutgoingMessage::default() })
+                .unwrap();
             read(client, topic, 0, 1);
         });
     }
     measure(&broker, "a frame of 64 MiB, which is refused", || {
         let body = vec![1; limits::SKIPPED_FRAME - 1024];
-        client.send(&Send { topic: "t", body: &body, ..Send::default() }).unwrap_err();
+        client.send(&OutgoingMessage { topic: "t", body: &body, ..OutgoingMessage::default() }).unwrap_err();
     });
     measure(&broker, "a header of 512 KiB and 256 fields", || {
         let value = "\n".repeat(1000);

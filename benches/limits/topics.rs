@@ -3,7 +3,7 @@
 use std::net::TcpListener;
 use std::time::Duration;
 
-use duemq_client::{Client, Pull};
+use duemq_client::{Client, PullRequest};
 use duemq_model::diagnostics::GroupDiagnosticsRequest;
 use duemq_model::limits;
 use duemq_model::link::Role;
@@ -139,7 +139,7 @@ pub fn wide_topics() {
     measure(&broker, "488 groups pull and commit in a topic of 1,024 queues", || {
         for group in (0..limits::CONSUMER_OFFSETS / usize::from(QUEUES)).map(|group| format!("g{group}")) {
             pipeline(client, QUEUES.into(), |client, queue| {
-                client.post_pull(&Pull { group: &group, queue: queue as u16, ..pull("wide", 1) });
+                client.post_pull(&PullRequest { group: &group, queue: queue as u16, ..pull("wide", 1) });
             });
             commit_all(client, &group, "wide", QUEUES);
         }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU16, Ordering};
 use std::time::{Duration, Instant};
 
 use duemq_client::Client;
-use duemq_client::bench::Target;
+use duemq_client::bench::BenchTarget;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
@@ -87,7 +87,7 @@ impl Contender {
             );
             (Process::RocketMq(jvm), (Ipv4Addr::LOCALHOST, port).into(), NAME_PORT)
         };
-        wait_for(name, || Target::at(address).levels().ok());
+        wait_for(name, || BenchTarget::at(address).levels().ok());
         let start = started.elapsed();
         if let Process::Duemq(broker) = &mut process {
             broker.await_ready();

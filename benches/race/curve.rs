@@ -1,6 +1,6 @@
 //! Lateness against load, as `target/tmp/lateness.svg`.
 
-use duemq_client::bench::Delay;
+use duemq_client::bench::DelayPlan;
 use plotters::prelude::*;
 
 use super::contender::{Contender, DUEMQ, Field, Flush};
@@ -29,7 +29,7 @@ fn measure(name: &'static str) -> Curve {
     let point = |rate: u32| {
         host::settle(&contender.processes());
         let (sent, arrivals) =
-            timetable(rate, Delay::Level(1), 3).measure(&course(contender.address)).unwrap();
+            timetable(rate, DelayPlan::Level(1), 3).measure(&course(contender.address)).unwrap();
         println!("  {name} at {:.0}/s: {arrivals}; {}", sent.per_second(), arrivals.faults);
         assert!(name != DUEMQ || arrivals.faults.is_none());
         let lateness = [50, 99].map(|percent| arrivals.percentile(percent));

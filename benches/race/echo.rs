@@ -6,7 +6,7 @@ use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use duemq_client::bench::Flood;
+use duemq_client::bench::ClosedLoopLoad;
 use duemq_model::units::MIB;
 use duemq_remoting::Frame;
 use duemq_remoting::codes::request;
@@ -26,7 +26,10 @@ pub fn rates(syncs: bool) -> [f64; 2] {
         scope.spawn(|| serve(&listener, syncs, &done));
         let course = course(listener.local_addr().unwrap());
         let rate = |flood| {
-            Flood { duration: Duration::from_millis(700), ..flood }.send(&course).unwrap().per_second()
+            ClosedLoopLoad { duration: Duration::from_millis(700), ..flood }
+                .send(&course)
+                .unwrap()
+                .per_second()
         };
         let rates = [SENDS, SINGLE].map(rate);
         done.store(true, Ordering::Relaxed);

@@ -3,7 +3,7 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use duemq_client::bench::{Arrivals, Course, Delay, Flood};
+use duemq_client::bench::{Arrivals, ClosedLoopLoad, DelayPlan, Workload};
 use duemq_host::clock::wall_time;
 use duemq_model::units::Time;
 
@@ -13,18 +13,27 @@ use crate::host;
 use crate::load::{MANY, ONE_SECOND_TIMER, course, timetable};
 
 /// Level 2 is five seconds, so nothing falls due while it runs.
-pub const SENDS: Flood = Flood { delay: Delay::Level(2), duration: Duration::from_millis(2500), ..MANY };
-pub const SINGLE: Flood = Flood { connections: 1, in_flight: 1, duration: Duration::from_secs(1), ..SENDS };
+pub const SENDS: ClosedLoopLoad =
+    ClosedLoopLoad { delay: DelayPlan::Level(2), duration: Duration::from_millis(2500), ..MANY };
+pub const SINGLE: ClosedLoopLoad =
+    ClosedLoopLoad { connections: 1, in_flight: 1, duration: Duration::from_secs(1), ..SENDS };
 
 /// Has a JVM compile its sends, releases and pulls.
 pub fn warm_up(contender: &Contender) {
     let seconds = if contender.name == DUEMQ { 1 } else { 8 };
-    let flood =
-        Flood { delay: Delay::Level(1), duration: Duration::from_secs(seconds), most: 200_000, ..MANY };
+    let flood = ClosedLoopLoad {
+        delay: DelayPlan::Level(1),
+        duration: Duration::from_secs(seconds),
+        max_messages: 200_000,
+        ..MANY
+    };
     let course = course(contender.address);
     let mut last_due = flood.send(&course).unwrap().last_due;
     if contender.has_timers() && contender.flush == Flush::Async {
-        last_due = Flood { delay: ONE_SECOND_TIMER, most: 50_000, ..flood }.send(&course).unwrap().last_due;
+        last_due = ClosedLoopLoad { delay: ONE_SECOND_TIMER, max_messages: 50_000, ..flood }
+            .send(&course)
+            .unwrap()
+            .last_due;
     }
     course.collect(last_due).unwrap();
 }
@@ -37,10 +46,10 @@ pub struct Heat<'a> {
 impl Heat<'_> {
     pub fn run(&mut self) {
         self.settle();
-        let steady = self.lateness(1000, Delay::Level(1));
+        let steady = self.lateness(1000, DelayPlan::Level(1));
         self.note(Figure::Median, steady.percentile(50));
         self.note(Figure::P99, steady.percentile(99));
-        let busy = self.lateness(10_000, Delay::Level(1));
+        let busy = self.lateness(10_000, DelayPlan::Level(1));
         self.note(Figure::BusyMedian, busy.percentile(50));
         self.note(Figure::BusyP99, busy.percentile(99));
         self.single_and_flooded();
@@ -58,7 +67,7 @@ impl Heat<'_> {
         self.table.add(self.contender, figure, value);
     }
 
-    fn check(&mut self, course: &Course, last_due: Time) {
+    fn check(&mut self, course: &Workload, last_due: Time) {
         self.table.count(self.contender, course.sent(), course.collect(last_due).unwrap().faults);
     }
 
@@ -68,7 +77,7 @@ impl Heat<'_> {
         host::bytes_written()
     }
 
-    fn lateness(&mut self, per_second: u32, delay: Delay) -> Arrivals {
+    fn lateness(&mut self, per_second: u32, delay: DelayPlan) -> Arrivals {
         let (rate, arrivals) =
             timetable(per_second, delay, 2).measure(&course(self.contender.address)).unwrap();
         self.table.count(self.contender, rate.count, arrivals.faults);
@@ -79,13 +88,14 @@ impl Heat<'_> {
     fn single_and_flooded(&mut self) {
         let course = course(self.contender.address);
         self.note(Figure::Single, SINGLE.send(&course).unwrap().per_second());
-        let flood = Flood { most: 1_200_000, duration: Duration::from_millis(2100), ..SENDS };
+        let flood =
+            ClosedLoopLoad { max_messages: 1_200_000, duration: Duration::from_millis(2100), ..SENDS };
         let (sent, arrivals) = std::thread::scope(|scope| {
             let flooding = scope.spawn(|| {
                 sleep(Duration::from_millis(950));
                 flood.send(&course).unwrap()
             });
-            let arrivals = self.lateness(1000, Delay::Level(1));
+            let arrivals = self.lateness(1000, DelayPlan::Level(1));
             (flooding.join().unwrap(), arrivals)
         });
         self.note(Figure::FloodedP99, arrivals.percentile(99));
@@ -119,7 +129,7 @@ impl Heat<'_> {
         // At the end of one of RocketMQ's steps of 100 ms, so that it loses no time waiting for that.
         let (course, due) =
             (course(self.contender.address), Time::from_millis(wall_time().millis() / 100 * 100 + 5099));
-        let count = Flood { delay: Delay::At(due), ..SENDS }.send(&course).unwrap().count;
+        let count = ClosedLoopLoad { delay: DelayPlan::At(due), ..SENDS }.send(&course).unwrap().count;
         let took = course.await_release(&mut course.target.connect().unwrap(), due).unwrap().since(due);
         self.note(Figure::Burst, count as f64 / took.as_secs_f64());
         self.check(&course, due);

@@ -2,7 +2,7 @@
 
 use std::process::{Command, Stdio};
 
-use duemq_client::bench::{Course, Faults, Target};
+use duemq_client::bench::{BenchTarget, DeliveryFaults, Workload};
 use serde_json::Value;
 
 use super::contender::{Contender, Field, Flush, NEWEST};
@@ -21,7 +21,7 @@ pub fn run() {
             let contender = Contender::start(name, flush);
             warm_up(&contender);
             let topic = format!("stock-{}", fastrand::u32(..));
-            Course::with_topics(&Target::at(contender.address), vec![topic.clone()], 4).unwrap();
+            Workload::with_topics(&BenchTarget::at(contender.address), vec![topic.clone()], 4).unwrap();
             let home = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
             let mut java = Command::new("java");
             java.args(["-Xmx1g", &format!("-Duser.home={}", home.path().display()), "-cp"]).arg(&class_path);
@@ -45,7 +45,7 @@ pub fn run() {
             }
             let [sent, early, missing, repeated] =
                 ["sent", "early", "missing", "repeated"].map(|key| report[key].as_u64().unwrap());
-            table.count(&contender, sent, Faults { early, missing, repeated });
+            table.count(&contender, sent, DeliveryFaults { early, missing, repeated });
         }
     }
     table.print(&field.names);

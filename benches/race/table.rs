@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use duemq_client::bench::Faults;
+use duemq_client::bench::DeliveryFaults;
 
 use super::contender::{Contender, DUEMQ, Flush};
 use crate::host;
@@ -57,7 +57,7 @@ impl Figure {
 #[derive(Default)]
 pub struct Table {
     values: BTreeMap<(Figure, Flush, &'static str), Vec<f64>>,
-    checked: BTreeMap<&'static str, (u64, Faults)>,
+    checked: BTreeMap<&'static str, (u64, DeliveryFaults)>,
 }
 
 impl Table {
@@ -66,7 +66,7 @@ impl Table {
         self.values.entry((figure, contender.flush, contender.name)).or_default().push(value);
     }
 
-    pub fn count(&mut self, contender: &Contender, messages: u64, faults: Faults) {
+    pub fn count(&mut self, contender: &Contender, messages: u64, faults: DeliveryFaults) {
         let (all_messages, all_faults) = self.checked.entry(contender.name).or_default();
         *all_messages += messages;
         *all_faults += faults;

@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::value_parser;
-use duemq_client::bench::{Arrivals, Course, Delay, Faults, Flood, SHORTEST_BODY, Target, Timetable};
-use duemq_client::dialer::Dialer;
+use duemq_client::Dialer;
+use duemq_client::bench::{
+    Arrivals, BODY_LEN_MIN, BenchTarget, ClosedLoopLoad, DelayPlan, DeliveryFaults, OpenLoopLoad, Workload,
+};
 use duemq_host::clock::wall_time;
 use duemq_host::stream::resolve;
 use duemq_model::lane::Lane;
@@ -35,7 +37,7 @@ pub struct Arguments {
     #[arg(long, value_name = "N", default_value_t = 512, value_parser = value_parser!(u64).range(4..=65_536))]
     max_mib: u64,
     /// The size of each body
-    #[arg(long, value_name = "N", default_value_t = 1024, value_parser = value_parser!(u64).range(SHORTEST_BODY as u64..=MIB))]
+    #[arg(long, value_name = "N", default_value_t = 1024, value_parser = value_parser!(u64).range(BODY_LEN_MIN as u64..=MIB))]
     body_bytes: u64,
     /// Messages a second, for lateness
     #[arg(long, value_name = "N", default_value_t = 1000, value_parser = value_parser!(u32).range(1..=1_000_000))]
@@ -74,7 +76,7 @@ struct Figure {
     #[serde(flatten)]
     lateness: Option<Lateness>,
     #[serde(flatten)]
-    faults: Faults,
+    faults: DeliveryFaults,
 }
 
 #[derive(Serialize)]
@@ -91,13 +93,13 @@ pub fn run(options: &Options, arguments: &Arguments) -> Result<()> {
         None => (Dialer::local(&config, &user())?, (&*config.network.host(), config.network.local())),
     };
     let encoding = if arguments.json_headers { Encoding::Json } else { Encoding::Binary };
-    let target = Target { address, host: host.into(), dialer, encoding };
+    let target = BenchTarget { address, host: host.into(), dialer, encoding };
     let levels = target.levels()?;
     let most = arguments.max_mib * arguments.measure.len() as u64;
     eprintln!("Sending up to {most} MiB to {address}, where it stays until it expires.");
-    let mut faults = Faults::default();
+    let mut faults = DeliveryFaults::default();
     for &measure in &arguments.measure {
-        let course = Course::new(&target, 1, QUEUES)?;
+        let course = Workload::new(&target, 1, QUEUES)?;
         let figure = arguments.take(measure, &course, &levels);
         let deleted = course.delete_topics();
         let figure = figure?;
@@ -110,17 +112,17 @@ pub fn run(options: &Options, arguments: &Arguments) -> Result<()> {
 }
 
 impl Arguments {
-    fn take(&self, measure: Measure, course: &Course, levels: &LevelTable) -> Result<Figure> {
+    fn take(&self, measure: Measure, course: &Workload, levels: &LevelTable) -> Result<Figure> {
         /// More than a record and its index entries have besides the body.
         const OVERHEAD: u64 = 400;
         let (duration, body_len) = (Duration::from_secs(self.seconds), self.body_bytes as usize);
         let most = self.max_mib * MIB / (self.body_bytes + OVERHEAD);
-        let flood = |delay| Flood {
+        let flood = |delay| ClosedLoopLoad {
             connections: self.connections.into(),
             in_flight: self.in_flight.into(),
             delay,
             body_len,
-            most,
+            max_messages: most,
             duration,
         };
         let figure = |per_second, arrivals: &Arrivals| Figure {
@@ -130,14 +132,14 @@ impl Arguments {
             lateness: None,
             faults: arrivals.faults,
         };
-        let sends = |flood: Flood| {
+        let sends = |flood: ClosedLoopLoad| {
             let rate = flood.send(course)?;
             Ok(figure(rate.per_second(), &course.collect(rate.last_due)?))
         };
         let lateness = |delay| {
             let duration = duration.min(Duration::from_secs(most) / self.rate);
             let (rate, arrivals) =
-                Timetable { per_second: self.rate, duration, delay, body_len }.measure(course)?;
+                OpenLoopLoad { per_second: self.rate, duration, delay, body_len }.measure(course)?;
             let [median_ms, p99_ms, worst_ms] = [50, 99, 100].map(|percent| arrivals.percentile(percent));
             Ok(Figure {
                 lateness: Some(Lateness { median_ms, p99_ms, worst_ms }),
@@ -147,15 +149,17 @@ impl Arguments {
         match measure {
             // Nothing falls due while they are sent.
             Measure::Sends => sends(flood(level_beyond(duration, levels)?)),
-            Measure::Single => {
-                sends(Flood { connections: 1, in_flight: 1, ..flood(level_beyond(duration, levels)?) })
-            }
+            Measure::Single => sends(ClosedLoopLoad {
+                connections: 1,
+                in_flight: 1,
+                ..flood(level_beyond(duration, levels)?)
+            }),
             Measure::Lateness => lateness(level_beyond(Duration::ZERO, levels)?),
-            Measure::Timers => lateness(Delay::Timer(Duration::from_secs(1))),
+            Measure::Timers => lateness(DelayPlan::Timer(Duration::from_secs(1))),
             Measure::Burst => {
                 let due = Time::from_millis((wall_time() + duration).millis() + 3000);
                 let (count, mut client) =
-                    (flood(Delay::At(due)).send(course)?.count, course.target.connect()?);
+                    (flood(DelayPlan::At(due)).send(course)?.count, course.target.connect()?);
                 ensure!(
                     course.released(&mut client)? == 0,
                     "the broker released timers before their time, or has no timers"
@@ -187,7 +191,7 @@ impl Arguments {
 }
 
 /// The shortest level that is longer than `span`.
-fn level_beyond(span: Duration, levels: &LevelTable) -> Result<Delay> {
+fn level_beyond(span: Duration, levels: &LevelTable) -> Result<DelayPlan> {
     let fits = |lane: Lane| {
         levels
             .delay(lane)
@@ -201,5 +205,5 @@ fn level_beyond(span: Duration, levels: &LevelTable) -> Result<Delay> {
             format_delay(LONGEST_LEVEL)
         )
     })?;
-    Ok(Delay::Level(level))
+    Ok(DelayPlan::Level(level))
 }

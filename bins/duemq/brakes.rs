@@ -51,7 +51,7 @@ fn set(options: &Options, request: &SetBrake) -> Result<()> {
         SetBrake::PauseTopic { topic, .. } | SetBrake::Throttle { topic, .. } => Some(topic.as_str()),
     };
     let mut fleet = Fleet::reach(options, topic)?;
-    for set in fleet.each(|member| member.client.ask(request::BRAKE, request))? {
+    for set in fleet.each(|member| Ok(member.client.call_json(request::BRAKE, request)?))? {
         options.print(&set, |set| set.label(" ", describe(request, &set.value)))?;
     }
     fleet.finish(options)

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use duemq_client::{Client, Pull, Pulled};
+use duemq_client::{Client, ClientError, PullRequest, PullResult};
 use duemq_host::clock::wall_time;
 use duemq_host::process::printable;
 use duemq_model::limits;
@@ -71,7 +71,7 @@ pub fn run(options: &Options, arguments: &Arguments) -> Result<()> {
     loop {
         let name = format!("duemq-consume@{}-{:08x}", std::process::id(), fastrand::u32(..));
         match consume(options, Consumer { arguments, client, name, pulls: HashMap::new() }, &mut left) {
-            Err(error) if error.is::<std::io::Error>() => {
+            Err(error) if is_connection_lost(&error) => {
                 eprintln!("Lost the broker ({error}), and waiting for it.")
             }
             ended => return ended,
@@ -83,6 +83,11 @@ pub fn run(options: &Options, arguments: &Arguments) -> Result<()> {
             }
         };
     }
+}
+
+/// Whether the error is one that a new connection may mend.
+fn is_connection_lost(error: &anyhow::Error) -> bool {
+    error.is::<std::io::Error>() || matches!(error.downcast_ref(), Some(ClientError::Io(_)))
 }
 
 fn consume(options: &Options, mut consumer: Consumer, left: &mut u64) -> Result<()> {
@@ -106,7 +111,7 @@ fn consume(options: &Options, mut consumer: Consumer, left: &mut u64) -> Result<
             consumer.pulls.retain(|_, _| frame.code != request::MOVE_TO_OFFSETS);
             consumer.rebalance()?;
         } else if let Some(queue) = consumer.pulls.remove(&frame.opaque) {
-            let Pulled { mut next_offset, messages, .. } = Pulled::from_reply(frame)?;
+            let PullResult { mut next_offset, messages, .. } = PullResult::from_reply(frame)?;
             for message in messages {
                 if *left == 0 {
                     next_offset = message.offset;
@@ -120,7 +125,8 @@ fn consume(options: &Options, mut consumer: Consumer, left: &mut u64) -> Result<
         }
     }
     let fields = [("clientID", consumer.name.as_str().into()), ("consumerGroup", group.as_str().into())];
-    consumer.client.call(request::UNREGISTER, &fields, &[]).map(drop)
+    consumer.client.call(request::UNREGISTER, &fields, &[])?;
+    Ok(())
 }
 
 impl Consumer<'_> {
@@ -147,12 +153,12 @@ impl Consumer<'_> {
 
     fn pull(&mut self, queue: u16, offset: u64) {
         let Arguments { topic, group, .. } = self.arguments;
-        let opaque = self.client.post_pull(&Pull {
+        let opaque = self.client.post_pull(&PullRequest {
             group,
             topic,
             queue,
             offset,
-            most: 128,
+            max_messages: 128,
             hold: HOLD,
             tags: Some("*"),
         });

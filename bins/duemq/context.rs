@@ -5,8 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
 use comfy_table::{CellAlignment, Table, presets};
-use duemq_client::dialer::Dialer;
-use duemq_client::{Client, succeeded};
+use duemq_client::{Client, Dialer, succeeded};
 use duemq_host::config::{Config, ConfigSource};
 use duemq_host::process::{Location, Runtime, printable};
 use duemq_model::link::Role;

@@ -1,7 +1,7 @@
 //! `duemq dlq`.
 
 use anyhow::{Context, Result, ensure};
-use duemq_client::{Client, Pull};
+use duemq_client::{Client, PullRequest};
 use duemq_model::admin::{POSITIONS_PER_REQUEST, RemoveDeadLetters};
 use duemq_model::names::{DEAD_LETTER_PREFIX, TOOLS_GROUP};
 use duemq_model::offset_id::OffsetId;
@@ -189,14 +189,14 @@ fn each_page(
     for queue in 0..queues.read_queue_nums {
         let (mut offset, end) = (0, client.offset(request::MAX_OFFSET, topic, queue, &[])?);
         while offset < end && count < enough {
-            let mut pulled = client.pull(&Pull {
+            let mut pulled = client.pull(&PullRequest {
                 group: TOOLS_GROUP,
                 topic,
                 queue,
                 offset,
-                most: 128,
+                max_messages: 128,
                 tags: Some("*"),
-                ..Pull::default()
+                ..PullRequest::default()
             })?;
             ensure!(pulled.next_offset > offset, "the dispatcher or delivery is not answering");
             pulled.messages.retain(|letter| letter.offset < end && has_id(letter));

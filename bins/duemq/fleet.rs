@@ -5,9 +5,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use duemq_client::dialer::Dialer;
-use duemq_client::name_server::Listed;
-use duemq_client::{Client, REPLY_TIMEOUT};
+use duemq_client::{Client, Dialer, ListedBroker, REPLY_TIMEOUT};
 use duemq_host::config::{Config, servers};
 use duemq_host::process::printable;
 use duemq_host::stream::resolve;
@@ -68,17 +66,17 @@ impl Fleet {
             .into_iter()
             .filter(|(_, listed)| options.cluster.as_ref().is_none_or(|wanted| *wanted == listed.cluster));
         let (mut members, mut clusters) = (Vec::new(), BTreeSet::new());
-        let probe = |(_, Listed { address, .. }): &mut (String, Listed)| {
+        let probe = |(_, ListedBroker { address, .. }): &mut (String, ListedBroker)| {
             let mut member = dial(&config, address)?;
             let is_duemq = member.client.is_duemq()?;
             let has_topic =
                 topic.filter(|_| is_duemq).map_or(Ok(true), |topic| member.client.has_topic(topic))?;
-            member.client.patience = REPLY_TIMEOUT;
+            member.client.reply_timeout = REPLY_TIMEOUT;
             Ok((member, is_duemq, has_topic))
         };
         let mut listed: Vec<_> = listed.collect();
         let probed = side_by_side(&mut listed, probe);
-        for ((name, Listed { cluster, .. }), probed) in listed.into_iter().zip(probed) {
+        for ((name, ListedBroker { cluster, .. }), probed) in listed.into_iter().zip(probed) {
             match probed {
                 Ok((_, false, _)) => {
                     eprintln!("{} is a RocketMQ broker, and is not asked.", printable(&name))
@@ -127,7 +125,7 @@ impl Fleet {
             } else {
                 connect(&config)?
             };
-            member.client.patience = REPLY_TIMEOUT;
+            member.client.reply_timeout = REPLY_TIMEOUT;
             Ok(())
         };
         self.each(redial).map(drop)
@@ -146,11 +144,11 @@ impl Fleet {
 }
 
 /// The brokers that are registered, and the duemq brokers that have been.
-fn list(config: &Config, name_servers: &str) -> Result<BTreeMap<String, Listed>> {
+fn list(config: &Config, name_servers: &str) -> Result<BTreeMap<String, ListedBroker>> {
     let mut servers = servers(name_servers).context("-n")?;
     let answers = side_by_side(&mut servers, |server| {
         let mut client = dial(config, server)?.client;
-        Ok((client.roll()?, client.brokers()?))
+        Ok((client.registered_brokers()?, client.brokers()?))
     });
     let (mut once, mut now, mut failures) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
     for (server, answer) in servers.iter().zip(answers) {
@@ -178,7 +176,8 @@ fn list(config: &Config, name_servers: &str) -> Result<BTreeMap<String, Listed>>
 pub fn name_server(config: &Config, name_servers: &str) -> Result<Client> {
     let mut last = Err(anyhow!("no name server"));
     for server in servers(name_servers)? {
-        last = dial(config, &server).and_then(|Member { mut client, .. }| client.brokers().map(|_| client));
+        last = dial(config, &server)
+            .and_then(|Member { mut client, .. }| Ok(client.brokers().map(|_| client)?));
         if last.is_ok() {
             break;
         }
@@ -193,7 +192,7 @@ pub fn dial(config: &Config, server: &str) -> Result<Member> {
         && config.network.listen_addresses().iter().any(|own| own.port() == address.port());
     let dialer = if is_own { Dialer::local(config, &user())? } else { Dialer::of(config)? };
     let mut client = dialer.dial_at(host, address).with_context(|| format!("cannot reach {server}"))?;
-    client.patience = PATIENCE;
+    client.reply_timeout = PATIENCE;
     Ok(Member { name: None, address, client })
 }
 

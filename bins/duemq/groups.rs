@@ -1,7 +1,7 @@
 //! `duemq group`.
 
 use anyhow::{Context, Result, ensure};
-use duemq_client::{Client, unless};
+use duemq_client::{Client, none_if_refused};
 use duemq_host::process::printable;
 use duemq_model::admin::{GroupReport, QueueLag, TopicReport};
 use duemq_model::names::{DEAD_LETTER_PREFIX, RETRY_PREFIX};
@@ -91,15 +91,17 @@ fn place(text: &str) -> Result<i64> {
 
 pub fn report(client: &mut Client, group: &str) -> Result<GroupReport> {
     client
-        .ask::<Vec<GroupReport>>(request::GROUPS, &group)?
+        .call_json::<Vec<GroupReport>>(request::GROUPS, &group)?
         .pop()
         .with_context(|| format!("the group {group:?} does not exist"))
 }
 
 /// A group with only members or offsets is listed too, but does not exist unless consumers may create their groups.
 fn exists(client: &mut Client, group: &str) -> Result<bool> {
-    let settings =
-        unless(result::NO_SUCH_GROUP, client.call(request::GROUP_CONFIG, &[("group", group.into())], &[]))?;
+    let settings = none_if_refused(
+        result::NO_SUCH_GROUP,
+        client.call(request::GROUP_CONFIG, &[("group", group.into())], &[]),
+    )?;
     Ok(settings.is_some() && report(client, group).is_ok())
 }
 
@@ -107,7 +109,7 @@ pub fn run(options: &Options, command: &Command) -> Result<()> {
     let config = options.config()?;
     let client = &mut connect(&config)?;
     match command {
-        Command::List => show(options, &client.ask::<Vec<_>>(request::GROUPS, &())?),
+        Command::List => show(options, &client.call_json::<Vec<_>>(request::GROUPS, &())?),
         Command::Create(settings) => {
             ensure!(!exists(client, &settings.group)?, "the group {} exists already", settings.group);
             store(options, client, GroupConfig::default(), settings)
@@ -182,8 +184,10 @@ fn delete(options: &Options, client: &mut Client, group: &str, yes: bool) -> Res
     let GroupReport { members, dead_letters, .. } = report(client, group)?;
     ensure!(members == 0, "the group has {members} members, which would bring it back: stop them first");
     let topics = [RETRY_PREFIX, DEAD_LETTER_PREFIX].map(|prefix| format!("{prefix}{group}"));
-    let has_retried =
-        client.ask::<Vec<TopicReport>>(request::TOPICS, &())?.iter().any(|known| known.topic == topics[0]);
+    let has_retried = client
+        .call_json::<Vec<TopicReport>>(request::TOPICS, &())?
+        .iter()
+        .any(|known| known.topic == topics[0]);
     let retries = if has_retried { pending::count_in(client, &topics[0])? } else { 0 };
     let what = format!("{group} with its offsets, {retries} pending retries and {dead_letters} dead letters");
     if !yes {

@@ -53,7 +53,7 @@ fn set(options: &Options, fleet: &mut Fleet, new: &LevelTable, remap: bool) -> R
     if is_allowed {
         let (fields, line) =
             ([("remap", if remap { "true" } else { "false" }.into())], format!("messageDelayLevel={new}"));
-        fleet.each(|member| member.client.call(request::UPDATE_CONFIG, &fields, line.as_bytes()))?;
+        fleet.each(|member| Ok(member.client.call(request::UPDATE_CONFIG, &fields, line.as_bytes())?))?;
     }
     for Of { broker, value: old } in
         olds.into_iter().filter(|old| fleet.members.iter().any(|member| member.name == old.broker))
@@ -74,7 +74,7 @@ fn set(options: &Options, fleet: &mut Fleet, new: &LevelTable, remap: bool) -> R
 }
 
 fn ask(client: &mut Client) -> Result<LevelsReport> {
-    let mut levels: LevelsReport = client.ask(request::LEVELS, &())?;
+    let mut levels: LevelsReport = client.call_json(request::LEVELS, &())?;
     // Without delivery there is no due time, as for the levels.
     if levels.timers.pending > 0
         && let Ok(Some(due)) = pending::next_timer(client)

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use anyhow::{Context, Result, ensure};
 
-use duemq_client::{Client, Send};
+use duemq_client::{Client, OutgoingMessage};
 use duemq_host::clock::wall_time;
 use duemq_model::lane::Lane;
 use duemq_model::levels::{LevelTable, format_delay};
@@ -130,7 +130,13 @@ impl Sender<'_> {
         ];
         let properties = properties::join(pairs.into_iter().filter(|(_, value)| !value.is_empty()))
             .context("a tag or key cannot hold the bytes 1 and 2")?;
-        let send = Send { topic, queue: self.queue, properties: &properties, body, ..Send::default() };
+        let send = OutgoingMessage {
+            topic,
+            queue: self.queue,
+            properties: &properties,
+            body,
+            ..OutgoingMessage::default()
+        };
         let reply = self.client.send(&send)?;
         self.queue = reply.number("queueId")?;
 

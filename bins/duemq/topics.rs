@@ -51,7 +51,7 @@ pub struct Settings {
 
 pub fn run(options: &Options, command: &Command) -> Result<()> {
     let client = &mut connect(&options.config()?)?;
-    let mut topics: Vec<TopicReport> = client.ask(request::TOPICS, &())?;
+    let mut topics: Vec<TopicReport> = client.call_json(request::TOPICS, &())?;
     topics.sort_by(|a, b| a.topic.cmp(&b.topic));
     let find = |name: &str| {
         topics

@@ -36,7 +36,7 @@ pub fn run(options: &Options, Arguments { yes }: &Arguments) -> Result<()> {
         if !yes {
             confirm(&format!("give the store format {FORMAT}, which older versions of duemq refuse"))?;
         }
-        old = connect(&config)?.ask(request::UPGRADE_STORE, &())?;
+        old = connect(&config)?.call_json(request::UPGRADE_STORE, &())?;
     }
     options.print(&json!({ "changed": old < FORMAT, "format": FORMAT }), |_| {
         format!("The store has format {FORMAT} {}.", if old < FORMAT { "now" } else { "already" })

@@ -7,9 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use crossbeam::channel::{Receiver, RecvTimeoutError, Sender, bounded};
-use duemq_client::Client;
-use duemq_client::dialer::Dialer;
-use duemq_client::name_server::ROLL;
+use duemq_client::{BROKERS_NAMESPACE, Client, Dialer};
 use duemq_host::clock::wall_time;
 use duemq_host::config::Config;
 use duemq_model::identity::BrokerIdentity;
@@ -135,7 +133,7 @@ impl Agent {
     /// Returns when the broker stops.
     fn serve(&mut self, routes: &mut Routes, changes: &Receiver<Routes>) -> Result<()> {
         let mut client = Dialer { credentials: None, ..Dialer::of(&self.config)? }.dial(&self.server)?;
-        client.patience = PATIENCE;
+        client.reply_timeout = PATIENCE;
         let BrokerIdentity { name, cluster, address } = &self.identity;
         let is_own =
             |other: &str| self.lineage.addresses.iter().chain([address]).any(|own| own.to_string() == other);
@@ -146,7 +144,11 @@ impl Agent {
         let entry = format!("{cluster} {address}");
         client.call(
             request::PUT_NAME_SETTING,
-            &[("namespace", ROLL.into()), ("key", name.as_str().into()), ("value", entry.as_str().into())],
+            &[
+                ("namespace", BROKERS_NAMESPACE.into()),
+                ("key", name.as_str().into()),
+                ("value", entry.as_str().into()),
+            ],
             &[],
         )?;
         loop {
@@ -202,6 +204,7 @@ impl Agent {
             ("compressed", "false".into()),
             ("bodyCrc32", Value::Number((crc32fast::hash(body) & 0x7FFF_FFFF).into())),
         ];
-        client.call(code, &fields, body).map(drop)
+        client.call(code, &fields, body)?;
+        Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! Opening a connection, with TLS and credentials where they are called for.
+//! Opening a connection, with TLS and credentials where the settings call for them.
 
 use std::io;
 use std::net::SocketAddr;
@@ -14,6 +14,7 @@ use rustls::ClientConfig;
 
 use crate::Client;
 
+/// Opens connections that all have the same TLS settings and credentials. The default has neither.
 #[derive(Clone, Debug, Default)]
 pub struct Dialer {
     pub tls: Option<Arc<ClientConfig>>,
@@ -21,41 +22,48 @@ pub struct Dialer {
 }
 
 impl Dialer {
-    /// For any broker. It has the credentials in the environment, where no other user can see them.
+    /// A dialer for any broker, with the TLS settings of `config` and the credentials in the environment.
     pub fn of(config: &Config) -> Result<Dialer> {
-        let tls = &config.security.tls;
-        let variable = |name| std::env::var(name).ok().filter(|text| !text.is_empty());
-        let credentials = match (variable("DUEMQ_ACCESS_KEY"), variable("DUEMQ_SECRET_KEY")) {
-            (Some(key), Some(secret)) => Some(Credentials { key, secret: Secret::new(secret) }),
-            (None, None) => None,
-            _ => bail!("set both DUEMQ_ACCESS_KEY and DUEMQ_SECRET_KEY"),
-        };
-        Ok(Dialer { tls: tls.dials.then(|| duemq_host::tls::client(tls)).transpose()?, credentials })
+        let credentials = credentials_from_environment()?;
+        let settings = &config.security.tls;
+        let tls = if settings.dials { Some(duemq_host::tls::client(settings)?) } else { None };
+        Ok(Dialer { tls, credentials })
     }
 
-    /// For the broker on this host. Whoever can read its runtime directory needs no account.
+    /// A dialer for the broker on this host. Whoever can read that broker's runtime directory needs no account:
+    /// requests are then signed with the secret that is kept there, in the name of `user`.
     pub fn local(config: &Config, user: &str) -> Result<Dialer> {
         let mut dialer = Dialer::of(config)?;
-        if dialer.credentials.is_none() && config.security.acl_file.is_some() {
-            let secret = Runtime::of_store(&config.store).local_secret();
-            dialer.credentials =
-                secret.map(|secret| Credentials { key: format!("{LOCAL_KEY}{user}"), secret });
+        let needs_credentials = dialer.credentials.is_none() && config.security.acl_file.is_some();
+        if needs_credentials && let Some(secret) = Runtime::of_store(&config.store).local_secret() {
+            dialer.credentials = Some(Credentials { key: format!("{LOCAL_KEY}{user}"), secret });
         }
         Ok(dialer)
     }
 
-    /// `server` is a host and a port.
+    /// Connects to a server that is given as `HOST:PORT`.
     pub fn dial(&self, server: &str) -> Result<Client> {
         let (host, address) = resolve(server)?;
         self.dial_at(host, address).with_context(|| format!("nothing answers at {server}"))
     }
 
-    /// `host` is the name that the certificate must have.
+    /// Connects to an address. `host` is the name that the server's certificate must have.
     pub fn dial_at(&self, host: &str, address: SocketAddr) -> io::Result<Client> {
         Ok(Client::over(self.open(host, address)?, self.credentials.clone()))
     }
 
+    /// Like `dial_at`, for a caller that speaks another protocol on the stream.
     pub fn open(&self, host: &str, address: SocketAddr) -> io::Result<Stream> {
         Stream::connect(self.tls.as_ref(), host, address)
+    }
+}
+
+/// Credentials come from the environment because other users can read a command line.
+fn credentials_from_environment() -> Result<Option<Credentials>> {
+    let variable = |name| std::env::var(name).ok().filter(|text| !text.is_empty());
+    match (variable("DUEMQ_ACCESS_KEY"), variable("DUEMQ_SECRET_KEY")) {
+        (Some(key), Some(secret)) => Ok(Some(Credentials { key, secret: Secret::new(secret) })),
+        (None, None) => Ok(None),
+        _ => bail!("set both DUEMQ_ACCESS_KEY and DUEMQ_SECRET_KEY"),
     }
 }

@@ -1,105 +1,85 @@
-//! What a name server knows of brokers.
+//! Requests that ask a name server about brokers and routes.
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
 use duemq_model::replication::QueueData;
 use duemq_remoting::codes::{request, result};
 use duemq_remoting::fastjson;
 use serde::Deserialize;
 
-use crate::{Client, unless};
+use crate::broker_info::key_value_table;
+use crate::{Client, ClientError, none_if_refused};
 
-/// A name server forgets a broker as soon as it is down. So each duemq broker also leaves its name among the
-/// server's settings, in this namespace, with its cluster and address for a value.
-pub const ROLL: &str = "DUEMQ_BROKERS";
+/// A name server forgets a broker as soon as that is down. So each duemq broker also leaves its name in the name
+/// server's key-value store, under this namespace. The value is the broker's cluster, a space and its address.
+pub const BROKERS_NAMESPACE: &str = "DUEMQ_BROKERS";
+/// The `brokerId` of a master, as it stands in a name server's tables.
+const MASTER_ID: &str = "0";
 
+/// A broker as a name server lists it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Listed {
+pub struct ListedBroker {
     pub cluster: String,
-    /// Of the master, as a host and a port.
+    /// The master's host and port.
     pub address: String,
 }
 
+/// The part of the reply to `CLUSTER` that says where the brokers are.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ClusterBody {
+    #[serde(default)]
+    broker_addr_table: BTreeMap<String, BrokerAddresses>,
+}
+
+/// The replicas that share one broker name.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct BrokerAddresses {
+    cluster: String,
+    /// Each replica's address, by its `brokerId`.
+    broker_addrs: BTreeMap<String, String>,
+}
+
+/// The part of the reply to `ROUTE` that lists the queues.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct RouteBody {
+    queue_datas: Vec<QueueData>,
+}
+
 impl Client {
-    /// By name. A broker that has no master is left out.
-    pub fn brokers(&mut self) -> Result<BTreeMap<String, Listed>> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Cluster {
-            #[serde(default)]
-            broker_addr_table: BTreeMap<String, BrokerData>,
+    /// The brokers that are up, by name. A broker that has no master is left out.
+    pub fn brokers(&mut self) -> Result<BTreeMap<String, ListedBroker>, ClientError> {
+        let reply = self.call(request::CLUSTER, &[], &[])?;
+        let body: ClusterBody = fastjson::from_slice(&reply.body).map_err(ClientError::bad_reply)?;
+        let mut brokers = BTreeMap::new();
+        for (name, mut replicas) in body.broker_addr_table {
+            if let Some(address) = replicas.broker_addrs.remove(MASTER_ID) {
+                brokers.insert(name, ListedBroker { cluster: replicas.cluster, address });
+            }
         }
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct BrokerData {
-            cluster: String,
-            broker_addrs: BTreeMap<String, String>,
-        }
-        let cluster: Cluster = fastjson::from_slice(&self.call(request::CLUSTER, &[], &[])?.body)?;
-        let master = |(name, mut data): (String, BrokerData)| {
-            Some((name, Listed { address: data.broker_addrs.remove("0")?, cluster: data.cluster }))
-        };
-        Ok(cluster.broker_addr_table.into_iter().filter_map(master).collect())
+        Ok(brokers)
     }
 
-    /// The duemq brokers that have ever registered, by name.
-    pub fn roll(&mut self) -> Result<BTreeMap<String, Listed>> {
-        #[derive(Default, Deserialize)]
-        struct Settings {
-            table: BTreeMap<String, String>,
+    /// The duemq brokers that have ever registered, by name, whether they are up or not.
+    pub fn registered_brokers(&mut self) -> Result<BTreeMap<String, ListedBroker>, ClientError> {
+        let mut brokers = BTreeMap::new();
+        let reply = self.call(request::NAME_SETTINGS, &[("namespace", BROKERS_NAMESPACE.into())], &[]);
+        let Some(reply) = none_if_refused(result::NOT_FOUND, reply)? else { return Ok(brokers) };
+        for (name, value) in key_value_table(&reply)? {
+            if let Some((cluster, address)) = value.split_once(' ') {
+                brokers.insert(name, ListedBroker { cluster: cluster.into(), address: address.into() });
+            }
         }
-        let reply =
-            unless(result::NOT_FOUND, self.call(request::NAME_SETTINGS, &[("namespace", ROLL.into())], &[]))?;
-        let settings: Settings = reply.map(|reply| reply.json_body()).transpose()?.unwrap_or_default();
-        let listed = |(name, value): (String, String)| {
-            let (cluster, address) = value.split_once(' ')?;
-            Some((name, Listed { cluster: cluster.into(), address: address.into() }))
-        };
-        Ok(settings.table.into_iter().filter_map(listed).collect())
+        Ok(brokers)
     }
 
-    /// One for each broker that has the topic.
-    pub fn route(&mut self, topic: &str) -> Result<Vec<QueueData>> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Route {
-            queue_datas: Vec<QueueData>,
-        }
-        match unless(result::NO_SUCH_TOPIC, self.call(request::ROUTE, &[("topic", topic.into())], &[]))? {
-            Some(reply) => Ok(fastjson::from_slice::<Route>(&reply.body)?.queue_datas),
-            None => Ok(Vec::new()),
-        }
-    }
-
-    /// Asked of a broker.
-    pub fn has_topic(&mut self, topic: &str) -> Result<bool> {
-        Ok(unless(result::NO_SUCH_TOPIC, self.call(request::TOPIC_CONFIG, &[("topic", topic.into())], &[]))?
-            .is_some())
-    }
-
-    /// A broker's settings.
-    pub fn settings(&mut self) -> Result<BTreeMap<String, String>> {
-        let reply = self.call(request::READ_CONFIG, &[], &[])?;
-        // RocketMQ writes the values as they are, with no escapes.
-        let text = String::from_utf8_lossy(&reply.body);
-        Ok(text
-            .lines()
-            .filter_map(|line| line.split_once('='))
-            .map(|(key, value)| (key.into(), value.trim().into()))
-            .collect())
-    }
-
-    /// What `mqadmin brokerStatus` prints.
-    pub fn runtime(&mut self) -> Result<BTreeMap<String, String>> {
-        #[derive(Deserialize)]
-        struct Runtime {
-            table: BTreeMap<String, String>,
-        }
-        Ok(self.call(request::RUNTIME, &[], &[])?.json_body::<Runtime>()?.table)
-    }
-
-    pub fn is_duemq(&mut self) -> Result<bool> {
-        Ok(self.runtime()?.contains_key("duemqVersion"))
+    /// The topic's queues on each broker that has it. The list is empty if none has.
+    pub fn route(&mut self, topic: &str) -> Result<Vec<QueueData>, ClientError> {
+        let reply = self.call(request::ROUTE, &[("topic", topic.into())], &[]);
+        let Some(reply) = none_if_refused(result::NO_SUCH_TOPIC, reply)? else { return Ok(Vec::new()) };
+        let body: RouteBody = fastjson::from_slice(&reply.body).map_err(ClientError::bad_reply)?;
+        Ok(body.queue_datas)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use duemq_client::{Client, Pull, Pulled};
+use duemq_client::{Client, PullRequest, PullResult};
 use duemq_model::access::Secret;
 use duemq_model::admin::{Action, LaneRanges, MessageSelector, ScanRequest, When};
 use duemq_model::link::Role;
@@ -117,7 +117,7 @@ fn no_id_handle_or_position_opens_another_topic() {
             shop.call(request::VIEW, &[("offset", position.0.into())], &[]),
             "the topic of that message",
         );
-        assert_denied(shop.ask::<()>(request::DESCRIBE, &[position]), "the topic of that message");
+        assert_denied(shop.call_json::<()>(request::DESCRIBE, &[position]), "the topic of that message");
     }
     for action in [Action::Find, Action::Cancel, Action::Reschedule(When::InMillis(0))] {
         for target in [
@@ -144,10 +144,13 @@ fn no_id_handle_or_position_opens_another_topic() {
     assert_denied(send_with(shop, "RMQ_SYS_TRACE_TOPIC", &[("DUEMQ_CANCEL_KEY", "k")], ""), "no PUB");
     send(shop, "RMQ_SYS_TRACE_TOPIC", 0, "a trace").unwrap();
 
-    let source = shop.ask::<LaneRanges>(request::SOURCES, &()).unwrap().sources[0];
-    assert_denied(shop.ask::<()>(request::SCAN, &ScanRequest { source, topic: None }), "has to name a topic");
+    let source = shop.call_json::<LaneRanges>(request::SOURCES, &()).unwrap().sources[0];
     assert_denied(
-        shop.ask::<()>(request::SCAN, &ScanRequest { source, topic: Some("wages".into()) }),
+        shop.call_json::<()>(request::SCAN, &ScanRequest { source, topic: None }),
+        "has to name a topic",
+    );
+    assert_denied(
+        shop.call_json::<()>(request::SCAN, &ScanRequest { source, topic: Some("wages".into()) }),
         "wages",
     );
     for topic in ["SCHEDULE_TOPIC_XXXX", "RMQ_SYS_TRANS_HALF_TOPIC", "rmq_sys_wheel_timer"] {
@@ -156,7 +159,7 @@ fn no_id_handle_or_position_opens_another_topic() {
     assert_denied(shop.join("c", "tests", "wages", "*"), "wages");
     assert_denied(shop.join("c", "others", "orders", "*"), "others");
     let locking = json!({ "consumerGroup": "tests", "clientId": "c", "mqSet": [{ "topic": "wages", "brokerName": "duemq", "queueId": 0 }] });
-    assert_denied(shop.ask::<()>(request::LOCK, &locking), "wages");
+    assert_denied(shop.call_json::<()>(request::LOCK, &locking), "wages");
     let ending: &Fields = &[
         ("producerGroup", "payers".into()),
         ("tranStateTableOffset", 0.into()),
@@ -193,10 +196,10 @@ fn a_change_of_the_file_applies_to_waiting_pulls_and_a_broken_one_changes_nothin
     let mut broker = guarded("");
     let shop = &mut broker.client_of("shop-app");
     send(shop, "orders", 0, "before").unwrap();
-    let waiting = shop.post_pull(&Pull { hold: DEADLINE, ..pull("orders", 1) });
+    let waiting = shop.post_pull(&PullRequest { hold: DEADLINE, ..pull("orders", 1) });
     shop.queues("orders").unwrap();
     broker.write_acl(&[ACCOUNTS[0], ("shop-app", "topicPerms: [orders=PUB], groupPerms: [tests=SUB]")]);
-    assert_eq!(Pulled::from_reply(shop.reply_to(waiting).unwrap()).unwrap().code, result::NOTHING_NEW);
+    assert_eq!(PullResult::from_reply(shop.reply_to(waiting).unwrap()).unwrap().code, result::NOTHING_NEW);
     assert_denied(shop.pull(&pull("orders", 0)), "no SUB on the topic");
     let id = send_with(shop, "orders", &[], "after").unwrap();
     let verdict = broker.await_verdict(&[&id], "denied", "The group tests");

@@ -1,4 +1,4 @@
-use duemq_client::{Client, Pull, Send};
+use duemq_client::{Client, OutgoingMessage, PullRequest};
 use duemq_model::link::Role;
 use duemq_remoting::codes::{request, result};
 use duemq_remoting::frame::Kind;
@@ -102,7 +102,11 @@ fn a_live_setting_lasts_until_its_key_is_edited() {
     let update =
         |broker: &Broker, lines: &str| broker.client().call(request::UPDATE_CONFIG, &[], lines.as_bytes());
     let send_of = |broker: &Broker, size| {
-        broker.client().send(&Send { topic: "t", body: &vec![0; size], ..Send::default() })
+        broker.client().send(&OutgoingMessage {
+            topic: "t",
+            body: &vec![0; size],
+            ..OutgoingMessage::default()
+        })
     };
     assert_refused(
         update(&broker, "maxMessageSize=200\nstorePathRootDir=/x"),
@@ -139,7 +143,7 @@ fn an_sql_filter_holds_after_a_restart_and_before_the_next_heartbeat() {
     broker.up();
     let (client, mut offset, mut messages) = (&mut broker.client(), 0, Vec::new());
     while offset < 5000 {
-        let pulled = client.pull(&Pull { tags: None, ..pull("t", offset) }).unwrap();
+        let pulled = client.pull(&PullRequest { tags: None, ..pull("t", offset) }).unwrap();
         offset = pulled.next_offset;
         messages.extend(pulled.messages);
     }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use duemq_client::Send;
-use duemq_client::bench::{Course, Delay, Faults, Flood, Target};
+use duemq_client::OutgoingMessage;
+use duemq_client::bench::{BenchTarget, ClosedLoopLoad, DelayPlan, DeliveryFaults, Workload};
 use duemq_host::clock::wall_time;
 
 use crate::support::broker::Broker;
@@ -33,20 +33,23 @@ fn each_measurement_accounts_for_its_messages_and_removes_its_topic() {
 #[test]
 fn an_early_and_a_repeated_message_are_counted() {
     let broker = Broker::start("");
-    let course = Course::with_topics(&Target::at(broker.address()), vec!["t".into()], 1).unwrap();
-    let flood = |delay| Flood {
+    let course = Workload::with_topics(&BenchTarget::at(broker.address()), vec!["t".into()], 1).unwrap();
+    let flood = |delay| ClosedLoopLoad {
         connections: 1,
         in_flight: 1,
         delay,
         body_len: 16,
-        most: 1,
+        max_messages: 1,
         duration: Duration::from_secs(60),
     };
-    flood(Delay::Level(0)).send(&course).unwrap();
+    flood(DelayPlan::Level(0)).send(&course).unwrap();
     let client = &mut broker.client();
     let first = read(client, "t", 0, 1).remove(0);
-    client.send(&Send { topic: "t", body: &first.body, ..Send::default() }).unwrap();
-    flood(Delay::Level(3)).send(&course).unwrap();
+    client.send(&OutgoingMessage { topic: "t", body: &first.body, ..OutgoingMessage::default() }).unwrap();
+    flood(DelayPlan::Level(3)).send(&course).unwrap();
     broker.json(&["reschedule", "-t", "t", "--now", "--yes"]);
-    assert_eq!(course.collect(wall_time()).unwrap().faults, Faults { early: 1, missing: 0, repeated: 1 });
+    assert_eq!(
+        course.collect(wall_time()).unwrap().faults,
+        DeliveryFaults { early: 1, missing: 0, repeated: 1 }
+    );
 }

@@ -1,6 +1,6 @@
 use std::fs;
 
-use duemq_client::{Client, Send, succeeded};
+use duemq_client::{Client, OutgoingMessage, succeeded};
 use duemq_model::admin::{Action, ActionRequest, ActionResult, CancelVerdict, MessageSelector};
 use duemq_model::link::Role;
 use duemq_remoting::codes::{request, result};
@@ -134,7 +134,12 @@ fn a_cancel_takes_what_its_connection_sent_before_it_and_nothing_after() {
     {
         client.post_send(
             Kind::Request,
-            &Send { topic: "t", properties: &join(properties), body: b"x", ..Send::default() },
+            &OutgoingMessage {
+                topic: "t",
+                properties: &join(properties),
+                body: b"x",
+                ..OutgoingMessage::default()
+            },
         );
     }
     let replies = [(); 3].map(|()| succeeded(client.receive(DEADLINE).unwrap().unwrap()).unwrap());
@@ -180,7 +185,11 @@ fn a_key_that_many_released_messages_have_still_leads_to_all_that_is_pending() {
     let client = &mut broker.client();
     send_with(client, "t", &[LATER, ("KEYS", "tenant")], "recent").unwrap();
     wait_until("the keys to be sorted", || act(client, key("t", "none"), Action::Find).is_ok());
-    let cancel = Send { topic: "t", properties: &join(&[("DUEMQ_CANCEL_KEY", "tenant")]), ..Send::default() };
+    let cancel = OutgoingMessage {
+        topic: "t",
+        properties: &join(&[("DUEMQ_CANCEL_KEY", "tenant")]),
+        ..OutgoingMessage::default()
+    };
     assert_eq!((client.send(&cancel).unwrap().get("queueOffset"), broker.pending()), (Some("1000"), 6000));
 }
 

@@ -1,6 +1,6 @@
 //! A consumer sends a received message on, with all its properties. It does what its sender asks now.
 
-use duemq_client::{Client, Send};
+use duemq_client::{Client, OutgoingMessage};
 use duemq_host::clock::wall_time;
 use duemq_model::properties;
 use duemq_remoting::codes::request;
@@ -16,7 +16,14 @@ fn send_on(client: &mut Client, message: &Received, topic: &str, set: &[(&str, &
     let kept =
         properties::pairs(&message.properties).filter(|(name, _)| set.iter().all(|(new, _)| new != name));
     let properties = properties::rejoin(set.iter().copied().chain(kept));
-    client.send(&Send { topic, properties: &properties, body: &message.body, ..Send::default() }).unwrap();
+    client
+        .send(&OutgoingMessage {
+            topic,
+            properties: &properties,
+            body: &message.body,
+            ..OutgoingMessage::default()
+        })
+        .unwrap();
 }
 
 /// Each way to ask for a delay. Only that of the level is fixed: it is `level`'s.

@@ -1,7 +1,7 @@
 use std::io::{Read, Write};
 use std::process::Stdio;
 
-use duemq_client::Send;
+use duemq_client::OutgoingMessage;
 use duemq_model::lane::Lane;
 use duemq_model::link::Role;
 
@@ -54,7 +54,12 @@ fn a_body_is_decompressed_and_cannot_steer_the_terminal() {
     zlib.write_all(b"a\x1b[2J\nb").unwrap();
     broker
         .client()
-        .send(&Send { topic: "t", sys_flag: 1, body: &zlib.finish().unwrap(), ..Send::default() })
+        .send(&OutgoingMessage {
+            topic: "t",
+            sys_flag: 1,
+            body: &zlib.finish().unwrap(),
+            ..OutgoingMessage::default()
+        })
         .unwrap();
     let output = broker.run(&["consume", "-t", "t", "--count", "1"], b"");
     assert!(String::from_utf8(output.stdout).unwrap().ends_with("no delay  a\\u{1b}[2J\\nb\n"));

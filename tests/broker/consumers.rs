@@ -1,6 +1,6 @@
 use std::time::{Duration, Instant};
 
-use duemq_client::{Client, Pull, Send};
+use duemq_client::{Client, OutgoingMessage, PullRequest};
 use duemq_remoting::codes::{request, result};
 use duemq_remoting::frame::Kind;
 
@@ -66,7 +66,9 @@ fn without_auto_creation_a_topic_takes_request_17() {
     assert!(client.queues("TBW102").unwrap().is_none());
     assert_refused(send(client, "t", 0, "x"), result::NO_SUCH_TOPIC, "autoCreateTopicEnable is false");
     client.update_topic("t", 16, 2).unwrap();
-    client.send(&Send { topic: "t", queue: 15, body: b"x", ..Send::default() }).unwrap();
+    client
+        .send(&OutgoingMessage { topic: "t", queue: 15, body: b"x", ..OutgoingMessage::default() })
+        .unwrap();
     assert_refused(client.pull(&pull("t", 0)), result::NO_PERMISSION, "closed to readers");
 }
 
@@ -77,16 +79,21 @@ fn tags_filter_by_the_request_or_by_the_heartbeat() {
     for tag in ["paid", "sent", "订单", "other"] {
         let properties = join(&[("TAGS", tag), ("DELAY", "1")]);
         client
-            .send(&Send { topic: "t", properties: &properties, body: tag.as_bytes(), ..Send::default() })
+            .send(&OutgoingMessage {
+                topic: "t",
+                properties: &properties,
+                body: tag.as_bytes(),
+                ..OutgoingMessage::default()
+            })
             .unwrap();
     }
     read(client, "t", 0, 4);
-    let pulled = client.pull(&Pull { tags: Some("paid || 订单"), ..pull("t", 0) }).unwrap();
+    let pulled = client.pull(&PullRequest { tags: Some("paid || 订单"), ..pull("t", 0) }).unwrap();
     assert_eq!((bodies(&pulled.messages), pulled.next_offset), (vec!["paid", "订单"], 4));
-    let pulled = client.pull(&Pull { tags: Some("none"), ..pull("t", 0) }).unwrap();
+    let pulled = client.pull(&PullRequest { tags: Some("none"), ..pull("t", 0) }).unwrap();
     assert_eq!((pulled.code, pulled.next_offset), (result::PULL_AGAIN, 4));
     client.join("me", "tests", "t", "sent").unwrap();
-    assert_eq!(bodies(&client.pull(&Pull { tags: None, ..pull("t", 0) }).unwrap().messages), ["sent"]);
+    assert_eq!(bodies(&client.pull(&PullRequest { tags: None, ..pull("t", 0) }).unwrap().messages), ["sent"]);
 }
 
 #[test]
@@ -95,7 +102,7 @@ fn a_pull_at_or_beyond_the_end() {
     let client = &mut broker.client();
     send(client, "t", 0, "x").unwrap();
     let (started, hold) = (Instant::now(), Duration::from_millis(200));
-    let held = client.pull(&Pull { hold, ..pull("t", 1) }).unwrap();
+    let held = client.pull(&PullRequest { hold, ..pull("t", 1) }).unwrap();
     assert!(started.elapsed() >= hold && (held.code, held.next_offset) == (result::NOTHING_NEW, 1));
     let beyond = client.pull(&pull("t", 7)).unwrap();
     assert_eq!((beyond.code, beyond.next_offset), (result::OFFSET_MOVED, 1));

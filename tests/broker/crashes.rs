@@ -1,4 +1,4 @@
-use duemq_client::Send;
+use duemq_client::OutgoingMessage;
 use duemq_model::link::Role;
 use duemq_remoting::frame::Kind;
 use nix::sys::signal::Signal;
@@ -47,7 +47,7 @@ fn a_stop_answers_exactly_the_sends_that_it_keeps() {
     for _ in 0..200 {
         client.post_send(
             Kind::Request,
-            &Send { topic: "t", properties: &delay(3), body: b"x", ..Send::default() },
+            &OutgoingMessage { topic: "t", properties: &delay(3), body: b"x", ..OutgoingMessage::default() },
         );
     }
     client.flush().unwrap();

@@ -2,7 +2,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use duemq_client::Send;
+use duemq_client::OutgoingMessage;
 use duemq_model::lane::Lane;
 use duemq_model::link::Role;
 use duemq_store::if_found;
@@ -110,7 +110,12 @@ fn a_flipped_bit_costs_one_message_is_reported_and_blocks_nothing() {
             );
             broker
                 .client()
-                .send(&Send { topic: "t", properties: &properties, body: body.as_bytes(), ..Send::default() })
+                .send(&OutgoingMessage {
+                    topic: "t",
+                    properties: &properties,
+                    body: body.as_bytes(),
+                    ..OutgoingMessage::default()
+                })
                 .unwrap();
         }
         wait_until("the index", || {

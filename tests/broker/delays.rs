@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use duemq_client::{Client, Pull, Pulled, Send};
+use duemq_client::{Client, OutgoingMessage, PullRequest, PullResult};
 use duemq_host::clock::wall_time;
 use duemq_model::lane::Lane;
 use duemq_model::link::Role;
@@ -20,11 +20,18 @@ fn a_delayed_message_wakes_a_held_pull_with_all_that_was_sent() {
         let sent =
             [("TAGS", "订单"), ("KEYS", "a b"), ("UNIQ_KEY", "ID1"), ("shop", "\"x\"\n"), ("DELAY", "1")];
         let before = wall_time();
-        let send = Send { topic, queue: 2, sys_flag: 0x301, properties: &join(&sent), body: b"\0\xffbody" };
+        let send = OutgoingMessage {
+            topic,
+            queue: 2,
+            sys_flag: 0x301,
+            properties: &join(&sent),
+            body: b"\0\xffbody",
+        };
         let receipt = client.send(&send).unwrap();
         let answered = wall_time();
-        let held = client.post_pull(&Pull { queue: 2, hold: Duration::from_secs(60), ..pull(topic, 0) });
-        let [message] = &Pulled::from_reply(client.reply_to(held).unwrap()).unwrap().messages[..] else {
+        let held =
+            client.post_pull(&PullRequest { queue: 2, hold: Duration::from_secs(60), ..pull(topic, 0) });
+        let [message] = &PullResult::from_reply(client.reply_to(held).unwrap()).unwrap().messages[..] else {
             panic!()
         };
 
@@ -59,7 +66,10 @@ fn a_level_keeps_the_order_of_sending_and_a_shorter_one_overtakes() {
 fn level_zero_or_less_and_the_long_and_one_way_forms_of_a_send() {
     let broker = Broker::start("");
     let client = &mut broker.client();
-    client.post_send(Kind::OneWay, &Send { topic: "t", body: b"one-way", ..Send::default() });
+    client.post_send(
+        Kind::OneWay,
+        &OutgoingMessage { topic: "t", body: b"one-way", ..OutgoingMessage::default() },
+    );
     let properties = join(&[("DELAY", "-1"), ("DUEMQ_DUE_MS", "5")]);
     client
         .call(
@@ -118,7 +128,13 @@ fn a_message_for_a_queue_that_has_gone_goes_to_one_that_is_read() {
     let client = &mut broker.client();
     let scheduler = broker.freeze(Role::Scheduler(Lane(1)));
     client
-        .send(&Send { topic: "t", queue: 3, properties: &delay(1), body: b"moved", ..Send::default() })
+        .send(&OutgoingMessage {
+            topic: "t",
+            queue: 3,
+            properties: &delay(1),
+            body: b"moved",
+            ..OutgoingMessage::default()
+        })
         .unwrap();
     client.update_topic("t", 1, 6).unwrap();
     nix::sys::signal::kill(scheduler, nix::sys::signal::SIGCONT).unwrap();

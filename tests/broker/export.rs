@@ -68,7 +68,7 @@ fn an_interrupted_export_goes_on_with_nothing_lost_or_doubled() {
         join(&[("DELAY", "3"), ("UNIQ_KEY", &format!("id{number}"))])
     });
     let claimed = |from: &Broker| {
-        from.client().ask::<Value>(request::CLAIM, &SetClaim::default()).unwrap()["positions"]
+        from.client().call_json::<Value>(request::CLAIM, &SetClaim::default()).unwrap()["positions"]
             .as_array()
             .unwrap()
             .len()

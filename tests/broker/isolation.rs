@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use duemq_client::{Pull, Pulled};
+use duemq_client::{PullRequest, PullResult};
 use duemq_model::lane::Lane;
 use duemq_model::link::Role;
 use duemq_model::metrics::Counter;
@@ -30,7 +30,7 @@ fn sends_and_held_pulls_outlast_any_other_process_on_one_connection() {
     client.update_topic("t", 1, 6).unwrap();
     for (offset, role) in (0..).zip([Role::Dispatcher, Role::Delivery, Role::Scheduler(Lane(1))]) {
         broker.freeze(role);
-        let held = client.post_pull(&Pull { hold: Duration::from_secs(60), ..pull("t", offset) });
+        let held = client.post_pull(&PullRequest { hold: Duration::from_secs(60), ..pull("t", offset) });
         send(client, "t", 1, "x").unwrap();
         // More than any channel holds.
         (0..600).for_each(|_| send(client, "noise", 0, "x").unwrap());
@@ -38,7 +38,7 @@ fn sends_and_held_pulls_outlast_any_other_process_on_one_connection() {
             wait_until("the release", || bounds(client, "t").1 > offset);
         }
         broker.replace(role, Signal::SIGKILL);
-        assert_eq!(Pulled::from_reply(client.reply_to(held).unwrap()).unwrap().next_offset, offset + 1);
+        assert_eq!(PullResult::from_reply(client.reply_to(held).unwrap()).unwrap().next_offset, offset + 1);
     }
 }
 

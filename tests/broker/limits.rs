@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::time::Duration;
 
-use duemq_client::{Client, Pull, Send};
+use duemq_client::{Client, OutgoingMessage, PullRequest};
 use duemq_host::storage::file_system;
 use duemq_model::admin::SetBrake;
 use duemq_model::limits;
@@ -85,7 +85,8 @@ fn a_frame_has_to_be_finished_in_time_however_it_trickles() {
 fn short_of_memory_large_sends_are_told_busy_and_small_ones_go_on() {
     let broker = Broker::start("maxBufferedBytes=32M");
     let (client, buffered) = (&mut broker.client(), || broker.counter(Role::Ingest, Counter::BufferedBytes));
-    let (large, mut crowd) = (Send { topic: "t", body: &[0; 2 << 20], ..Send::default() }, Vec::new());
+    let (large, mut crowd) =
+        (OutgoingMessage { topic: "t", body: &[0; 2 << 20], ..OutgoingMessage::default() }, Vec::new());
     crowd.extend(crowd::gather(&broker, 5, &send_frame(4 << 20)[..2 << 20]));
     while buffered() < 26 << 20 {
         crowd.extend(crowd::gather(&broker, 1, &send_frame(62_000)[..60_000]));
@@ -201,7 +202,7 @@ fn what_is_too_large_is_told_from_what_is_wrong() {
     let mut brake = |number| {
         let topic = format!("braked-{number}");
         client.update_topic(&topic, 1, 6).unwrap();
-        client.ask::<serde_json::Value>(request::BRAKE, &SetBrake::PauseTopic { topic, paused: true })
+        client.call_json::<serde_json::Value>(request::BRAKE, &SetBrake::PauseTopic { topic, paused: true })
     };
     (0..limits::BRAKED_TOPICS).for_each(|number| drop(brake(number).unwrap()));
     assert_refused(brake(limits::BRAKED_TOPICS), result::OVER_LIMIT, "128 topics have a brake");
@@ -261,7 +262,7 @@ fn more_held_pulls_than_one_turn_takes_are_all_answered_by_a_message_or_by_the_t
     for (offset, hold, expected) in
         [(0, DEADLINE, result::SUCCESS), (1, Duration::from_secs(1), result::NOTHING_NEW)]
     {
-        (0..PULLS).for_each(|_| _ = client.post_pull(&Pull { hold, ..pull("t", offset) }));
+        (0..PULLS).for_each(|_| _ = client.post_pull(&PullRequest { hold, ..pull("t", offset) }));
         client.call(request::CLUSTER, &[], &[]).unwrap();
         if expected == result::SUCCESS {
             send(&mut broker.client(), "t", 0, "").unwrap();
@@ -293,7 +294,7 @@ fn waiting_requests_and_imports_beyond_their_limits_are_refused_at_once() {
     let broker = Broker::start("");
     let client = &mut broker.client();
     client.update_topic("t", 1, 6).unwrap();
-    let held = Pull { hold: DEADLINE, ..pull("t", 0) };
+    let held = PullRequest { hold: DEADLINE, ..pull("t", 0) };
     (0..limits::WAITING_REQUESTS_PER_CONNECTION).for_each(|_| _ = client.post_pull(&held));
     assert_refused(client.pull(&held), result::OVER_LIMIT, "16384 requests waiting");
 
@@ -379,8 +380,9 @@ fn a_filter_that_takes_long_for_each_message_still_finds_every_match() {
     let mut found = Vec::new();
     let mut offset = 0;
     while offset < 20 {
-        let pulled =
-            client.pull(&Pull { group: "g", tags: None, hold: DEADLINE, ..pull("t", offset) }).unwrap();
+        let pulled = client
+            .pull(&PullRequest { group: "g", tags: None, hold: DEADLINE, ..pull("t", offset) })
+            .unwrap();
         assert!(pulled.next_offset <= offset + 1, "one such message is all that a pull examines");
         offset = pulled.next_offset;
         found.extend(pulled.messages);
@@ -429,7 +431,11 @@ fn a_body_that_looks_like_a_record_is_neither_fetched_nor_recovered() {
         }
     }
     let carrier = position(
-        client.send(&Send { topic: "t", body: &body, ..Send::default() }).unwrap().text("msgId").unwrap(),
+        client
+            .send(&OutgoingMessage { topic: "t", body: &body, ..OutgoingMessage::default() })
+            .unwrap()
+            .text("msgId")
+            .unwrap(),
     );
     send(client, "t", 0, "last").unwrap();
     for offset in (carrier + 1).0..(carrier + 1500).0 {

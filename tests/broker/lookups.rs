@@ -1,7 +1,7 @@
 use std::net::TcpListener;
 
 use anyhow::Result;
-use duemq_client::{Client, Pull};
+use duemq_client::{Client, PullRequest};
 use duemq_model::offset_id::OffsetId;
 use duemq_remoting::codes::{request, result};
 use duemq_remoting::message::Received;
@@ -64,7 +64,10 @@ fn the_id_of_a_send_finds_the_parked_message_in_its_levels_queue() {
         (&*parked.topic, parked.queue, parked.property("REAL_TOPIC")),
         ("SCHEDULE_TOPIC_XXXX", 2, Some("t"))
     );
-    assert_eq!(client.pull(&Pull { queue: 2, ..pull("SCHEDULE_TOPIC_XXXX", 0) }).unwrap().messages, [parked]);
+    assert_eq!(
+        client.pull(&PullRequest { queue: 2, ..pull("SCHEDULE_TOPIC_XXXX", 0) }).unwrap().messages,
+        [parked]
+    );
     assert_eq!(client.queues("SCHEDULE_TOPIC_XXXX").unwrap().unwrap().read_queue_nums, 3);
     assert_refused(view(client, "7FFFFFFFFFFFFFFF"), result::ERROR, "no message at position");
 }

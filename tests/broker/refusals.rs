@@ -1,7 +1,7 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
-use duemq_client::Send;
+use duemq_client::OutgoingMessage;
 use duemq_model::limits;
 use duemq_remoting::codes::{request, result};
 
@@ -13,35 +13,43 @@ use crate::support::messages::*;
 fn a_bad_send_is_refused_with_its_cause_and_leaves_nothing() {
     let broker = Broker::start("maxMessageSize=1000");
     let client = &mut broker.client();
-    let good = Send { topic: "t", body: &[b'x'; 1000], ..Send::default() };
+    let good = OutgoingMessage { topic: "t", body: &[b'x'; 1000], ..OutgoingMessage::default() };
     let (long_name, huge) = ("t".repeat(128), vec![0; 20 << 20]);
     let (soon, timer) = (join(&[("DELAY", "soon")]), join(&[("TIMER_DELAY_SEC", "45s")]));
     let half = join(&[("TRAN_MSG", "true")]);
     let long_properties = join(&[("note", &"x".repeat(limits::PROPERTIES))]);
     for (send, code, cause) in [
         (
-            Send { body: &[0; 1001], ..good },
+            OutgoingMessage { body: &[0; 1001], ..good },
             result::ILLEGAL_MESSAGE,
             "1001 bytes, and maxMessageSize is 1000",
         ),
-        (Send { body: &huge, ..good }, result::ILLEGAL_MESSAGE, "maxMessageSize is 1000"),
-        (Send { topic: "../t\nERROR", ..good }, result::ERROR, "a topic's name has"),
-        (Send { topic: &long_name, ..good }, result::OVER_LIMIT, "1 to 127"),
-        (Send { topic: "", ..good }, result::ERROR, "1 to 127"),
-        (Send { topic: "SCHEDULE_TOPIC_XXXX", ..good }, result::NO_PERMISSION, "send to the real topic"),
-        (Send { queue: 4, ..good }, result::ERROR, "has no queue 4"),
+        (OutgoingMessage { body: &huge, ..good }, result::ILLEGAL_MESSAGE, "maxMessageSize is 1000"),
+        (OutgoingMessage { topic: "../t\nERROR", ..good }, result::ERROR, "a topic's name has"),
+        (OutgoingMessage { topic: &long_name, ..good }, result::OVER_LIMIT, "1 to 127"),
+        (OutgoingMessage { topic: "", ..good }, result::ERROR, "1 to 127"),
         (
-            Send { properties: &soon, ..good },
+            OutgoingMessage { topic: "SCHEDULE_TOPIC_XXXX", ..good },
+            result::NO_PERMISSION,
+            "send to the real topic",
+        ),
+        (OutgoingMessage { queue: 4, ..good }, result::ERROR, "has no queue 4"),
+        (
+            OutgoingMessage { properties: &soon, ..good },
             result::ILLEGAL_MESSAGE,
             "DELAY must be a level's number, not \"soon\"",
         ),
-        (Send { properties: &long_properties, ..good }, result::ILLEGAL_MESSAGE, "the properties have"),
         (
-            Send { properties: &timer, ..good },
+            OutgoingMessage { properties: &long_properties, ..good },
+            result::ILLEGAL_MESSAGE,
+            "the properties have",
+        ),
+        (
+            OutgoingMessage { properties: &timer, ..good },
             result::ILLEGAL_MESSAGE,
             "TIMER_DELAY_SEC must be a whole number",
         ),
-        (Send { properties: &half, ..good }, result::ILLEGAL_MESSAGE, "needs the property PGROUP"),
+        (OutgoingMessage { properties: &half, ..good }, result::ILLEGAL_MESSAGE, "needs the property PGROUP"),
     ] {
         assert_refused(client.send(&send), code, cause);
     }
@@ -57,7 +65,9 @@ fn the_largest_message_arrives_even_with_the_smallest_segments() {
     let (client, topic) = (&mut broker.client(), &"t".repeat(limits::TOPIC_NAME));
     let note = "n".repeat(limits::PROPERTIES - "DELAY.1.note..".len());
     let (properties, body) = (join(&[("DELAY", "1"), ("note", &note)]), vec![7; limits::BODY]);
-    client.send(&Send { topic, properties: &properties, body: &body, ..Send::default() }).unwrap();
+    client
+        .send(&OutgoingMessage { topic, properties: &properties, body: &body, ..OutgoingMessage::default() })
+        .unwrap();
     let message = &read(client, topic, 0, 1)[0];
     assert!(
         message.body == body && message.property("note") == Some(&note) && message.properties.len() <= 32_767

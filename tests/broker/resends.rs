@@ -1,6 +1,6 @@
 //! Every send that is answered with success is a message. Only one that was stored and never answered can be repeated.
 
-use duemq_client::{Client, Send};
+use duemq_client::{Client, OutgoingMessage};
 use duemq_model::admin::Action;
 use duemq_model::link::Role;
 use duemq_model::metrics::Counter;
@@ -17,7 +17,13 @@ use crate::support::wait_until;
 const ORDER: [(&str, &str); 3] = [("UNIQ_KEY", "ORDER"), ("KEYS", "order"), ("DELAY", "3")];
 
 fn send_to(client: &mut Client, queue: i32, properties: &[(&str, &str)]) -> String {
-    let send = Send { topic: "t", queue, properties: &join(properties), body: b"x", ..Send::default() };
+    let send = OutgoingMessage {
+        topic: "t",
+        queue,
+        properties: &join(properties),
+        body: b"x",
+        ..OutgoingMessage::default()
+    };
     client.send(&send).unwrap().text("msgId").unwrap().into()
 }
 
@@ -43,7 +49,8 @@ fn an_object_that_is_sent_again_after_an_answer_is_another_message() {
 fn a_transaction_that_was_rolled_back_can_be_committed_after_a_restart() {
     let broker = Broker::start("");
     let properties = join(&[("UNIQ_KEY", "ORDER"), ("TRAN_MSG", "true"), ("PGROUP", "p")]);
-    let half = Send { topic: "t", properties: &properties, body: b"paid", ..Send::default() };
+    let half =
+        OutgoingMessage { topic: "t", properties: &properties, body: b"paid", ..OutgoingMessage::default() };
     for outcome in [12, 8] {
         let client = &mut broker.client();
         let reply = client.send(&half).unwrap();
@@ -73,8 +80,15 @@ fn kill_before_the_answers(leader: &Broker, post: impl FnOnce(&mut Client)) {
 }
 
 fn post(client: &mut Client, kind: Kind, properties: &[(&str, &str)]) {
-    client
-        .post_send(kind, &Send { topic: "t", properties: &join(properties), body: b"x", ..Send::default() });
+    client.post_send(
+        kind,
+        &OutgoingMessage {
+            topic: "t",
+            properties: &join(properties),
+            body: b"x",
+            ..OutgoingMessage::default()
+        },
+    );
 }
 
 #[test]

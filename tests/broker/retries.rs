@@ -45,7 +45,7 @@ fn only_a_message_that_was_delivered_can_be_sent_back() {
     let client = &mut broker.client();
     send(client, "t", 3, "parked").unwrap();
     let parked = client
-        .pull(&duemq_client::Pull {
+        .pull(&duemq_client::PullRequest {
             queue: 2,
             hold: crate::support::DEADLINE,
             ..pull("SCHEDULE_TOPIC_XXXX", 0)

@@ -3,8 +3,8 @@
 use std::net::{Ipv4Addr, SocketAddr, TcpStream};
 use std::time::Duration;
 
-use duemq_client::{Client, Send};
 use duemq_host::storage::file_system;
+use duemq_client::{Client, OutgoingMessage};
 use duemq_host::stream::Stream;
 use duemq_model::admin::{Action, CancelVerdict, MessageSelector};
 use duemq_model::link::Role;
@@ -81,7 +81,9 @@ fn short_of_memory_a_client_that_waits_for_the_broker_outlasts_those_that_keep_i
     let sender = &mut leader.client();
     send(sender, "t", 0, "").unwrap();
     let frozen = standby.freeze(Role::Ingest);
-    (0..SENDS).for_each(|_| _ = sender.post_send(Kind::Request, &Send { topic: "t", ..Send::default() }));
+    (0..SENDS).for_each(|_| {
+        _ = sender.post_send(Kind::Request, &OutgoingMessage { topic: "t", ..OutgoingMessage::default() })
+    });
     sender.flush().unwrap();
     wait_until("its answers to take more than any other client will", || {
         leader.counter(Role::Ingest, Counter::BufferedBytes) > 128 << 10
@@ -109,9 +111,13 @@ fn a_sync_master_shows_nothing_that_its_standby_lacks() {
     let (sender, reader) = (&mut leader.client(), &mut leader.client());
     send(sender, "t", 1, "due during the freeze").unwrap();
     let frozen = standby.freeze(Role::Ingest);
-    let pulled = reader.post_pull(&duemq_client::Pull { hold: Duration::from_secs(50), ..pull("t", 0) });
+    let pulled =
+        reader.post_pull(&duemq_client::PullRequest { hold: Duration::from_secs(50), ..pull("t", 0) });
     reader.flush().unwrap();
-    sender.post_send(Kind::Request, &Send { topic: "t", properties: &delay(3), ..Send::default() });
+    sender.post_send(
+        Kind::Request,
+        &OutgoingMessage { topic: "t", properties: &delay(3), ..OutgoingMessage::default() },
+    );
     assert!(
         sender.receive(Duration::from_millis(1500)).unwrap().is_none()
             && reader.receive(Duration::ZERO).unwrap().is_none()

@@ -1,6 +1,6 @@
 //! What particular stock clients need of the broker, asked in their own words.
 
-use duemq_client::{Client, Pull, Pulled, Send, succeeded};
+use duemq_client::{Client, OutgoingMessage, PullRequest, PullResult, succeeded};
 use duemq_host::clock::wall_time;
 use duemq_model::limits;
 use duemq_remoting::Frame;
@@ -52,12 +52,12 @@ impl Stock {
     }
 
     /// As a push consumer of the group `g` does: the pull has no filter of its own.
-    fn pull(&mut self, topic: &str, offset: u64) -> anyhow::Result<Pulled> {
+    fn pull(&mut self, topic: &str, offset: u64) -> anyhow::Result<PullResult> {
         let fields = json!({
             "consumerGroup": "g", "topic": topic, "queueId": 0, "queueOffset": offset,
             "maxMsgNums": 32, "sysFlag": 0, "subVersion": 0, "expressionType": "TAG",
         });
-        Pulled::from_reply(self.call(request::PULL, fields, ""))
+        PullResult::from_reply(self.call(request::PULL, fields, ""))
     }
 
     #[track_caller]
@@ -226,7 +226,7 @@ fn a_pull_gets_32_messages_unless_the_broker_allows_more() {
     flood(&mut broker.client(), "t", 0, 200, 1);
     let count_pulled = |broker: &Broker, most| {
         read(&mut broker.client(), "t", 0, 200);
-        broker.client().pull(&Pull { most, ..pull("t", 0) }).unwrap().messages.len()
+        broker.client().pull(&PullRequest { max_messages: most, ..pull("t", 0) }).unwrap().messages.len()
     };
     assert_eq!([31, 50].map(|most| count_pulled(&broker, most)), [31, 32]);
     broker.stop();
@@ -247,7 +247,7 @@ fn a_header_that_is_not_utf8_is_refused_with_its_cause() {
     let broker = Broker::start("");
     let client = &mut broker.client();
     let properties = join(&[("UNIQ_KEY", "A1"), ("KEYS", PLACEHOLDER)]);
-    let message = Send { topic: "t", properties: &properties, ..Send::default() };
+    let message = OutgoingMessage { topic: "t", properties: &properties, ..OutgoingMessage::default() };
     // Replaces the placeholder in the request that was just posted, which has no body.
     let answer_with = |client: &mut Client, opaque, text: &[u8]| {
         let header = client.unsent().split_off(8);
@@ -303,7 +303,7 @@ fn no_notice_is_lost_on_a_congested_connection() {
     deaf.join("deaf", "g", "t", "*").unwrap();
     await_notice(deaf, request::REBALANCE);
     for _ in 0..64 {
-        deaf.post_pull(&Pull { group: "g", hold: DEADLINE, ..pull("t", 0) });
+        deaf.post_pull(&PullRequest { group: "g", hold: DEADLINE, ..pull("t", 0) });
     }
     deaf.flush().unwrap();
     // The socket takes a while to fill. A reset to where the group is shows when it has, and changes nothing.
@@ -360,7 +360,7 @@ fn a_stored_sql_filter_is_not_applied_to_a_consumer_that_subscribed_anew_while_t
             "consumerGroup": "g", "topic": "t", "queueId": 0, "queueOffset": 0,
             "maxMsgNums": 32, "sysFlag": 0, "subVersion": version, "expressionType": "SQL92",
         });
-        Pulled::from_reply(Stock::connect(&broker, "JAVA").call(request::PULL, fields, ""))
+        PullResult::from_reply(Stock::connect(&broker, "JAVA").call(request::PULL, fields, ""))
     };
     assert_eq!(bodies(&pull(subscribed).unwrap().messages), ["sent"]);
     assert_refused(pull(subscribed_anew), result::NO_SUBSCRIPTION, "no heartbeat has given");

@@ -1,7 +1,6 @@
 //! TLS in its three modes.
 
-use duemq_client::Client;
-use duemq_client::dialer::Dialer;
+use duemq_client::{Client, Dialer};
 use duemq_host::config::ConfigSource;
 use duemq_remoting::codes::result;
 

@@ -1,4 +1,4 @@
-use duemq_client::{Client, Send};
+use duemq_client::{Client, OutgoingMessage};
 use duemq_host::clock::wall_time;
 use duemq_remoting::Frame;
 use duemq_remoting::codes::{request, result};
@@ -16,12 +16,12 @@ const ROLL_BACK: i32 = 12;
 fn open(client: &mut Client, id: &str, more: &[(&str, &str)]) -> (u64, u64) {
     let properties = join(&[&[("TRAN_MSG", "true"), ("PGROUP", "shop"), ("UNIQ_KEY", id)], more].concat());
     let reply = client
-        .send(&Send {
+        .send(&OutgoingMessage {
             topic: "t",
             sys_flag: 4,
             properties: &properties,
             body: id.as_bytes(),
-            ..Send::default()
+            ..OutgoingMessage::default()
         })
         .unwrap();
     (

@@ -177,9 +177,11 @@ fn what_the_release_left_pending_arrives_and_what_it_closed_stays_closed() {
     }
     broker.json(&["verify"]);
 
-    let claim: Claim = client.ask(request::CLAIM, &SetClaim::default()).unwrap();
+    let claim: Claim = client.call_json(request::CLAIM, &SetClaim::default()).unwrap();
     assert_eq!((claim.target.as_str(), claim.positions.len()), ("other", 1));
-    client.ask::<Claim>(request::CLAIM, &SetClaim { expected: claim, claim: Claim::default() }).unwrap();
+    client
+        .call_json::<Claim>(request::CLAIM, &SetClaim { expected: claim, claim: Claim::default() })
+        .unwrap();
 
     assert_eq!(broker.levels().open_transactions, 2);
     for id in ["thin-open", "open"] {

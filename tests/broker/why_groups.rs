@@ -1,6 +1,6 @@
 //! The verdicts for a consumer group.
 
-use duemq_client::{Client, Pull, Send};
+use duemq_client::{Client, OutgoingMessage, PullRequest};
 use duemq_model::link::Role;
 use duemq_remoting::codes::request;
 use duemq_remoting::frame::Kind;
@@ -41,7 +41,7 @@ fn member_with(broker: &Broker, model: &str, language: &str, filter: &str) -> Cl
 }
 
 fn pull_at(client: &mut Client, offset: u64) {
-    client.pull(&Pull { group: "g", most: 2, tags: None, ..pull("t", offset) }).unwrap();
+    client.pull(&PullRequest { group: "g", max_messages: 2, tags: None, ..pull("t", offset) }).unwrap();
 }
 
 fn commit(client: &mut Client, offset: u64) {
@@ -91,7 +91,7 @@ fn a_group_that_started_or_was_moved_past_a_message_is_not_said_to_have_read_it(
     broker.await_verdict(&["M3"], "committed", "one");
     broker.await_verdict(&["M5"], "skipped_by_reset", "to offset 8");
     let client = &mut broker.client();
-    client.send(&Send { topic: "t", queue: 1, ..Send::default() }).unwrap();
+    client.send(&OutgoingMessage { topic: "t", queue: 1, ..OutgoingMessage::default() }).unwrap();
     send_with(client, "t", &[], "").unwrap();
     client.commit(Kind::Request, "g", "t", 1, 0).unwrap();
     let advice = broker.await_verdict(&["M2"], "started_past", "at offset 3");

@@ -3,7 +3,7 @@
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
-use duemq_client::{Client, Send};
+use duemq_client::{Client, OutgoingMessage};
 use duemq_model::admin::{Action, CancelVerdict, MessageSelector};
 use duemq_model::link::Role;
 use duemq_model::recall::RecallHandle;
@@ -93,9 +93,12 @@ fn a_frozen_leader_is_fenced_although_it_never_hears_from_etcd() {
     etcd.signal(0, Signal::SIGSTOP);
     assert_eq!(read(&mut brokers[1].client(), "t", 0, 1).len(), 1);
 
-    let posted =
-        stale.post_send(Kind::Request, &Send { topic: "t", body: b"never acknowledged", ..Send::default() });
-    let pulled = stale.post_pull(&duemq_client::Pull { hold: Duration::from_secs(50), ..pull("t", 0) });
+    let posted = stale.post_send(
+        Kind::Request,
+        &OutgoingMessage { topic: "t", body: b"never acknowledged", ..OutgoingMessage::default() },
+    );
+    let pulled =
+        stale.post_pull(&duemq_client::PullRequest { hold: Duration::from_secs(50), ..pull("t", 0) });
     stale.flush().unwrap();
     kill(frozen, Signal::SIGCONT).unwrap();
     brokers[0].await_trouble("is silent");

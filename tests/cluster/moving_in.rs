@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use duemq_client::{Client, Pull, Send};
+use duemq_client::{Client, OutgoingMessage, PullRequest};
 use duemq_host::clock::wall_time;
 use duemq_model::recall::RecallHandle;
 use duemq_model::units::Time;
@@ -18,8 +18,14 @@ use crate::support::{contents, wait_for, wait_until};
 /// Sets a timer, and gives what recalls it.
 fn recall_of(client: &mut Client, topic: &'static str) -> impl Fn(&mut Client) + use<> {
     let properties = join(&[("TIMER_DELAY_SEC", "3600"), ("UNIQ_KEY", "recalled")]);
-    let sent =
-        client.send(&Send { topic, properties: &properties, body: b"recalled", ..Send::default() }).unwrap();
+    let sent = client
+        .send(&OutgoingMessage {
+            topic,
+            properties: &properties,
+            body: b"recalled",
+            ..OutgoingMessage::default()
+        })
+        .unwrap();
     let handle = sent.text("recallHandle").unwrap().to_string();
     assert_eq!(RecallHandle::decode(&handle).unwrap().id, "recalled");
     move |client| {
@@ -78,7 +84,12 @@ fn migrate(version: &str) {
     for properties in [delay(3)].into_iter().chain(has_timers.then(|| join(&[("TIMER_DELAY_SEC", "20")]))) {
         rocket
             .client()
-            .send(&Send { topic: "orders", properties: &properties, body: &body, ..Send::default() })
+            .send(&OutgoingMessage {
+                topic: "orders",
+                properties: &properties,
+                body: &body,
+                ..OutgoingMessage::default()
+            })
             .unwrap();
     }
     assert!(status()["read_only"] == false && status()["can_switch_off"] == false);
@@ -163,7 +174,7 @@ fn import(version: &str) {
     let mut unconsumed = Vec::new();
     while unconsumed.len() < 2001 {
         unconsumed.extend(
-            old.pull(&Pull { group: "audit", ..pull("audit", 1000 + unconsumed.len() as u64) })
+            old.pull(&PullRequest { group: "audit", ..pull("audit", 1000 + unconsumed.len() as u64) })
                 .unwrap()
                 .messages,
         );
@@ -212,7 +223,7 @@ fn import(version: &str) {
     new.json(&["reschedule", "-t", "audit", "--key", "DELAY", "--now"]);
     assert_eq!(
         client
-            .pull(&Pull { hold: Duration::from_secs(20), tags: Some("unpaid"), ..pull("audit", 3001) })
+            .pull(&PullRequest { hold: Duration::from_secs(20), tags: Some("unpaid"), ..pull("audit", 3001) })
             .unwrap()
             .messages[0]
             .body,

@@ -1,6 +1,6 @@
 //! The way back to RocketMQ.
 
-use duemq_client::{Pull, Pulled};
+use duemq_client::{PullRequest, PullResult};
 use duemq_host::clock::wall_time;
 use duemq_model::admin::{Action, MessageSelector};
 use duemq_model::migration::{Claim, SetClaim};
@@ -36,7 +36,7 @@ fn export(version: &str, cause: &str) {
         .map(|pending| pending.position)
         .collect();
     client
-        .ask::<Claim>(
+        .call_json::<Claim>(
             request::CLAIM,
             &SetClaim { claim: Claim { target: "rocket".into(), positions }, ..SetClaim::default() },
         )
@@ -50,8 +50,9 @@ fn export(version: &str, cause: &str) {
 
     let (there, mut arrived) = (&mut rocket.client(), Vec::new());
     wait_until("the messages to arrive there", || {
-        let Pulled { messages, .. } =
-            there.pull(&Pull { group: "orders", most: 32, ..pull("orders", arrived.len() as u64) }).unwrap();
+        let PullResult { messages, .. } = there
+            .pull(&PullRequest { group: "orders", max_messages: 32, ..pull("orders", arrived.len() as u64) })
+            .unwrap();
         assert!(messages.is_empty() || wall_time().millis() >= due, "it is early");
         arrived.extend(messages);
         arrived.len() >= COUNT

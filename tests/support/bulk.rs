@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use duemq_client::{Client, Send};
+use duemq_client::{Client, OutgoingMessage};
 use duemq_remoting::codes::{message_flag, request, result};
 use duemq_remoting::frame::Kind;
 use serde_json::{Value, json};
@@ -60,7 +60,8 @@ pub fn post_group(client: &mut Client, group: &str) {
 }
 
 pub fn post_message(client: &mut Client, topic: &str, queue: u16, properties: &str) {
-    let send = Send { topic, queue: queue.into(), properties, body: b"x", ..Send::default() };
+    let send =
+        OutgoingMessage { topic, queue: queue.into(), properties, body: b"x", ..OutgoingMessage::default() };
     client.post_send(Kind::Request, &send);
 }
 
@@ -68,7 +69,13 @@ pub fn post_message(client: &mut Client, topic: &str, queue: u16, properties: &s
 pub fn post_transaction(client: &mut Client, producer_group: &str) {
     let properties = join(&[("TRAN_MSG", "true"), ("PGROUP", producer_group)]);
     let sys_flag = message_flag::TRANSACTION_PREPARED;
-    let send = Send { topic: "t", sys_flag, properties: &properties, body: b"x", ..Send::default() };
+    let send = OutgoingMessage {
+        topic: "t",
+        sys_flag,
+        properties: &properties,
+        body: b"x",
+        ..OutgoingMessage::default()
+    };
     client.post_send(Kind::Request, &send);
 }
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use crossbeam::channel::{Sender, unbounded};
-use duemq_client::{Client, Pull, Pulled, Send, succeeded};
+use duemq_client::{Client, OutgoingMessage, PullRequest, PullResult, succeeded};
 use duemq_host::clock::wall_time;
 use duemq_model::admin::{BrakeSet, LevelsReport, SetBrake};
 use duemq_model::link::Role;
@@ -106,7 +106,10 @@ pub fn record(address: SocketAddr, seed: u64, make_faults: impl FnOnce() -> Vec<
     client().update_topic(TOPIC, QUEUES, 6).unwrap();
     // It keeps the scheduler of the topic's brake among the processes.
     client()
-        .ask::<BrakeSet>(request::BRAKE, &SetBrake::Throttle { topic: TOPIC.into(), per_second: 100_000 })
+        .call_json::<BrakeSet>(
+            request::BRAKE,
+            &SetBrake::Throttle { topic: TOPIC.into(), per_second: 100_000 },
+        )
         .unwrap();
     let (faults_are_over, all_is_released) = (&AtomicBool::new(false), &AtomicBool::new(false));
     let (sent, seen, power_cuts, meddled) = scope(|scope| {
@@ -123,7 +126,7 @@ pub fn record(address: SocketAddr, seed: u64, make_faults: impl FnOnce() -> Vec<
         let sent = producers.into_iter().flat_map(|producer| producer.join().unwrap()).collect();
         let meddled = meddler.join().unwrap();
         wait_until("every message to be released", || {
-            client().ask::<LevelsReport>(request::LEVELS, &()).is_ok_and(|levels| levels.pending() == 0)
+            client().call_json::<LevelsReport>(request::LEVELS, &()).is_ok_and(|levels| levels.pending() == 0)
         });
         drop(stop_consumer);
         (sent, consumer.join().unwrap(), power_cuts, meddled)
@@ -185,12 +188,12 @@ fn produce(
             ("DELAY", &sent.level.to_string()),
             ("TIMER_DELAY_MS", &millis),
         ]);
-        let send = Send {
+        let send = OutgoingMessage {
             topic: TOPIC,
             queue: sent.queue.into(),
             properties: &properties,
             body: &sent.body(),
-            ..Send::default()
+            ..OutgoingMessage::default()
         };
         sent.attempts += 1;
         client.post_send_as(Kind::Request, &send, sent.attempts, wall_time().millis());
@@ -248,13 +251,13 @@ fn consume(address: SocketAddr, finish: &AtomicBool) -> Vec<Seen> {
             for queue in idle.drain(..) {
                 let hold = Duration::from_millis(500);
                 pulls.insert(
-                    client.post_pull(&Pull { queue, hold, ..pull(TOPIC, next[usize::from(queue)]) }),
+                    client.post_pull(&PullRequest { queue, hold, ..pull(TOPIC, next[usize::from(queue)]) }),
                     queue,
                 );
             }
             let reply = client.receive(DEADLINE)?.context("a pull got no answer")?;
             let (arrived, queue) = (wall_time(), pulls.remove(&reply.opaque).unwrap());
-            let pulled = Pulled::from_reply(reply)?;
+            let pulled = PullResult::from_reply(reply)?;
             assert_ne!(pulled.code, result::OFFSET_MOVED, "a queue lost messages that had been delivered");
             seen.extend(pulled.messages.iter().map(|message| Seen::new(message, arrived)));
             next[usize::from(queue)] = pulled.next_offset;
@@ -272,7 +275,7 @@ fn consume(address: SocketAddr, finish: &AtomicBool) -> Vec<Seen> {
 fn read_queue(client: &mut Client, queue: u16) -> Vec<Seen> {
     let mut stored = Vec::new();
     loop {
-        let pulled = client.pull(&Pull { queue, ..pull(TOPIC, stored.len() as u64) }).unwrap();
+        let pulled = client.pull(&PullRequest { queue, ..pull(TOPIC, stored.len() as u64) }).unwrap();
         match pulled.code {
             result::NOTHING_NEW => return stored,
             code => assert!(

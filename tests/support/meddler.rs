@@ -78,5 +78,7 @@ pub fn meddle(
 }
 
 fn pause(client: &mut Client, paused: bool) -> Result<()> {
-    client.ask::<BrakeSet>(request::BRAKE, &SetBrake::PauseTopic { topic: TOPIC.into(), paused }).map(drop)
+    client
+        .call_json::<BrakeSet>(request::BRAKE, &SetBrake::PauseTopic { topic: TOPIC.into(), paused })
+        .map(drop)
 }

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use duemq_client::{Client, Pull, Send, succeeded};
+use duemq_client::{Client, OutgoingMessage, PullRequest, succeeded};
 use duemq_model::admin::{Action, ActionRequest, ActionResult, MessageSelector};
 use duemq_model::properties;
 use duemq_remoting::Refusal;
@@ -24,7 +24,12 @@ pub fn delay(level: u8) -> String {
 /// To queue 0.
 pub fn send(client: &mut Client, topic: &str, level: u8, body: &str) -> Result<()> {
     client
-        .send(&Send { topic, properties: &delay(level), body: body.as_bytes(), ..Send::default() })
+        .send(&OutgoingMessage {
+            topic,
+            properties: &delay(level),
+            body: body.as_bytes(),
+            ..OutgoingMessage::default()
+        })
         .map(drop)
 }
 
@@ -35,17 +40,17 @@ pub fn send_with(
     properties: &[(&str, &str)],
     body: &str,
 ) -> Result<String> {
-    let reply = client.send(&Send {
+    let reply = client.send(&OutgoingMessage {
         topic,
         properties: &join(properties),
         body: body.as_bytes(),
-        ..Send::default()
+        ..OutgoingMessage::default()
     })?;
     Ok(reply.text("msgId")?.into())
 }
 
 pub fn act(client: &mut Client, target: MessageSelector, action: Action) -> Result<ActionResult> {
-    client.ask(request::ACT, &ActionRequest { target, action })
+    client.call_json(request::ACT, &ActionRequest { target, action })
 }
 
 pub fn send_back(client: &mut Client, group: &str, message: &Received, level: i32, most: i32) -> Result<()> {
@@ -87,7 +92,12 @@ pub fn flood_with(
         body.resize(size.max(body.len()), b' ');
         client.post_send(
             Kind::Request,
-            &Send { topic, properties: &properties(number), body: &body, ..Send::default() },
+            &OutgoingMessage {
+                topic,
+                properties: &properties(number),
+                body: &body,
+                ..OutgoingMessage::default()
+            },
         );
         let allowed = if number + 1 == count {
             0
@@ -103,8 +113,16 @@ pub fn flood_with(
     }
 }
 
-pub fn pull(topic: &str, offset: u64) -> Pull<'_> {
-    Pull { group: "tests", topic, queue: 0, offset, most: 128, hold: Duration::ZERO, tags: Some("*") }
+pub fn pull(topic: &str, offset: u64) -> PullRequest<'_> {
+    PullRequest {
+        group: "tests",
+        topic,
+        queue: 0,
+        offset,
+        max_messages: 128,
+        hold: Duration::ZERO,
+        tags: Some("*"),
+    }
 }
 
 /// Waits until queue 0 has `count` messages from `offset` on, and returns all that it has.
@@ -113,7 +131,7 @@ pub fn read(client: &mut Client, topic: &str, mut offset: u64, count: usize) -> 
     let (mut messages, started) = (Vec::new(), Instant::now());
     loop {
         let hold = Duration::from_secs((messages.len() < count).into());
-        let pulled = client.pull(&Pull { hold, ..pull(topic, offset) }).unwrap();
+        let pulled = client.pull(&PullRequest { hold, ..pull(topic, offset) }).unwrap();
         if pulled.code == result::NOTHING_NEW && hold.is_zero() {
             return messages;
         }

@@ -102,7 +102,7 @@ impl Console {
     pub(super) fn replay(&self, Replay { group, id }: Replay) -> Result<Value> {
         let (mut client, broker) = self.connect(&[Role::Delivery])?;
         let position = OffsetId::parse(broker, &id).context("give the dead letter's offset_msg_id")?;
-        let count: u64 = client.ask(
+        let count: u64 = client.call_json(
             request::DEAD_LETTERS,
             &RemoveDeadLetters { group, positions: vec![position], replay: true },
         )?;

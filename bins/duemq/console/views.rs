@@ -96,8 +96,10 @@ impl Console {
 
     pub(super) fn groups(&self) -> Result<Value> {
         let sight = Sight::take(&self.options)?;
-        let reports: Option<Vec<GroupReport>> =
-            self.connect(&[]).and_then(|(mut client, _)| client.ask(request::GROUPS, &None::<String>)).ok();
+        let reports: Option<Vec<GroupReport>> = self
+            .connect(&[])
+            .and_then(|(mut client, _)| Ok(client.call_json(request::GROUPS, &None::<String>)?))
+            .ok();
         let (lags, dead_letters) = (sight.lags(), sight.dead_letters());
         let names = sight
             .state

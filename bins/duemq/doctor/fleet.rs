@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use clap::ValueEnum;
-use duemq_client::name_server::ROLL;
+use duemq_client::BROKERS_NAMESPACE;
 
 use super::{Arguments, Check, Finding, Report, Severity};
 use crate::context::{Options, quoted};
@@ -48,7 +48,8 @@ pub fn examine(options: &Options, arguments: &Arguments) -> Result<Report> {
             "It did not answer: {error}. Run `duemq doctor` on its host. If it has been retired, have the name servers forget it.",
             "它没有应答：{error}。请在它的主机上运行 `duemq doctor`；如果它已下线，请让 NameServer 忘掉它。"
         );
-        let command = format!("mqadmin deleteKvConfig -n {names} -s {ROLL} -k {}", quoted(broker));
+        let command =
+            format!("mqadmin deleteKvConfig -n {names} -s {BROKERS_NAMESPACE} -k {}", quoted(broker));
         findings.push(Finding {
             broker: Some(broker.clone()),
             ..Check::Brokers.finds(Severity::Critical, (say, command))

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use duemq_client::{Client, Pull};
+use duemq_client::{Client, PullRequest};
 use duemq_host::clock::wall_time;
 use duemq_host::process::printable;
 use duemq_model::levels::{LevelTable, format_delay};
@@ -83,8 +83,16 @@ fn bounds(client: &mut Client, topic: &str, queue: u16) -> Result<(u64, u64)> {
     Ok((bound(request::MIN_OFFSET)?, bound(request::MAX_OFFSET)?))
 }
 
-fn peek(topic: &str, queue: u16, offset: u64) -> Pull<'_> {
-    Pull { group: TOOLS_GROUP, topic, queue, offset, most: 1, hold: Duration::ZERO, tags: Some("*") }
+fn peek(topic: &str, queue: u16, offset: u64) -> PullRequest<'_> {
+    PullRequest {
+        group: TOOLS_GROUP,
+        topic,
+        queue,
+        offset,
+        max_messages: 1,
+        hold: Duration::ZERO,
+        tags: Some("*"),
+    }
 }
 
 /// When the last message of a queue was stored, or now if that cannot be read.
@@ -140,7 +148,7 @@ impl Status {
     }
 
     fn count_timers(&mut self, client: &mut Client, longest: Duration) -> Result<()> {
-        let runtime = client.runtime()?;
+        let runtime = client.runtime_info()?;
         let number =
             |key: &str| runtime.get(key).and_then(|text| text.parse::<i64>().ok()).unwrap_or(0).max(0) as u64;
         self.timers = number("timerOffsetBehind") + number("timerCongestNum");
@@ -168,7 +176,7 @@ impl Status {
         let mut waiting = HashMap::new();
         let mut recalls = HashSet::new();
         while offset < end {
-            let pulled = client.pull(&Pull { most: 32, ..peek(TIMER_TOPIC, 0, offset) })?;
+            let pulled = client.pull(&PullRequest { max_messages: 32, ..peek(TIMER_TOPIC, 0, offset) })?;
             ensure!(pulled.next_offset > offset, "the broker does not show its timers");
             progress.inc(pulled.next_offset - std::mem::replace(&mut offset, pulled.next_offset));
             for message in &pulled.messages {

@@ -95,9 +95,11 @@ pub fn run(options: &Options, arguments: &Arguments) -> Result<()> {
         confirm(&format!("hand the pending messages to {}", printable(&find()?.name)))?;
     }
     let millis = |millis: i64| Duration::from_millis(millis.unsigned_abs());
-    let levels: LevelsReport = client.ask(request::LEVELS, &())?;
-    let (claim, mut listing) =
-        (client.ask(request::CLAIM, &SetClaim::default())?, Listing::start(&mut client, None, |_| true)?);
+    let levels: LevelsReport = client.call_json(request::LEVELS, &())?;
+    let (claim, mut listing) = (
+        client.call_json(request::CLAIM, &SetClaim::default())?,
+        Listing::start(&mut client, None, |_| true)?,
+    );
     let progress = progress_bar("Exporting", levels.pending())?;
     let mut export = Export {
         options,
@@ -182,7 +184,7 @@ impl Export<'_> {
             Claim { target: self.target.other.name.clone(), positions }
         };
         let set = SetClaim { expected: std::mem::take(&mut self.claim), claim };
-        self.claim = self.client.ask(request::CLAIM, &set)?;
+        self.claim = self.client.call_json(request::CLAIM, &set)?;
         ensure!(self.claim == set.claim, "another export is running");
         Ok(())
     }

@@ -5,7 +5,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use duemq_client::{Client, unless};
+use duemq_client::{Client, none_if_refused};
 use duemq_host::process::printable;
 use duemq_model::lane::Lane;
 use duemq_model::migration::{ITEMS_PER_IMPORT, Import, ImportItem, ImportPlacement, ImportedMessage};
@@ -129,7 +129,7 @@ fn check_unused(client: &mut Client, catalogue: &Catalogue) -> Result<()> {
     for (name, topic) in here.iter().filter(|(name, _)| catalogue.topics.contains_key(*name)) {
         let ends = (0..topic.config().queue_count())
             .map(|queue| client.offset(request::MAX_OFFSET, name, queue, &[]))
-            .sum::<Result<u64>>()?;
+            .sum::<Result<u64, _>>()?;
         ensure!(
             ends == 0 && crate::pending::count_in(client, name)? == 0,
             "the topic {name} has had messages here already, so its offsets cannot be kept: import into a new store"
@@ -200,7 +200,10 @@ fn open_topics(catalogue: &Catalogue, client: &mut Client) -> Result<()> {
         {
             let fields = [("consumerGroup", group.into()), ("setZeroIfNotFound", "false".into())];
             // A consumer that has kept running may be further than RocketMQ's file says.
-            let known = unless(result::NOT_FOUND, client.offset(request::READ_OFFSET, name, queue, &fields))?;
+            let known = none_if_refused(
+                result::NOT_FOUND,
+                client.offset(request::READ_OFFSET, name, queue, &fields),
+            )?;
             let start = client.offset(request::MIN_OFFSET, name, queue, &[])?;
             client.commit(
                 Kind::Request,

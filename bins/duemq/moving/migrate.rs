@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use duemq_client::{Client, unless};
+use duemq_client::{Client, none_if_refused};
 use duemq_host::process::printable;
 use duemq_model::levels::LevelTable;
 use duemq_model::state::{PERM_WRITE, TopicConfig};
@@ -144,7 +144,9 @@ fn copy(catalogue: &Catalogue, new: &mut Client, dry_run: bool) -> Result<Report
             .flat_map(|group| (0..topic.read_queues).map(move |queue| (group, queue)))
         {
             let fields = [("consumerGroup", group.into()), ("setZeroIfNotFound", "false".into())];
-            if unless(result::NOT_FOUND, new.offset(request::READ_OFFSET, name, queue, &fields))?.is_none() {
+            if none_if_refused(result::NOT_FOUND, new.offset(request::READ_OFFSET, name, queue, &fields))?
+                .is_none()
+            {
                 report.offsets += 1;
                 if !dry_run {
                     new.commit(Kind::Request, group, name, queue, 0)?;

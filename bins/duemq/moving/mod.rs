@@ -40,7 +40,7 @@ impl Other {
                 let mut client = fleet::dial(config, &listed.address)
                     .with_context(|| format!("the broker {name}"))?
                     .client;
-                client.patience = REPLY_TIMEOUT;
+                client.reply_timeout = REPLY_TIMEOUT;
                 found.extend(
                     fits(&mut client)
                         .with_context(|| format!("the broker {name}"))?

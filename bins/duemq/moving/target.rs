@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use duemq_client::{Send, unless};
+use duemq_client::{OutgoingMessage, none_if_refused};
 use duemq_host::clock::wall_time;
 use duemq_model::levels::{LevelTable, format_delay};
 use duemq_model::names::{SCHEDULE_TOPIC, TIMER_TOPIC, group_of};
@@ -115,8 +115,13 @@ impl Target {
             [(UNIQUE_KEY, own(UNIQUE_KEY).unwrap_or(id)), (KEYS, &keys), (EXPORTED_AS, id), (name, value)];
         let properties = properties::rejoin(kept.chain(added).filter(|(_, value)| !value.is_empty()));
         let queue = (message.queue.id % self.writable_queues(topic)?).into();
-        let send =
-            Send { topic, queue, sys_flag: message.sys_flag, properties: &properties, body: message.body };
+        let send = OutgoingMessage {
+            topic,
+            queue,
+            sys_flag: message.sys_flag,
+            properties: &properties,
+            body: message.body,
+        };
         Ok(self.other.client.post_send_as(Kind::Request, &send, message.flag, message.born_millis))
     }
 
@@ -148,9 +153,9 @@ impl Target {
                 ("endTimestamp", (wall_time().millis() * 2).into()),
                 ("_UNIQUE_KEY_QUERY", "true".into()),
             ];
-            let reply = unless(
+            let reply = none_if_refused(
                 result::NO_SUCH_TOPIC,
-                unless(result::NOT_FOUND, self.other.client.call(request::QUERY, &fields, &[])),
+                none_if_refused(result::NOT_FOUND, self.other.client.call(request::QUERY, &fields, &[])),
             )?
             .flatten();
             let found = reply.map(|reply| Received::decode_all(&reply.body)).transpose()?.unwrap_or_default();

@@ -56,7 +56,7 @@ impl Filter {
 
     pub fn listing(&self, client: &mut Client) -> Result<Listing> {
         if let Some(level) = self.level.filter(|level| level.is_level()) {
-            let levels: LevelsReport = client.ask(request::LEVELS, &())?;
+            let levels: LevelsReport = client.call_json(request::LEVELS, &())?;
             ensure!(levels.levels.iter().any(|known| known.level == level.0), "there is no level {level}");
         }
         match (self.key_target(), &self.topic) {

@@ -38,7 +38,7 @@ impl Listing {
         topic: Option<String>,
         lanes: impl Fn(Lane) -> bool,
     ) -> Result<Listing> {
-        let LaneRanges { sources } = client.ask(request::SOURCES, &())?;
+        let LaneRanges { sources } = client.call_json(request::SOURCES, &())?;
         let stream = |source: LaneRange| Stream {
             lane: source.lane,
             page: VecDeque::new(),

@@ -96,7 +96,7 @@ pub fn count_in(client: &mut Client, topic: &str) -> Result<u64> {
 
 fn count_of(client: &mut Client, filter: &Filter) -> Result<u64> {
     if *filter == (Filter { level: filter.level, ..Filter::default() }) {
-        let levels: LevelsReport = client.ask(request::LEVELS, &())?;
+        let levels: LevelsReport = client.call_json(request::LEVELS, &())?;
         let counted = match filter.level {
             _ if !levels.topics_being_deleted.is_empty() => None,
             None => Some(levels.pending()),

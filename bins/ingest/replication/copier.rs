@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use duemq_client::dialer::Dialer;
+use duemq_client::Dialer;
 use duemq_host::clock::wall_time;
 use duemq_host::config::Config;
 use duemq_host::replication::connection::{Chunk, Greeting, Introduction, Load, ReplicationConnection};

@@ -8,8 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use duemq_client::Client;
-use duemq_client::dialer::Dialer;
+use duemq_client::{Client, Dialer};
 use duemq_host::config::{Config, TlsMode};
 use duemq_host::replication::connection::proof;
 use duemq_host::stream::Stream;

@@ -1,14 +1,22 @@
 //! Measures any broker that speaks the remoting protocol, for `duemq bench` and for `benches/`.
 //!
-//! Each body starts with its message's number and due time. So a consumer can tell, with no help from
-//! the broker, what is early, missing or repeated.
+//! A [`Workload`] is a set of new topics. A [`ClosedLoopLoad`] sends to them as fast as the broker replies, and an
+//! [`OpenLoopLoad`] at fixed times. Each body starts with its message's number and due time, so a consumer can
+//! tell, with no help from the broker, what is early, missing or repeated.
 
 mod arrivals;
-mod course;
-mod flood;
-mod timetable;
+mod closed_loop;
+mod consumer;
+mod generator;
+mod open_loop;
+mod sending;
+mod target;
+mod workload;
 
-pub use arrivals::{Arrivals, Faults};
-pub use course::{Course, Delay, SHORTEST_BODY, Target};
-pub use flood::{Flood, Rate};
-pub use timetable::Timetable;
+pub use arrivals::{Arrivals, DeliveryFaults};
+pub use closed_loop::{ClosedLoopLoad, raise_open_file_limit};
+pub use generator::{BODY_LEN_MIN, DelayPlan};
+pub use open_loop::OpenLoopLoad;
+pub use sending::SendReport;
+pub use target::BenchTarget;
+pub use workload::Workload;

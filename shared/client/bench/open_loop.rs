@@ -1,0 +1,89 @@
+//! A load that measures lateness: sends leave at fixed times, however slowly the broker replies.
+
+use std::thread::{scope, sleep};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use duemq_host::clock::wall_time;
+use duemq_model::units::Time;
+
+use super::consumer::WorkloadConsumer;
+use super::generator::MessageGenerator;
+use super::sending::read_acknowledgements;
+use super::{Arrivals, DelayPlan, SendReport, Workload};
+
+/// The load waits once so many sends are unacknowledged, because RocketMQ refuses sends when 10,000 are queued.
+const IN_FLIGHT_MAX: u64 = 8000;
+/// A load that is behind its schedule catches up in writes of so many sends.
+const SENDS_PER_WRITE_MAX: u64 = 64;
+
+/// One producer that sends at a fixed rate.
+#[derive(Clone, Copy, Debug)]
+pub struct OpenLoopLoad {
+    pub per_second: u32,
+    pub duration: Duration,
+    pub delay: DelayPlan,
+    pub body_len: usize,
+}
+
+impl OpenLoopLoad {
+    /// How many messages the schedule has.
+    pub fn count(&self) -> u64 {
+        (self.duration.as_secs_f64() * f64::from(self.per_second)).ceil() as u64
+    }
+
+    /// How long after the start the message with this number is to be sent.
+    fn send_time(&self, number: u64) -> Duration {
+        Duration::from_secs(number) / self.per_second
+    }
+
+    /// Runs the load. The reported rate falls short if the broker cannot take the messages, and the load gives up
+    /// after twice its planned time.
+    pub fn send(&self, workload: &Workload) -> Result<SendReport> {
+        let mut client = workload.target.connect()?;
+        let mut generator = MessageGenerator::new(workload, self.delay, self.body_len);
+        // Replies are read when they are half a second old, so that waiting for one does not upset the schedule.
+        let in_flight_max = u64::from(self.per_second / 2).clamp(1, IN_FLIGHT_MAX);
+        let mut posted = 0;
+        let mut acknowledged = 0;
+        let started = Instant::now();
+        while posted < self.count() && started.elapsed() < 2 * self.duration {
+            sleep(self.send_time(posted).saturating_sub(started.elapsed()));
+            let elapsed = started.elapsed();
+            let now = wall_time();
+            let end_of_write = self.count().min(posted + SENDS_PER_WRITE_MAX);
+            while posted < end_of_write && self.send_time(posted) <= elapsed {
+                generator.post(&mut client, now);
+                posted += 1;
+            }
+            client.flush()?;
+            while posted - acknowledged > in_flight_max {
+                acknowledged += read_acknowledgements(&mut client)?;
+            }
+        }
+        let took = started.elapsed().max(self.send_time(posted));
+        while acknowledged < posted {
+            acknowledged += read_acknowledgements(&mut client)?;
+        }
+        Ok(SendReport { count: posted, took, last_due: generator.last_due })
+    }
+
+    /// Runs the load while a consumer waits on every queue. The workload must have had no messages yet.
+    pub fn measure(&self, workload: &Workload) -> Result<(SendReport, Arrivals)> {
+        let (announce_last_due, last_due) = crossbeam::channel::bounded(1);
+        let mut consumer = WorkloadConsumer::start(workload)?;
+        scope(|scope| {
+            let consuming = scope.spawn(move || {
+                while last_due.is_empty() {
+                    consumer.listen()?;
+                }
+                consumer.finish(last_due.recv()?)
+            });
+            let report = self.send(workload);
+            // Nobody listens if the consumer has failed, and its error is returned below.
+            let _ = announce_last_due.send(report.as_ref().map_or(Time::default(), |report| report.last_due));
+            let arrivals = consuming.join().expect("the consumer does not panic");
+            Ok((report?, arrivals?))
+        })
+    }
+}
