@@ -24,7 +24,7 @@ pub fn by_key() {
         });
         flood(&broker, "orders", ClosedLoopLoad { max_messages: pending - OLD_KEYS as u64, ..FILL });
         // So that the old keys are found on the disk at both sizes.
-        broker.replace(duemq_model::link::Role::Ingest, Signal::SIGTERM);
+        broker.restart_role(duemq_model::link::Role::Ingest, Signal::SIGTERM);
         std::thread::sleep(Duration::from_secs(6));
         let (client, cpu) = (&mut broker.client(), host::cpu_time(&broker.processes()));
         let time_one = |number| {

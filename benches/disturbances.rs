@@ -18,7 +18,7 @@ use nix::sys::signal::Signal;
 use crate::host;
 use crate::load::{MANY, beside, default_broker, default_settings, flood, lateness};
 
-use crate::support::broker::Broker;
+use crate::support::broker::{Broker, MEMORY_CAP_MIB};
 use crate::support::crowd;
 use crate::support::messages::pull;
 
@@ -54,7 +54,7 @@ pub fn resume() {
     for role in [Role::Scheduler(Lane(1)), Role::Dispatcher, Role::Delivery] {
         let kill = || {
             sleep(Duration::from_millis(500));
-            broker.replace(role, Signal::SIGKILL);
+            broker.restart_role(role, Signal::SIGKILL);
         };
         let lateness = beside(kill, || lateness(&broker, DelayPlan::Level(1), 5));
         println!("  {:11} killed twice a second: {lateness}", role.to_string());
@@ -150,7 +150,7 @@ pub fn brake() {
 pub fn crowd() {
     let case = |name: &str, files: &str, gather: &(dyn Fn(&Broker) -> Box<dyn Any + Send> + Sync)| {
         let mut broker = default_settings(crowd::SETTINGS);
-        broker.limit(&[&format!("-d {}", crowd::CAP_MIB << 10), files]);
+        broker.set_ulimits(&[&format!("-d {}", MEMORY_CAP_MIB << 10), files]);
         broker.up();
         std::thread::scope(|scope| {
             let crowd = scope.spawn(|| {
@@ -164,10 +164,10 @@ pub fn crowd() {
         });
         assert_eq!(broker.counter(Role::Ingest, Counter::Starts), 1);
     };
-    case("5,000 idle connections:", "-n 8192", &|broker| Box::new(crowd::gather(broker, 5000, b"")));
+    case("5,000 idle connections:", "-n 8192", &|broker| Box::new(crowd::connect(broker, 5000, b"")));
     case("5,000 that send most of a frame:", "-n 8192", &|broker| Box::new(crowd::half_senders(broker)));
     case("200 that pull and never read:", "-n 8192", &|broker| Box::new(crowd::deaf_readers(broker, 200)));
     case("5,000, with 512 open files allowed:", "-n 512", &|broker| {
-        Box::new(crowd::gather(broker, 5000, b""))
+        Box::new(crowd::connect(broker, 5000, b""))
     });
 }

@@ -4,8 +4,8 @@ use std::net::Ipv4Addr;
 use std::time::Instant;
 
 use crate::load::{MANY, default_broker, flood, lateness};
-use crate::support::broker::Broker;
-use crate::support::etcd::{Etcd, leader_after};
+use crate::support::broker::{Broker, leader_after};
+use crate::support::etcd::Etcd;
 use crate::support::messages::{read, send};
 use duemq_client::bench::{ClosedLoopLoad, DelayPlan};
 
@@ -39,7 +39,7 @@ pub fn throughput() {
     let (started, standby) = (Instant::now(), default_broker(&format!("replicaOf={}", leader.address())));
     std::thread::scope(|scope| {
         scope.spawn(|| {
-            standby.await_standing("the copy", |standing| standing.is_whole);
+            standby.await_replica_status("the copy", |status| status.is_whole);
             println!("  A new standby has 2 million messages after {:.1} s", started.elapsed().as_secs_f64());
         });
         println!("  Lateness meanwhile: {}", lateness(&leader, DelayPlan::Level(1), 3));

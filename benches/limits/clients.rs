@@ -14,8 +14,9 @@ use nix::sys::signal::Signal;
 use super::meter::{measure, snapshot_and_roll, start};
 use crate::load::default_broker;
 use crate::support::broker::Broker;
-use crate::support::bulk::*;
 use crate::support::messages::*;
+use crate::support::pipeline::*;
+use crate::support::requests::*;
 use crate::support::wait_until;
 
 fn await_connections(broker: &Broker, most: u64) {
@@ -74,7 +75,7 @@ pub fn held_pulls() {
     let mut clients = measure(&broker, "holding 262,144 pulls", || hold_all(0, in_seconds(8)));
     measure(&broker, "they expire together", || await_answers(&mut clients, result::NOTHING_NEW));
     let mut clients = hold_all(0, in_seconds(60));
-    measure(&broker, "delivery restarts", || broker.replace(Role::Delivery, Signal::SIGKILL));
+    measure(&broker, "delivery restarts", || broker.restart_role(Role::Delivery, Signal::SIGKILL));
     measure(&broker, "one message answers them all", || {
         send(producer, "t", 0, "").unwrap();
         await_answers(&mut clients, result::SUCCESS);
@@ -179,8 +180,8 @@ pub fn followers() {
     let settings = format!("replicaOf={}", broker.address());
     let _followers: Vec<_> = (0..FOLLOWERS).map(|_| default_broker(&settings)).collect();
     let await_copies = || {
-        broker.await_standing("the copies", |standing| {
-            standing.followers.iter().filter(|follower| follower.lag_bytes < 4096).count() == FOLLOWERS
+        broker.await_replica_status("the copies", |status| {
+            status.followers.iter().filter(|follower| follower.lag_bytes < 4096).count() == FOLLOWERS
         })
     };
     await_copies();

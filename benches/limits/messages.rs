@@ -12,8 +12,9 @@ use duemq_remoting::codes::{request, result};
 use duemq_remoting::frame::{Encoding, Kind};
 
 use super::meter::{configure, measure, snapshot_and_roll, start};
-use crate::support::bulk::*;
 use crate::support::messages::*;
+use crate::support::pipeline::*;
+use crate::support::requests::*;
 use crate::support::{DEADLINE, wait_until};
 
 fn post_brake(client: &mut Client, brake: &SetBrake) {
@@ -141,7 +142,7 @@ pub fn transactions() {
         wait_until("the first to go", || broker.levels().open_transactions < 99_000);
     });
     measure(&broker, "deleting their topic", || {
-        broker.client().call(request::DELETE_TOPIC, &[("topic", "t".into())], &[]).unwrap();
+        broker.client().delete_topic("t").unwrap();
         wait_until("the last to go", || broker.levels().open_transactions == 0);
     });
 }

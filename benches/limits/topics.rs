@@ -13,8 +13,9 @@ use duemq_remoting::frame::{Fields, Kind};
 
 use super::meter::{BRIEF_RETENTION, configure, measure, snapshot_and_roll, start};
 use crate::support::broker::Broker;
-use crate::support::bulk::*;
 use crate::support::messages::{bounds, pull};
+use crate::support::pipeline::*;
+use crate::support::requests::*;
 use crate::support::wait_until;
 
 fn long_topic(number: usize) -> String {
@@ -162,7 +163,7 @@ pub fn locks() {
     let topics: Vec<_> = (0..40).map(|topic| format!("t{topic}")).collect();
     all_succeed(client, topics.len(), |client, topic| post_topic(client, &topics[topic], 1000));
     let bodies: Vec<_> =
-        (0..13).map(|group| locking("client", &format!("g{group}"), &topics, 1000)).collect();
+        (0..13).map(|group| lock_request("client", &format!("g{group}"), &topics, 1000)).collect();
     for (what, code) in [
         ("500,000 queue locks, 40,000 in a request", request::LOCK),
         ("renewing them", request::LOCK),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use duemq_client::{Client, PullRequest, PullResult};
+use duemq_client::{Client, ClientError, PullRequest, PullResult};
 use duemq_model::access::Secret;
 use duemq_model::admin::{Action, LaneRanges, MessageSelector, ScanRequest, When};
 use duemq_model::link::Role;
@@ -14,8 +14,7 @@ use duemq_remoting::needs::{Need, need_of};
 use nix::sys::signal::Signal;
 use serde_json::json;
 
-use crate::support::broker::{Broker, DUEMQ};
-use crate::support::guards::secret_of;
+use crate::support::broker::{Broker, DUEMQ, secret_of};
 use crate::support::messages::*;
 use crate::support::{DEADLINE, wait_until};
 
@@ -34,7 +33,7 @@ fn guarded(settings: &str) -> Broker {
 }
 
 #[track_caller]
-fn assert_denied<T>(answer: anyhow::Result<T>, cause: &str) {
+fn assert_denied<T>(answer: Result<T, ClientError>, cause: &str) {
     assert_refused(answer, result::NO_PERMISSION, cause);
 }
 
@@ -204,12 +203,12 @@ fn a_change_of_the_file_applies_to_waiting_pulls_and_a_broken_one_changes_nothin
     let id = send_with(shop, "orders", &[], "after").unwrap();
     let verdict = broker.await_verdict(&[&id], "denied", "The group tests");
     assert!(verdict["text"].as_str().unwrap().contains("\"shop-app\" has no SUB on the topic"));
-    broker.mend(&verdict, "");
+    broker.follow_advice(&verdict, "");
 
     broker.write("plain_acl.yml", "accounts:\n- accessKey: shop-app\n  secretKey: [hush-shop-app\n");
     broker.await_log("the ACL stays as it was");
     broker.await_finding("secrets", "will not start again");
-    broker.replace(Role::Ingest, Signal::SIGKILL);
+    broker.restart_role(Role::Ingest, Signal::SIGKILL);
     send(&mut broker.client_of("shop-app"), "orders", 0, "by the last good rules").unwrap();
     assert_eq!(
         broker.json(&["acl", "show"])[1]["topics"],

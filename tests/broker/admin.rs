@@ -26,7 +26,7 @@ fn deleting_a_topic_cancels_what_is_pending_and_a_new_one_of_its_name_gets_none(
     client.commit(Kind::Request, "g", "t", 0, 10).unwrap();
     assert!(broker.failure(&["topic", "delete", "-t", "t"]).contains("10 messages, and cancel 3000"));
     broker.freeze(Role::Delivery);
-    client.call(request::DELETE_TOPIC, &[("topic", "t".into())], &[]).unwrap();
+    client.delete_topic("t").unwrap();
     send(client, "t", 1, "new").unwrap();
     broker.crash();
     broker.up();

@@ -1,5 +1,4 @@
-use anyhow::Result;
-use duemq_client::Client;
+use duemq_client::{Client, ClientError};
 use duemq_remoting::codes::{request, result};
 
 use crate::support::broker::Broker;
@@ -13,7 +12,7 @@ fn entry(body: &str, properties: &[(&str, &str)]) -> Vec<u8> {
         .concat()
 }
 
-fn send_batch(client: &mut Client, properties: &[(&str, &str)], body: &[u8]) -> Result<String> {
+fn send_batch(client: &mut Client, properties: &[(&str, &str)], body: &[u8]) -> Result<String, ClientError> {
     let properties = join(properties);
     let fields =
         [("b", "t".into()), ("e", 0.into()), ("i", properties.as_str().into()), ("m", "true".into())];

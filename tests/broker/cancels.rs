@@ -159,7 +159,7 @@ fn without_its_index_a_cancel_says_busy_and_later_tells_the_truth() {
     wait_until("the keys to be sorted", || act(&mut broker.client(), key("t", "k"), Action::Find).is_ok());
     broker.freeze(Role::Dispatcher);
     fs::remove_dir_all(broker.path("store/indexes/keys")).unwrap();
-    broker.replace(Role::Delivery, Signal::SIGKILL);
+    broker.restart_role(Role::Delivery, Signal::SIGKILL);
     let client = &mut broker.client();
     assert_refused(act(client, key("t", "k"), Action::Cancel), result::BUSY, "nothing was changed");
     broker.signal(Role::Dispatcher, Signal::SIGCONT);
@@ -306,7 +306,7 @@ fn a_replacement_that_is_sent_again_after_a_restart_restarts_its_delay() {
             .unwrap()
     };
     let first = renew();
-    broker.replace(Role::Ingest, Signal::SIGKILL);
+    broker.restart_role(Role::Ingest, Signal::SIGKILL);
     let second = renew();
     assert!(
         first != second && broker.pending() == 1 && broker.json(&["pending"])[0]["offset_msg_id"] == second

@@ -118,7 +118,7 @@ fn a_change_needs_the_token_and_so_does_a_visit_under_another_name() {
     let with = |token| format!("POST /api/cancel\nAuthorization: Bearer {token}\n");
     assert_eq!(broker.http(&with(""), body).0, 403);
     broker.set(&format!("consoleToken={TOKEN}"));
-    broker.replace(Role::Console, Signal::SIGTERM);
+    broker.restart_role(Role::Console, Signal::SIGTERM);
     for request in
         ["POST /api/cancel", &with(""), &with(&TOKEN[1..]), "GET /api/pending\nHost: shop.example\n"]
     {

@@ -45,7 +45,7 @@ fn members_are_told_of_each_join_leave_and_new_topic() {
 #[test]
 fn the_name_service_gives_routes_in_the_form_that_each_client_reads() {
     let broker = Broker::start("brokerName=shop\nbrokerClusterName=east\ndefaultTopicQueueNums=2");
-    let client = &mut Client::connect((broker.ip, 9876)).unwrap();
+    let client = &mut Client::connect(broker.name_server()).unwrap();
     assert!(client.queues("t").unwrap().is_none());
     assert_eq!(client.queues("TBW102").unwrap().unwrap().perm, 7);
     send(client, "t", 0, "x").unwrap();

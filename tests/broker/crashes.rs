@@ -4,9 +4,9 @@ use duemq_remoting::frame::Kind;
 use nix::sys::signal::Signal;
 
 use crate::support::broker::Broker;
-use crate::support::chaos::{Chaos, number_from_env};
+use crate::support::chaos::Chaos;
 use crate::support::messages::*;
-use crate::support::wait_until;
+use crate::support::{number_from_env, wait_until};
 
 fn chaos(flush: &str) {
     let mut broker =
@@ -31,10 +31,10 @@ fn kills_in_the_middle_of_a_flood_of_releases_repeat_and_lose_none() {
     let scheduler = Role::Scheduler(duemq_model::lane::Lane(1));
     broker.freeze(scheduler);
     flood(&mut broker.client(), "t", 1, 60_000, 1);
-    broker.replace(scheduler, Signal::SIGKILL);
+    broker.restart_role(scheduler, Signal::SIGKILL);
     for left in [55_000, 35_000, 15_000] {
         wait_until("releases", || broker.pending() <= left);
-        broker.replace(Role::Ingest, Signal::SIGKILL);
+        broker.restart_role(Role::Ingest, Signal::SIGKILL);
     }
     assert_eq!(bodies(&read(&mut broker.client(), "t", 0, 60_000)), numbers(60_000));
 }
@@ -51,7 +51,7 @@ fn a_stop_answers_exactly_the_sends_that_it_keeps() {
         );
     }
     client.flush().unwrap();
-    broker.replace(Role::Ingest, Signal::SIGTERM);
+    broker.restart_role(Role::Ingest, Signal::SIGTERM);
     let answered = std::iter::from_fn(|| client.receive(crate::support::DEADLINE).ok().flatten()).count();
     assert_eq!(broker.pending(), 1 + answered as u64);
 }

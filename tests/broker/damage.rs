@@ -55,7 +55,7 @@ const SPOILERS: [fn(&Path); 3] = [
 fn deleted_cut_or_garbled_files_beside_the_log_are_rebuilt() {
     for (spoil, with_checkpoint) in SPOILERS.into_iter().flat_map(|spoil| [(spoil, true), (spoil, false)]) {
         let mut broker = filled();
-        broker.replace(Role::Dispatcher, Signal::SIGTERM);
+        broker.restart_role(Role::Dispatcher, Signal::SIGTERM);
         broker.crash();
         let is_spoiled = |path: &&std::path::PathBuf| with_checkpoint || !path.ends_with("checkpoint");
         files(&broker.path("store/indexes")).iter().filter(is_spoiled).for_each(|path| spoil(path));

@@ -24,7 +24,7 @@ fn the_exit_status_follows_the_worst_finding_and_the_remedies_work() {
     broker.json(&["pause", "-t", "t"]);
     let brake = broker.await_finding("brakes", "t is paused");
     wait_until("only a warning", || broker.doctor() == (1, vec![brake.clone()]));
-    broker.mend(&brake, "");
+    broker.follow_advice(&brake, "");
     broker.freeze(Role::Scheduler(Lane(1)));
     flood(&mut broker.client(), "t", 1, 3, 1);
     let frozen = broker.await_finding("processes", "scheduler@1 has been frozen");
@@ -37,7 +37,7 @@ fn the_exit_status_follows_the_worst_finding_and_the_remedies_work() {
             && stuck["memory_bytes"].as_u64() > Some(0)
             && stuck["since_ms"].as_i64() >= stuck["started_ms"].as_i64()
     );
-    broker.mend(&frozen, "");
+    broker.follow_advice(&frozen, "");
     wait_until("all to be well", || broker.doctor() == (0, vec![]));
     broker.stop();
     assert_eq!((broker.doctor().0, broker.doctor().1.len()), (2, 1));
@@ -50,7 +50,7 @@ fn settings_that_miss_their_aim_are_found() {
     send(&mut broker.client(), "t", 9, "").unwrap();
     broker.await_finding("clamped_levels", "1 send asked for a level above 3");
     broker.set("messageDelayLevel=1s 3s 1h");
-    broker.mend(&broker.await_finding("config_file", "The edit is not applied"), "");
+    broker.follow_advice(&broker.await_finding("config_file", "The edit is not applied"), "");
     assert!(broker.doctor().1.iter().all(|finding| finding["check"] != "config_file"));
     fs::write(broker.conf(), "listenPort=x").unwrap();
     broker.await_finding("config_file", "line 1: listenPort");
@@ -66,7 +66,7 @@ fn messages_that_are_not_consumed_are_found() {
     client.commit(Kind::Request, "g", "t", 0, 2).unwrap();
     assert_eq!(broker.doctor(), (0, vec![]));
     send(client, "%DLQ%g", 0, "").unwrap();
-    broker.mend(&broker.await_finding("dead_letters", "g has 1 dead letter"), "");
+    broker.follow_advice(&broker.await_finding("dead_letters", "g has 1 dead letter"), "");
 
     // Removal waits for an hour that is not this one.
     let hour = (jiff::Timestamp::now().to_zoned_datetime(jiff::tz::TimeZone::system()).hour() + 12) % 24;

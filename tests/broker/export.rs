@@ -16,7 +16,7 @@ use crate::support::wait_until;
 fn two_brokers() -> (Broker, Broker, String) {
     let (from, to) = (Broker::start("brokerName=from"), Broker::start("brokerName=to"));
     to.client().update_topic("orders", 1, 6).unwrap();
-    let names = format!("{}:9876", to.ip);
+    let names = to.name_server().to_string();
     (from, to, names)
 }
 

@@ -37,7 +37,7 @@ fn sends_and_held_pulls_outlast_any_other_process_on_one_connection() {
         if role == Role::Delivery {
             wait_until("the release", || bounds(client, "t").1 > offset);
         }
-        broker.replace(role, Signal::SIGKILL);
+        broker.restart_role(role, Signal::SIGKILL);
         assert_eq!(PullResult::from_reply(client.reply_to(held).unwrap()).unwrap().next_offset, offset + 1);
     }
 }

@@ -21,9 +21,10 @@ use duemq_store::log::Log;
 use nix::sys::signal::Signal;
 
 use crate::support::broker::Broker;
-use crate::support::bulk::*;
 use crate::support::crowd::{self, send_frame};
 use crate::support::messages::*;
+use crate::support::pipeline::*;
+use crate::support::requests::*;
 use crate::support::{DEADLINE, files, wait_for, wait_until};
 
 fn is_closed(mut socket: &TcpStream) -> bool {
@@ -38,7 +39,7 @@ fn a_connection_beyond_the_limit_is_told_so_and_one_that_asks_nothing_makes_way(
     let broker = Broker::start("maxConnections=8");
     let mut known: Vec<_> = (0..7).map(|_| broker.client()).collect();
     known.iter_mut().for_each(|client| send(client, "t", 0, "").unwrap());
-    let idle = crowd::gather(&broker, 1, b"");
+    let idle = crowd::connect(&broker, 1, b"");
     let _last = wait_for("the idle one's place", || {
         let mut client = broker.client();
         send(&mut client, "t", 0, "").ok().map(|()| client)
@@ -55,13 +56,13 @@ fn a_connection_beyond_the_limit_is_told_so_and_one_that_asks_nothing_makes_way(
 #[test]
 fn the_log_and_the_other_processes_keep_their_files_when_clients_want_them_all() {
     let mut broker = Broker::prepare("mappedFileSizeCommitLog=64K");
-    broker.limit(&["-n 200"]);
+    broker.set_ulimits(&["-n 200"]);
     broker.up();
     let client = &mut broker.client();
     send(client, "t", 0, "first").unwrap();
-    let _crowd = crowd::gather(&broker, 300, &send_frame(1));
+    let _crowd = crowd::connect(&broker, 300, &send_frame(1));
     broker.await_log("all that the limit on open files allows");
-    broker.replace(Role::Dispatcher, Signal::SIGKILL);
+    broker.restart_role(Role::Dispatcher, Signal::SIGKILL);
     // Through several segments.
     flood(client, "t", 1, 300, 1000);
     assert_eq!(read(client, "t", 1, 300).len(), 300);
@@ -72,7 +73,7 @@ fn the_log_and_the_other_processes_keep_their_files_when_clients_want_them_all()
 #[test]
 fn a_frame_has_to_be_finished_in_time_however_it_trickles() {
     let broker = Broker::start("maxFrameSeconds=1");
-    let (quiet, mut slow) = (&mut broker.client(), crowd::gather(&broker, 1, b"").remove(0));
+    let (quiet, mut slow) = (&mut broker.client(), crowd::connect(&broker, 1, b"").remove(0));
     send(quiet, "t", 0, "").unwrap();
     let mut bytes = send_frame(1 << 20).into_iter();
     wait_until("the close", || slow.write_all(&[bytes.next().unwrap()]).is_err());
@@ -87,9 +88,9 @@ fn short_of_memory_large_sends_are_told_busy_and_small_ones_go_on() {
     let (client, buffered) = (&mut broker.client(), || broker.counter(Role::Ingest, Counter::BufferedBytes));
     let (large, mut crowd) =
         (OutgoingMessage { topic: "t", body: &[0; 2 << 20], ..OutgoingMessage::default() }, Vec::new());
-    crowd.extend(crowd::gather(&broker, 5, &send_frame(4 << 20)[..2 << 20]));
+    crowd.extend(crowd::connect(&broker, 5, &send_frame(4 << 20)[..2 << 20]));
     while buffered() < 26 << 20 {
-        crowd.extend(crowd::gather(&broker, 1, &send_frame(62_000)[..60_000]));
+        crowd.extend(crowd::connect(&broker, 1, &send_frame(62_000)[..60_000]));
         send(client, "t", 0, "small").unwrap();
     }
     assert_refused(client.send(&large), result::BUSY, "near maxBufferedBytes");
@@ -157,7 +158,7 @@ fn beyond_the_limits_on_topics_and_groups_the_code_says_so() {
     all_succeed(client, limits::TOPICS, |client, number| post_topic(client, &format!("t{number}"), 1));
     assert_refused(client.update_topic("more", 1, 6), result::OVER_LIMIT, "20000 topics");
     assert_refused(send(client, "more", 0, ""), result::BROKER_FULL, "20000 topics");
-    client.call(request::DELETE_TOPIC, &[("topic", "t0".into())], &[]).unwrap();
+    client.delete_topic("t0").unwrap();
     send(client, "more", 0, "").unwrap();
 
     all_succeed(client, limits::GROUPS, |client, number| post_group(client, &format!("g{number}")));
@@ -277,7 +278,7 @@ fn at_the_limit_on_locks_a_new_one_is_refused_and_an_old_one_is_renewed() {
     let client = &mut broker.client();
     let topics: Vec<_> = (0..20).map(|number| format!("t{number}")).collect();
     all_succeed(client, topics.len(), |client, number| post_topic(client, &topics[number], 1000));
-    let body = String::from_utf8(locking("c", "GROUP", &topics, 1000)).unwrap();
+    let body = String::from_utf8(lock_request("c", "GROUP", &topics, 1000)).unwrap();
     let mut lock = |code, group: &str| client.call(code, &[], body.replace("GROUP", group).as_bytes());
     for group in 0..25 {
         lock(request::LOCK, &format!("g{group}")).unwrap();
@@ -326,7 +327,7 @@ fn the_last_of_the_most_transactions_is_checked_and_one_more_goes_to_another_bro
     assert_eq!(check.get("tranStateTableOffset"), Some("99999"));
     post_transaction(client, "stays");
     assert_eq!(next_result(client), result::BROKER_FULL);
-    client.call(request::DELETE_TOPIC, &[("topic", "t".into())], &[]).unwrap();
+    client.delete_topic("t").unwrap();
     broker.await_log("cancelled 100000 pending messages of the deleted topic t");
 }
 

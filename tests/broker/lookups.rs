@@ -1,7 +1,6 @@
 use std::net::TcpListener;
 
-use anyhow::Result;
-use duemq_client::{Client, PullRequest};
+use duemq_client::{Client, ClientError, PullRequest};
 use duemq_model::offset_id::OffsetId;
 use duemq_remoting::codes::{request, result};
 use duemq_remoting::message::Received;
@@ -10,7 +9,13 @@ use crate::support::broker::Broker;
 use crate::support::messages::*;
 use crate::support::wait_for;
 
-fn query(client: &mut Client, topic: &str, key: &str, is_id: &str, begin: i64) -> Result<Vec<Received>> {
+fn query(
+    client: &mut Client,
+    topic: &str,
+    key: &str,
+    is_id: &str,
+    begin: i64,
+) -> Result<Vec<Received>, ClientError> {
     let fields = [
         ("topic", topic.into()),
         ("key", key.into()),
@@ -22,8 +27,8 @@ fn query(client: &mut Client, topic: &str, key: &str, is_id: &str, begin: i64) -
     Ok(Received::decode_all(&client.call(request::QUERY, &fields, &[])?.body)?)
 }
 
-fn view(client: &mut Client, id: &str) -> Result<Received> {
-    let position = u64::from_str_radix(&id[id.len() - 16..], 16)?;
+fn view(client: &mut Client, id: &str) -> Result<Received, ClientError> {
+    let position = u64::from_str_radix(&id[id.len() - 16..], 16).unwrap();
     Ok(Received::decode_all(&client.call(request::VIEW, &[("offset", position.into())], &[])?.body)?
         .remove(0))
 }

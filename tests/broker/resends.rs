@@ -8,9 +8,8 @@ use duemq_remoting::codes::request;
 use duemq_remoting::frame::Kind;
 use nix::sys::signal::Signal;
 
-use crate::support::broker::Broker;
+use crate::support::broker::{Broker, leader_and_standby};
 use crate::support::messages::*;
-use crate::support::replicas::*;
 use crate::support::wait_until;
 
 /// One message object, which keeps its id.
@@ -33,7 +32,7 @@ fn an_object_that_is_sent_again_after_an_answer_is_another_message() {
         let mut broker = Broker::start(&format!("flushDiskType={flush}"));
         send_to(&mut broker.client(), 0, &ORDER);
         for signal in [Signal::SIGKILL, Signal::SIGTERM] {
-            broker.replace(Role::Ingest, signal);
+            broker.restart_role(Role::Ingest, signal);
             send_to(&mut broker.client(), 0, &ORDER);
         }
         broker.crash();
@@ -62,7 +61,7 @@ fn a_transaction_that_was_rolled_back_can_be_committed_after_a_restart() {
             ("commitOrRollback", outcome.into()),
         ];
         client.call(request::END_TRANSACTION, &fields, &[]).unwrap();
-        broker.replace(Role::Ingest, Signal::SIGKILL);
+        broker.restart_role(Role::Ingest, Signal::SIGKILL);
     }
     assert_eq!(bodies(&read(&mut broker.client(), "t", 0, 1)), ["paid"]);
 }
@@ -74,7 +73,7 @@ fn kill_before_the_answers(leader: &Broker, post: impl FnOnce(&mut Client)) {
     post(client);
     // The name service answers without a commit, after the sends before it on its connection are written.
     client.queues("t").unwrap();
-    leader.replace(Role::Ingest, Signal::SIGKILL);
+    leader.restart_role(Role::Ingest, Signal::SIGKILL);
     nix::sys::signal::kill(shipper, Signal::SIGCONT).unwrap();
     wait_until("commits", || send(&mut leader.client(), "other", 0, "x").is_ok());
 }
@@ -93,7 +92,7 @@ fn post(client: &mut Client, kind: Kind, properties: &[(&str, &str)]) {
 
 #[test]
 fn a_send_that_was_stored_and_not_answered_stands_for_one_resend() {
-    let (leader, _standby) = pair();
+    let (leader, _standby) = leader_and_standby();
     let cancelled = [("UNIQ_KEY", "CANCELLED"), ("KEYS", "cancelled"), ("DELAY", "3")];
     let reused = [("UNIQ_KEY", "REUSED"), ("KEYS", "reused"), ("DELAY", "3")];
     let one_way = [("UNIQ_KEY", "ONE-WAY"), ("KEYS", "one-way"), ("DELAY", "3")];

@@ -11,8 +11,9 @@ use duemq_remoting::frame::Kind;
 use nix::sys::signal::Signal;
 
 use crate::support::broker::Broker;
-use crate::support::bulk::{all_succeed, post_message, post_topic};
 use crate::support::messages::*;
+use crate::support::pipeline::all_succeed;
+use crate::support::requests::{post_message, post_topic};
 use crate::support::{files, wait_until};
 
 /// 1.8 seconds.

@@ -11,9 +11,9 @@ use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
 use nix::sys::signal::{Signal, kill};
 use serde_json::json;
 
-use crate::support::broker::Broker;
+use crate::support::broker::{Broker, leader_and_standby};
 use crate::support::messages::*;
-use crate::support::replicas::*;
+use crate::support::requests::post_header;
 use crate::support::{files, wait_until};
 
 const OPAQUE: i32 = -36;
@@ -73,7 +73,7 @@ fn a_send_back_that_waits_for_the_disk_outlives_its_connection_and_a_stop() {
     forget_the_log(&mut broker);
     broker.freeze(Role::Delivery);
     post_send_back(&mut broker.client(), "CPP", message.position.0);
-    broker.replace(Role::Ingest, Signal::SIGTERM);
+    broker.restart_role(Role::Ingest, Signal::SIGTERM);
     assert_eq!(broker.pending(), 2);
 }
 
@@ -92,7 +92,7 @@ fn a_send_back_that_cannot_be_carried_out_gets_no_answer_that_go_would_take_for_
 
 #[test]
 fn a_send_back_is_kept_once_while_the_standby_is_away() {
-    let (leader, mut standby) = pair();
+    let (leader, mut standby) = leader_and_standby();
     let message = delivered(&leader);
     standby.stop();
     wait_until("refusals", || leader.log().contains("requests are refused"));

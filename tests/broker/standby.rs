@@ -3,8 +3,8 @@
 use std::net::{Ipv4Addr, SocketAddr, TcpStream};
 use std::time::Duration;
 
-use duemq_host::storage::file_system;
 use duemq_client::{Client, OutgoingMessage};
+use duemq_host::storage::file_system;
 use duemq_host::stream::Stream;
 use duemq_model::admin::{Action, CancelVerdict, MessageSelector};
 use duemq_model::link::Role;
@@ -15,7 +15,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::sys::socket::{AddressFamily, SockFlag, SockType, SockaddrStorage, bind, connect, socket};
 
 use crate::support::broker::Broker;
-use crate::support::guards::Authority;
+use crate::support::certificates::CertificateAuthority;
 use crate::support::messages::*;
 use crate::support::{DEADLINE, crowd, files, wait_until};
 
@@ -29,12 +29,12 @@ fn standby_of(leader: &Broker, settings: &str) -> Broker {
 fn await_copy(leader: &Broker, standby: &Broker) {
     let end = leader.counter(Role::Ingest, Counter::Committed);
     wait_until("the standby to index it all", || {
-        standby.counter(Role::Ingest, Counter::Indexed) >= end && standby.standing().is_whole
+        standby.counter(Role::Ingest, Counter::Indexed) >= end && standby.replica_status().is_whole
     });
 }
 
 fn promote(standby: &Broker) {
-    standby.await_standing("the leader to be missed", |standing| standing.trouble.is_some());
+    standby.await_replica_status("the leader to be missed", |status| status.trouble.is_some());
     standby.json(&["promote"]);
 }
 
@@ -88,7 +88,7 @@ fn short_of_memory_a_client_that_waits_for_the_broker_outlasts_those_that_keep_i
     wait_until("its answers to take more than any other client will", || {
         leader.counter(Role::Ingest, Counter::BufferedBytes) > 128 << 10
     });
-    let _crowd = crowd::gather(&leader, 700, &crowd::send_frame(62_000)[..60_000]);
+    let _crowd = crowd::connect(&leader, 700, &crowd::send_frame(62_000)[..60_000]);
     leader.await_log("more than maxBufferedBytes");
     kill(frozen, Signal::SIGCONT).unwrap();
     (0..SENDS).for_each(|_| assert_eq!(sender.receive(DEADLINE).unwrap().unwrap().code, 0));
@@ -167,7 +167,7 @@ fn a_returning_leader_sets_aside_what_its_successor_lacks() {
     // Its file still has the replicaOf that it was promoted with, which now means what it says.
     new.up();
     await_copy(&old, &new);
-    assert!(!new.standing().is_leader);
+    assert!(!new.replica_status().is_leader);
 }
 
 #[test]
@@ -257,7 +257,7 @@ fn client_at(from: Ipv4Addr, broker: SocketAddr) -> Client {
 
 #[test]
 fn the_log_goes_only_to_who_has_the_secret_and_a_follower_lends_no_address() {
-    let (authority, secret) = (Authority::new(), "replicationSecret=0123456789abcdef");
+    let (authority, secret) = (CertificateAuthority::new(), "replicationSecret=0123456789abcdef");
     let guarded = |settings: &str| {
         let tls = "tls.server.certPath=own.pem\ntls.server.keyPath=own.key\ntls.client.trustCertPath=authority.pem\nuseTLS=true";
         let mut broker = Broker::prepare(&format!("aclEnable=true\n{tls}\n{settings}"));

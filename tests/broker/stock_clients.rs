@@ -1,6 +1,6 @@
 //! What particular stock clients need of the broker, asked in their own words.
 
-use duemq_client::{Client, OutgoingMessage, PullRequest, PullResult, succeeded};
+use duemq_client::{Client, ClientError, OutgoingMessage, PullRequest, PullResult, succeeded};
 use duemq_host::clock::wall_time;
 use duemq_model::limits;
 use duemq_remoting::Frame;
@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use crate::support::broker::Broker;
 use crate::support::messages::*;
+use crate::support::requests::post_header;
 use crate::support::{DEADLINE, wait_for, wait_until};
 use crate::upgrades::with_released_store;
 
@@ -52,7 +53,7 @@ impl Stock {
     }
 
     /// As a push consumer of the group `g` does: the pull has no filter of its own.
-    fn pull(&mut self, topic: &str, offset: u64) -> anyhow::Result<PullResult> {
+    fn pull(&mut self, topic: &str, offset: u64) -> Result<PullResult, ClientError> {
         let fields = json!({
             "consumerGroup": "g", "topic": topic, "queueId": 0, "queueOffset": offset,
             "maxMsgNums": 32, "sysFlag": 0, "subVersion": 0, "expressionType": "TAG",
@@ -254,7 +255,7 @@ fn a_header_that_is_not_utf8_is_refused_with_its_cause() {
         let at = header.windows(PLACEHOLDER.len()).position(|bytes| bytes == PLACEHOLDER.as_bytes()).unwrap();
         let header = [&header[..at], text, &header[at + PLACEHOLDER.len()..]].concat();
         *client.unsent() = frame(client.encoding, &header, &[]);
-        anyhow::Ok(succeeded(client.reply_to(opaque)?)?)
+        Ok::<_, ClientError>(succeeded(client.reply_to(opaque)?)?)
     };
     for (encoding, text) in
         [(Encoding::Binary, GBK), (Encoding::Json, GBK_IN_JSON), (Encoding::Json, HALF_A_PAIR)]
@@ -276,7 +277,7 @@ fn a_header_that_is_not_utf8_is_refused_with_its_cause() {
     assert_eq!(bodies(&read(client, "t", 0, 2)), ["valid"; 2]);
 }
 
-fn reset(client: &mut Client, offset: u64) -> anyhow::Result<Frame<'static>> {
+fn reset(client: &mut Client, offset: u64) -> Result<Frame<'static>, ClientError> {
     let fields = [
         ("group", "g".into()),
         ("topic", "t".into()),

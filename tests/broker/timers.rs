@@ -94,7 +94,7 @@ fn timers_come_once_each_in_due_order_and_then_in_sending_order_across_kills() {
         [(140_000, Role::Scheduler(Lane::TIMER)), (100_000, Role::Ingest), (60_000, Role::Dispatcher)]
     {
         wait_until("releases", || broker.pending() <= left);
-        broker.replace(role, Signal::SIGKILL);
+        broker.restart_role(role, Signal::SIGKILL);
     }
     assert_once_each_in_due_order(&read(&mut broker.client(), "t", 0, wanted.len()), &wanted);
     broker.assert_no_error();

@@ -5,14 +5,15 @@ use duemq_host::config::ConfigSource;
 use duemq_remoting::codes::result;
 
 use crate::support::broker::Broker;
-use crate::support::guards::Authority;
+use crate::support::certificates::CertificateAuthority;
 use crate::support::messages::*;
 use crate::support::wait_until;
 
 const CERTIFICATE: &str = "tls.server.certPath=broker.pem\ntls.server.keyPath=broker.key";
 
-fn secured(settings: &str) -> (Broker, Authority) {
-    let (mut broker, authority) = (Broker::prepare(&format!("{CERTIFICATE}\n{settings}")), Authority::new());
+fn secured(settings: &str) -> (Broker, CertificateAuthority) {
+    let (mut broker, authority) =
+        (Broker::prepare(&format!("{CERTIFICATE}\n{settings}")), CertificateAuthority::new());
     authority.issue(&broker, "broker");
     authority.issue(&broker, "client");
     broker.write("authority.pem", &authority.pem());
@@ -27,7 +28,8 @@ fn dial(broker: &Broker, port: u16, trusted: &str, own: Option<&str>) -> anyhow:
         format!("useTLS=true\ntls.client.trustCertPath={trusted}\n{}", own.unwrap_or_default()).into();
     let mut client = Dialer::of(&ConfigSource { path: Some(broker.conf()), bytes }.parse()?)?
         .dial(&format!("{}:{port}", broker.ip))?;
-    client.queues("t").map(|_| client)
+    client.queues("t")?;
+    Ok(client)
 }
 
 #[test]
@@ -72,7 +74,7 @@ fn a_clients_certificate_has_to_come_from_the_authority() {
             "tls.server.mode=enforcing\ntls.server.need.client.auth={need}\ntls.server.trustCertPath=authority.pem\n\
              tls.client.certPath=client.pem\ntls.client.keyPath=client.key\ntls.client.trustCertPath=authority.pem"
         ));
-        Authority::new().issue(&broker, "foreign");
+        CertificateAuthority::new().issue(&broker, "foreign");
         let admitted = [Some("client"), None, Some("foreign")]
             .map(|own| dial(&broker, 10911, "authority.pem", own).is_ok());
         assert_eq!(admitted, [true, takes_none, false]);
@@ -84,7 +86,8 @@ fn a_clients_certificate_has_to_come_from_the_authority() {
 #[test]
 fn a_renewed_certificate_is_taken_without_a_break_and_a_broken_one_is_not() {
     let (mut broker, _) = secured("tls.server.mode=enforcing");
-    let (old, renewer) = (&mut dial(&broker, 10911, "authority.pem", None).unwrap(), Authority::new());
+    let (old, renewer) =
+        (&mut dial(&broker, 10911, "authority.pem", None).unwrap(), CertificateAuthority::new());
     broker.write("renewer.pem", &renewer.pem());
     assert!(dial(&broker, 10911, "renewer.pem", None).is_err());
     renewer.issue(&broker, "broker");

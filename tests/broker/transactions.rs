@@ -1,4 +1,4 @@
-use duemq_client::{Client, OutgoingMessage};
+use duemq_client::{Client, ClientError, OutgoingMessage};
 use duemq_host::clock::wall_time;
 use duemq_remoting::Frame;
 use duemq_remoting::codes::{request, result};
@@ -30,7 +30,12 @@ fn open(client: &mut Client, id: &str, more: &[(&str, &str)]) -> (u64, u64) {
     )
 }
 
-fn end(client: &mut Client, group: &str, (offset, position): (u64, u64), outcome: i32) -> anyhow::Result<()> {
+fn end(
+    client: &mut Client,
+    group: &str,
+    (offset, position): (u64, u64),
+    outcome: i32,
+) -> Result<(), ClientError> {
     let fields = [
         ("producerGroup", group.into()),
         ("tranStateTableOffset", offset.into()),

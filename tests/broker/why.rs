@@ -53,7 +53,7 @@ fn a_message_is_found_by_each_of_its_names_running_stopped_or_without_indexes() 
     // Enough for the dispatcher to sort the first records into a run.
     flood(&mut broker.client(), "other", 3, 10_000, 1000);
     wait_until("a run", || !crate::support::files(&broker.path("store/indexes/keys")).is_empty());
-    broker.replace(Role::Ingest, Signal::SIGTERM);
+    broker.restart_role(Role::Ingest, Signal::SIGTERM);
     assert_found(&broker);
     broker.stop();
     assert_found(&broker);
@@ -117,7 +117,7 @@ fn a_waiting_message_says_what_happened_to_its_level() {
             "{notes:?}"
         );
     }
-    broker.mend(&broker.await_verdict(&["plain"], "waiting", "waits until"), "");
+    broker.follow_advice(&broker.await_verdict(&["plain"], "waiting", "waits until"), "");
     broker.await_verdict(&["plain"], "no_group", "no group subscribes to t");
 }
 
@@ -169,13 +169,13 @@ fn a_brake_is_named_with_the_command_that_lifts_it() {
     for (id, scope) in [("by_level", ["--level", "1"]), ("by_topic", ["-t", "t"])] {
         broker.json(&[&["pause"], &scope[..]].concat());
         send_as(&broker, id, &[("DELAY", "1")]);
-        broker.mend(&broker.await_verdict(&[id], "paused", "is paused"), "");
+        broker.follow_advice(&broker.await_verdict(&[id], "paused", "is paused"), "");
         broker.await_verdicts(&[id], &["no_group"]);
     }
     broker.json(&["throttle", "-t", "t", "--per-second", "1"]);
     flood(&mut broker.client(), "t", 1, 200, 1);
     send_as(&broker, "last", &[("DELAY", "1")]);
-    broker.mend(&broker.await_verdict(&["last"], "throttled", "1 a second"), "");
+    broker.follow_advice(&broker.await_verdict(&["last"], "throttled", "1 a second"), "");
     broker.await_verdicts(&["last"], &["no_group"]);
 }
 
@@ -194,7 +194,7 @@ fn an_overdue_message_names_the_process_at_fault() {
     counters.set(Counter::LastBeat, monotonic().0 as u64);
 
     kill(broker.supervisor_pid().unwrap(), Signal::SIGSTOP).unwrap();
-    broker.mend(&frozen, "");
+    broker.follow_advice(&frozen, "");
     broker.await_verdict(&["A"], "scheduler_down", "scheduler@1 has been down");
     broker.freeze(Role::Ingest);
     broker.await_verdict(&["A"], "broker_down", "ingest has been frozen");
@@ -211,7 +211,7 @@ fn a_frozen_dispatcher_keeps_messages_from_their_indexes() {
     send_as(&broker, "queued", &[]);
     broker.await_finding("processes", "dispatcher has been frozen");
     broker.await_verdict(&["parked"], "not_indexed", "has been due");
-    broker.mend(&broker.await_verdict(&["queued"], "not_indexed", "It is released"), "");
+    broker.follow_advice(&broker.await_verdict(&["queued"], "not_indexed", "It is released"), "");
     broker.await_verdicts(&["parked"], &["no_group"]);
 }
 
@@ -220,7 +220,7 @@ fn damage_to_a_body_or_a_head_is_named() {
     let mut broker = Broker::start("");
     send_as(&broker, "body", &[("DELAY", "3")]);
     let head = send_as(&broker, "head", &[("DELAY", "3"), ("note", "in the head")]);
-    broker.replace(Role::Ingest, Signal::SIGTERM);
+    broker.restart_role(Role::Ingest, Signal::SIGTERM);
     broker.stop();
     [&b"<body>"[..], b"in the head"]
         .into_iter()
@@ -256,5 +256,5 @@ fn a_messages_text_cannot_steer_the_terminal_or_the_shell() {
             "{text}"
         );
     }
-    broker.mend(&broker.await_verdict(&["A"], "replaced", ""), "| grep -q 'It waits until'");
+    broker.follow_advice(&broker.await_verdict(&["A"], "replaced", ""), "| grep -q 'It waits until'");
 }

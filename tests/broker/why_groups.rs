@@ -96,7 +96,7 @@ fn a_group_that_started_or_was_moved_past_a_message_is_not_said_to_have_read_it(
     client.commit(Kind::Request, "g", "t", 1, 0).unwrap();
     let advice = broker.await_verdict(&["M2"], "started_past", "at offset 3");
     assert!(advice["command"].as_str().unwrap().contains("--queue 0"));
-    broker.mend(&advice, "--yes");
+    broker.follow_advice(&advice, "--yes");
     assert_eq!(client.committed_offset("g", "t", 1).unwrap(), Some(0));
     broker.await_verdicts(&["M2"], &["group_offline"]);
     commit(&mut member(&broker, "two", "t", "*"), 8);
@@ -142,11 +142,11 @@ fn each_prohibition_comes_with_the_command_that_lifts_it() {
         (["group", "change", "-g", "g", "--broadcast"], "may not broadcast"),
     ] {
         broker.json(&[&command[..], &["false"]].concat());
-        broker.mend(&broker.await_verdict(&["M0"], "may_not_read", words), "");
+        broker.follow_advice(&broker.await_verdict(&["M0"], "may_not_read", words), "");
         broker.await_verdict(&["M0"], "broadcast", "cannot tell");
     }
     broker.freeze(Role::Delivery);
-    broker.mend(&broker.await_verdict(&["M0"], "delivery_down", "frozen"), "");
+    broker.follow_advice(&broker.await_verdict(&["M0"], "delivery_down", "frozen"), "");
     broker.await_verdicts(&["M0"], &["broadcast"]);
 }
 
@@ -163,9 +163,12 @@ fn retries_and_dead_letters_are_followed_for_their_group_only() {
         let story = broker.await_verdicts(&[id], &["in_retry", "behind"]);
         assert!(story["verdicts"][0]["text"].as_str().unwrap().contains("retry 1. It waits until"));
 
-        broker.mend(&story["verdicts"][0], "");
+        broker.follow_advice(&story["verdicts"][0], "");
         send_back(client, "g", &read(&mut broker.client(), "%RETRY%g", 0, 1)[0], 0, 1).unwrap();
-        broker.mend(&broker.await_verdict(&[id, "-g", "g"], "dead_lettered", "a dead letter since"), "");
+        broker.follow_advice(
+            &broker.await_verdict(&[id, "-g", "g"], "dead_lettered", "a dead letter since"),
+            "",
+        );
         broker.await_verdicts(&[id, "-g", "g"], &["not_subscribed"]);
         send_back(client, "g", &read(&mut broker.client(), "%RETRY%g", 1, 1)[0], -1, 1).unwrap();
         let letter = broker.json(&["dlq", "list", "-g", "g"])[0]["offset_msg_id"].take();

@@ -36,14 +36,16 @@ fn a_key_under_a_wrong_or_deleted_topic_leads_to_its_message() {
     let broker = Broker::start("");
     send_as(&broker, "A", &[("KEYS", "order-1"), ("DELAY", "3")]);
     for question in [&["-t", "u", "--key", "order-1"][..], &["order-1"], &["-t", "t", "--key", "A"]] {
-        broker.mend(&broker.await_verdict(question, "other_name", ""), "| grep -q 'It waits until'");
+        broker.follow_advice(&broker.await_verdict(question, "other_name", ""), "| grep -q 'It waits until'");
     }
     broker.json(&["topic", "delete", "-t", "t", "--yes"]);
     let question = ["-t", "t", "--key", "order-1"];
     broker.await_verdict(&question, "other_name", "has been deleted");
     broker.json(&["topic", "create", "-t", "t"]);
-    broker
-        .mend(&broker.await_verdict(&question, "other_name", "has been deleted"), "| grep -q 'was deleted'");
+    broker.follow_advice(
+        &broker.await_verdict(&question, "other_name", "has been deleted"),
+        "| grep -q 'was deleted'",
+    );
 }
 
 #[test]
@@ -61,7 +63,7 @@ fn a_brokers_id_is_never_said_to_be_unstored() {
     );
     broker.stop();
     broker.set("listenPort=10921");
-    broker.mend(
+    broker.follow_advice(
         &broker.await_verdict(&[&id], "other_broker", "once at that address"),
         "| grep -q 'It waits until'",
     );
@@ -83,7 +85,7 @@ fn damage_that_is_older_than_the_index_and_a_lost_segment_leave_doubt() {
     let mut broker = Broker::start("");
     send_as(&broker, "first", &[("note", "in the head")]);
     for id in ["second", "third"] {
-        broker.replace(Role::Ingest, Signal::SIGTERM);
+        broker.restart_role(Role::Ingest, Signal::SIGTERM);
         send_as(&broker, id, &[]);
     }
     broker.stop();
@@ -124,7 +126,7 @@ fn a_restore_and_an_import_leave_doubt() {
 fn what_a_restart_or_a_frozen_ingest_hides_is_said() {
     let mut broker = Broker::start("flushDiskType=ASYNC_FLUSH\nwatchdogSeconds=600\nmaxMessageSize=1");
     send_with(&mut broker.client(), "t", &[("UNIQ_KEY", "A")], "too long").unwrap_err();
-    broker.replace(Role::Ingest, Signal::SIGTERM);
+    broker.restart_role(Role::Ingest, Signal::SIGTERM);
     broker.await_verdict(&["A"], "never_stored", "since its start at");
     broker.freeze(Role::Ingest);
     assert_unsure(&broker, "A", "not_found", "may not be committed yet");
@@ -138,7 +140,7 @@ fn a_standby_does_not_speak_for_its_leader() {
     let mut leader = Broker::start("brokerRole=ASYNC_MASTER");
     let mut standby = Broker::start(&format!("replicaOf={}", leader.address()));
     send_as(&leader, "copied", &[("DELAY", "3")]);
-    standby.await_standing("a whole copy", |standing| standing.is_whole);
+    standby.await_replica_status("a whole copy", |status| status.is_whole);
     assert!(has_note(&standby.await_verdicts(&["copied"], &["waiting"]), "follower"));
     assert_unsure(&standby, "missed", "not_found", "Ask the leader");
     standby.stop();
@@ -146,7 +148,7 @@ fn a_standby_does_not_speak_for_its_leader() {
     assert_unsure(&standby, "missed", "not_found", "Ask the leader");
     leader.crash();
     standby.up();
-    standby.await_standing("the leader to be missed", |standing| standing.trouble.is_some());
+    standby.await_replica_status("the leader to be missed", |status| status.trouble.is_some());
     standby.json(&["promote"]);
     assert_unsure(&standby, "missed", "not_found", "was promoted");
 }

@@ -7,9 +7,10 @@ use duemq_model::link::Role;
 use nix::sys::signal::{Signal, kill};
 
 use crate::network::{Host, OUTSIDE, Relay, hosts};
-use crate::support::broker::Broker;
-use crate::support::chaos::{judge, number_from_env, record};
-use crate::support::etcd::{Etcd, leader_after};
+use crate::support::broker::{Broker, leader_after};
+use crate::support::chaos::{judge, record};
+use crate::support::etcd::Etcd;
+use crate::support::number_from_env;
 
 /// A new leader follows its own clock if that is no further ahead than this.
 const TOLERATED_SKEW: Duration = Duration::from_millis(50);
@@ -63,10 +64,10 @@ impl Cluster {
         crate::support::wait_until("the group to mend", || {
             (self.leader, self.epoch) = leader_after(&self.brokers, 0);
             self.relay.redirect(self.brokers[self.leader].address());
-            let standing = self.brokers[self.leader].standing();
-            standing.followers.iter().filter(|follower| follower.is_in_sync && follower.is_connected).count()
+            let status = self.brokers[self.leader].replica_status();
+            status.followers.iter().filter(|follower| follower.is_in_sync && follower.is_connected).count()
                 >= followers
-                && standing.etcd_trouble.is_none()
+                && status.etcd_trouble.is_none()
         });
     }
 
@@ -102,7 +103,7 @@ impl Cluster {
                     let output = self.brokers[old].run(&["cluster", "handover"], b"");
                     print!("{}", String::from_utf8_lossy(&output.stderr));
                     output.status.success()
-                        || self.brokers.iter().any(|broker| broker.standing().epoch > self.epoch)
+                        || self.brokers.iter().any(|broker| broker.replica_status().epoch > self.epoch)
                 });
                 self.await_successor();
             }

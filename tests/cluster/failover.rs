@@ -13,9 +13,9 @@ use nix::sys::signal::{Signal, kill};
 use serde_json::json;
 
 use crate::stock::{NEW, OLD, Server, Traffic};
-use crate::support::broker::Broker;
-use crate::support::etcd::{Etcd, leader_after};
-use crate::support::guards::Authority;
+use crate::support::broker::{Broker, leader_after};
+use crate::support::certificates::CertificateAuthority;
+use crate::support::etcd::Etcd;
 use crate::support::messages::*;
 use crate::support::wait_until;
 
@@ -34,7 +34,7 @@ pub fn group(etcd: &Etcd, count: usize, settings: &str) -> Vec<Broker> {
 }
 
 fn name_services(brokers: &[Broker]) -> String {
-    brokers.iter().map(|broker| format!("{}:9876", broker.ip)).collect::<Vec<_>>().join(";")
+    brokers.iter().map(|broker| broker.name_server().to_string()).collect::<Vec<_>>().join(";")
 }
 
 #[test]
@@ -154,7 +154,7 @@ fn a_replica_that_lacks_something_is_never_elected() {
     std::fs::remove_dir_all(brokers[2].store()).unwrap();
     brokers[1..].iter_mut().for_each(Broker::up);
     std::thread::sleep(Duration::from_secs(5));
-    assert!(brokers.iter().all(|broker| !broker.standing().is_leader));
+    assert!(brokers.iter().all(|broker| !broker.replica_status().is_leader));
     assert!(
         brokers[1].failure(&["promote"]).contains("--force")
             && brokers[2].failure(&["promote", "--force"]).contains("never caught up")
@@ -189,7 +189,7 @@ fn two_groups_share_a_topic_and_the_stock_client_carries_on_after_a_kill() {
     let (mut a, b) = (group(&etcd, 2, "brokerName=a"), group(&etcd, 2, "brokerName=b"));
     [&a[0], &b[1]].iter().for_each(|broker| broker.client().update_topic("orders", 4, 6).unwrap());
     for broker in a.iter().chain(&b) {
-        let names = &mut Client::connect((broker.ip, 9876)).unwrap();
+        let names = &mut Client::connect(broker.name_server()).unwrap();
         wait_until("both routes", || names.route("orders").unwrap().len() == 2);
         assert_eq!(names.brokers().unwrap()["b"].address, b[0].address().to_string());
     }
@@ -229,7 +229,7 @@ fn with_stock_name_servers_the_leader_is_broker_0() {
 
 #[test]
 fn etcd_is_reached_over_tls_with_a_certificate_and_a_password() {
-    let (authority, keeper) = (Authority::new(), Broker::prepare(""));
+    let (authority, keeper) = (CertificateAuthority::new(), Broker::prepare(""));
     authority.issue(&keeper, "etcd");
     keeper.write("authority.pem", &authority.pem());
     let [certificate, key, trusted] =
@@ -265,7 +265,7 @@ fn etcd_is_reached_over_tls_with_a_certificate_and_a_password() {
     let guesser = Broker::start(&format!("{tls}\netcdUser=root\netcdPassword=guess"));
     guesser.await_log("authentication failed");
     let broker = Broker::start(&format!("{tls}\netcdUser=root\netcdPassword=hush-etcd"));
-    broker.await_standing("it to lead", |standing| standing.is_leader);
+    broker.await_replica_status("it to lead", |status| status.is_leader);
     send(&mut broker.client(), "t", 1, "x").unwrap();
     assert!(
         !broker.log().contains("hush") && !broker.json(&["check-config"])[0].to_string().contains("hush")

@@ -13,9 +13,9 @@ use serde_json::json;
 
 use crate::failover::{etcd, group};
 use crate::network::{OUTSIDE, hosts};
-use crate::support::broker::Broker;
+use crate::support::broker::{Broker, leader_after};
 use crate::support::disk::Disk;
-use crate::support::etcd::{Etcd, leader_after};
+use crate::support::etcd::Etcd;
 use crate::support::messages::*;
 use crate::support::wait_until;
 
@@ -66,9 +66,8 @@ fn a_leader_that_only_etcd_hears_makes_way() {
     hosts[1..].iter().for_each(|other| hosts[0].set_reaches(other.ip, false));
     wait_until("a leader at work", || {
         brokers[1..].iter().any(|broker| {
-            let standing = broker.standing();
-            standing.is_leader
-                && standing.followers.iter().filter(|follower| follower.is_in_sync).count() == 1
+            let status = broker.replica_status();
+            status.is_leader && status.followers.iter().filter(|follower| follower.is_in_sync).count() == 1
         })
     });
     let new = &brokers[leader_after(&brokers, 1).0];
@@ -141,7 +140,7 @@ fn an_order_to_lead_lapses_while_etcd_is_away() {
     etcd.kill(0);
     assert!(brokers[1].failure(&["promote", "--force"]).contains("has lapsed"));
     etcd.start_again(0);
-    brokers[1].await_standing("etcd", |standing| standing.etcd_trouble.is_none());
+    brokers[1].await_replica_status("etcd", |status| status.etcd_trouble.is_none());
     std::thread::sleep(Duration::from_millis(500));
     assert_eq!(record(&brokers[0]).1.forced_epoch, 1);
 }

@@ -5,7 +5,6 @@ use std::time::Duration;
 use duemq_client::{Client, OutgoingMessage, PullRequest};
 use duemq_host::clock::wall_time;
 use duemq_model::recall::RecallHandle;
-use duemq_model::units::Time;
 use duemq_remoting::codes::request;
 use duemq_remoting::frame::Kind;
 use nix::sys::signal::Signal;
@@ -147,7 +146,7 @@ fn import(version: &str) {
     old.update_topic("remade", 1, 6).unwrap();
     send(old, "remade", 0, "deleted").unwrap();
     wait_until("its index", || bounds(old, "remade").1 == 1);
-    old.call(request::DELETE_TOPIC, &[("topic", "remade".into())], &[]).unwrap();
+    old.delete_topic("remade").unwrap();
     old.update_topic("remade", 1, 6).unwrap();
     flood(old, "audit", 0, 3000, 1000);
     old.commit(Kind::Request, "audit", "audit", 0, 1000).unwrap();

@@ -4,7 +4,6 @@ use duemq_client::{PullRequest, PullResult};
 use duemq_host::clock::wall_time;
 use duemq_model::admin::{Action, MessageSelector};
 use duemq_model::migration::{Claim, SetClaim};
-use duemq_model::units::Time;
 use duemq_remoting::codes::request;
 
 use crate::stock::{LEVELS, NEW, OLD, Server};

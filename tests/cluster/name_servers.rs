@@ -28,7 +28,7 @@ fn routes_follow_the_topics_the_name_servers_and_the_broker() {
         servers[1].address
     );
     let (mut a, b) = (registered("a", &list), registered("b", &list));
-    assert!(std::net::TcpStream::connect((a.ip, 9876)).is_err(), "it serves names itself");
+    assert!(std::net::TcpStream::connect(a.name_server()).is_err(), "it serves names itself");
     for (broker, topic) in [(&a, "shared"), (&b, "shared"), (&a, "own")] {
         broker.client().update_topic(topic, 2, 6).unwrap();
     }

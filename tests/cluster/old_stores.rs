@@ -6,7 +6,6 @@ use std::path::Path;
 
 use duemq_client::Client;
 use duemq_host::clock::wall_time;
-use duemq_model::units::Time;
 use duemq_remoting::codes::request;
 use duemq_remoting::fastjson;
 use duemq_remoting::frame::Encoding;

@@ -55,7 +55,7 @@ fn a_leap_releases_and_expires_nothing_until_it_is_accepted() {
     let mut broker = broker_with_a_clock("fileReservedTime=1\ndeleteWhen=*");
     send(&mut broker.client(), "t", 0, "kept").unwrap();
     let unpaid = send_with(&mut broker.client(), "t", &[("DELAY", "3")], "unpaid").unwrap();
-    broker.replace(Role::Ingest, Signal::SIGTERM);
+    broker.restart_role(Role::Ingest, Signal::SIGTERM);
     set_clock(&broker, "+2d");
     broker.await_log("the clock has leapt 17");
     assert_level_1_works(&broker);
@@ -66,7 +66,7 @@ fn a_leap_releases_and_expires_nothing_until_it_is_accepted() {
     assert!(broker.levels().clock_held_back_ms > 172_799_000);
 
     broker.await_finding("clock", "has leapt");
-    broker.mend(&broker.await_verdict(&[&unpaid], "held_by_clock", "is not followed"), "");
+    broker.follow_advice(&broker.await_verdict(&[&unpaid], "held_by_clock", "is not followed"), "");
     assert_eq!(bodies(&read(&mut broker.client(), "t", 1, 1)), ["unpaid"]);
     wait_until("expiry", || bounds(&mut broker.client(), "t").0 == 1);
 }

@@ -24,7 +24,7 @@ fn an_ordinary_client_is_served_in_a_crowd_under_a_memory_cap() {
     };
     let counter = |counter| broker.counter(Role::Ingest, counter);
 
-    let idle = crowd::gather(&broker, 5000, b"");
+    let idle = crowd::connect(&broker, 5000, b"");
     wait_until("all to be accepted", || counter(Counter::Connections) >= 5000);
     serve(&broker);
     drop(idle);
@@ -52,7 +52,7 @@ fn another_user_can_reach_neither_the_store_nor_the_runtime_directory() {
         .unwrap();
     broker.set(&format!("storePathRootDir={}/store", open.path().display()));
     broker.env.push((duemq_host::process::Runtime::ENV, open.path().join("run").into()));
-    broker.limit(&["-c 0; umask 0"]);
+    broker.set_ulimits(&["-c 0; umask 0"]);
     broker.up();
     send(&mut broker.client_of("account"), "t", 1, "private").unwrap();
     read(&mut broker.client_of("account"), "t", 0, 1);

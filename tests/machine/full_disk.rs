@@ -39,7 +39,7 @@ fn a_disk_filled_by_another_program_refuses_sends_and_still_releases_everything(
     assert_eq!(broker.metric(r#"duemq_refusals_total{cause="disk_full"}"#), Some(1.0));
 
     fill(&filler);
-    broker.replace(Role::Ingest, Signal::SIGKILL);
+    broker.restart_role(Role::Ingest, Signal::SIGKILL);
     let client = &mut broker.client();
     // Not after the releases, which give back their reserve and so make room.
     assert_refused(send(client, "t", 0, "x"), result::UNAVAILABLE, "is full");

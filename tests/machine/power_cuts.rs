@@ -4,9 +4,10 @@ use duemq_store::Storage;
 use nix::sys::signal::Signal;
 
 use crate::support::broker::Broker;
-use crate::support::chaos::{Chaos, number_from_env};
+use crate::support::chaos::Chaos;
 use crate::support::disk::Disk;
 use crate::support::messages::{flood, read, send};
+use crate::support::number_from_env;
 
 fn chaos(flush: &str) {
     let mut broker = Broker::prepare(&format!(
@@ -36,10 +37,10 @@ fn a_dispatchers_checkpoint_covers_what_the_one_before_it_wrote() {
     broker.up();
     flood(&mut broker.client(), "old", 0, 1000, 1);
     read(&mut broker.client(), "old", 0, 1000);
-    broker.replace(Role::Dispatcher, Signal::SIGKILL);
+    broker.restart_role(Role::Dispatcher, Signal::SIGKILL);
     send(&mut broker.client(), "new", 0, "").unwrap();
     read(&mut broker.client(), "new", 0, 1);
-    broker.replace(Role::Dispatcher, Signal::SIGTERM);
+    broker.restart_role(Role::Dispatcher, Signal::SIGTERM);
     broker.crash();
     // The checkpoint's name may or may not reach the disk. Only if it does can it claim too much.
     FileSystem.sync_directory(&broker.config().store.indexes()).unwrap();

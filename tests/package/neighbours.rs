@@ -39,7 +39,7 @@ fn processes_are_upgraded_and_rolled_back_one_at_a_time() {
             send_with(&mut broker.client(), &topic, &[("KEYS", "k"), ("TIMER_DELAY_SEC", "999")], "")
                 .unwrap();
             put(version, role, &broker);
-            broker.replace(role, Signal::SIGTERM);
+            broker.restart_role(role, Signal::SIGTERM);
             assert_eq!(broker.json(&["cancel", "-t", &topic, "--key", "k"])[0]["count"], 1);
             assert_eq!(read(&mut broker.client(), &topic, 0, 200).len(), 200);
             broker.client().commit(duemq_remoting::frame::Kind::Request, "g", &topic, 0, 200).unwrap();

@@ -1,4 +1,4 @@
-//! A small ext4 disk in a file, which only the calling thread and what it starts can see.
+//! A small ext4 disk in a file, for tests that fill a disk or cut its power. It needs root.
 
 use std::fs::{self, File};
 use std::path::PathBuf;
@@ -7,70 +7,74 @@ use std::process::Command;
 use nix::sched::{CloneFlags, unshare};
 
 use super::broker::Broker;
-use super::{wait_for, wait_until};
+use super::{output_of, wait_until};
 
+/// A mounted disk that only the calling thread, and what that starts, can see.
 pub struct Disk {
     image: PathBuf,
     pub mount_point: PathBuf,
 }
 
-#[track_caller]
-fn run(command: &mut Command) -> String {
-    let output = command.output().unwrap();
-    assert!(output.status.success(), "{command:?} gave {output:?}");
-    String::from_utf8(output.stdout).unwrap()
+/// Two of the kernel's counts for a block device.
+#[derive(PartialEq)]
+struct DeviceActivity {
+    writes_done: u64,
+    requests_in_flight: u64,
 }
 
 impl Disk {
-    /// Puts the broker's store on it.
+    /// Makes a disk, and puts the broker's store on it.
     pub fn for_broker(broker: &mut Broker, mebibytes: u64) -> Disk {
         unshare(CloneFlags::CLONE_NEWNS).expect("this suite needs root");
-        run(Command::new("mount").args(["--make-rprivate", "/"]));
+        output_of(Command::new("mount").args(["--make-rprivate", "/"]));
         let disk = Disk { image: broker.path("disk.img"), mount_point: broker.path("disk") };
         fs::create_dir(&disk.mount_point).unwrap();
         File::create(&disk.image).unwrap().set_len(mebibytes << 20).unwrap();
         let options = ["-qF", "-b4096", "-m0", "-E", "lazy_itable_init=0,lazy_journal_init=0"];
-        run(Command::new("mkfs.ext4").args(options).arg(&disk.image));
+        output_of(Command::new("mkfs.ext4").args(options).arg(&disk.image));
         disk.mount();
         broker.set("storePathRootDir=disk/store");
         disk
     }
 
-    fn mount(&self) {
-        run(Command::new("mount").args(["-o", "loop,commit=600"]).args([&self.image, &self.mount_point]));
-    }
-
-    /// The image holds only what ext4 has sent to its disk, so a copy of it is the disk after a power cut.
+    /// Loses all that was not synced. The image holds only what ext4 has sent to its device, so a copy of the image
+    /// is the disk after a power cut, and that copy is mounted in its place.
     pub fn cut_power(&self) {
-        let device = run(Command::new("findmnt").args(["-no", "SOURCE"]).arg(&self.mount_point));
-        let writes_done_and_under_way = || {
-            let statistics =
-                fs::read_to_string(format!("/sys/block/{}/stat", device.trim().trim_start_matches("/dev/")))
-                    .unwrap();
-            [4, 8].map(|field| statistics.split_whitespace().nth(field).unwrap().to_string())
-        };
+        let device = output_of(Command::new("findmnt").args(["-no", "SOURCE"]).arg(&self.mount_point));
+        let device = device.trim().trim_start_matches("/dev/");
         let copy = self.image.with_extension("cut");
-        wait_for("a copy that no write overlaps", || {
-            let before = writes_done_and_under_way();
-            run(Command::new("cp").arg("--sparse=always").args([&self.image, &copy]));
-            (before[1] == "0" && before == writes_done_and_under_way()).then_some(())
+        wait_until("a copy that no write overlaps", || {
+            let before = DeviceActivity::of(device);
+            output_of(Command::new("cp").arg("--sparse=always").args([&self.image, &copy]));
+            before.requests_in_flight == 0 && DeviceActivity::of(device) == before
         });
-        wait_until("the last file to be closed", || self.unmount(&[]));
+        wait_until("the last file to be closed", || self.try_unmount(&[]));
         fs::rename(copy, &self.image).unwrap();
         self.mount();
     }
 
-    fn unmount(&self, options: &[&str]) -> bool {
-        Command::new("umount")
-            .args(options)
-            .arg(&self.mount_point)
-            .output()
-            .is_ok_and(|output| output.status.success())
+    /// The long commit interval keeps ext4 from syncing anything of its own accord.
+    fn mount(&self) {
+        let mut mount = Command::new("mount");
+        output_of(mount.args(["-o", "loop,commit=600"]).args([&self.image, &self.mount_point]));
+    }
+
+    fn try_unmount(&self, options: &[&str]) -> bool {
+        let output = Command::new("umount").args(options).arg(&self.mount_point).output();
+        output.is_ok_and(|output| output.status.success())
     }
 }
 
 impl Drop for Disk {
     fn drop(&mut self) {
-        self.unmount(&["--lazy"]);
+        self.try_unmount(&["--lazy"]);
+    }
+}
+
+impl DeviceActivity {
+    fn of(device: &str) -> DeviceActivity {
+        let statistics = fs::read_to_string(format!("/sys/block/{device}/stat")).unwrap();
+        let field = |index| statistics.split_whitespace().nth(index).unwrap().parse().unwrap();
+        DeviceActivity { writes_done: field(4), requests_in_flight: field(8) }
     }
 }

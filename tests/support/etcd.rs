@@ -1,85 +1,90 @@
-//! A real etcd, and groups of brokers on it.
+//! A real etcd cluster. The `etcd` program has to be on the path.
 
 use std::fs::File;
 use std::net::{IpAddr, TcpStream};
 use std::process::{Child, Command};
 
 use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
 use tempfile::TempDir;
 
-use super::broker::Broker;
-use super::{free_address, wait_for, wait_until};
+use super::{free_address, pid_of, scratch_directory, wait_until};
 
+/// An etcd cluster whose servers are killed when it is dropped. Methods name a server by its index.
 pub struct Etcd {
+    /// The URL of each server, for clients.
     pub endpoints: Vec<String>,
-    servers: Vec<(Command, Child)>,
+    servers: Vec<EtcdServer>,
+    /// Holds the servers' data and logs.
     _home: TempDir,
 }
 
+struct EtcdServer {
+    /// Kept so that the server can be started again.
+    command: Command,
+    process: Child,
+}
+
 impl Etcd {
-    /// `more` are arguments for each server. With any, it speaks TLS.
-    pub fn start(ip: IpAddr, count: usize, more: &[String]) -> Etcd {
-        let home = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    /// Starts `count` servers that clients reach at `ip`. With any `tls_arguments`, those clients need TLS.
+    pub fn start(ip: IpAddr, count: usize, tls_arguments: &[String]) -> Etcd {
+        let home = scratch_directory();
         let ports: Vec<_> = (0..count).map(|_| free_address().port()).collect();
-        let (scheme, peer) =
-            (if more.is_empty() { "http" } else { "https" }, |port| format!("http://127.0.0.1:{}", port + 1));
+        let scheme = if tls_arguments.is_empty() { "http" } else { "https" };
         let endpoints: Vec<_> = ports.iter().map(|port| format!("{scheme}://{ip}:{port}")).collect();
-        let cluster =
-            ports.iter().map(|&port| format!("{port}={}", peer(port))).collect::<Vec<_>>().join(",");
-        let start = |(&port, endpoint): (&u16, &String)| {
+        // Each server is named after its client port.
+        let members: Vec<_> = ports.iter().map(|&port| format!("{port}={}", peer_url(port))).collect();
+
+        let mut servers = Vec::new();
+        for (&port, endpoint) in ports.iter().zip(&endpoints) {
+            let peer_url = peer_url(port);
             let mut command = Command::new("etcd");
             command
                 .current_dir(home.path())
-                .args(["--name", &port.to_string(), "--initial-cluster", &cluster])
-                .args(more);
-            command.args(["--listen-client-urls", endpoint, "--advertise-client-urls", endpoint]);
-            command.args(["--listen-peer-urls", &peer(port), "--initial-advertise-peer-urls", &peer(port)]);
-            let process = command
-                .stderr(File::create(home.path().join(format!("{port}.log"))).unwrap())
-                .spawn()
-                .expect("etcd is on the path");
-            (command, process)
-        };
-        let servers = ports.iter().zip(&endpoints).map(start).collect();
+                .args(["--name", &port.to_string(), "--initial-cluster", &members.join(",")])
+                .args(tls_arguments)
+                .args(["--listen-client-urls", endpoint, "--advertise-client-urls", endpoint])
+                .args(["--listen-peer-urls", &peer_url, "--initial-advertise-peer-urls", &peer_url])
+                .stderr(File::create(home.path().join(format!("{port}.log"))).unwrap());
+            let process = command.spawn().expect("etcd is on the path");
+            servers.push(EtcdServer { command, process });
+        }
         wait_until("etcd", || TcpStream::connect((ip, ports[0])).is_ok());
         Etcd { endpoints, servers, _home: home }
     }
 
+    /// The line of `broker.conf` that puts a broker on this cluster.
     pub fn setting(&self) -> String {
         format!("etcdEndpoints={}", self.endpoints.join(";"))
     }
 
+    /// Signals one server.
     pub fn signal(&self, server: usize, signal: Signal) {
-        kill(Pid::from_raw(self.servers[server].1.id() as i32), signal).unwrap();
+        kill(pid_of(&self.servers[server].process), signal).unwrap();
     }
 
+    /// Kills one server, and returns when it has gone.
     pub fn kill(&mut self, server: usize) {
-        let process = &mut self.servers[server].1;
-        process.kill().and_then(|()| process.wait()).unwrap();
+        let process = &mut self.servers[server].process;
+        process.kill().unwrap();
+        process.wait().unwrap();
     }
 
+    /// Starts a server that was killed, with the data that it had.
     pub fn start_again(&mut self, server: usize) {
-        let (command, process) = &mut self.servers[server];
-        *process = command.spawn().unwrap();
+        let server = &mut self.servers[server];
+        server.process = server.command.spawn().unwrap();
     }
 }
 
 impl Drop for Etcd {
     fn drop(&mut self) {
-        (0..self.servers.len()).for_each(|server| self.kill(server));
+        for server in 0..self.servers.len() {
+            self.kill(server);
+        }
     }
 }
 
-/// The one that leads in the latest epoch, once that is beyond `epoch`. With that epoch.
-#[track_caller]
-pub fn leader_after(brokers: &[Broker], epoch: u32) -> (usize, u32) {
-    wait_for("a new leader", || {
-        let leaders = brokers
-            .iter()
-            .map(Broker::standing)
-            .enumerate()
-            .filter(|(_, standing)| standing.is_leader && standing.epoch > epoch);
-        leaders.map(|(slot, standing)| (slot, standing.epoch)).max_by_key(|&(_, epoch)| epoch)
-    })
+/// Where the server with this client port listens for the other servers.
+fn peer_url(client_port: u16) -> String {
+    format!("http://127.0.0.1:{}", client_port + 1)
 }

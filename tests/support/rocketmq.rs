@@ -9,55 +9,68 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use tempfile::TempDir;
 
+use super::{pid_of, scratch_directory};
+
+/// The packages whose insides RocketMQ uses, which a JVM from version 17 on has to open.
+const OPENED_PACKAGES: [&str; 4] = ["java.nio", "sun.nio.ch", "jdk.internal.misc", "jdk.internal.ref"];
+
+/// The class path of a version of RocketMQ, if the suite's script has provided it.
 pub fn class_path(version: &str) -> Option<OsString> {
     std::env::var_os(format!("ROCKETMQ_{}", version.replace('.', "_")))
 }
 
+/// A RocketMQ broker or name server, which is killed when it is dropped.
 pub struct Jvm {
+    /// Kept so that the server can be started again.
     command: Command,
     process: Child,
+    /// Holds the server's settings, output and store.
     home: TempDir,
 }
 
 impl Jvm {
-    pub fn start(version: &str, main: &str, heap: &str, settings: &str) -> Jvm {
-        let home = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-        let file = |name: &str| home.path().join(name);
-        fs::create_dir(file("conf")).unwrap();
+    /// Starts a server. `main_class` is below `org.apache.rocketmq`, and `settings` are lines of its settings file.
+    pub fn start(version: &str, main_class: &str, heap: &str, settings: &str) -> Jvm {
+        let home = scratch_directory();
+        let path = |name: &str| home.path().join(name);
+        fs::create_dir(path("conf")).unwrap();
         for role in ["broker", "namesrv"] {
-            fs::write(file(&format!("conf/logback_{role}.xml")), "<configuration/>").unwrap();
+            fs::write(path(&format!("conf/logback_{role}.xml")), "<configuration/>").unwrap();
         }
-        fs::write(file("settings"), settings).unwrap();
-        let opens = ["java.nio", "sun.nio.ch", "jdk.internal.misc", "jdk.internal.ref"];
+        fs::write(path("settings"), settings).unwrap();
+        let output = File::create(path("output")).unwrap();
+
         let mut command = Command::new("java");
-        command.args(opens.map(|package| format!("--add-opens=java.base/{package}=ALL-UNNAMED")));
-        command.args([
-            format!("-Xms{heap}"),
-            format!("-Xmx{heap}"),
-            format!("-Duser.home={}", home.path().display()),
-        ]);
         command
+            .args(OPENED_PACKAGES.map(|package| format!("--add-opens=java.base/{package}=ALL-UNNAMED")))
+            .args([format!("-Xms{heap}"), format!("-Xmx{heap}")])
+            .arg(format!("-Duser.home={}", home.path().display()))
             .args(["-XX:+UseG1GC", "-cp"])
-            .arg(class_path(version).expect("the suite's script sets the class path"));
-        command.args([&format!("org.apache.rocketmq.{main}"), "-c"]).arg(file("settings"));
-        let output = File::create(file("output")).unwrap();
-        command.env("ROCKETMQ_HOME", home.path()).stdout(output.try_clone().unwrap()).stderr(output);
+            .arg(class_path(version).expect("the suite's script sets the class path"))
+            .args([&format!("org.apache.rocketmq.{main_class}"), "-c"])
+            .arg(path("settings"))
+            .env("ROCKETMQ_HOME", home.path())
+            .stdout(output.try_clone().unwrap())
+            .stderr(output);
         Jvm { process: command.spawn().unwrap(), command, home }
     }
 
     pub fn pid(&self) -> Pid {
-        Pid::from_raw(self.process.id() as i32)
+        pid_of(&self.process)
     }
 
+    /// The root directory of a broker's store.
     pub fn store(&self) -> PathBuf {
         self.home.path().join("store")
     }
 
+    /// Signals the server, and returns when it has gone.
     pub fn end(&mut self, signal: Signal) {
         kill(self.pid(), signal).unwrap();
         self.process.wait().unwrap();
     }
 
+    /// Starts a server that has ended, with the store that it had.
     pub fn start_again(&mut self) {
         self.process = self.command.spawn().unwrap();
     }

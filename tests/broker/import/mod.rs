@@ -387,7 +387,7 @@ fn imported_messages_are_exported_with_their_due_times_whatever_properties_they_
     }
     import(&from, &[&old.write()]);
     wait_until("the indexes", || from.json(&["pending"]).len() == leftovers.len());
-    let report = from.json(&["export", "--to", &format!("{}:9876", to.ip), "--yes"]);
+    let report = from.json(&["export", "--to", &to.name_server().to_string(), "--yes"]);
     assert_eq!(report[0]["exported"], leftovers.len(), "{report:?}");
 
     let due = old.now_millis + HOUR_MILLIS;

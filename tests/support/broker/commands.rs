@@ -1,0 +1,46 @@
+//! Running the `duemq` command line against a broker.
+
+use std::io::{BufRead, Write};
+use std::path::Path;
+use std::process::{Command, Output, Stdio};
+
+use duemq_host::process::Runtime;
+use serde_json::Value;
+
+use super::{Broker, DUEMQ};
+
+impl Broker {
+    /// A command for one of duemq's binaries, with this broker's settings and runtime directory.
+    pub fn command(&self, binary: impl AsRef<Path>) -> Command {
+        let mut command = Command::new(binary.as_ref());
+        command.arg("-c").arg(self.conf()).env(Runtime::ENV, self.runtime().path());
+        command
+    }
+
+    /// Runs `duemq` with `input` on its standard input, whether it succeeds or not.
+    pub fn run(&self, arguments: &[&str], input: &[u8]) -> Output {
+        let mut command = self.command(DUEMQ);
+        command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = command.spawn().unwrap();
+        // A command that fails may not read its input.
+        let _ = child.stdin.take().unwrap().write_all(input);
+        child.wait_with_output().unwrap()
+    }
+
+    /// Runs a command that has to succeed, with `--json`, and returns the objects that it prints.
+    #[track_caller]
+    pub fn json(&self, arguments: &[&str]) -> Vec<Value> {
+        let output = self.run(&[arguments, &["--json"]].concat(), b"");
+        assert!(output.status.success(), "{output:?}");
+        output.stdout.lines().map(|line| serde_json::from_str(&line.unwrap()).unwrap()).collect()
+    }
+
+    /// Runs a command that has to fail, and returns its one line of error.
+    #[track_caller]
+    pub fn failure(&self, arguments: &[&str]) -> String {
+        let output = self.run(arguments, b"");
+        let error = String::from_utf8(output.stderr).unwrap();
+        assert!(!output.status.success() && error.lines().count() == 1, "{error}");
+        error
+    }
+}

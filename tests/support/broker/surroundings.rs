@@ -1,0 +1,41 @@
+//! Changing what a broker's processes get from the system, from the next start on: their limits and their clock.
+
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
+
+use super::{Broker, DUEMQ};
+use crate::support::output_of;
+
+/// Under `cap_memory`, a process that allocates more than this dies.
+pub const MEMORY_CAP_MIB: u64 = 128;
+
+impl Broker {
+    /// Starts the broker through a script that calls `ulimit` with each of these arguments.
+    pub fn set_ulimits(&mut self, limits: &[&str]) {
+        let calls: String = limits.iter().map(|limit| format!("ulimit {limit}\n")).collect();
+        let draft = self.path("limited.text");
+        fs::write(&draft, format!("#!/bin/sh -e\n{calls}exec '{DUEMQ}' \"$@\"\n")).unwrap();
+        // A file cannot be run while it is open for writing, and a child that another test starts just now would
+        // inherit this process's open files. So `cp` writes the file that is run.
+        let script = self.path("limited");
+        output_of(Command::new("cp").args([&draft, &script]));
+        fs::set_permissions(&script, fs::Permissions::from_mode(0o700)).unwrap();
+        self.supervisor = script;
+    }
+
+    /// Limits each process to `MEMORY_CAP_MIB`.
+    pub fn cap_memory(&mut self) {
+        self.set_ulimits(&[&format!("-d {}", MEMORY_CAP_MIB << 10)]);
+    }
+
+    /// Has libfaketime move the wall clock of the broker's processes, and of no others.
+    /// `variables` tell that library how.
+    pub fn fake_wall_clock(&mut self, variables: impl IntoIterator<Item = (&'static str, OsString)>) {
+        let library = format!("/usr/lib/{}-linux-gnu/faketime/libfaketimeMT.so.1", std::env::consts::ARCH);
+        assert!(fs::exists(&library).unwrap(), "this suite needs libfaketime");
+        self.env = vec![("LD_PRELOAD", library.into()), ("FAKETIME_DONT_FAKE_MONOTONIC", "1".into())];
+        self.env.extend(variables);
+    }
+}
