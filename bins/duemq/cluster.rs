@@ -7,9 +7,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use duemq_host::config::Config;
 use duemq_host::process::Runtime;
-use duemq_host::replication::Registry;
+use duemq_host::replication::open_registry;
 use duemq_host::stream::resolve;
 use duemq_model::link::Role;
+use duemq_model::replication::Registry;
 use duemq_model::replication::{FORCE_TIMEOUT, GroupView, ReplicaGroup, ReplicaStatus};
 use indicatif::HumanBytes;
 use serde::Serialize;
@@ -142,7 +143,7 @@ fn replicas_in_etcd(name: &str, seen: &GroupView) -> Vec<Replica> {
 /// It tries each server.
 fn read_etcd(config: &Config) -> Result<Option<Registry>> {
     let Some(etcd) = &config.replication.etcd else { return Ok(None) };
-    let mut registry = Registry::new(etcd, &config.cluster_name)?;
+    let mut registry = open_registry(etcd, &config.cluster_name)?;
     (1..etcd.endpoints.len()).fold(registry.refresh(), |read, _| read.or_else(|_| registry.refresh()))?;
     Ok(Some(registry))
 }
@@ -151,7 +152,7 @@ fn status(options: &Options, config: &Config) -> Result<()> {
     let registry = read_etcd(config);
     let replicas = match &registry {
         Ok(Some(registry)) => {
-            registry.groups.iter().flat_map(|(name, seen)| replicas_in_etcd(name, seen)).collect()
+            registry.groups().iter().flat_map(|(name, seen)| replicas_in_etcd(name, seen)).collect()
         }
         Ok(None) => replicas(config, &own_standing(config)?),
         Err(_) => own_standing(config).map(|standing| replicas(config, &standing)).unwrap_or_default(),
@@ -191,7 +192,7 @@ fn hand_over(options: &Options, config: &Config, to: Option<SocketAddr>) -> Resu
     let mut registry = read_etcd(config)?.context(
         "a handover needs etcdEndpoints; without, stop the leader and run `duemq promote` on the standby",
     )?;
-    let (name, seen) = (&config.broker_name, registry.seen(&config.broker_name));
+    let (name, seen) = (&config.broker_name, registry.view(&config.broker_name));
     let (old, revision) = seen
         .group
         .clone()
@@ -210,7 +211,7 @@ fn hand_over(options: &Options, config: &Config, to: Option<SocketAddr>) -> Resu
     let started = Instant::now();
     let new = loop {
         std::thread::sleep(LOOK);
-        let (read, seen) = (registry.refresh(), registry.seen(name));
+        let (read, seen) = (registry.refresh(), registry.view(name));
         match seen.group.clone() {
             Some((group, _))
                 if group.epoch > old.epoch

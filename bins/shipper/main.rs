@@ -1,22 +1,21 @@
 //! `duemq-shipper`: sends a leader's log to its followers, and tells ingest how far each has it.
 
-mod cursor;
-mod feed;
+mod server;
+mod strangers;
 
 use std::net::{SocketAddr, TcpListener};
 use std::os::fd::AsFd;
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use clap::Parser;
 use duemq_host::config::Config;
 use duemq_host::link::{Link, Peer, Wake};
 use duemq_host::process::{self, Location, Watchdog};
-use duemq_model::link::{FromShipper, Role, SHIPMENTS_PER_RECEIPT, Shipment};
+use duemq_model::link::{FromShipper, Role, Shipment};
 use duemq_store::Store;
 
-use feed::Source;
+use server::FollowerServer;
 
 /// Sends the log to followers. `duemq up` or systemd runs it.
 #[derive(Parser)]
@@ -40,25 +39,24 @@ fn main() -> ExitCode {
     })
 }
 
+/// Serves followers for as long as one ingest is linked.
 fn ship(peer: &Peer, link: &Link<FromShipper, Shipment>, store: &Store) -> Result<()> {
     let config = peer.runtime.settings().context("ingest has left no settings")?.parse()?;
     let address = SocketAddr::new(config.network.bind, config.network.port + 1);
     let listener = TcpListener::bind(address)
         .with_context(|| format!("cannot listen for followers on {address} (listenPort + 1)"))?;
     listener.set_nonblocking(true)?;
-    let (source, outlet, mut unconfirmed) = (Arc::new(Source::new(config, store.clone())), link.outlet()?, 0);
+    let server = FollowerServer::new(config, store.clone());
+    let outlet = link.outlet()?;
     while let Wake::Messages(shipments) = peer.wait(link, Some(listener.as_fd()), Watchdog::INTERVAL)? {
-        if let Some(&latest) = shipments.last() {
-            source.announce(Some(latest));
-        }
-        unconfirmed += shipments.len();
-        while unconfirmed >= SHIPMENTS_PER_RECEIPT && outlet.send(FromShipper::Receipt).is_ok() {
-            unconfirmed -= SHIPMENTS_PER_RECEIPT;
+        for receipt in server.receive(shipments) {
+            // A link that has ended shows at the next wait.
+            let _ = outlet.send(receipt);
         }
         while let Ok((socket, from)) = listener.accept() {
-            source.admit(socket, from, link.outlet()?);
+            server.accept(socket, from, link.outlet()?);
         }
     }
-    source.announce(None);
+    server.close();
     Ok(())
 }

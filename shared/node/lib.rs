@@ -1,1 +1,3 @@
 //! One ingest without sockets, threads or a clock.
+
+pub mod replication;

@@ -1,1 +1,3 @@
 //! The dispatcher, the scheduler, delivery and the shipper, each as a step function.
+
+pub mod shipper;

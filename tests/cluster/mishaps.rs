@@ -5,8 +5,9 @@ use std::io::Write;
 use std::process::Command;
 use std::time::Duration;
 
-use duemq_host::replication::Registry;
+use duemq_host::replication::open_registry;
 use duemq_model::link::Role;
+use duemq_model::replication::Registry;
 use duemq_model::replication::ReplicaGroup;
 use nix::sys::signal::Signal;
 use serde_json::json;
@@ -21,9 +22,9 @@ use crate::support::wait_until;
 
 fn record(broker: &Broker) -> (Registry, ReplicaGroup, i64) {
     let config = broker.config();
-    let mut registry = Registry::new(&config.replication.etcd.unwrap(), &config.cluster_name).unwrap();
+    let mut registry = open_registry(&config.replication.etcd.unwrap(), &config.cluster_name).unwrap();
     registry.refresh().unwrap();
-    let (group, revision) = registry.seen("duemq").group.unwrap();
+    let (group, revision) = registry.view("duemq").group.unwrap();
     (registry, group, revision)
 }
 

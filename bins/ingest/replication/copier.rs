@@ -9,11 +9,12 @@ use anyhow::{Context, Result, bail, ensure};
 use duemq_client::Dialer;
 use duemq_host::clock::wall_time;
 use duemq_host::config::Config;
-use duemq_host::replication::connection::{Chunk, Greeting, Introduction, Load, ReplicationConnection};
+use duemq_host::replication::connection::ReplicationConnection;
 use duemq_host::storage::file_system;
 use duemq_host::stream::resolve;
 use duemq_model::link::Shipment;
 use duemq_model::replication::{Alignment, FollowerLog};
+use duemq_model::replication::{Chunk, ChunkKind, Greeting, Introduction};
 use duemq_model::units::{Position, Time};
 use duemq_store::index::Checkpoint;
 use duemq_store::log::{Log, Tail, latest_snapshot};
@@ -163,7 +164,7 @@ impl Copier {
             (stream.socket().try_clone()?, self.progress().membership.member(self.address));
         let introduction = Introduction {
             broker_name: self.config.broker_name.clone(),
-            member,
+            replica: member,
             is_grouped: self.config.replication.etcd.is_some(),
         };
         let mut line = ReplicationConnection::new(stream)?;
@@ -186,7 +187,7 @@ impl Copier {
         (progress.epoch, progress.alignments) = (epoch, progress.alignments + 1);
         drop(progress);
         let asked = wall_time();
-        line.send(&end, &[])?;
+        line.send_acknowledgement(end, true)?;
         self.copy(copy, &mut line, asked)
     }
 
@@ -283,18 +284,18 @@ impl Copier {
     ) -> Result<Infallible> {
         let (mut time, mut noted_lead) = (LeadersTime::default(), None);
         loop {
-            let parcel: Chunk = line.receive()?;
+            let parcel: Chunk = line.receive_chunk()?;
             let lead = time.measure(asked, parcel.heard, parcel.sent, wall_time());
-            copy.begin(match &parcel.load {
-                Load::More => ChunkTarget::OpenSegment,
-                Load::Full { base, seal } => ChunkTarget::NewSegment { base: *base, seal },
-                Load::Thin { base } => ChunkTarget::CompactedSegment { base: *base },
-                Load::TooOld => return self.discard(copy.store()),
+            copy.begin(match &parcel.kind {
+                ChunkKind::Batches => ChunkTarget::OpenSegment,
+                ChunkKind::NewSegment { base, seal } => ChunkTarget::NewSegment { base: *base, seal },
+                ChunkKind::CompactedSegment { base } => ChunkTarget::CompactedSegment { base: *base },
+                ChunkKind::TooOld => return self.discard(copy.store()),
             })?;
-            line.unload(&parcel, |piece| Ok(copy.write(piece)?))?;
+            line.receive_bytes(&parcel, |piece| Ok(copy.write(piece)?))?;
             let end = copy.finish()?;
             let mut progress = self.progress();
-            if progress.store.is_none() && matches!(parcel.load, Load::Full { .. }) {
+            if progress.store.is_none() && matches!(parcel.kind, ChunkKind::NewSegment { .. }) {
                 (progress.store, progress.resets) = (Some(copy.store().clone()), progress.resets + 1);
             }
             (progress.end, progress.leader, progress.lag, progress.trouble) =
@@ -315,7 +316,7 @@ impl Copier {
                 self.change_membership(|membership| membership.clock_lead = lead)?;
             }
             asked = wall_time();
-            line.send(&end, &[])?;
+            line.send_acknowledgement(Some(end), false)?;
         }
     }
 }

@@ -10,8 +10,9 @@ use crossbeam::channel::{Receiver, Sender, bounded};
 use duemq_host::clock::monotonic;
 use duemq_host::config::{Config, EtcdSettings};
 use duemq_host::process::CounterFile;
-use duemq_host::replication::Registry;
+use duemq_host::replication::open_registry;
 use duemq_model::metrics::Counter;
+use duemq_model::replication::Registry;
 use duemq_model::replication::{
     FORCE_TIMEOUT, GroupView, Presence, Replica, ReplicaGroup, ReplicaSet, Routes,
 };
@@ -77,7 +78,7 @@ impl Elector {
             trouble: None,
         }));
         let agent = Agent {
-            registry: Registry::new(etcd, &config.cluster_name)?,
+            registry: open_registry(etcd, &config.cluster_name)?,
             name: config.broker_name.clone(),
 
             board: board.clone(),
@@ -141,8 +142,8 @@ impl Agent {
                 (Some(_), None) => log::info!("etcd answers again"),
                 _ => {}
             }
-            let has_news = !Arc::ptr_eq(&board.groups, &self.registry.groups) || board.won.is_some();
-            (board.groups, board.trouble) = (self.registry.groups.clone(), trouble);
+            let has_news = !Arc::ptr_eq(&board.groups, self.registry.groups()) || board.won.is_some();
+            (board.groups, board.trouble) = (self.registry.groups().clone(), trouble);
             drop(board);
             if has_news {
                 let _ = self.waker.wake();
@@ -167,10 +168,10 @@ impl Agent {
     fn step(&mut self) -> Result<bool> {
         let (presence, is_stuck) = (lock(&self.board).presence.clone(), self.is_ingest_stuck());
         if !is_stuck {
-            self.registry.show(&self.name, &presence)?;
+            self.registry.show(monotonic(), &self.name, &presence)?;
         }
         self.registry.refresh()?;
-        let seen = self.registry.seen(&self.name);
+        let seen = self.registry.view(&self.name);
         match self.epoch {
             Some(epoch) => self.lead(&seen, presence.member, epoch),
             None if is_stuck => Ok(false),
@@ -214,7 +215,7 @@ impl Agent {
                     .find_map(|&other| group.handed_to(other))
                 {
                     log::info!("handing the group over to {}", handed.leader.address);
-                    return self.registry.swap(&self.name, *revision, &handed).map(|_| true);
+                    return Ok(self.registry.swap(&self.name, *revision, &handed).map(|_| true)?);
                 }
                 (group.claimed_by(member), *revision)
             }

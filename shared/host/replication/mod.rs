@@ -2,6 +2,5 @@
 
 pub mod connection;
 mod etcd;
-mod registry;
 
-pub use registry::Registry;
+pub use etcd::open_registry;

@@ -1,0 +1,160 @@
+//! The start of a connection: the follower's log is made a beginning of the leader's.
+
+use duemq_model::link::Shipment;
+use duemq_model::replication::{Alignment, FollowerLog, Greeting, Introduction};
+use duemq_model::units::{Position, Time};
+use duemq_store::{Checkpoint, Log, ReplicaLog, Store, recover};
+
+use super::clock_lead::ClockLeadEstimate;
+use super::{FetchError, FetchProgress, FetchSession, ReplicaFetcher};
+
+impl ReplicaFetcher {
+    /// Takes the `greeting` that has answered `introduction`, and cuts off what the leader's log lacks.
+    /// `min_epoch` is the latest epoch that etcd has shown.
+    pub fn align(
+        &mut self,
+        now: Time,
+        introduction: &Introduction,
+        greeting: &Greeting,
+        min_epoch: u32,
+        observe: &mut dyn FnMut(FetchProgress),
+    ) -> Result<(), FetchError> {
+        assert!(self.session.is_none(), "a follower has one connection at a time");
+        if introduction.replica != self.progress.replica {
+            return Err(FetchError::OutdatedIntroduction);
+        }
+        let epoch = greeting.epoch();
+        if epoch < self.min_epoch.max(min_epoch) {
+            return Err(FetchError::OldEpoch(epoch));
+        }
+        self.min_epoch = epoch;
+        // Nothing more is indexed until this leader has said what is committed.
+        self.progress.leader = Shipment::default();
+        observe(self.progress);
+
+        let store = Store {
+            layout: self.setup.layout.clone(),
+            secret: greeting.secret,
+            storage: self.setup.storage.clone(),
+        };
+        let mut end = None;
+        let log = match self.progress.secret {
+            None => {
+                self.note_following(true)?;
+                ReplicaLog::from_nothing(store, self.dirty_budget)?
+            }
+            Some(secret) if secret != greeting.secret => {
+                return Err(FetchError::AnotherStore { root: store.layout.root().into() });
+            }
+            Some(_) => {
+                let common_end = *end.insert(self.prepare_cut(now, &store, greeting, observe)?);
+                ReplicaLog::cut_at(store, common_end, self.dirty_budget)?
+            }
+        };
+        self.session = Some(FetchSession {
+            log,
+            end,
+            asked: now,
+            estimate: ClockLeadEstimate::default(),
+            clock_lead: 0,
+            has_saved_lead: false,
+            hinted_snapshot: Position::default(),
+        });
+        self.progress.epoch = epoch;
+        self.progress.alignments += 1;
+        observe(self.progress);
+        Ok(())
+    }
+
+    /// Recovers the log, and returns where it parts from the leader's. What may have been committed after
+    /// that is set aside.
+    fn prepare_cut(
+        &mut self,
+        now: Time,
+        store: &Store,
+        greeting: &Greeting,
+        observe: &mut dyn FnMut(FetchProgress),
+    ) -> Result<Position, FetchError> {
+        let root = || store.layout.root().into();
+        let recovered = recover(store, &|| {})?;
+        let own = FollowerLog {
+            terms: &recovered.state.epoch_history.terms,
+            end: recovered.end,
+            synced: recovered.synced,
+        };
+        let (end, is_forced) = match own.align(&greeting.terms, greeting.written) {
+            Alignment::Keep { end, is_forced } => (end, is_forced),
+            Alignment::Replace => return self.discard(store.clone(), observe),
+            Alignment::Refuse(cause) => return Err(FetchError::Diverged { cause, root: root() }),
+        };
+        assert!(end <= recovered.end, "a follower keeps only what it has");
+        let has_tail = end < recovered.end;
+        if has_tail && !is_forced && self.has_committed_beyond(store, end) {
+            return Err(FetchError::LeaderLacksCommitted { root: root() });
+        }
+        self.note_following(false)?;
+        self.committed = self.committed.min(end);
+        self.progress.end = end;
+
+        let log = Log::open(store, recovered.end)?;
+        if has_tail && is_forced {
+            let kept = ReplicaLog::set_aside(&log, end, now)?;
+            self.progress.resets += 1;
+            if kept.messages > 0 {
+                log::error!(
+                    "the promoted leader lacks {} messages of this store, from position {end} on; \
+                     they are kept in {}",
+                    kept.messages,
+                    kept.directory.display()
+                );
+            }
+        } else if has_tail {
+            log::info!("cutting off what was never committed, from position {end} on");
+        }
+        observe(self.progress);
+        let can_append = log.segment_at(end).is_some_and(|at| !at.name.compacted && end <= at.file_end());
+        if can_append { Ok(end) } else { self.discard(store.clone(), observe) }
+    }
+
+    /// Notes on the disk that this replica follows, before its log changes.
+    fn note_following(&mut self, is_new_copy: bool) -> Result<(), FetchError> {
+        let is_grouped = self.setup.settings.is_grouped;
+        Ok(self.change_membership(|membership| {
+            membership.has_followed = true;
+            membership.has_been_grouped |= is_grouped;
+            membership.is_partial |= is_new_copy;
+        })?)
+    }
+
+    /// Only what is committed gets indexed, so the indexes tell after a restart.
+    fn has_committed_beyond(&self, store: &Store, end: Position) -> bool {
+        let are_stale = store.storage.exists(&store.layout.stale_indexes());
+        let checkpoint = Checkpoint::read(store).filter(|_| !are_stale);
+        let last_indexed = checkpoint.and_then(|checkpoint| checkpoint.last);
+        self.committed > end || last_indexed.is_some_and(|(position, _)| position >= end)
+    }
+
+    /// Removes the log, and always fails, so that the next connection starts from nothing. The replica takes
+    /// another name first, so that it cannot be elected for what it no longer has.
+    pub(super) fn discard<T>(
+        &mut self,
+        store: Store,
+        observe: &mut dyn FnMut(FetchProgress),
+    ) -> Result<T, FetchError> {
+        log::warn!("the leader no longer has what this store needs to go on, so it is copied anew");
+        self.session = None;
+        let new_id = self.rng.u32(..);
+        self.change_membership(|membership| {
+            membership.id = new_id;
+            membership.is_partial = true;
+            membership.has_followed = true;
+        })?;
+        self.committed = Position::default();
+        self.progress.secret = None;
+        self.progress.end = Position::default();
+        self.progress.resets += 1;
+        observe(self.progress);
+        ReplicaLog::from_nothing(store, self.dirty_budget)?;
+        Err(FetchError::Discarded)
+    }
+}

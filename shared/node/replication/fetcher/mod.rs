@@ -1,0 +1,295 @@
+//! Copies the leader's log, and acknowledges it only once it is on the disk.
+//!
+//! One connection is a call of `align`, and then for ever: `acknowledge`, `begin_chunk`, `write` for each
+//! piece, and `finish_chunk`. It ends with `disconnect`. The calls block on the disk, so the shell makes
+//! them off the main thread. They report their progress to an observer, for the `Follower`.
+
+mod alignment;
+mod clock_lead;
+mod error;
+
+use duemq_model::link::Shipment;
+use duemq_model::replication::{Chunk, ChunkKind, Introduction, Membership, Replica};
+use duemq_model::segment::StoreSecret;
+use duemq_model::units::{Position, Time};
+use duemq_store::{ChunkTarget, Log, ReplicaLog, Tail, latest_snapshot, side_file};
+
+use super::{Leadership, MembershipError, Promotion, ReplicaSetup};
+use clock_lead::{ClockLeadEstimate, RoundTrip};
+pub use error::FetchError;
+
+/// Smaller changes of the clock's lead are not worth a sync.
+const NOTABLE_LEAD_MICROS: u64 = 5000;
+
+/// How the copy stands.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct FetchProgress {
+    /// This replica's name. A log that is copied anew gets another.
+    pub replica: Replica,
+    /// The store's secret, once the log has a segment that is not compacted.
+    pub secret: Option<StoreSecret>,
+    /// Whether the log is a copy that has never caught up.
+    pub is_partial: bool,
+    /// Whether this replica may write its group's first record to etcd: it has never had to do with another.
+    pub may_found: bool,
+    /// The epoch of the log's last term, or of the leader that the log is aligned with.
+    pub epoch: u32,
+    /// The log is on the disk up to here.
+    pub end: Position,
+    /// What the leader has last said of its own log.
+    pub leader: Shipment,
+    /// The bytes of the committed log that the copy lacks.
+    pub lag: u64,
+    /// Whether a chunk has arrived on a connection that still stands.
+    pub is_copying: bool,
+    /// Counts the times that files may have been replaced.
+    pub alignments: u64,
+    /// Counts the times that the indexes have become wrong.
+    pub resets: u64,
+}
+
+impl FetchProgress {
+    /// Whether the copy has caught up at least once, so that it makes sense by itself.
+    pub fn is_whole(&self) -> bool {
+        self.secret.is_some() && !self.is_partial
+    }
+
+    /// How much of the copy is committed. `None` until the leader has said so.
+    pub fn committed(&self) -> Option<Position> {
+        self.leader.is_committed.then(|| self.end.min(self.leader.floor))
+    }
+}
+
+/// What lasts as long as one connection to a leader.
+struct FetchSession {
+    log: ReplicaLog,
+    /// The end of the log, as the leader is told it. `None` for a log that has nothing yet.
+    end: Option<Position>,
+    /// When the last acknowledgement was sent.
+    asked: Time,
+    estimate: ClockLeadEstimate,
+    /// The clock's lead, as the chunk that is being written has shown it.
+    clock_lead: i64,
+    has_saved_lead: bool,
+    /// The latest snapshot that the hint file names.
+    hinted_snapshot: Position,
+}
+
+/// The only writer of a follower's log and membership.
+pub struct ReplicaFetcher {
+    setup: ReplicaSetup,
+    dirty_budget: u64,
+    /// Gives the id for a log that is copied anew.
+    rng: fastrand::Rng,
+    membership: Membership,
+    progress: FetchProgress,
+    /// How much of the copy any leader has called committed, since ingest started.
+    committed: Position,
+    /// The latest epoch of any leader that has greeted. No leader of an earlier one is followed.
+    min_epoch: u32,
+    session: Option<FetchSession>,
+}
+
+impl ReplicaFetcher {
+    /// Finds out what the store holds. It changes no file.
+    pub fn open(
+        setup: ReplicaSetup,
+        membership: Membership,
+        dirty_budget: u64,
+        seed: u64,
+    ) -> Result<ReplicaFetcher, FetchError> {
+        let mut progress = FetchProgress {
+            replica: membership.replica(setup.settings.address),
+            secret: None,
+            is_partial: membership.is_partial,
+            may_found: may_found(&membership),
+            epoch: 0,
+            end: Position::default(),
+            leader: Shipment::default(),
+            lag: 0,
+            is_copying: false,
+            alignments: 0,
+            resets: 0,
+        };
+        // A new copy gets its identity with its first segment that is not compacted.
+        let has_begun = setup.storage.exists(&setup.layout.identity()) || !membership.is_partial;
+        if let Some(store) = setup.layout.inspect(&setup.storage)?.filter(|_| has_begun) {
+            let mut log = Log::open(&store, Position(u64::MAX))?;
+            let (snapshot, state) = latest_snapshot(&log).ok_or(FetchError::NoSnapshot)?;
+            progress.secret = Some(store.secret);
+            progress.epoch = state.epoch_history.epoch();
+            progress.end = Tail::survey(&mut log, snapshot, &|| {})?.end();
+        }
+        Ok(ReplicaFetcher {
+            setup,
+            dirty_budget,
+            rng: fastrand::Rng::with_seed(seed),
+            membership,
+            progress,
+            committed: Position::default(),
+            min_epoch: 0,
+            session: None,
+        })
+    }
+
+    pub fn progress(&self) -> FetchProgress {
+        self.progress
+    }
+
+    /// Returns the end of the log, which is all on the disk, to be sent to the leader at once. It is `None`
+    /// only right after `align`, for a log that has nothing.
+    pub fn acknowledge(&mut self, now: Time) -> Option<Position> {
+        let session = self.session();
+        session.asked = now;
+        session.end
+    }
+
+    /// Takes the header of a chunk, whose bytes follow in calls of `write`.
+    pub fn begin_chunk(
+        &mut self,
+        now: Time,
+        chunk: &Chunk,
+        observe: &mut dyn FnMut(FetchProgress),
+    ) -> Result<(), FetchError> {
+        let session = self.session();
+        let trip = RoundTrip { asked: session.asked, heard: chunk.heard, sent: chunk.sent, answered: now };
+        session.clock_lead = session.estimate.measure(trip);
+        let target = match &chunk.kind {
+            ChunkKind::Batches => ChunkTarget::OpenSegment,
+            ChunkKind::NewSegment { base, seal } => ChunkTarget::NewSegment { base: *base, seal },
+            ChunkKind::CompactedSegment { base } => ChunkTarget::CompactedSegment { base: *base },
+            ChunkKind::TooOld => {
+                let store = session.log.store().clone();
+                return self.discard(store, observe);
+            }
+        };
+        Ok(session.log.begin(target)?)
+    }
+
+    pub fn write(&mut self, piece: &[u8]) -> Result<(), FetchError> {
+        Ok(self.session().log.write(piece)?)
+    }
+
+    /// Syncs the chunk, once the shell has all its bytes and has checked them.
+    pub fn finish_chunk(
+        &mut self,
+        chunk: &Chunk,
+        observe: &mut dyn FnMut(FetchProgress),
+    ) -> Result<(), FetchError> {
+        let session = self.session();
+        let end = session.log.finish()?;
+        session.end = Some(end);
+        let secret = session.log.store().secret;
+
+        if self.progress.secret.is_none() && matches!(chunk.kind, ChunkKind::NewSegment { .. }) {
+            self.progress.secret = Some(secret);
+            self.progress.resets += 1;
+        }
+        self.progress.end = end;
+        self.progress.leader = chunk.leader;
+        self.progress.lag = chunk.lag;
+        self.progress.is_copying = true;
+        self.committed = self.committed.max(self.progress.committed().unwrap_or_default());
+
+        if self.membership.is_partial && end >= chunk.leader.floor {
+            log::info!("caught up with the leader");
+            self.change_membership(|membership| membership.is_partial = false)?;
+        }
+        self.save_clock_lead()?;
+        self.hint_at_snapshot();
+        observe(self.progress);
+        Ok(())
+    }
+
+    /// Ends the connection, wherever it stands. The next `align` recovers the log.
+    pub fn disconnect(&mut self, observe: &mut dyn FnMut(FetchProgress)) {
+        self.session = None;
+        self.progress.is_copying = false;
+        observe(self.progress);
+    }
+
+    /// Ends following. No leader may hear from this replica afterwards.
+    pub fn into_leadership(mut self, promotion: Promotion) -> Result<Leadership, MembershipError> {
+        self.session = None;
+        let election = match promotion {
+            Promotion::Elected(election) if election.record.leader != self.progress.replica => {
+                return Err(MembershipError::ElectedAsAnother);
+            }
+            Promotion::Elected(election) => Some(election),
+            Promotion::Ordered => {
+                if !self.progress.is_whole() {
+                    return Err(MembershipError::UnfinishedCopy);
+                }
+                let replica_of = self.setup.settings.replica_of.clone();
+                self.change_membership(|membership| {
+                    membership.promoted_from = replica_of;
+                    membership.has_followed = true;
+                    membership.has_been_grouped = false;
+                })?;
+                None
+            }
+        };
+        Ok(Leadership::new(&self.setup.settings, self.membership, election))
+    }
+
+    fn session(&mut self) -> &mut FetchSession {
+        self.session.as_mut().expect("a connection begins with `align`")
+    }
+
+    /// The change takes effect only once it is on the disk.
+    fn change_membership(&mut self, change: impl FnOnce(&mut Membership)) -> Result<(), MembershipError> {
+        let mut changed = self.membership.clone();
+        change(&mut changed);
+        if changed != self.membership {
+            self.setup.save(&changed)?;
+            self.progress.replica = changed.replica(self.setup.settings.address);
+            self.progress.is_partial = changed.is_partial;
+            self.progress.may_found = may_found(&changed);
+            self.membership = changed;
+        }
+        Ok(())
+    }
+
+    fn save_clock_lead(&mut self) -> Result<(), MembershipError> {
+        let saved = self.membership.clock_lead;
+        let session = self.session();
+        let lead = session.clock_lead;
+        if session.has_saved_lead && lead.abs_diff(saved) < NOTABLE_LEAD_MICROS {
+            return Ok(());
+        }
+        session.has_saved_lead = true;
+        self.change_membership(|membership| membership.clock_lead = lead)
+    }
+
+    /// Notes the latest committed snapshot, which bounds the replay when this replica takes over.
+    fn hint_at_snapshot(&mut self) {
+        let Some(committed) = self.progress.committed().filter(|_| self.progress.secret.is_some()) else {
+            return;
+        };
+        let snapshot = self.progress.leader.snapshot;
+        let session = self.session();
+        if snapshot <= session.hinted_snapshot || snapshot >= committed {
+            return;
+        }
+        session.hinted_snapshot = snapshot;
+        let store = session.log.store();
+        if let Err(error) = side_file::write(&*store.storage, &store.layout.snapshot_hint(), &snapshot) {
+            log::warn!("cannot note the latest snapshot, so taking over will take longer: {error}");
+        }
+    }
+}
+
+fn may_found(membership: &Membership) -> bool {
+    !(membership.has_been_grouped || membership.has_followed || membership.is_partial)
+}
+
+impl ReplicaSetup {
+    /// What a follower says of itself when it connects. `replica` is from its latest `FetchProgress`.
+    pub fn introduction(&self, replica: Replica) -> Introduction {
+        Introduction {
+            broker_name: self.settings.followers.broker_name.clone(),
+            replica,
+            is_grouped: self.settings.is_grouped,
+        }
+    }
+}

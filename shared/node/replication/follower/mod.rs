@@ -1,0 +1,338 @@
+//! Ingest as a follower. Its copy is indexed and compacted as it comes, so taking over needs no rebuild.
+
+mod compaction;
+mod dialing;
+mod indexing;
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use duemq_core::replication::{ElectionNews, WonElection};
+use duemq_model::link::{Assignment, HighWatermark, IndexProgress};
+use duemq_model::metrics::{Counter, Metrics};
+use duemq_model::replication::{GroupView, Presence, ReplicaGroup, ReplicaStatus};
+use duemq_model::units::{Monotonic, Position};
+use duemq_store::Store;
+use indicatif::HumanBytes;
+
+use super::{Candidacy, FetchProgress, ReplicaSetup};
+pub use compaction::FollowerCompaction;
+pub use dialing::AttemptId;
+use dialing::Dialing;
+use indexing::DispatcherFeed;
+
+/// How often a follower that is catching up logs what it lacks.
+const CATCH_UP_REPORT_INTERVAL: Duration = Duration::from_secs(5);
+
+/// An event for `Follower::receive`.
+#[derive(Debug)]
+pub enum FollowerInput {
+    /// What the fetcher has observed, on the connection of this attempt.
+    Fetched {
+        attempt: AttemptId,
+        progress: FetchProgress,
+    },
+    /// An attempt to connect has failed, or its connection has ended.
+    Disconnected {
+        attempt: AttemptId,
+        cause: String,
+    },
+    Election(ElectionNews),
+    Won(WonElection),
+    /// An operator has run `duemq promote`. Only for a follower that `may_be_promoted`.
+    PromotionOrdered,
+    DispatcherConnected,
+    DispatcherGone,
+    Indexed(IndexProgress),
+    CompactionEnded,
+}
+
+/// What `Follower::step` wants done.
+pub enum FollowerOutput {
+    /// Connects to the shipper of `leader`, a host and its `listenPort`, and runs the fetcher there.
+    Connect {
+        attempt: AttemptId,
+        leader: String,
+    },
+    /// Ends the connection or the attempt that is under way, if any.
+    Disconnect,
+    /// The leader that clients' requests are to be passed on to, if one is alive.
+    ForwardTo(Option<String>),
+    ToElector(Candidacy),
+    /// Closes the link to the dispatcher, or ends its standing by. It comes back, and starts from what the
+    /// store holds now.
+    RestartDispatcher,
+    ToDispatcher(Assignment),
+    Compact(FollowerCompaction),
+    /// What the tools are shown. It comes only when it has changed.
+    Status(ReplicaStatus),
+    /// Ends the connection, drops the follower, and calls `ReplicaFetcher::into_leadership`.
+    Lead(Promotion),
+}
+
+/// Why a follower is to lead.
+#[derive(Debug)]
+pub enum Promotion {
+    Elected(WonElection),
+    /// By an operator, for a standby without etcd.
+    Ordered,
+}
+
+/// The decisions of a follower's main loop. It touches no file.
+pub struct Follower {
+    setup: ReplicaSetup,
+    metrics: Metrics,
+    dirty_budget: u64,
+    progress: FetchProgress,
+    dialing: Dialing,
+    dispatcher: DispatcherFeed,
+    /// The value of `progress.resets` that the dispatcher was started for.
+    resets: u64,
+
+    news: ElectionNews,
+    /// The last leader that etcd has named. A leader goes on if etcd loses the record, and so do its followers.
+    recorded_leader: Option<SocketAddr>,
+    /// The latest epoch that etcd has shown.
+    min_epoch: u32,
+    /// When an operator last ordered this member of a group to lead.
+    forced_at: Option<Monotonic>,
+    promotion: Option<Promotion>,
+
+    /// The leader's retention point, as far as a compaction has been started for it.
+    compacted_up_to: Position,
+    is_compacting: bool,
+    finished_compactions: u64,
+
+    /// When the follower last was in sync or in trouble, or logged that it is catching up.
+    reported: Monotonic,
+    told_forwarder: Option<String>,
+    told_elector: Option<Candidacy>,
+    told_status: Option<ReplicaStatus>,
+}
+
+impl Follower {
+    /// `progress` is that of the fetcher, which has just been opened.
+    pub fn new(
+        now: Monotonic,
+        setup: ReplicaSetup,
+        progress: FetchProgress,
+        metrics: Metrics,
+        dirty_budget: u64,
+    ) -> Follower {
+        metrics.set(Counter::ClockHeldBackMillis, 0);
+        Follower {
+            setup,
+            metrics,
+            dirty_budget,
+            progress,
+            dialing: Dialing::new(),
+            dispatcher: DispatcherFeed::default(),
+            resets: progress.resets,
+            news: ElectionNews::default(),
+            recorded_leader: None,
+            min_epoch: 0,
+            forced_at: None,
+            promotion: None,
+            compacted_up_to: Position::default(),
+            is_compacting: false,
+            finished_compactions: 0,
+            reported: now,
+            told_forwarder: None,
+            told_elector: None,
+            told_status: None,
+        }
+    }
+
+    /// Takes note of an input. The next `step` acts on it.
+    pub fn receive(&mut self, now: Monotonic, input: FollowerInput) {
+        match input {
+            FollowerInput::Fetched { attempt, progress } => {
+                self.progress = progress;
+                if progress.is_copying {
+                    self.dialing.note_copying(attempt);
+                }
+            }
+            FollowerInput::Disconnected { attempt, cause } => self.dialing.note_failure(now, attempt, &cause),
+            FollowerInput::Election(news) => {
+                self.news = news;
+                if let Some(&ReplicaGroup { epoch, leader, .. }) = self.record() {
+                    self.min_epoch = self.min_epoch.max(epoch);
+                    self.recorded_leader = Some(leader.address);
+                }
+            }
+            FollowerInput::Won(election) => self.promotion = Some(Promotion::Elected(election)),
+            FollowerInput::PromotionOrdered if self.setup.settings.is_grouped => self.forced_at = Some(now),
+            FollowerInput::PromotionOrdered => {
+                log::warn!("this broker is promoted: remove replicaOf from broker.conf");
+                self.promotion = Some(Promotion::Ordered);
+            }
+            FollowerInput::DispatcherConnected => self.dispatcher.connect(),
+            FollowerInput::DispatcherGone => self.dispatcher.disconnect(),
+            FollowerInput::Indexed(progress) => self.dispatcher.note_progress(&progress),
+            FollowerInput::CompactionEnded => {
+                assert!(self.is_compacting, "only a compaction that was started ends");
+                self.is_compacting = false;
+                self.finished_compactions += 1;
+            }
+        }
+    }
+
+    /// Acts on the inputs so far. It is to be called after inputs, and at the `deadline`.
+    pub fn step(&mut self, now: Monotonic, out: &mut dyn FnMut(FollowerOutput)) {
+        if let Some(promotion) = self.promotion.take() {
+            return out(FollowerOutput::Lead(promotion));
+        }
+        self.follow_leader(now, out);
+        self.tell_elector(out);
+        self.feed_dispatcher(out);
+        self.start_compaction(out);
+        self.publish_status(now, out);
+    }
+
+    pub fn deadline(&self) -> Option<Monotonic> {
+        self.dialing.deadline()
+    }
+
+    /// The store, once there is a log for a dispatcher to read.
+    pub fn store(&self) -> Option<Store> {
+        let secret = self.progress.secret?;
+        Some(Store { layout: self.setup.layout.clone(), secret, storage: self.setup.storage.clone() })
+    }
+
+    /// Whether an operator's order to lead is taken now.
+    pub fn may_be_promoted(&self) -> bool {
+        self.progress.is_whole()
+    }
+
+    /// For `ReplicaFetcher::align`.
+    pub fn min_epoch(&self) -> u32 {
+        self.min_epoch
+    }
+
+    /// What the elector is to show and to stand with.
+    pub fn candidacy(&self) -> Candidacy {
+        let presence = Presence {
+            member: self.progress.replica,
+            has_store: self.progress.secret.is_some(),
+            leads: None,
+            lag_bytes: self.progress.lag,
+            trouble: self.dialing.trouble().map(|_| "it is not connected to a leader".into()),
+        };
+        Candidacy {
+            presence,
+            last_epoch: self.progress.epoch,
+            may_found: self.progress.may_found,
+            forced_at: self.forced_at,
+        }
+    }
+
+    fn view(&self) -> Option<&GroupView> {
+        self.news.groups.get(&self.setup.settings.followers.broker_name)
+    }
+
+    fn record(&self) -> Option<&ReplicaGroup> {
+        self.view()?.group.as_ref().map(|(record, _)| record)
+    }
+
+    /// The leader's host and `listenPort`, which may be this replica's own from before a restart.
+    fn named_leader(&self) -> Option<String> {
+        match self.recorded_leader {
+            Some(address) => Some(address.to_string()),
+            None => self.setup.settings.replica_of.clone(),
+        }
+    }
+
+    fn follow_leader(&mut self, now: Monotonic, out: &mut dyn FnMut(FollowerOutput)) {
+        let settings = &self.setup.settings;
+        let leader = self.named_leader().filter(|_| self.recorded_leader != Some(settings.address));
+        self.dialing.follow(now, leader.as_deref(), out);
+
+        let has_lease = self.view().is_some_and(|view| view.live_leader().is_some());
+        // A leader that cannot reach etcd may still be at work.
+        let is_alive = !settings.is_grouped || has_lease || self.dialing.trouble().is_none();
+        let live_leader = leader.filter(|_| is_alive);
+        if live_leader != self.told_forwarder {
+            self.told_forwarder.clone_from(&live_leader);
+            out(FollowerOutput::ForwardTo(live_leader));
+        }
+    }
+
+    fn tell_elector(&mut self, out: &mut dyn FnMut(FollowerOutput)) {
+        if !self.setup.settings.is_grouped {
+            return;
+        }
+        let candidacy = self.candidacy();
+        if self.told_elector.as_ref() != Some(&candidacy) {
+            self.told_elector = Some(candidacy.clone());
+            out(FollowerOutput::ToElector(candidacy));
+        }
+    }
+
+    fn feed_dispatcher(&mut self, out: &mut dyn FnMut(FollowerOutput)) {
+        if self.resets != self.progress.resets {
+            self.resets = self.progress.resets;
+            self.dispatcher = DispatcherFeed::default();
+            self.compacted_up_to = Position::default();
+            out(FollowerOutput::RestartDispatcher);
+        }
+        let generation = self.progress.alignments + self.finished_compactions;
+        if let Some(committed) = self.progress.committed()
+            && let Some(assignment) = self.dispatcher.assign(HighWatermark { committed, generation })
+        {
+            out(FollowerOutput::ToDispatcher(assignment));
+        }
+        self.metrics.set(Counter::Committed, self.progress.committed().unwrap_or(self.progress.end).0);
+        self.metrics.set(Counter::Indexed, self.dispatcher.indexed().0);
+    }
+
+    fn start_compaction(&mut self, out: &mut dyn FnMut(FollowerOutput)) {
+        let leader = self.progress.leader;
+        let has_caught_up = self.progress.committed() == Some(leader.floor);
+        if leader.compacted_up_to <= self.compacted_up_to || !has_caught_up || self.is_compacting {
+            return;
+        }
+        let Some(store) = self.store() else { return };
+        self.compacted_up_to = leader.compacted_up_to;
+        self.is_compacting = true;
+        out(FollowerOutput::Compact(FollowerCompaction {
+            store,
+            committed: leader.floor,
+            up_to: leader.compacted_up_to,
+            dirty_budget: self.dirty_budget / 8,
+        }));
+    }
+
+    fn publish_status(&mut self, now: Monotonic, out: &mut dyn FnMut(FollowerOutput)) {
+        let status = self.status();
+        if status.is_in_sync || status.trouble.is_some() {
+            self.reported = now;
+        } else if now - self.reported >= CATCH_UP_REPORT_INTERVAL && status.lag_bytes > 0 {
+            self.reported = now;
+            log::info!("catching up, with {} to go", HumanBytes(status.lag_bytes));
+        }
+        if self.told_status.as_ref() != Some(&status) {
+            self.told_status = Some(status.clone());
+            out(FollowerOutput::Status(status));
+        }
+    }
+
+    fn status(&self) -> ReplicaStatus {
+        let trouble = self.dialing.trouble().map(String::from);
+        let is_in_sync = if self.setup.settings.is_grouped {
+            self.record().is_some_and(|record| record.in_sync.contains(&self.progress.replica))
+        } else {
+            trouble.is_none() && self.progress.lag == 0
+        };
+        ReplicaStatus {
+            is_leader: false,
+            epoch: self.progress.epoch,
+            leader: self.named_leader(),
+            is_whole: self.progress.is_whole(),
+            is_in_sync,
+            lag_bytes: self.progress.lag,
+            followers: Vec::new(),
+            trouble,
+            etcd_trouble: self.news.etcd_trouble.clone(),
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! The right to lead, and the start of a term.
+
+use std::io;
+use std::net::SocketAddr;
+
+use duemq_core::replication::{FollowerSettings, FollowersSetup, WonElection};
+use duemq_model::replication::{EpochHistory, Membership, Term};
+use duemq_store::{Recovered, Store, if_found};
+
+use super::{MembershipError, ReplicaSettings, save_membership};
+
+/// The positions that a forced leader skips. That is far more than a standby lags, so the id of a message
+/// that the standby never got names no other message.
+const GAP_AFTER_FORCE: u64 = 1 << 40;
+
+/// The right to lead, which a broker has by its settings, by a promotion or by an election.
+pub struct Leadership {
+    membership: Membership,
+    election: Option<WonElection>,
+    /// `None` if the broker takes no followers.
+    followers: Option<FollowerSettings>,
+}
+
+impl Leadership {
+    pub(super) fn new(
+        settings: &ReplicaSettings,
+        membership: Membership,
+        election: Option<WonElection>,
+    ) -> Leadership {
+        assert!(election.is_none() || settings.ships, "the leader of a group takes followers");
+        let followers = settings.ships.then(|| settings.followers.clone());
+        Leadership { membership, election, followers }
+    }
+
+    /// For a broker that takes no followers and has never followed.
+    pub fn alone() -> Leadership {
+        Leadership { membership: Membership::default(), election: None, followers: None }
+    }
+
+    /// Adds this leader's term to the recovered state. The term reaches the log with the new segment.
+    /// A broker that has never had replicas keeps no terms.
+    pub fn begin_term(
+        &self,
+        store: &Store,
+        recovered: &mut Recovered,
+        address: SocketAddr,
+        term_id: u64,
+    ) -> Result<(), MembershipError> {
+        let history = &mut recovered.state.epoch_history;
+        if history.terms.is_empty() && self.followers.is_none() {
+            return Ok(());
+        }
+        let last_epoch = history.epoch();
+        let has_followed = self.membership.has_followed;
+        let mut term = Term { epoch: last_epoch, id: term_id, previous_end: recovered.end, is_forced: false };
+        if let Some(election) = &self.election {
+            term.epoch = election.record.epoch;
+            term.is_forced = election.record.forced_epoch > last_epoch;
+        } else if has_followed {
+            term.epoch += 1;
+            term.is_forced = true;
+        }
+        history.begin(term, address);
+        if term.is_forced && has_followed {
+            recovered.next_base = recovered.next_base + GAP_AFTER_FORCE;
+        }
+        remove_copied_mark(store)
+            .map_err(|source| MembershipError::Write { path: store.layout.copied(), source })
+    }
+
+    /// How many microseconds this host's clock was ahead of the last leader's time. `None` if this broker
+    /// has not followed another since it last led.
+    pub fn clock_lead(&self) -> Option<i64> {
+        self.membership.has_followed.then_some(self.membership.clock_lead)
+    }
+
+    /// Notes on the disk that this broker leads, once its term is there. `None` if it takes no followers.
+    pub fn into_followers_setup(
+        self,
+        store: &Store,
+        address: SocketAddr,
+        history: &EpochHistory,
+    ) -> Result<Option<FollowersSetup>, MembershipError> {
+        let Leadership { mut membership, election, followers } = self;
+        if history.terms.is_empty() {
+            return Ok(None);
+        }
+        if election.is_some() {
+            membership.has_been_grouped = true;
+        } else if membership.has_followed {
+            membership.is_alone = true;
+        }
+        membership.has_followed = false;
+        save_membership(store, &membership)?;
+        let Some(settings) = followers else { return Ok(None) };
+        Ok(Some(FollowersSetup { membership, election, settings, address, history: history.clone() }))
+    }
+}
+
+/// The mark tells recovery how far a follower had synced its copy. In a leader's log, the batches tell.
+fn remove_copied_mark(store: &Store) -> io::Result<()> {
+    match if_found(store.storage.remove_file(&store.layout.copied()))? {
+        Some(()) => store.storage.sync_directory(store.layout.log()),
+        None => Ok(()),
+    }
+}
