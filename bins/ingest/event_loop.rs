@@ -11,7 +11,6 @@ use duemq_host::storage::StoreLock;
 use duemq_model::lane::Lane;
 use duemq_model::link::Role;
 use duemq_model::metrics::Counter;
-use duemq_model::replication::ReplicaStatus;
 use mio::event::Event;
 use mio::{Events, Interest, Poll, Registry};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -44,7 +43,6 @@ pub struct EventLoop {
     has_background_work: bool,
     stopping: bool,
     is_signalled: bool,
-    standing: Option<ReplicaStatus>,
     _lock: StoreLock,
 }
 
@@ -79,7 +77,6 @@ impl EventLoop {
             has_background_work: false,
             stopping: false,
             is_signalled: false,
-            standing: None,
             _lock: lock,
         })
     }
@@ -336,25 +333,14 @@ impl EventLoop {
     fn review_replicas(&mut self) -> Result<()> {
         self.broker.review_replicas()?;
         self.broker.ship(false);
-        self.stopping |= self.broker.replicas.as_ref().is_some_and(|replicas| replicas.is_handing_over);
+        self.stopping |=
+            self.broker.replicas.as_ref().is_some_and(|replicas| replicas.followers.is_handing_over());
         Ok(())
     }
 
     fn publish_standing(&mut self) -> Result<()> {
-        let standing = self.broker.replicas.as_ref().map(|replicas| replicas.standing());
-        let trouble = |standing: &Option<ReplicaStatus>| {
-            standing.as_ref().and_then(|standing| standing.trouble.clone())
-        };
-        match (trouble(&self.standing), trouble(&standing)) {
-            (None, Some(cause)) => {
-                log::error!("{cause}; until that ends, requests are refused and nothing is released")
-            }
-            (Some(_), None) => log::info!("enough replicas are in sync again"),
-            _ => {}
-        }
-        if standing != self.standing {
-            self.runtime.publish_standing(standing.as_ref())?;
-            self.standing = standing;
+        if let Some(status) = self.broker.replicas.as_mut().and_then(|it| it.take_status()) {
+            self.runtime.publish_standing(Some(&status))?;
         }
         Ok(())
     }
@@ -385,7 +371,7 @@ impl EventLoop {
             self.flush();
         }
         if self.is_signalled {
-            self.broker.replicas.iter().for_each(|replicas| replicas.leave());
+            self.broker.replicas.iter().flat_map(|it| &it.elector).for_each(|it| it.leave());
         }
         self.broker.audit.tick();
         if self.broker.clients.count() > 0 {

@@ -72,14 +72,14 @@ pub fn start(location: &Location) -> Result<Option<EventLoop>> {
         config: &config,
         address,
         runtime: &runtime,
-        pulse: &pulse,
+        watchdog: &pulse,
         poll: &mut poll,
         waker: &waker,
         signals: &mut signals,
-        hub: &mut hub,
+        ipc: &mut hub,
         listeners: &listeners,
     };
-    let Some(mandate) = standby.await_mandate()? else { return Ok(None) };
+    let Some((leadership, elector)) = standby.await_leadership()? else { return Ok(None) };
 
     let store = match config.store.inspect(&file_system())? {
         Some(store) => store,
@@ -90,13 +90,10 @@ pub fn start(location: &Location) -> Result<Option<EventLoop>> {
         },
     };
     let mut recovered = recover(&store, &|| pulse.beat())?;
-    let has_terms = !recovered.state.epoch_history.terms.is_empty() || config.replication.ships;
-    if has_terms {
-        mandate.begin_term(&mut recovered, &config, address)?;
-    }
+    leadership.begin_term(&store, &mut recovered, address, getrandom::u64()?)?;
     let Recovered { mut state, next_base, latest, damage, .. } = recovered;
     pulse.metrics.add(Counter::Damaged, damage.len() as u64);
-    let lead = Some(mandate.membership.clock_lead).filter(|_| mandate.membership.has_followed);
+    let lead = leadership.clock_lead();
     let clock = match state.epoch_history.epoch() {
         0 => Clock::resume(state.clock, latest, boot_id()?, config.max_clock_step, Reading::take()),
         _ => Clock::take_over(state.clock, latest, boot_id()?, config.max_clock_step, Reading::take(), lead),
@@ -123,11 +120,12 @@ pub fn start(location: &Location) -> Result<Option<EventLoop>> {
     ledger.tallies = Some(pulse.metrics.clone());
 
     let epoch = ledger.state().epoch_history.epoch();
-    let replicas = has_terms
-        .then(|| Replicas::new(mandate, &config, address, &ledger.state().epoch_history))
-        .transpose()?
-        .filter(|_| config.replication.ships);
-    let awaits_followers = replicas.as_ref().is_some_and(Replicas::are_awaited);
+    let replicas =
+        leadership.into_followers_setup(&store, address, &ledger.state().epoch_history)?.map(|setup| {
+            let followers = duemq_core::replication::Followers::new(setup, duemq_host::clock::monotonic());
+            Replicas::new(followers, elector, store.clone())
+        });
+    let awaits_followers = replicas.as_ref().is_some_and(|it| it.followers.are_awaited());
     if awaits_followers {
         log::info!("leading in epoch {epoch}");
         ledger.await_followers();

@@ -36,7 +36,7 @@ impl Broker {
     }
 
     fn other_groups(&self) -> Arc<BTreeMap<String, GroupView>> {
-        self.replicas.as_ref().map(|replicas| replicas.groups.clone()).unwrap_or_default()
+        self.replicas.as_ref().map(|replicas| replicas.followers.groups().clone()).unwrap_or_default()
     }
 
     /// It waits for no follower, as clients need it to find another group.
@@ -71,7 +71,7 @@ impl Broker {
     fn wants_routes(&self) -> bool {
         self.registrar.is_stale
             && (self.registrar.has_servers()
-                || self.replicas.as_ref().is_some_and(|replicas| replicas.wants_routes()))
+                || self.replicas.as_ref().is_some_and(|replicas| replicas.followers.wants_routes()))
     }
 
     /// All that stock name servers and etcd are told.
@@ -86,7 +86,10 @@ impl Broker {
                 stored.chain(built_in.into_iter().filter_map(|name| self.route_of(name))).collect();
             let by_name =
                 || routes.iter().map(|topic| (topic.name.clone(), self.queue_data(topic))).collect();
-            self.replicas.iter().for_each(|replicas| replicas.publish_routes(by_name));
+            let by_name = by_name();
+            if let Some(replicas) = &mut self.replicas {
+                replicas.publish_routes(by_name);
+            }
             self.registrar.publish(routes);
         }
     }

@@ -11,7 +11,7 @@ use duemq_remoting::{Frame, Refusal};
 use super::Handled;
 use crate::broker::Broker;
 use crate::net::Caller;
-use crate::replication::{CLIENT_ADDRESS, Replicas};
+use crate::replication::CLIENT_ADDRESS;
 
 pub(super) const WAITS: &str = "the broker waits for a replica";
 /// Sends wait while the followers lack this much.
@@ -19,7 +19,7 @@ const MOST_UNCOPIED: u64 = 64 * MIB;
 
 impl Broker {
     pub fn awaits_followers(&self) -> bool {
-        self.replicas.as_ref().is_some_and(Replicas::are_awaited)
+        self.replicas.as_ref().is_some_and(|it| it.followers.are_awaited())
     }
 
     pub fn followers_keep_up(&self) -> bool {
@@ -31,7 +31,7 @@ impl Broker {
     /// Every answer waits for a commit, so while there can be none, only the name service works.
     /// A send-back is carried out all the same, and its answer waits.
     pub(super) fn refusal_for_replicas(&self, code: i32) -> Option<String> {
-        let cause = self.replicas.as_ref()?.refusal()?;
+        let cause = self.replicas.as_ref()?.followers.refusal(duemq_host::clock::monotonic())?;
         let is_for_names = matches!(
             code,
             request::ROUTE
@@ -46,7 +46,7 @@ impl Broker {
     /// Commits what the followers have, and lets them have what is new.
     pub fn ship(&mut self, is_due: bool) {
         let Some(replicas) = &mut self.replicas else { return };
-        self.ledger.set_reach(replicas.reach());
+        self.ledger.set_reach(replicas.followers.reach());
         let shipment = Shipment {
             written: self.ledger.written(),
             floor: self.ledger.log.end(),
@@ -66,7 +66,7 @@ impl Broker {
 
     /// A follower shows ids with its own address.
     pub(super) fn position_of(&self, id: &str) -> Option<Position> {
-        let mut followers = self.replicas.iter().flat_map(Replicas::addresses);
+        let mut followers = self.replicas.iter().flat_map(|it| it.followers.addresses());
         self.ledger
             .state()
             .position_of(self.identity.address, id)

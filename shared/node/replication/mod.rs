@@ -24,7 +24,7 @@ use duemq_model::replication::Membership;
 use duemq_store::{Layout, Storage};
 
 pub use elector::{Candidacy, Elector, ElectorInput, ElectorOutput};
-pub use fetcher::{FetchError, FetchProgress, ReplicaFetcher};
+pub use fetcher::{FetchError, FetchProgress, Opening, ReplicaFetcher};
 pub use follower::{AttemptId, Follower, FollowerCompaction, FollowerInput, FollowerOutput, Promotion};
 pub use leadership::Leadership;
 pub use membership::{MembershipError, save_membership};

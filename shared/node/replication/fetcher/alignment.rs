@@ -8,18 +8,26 @@ use duemq_store::{Checkpoint, Log, ReplicaLog, Store, recover};
 use super::clock_lead::ClockLeadEstimate;
 use super::{FetchError, FetchProgress, FetchSession, ReplicaFetcher};
 
+/// How a connection has begun.
+pub struct Opening<'a> {
+    /// The leader's host and `listenPort`.
+    pub leader: &'a str,
+    pub introduction: &'a Introduction,
+    pub greeting: &'a Greeting,
+    /// The latest epoch that etcd has shown: `Follower::min_epoch`.
+    pub min_epoch: u32,
+}
+
 impl ReplicaFetcher {
-    /// Takes the `greeting` that has answered `introduction`, and cuts off what the leader's log lacks.
-    /// `min_epoch` is the latest epoch that etcd has shown.
+    /// Decides whether to follow the leader that has greeted, and cuts off what that leader's log lacks.
     pub fn align(
         &mut self,
         now: Time,
-        introduction: &Introduction,
-        greeting: &Greeting,
-        min_epoch: u32,
+        opening: &Opening,
         observe: &mut dyn FnMut(FetchProgress),
     ) -> Result<(), FetchError> {
         assert!(self.session.is_none(), "a follower has one connection at a time");
+        let Opening { introduction, greeting, min_epoch, .. } = *opening;
         if introduction.replica != self.progress.replica {
             return Err(FetchError::OutdatedIntroduction);
         }
@@ -60,6 +68,7 @@ impl ReplicaFetcher {
             has_saved_lead: false,
             hinted_snapshot: Position::default(),
         });
+        log::info!("following {} in epoch {epoch}", opening.leader);
         self.progress.epoch = epoch;
         self.progress.alignments += 1;
         observe(self.progress);

@@ -15,6 +15,7 @@ use duemq_model::units::{Position, Time};
 use duemq_store::{ChunkTarget, Log, ReplicaLog, Tail, latest_snapshot, side_file};
 
 use super::{Leadership, MembershipError, Promotion, ReplicaSetup};
+pub use alignment::Opening;
 use clock_lead::{ClockLeadEstimate, RoundTrip};
 pub use error::FetchError;
 
