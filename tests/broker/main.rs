@@ -39,6 +39,7 @@ mod send_backs;
 mod standby;
 mod starting;
 mod stock_clients;
+mod stopping;
 mod timers;
 mod tls;
 mod transactions;

@@ -114,11 +114,11 @@ impl Peer {
         Ok(())
     }
 
-    /// Waits for a message or for `other`, at most for `timeout` and never longer than a beat.
-    pub fn wait<Out: Message, In: Message>(
+    /// Waits for a message or for one of the `other` descriptors, at most for `timeout` and never longer than a beat.
+    pub fn wait<'a, Out: Message, In: Message>(
         &self,
-        link: &Link<Out, In>,
-        other: Option<BorrowedFd>,
+        link: &'a Link<Out, In>,
+        other: impl IntoIterator<Item = BorrowedFd<'a>>,
         timeout: Duration,
     ) -> io::Result<Wake<In>> {
         let descriptors: Vec<_> = [link.as_fd()].into_iter().chain(other).collect();

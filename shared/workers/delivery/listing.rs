@@ -1,0 +1,118 @@
+//! The jobs that list a lane's parked messages for an operator. Only ingest knows which are still open.
+
+use std::io;
+use std::ops::Range;
+
+use duemq_model::admin::{MAX_DETAIL_LEN, MessageDetails};
+use duemq_model::entry::{IndexId, Parked};
+use duemq_model::lane::{Lane, Ticket};
+use duemq_model::link::{Outcome, TICKETS_PER_SCAN};
+use duemq_model::properties::{self, KEYS, REPLACE_KEY, TAGS, UNIQUE_KEY};
+use duemq_model::record::{Message, Placement, Record, Stored};
+use duemq_model::sorted::Key;
+use duemq_model::state::Sweeps;
+use duemq_model::units::{Position, Time, TopicId};
+
+use super::reader::Reader;
+
+/// The tickets that a scan for one topic examines. Most of them may be of other topics.
+const TICKETS_EXAMINED_FOR_TOPIC: usize = 16 * TICKETS_PER_SCAN;
+
+impl Reader<'_> {
+    /// Reads on in a lane. For the timers, `offsets` is all that is indexed, and `from` says where to go on.
+    pub fn scan_lane(
+        &self,
+        lane: Lane,
+        offsets: Range<u64>,
+        from: Key,
+        sweeps: &Sweeps,
+        topic: Option<TopicId>,
+    ) -> io::Result<Outcome> {
+        self.require_background()?;
+        match lane {
+            Lane::TIMER => self.scan_timers(offsets, from, sweeps, topic),
+            _ => self.scan_ordered_lane(lane, offsets, topic),
+        }
+    }
+
+    fn scan_timers(
+        &self,
+        indexed: Range<u64>,
+        from: Key,
+        sweeps: &Sweeps,
+        topic: Option<TopicId>,
+    ) -> io::Result<Outcome> {
+        self.shared.caches.with_timers(|timers| {
+            if let Some(damaged_offset) = timers.follow(self.log, indexed.clone(), sweeps, self.now)? {
+                return Ok(Outcome::Broken(IndexId::Lane(Lane::TIMER), damaged_offset));
+            }
+            if timers.known_end() < indexed.end {
+                return Ok(Outcome::NotSorted);
+            }
+            let (examined, _) = timers.first(from, Time(i64::MAX), max_examined(topic))?;
+            Ok(select_topic(&examined, topic))
+        })
+    }
+
+    fn scan_ordered_lane(
+        &self,
+        lane: Lane,
+        offsets: Range<u64>,
+        topic: Option<TopicId>,
+    ) -> io::Result<Outcome> {
+        let index = IndexId::Lane(lane);
+        let end = offsets.end.min(offsets.start + max_examined(topic) as u64);
+        let entries = self.entries(index, offsets.start..end)?;
+        if entries.is_empty() {
+            return Ok(Outcome::Broken(index, offsets.start));
+        }
+        let to_parked = |(offset, entry)| Parked { ticket: Ticket { lane, offset }, entry };
+        let examined: Vec<Parked> = offsets.zip(entries).map(to_parked).collect();
+        Ok(select_topic(&examined, topic))
+    }
+
+    /// Reads what a listing shows of each message. The details of one that is gone are empty.
+    pub fn describe(&self, positions: &[Position]) -> io::Result<Outcome> {
+        self.require_background()?;
+        let describe = |&position: &Position| match self.log.read(position) {
+            Some(Stored { record: Record::Message(message), .. }) => details_of(&message),
+            _ => MessageDetails::default(),
+        };
+        Ok(Outcome::Described(positions.iter().map(describe).collect()))
+    }
+}
+
+fn max_examined(topic: Option<TopicId>) -> usize {
+    if topic.is_some() { TICKETS_EXAMINED_FOR_TOPIC } else { TICKETS_PER_SCAN }
+}
+
+/// The outcome of a scan that has read `examined`.
+fn select_topic(examined: &[Parked], topic: Option<TopicId>) -> Outcome {
+    let is_wanted = |parked: &&Parked| topic.is_none_or(|topic| topic == parked.entry.queue.topic);
+    let found: Vec<Parked> = examined.iter().filter(is_wanted).take(TICKETS_PER_SCAN).copied().collect();
+    // If the result is full, the next scan goes on after its last ticket.
+    let last = found.get(TICKETS_PER_SCAN - 1).or(examined.last()).copied();
+    Outcome::Scanned { found, last }
+}
+
+fn details_of(message: &Message) -> MessageDetails {
+    let level = match message.placement {
+        Placement::Parked { ticket, .. } if ticket.lane.is_level() => Some(ticket.lane),
+        _ => None,
+    };
+    MessageDetails {
+        id: joined_properties(message, &[UNIQUE_KEY]),
+        tag: joined_properties(message, &[TAGS]),
+        keys: joined_properties(message, &[KEYS, REPLACE_KEY]),
+        sent: message.stored,
+        level,
+    }
+}
+
+/// The values of these properties with spaces between them, cut to the length that a listing shows.
+fn joined_properties(message: &Message, names: &[&str]) -> String {
+    let values: Vec<&str> =
+        names.iter().filter_map(|name| properties::get(message.properties, name)).collect();
+    let text = values.join(" ");
+    text[..text.floor_char_boundary(MAX_DETAIL_LEN)].to_string()
+}

@@ -1,0 +1,172 @@
+//! The jobs that pick messages for a consumer.
+//!
+//! A picked message's body has been checked, which also brings it into memory. So ingest can copy it to
+//! a socket without waiting for the disk.
+
+use std::io;
+use std::ops::Range;
+
+use duemq_model::entry::{Entry, IndexId};
+use duemq_model::link::{Filter, Outcome};
+use duemq_model::metrics::Counter;
+use duemq_model::record::{Record, Stored};
+use duemq_model::units::Position;
+use duemq_model::{limits, sql};
+
+use super::reader::Reader;
+
+/// A pull ends once its SQL92 filter has gone through this many bytes of properties.
+const PROPERTY_BYTES_PER_PULL: usize = 512 << 10;
+/// The entries that a pull examines, multiplied by the length of its SQL92 filter, stay below this.
+const FILTER_BYTES_PER_PULL: usize = 256 << 10;
+/// In that product, a shorter filter counts as this long.
+const MIN_FILTER_LEN: usize = 256;
+/// If the lengths of a filter and of one message's properties multiply to more than this, that message
+/// alone can take a millisecond.
+const SLOW_FILTER_COST: usize = 16 << 20;
+
+/// A consumer's filter, ready for use.
+enum PullFilter<'a> {
+    All,
+    /// Sorted hashes of the tags.
+    Tags(&'a [i32]),
+    Sql(SqlFilter<'a>),
+}
+
+struct SqlFilter<'a> {
+    expression: sql::Expression<'a>,
+    text_len: usize,
+    /// The bytes of properties that this pull has gone through.
+    bytes_examined: usize,
+}
+
+impl PullFilter<'_> {
+    fn prepare(filter: &Filter) -> io::Result<PullFilter<'_>> {
+        Ok(match filter {
+            Filter::All => PullFilter::All,
+            Filter::Tags(hashes) => PullFilter::Tags(hashes),
+            Filter::Sql(text) => {
+                let expression = sql::parse(text).map_err(io::Error::other)?;
+                PullFilter::Sql(SqlFilter { expression, text_len: text.len(), bytes_examined: 0 })
+            }
+        })
+    }
+
+    /// How many entries one pull may examine.
+    fn max_entries(&self, max_messages: usize) -> u64 {
+        match self {
+            PullFilter::All => max_messages as u64,
+            PullFilter::Tags(_) => limits::ENTRIES_EXAMINED_PER_PULL,
+            PullFilter::Sql(sql) => (FILTER_BYTES_PER_PULL / sql.text_len.max(MIN_FILTER_LEN)) as u64,
+        }
+    }
+
+    fn has_spent_its_budget(&self) -> bool {
+        matches!(self, PullFilter::Sql(sql) if sql.bytes_examined >= PROPERTY_BYTES_PER_PULL)
+    }
+
+    /// Judges by the index alone.
+    fn accepts_entry(&self, entry: &Entry) -> bool {
+        match self {
+            PullFilter::Tags(hashes) => hashes.binary_search(&entry.tag_hash).is_ok(),
+            PullFilter::All | PullFilter::Sql(_) => true,
+        }
+    }
+
+    /// Judges by the message's properties.
+    fn accepts_message(&mut self, reader: &Reader, stored: &Stored) -> io::Result<bool> {
+        let PullFilter::Sql(sql) = self else { return Ok(true) };
+        let Record::Message(message) = &stored.record else { return Ok(true) };
+        if sql.text_len * message.properties.len() > SLOW_FILTER_COST {
+            reader.require_background()?;
+        }
+        let evaluation = sql.expression.evaluate(message.properties);
+        sql.bytes_examined += evaluation.bytes_examined;
+        Ok(evaluation.matches)
+    }
+}
+
+/// The messages that a job has picked so far.
+struct Selection {
+    positions: Vec<Position>,
+    bytes: usize,
+    max_bytes: usize,
+}
+
+impl Selection {
+    fn new(max_bytes: usize) -> Selection {
+        Selection { positions: Vec::new(), bytes: 0, max_bytes }
+    }
+
+    /// The first message always fits, so that a large one cannot block its queue.
+    fn has_room_for(&self, message: &Stored) -> bool {
+        self.positions.is_empty() || self.bytes + message.bytes.len() <= self.max_bytes
+    }
+
+    /// `position` is that of the message, or of its release.
+    fn add(&mut self, position: Position, message: &Stored) {
+        self.positions.push(position);
+        self.bytes += message.bytes.len();
+    }
+}
+
+impl Reader<'_> {
+    /// Picks up to `max_messages` from the start of `offsets`. Damaged messages are reported and skipped.
+    pub fn pull(
+        &self,
+        index: IndexId,
+        offsets: &Range<u64>,
+        max_messages: usize,
+        filter: &Filter,
+    ) -> io::Result<Outcome> {
+        let mut filter = PullFilter::prepare(filter)?;
+        let end = offsets.end.min(offsets.start + filter.max_entries(max_messages));
+        let entries = self.entries(index, offsets.start..end)?;
+        if entries.is_empty() {
+            return Ok(Outcome::Broken(index, offsets.start));
+        }
+
+        let mut selection = Selection::new(limits::BYTES_PER_PULL);
+        let mut damaged = Vec::new();
+        let mut next_offset = offsets.start;
+        for entry in entries {
+            if selection.positions.len() == max_messages || filter.has_spent_its_budget() {
+                break;
+            }
+            if !entry.is_gap() && filter.accepts_entry(&entry) {
+                match self.message(entry.position)? {
+                    Some(message) if !filter.accepts_message(self, &message)? => {}
+                    Some(message) if !selection.has_room_for(&message) => break,
+                    Some(message) if message.body_is_intact() => selection.add(entry.position, &message),
+                    // In a lane, closed tickets expire before their neighbours.
+                    None if matches!(index, IndexId::Lane(_)) => {}
+                    _ => damaged.push((next_offset, entry.position)),
+                }
+            }
+            next_offset += 1;
+        }
+        assert!(next_offset <= offsets.end, "a pull of {index} went beyond {offsets:?}");
+        // Damage is reported last, because a pull that has to wait for the disk starts again.
+        for (offset, position) in damaged {
+            self.shared.metrics.add(Counter::Damaged, 1);
+            log::error!("skipped a damaged message: offset {offset} of {index}, at position {position}");
+        }
+        Ok(Outcome::Picked { positions: selection.positions, next_offset })
+    }
+
+    /// Picks those of `positions` that lead to a whole message, up to `max_bytes`.
+    pub fn fetch(&self, positions: &[Position], max_bytes: usize) -> io::Result<Outcome> {
+        let mut selection = Selection::new(max_bytes);
+        for &position in positions {
+            let Some(stored) = self.message(position)? else { continue };
+            if !matches!(stored.record, Record::Message(_)) || !stored.body_is_intact() {
+                continue;
+            }
+            if !selection.has_room_for(&stored) {
+                break;
+            }
+            selection.add(position, &stored);
+        }
+        Ok(Outcome::Picked { positions: selection.positions, next_offset: 0 })
+    }
+}

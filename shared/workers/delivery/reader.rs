@@ -1,0 +1,144 @@
+//! Runs one of ingest's jobs. This file has the reads that all jobs share, and its neighbours have the jobs.
+
+use std::cell::RefCell;
+use std::io::{self, ErrorKind};
+use std::ops::Range;
+
+use duemq_model::entry::{Entry, IndexId};
+use duemq_model::link::{Job, Outcome, RunName};
+use duemq_model::metrics::Metrics;
+use duemq_model::record::{Record, Stored};
+use duemq_model::units::{Monotonic, Position};
+use duemq_store::ReadMode;
+use duemq_store::index::Index;
+use duemq_store::log::Log;
+use duemq_store::sorted::RunFile;
+
+use super::caches::Caches;
+
+/// The bytes that hold all but the body of nearly every record.
+const HEAD_BYTES: usize = 2048;
+/// The bytes of which the storage is asked whether they are in memory. Asking about this much costs little
+/// more than asking about one page, and a record's neighbours are often read next.
+const RESIDENCY_PROBE_BYTES: usize = 32 << 10;
+
+/// What steps and cold reads have in common.
+pub(super) struct SharedState {
+    pub metrics: Metrics,
+    pub caches: Caches,
+}
+
+/// Reads the log and the indexes for jobs.
+///
+/// Under [`ReadMode::CachedOnly`], a read that would wait for the disk fails with `WouldBlock`.
+pub(super) struct Reader<'a> {
+    pub log: &'a Log,
+    pub shared: &'a SharedState,
+    pub mode: ReadMode,
+    pub now: Monotonic,
+    /// The two stretches of the log that were last found in memory, the latest first. A pull goes back and
+    /// forth between releases and their messages.
+    resident: RefCell<[Range<Position>; 2]>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(log: &'a Log, shared: &'a SharedState, mode: ReadMode, now: Monotonic) -> Reader<'a> {
+        Reader { log, shared, mode, now, resident: RefCell::default() }
+    }
+
+    /// The job's outcome, or `None` if the job has to wait and this reader may not.
+    pub fn run(&self, job: &Job) -> Option<Outcome> {
+        let error = match self.try_run(job) {
+            Ok(outcome) => return Some(outcome),
+            Err(error) => error,
+        };
+        if error.kind() == ErrorKind::WouldBlock && self.mode == ReadMode::CachedOnly {
+            return None;
+        }
+        Some(match RunName::damaged_by(&error) {
+            Some(run) => Outcome::BrokenRun(run),
+            None => Outcome::Failed(error.to_string()),
+        })
+    }
+
+    fn try_run(&self, job: &Job) -> io::Result<Outcome> {
+        match job {
+            Job::Pull { index, offsets, max_messages, filter } => {
+                self.pull(*index, offsets, *max_messages, filter)
+            }
+            Job::Fetch(positions) => self.fetch(positions, usize::MAX),
+            Job::Search { indexes, time } => self.search_by_time(indexes, *time),
+            Job::Times(entries) => self.times_of(entries),
+            Job::Query(query) => self.query(query),
+            Job::Look { name, within, sorted } => self.look_up(*name, within.clone(), *sorted),
+            Job::Resolve(positions) => self.resolve(positions),
+            Job::Follow { positions, sorted } => self.follow_moves(positions, *sorted),
+            Job::Match { name, lane, offsets, sorted } => self.match_tickets(*name, *lane, offsets, *sorted),
+            Job::Scan { lane, offsets, from, sweeps, topic } => {
+                self.scan_lane(*lane, offsets.clone(), *from, sweeps, *topic)
+            }
+            Job::Describe(positions) => self.describe(positions),
+        }
+    }
+
+    /// Makes a cold read of a job that may take too long for the thread that serves pulls.
+    pub fn require_background(&self) -> io::Result<()> {
+        match self.mode {
+            ReadMode::Wait => Ok(()),
+            ReadMode::CachedOnly => Err(ErrorKind::WouldBlock.into()),
+        }
+    }
+
+    /// The entries at the start of `offsets`, as far as they are whole and in one file.
+    pub fn entries(&self, id: IndexId, offsets: Range<u64>) -> io::Result<Vec<Entry>> {
+        Index { store: self.log.store(), id }.read(offsets, self.mode)
+    }
+
+    /// The record at `position`, or for a release, the message that it releases. The body is read too.
+    pub fn message(&self, position: Position) -> io::Result<Option<Stored<'a>>> {
+        match self.whole_record(position)? {
+            Some(Stored { record: Record::Release(release), .. }) => self.whole_record(release.parked),
+            other => Ok(other),
+        }
+    }
+
+    fn whole_record(&self, position: Position) -> io::Result<Option<Stored<'a>>> {
+        let Some(stored) = self.head(position)? else { return Ok(None) };
+        self.require_in_memory(position, stored.bytes.len())?;
+        Ok(Some(stored))
+    }
+
+    /// The record at `position`, whose body may not be in memory.
+    pub fn head(&self, position: Position) -> io::Result<Option<Stored<'a>>> {
+        self.require_in_memory(position, HEAD_BYTES)?;
+        Ok(self.log.read(position))
+    }
+
+    fn require_in_memory(&self, position: Position, len: usize) -> io::Result<()> {
+        if self.mode == ReadMode::Wait {
+            return Ok(());
+        }
+        let end = position + len as u64;
+        let covers = |stretch: &Range<Position>| stretch.start <= position && end <= stretch.end;
+        let mut resident = self.resident.borrow_mut();
+        if covers(&resident[0]) {
+            return Ok(());
+        }
+        resident.swap(0, 1);
+        if !covers(&resident[0]) {
+            resident[0] = self.probe(position, len).ok_or(ErrorKind::WouldBlock)?;
+        }
+        Ok(())
+    }
+
+    /// A stretch of at least `min_len` bytes from `position` on that is in memory, if there is one.
+    fn probe(&self, position: Position, min_len: usize) -> Option<Range<Position>> {
+        // To find a record in a compacted segment is to read its table, which is as old as the segment.
+        if self.log.segment_at(position).is_some_and(|segment| segment.name.compacted) {
+            return None;
+        }
+        let lengths = [min_len.max(RESIDENCY_PROBE_BYTES), min_len];
+        let len = lengths.into_iter().find(|&len| self.log.is_resident(position, len))?;
+        Some(position..position + len as u64)
+    }
+}
