@@ -33,10 +33,14 @@ pub struct SegmentHeader {
     pub span: u64,
 }
 
+const _: () = assert!(SegmentHeader::MAX_SIZE + SegmentHeader::HEADROOM <= SegmentHeader::MAX_SPAN);
+
 impl SegmentHeader {
     pub const LEN: usize = 48;
     /// The positions that a segment owns beyond its intended size, so that the records of one step always fit.
     pub const HEADROOM: u64 = 64 << 20;
+    /// The largest `mappedFileSizeCommitLog`.
+    pub const MAX_SIZE: u64 = 2 << 30;
     /// No segment's span is larger, so this is a safe step past a segment whose header is damaged. It also
     /// keeps every distance within a segment to the 32 bits that a compacted one has for it.
     pub const MAX_SPAN: u64 = 4 << 30;

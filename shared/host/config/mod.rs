@@ -24,6 +24,7 @@ use anyhow::{Context, Result, bail, ensure};
 use duemq_model::levels::LevelTable;
 use duemq_model::limits;
 use duemq_model::retention::RetentionSettings;
+use duemq_model::segment::SegmentHeader;
 use duemq_model::units::{GIB, KIB, MIB};
 use duemq_store::Layout;
 
@@ -150,7 +151,9 @@ fn interpret(mut settings: Settings, path: Option<&Path>) -> Result<Config> {
         network,
         security,
         store: take_layout(&mut settings, path)?,
-        segment_size: settings.take("mappedFileSizeCommitLog", size(64 * KIB..=2 * GIB))?.unwrap_or(GIB),
+        segment_size: settings
+            .take("mappedFileSizeCommitLog", size(64 * KIB..=SegmentHeader::MAX_SIZE))?
+            .unwrap_or(GIB),
         flush: settings.take("flushDiskType", flush)?.unwrap_or(Flush::Sync),
         auto_create_topics: settings.take("autoCreateTopicEnable", boolean)?.unwrap_or(true),
         auto_create_groups: settings.take("autoCreateSubscriptionGroup", boolean)?.unwrap_or(true),

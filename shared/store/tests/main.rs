@@ -1,0 +1,7 @@
+//! The store on a real file system. The simulator tests it on a disk that loses power.
+
+mod compaction;
+mod recovery;
+mod replica_log;
+mod support;
+mod writer;
