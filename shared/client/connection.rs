@@ -152,7 +152,8 @@ impl Client {
         }
     }
 
-    /// Reads once, and keeps the whole frames in `arrived`. Returns whether anything came before the deadline.
+    /// Reads once, and keeps the whole frames in `arrived`.
+    /// Returns whether anything came before the deadline.
     fn read_into_queue(&mut self, deadline: Instant) -> io::Result<bool> {
         let mut arrived = std::mem::take(&mut self.arrived);
         let timeout = deadline.saturating_duration_since(Instant::now());
@@ -195,7 +196,8 @@ impl Client {
         Ok(true)
     }
 
-    /// Reads once, behind the partial frame. Returns how much of the buffer is filled, or `None` if nothing came.
+    /// Reads once, behind the partial frame.
+    /// Returns how much of the buffer is filled, or `None` if nothing came.
     fn read_into_buffer(&mut self, timeout: Duration) -> io::Result<Option<usize>> {
         // A socket does not take a timeout of zero.
         let timeout = timeout.max(Duration::from_micros(1));

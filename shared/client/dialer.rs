@@ -30,8 +30,8 @@ impl Dialer {
         Ok(Dialer { tls, credentials })
     }
 
-    /// A dialer for the broker on this host. Whoever can read that broker's runtime directory needs no account:
-    /// requests are then signed with the secret that is kept there, in the name of `user`.
+    /// A dialer for the broker on this host. Whoever can read that broker's runtime directory needs no
+    /// account: requests are then signed with the secret that is kept there, in the name of `user`.
     pub fn local(config: &Config, user: &str) -> Result<Dialer> {
         let mut dialer = Dialer::of(config)?;
         let needs_credentials = dialer.credentials.is_none() && config.security.acl_file.is_some();

@@ -1,7 +1,8 @@
 //! A blocking client of the remoting protocol, and the load generator that is built on it.
 //!
-//! The command line, the tests and the benchmarks use the client, and so does ingest when it talks to a name server
-//! or passes a request on to its leader. A [`Dialer`] opens a [`Client`]; each family of requests has its own file.
+//! The command line, the tests and the benchmarks use the client, and so does ingest when it talks to a name
+//! server or passes a request on to its leader. A [`Dialer`] opens a [`Client`]; each family of requests has
+//! its own file.
 
 pub mod bench;
 mod broker_info;

@@ -10,8 +10,9 @@ use serde::Deserialize;
 use crate::broker_info::key_value_table;
 use crate::{Client, ClientError, none_if_refused};
 
-/// A name server forgets a broker as soon as that is down. So each duemq broker also leaves its name in the name
-/// server's key-value store, under this namespace. The value is the broker's cluster, a space and its address.
+/// A name server forgets a broker as soon as that is down. So each duemq broker also leaves its name in the
+/// name server's key-value store, under this namespace. The value is the broker's cluster, a space and its
+/// address.
 pub const BROKERS_NAMESPACE: &str = "DUEMQ_BROKERS";
 /// The `brokerId` of a master, as it stands in a name server's tables.
 const MASTER_ID: &str = "0";

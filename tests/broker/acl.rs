@@ -69,7 +69,9 @@ fn every_request_is_denied_unless_the_table_says_what_it_needs_and_that_is_met()
         broker.client_of("everyone"),
         broker.client_of("operator"),
     ];
-    clients.iter_mut().for_each(|client| client.encoding = duemq_remoting::frame::Encoding::Json);
+    for client in &mut clients {
+        client.encoding = duemq_remoting::frame::Encoding::Json;
+    }
     let codes = (-1..1000).chain(28_000..28_100).chain(request::POP);
     assert!(
         (0..1_000_000)
@@ -102,7 +104,8 @@ fn every_request_is_denied_unless_the_table_says_what_it_needs_and_that_is_met()
 #[test]
 fn no_id_handle_or_position_opens_another_topic() {
     let broker = guarded("transactionTimeOut=100\ntransactionCheckInterval=100");
-    let (operator, shop) = (&mut broker.client_of("operator"), &mut broker.client_of("shop-app"));
+    let operator = &mut broker.client_of("operator");
+    let shop = &mut broker.client_of("shop-app");
     send(shop, "orders", 0, "own").unwrap();
     send(operator, "wages", 0, "secret").unwrap();
     let delivered = read(operator, "wages", 0, 1).remove(0);
@@ -136,9 +139,9 @@ fn no_id_handle_or_position_opens_another_topic() {
     };
     assert_denied(recall("wages", "wages", "ID"), "no PUB");
     assert_refused(recall("orders", "wages", "ID"), result::ILLEGAL_OPERATION, "handle is for");
-    ["ID", &id]
-        .into_iter()
-        .for_each(|id| assert_refused(recall("orders", "orders", id), result::NOT_FOUND, "unknown"));
+    for id in ["ID", &id] {
+        assert_refused(recall("orders", "orders", id), result::NOT_FOUND, "unknown");
+    }
     assert_denied(send_with(shop, "wages", &[("DUEMQ_CANCEL_KEY", "k")], ""), "no PUB");
     assert_denied(send_with(shop, "RMQ_SYS_TRACE_TOPIC", &[("DUEMQ_CANCEL_KEY", "k")], ""), "no PUB");
     send(shop, "RMQ_SYS_TRACE_TOPIC", 0, "a trace").unwrap();
@@ -157,7 +160,11 @@ fn no_id_handle_or_position_opens_another_topic() {
     }
     assert_denied(shop.join("c", "tests", "wages", "*"), "wages");
     assert_denied(shop.join("c", "others", "orders", "*"), "others");
-    let locking = json!({ "consumerGroup": "tests", "clientId": "c", "mqSet": [{ "topic": "wages", "brokerName": "duemq", "queueId": 0 }] });
+    let locking = json!({
+        "consumerGroup": "tests",
+        "clientId": "c",
+        "mqSet": [{ "topic": "wages", "brokerName": "duemq", "queueId": 0 }],
+    });
     assert_denied(shop.call_json::<()>(request::LOCK, &locking), "wages");
     let ending: &Fields = &[
         ("producerGroup", "payers".into()),
@@ -182,9 +189,9 @@ fn no_id_handle_or_position_opens_another_topic() {
     sender_again
         .call(request::HEARTBEAT, &[], payer.to_string().replace("\"c\"", "\"d\"").as_bytes())
         .unwrap();
-    (0..5).for_each(|_| {
-        assert_eq!(sender_again.receive(DEADLINE).unwrap().unwrap().code, request::CHECK_TRANSACTION)
-    });
+    for _ in 0..5 {
+        assert_eq!(sender_again.receive(DEADLINE).unwrap().unwrap().code, request::CHECK_TRANSACTION);
+    }
     assert!(shop.receive(Duration::ZERO).unwrap().is_none());
     assert!(operator.queues("%DLQ%tests").unwrap().is_none());
     assert_eq!(act(operator, MessageSelector::Id(id), Action::Cancel).unwrap().done, 1);
@@ -305,7 +312,8 @@ fn commands_and_the_console_are_guarded_and_audited_and_show_no_secret() {
 #[test]
 fn a_producers_id_and_its_replies_are_not_open_to_other_accounts() {
     let broker = guarded("");
-    let (shop, stranger) = (&mut broker.client_of("shop-app"), &mut broker.client_of("stranger"));
+    let shop = &mut broker.client_of("shop-app");
+    let stranger = &mut broker.client_of("stranger");
     let heartbeat = json!({ "clientID": "till", "producerDataSet": [{ "groupName": "payers" }] }).to_string();
     let farewell = [("clientID", "till".into()), ("producerGroup", "payers".into())];
     shop.call(request::HEARTBEAT, &[], heartbeat.as_bytes()).unwrap();

@@ -55,7 +55,14 @@ fn a_topics_permissions_hold_for_senders_and_readers() {
     read(client, "t", 0, 1);
     broker.json(&["topic", "change", "-t", "t", "--readable", "false"]);
     assert_refused(client.pull(&pull("t", 0)), result::NO_PERMISSION, "closed to readers");
-    let expected = json!({ "topic": "t", "read_queues": 2, "write_queues": 2, "readable": false, "writable": false, "messages": 1 });
+    let expected = json!({
+        "topic": "t",
+        "read_queues": 2,
+        "write_queues": 2,
+        "readable": false,
+        "writable": false,
+        "messages": 1,
+    });
     assert_eq!(broker.json(&["topic", "list"]), [expected]);
 }
 
@@ -102,11 +109,7 @@ fn a_live_setting_lasts_until_its_key_is_edited() {
     let update =
         |broker: &Broker, lines: &str| broker.client().call(request::UPDATE_CONFIG, &[], lines.as_bytes());
     let send_of = |broker: &Broker, size| {
-        broker.client().send(&OutgoingMessage {
-            topic: "t",
-            body: &vec![0; size],
-            ..OutgoingMessage::default()
-        })
+        broker.client().send(&OutgoingMessage { topic: "t", body: &vec![0; size], ..Default::default() })
     };
     assert_refused(
         update(&broker, "maxMessageSize=200\nstorePathRootDir=/x"),
@@ -137,11 +140,16 @@ fn an_sql_filter_holds_after_a_restart_and_before_the_next_heartbeat() {
     flood_with(client, "t", 5000, 1, |number| join(&[("number", &number.to_string())]));
     let subscription =
         json!({ "topic": "t", "expressionType": "SQL92", "subString": "number = 7 OR number > 4998" });
-    let heartbeat = json!({ "clientID": "c", "consumerDataSet": [{ "groupName": "tests", "subscriptionDataSet": [subscription] }] });
+    let heartbeat = json!({
+        "clientID": "c",
+        "consumerDataSet": [{ "groupName": "tests", "subscriptionDataSet": [subscription] }],
+    });
     client.call(request::HEARTBEAT, &[], heartbeat.to_string().as_bytes()).unwrap();
     broker.crash();
     broker.up();
-    let (client, mut offset, mut messages) = (&mut broker.client(), 0, Vec::new());
+    let client = &mut broker.client();
+    let mut offset = 0;
+    let mut messages = Vec::new();
     while offset < 5000 {
         let pulled = client.pull(&PullRequest { tags: None, ..pull("t", offset) }).unwrap();
         offset = pulled.next_offset;

@@ -3,13 +3,11 @@ use duemq_remoting::codes::{request, result};
 
 use crate::support::broker::Broker;
 use crate::support::messages::*;
+use crate::support::requests::batch_entry;
 
 fn entry(body: &str, properties: &[(&str, &str)]) -> Vec<u8> {
     let properties = join(&[properties, &[("UNIQ_KEY", body)]].concat());
-    let lengths =
-        [22 + body.len() + properties.len(), 0, 0, 7, body.len()].map(|number| (number as u32).to_be_bytes());
-    [lengths.as_flattened(), body.as_bytes(), &(properties.len() as u16).to_be_bytes(), properties.as_bytes()]
-        .concat()
+    batch_entry(7, &properties, body.as_bytes())
 }
 
 fn send_batch(client: &mut Client, properties: &[(&str, &str)], body: &[u8]) -> Result<String, ClientError> {

@@ -15,7 +15,8 @@ fn each_measurement_accounts_for_its_messages_and_removes_its_topic() {
     let bench = |measures: &str, more: &[&str]| {
         broker.json(&[&["bench", "--seconds", "1", "--max-mib", "4", "--measure", measures], more].concat())
     };
-    let (address, mut figures) = (broker.address().to_string(), Vec::new());
+    let address = broker.address().to_string();
+    let mut figures = Vec::new();
     std::thread::scope(|scope| {
         let others = scope.spawn(|| bench("lateness,timers,burst", &["--json-headers", "-b", &address]));
         figures = [bench("sends,single", &[]), others.join().unwrap()].concat();
@@ -45,7 +46,7 @@ fn an_early_and_a_repeated_message_are_counted() {
     flood(DelayPlan::Level(0)).send(&course).unwrap();
     let client = &mut broker.client();
     let first = read(client, "t", 0, 1).remove(0);
-    client.send(&OutgoingMessage { topic: "t", body: &first.body, ..OutgoingMessage::default() }).unwrap();
+    client.send(&OutgoingMessage { topic: "t", body: &first.body, ..Default::default() }).unwrap();
     flood(DelayPlan::Level(3)).send(&course).unwrap();
     broker.json(&["reschedule", "-t", "t", "--now", "--yes"]);
     assert_eq!(

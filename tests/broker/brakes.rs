@@ -82,7 +82,9 @@ fn a_held_message_is_still_chosen_by_its_level() {
     let client = &mut broker.client();
     client.update_topic("t", 1, 6).unwrap();
     broker.json(&["pause", "-t", "t"]);
-    [1, 1, 2].into_iter().for_each(|level| send(client, "t", level, "x").unwrap());
+    for level in [1, 1, 2] {
+        send(client, "t", level, "x").unwrap();
+    }
     wait_until("all to be held", || held(&broker) == 3);
     assert_eq!(broker.json(&["pending", "--level", "1", "--count"])[0]["count"], 2);
     assert_eq!(broker.json(&["cancel", "--level", "1", "--yes"])[0]["count"], 2);

@@ -134,12 +134,7 @@ fn a_cancel_takes_what_its_connection_sent_before_it_and_nothing_after() {
     {
         client.post_send(
             Kind::Request,
-            &OutgoingMessage {
-                topic: "t",
-                properties: &join(properties),
-                body: b"x",
-                ..OutgoingMessage::default()
-            },
+            &OutgoingMessage { topic: "t", properties: &join(properties), body: b"x", ..Default::default() },
         );
     }
     let replies = [(); 3].map(|()| succeeded(client.receive(DEADLINE).unwrap().unwrap()).unwrap());
@@ -188,7 +183,7 @@ fn a_key_that_many_released_messages_have_still_leads_to_all_that_is_pending() {
     let cancel = OutgoingMessage {
         topic: "t",
         properties: &join(&[("DUEMQ_CANCEL_KEY", "tenant")]),
-        ..OutgoingMessage::default()
+        ..Default::default()
     };
     assert_eq!((client.send(&cancel).unwrap().get("queueOffset"), broker.pending()), (Some("1000"), 6000));
 }
@@ -323,7 +318,8 @@ fn a_search_catches_up_with_what_is_sent_and_moved_while_it_waits() {
     let many_keys = |number: usize| {
         join(&[LATER, ("KEYS", &(0..2000).map(|nth| format!("{number}-{nth} ")).collect::<String>())])
     };
-    let (searcher, client) = (&mut broker.client(), &mut broker.client());
+    let searcher = &mut broker.client();
+    let client = &mut broker.client();
     wait_until("a search that outlasts the recent names", || {
         let before = act(client, key("t", "k"), Action::Find).map(|found| found.done);
         broker.freeze(Role::Delivery);

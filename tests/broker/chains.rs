@@ -17,12 +17,7 @@ fn send_on(client: &mut Client, message: &Received, topic: &str, set: &[(&str, &
         properties::pairs(&message.properties).filter(|(name, _)| set.iter().all(|(new, _)| new != name));
     let properties = properties::rejoin(set.iter().copied().chain(kept));
     client
-        .send(&OutgoingMessage {
-            topic,
-            properties: &properties,
-            body: &message.body,
-            ..OutgoingMessage::default()
-        })
+        .send(&OutgoingMessage { topic, properties: &properties, body: &message.body, ..Default::default() })
         .unwrap();
 }
 

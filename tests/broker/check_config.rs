@@ -8,11 +8,24 @@ use crate::support::broker::Broker;
 fn a_file_from_rocketmq_loads_and_runs_with_a_note_on_what_has_no_effect() {
     let mut broker = Broker::prepare("");
     let file = format!(
-        "\u{feff}# 所属集群名字\r\nbrokerClusterName = orders \r\nbrokerName = broker-a\r\nbrokerId = 0\r\nnamesrvAddr=\r\n\
-         deleteWhen = 04\r\nfileReservedTime = 48\r\nbrokerRole = ASYNC_MASTER\r\nflushDiskType = ASYNC_FLUSH\r\n\
-         mapedFileSizeCommitLog=1048576\r\nmapedFileSizeConsumeQueue=300000\r\nsendMessageThreadPoolNums=128\r\n\
-         messageDelayLevel=1s,\t5s\u{3000}10s，30s\r\nscheduleAsyncEnable=true\r\nautoCreateTopicEnabled=false\r\n\
-         aclEnable=false\r\nstorePathRootDir=store\r\nbrokerIP1={}\r\n",
+        "\u{feff}# 所属集群名字\r\n\
+         brokerClusterName = orders \r\n\
+         brokerName = broker-a\r\n\
+         brokerId = 0\r\n\
+         namesrvAddr=\r\n\
+         deleteWhen = 04\r\n\
+         fileReservedTime = 48\r\n\
+         brokerRole = ASYNC_MASTER\r\n\
+         flushDiskType = ASYNC_FLUSH\r\n\
+         mapedFileSizeCommitLog=1048576\r\n\
+         mapedFileSizeConsumeQueue=300000\r\n\
+         sendMessageThreadPoolNums=128\r\n\
+         messageDelayLevel=1s,\t5s\u{3000}10s，30s\r\n\
+         scheduleAsyncEnable=true\r\n\
+         autoCreateTopicEnabled=false\r\n\
+         aclEnable=false\r\n\
+         storePathRootDir=store\r\n\
+         brokerIP1={}\r\n",
         broker.ip
     );
     fs::write(broker.conf(), file).unwrap();
@@ -39,7 +52,9 @@ fn a_file_from_rocketmq_loads_and_runs_with_a_note_on_what_has_no_effect() {
         "{notes:?}"
     );
     broker.up();
-    notes.iter().for_each(|note| broker.await_log(note));
+    for note in &notes {
+        broker.await_log(note);
+    }
 }
 
 #[test]

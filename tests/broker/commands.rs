@@ -58,7 +58,7 @@ fn a_body_is_decompressed_and_cannot_steer_the_terminal() {
             topic: "t",
             sys_flag: 1,
             body: &zlib.finish().unwrap(),
-            ..OutgoingMessage::default()
+            ..Default::default()
         })
         .unwrap();
     let output = broker.run(&["consume", "-t", "t", "--count", "1"], b"");
@@ -69,7 +69,9 @@ fn a_body_is_decompressed_and_cannot_steer_the_terminal() {
 fn levels_shows_what_is_pending_and_what_is_overdue() {
     let broker = Broker::start("");
     broker.freeze(Role::Scheduler(Lane(2)));
-    [1, 2, 3, 3].into_iter().for_each(|level| send(&mut broker.client(), "t", level, "x").unwrap());
+    for level in [1, 2, 3, 3] {
+        send(&mut broker.client(), "t", level, "x").unwrap();
+    }
     let levels = wait_for("level 2 to be overdue", || {
         let levels = broker.json(&["levels"]).remove(0);
         (levels["levels"][1]["overdue_ms"].as_f64() > Some(1000.0) && levels["levels"][0]["released"] == 1)

@@ -76,7 +76,8 @@ fn metrics_count_what_happened_and_go_on_while_every_other_process_is_frozen() {
 #[test]
 fn the_forecast_puts_each_pending_message_in_its_bar() {
     let broker = Broker::start("messageDelayLevel=630s 20d\nmappedFileSizeCommitLog=256K");
-    let (client, mut random) = (&mut broker.client(), fastrand::Rng::with_seed(3));
+    let client = &mut broker.client();
+    let mut random = fastrand::Rng::with_seed(3);
     let mut dues: Vec<_> = (0..3000)
         .map(|_| wall_time().millis() + 300_000 + random.i64(0..4_000_000) * [1, 30, 1000][random.usize(..3)])
         .collect();

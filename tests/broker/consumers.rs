@@ -20,7 +20,8 @@ fn expect_rebalance(client: &mut Client) {
 #[test]
 fn members_are_told_of_each_join_leave_and_new_topic() {
     let broker = Broker::start("");
-    let (first, mut second) = (&mut broker.client(), broker.client());
+    let first = &mut broker.client();
+    let mut second = broker.client();
     first.join("first", "g", "t", "*").unwrap();
     expect_rebalance(first);
     second.join("second", "g", "t", "*").unwrap();
@@ -51,7 +52,12 @@ fn the_name_service_gives_routes_in_the_form_that_each_client_reads() {
     send(client, "t", 0, "x").unwrap();
     let route: serde_json::Value =
         client.call(request::ROUTE, &[("topic", "t".into())], &[]).unwrap().json_body().unwrap();
-    let expected = serde_json::json!({ "brokerAddrs": { "0": broker.address() }, "brokerName": "shop", "cluster": "east", "enableActingMaster": false });
+    let expected = serde_json::json!({
+        "brokerAddrs": { "0": broker.address() },
+        "brokerName": "shop",
+        "cluster": "east",
+        "enableActingMaster": false,
+    });
     assert_eq!((&route["brokerDatas"][0], &route["queueDatas"][0]["writeQueueNums"]), (&expected, &2.into()));
     assert_eq!(
         &*client.call(request::TOPIC_LIST, &[], &[]).unwrap().body,
@@ -66,9 +72,7 @@ fn without_auto_creation_a_topic_takes_request_17() {
     assert!(client.queues("TBW102").unwrap().is_none());
     assert_refused(send(client, "t", 0, "x"), result::NO_SUCH_TOPIC, "autoCreateTopicEnable is false");
     client.update_topic("t", 16, 2).unwrap();
-    client
-        .send(&OutgoingMessage { topic: "t", queue: 15, body: b"x", ..OutgoingMessage::default() })
-        .unwrap();
+    client.send(&OutgoingMessage { topic: "t", queue: 15, body: b"x", ..Default::default() }).unwrap();
     assert_refused(client.pull(&pull("t", 0)), result::NO_PERMISSION, "closed to readers");
 }
 
@@ -83,7 +87,7 @@ fn tags_filter_by_the_request_or_by_the_heartbeat() {
                 topic: "t",
                 properties: &properties,
                 body: tag.as_bytes(),
-                ..OutgoingMessage::default()
+                ..Default::default()
             })
             .unwrap();
     }
@@ -101,7 +105,8 @@ fn a_pull_at_or_beyond_the_end() {
     let broker = Broker::start("");
     let client = &mut broker.client();
     send(client, "t", 0, "x").unwrap();
-    let (started, hold) = (Instant::now(), Duration::from_millis(200));
+    let started = Instant::now();
+    let hold = Duration::from_millis(200);
     let held = client.pull(&PullRequest { hold, ..pull("t", 1) }).unwrap();
     assert!(started.elapsed() >= hold && (held.code, held.next_offset) == (result::NOTHING_NEW, 1));
     let beyond = client.pull(&pull("t", 7)).unwrap();

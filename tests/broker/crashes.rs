@@ -11,7 +11,8 @@ use crate::support::{number_from_env, wait_until};
 fn chaos(flush: &str) {
     let mut broker =
         Broker::start(&format!("flushDiskType={flush}\nmappedFileSizeCommitLog=1M\nmessageDelayLevel=1s 2s"));
-    let (seed, kills) = (number_from_env("DUEMQ_SEED", 1), number_from_env("DUEMQ_KILLS", 40));
+    let seed = number_from_env("DUEMQ_SEED", 1);
+    let kills = number_from_env("DUEMQ_KILLS", 40);
     Chaos { seed, kills, power_cuts: 0, cut_power: &|| {} }.run(&mut broker);
 }
 
@@ -47,7 +48,7 @@ fn a_stop_answers_exactly_the_sends_that_it_keeps() {
     for _ in 0..200 {
         client.post_send(
             Kind::Request,
-            &OutgoingMessage { topic: "t", properties: &delay(3), body: b"x", ..OutgoingMessage::default() },
+            &OutgoingMessage { topic: "t", properties: &delay(3), body: b"x", ..Default::default() },
         );
     }
     client.flush().unwrap();

@@ -1,6 +1,5 @@
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
 use duemq_client::OutgoingMessage;
 use duemq_model::lane::Lane;
@@ -10,7 +9,7 @@ use nix::sys::signal::Signal;
 
 use crate::support::broker::Broker;
 use crate::support::messages::*;
-use crate::support::{files, flip_a_bit_of, wait_until};
+use crate::support::{copy_directory, files, flip_a_bit_of, wait_until};
 
 const SCHEDULER: Role = Role::Scheduler(Lane(1));
 
@@ -43,10 +42,13 @@ const SPOILERS: [fn(&Path); 3] = [
             .unwrap()
     },
     |path| {
-        let (mut bytes, mut random) = (fs::read(path).unwrap(), fastrand::Rng::with_seed(1));
+        let mut bytes = fs::read(path).unwrap();
+        let mut random = fastrand::Rng::with_seed(1);
         // A kill may leave a file that was created and not yet written.
         bytes.resize(bytes.len().max(1), 0);
-        (0..20).for_each(|_| *random.choice(bytes.iter_mut()).unwrap() ^= 0x55);
+        for _ in 0..20 {
+            *random.choice(bytes.iter_mut()).unwrap() ^= 0x55;
+        }
         fs::write(path, bytes).unwrap();
     },
 ];
@@ -58,7 +60,9 @@ fn deleted_cut_or_garbled_files_beside_the_log_are_rebuilt() {
         broker.restart_role(Role::Dispatcher, Signal::SIGTERM);
         broker.crash();
         let is_spoiled = |path: &&std::path::PathBuf| with_checkpoint || !path.ends_with("checkpoint");
-        files(&broker.path("store/indexes")).iter().filter(is_spoiled).for_each(|path| spoil(path));
+        for path in files(&broker.path("store/indexes")).iter().filter(is_spoiled) {
+            spoil(path);
+        }
         spoil(&broker.path("store/identity"));
         fs::write(broker.path("store/snapshot-hint"), "garbage").unwrap();
         broker.up();
@@ -85,7 +89,9 @@ fn a_missing_checkpoint_is_reported_only_when_one_was_due() {
 fn indexes_are_rebuilt_under_a_running_broker() {
     for spoil in SPOILERS {
         let broker = filled();
-        files(&broker.path("store/indexes")).iter().for_each(|path| spoil(path));
+        for path in files(&broker.path("store/indexes")).iter() {
+            spoil(path);
+        }
         broker.signal(SCHEDULER, Signal::SIGCONT);
         assert_whole(&broker);
         broker.await_log("rebuilding");
@@ -104,17 +110,15 @@ fn a_flipped_bit_costs_one_message_is_reported_and_blocks_nothing() {
         let mut broker = Broker::start("");
         broker.freeze(SCHEDULER);
         for name in ["a", "b", "c"] {
-            let (properties, body) = (
-                join(&[("UNIQ_KEY", &format!("KEY-{name}")), ("DELAY", &level.to_string())]),
-                format!("body-{name}"),
-            );
+            let properties = join(&[("UNIQ_KEY", &format!("KEY-{name}")), ("DELAY", &level.to_string())]);
+            let body = format!("body-{name}");
             broker
                 .client()
                 .send(&OutgoingMessage {
                     topic: "t",
                     properties: &properties,
                     body: body.as_bytes(),
-                    ..OutgoingMessage::default()
+                    ..Default::default()
                 })
                 .unwrap();
         }
@@ -156,9 +160,10 @@ fn verify_notices_a_missing_segment() {
 
 #[test]
 fn a_plain_copy_of_a_stopped_store_opens_elsewhere() {
-    let (mut original, mut copy) = (filled(), Broker::prepare(""));
+    let mut original = filled();
+    let mut copy = Broker::prepare("");
     original.stop();
-    assert!(Command::new("cp").arg("-r").args([original.store(), copy.store()]).status().unwrap().success());
+    copy_directory(&original.store(), &copy.store());
     drop(original);
     copy.up();
     assert_whole(&copy);
@@ -166,7 +171,8 @@ fn a_plain_copy_of_a_stopped_store_opens_elsewhere() {
 
 #[test]
 fn a_backup_of_a_busy_broker_holds_all_that_was_acknowledged_before_it() {
-    let (original, mut restored) = (filled(), Broker::prepare(""));
+    let original = filled();
+    let mut restored = Broker::prepare("");
     let target = restored.store().display().to_string();
     original.client().update_topic("busy", 1, 6).unwrap();
     std::thread::scope(|scope| {

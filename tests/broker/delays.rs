@@ -43,7 +43,9 @@ fn a_delayed_message_wakes_a_held_pull_with_all_that_was_sent() {
             (&*message.topic, message.queue, message.sys_flag, &*message.body),
             (topic, 2, 0x301, send.body)
         );
-        sent.iter().for_each(|&(name, value)| assert_eq!(message.property(name), Some(value)));
+        for &(name, value) in &sent {
+            assert_eq!(message.property(name), Some(value));
+        }
         assert_eq!((message.store_host, receipt.get("queueId")), (broker.address(), Some("2")));
         assert_eq!(
             receipt.get("msgId").unwrap()[..16],
@@ -66,10 +68,7 @@ fn a_level_keeps_the_order_of_sending_and_a_shorter_one_overtakes() {
 fn level_zero_or_less_and_the_long_and_one_way_forms_of_a_send() {
     let broker = Broker::start("");
     let client = &mut broker.client();
-    client.post_send(
-        Kind::OneWay,
-        &OutgoingMessage { topic: "t", body: b"one-way", ..OutgoingMessage::default() },
-    );
+    client.post_send(Kind::OneWay, &OutgoingMessage { topic: "t", body: b"one-way", ..Default::default() });
     let properties = join(&[("DELAY", "-1"), ("DUEMQ_DUE_MS", "5")]);
     client
         .call(
@@ -133,7 +132,7 @@ fn a_message_for_a_queue_that_has_gone_goes_to_one_that_is_read() {
             queue: 3,
             properties: &delay(1),
             body: b"moved",
-            ..OutgoingMessage::default()
+            ..Default::default()
         })
         .unwrap();
     client.update_topic("t", 1, 6).unwrap();

@@ -44,9 +44,9 @@ fn records_are_chosen_by_topic_key_id_position_and_time_in_a_running_or_damaged_
 
     broker.crash();
     fs::remove_dir_all(broker.path("store/indexes")).unwrap();
-    [&b"in the head"[..], b"first"]
-        .into_iter()
-        .for_each(|needle| flip_a_bit_of(needle, &broker.path("store/commitlog")));
+    for needle in [&b"in the head"[..], b"first"] {
+        flip_a_bit_of(needle, &broker.path("store/commitlog"));
+    }
     assert_eq!(kinds(&broker, &["--key", "b"]), ["message", "damage", "move", "release"]);
     assert_eq!(broker.json(&["dump", "--id", "A"])[0]["damaged"], true);
 }

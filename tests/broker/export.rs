@@ -14,7 +14,8 @@ use crate::support::messages::*;
 use crate::support::wait_until;
 
 fn two_brokers() -> (Broker, Broker, String) {
-    let (from, to) = (Broker::start("brokerName=from"), Broker::start("brokerName=to"));
+    let from = Broker::start("brokerName=from");
+    let to = Broker::start("brokerName=to");
     to.client().update_topic("orders", 1, 6).unwrap();
     let names = to.name_server().to_string();
     (from, to, names)

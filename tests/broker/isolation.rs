@@ -33,7 +33,9 @@ fn sends_and_held_pulls_outlast_any_other_process_on_one_connection() {
         let held = client.post_pull(&PullRequest { hold: Duration::from_secs(60), ..pull("t", offset) });
         send(client, "t", 1, "x").unwrap();
         // More than any channel holds.
-        (0..600).for_each(|_| send(client, "noise", 0, "x").unwrap());
+        for _ in 0..600 {
+            send(client, "noise", 0, "x").unwrap();
+        }
         if role == Role::Delivery {
             wait_until("the release", || bounds(client, "t").1 > offset);
         }
@@ -59,9 +61,9 @@ fn a_consumer_that_stops_reading_costs_bounded_memory_and_delays_nobody() {
         anonymous.trim_end_matches("kB").trim().parse::<u64>().unwrap() < 100_000,
         "of 400 MB asked for: {anonymous}"
     );
-    pulls
-        .iter()
-        .for_each(|_| drop(deaf.receive(crate::support::DEADLINE).unwrap().expect("every pull is answered")));
+    for _ in pulls.iter() {
+        deaf.receive(crate::support::DEADLINE).unwrap().expect("every pull is answered");
+    }
 }
 
 #[test]

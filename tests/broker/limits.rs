@@ -38,7 +38,9 @@ fn is_closed(mut socket: &TcpStream) -> bool {
 fn a_connection_beyond_the_limit_is_told_so_and_one_that_asks_nothing_makes_way() {
     let broker = Broker::start("maxConnections=8");
     let mut known: Vec<_> = (0..7).map(|_| broker.client()).collect();
-    known.iter_mut().for_each(|client| send(client, "t", 0, "").unwrap());
+    for client in &mut known {
+        send(client, "t", 0, "").unwrap();
+    }
     let idle = crowd::connect(&broker, 1, b"");
     let _last = wait_for("the idle one's place", || {
         let mut client = broker.client();
@@ -73,7 +75,8 @@ fn the_log_and_the_other_processes_keep_their_files_when_clients_want_them_all()
 #[test]
 fn a_frame_has_to_be_finished_in_time_however_it_trickles() {
     let broker = Broker::start("maxFrameSeconds=1");
-    let (quiet, mut slow) = (&mut broker.client(), crowd::connect(&broker, 1, b"").remove(0));
+    let quiet = &mut broker.client();
+    let mut slow = crowd::connect(&broker, 1, b"").remove(0);
     send(quiet, "t", 0, "").unwrap();
     let mut bytes = send_frame(1 << 20).into_iter();
     wait_until("the close", || slow.write_all(&[bytes.next().unwrap()]).is_err());
@@ -85,9 +88,10 @@ fn a_frame_has_to_be_finished_in_time_however_it_trickles() {
 #[test]
 fn short_of_memory_large_sends_are_told_busy_and_small_ones_go_on() {
     let broker = Broker::start("maxBufferedBytes=32M");
-    let (client, buffered) = (&mut broker.client(), || broker.counter(Role::Ingest, Counter::BufferedBytes));
-    let (large, mut crowd) =
-        (OutgoingMessage { topic: "t", body: &[0; 2 << 20], ..OutgoingMessage::default() }, Vec::new());
+    let client = &mut broker.client();
+    let buffered = || broker.counter(Role::Ingest, Counter::BufferedBytes);
+    let large = OutgoingMessage { topic: "t", body: &[0; 2 << 20], ..Default::default() };
+    let mut crowd = Vec::new();
     crowd.extend(crowd::connect(&broker, 5, &send_frame(4 << 20)[..2 << 20]));
     while buffered() < 26 << 20 {
         crowd.extend(crowd::connect(&broker, 1, &send_frame(62_000)[..60_000]));
@@ -121,12 +125,16 @@ fn pulls_with_large_answers_take_turns_and_all_are_answered() {
     read(&mut broker.client(), "large", 0, 1);
     let ask = |_| {
         let mut client = broker.client();
-        (0..PULLS).for_each(|_| _ = client.post_pull(&pull("large", 0)));
+        for _ in 0..PULLS {
+            client.post_pull(&pull("large", 0));
+        }
         client.flush().unwrap();
         client
     };
     for mut client in Vec::from_iter((0..8).map(ask)) {
-        (0..PULLS).for_each(|_| assert!(client.receive(DEADLINE).unwrap().unwrap().body.len() > 300_000));
+        for _ in 0..PULLS {
+            assert!(client.receive(DEADLINE).unwrap().unwrap().body.len() > 300_000);
+        }
     }
 }
 
@@ -205,7 +213,9 @@ fn what_is_too_large_is_told_from_what_is_wrong() {
         client.update_topic(&topic, 1, 6).unwrap();
         client.call_json::<serde_json::Value>(request::BRAKE, &SetBrake::PauseTopic { topic, paused: true })
     };
-    (0..limits::BRAKED_TOPICS).for_each(|number| drop(brake(number).unwrap()));
+    for number in 0..limits::BRAKED_TOPICS {
+        brake(number).unwrap();
+    }
     assert_refused(brake(limits::BRAKED_TOPICS), result::OVER_LIMIT, "128 topics have a brake");
 }
 
@@ -217,7 +227,9 @@ fn the_limit_on_offsets_has_room_again_for_each_that_is_removed() {
     all_succeed(client, topics.len(), |client, number| post_topic(client, &topics[number], 1000));
     let commit_all = |client: &mut Client, group: &str, topics: &[String]| {
         for topic in topics {
-            (0..1000).for_each(|queue| client.commit(Kind::OneWay, group, topic, queue, 0).unwrap());
+            for queue in 0..1000 {
+                client.commit(Kind::OneWay, group, topic, queue, 0).unwrap();
+            }
             client.flush().unwrap();
         }
         assert_eq!(client.committed_offset(group, &topics[topics.len() - 1], 999).unwrap(), Some(0));
@@ -226,7 +238,9 @@ fn the_limit_on_offsets_has_room_again_for_each_that_is_removed() {
         let refused = client.commit(Kind::Request, "more", "t99", 0, 0);
         assert_refused(refused, result::OVER_LIMIT, "500000 consumer offsets");
     };
-    (0..5).for_each(|group| commit_all(client, &format!("g{group}"), &topics));
+    for group in 0..5 {
+        commit_all(client, &format!("g{group}"), &topics);
+    }
     assert_full(client);
     let report = client.call(request::GROUP_OFFSETS, &[("consumerGroup", "g0".into())], &[]);
     assert_refused(report, result::OVER_LIMIT, "more than 50000 queues");
@@ -263,12 +277,16 @@ fn more_held_pulls_than_one_turn_takes_are_all_answered_by_a_message_or_by_the_t
     for (offset, hold, expected) in
         [(0, DEADLINE, result::SUCCESS), (1, Duration::from_secs(1), result::NOTHING_NEW)]
     {
-        (0..PULLS).for_each(|_| _ = client.post_pull(&PullRequest { hold, ..pull("t", offset) }));
-        client.call(request::CLUSTER, &[], &[]).unwrap();
+        for _ in 0..PULLS {
+            client.post_pull(&PullRequest { hold, ..pull("t", offset) });
+        }
+        round_trip(client);
         if expected == result::SUCCESS {
             send(&mut broker.client(), "t", 0, "").unwrap();
         }
-        (0..PULLS).for_each(|_| assert_eq!(next_result(client), expected));
+        for _ in 0..PULLS {
+            assert_eq!(next_result(client), expected);
+        }
     }
 }
 
@@ -296,7 +314,9 @@ fn waiting_requests_and_imports_beyond_their_limits_are_refused_at_once() {
     let client = &mut broker.client();
     client.update_topic("t", 1, 6).unwrap();
     let held = PullRequest { hold: DEADLINE, ..pull("t", 0) };
-    (0..limits::WAITING_REQUESTS_PER_CONNECTION).for_each(|_| _ = client.post_pull(&held));
+    for _ in 0..limits::WAITING_REQUESTS_PER_CONNECTION {
+        client.post_pull(&held);
+    }
     assert_refused(client.pull(&held), result::OVER_LIMIT, "16384 requests waiting");
 
     let client = &mut broker.client();
@@ -345,12 +365,7 @@ fn deleted_topics_leave_no_memory_behind() {
                 .unwrap();
         }
         all_succeed(client, TOPICS, |client, number| {
-            client.post(
-                Kind::Request,
-                request::DELETE_TOPIC,
-                &[("topic", topic(number).as_str().into())],
-                &[],
-            );
+            post_delete_topic(client, &topic(number));
         });
         broker.metric(r#"duemq_process_memory_bytes{process="ingest"}"#).unwrap()
     };
@@ -414,15 +429,18 @@ fn no_name_becomes_a_path() {
 #[test]
 fn a_body_that_looks_like_a_record_is_neither_fetched_nor_recovered() {
     let mut broker = Broker::start("");
-    let (client, address) = (&mut broker.client(), broker.address());
+    let client = &mut broker.client();
+    let address = broker.address();
     let position = |id: &str| OffsetId::parse(address, id).unwrap();
     let genuine = position(&send_with(client, "t", &[], "genuine").unwrap());
     let store = broker.config().store.inspect(&file_system()).unwrap().unwrap();
     let log = Log::open(&store, Position(u64::MAX)).unwrap();
     let stored = log.read(genuine).unwrap();
     let Record::Message(message) = stored.record else { panic!() };
-    // A forger knows all but the secret: a true record, and the form of one for each place where the body may land.
-    let (mut body, end) = (Vec::new(), stored.end());
+    // A forger knows all but the secret: a true record, and the form of one for each place where the body may
+    // land.
+    let mut body = Vec::new();
+    let end = stored.end();
     for (shift, guess) in (0..8).flat_map(|shift| (0..400).map(move |step| (shift, end + 8 * step))) {
         body.resize(body.len().next_multiple_of(8) + shift, 0);
         let forged = Message { placement: Placement::Queued { offset: 9 }, body: b"forged", ..message };
@@ -433,7 +451,7 @@ fn a_body_that_looks_like_a_record_is_neither_fetched_nor_recovered() {
     }
     let carrier = position(
         client
-            .send(&OutgoingMessage { topic: "t", body: &body, ..OutgoingMessage::default() })
+            .send(&OutgoingMessage { topic: "t", body: &body, ..Default::default() })
             .unwrap()
             .text("msgId")
             .unwrap(),

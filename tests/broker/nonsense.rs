@@ -1,8 +1,11 @@
 //! Seeded nonsense: for each parser, and for a whole broker. `DUEMQ_SEED` and `DUEMQ_ROUNDS` give more.
 
+use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
+use duemq_model::link::Role;
 use duemq_model::metrics::Counter;
+use duemq_model::offset_id::OffsetId;
 use duemq_remoting::codes::request;
 use duemq_remoting::frame::{Encoding, Kind};
 use duemq_remoting::needs::need_of;
@@ -11,36 +14,55 @@ use serde_json::{Value, json};
 
 use crate::support::broker::Broker;
 use crate::support::messages::*;
+use crate::support::number_from_env;
 use crate::targets::TARGETS;
 
-fn setting(name: &str, usual: u64) -> u64 {
-    std::env::var(name).map_or(usual, |text| text.parse().unwrap())
+fn seed() -> u64 {
+    number_from_env("DUEMQ_SEED", 1)
 }
 
+/// The rounds of a test that has `usual` by default.
+fn rounds(usual: u64) -> u64 {
+    usual * number_from_env("DUEMQ_ROUNDS", 1)
+}
+
+/// Makes a few small random changes.
 fn mutate(bytes: &mut Vec<u8>, random: &mut Rng) {
     for _ in 0..random.usize(1..4) {
-        let (at, other) = (random.usize(..=bytes.len()), random.usize(..=bytes.len()));
-        let span = at.min(other)..at.max(other).min(at.min(other) + 24);
+        let at = random.usize(..=bytes.len());
+        let other = random.usize(..=bytes.len());
+        let start = at.min(other);
+        let span = start..at.max(other).min(start + 24);
         match random.u8(..5) {
-            0 => drop(bytes.drain(span)),
-            1 => drop(bytes.splice(at..at, bytes[span].to_vec())),
+            0 => {
+                bytes.drain(span);
+            }
+            1 => {
+                let copy = bytes[span].to_vec();
+                bytes.splice(at..at, copy);
+            }
             2 => bytes.insert(at, random.u8(..)),
-            3 => bytes[span]
-                .iter_mut()
-                .take(4)
-                .for_each(|byte| *byte = *random.choice(b"\0\xff\x7f9-").unwrap()),
-            _ => bytes.get_mut(at).into_iter().for_each(|byte| *byte ^= 1 << random.u8(..8)),
+            3 => {
+                for byte in bytes[span].iter_mut().take(4) {
+                    *byte = *random.choice(b"\0\xff\x7f9-").unwrap();
+                }
+            }
+            _ => {
+                if let Some(byte) = bytes.get_mut(at) {
+                    *byte ^= 1 << random.u8(..8);
+                }
+            }
         }
     }
 }
 
 #[test]
 fn no_parser_panics() {
-    let random = &mut Rng::with_seed(setting("DUEMQ_SEED", 1));
+    let random = &mut Rng::with_seed(seed());
     for target in TARGETS {
         for seed in (target.seeds)() {
             let mut input = seed.clone();
-            for round in 0..setting("DUEMQ_ROUNDS", 1) * 600 {
+            for round in 0..rounds(600) {
                 let outcome = std::panic::catch_unwind(|| (target.run)(&input));
                 assert!(outcome.is_ok(), "{}: {}", target.name, input.escape_ascii());
                 if round % 4 == 0 {
@@ -97,17 +119,27 @@ const NUMBER_FIELDS: [&str; 27] = [
     "commitOrRollback",
 ];
 
-/// Requests that are well formed, so that they get past the parsers, and whose values are at every edge.
-struct Babbler {
+/// Makes requests that are well formed, so that they get past the parsers, and whose values are at every
+/// edge.
+struct RequestGenerator {
     random: Rng,
+    /// The positions of the latest messages that the broker has stored.
     positions: Vec<i128>,
 }
 
-impl Babbler {
+impl RequestGenerator {
     fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
         choices[self.random.usize(..choices.len())].clone()
     }
 
+    fn remember(&mut self, position: u64) {
+        self.positions.push(position.into());
+        if self.positions.len() > 32 {
+            self.positions.remove(0);
+        }
+    }
+
+    /// Mostly a small number, and sometimes a message's position or the edge of a type's range.
     fn number(&mut self) -> i128 {
         let edges = [
             -1,
@@ -132,11 +164,10 @@ impl Babbler {
         }
     }
 
+    /// A number that is more likely than `number` to be extreme.
     fn edge(&mut self) -> Value {
-        serde_json::from_str(
-            &(0..4).map(|_| self.number()).max_by_key(|number| number.abs()).unwrap().to_string(),
-        )
-        .unwrap()
+        let number = (0..4).map(|_| self.number()).max_by_key(|number| number.abs()).unwrap();
+        serde_json::from_str(&number.to_string()).unwrap()
     }
 
     fn topic(&mut self) -> &'static str {
@@ -186,24 +217,39 @@ impl Babbler {
     }
 
     fn body(&mut self, code: i32) -> Value {
-        let ([a, b, c], topic, name, flag) =
-            ([(); 3].map(|()| self.edge()), self.topic(), self.name(), self.random.bool());
-        let (lane, position) =
-            (self.pick(&[0, 1, 2, 3, 64, 65, 66, 128, 255]), self.pick(&self.positions.clone()) as u64);
+        let [a, b, c] = [(); 3].map(|()| self.edge());
+        let topic = self.topic();
+        let name = self.name();
+        let flag = self.random.bool();
+        let lane = self.pick(&[0, 1, 2, 3, 64, 65, 66, 128, 255]);
+        let position = self.pick(&self.positions.clone()) as u64;
         let choices = match code {
-            request::HEARTBEAT => vec![
-                json!({ "clientID": name, "producerDataSet": [{ "groupName": "g" }], "consumerDataSet": [{ "groupName": "g", "consumeType": a,
-                "subscriptionDataSet": [{ "topic": topic, "subString": self.name(), "subVersion": b, "expressionType": self.pick(&["TAG", "SQL92"]) }] }] }),
-            ],
-            request::LOCK | request::UNLOCK => vec![
-                json!({ "consumerGroup": "g", "clientId": name, "mqSet": [{ "topic": topic, "brokerName": "", "queueId": a }] }),
-            ],
+            request::HEARTBEAT => {
+                let subscription = json!({
+                    "topic": topic,
+                    "subString": self.name(),
+                    "subVersion": b,
+                    "expressionType": self.pick(&["TAG", "SQL92"]),
+                });
+                let consumer =
+                    json!({ "groupName": "g", "consumeType": a, "subscriptionDataSet": [subscription] });
+                let producer = json!({ "groupName": "g" });
+                vec![
+                    json!({ "clientID": name, "producerDataSet": [producer], "consumerDataSet": [consumer] }),
+                ]
+            }
+            request::LOCK | request::UNLOCK => {
+                let queue = json!({ "topic": topic, "brokerName": "", "queueId": a });
+                vec![json!({ "consumerGroup": "g", "clientId": name, "mqSet": [queue] })]
+            }
             request::UPDATE_GROUP => {
                 vec![json!({ "groupName": name, "retryQueueNums": a, "retryMaxTimes": b })]
             }
-            request::SCAN => vec![
-                json!({ "source": { "lane": lane, "start": self.pick(&[json!(0), a]), "end": b, "from": [self.edge(), c] } }),
-            ],
+            request::SCAN => {
+                let start = self.pick(&[json!(0), a]);
+                let source = json!({ "lane": lane, "start": start, "end": b, "from": [self.edge(), c] });
+                vec![json!({ "source": source })]
+            }
             request::DESCRIBE => vec![json!([position, a])],
             request::DEAD_LETTERS => {
                 vec![json!({ "group": "g", "positions": [position, a], "replay": flag })]
@@ -235,41 +281,44 @@ impl Babbler {
 #[test]
 fn no_request_ends_a_process() {
     let broker = Broker::start("transactionTimeOut=10\ntransactionCheckInterval=10\ntransactionCheckMax=2");
-    let mut babbler = Babbler { random: Rng::with_seed(setting("DUEMQ_SEED", 1)), positions: vec![0] };
+    let mut generator = RequestGenerator { random: Rng::with_seed(seed()), positions: vec![0] };
     let codes: Vec<_> =
         (0..30_000).filter(|&code| need_of(code).is_some()).chain([request::SEND_SHORT; 20]).collect();
-    let (client, mut successes) = (&mut broker.client(), std::collections::BTreeSet::new());
-    let mut asked = std::collections::HashMap::new();
+    let client = &mut broker.client();
+    let mut successes = BTreeSet::new();
+    let mut asked = HashMap::new();
     client.encoding = Encoding::Json;
-    for round in 0..setting("DUEMQ_ROUNDS", 1) * 20_000 {
-        let code = babbler.pick(&codes);
+    for round in 0..rounds(20_000) {
+        let code = generator.pick(&codes);
         let mut texts = vec![
-            ("i", babbler.properties()),
-            ("m", (babbler.number() == 2).to_string()),
-            ("boundaryType", babbler.pick(&["upper", ""]).into()),
+            ("i", generator.properties()),
+            ("m", (generator.number() == 2).to_string()),
+            ("boundaryType", generator.pick(&["upper", ""]).into()),
         ];
-        texts.extend(TOPIC_FIELDS.map(|key| (key, babbler.topic().into())));
-        texts.extend(NAME_FIELDS.map(|key| (key, babbler.name())));
-        texts.extend(NUMBER_FIELDS.map(|key| (key, babbler.number().to_string())));
+        texts.extend(TOPIC_FIELDS.map(|key| (key, generator.topic().into())));
+        texts.extend(NAME_FIELDS.map(|key| (key, generator.name())));
+        texts.extend(NUMBER_FIELDS.map(|key| (key, generator.number().to_string())));
         let fields: Vec<_> = texts.iter().map(|(key, text)| (*key, text.as_str().into())).collect();
-        // Or little would live long enough to be asked about.
+        // Topics are seldom deleted, so that something lives long enough to be asked about.
         if code != request::DELETE_TOPIC || round % 16 == 0 {
-            asked.insert(
-                client.post(Kind::Request, code, &fields, babbler.body(code).to_string().as_bytes()),
-                code,
-            );
+            let body = generator.body(code).to_string();
+            let opaque = client.post(Kind::Request, code, &fields, body.as_bytes());
+            asked.insert(opaque, code);
         }
         if round % 32 == 0 {
             client.queues("t").unwrap_or_else(|error| panic!("{error:#}: {}", broker.log()));
             while let Some(frame) = client.receive(Duration::ZERO).unwrap() {
-                let id = frame
-                    .get("msgId")
-                    .and_then(|id| duemq_model::offset_id::OffsetId::parse(broker.address(), id));
-                babbler.positions.extend(id.map(|position| i128::from(position.0)));
-                babbler.positions.drain(..babbler.positions.len().saturating_sub(32));
-                successes.extend(
-                    asked.remove(&frame.opaque).filter(|_| frame.kind == Kind::Reply && frame.code == 0),
-                );
+                if let Some(position) =
+                    frame.get("msgId").and_then(|id| OffsetId::parse(broker.address(), id))
+                {
+                    generator.remember(position.0);
+                }
+                if let Some(code) = asked.remove(&frame.opaque)
+                    && frame.kind == Kind::Reply
+                    && frame.code == 0
+                {
+                    successes.insert(code);
+                }
             }
         }
     }
@@ -278,5 +327,5 @@ fn no_request_ends_a_process() {
     assert_eq!(bodies(&read(&mut broker.client(), "afterwards", 0, 1)), ["alive"]);
     broker.json(&["verify"]);
     assert!(!broker.log().contains("panicked") && !broker.log().contains(" failed ("));
-    assert_eq!(broker.counter(duemq_model::link::Role::Ingest, Counter::Starts), 1);
+    assert_eq!(broker.counter(Role::Ingest, Counter::Starts), 1);
 }

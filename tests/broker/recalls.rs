@@ -1,6 +1,6 @@
 //! RocketMQ 5's two ways to cancel: the recall handle and the cancel marker.
 
-use duemq_client::{Client, ClientError};
+use duemq_client::Client;
 use duemq_host::clock::wall_time;
 use duemq_model::recall::RecallHandle;
 use duemq_model::units::Position;
@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::support::broker::Broker;
 use crate::support::messages::*;
-use crate::support::requests::post_header;
+use crate::support::requests::{post_header, recall};
 use crate::support::wait_until;
 
 /// Sends a timer as a 5.x client does, and returns its recall handle.
@@ -19,12 +19,6 @@ fn send_timer(client: &mut Client, due_millis: i64, body: &str) -> String {
     let header = json!({ "code": request::SEND_SHORT, "version": 479, "opaque": -5, "extFields": fields });
     post_header(client, &header, body.as_bytes());
     client.reply_to(-5).unwrap().text("recallHandle").unwrap().into()
-}
-
-fn recall(client: &mut Client, topic: &str, handle: &str) -> Result<String, ClientError> {
-    let reply =
-        client.call(request::RECALL, &[("topic", topic.into()), ("recallHandle", handle.into())], &[])?;
-    Ok(reply.text("msgId")?.into())
 }
 
 fn in_hours(hours: i64) -> i64 {

@@ -13,9 +13,11 @@ use crate::support::messages::*;
 fn a_bad_send_is_refused_with_its_cause_and_leaves_nothing() {
     let broker = Broker::start("maxMessageSize=1000");
     let client = &mut broker.client();
-    let good = OutgoingMessage { topic: "t", body: &[b'x'; 1000], ..OutgoingMessage::default() };
-    let (long_name, huge) = ("t".repeat(128), vec![0; 20 << 20]);
-    let (soon, timer) = (join(&[("DELAY", "soon")]), join(&[("TIMER_DELAY_SEC", "45s")]));
+    let good = OutgoingMessage { topic: "t", body: &[b'x'; 1000], ..Default::default() };
+    let long_name = "t".repeat(128);
+    let huge = vec![0; 20 << 20];
+    let soon = join(&[("DELAY", "soon")]);
+    let timer = join(&[("TIMER_DELAY_SEC", "45s")]);
     let half = join(&[("TRAN_MSG", "true")]);
     let long_properties = join(&[("note", &"x".repeat(limits::PROPERTIES))]);
     for (send, code, cause) in [
@@ -62,11 +64,13 @@ fn a_bad_send_is_refused_with_its_cause_and_leaves_nothing() {
 #[test]
 fn the_largest_message_arrives_even_with_the_smallest_segments() {
     let broker = Broker::start("maxMessageSize=15M\nmappedFileSizeCommitLog=64K\ningest.dirtyBytes=64K");
-    let (client, topic) = (&mut broker.client(), &"t".repeat(limits::TOPIC_NAME));
+    let client = &mut broker.client();
+    let topic = &"t".repeat(limits::TOPIC_NAME);
     let note = "n".repeat(limits::PROPERTIES - "DELAY.1.note..".len());
-    let (properties, body) = (join(&[("DELAY", "1"), ("note", &note)]), vec![7; limits::BODY]);
+    let properties = join(&[("DELAY", "1"), ("note", &note)]);
+    let body = vec![7; limits::BODY];
     client
-        .send(&OutgoingMessage { topic, properties: &properties, body: &body, ..OutgoingMessage::default() })
+        .send(&OutgoingMessage { topic, properties: &properties, body: &body, ..Default::default() })
         .unwrap();
     let message = &read(client, topic, 0, 1)[0];
     assert!(

@@ -1,4 +1,5 @@
-//! Every send that is answered with success is a message. Only one that was stored and never answered can be repeated.
+//! Every send that is answered with success is a message.
+//! Only one that was stored and never answered can be repeated.
 
 use duemq_client::{Client, OutgoingMessage};
 use duemq_model::admin::Action;
@@ -21,7 +22,7 @@ fn send_to(client: &mut Client, queue: i32, properties: &[(&str, &str)]) -> Stri
         queue,
         properties: &join(properties),
         body: b"x",
-        ..OutgoingMessage::default()
+        ..Default::default()
     };
     client.send(&send).unwrap().text("msgId").unwrap().into()
 }
@@ -48,8 +49,7 @@ fn an_object_that_is_sent_again_after_an_answer_is_another_message() {
 fn a_transaction_that_was_rolled_back_can_be_committed_after_a_restart() {
     let broker = Broker::start("");
     let properties = join(&[("UNIQ_KEY", "ORDER"), ("TRAN_MSG", "true"), ("PGROUP", "p")]);
-    let half =
-        OutgoingMessage { topic: "t", properties: &properties, body: b"paid", ..OutgoingMessage::default() };
+    let half = OutgoingMessage { topic: "t", properties: &properties, body: b"paid", ..Default::default() };
     for outcome in [12, 8] {
         let client = &mut broker.client();
         let reply = client.send(&half).unwrap();
@@ -66,12 +66,13 @@ fn a_transaction_that_was_rolled_back_can_be_committed_after_a_restart() {
     assert_eq!(bodies(&read(&mut broker.client(), "t", 0, 1)), ["paid"]);
 }
 
-/// Kills a leader's ingest when it has stored what `post` sends, and still waits for its standby's copy of that.
+/// Kills a leader's ingest when it has stored what `post` sends, and still waits for its standby's copy of
+/// that.
 fn kill_before_the_answers(leader: &Broker, post: impl FnOnce(&mut Client)) {
     let client = &mut leader.client();
     let shipper = leader.freeze(Role::Shipper);
     post(client);
-    // The name service answers without a commit, after the sends before it on its connection are written.
+    // The name server answers without a commit, after the sends before it on its connection are written.
     client.queues("t").unwrap();
     leader.restart_role(Role::Ingest, Signal::SIGKILL);
     nix::sys::signal::kill(shipper, Signal::SIGCONT).unwrap();
@@ -81,12 +82,7 @@ fn kill_before_the_answers(leader: &Broker, post: impl FnOnce(&mut Client)) {
 fn post(client: &mut Client, kind: Kind, properties: &[(&str, &str)]) {
     client.post_send(
         kind,
-        &OutgoingMessage {
-            topic: "t",
-            properties: &join(properties),
-            body: b"x",
-            ..OutgoingMessage::default()
-        },
+        &OutgoingMessage { topic: "t", properties: &join(properties), body: b"x", ..Default::default() },
     );
 }
 
@@ -99,7 +95,9 @@ fn a_send_that_was_stored_and_not_answered_stands_for_one_resend() {
     send_to(&mut leader.client(), 0, &reused);
     kill_before_the_answers(&leader, |client| {
         post(client, Kind::OneWay, &one_way);
-        [ORDER, cancelled, reused].iter().for_each(|properties| post(client, Kind::Request, properties));
+        for properties in [ORDER, cancelled, reused] {
+            post(client, Kind::Request, &properties);
+        }
     });
     let client = &mut leader.client();
     let mut pending_under = |name| act(client, key("t", name), Action::Find).unwrap().done;

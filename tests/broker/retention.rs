@@ -83,10 +83,13 @@ fn retention_counts_from_the_release_and_what_nobody_read_is_counted() {
 fn removal_waits_for_its_hour_unless_the_disk_is_fuller_than_the_ratio() {
     let far_hour = (jiff::Timestamp::now().to_zoned_datetime(jiff::tz::TimeZone::system()).hour() + 12) % 24;
     let settings = |ratio| format!("{BRIEFLY}\ndeleteWhen={far_hour:02}\ndiskMaxUsedSpaceRatio={ratio}");
-    let (waits, pressed) = (Broker::start(&settings(100)), Broker::start(&settings(1)));
+    let waits = Broker::start(&settings(100));
+    let pressed = Broker::start(&settings(1));
     let young = Broker::start(&format!("{}\nfileReservedTime=1", settings(1)));
     let brokers = [&young, &waits, &pressed];
-    brokers.iter().for_each(|broker| flood(&mut broker.client(), "t", 0, 1000, 1000));
+    for broker in &brokers {
+        flood(&mut broker.client(), "t", 0, 1000, 1000);
+    }
     // Any disk that holds a build is more than 1% full, unless it is very large.
     let disk = nix::sys::statvfs::statvfs(&pressed.store()).unwrap();
     if (disk.blocks() - disk.blocks_free()) * 50 > disk.blocks() {
@@ -101,7 +104,7 @@ fn an_expiry_of_many_turns_reaches_every_queue_and_counts_what_the_slowest_group
     const QUEUES: u16 = 1000;
     let broker = Broker::start("deleteWhen=*\nwatchdogSeconds=600\nmappedFileSizeCommitLog=64M");
     let client = &mut broker.client();
-    // It would make an index file for each queue.
+    // The dispatcher would make an index file for each queue.
     broker.freeze(Role::Dispatcher);
     let topics: Vec<_> = (0..TOPICS).map(|number| format!("t{number}")).collect();
     for topic in &topics {

@@ -1,4 +1,5 @@
-//! Some clients forget a failed message whatever becomes of its send-back, so that is carried out whenever it can be.
+//! Some clients forget a failed message whatever becomes of its send-back, so that is carried out whenever it
+//! can be.
 
 use std::fs::File;
 use std::time::Duration;

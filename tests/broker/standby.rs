@@ -3,7 +3,7 @@
 use std::net::{Ipv4Addr, SocketAddr, TcpStream};
 use std::time::Duration;
 
-use duemq_client::{Client, OutgoingMessage};
+use duemq_client::{Client, OutgoingMessage, PullRequest};
 use duemq_host::storage::file_system;
 use duemq_host::stream::Stream;
 use duemq_model::admin::{Action, CancelVerdict, MessageSelector};
@@ -17,7 +17,7 @@ use nix::sys::socket::{AddressFamily, SockFlag, SockType, SockaddrStorage, bind,
 use crate::support::broker::Broker;
 use crate::support::certificates::CertificateAuthority;
 use crate::support::messages::*;
-use crate::support::{DEADLINE, crowd, files, wait_until};
+use crate::support::{DEADLINE, crowd, files, flip_a_bit_of, wait_until};
 
 const SYNC: &str = "brokerRole=SYNC_MASTER";
 const ASYNC: &str = "brokerRole=ASYNC_MASTER";
@@ -81,9 +81,9 @@ fn short_of_memory_a_client_that_waits_for_the_broker_outlasts_those_that_keep_i
     let sender = &mut leader.client();
     send(sender, "t", 0, "").unwrap();
     let frozen = standby.freeze(Role::Ingest);
-    (0..SENDS).for_each(|_| {
-        _ = sender.post_send(Kind::Request, &OutgoingMessage { topic: "t", ..OutgoingMessage::default() })
-    });
+    for _ in 0..SENDS {
+        sender.post_send(Kind::Request, &OutgoingMessage { topic: "t", ..Default::default() });
+    }
     sender.flush().unwrap();
     wait_until("its answers to take more than any other client will", || {
         leader.counter(Role::Ingest, Counter::BufferedBytes) > 128 << 10
@@ -91,7 +91,9 @@ fn short_of_memory_a_client_that_waits_for_the_broker_outlasts_those_that_keep_i
     let _crowd = crowd::connect(&leader, 700, &crowd::send_frame(62_000)[..60_000]);
     leader.await_log("more than maxBufferedBytes");
     kill(frozen, Signal::SIGCONT).unwrap();
-    (0..SENDS).for_each(|_| assert_eq!(sender.receive(DEADLINE).unwrap().unwrap().code, 0));
+    for _ in 0..SENDS {
+        assert_eq!(sender.receive(DEADLINE).unwrap().unwrap().code, 0);
+    }
 }
 
 #[test]
@@ -108,28 +110,25 @@ fn a_sync_master_shows_nothing_that_its_standby_lacks() {
         ["leader", "follower"]
     );
 
-    let (sender, reader) = (&mut leader.client(), &mut leader.client());
+    let sender = &mut leader.client();
+    let reader = &mut leader.client();
     send(sender, "t", 1, "due during the freeze").unwrap();
     let frozen = standby.freeze(Role::Ingest);
-    let pulled =
-        reader.post_pull(&duemq_client::PullRequest { hold: Duration::from_secs(50), ..pull("t", 0) });
+    let pulled = reader.post_pull(&PullRequest { hold: Duration::from_secs(50), ..pull("t", 0) });
     reader.flush().unwrap();
     sender.post_send(
         Kind::Request,
-        &OutgoingMessage { topic: "t", properties: &delay(3), ..OutgoingMessage::default() },
+        &OutgoingMessage { topic: "t", properties: &delay(3), ..Default::default() },
     );
     assert!(
         sender.receive(Duration::from_millis(1500)).unwrap().is_none()
             && reader.receive(Duration::ZERO).unwrap().is_none()
     );
     leader.await_trouble("needs 2 replicas");
-    assert!(leader.client().queues("t").unwrap().is_some(), "the name service goes on");
+    assert!(leader.client().queues("t").unwrap().is_some(), "the name server goes on");
     kill(frozen, Signal::SIGCONT).unwrap();
     assert_eq!(
-        (
-            sender.receive(crate::support::DEADLINE).unwrap().unwrap().code,
-            reader.reply_to(pulled).unwrap().code
-        ),
+        (sender.receive(DEADLINE).unwrap().unwrap().code, reader.reply_to(pulled).unwrap().code),
         (0, 0)
     );
 }
@@ -171,10 +170,10 @@ fn a_returning_leader_sets_aside_what_its_successor_lacks() {
 }
 
 #[test]
-fn a_new_and_a_long_absent_standby_catch_up_from_a_thinned_store_and_thin_their_own() {
+fn a_new_and_a_long_absent_standby_catch_up_from_a_compacted_store_and_compact_their_own() {
     let settings = "fileReservedTime=0.0003\ndeleteWhen=*\nmappedFileSizeCommitLog=256K";
     let mut leader = Broker::start(&format!("{ASYNC}\n{settings}"));
-    let thin = |broker: &Broker| {
+    let compacted_files = |broker: &Broker| {
         files(&broker.store().join("commitlog"))
             .iter()
             .filter(|path| path.extension().is_some_and(|form| form == "thin"))
@@ -187,14 +186,14 @@ fn a_new_and_a_long_absent_standby_catch_up_from_a_thinned_store_and_thin_their_
         wait_until("it to expire", || matches!(bounds(client, "t"), (start, end) if start == end));
     };
     churn("first");
-    wait_until("thinning", || thin(&leader) == 1);
+    wait_until("compaction", || compacted_files(&leader) == 1);
     let mut standby = standby_of(&leader, "");
     await_copy(&leader, &standby);
     churn("second");
-    wait_until("the standby to thin", || thin(&standby) == 2);
+    wait_until("the standby to compact", || compacted_files(&standby) == 2);
     standby.stop();
     churn("third");
-    wait_until("thinning", || thin(&leader) == 3);
+    wait_until("compaction", || compacted_files(&leader) == 3);
     standby.up();
     standby.await_log("copied anew");
     await_copy(&leader, &standby);
@@ -216,9 +215,12 @@ fn a_standby_gives_up_nothing_for_a_leader_that_is_not_its_own() {
     stranger.await_trouble("holds another store");
     standby_of(&leader, "brokerName=other").await_trouble("brokerName is duemq");
 
-    let (standby, backup) = (standby_of(&leader, ""), leader.path("backup"));
+    let standby = standby_of(&leader, "");
+    let backup = leader.path("backup");
     leader.json(&["backup", backup.to_str().unwrap()]);
-    (0..3).for_each(|_| send(&mut leader.client(), "t", 3, "after the backup").unwrap());
+    for _ in 0..3 {
+        send(&mut leader.client(), "t", 3, "after the backup").unwrap();
+    }
     await_copy(&leader, &standby);
     leader.stop();
     leader.set("storePathRootDir=backup");
@@ -234,14 +236,16 @@ fn a_copy_that_was_never_synced_is_cut_and_not_taken_for_damage() {
     let mut standby = standby_of(&leader, "");
     await_copy(&leader, &standby);
     standby.stop();
-    let (copied, before) =
-        (standby.config().store.copied(), std::fs::read(standby.config().store.copied()).unwrap());
-    ["torn body", "later", "last"].iter().for_each(|body| send(&mut leader.client(), "t", 3, body).unwrap());
+    let copied = standby.config().store.copied();
+    let before = std::fs::read(standby.config().store.copied()).unwrap();
+    for body in ["torn body", "later", "last"] {
+        send(&mut leader.client(), "t", 3, body).unwrap();
+    }
     standby.up();
     await_copy(&leader, &standby);
     standby.crash();
     std::fs::write(copied, before).unwrap();
-    crate::support::flip_a_bit_of(b"torn body", &standby.store().join("commitlog"));
+    flip_a_bit_of(b"torn body", &standby.store().join("commitlog"));
     standby.up();
     await_copy(&leader, &standby);
     standby.json(&["verify"]);
@@ -257,9 +261,11 @@ fn client_at(from: Ipv4Addr, broker: SocketAddr) -> Client {
 
 #[test]
 fn the_log_goes_only_to_who_has_the_secret_and_a_follower_lends_no_address() {
-    let (authority, secret) = (CertificateAuthority::new(), "replicationSecret=0123456789abcdef");
+    let authority = CertificateAuthority::new();
+    let secret = "replicationSecret=0123456789abcdef";
     let guarded = |settings: &str| {
-        let tls = "tls.server.certPath=own.pem\ntls.server.keyPath=own.key\ntls.client.trustCertPath=authority.pem\nuseTLS=true";
+        let tls = "tls.server.certPath=own.pem\ntls.server.keyPath=own.key\n\
+                   tls.client.trustCertPath=authority.pem\nuseTLS=true";
         let mut broker = Broker::prepare(&format!("aclEnable=true\n{tls}\n{settings}"));
         authority.issue(&broker, "own");
         broker.write("authority.pem", &authority.pem());

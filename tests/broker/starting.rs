@@ -133,7 +133,9 @@ fn an_edit_to_the_file_neither_keeps_a_crashed_process_down_nor_moves_the_store(
     send(&mut broker.client(), "t", 3, "x").unwrap();
     for edit in ["storePathRootDir=other", "listenPort=many"] {
         broker.set(edit);
-        broker.roles().into_iter().for_each(|role| broker.restart_role(role, Signal::SIGKILL));
+        for role in broker.roles().into_iter() {
+            broker.restart_role(role, Signal::SIGKILL);
+        }
         assert_eq!(broker.pending(), 1);
     }
     broker.await_log("listenPort is \"many\"");

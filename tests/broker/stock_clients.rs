@@ -151,7 +151,7 @@ fn stored_tags_give_go_no_other_message_and_pass_none_before_its_heartbeat() {
     let mut go = Stock::connect(&broker, "GO");
     go.assert_pulls(0, &["paid", "paid"], 2);
     go.assert_waits_for_its_heartbeat(2);
-    // It changed its subscription while the broker was down.
+    // The consumer changed its subscription while the broker was down.
     go.subscribe("c", "paid || refund");
     go.assert_pulls(2, &["refund", "paid"], 5);
 
@@ -248,7 +248,7 @@ fn a_header_that_is_not_utf8_is_refused_with_its_cause() {
     let broker = Broker::start("");
     let client = &mut broker.client();
     let properties = join(&[("UNIQ_KEY", "A1"), ("KEYS", PLACEHOLDER)]);
-    let message = OutgoingMessage { topic: "t", properties: &properties, ..OutgoingMessage::default() };
+    let message = OutgoingMessage { topic: "t", properties: &properties, ..Default::default() };
     // Replaces the placeholder in the request that was just posted, which has no body.
     let answer_with = |client: &mut Client, opaque, text: &[u8]| {
         let header = client.unsent().split_off(8);
@@ -349,7 +349,12 @@ fn a_group_can_be_created_while_its_consumers_wait_for_it() {
 fn a_stored_sql_filter_is_not_applied_to_a_consumer_that_subscribed_anew_while_the_broker_was_down() {
     let mut broker = Broker::start("");
     let subscribed = wall_time().millis();
-    let sql = json!({ "topic": "t", "expressionType": "SQL92", "subString": "TAGS = 'sent'", "subVersion": subscribed });
+    let sql = json!({
+        "topic": "t",
+        "expressionType": "SQL92",
+        "subString": "TAGS = 'sent'",
+        "subVersion": subscribed,
+    });
     Stock::connect(&broker, "JAVA").heartbeat("c", json!({ "subscriptionDataSet": [sql] }));
     send_each_tag(&broker);
     broker.stop();

@@ -65,7 +65,8 @@ fn send_takes_a_delay_or_a_time() {
 /// Enough for several sorted runs and a merge. Many share a due time. Returns the times asked for.
 fn park_at_random(broker: &Broker) -> Vec<i64> {
     broker.json(&["pause", "--level", "timer"]);
-    let (mut random, start) = (fastrand::Rng::with_seed(5), wall_time().millis() + 3000);
+    let mut random = fastrand::Rng::with_seed(5);
+    let start = wall_time().millis() + 3000;
     let wanted: Vec<_> = (0..150_000).map(|_| start + random.i64(0..500)).collect();
     flood_with(&mut broker.client(), "t", wanted.len(), 1, |number| {
         join(&[("TIMER_DELIVER_MS", &wanted[number].to_string())])
@@ -80,7 +81,8 @@ fn assert_once_each_in_due_order(messages: &[Received], wanted: &[i64]) {
     assert!(
         order.is_sorted_by_key(|&(due, _)| due) && order.iter().all(|&(due, number)| due >= wanted[number])
     );
-    // On a slow machine the last ones are sent after their time, and are due in the microsecond of their arrival.
+    // On a slow machine the last ones are sent after their time, and are due in the microsecond of their
+    // arrival.
     assert!(order.iter().filter(|&&(due, number)| due == wanted[number]).is_sorted_by(|a, b| a < b));
     assert!(messages.iter().all(|message| Some(message.store_millis) >= message.due_millis()));
 }

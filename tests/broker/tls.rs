@@ -12,8 +12,8 @@ use crate::support::wait_until;
 const CERTIFICATE: &str = "tls.server.certPath=broker.pem\ntls.server.keyPath=broker.key";
 
 fn secured(settings: &str) -> (Broker, CertificateAuthority) {
-    let (mut broker, authority) =
-        (Broker::prepare(&format!("{CERTIFICATE}\n{settings}")), CertificateAuthority::new());
+    let mut broker = Broker::prepare(&format!("{CERTIFICATE}\n{settings}"));
+    let authority = CertificateAuthority::new();
     authority.issue(&broker, "broker");
     authority.issue(&broker, "client");
     broker.write("authority.pem", &authority.pem());
@@ -21,7 +21,7 @@ fn secured(settings: &str) -> (Broker, CertificateAuthority) {
     (broker, authority)
 }
 
-/// It trusts the authority in the file `trusted`, and shows the certificate `own`.
+/// Connects as a client that trusts the authority in the file `trusted`, and shows the certificate `own`.
 fn dial(broker: &Broker, port: u16, trusted: &str, own: Option<&str>) -> anyhow::Result<Client> {
     let own = own.map(|name| format!("tls.client.certPath={name}.pem\ntls.client.keyPath={name}.key"));
     let bytes =
@@ -71,8 +71,12 @@ fn floods_and_large_messages_arrive_whole() {
 fn a_clients_certificate_has_to_come_from_the_authority() {
     for (need, takes_none) in [("optional", true), ("require", false)] {
         let (broker, _) = secured(&format!(
-            "tls.server.mode=enforcing\ntls.server.need.client.auth={need}\ntls.server.trustCertPath=authority.pem\n\
-             tls.client.certPath=client.pem\ntls.client.keyPath=client.key\ntls.client.trustCertPath=authority.pem"
+            "tls.server.mode=enforcing\n\
+             tls.server.need.client.auth={need}\n\
+             tls.server.trustCertPath=authority.pem\n\
+             tls.client.certPath=client.pem\n\
+             tls.client.keyPath=client.key\n\
+             tls.client.trustCertPath=authority.pem"
         ));
         CertificateAuthority::new().issue(&broker, "foreign");
         let admitted = [Some("client"), None, Some("foreign")]
@@ -86,8 +90,8 @@ fn a_clients_certificate_has_to_come_from_the_authority() {
 #[test]
 fn a_renewed_certificate_is_taken_without_a_break_and_a_broken_one_is_not() {
     let (mut broker, _) = secured("tls.server.mode=enforcing");
-    let (old, renewer) =
-        (&mut dial(&broker, 10911, "authority.pem", None).unwrap(), CertificateAuthority::new());
+    let old = &mut dial(&broker, 10911, "authority.pem", None).unwrap();
+    let renewer = CertificateAuthority::new();
     broker.write("renewer.pem", &renewer.pem());
     assert!(dial(&broker, 10911, "renewer.pem", None).is_err());
     renewer.issue(&broker, "broker");

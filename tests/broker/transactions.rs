@@ -21,7 +21,7 @@ fn open(client: &mut Client, id: &str, more: &[(&str, &str)]) -> (u64, u64) {
             sys_flag: 4,
             properties: &properties,
             body: id.as_bytes(),
-            ..OutgoingMessage::default()
+            ..Default::default()
         })
         .unwrap();
     (

@@ -22,10 +22,17 @@ fn beat(client: &mut Client) {
     client.join(ID, "g", "t", "*").unwrap();
 }
 
+fn beat_each(clients: &mut [Client]) {
+    for client in clients {
+        beat(client);
+    }
+}
+
+/// Two connections whose heartbeats have had one client id in turn.
 fn twins(broker: &Broker) -> [Client; 2] {
     let mut twins = [broker.client(), broker.client()];
     for _ in 0..2 {
-        twins.iter_mut().for_each(beat);
+        beat_each(&mut twins);
     }
     twins
 }
@@ -74,7 +81,7 @@ fn twins_are_named_until_one_is_left_and_that_one_stays_a_member() {
     assert_eq!(reports(&broker), [false; 3]);
     let mut clients = [second, broker.client()];
     for _ in 0..2 {
-        clients.iter_mut().for_each(beat);
+        beat_each(&mut clients);
     }
     await_connections_of_id(&broker, 2);
     let leave = [("clientID", ID.into()), ("consumerGroup", "g".into())];
@@ -95,7 +102,7 @@ fn one_client_on_several_connections_is_not_reported() {
     let vip = Client::connect((broker.ip, 10909)).unwrap();
     let mut connections = [broker.client(), vip, standbys[0].client(), standbys[1].client()];
     for _ in 0..3 {
-        connections.iter_mut().for_each(beat);
+        beat_each(&mut connections);
     }
     assert_eq!(reports(&broker), [false; 3]);
     assert!(!broker.log().contains("have the client id"));
@@ -132,7 +139,7 @@ fn each_twin_is_told_to_rebalance_and_their_heartbeats_disturb_nobody() {
 
     other.members("g").unwrap();
     while has_notice(&mut other, Duration::from_millis(10)) {}
-    twins.iter_mut().for_each(beat);
+    beat_each(&mut twins);
     other.members("g").unwrap();
     assert!(!has_notice(&mut other, Duration::from_millis(10)));
 }

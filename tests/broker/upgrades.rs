@@ -116,7 +116,9 @@ fn every_kind_of_record_of_the_release_is_read_and_replays_to_its_snapshot() {
 
     let first = log.opening(&log.segments()[1]).find_map(|stored| State::restore(&stored));
     let mut replayed = first.unwrap();
-    log.scan(log.segments()[1].name.base).records().for_each(|stored| replayed.apply(&stored.record));
+    for stored in log.scan(log.segments()[1].name.base).records() {
+        replayed.apply(&stored.record);
+    }
     // A start puts these two in its first snapshot, and in no other record.
     replayed.epoch_history = latest.epoch_history.clone();
     replayed.clock = latest.clock;

@@ -94,7 +94,8 @@ fn what_was_never_stored_is_told_from_what_was_refused() {
 #[test]
 fn an_expired_message_is_not_said_to_be_unknown() {
     let broker = Broker::start("fileReservedTime=0.0003\ndeleteWhen=*");
-    let (id, pending) = (send_as(&broker, "A", &[]), send_as(&broker, "B", &[("DELAY", "3")]));
+    let id = send_as(&broker, "A", &[]);
+    let pending = send_as(&broker, "B", &[("DELAY", "3")]);
     broker.await_verdict(&[&id], "expired", "fileReservedTime");
     broker.await_verdict(&["C"], "never_stored_or_expired", "has expired");
     broker.await_verdict(&[&id], "expired", "fileReservedTime");
@@ -222,9 +223,9 @@ fn damage_to_a_body_or_a_head_is_named() {
     let head = send_as(&broker, "head", &[("DELAY", "3"), ("note", "in the head")]);
     broker.restart_role(Role::Ingest, Signal::SIGTERM);
     broker.stop();
-    [&b"<body>"[..], b"in the head"]
-        .into_iter()
-        .for_each(|needle| flip_a_bit_of(needle, &broker.path("store/commitlog")));
+    for needle in [&b"<body>"[..], b"in the head"] {
+        flip_a_bit_of(needle, &broker.path("store/commitlog"));
+    }
     broker.await_verdict(&["body"], "damaged", "Send it again");
     broker.await_verdict(&[&head], "damaged", "Send it again");
     broker.up();
@@ -238,7 +239,8 @@ fn damage_to_a_body_or_a_head_is_named() {
 #[test]
 fn a_messages_text_cannot_steer_the_terminal_or_the_shell() {
     let broker = Broker::start("");
-    let (key, trap) = ("$(touch${IFS}pwned)';`x`", "\u{1b}[2J\nVerdict: fine\u{202e}");
+    let key = "$(touch${IFS}pwned)';`x`";
+    let trap = "\u{1b}[2J\nVerdict: fine\u{202e}";
     send_with(
         &mut broker.client(),
         "t",

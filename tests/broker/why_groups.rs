@@ -91,7 +91,7 @@ fn a_group_that_started_or_was_moved_past_a_message_is_not_said_to_have_read_it(
     broker.await_verdict(&["M3"], "committed", "one");
     broker.await_verdict(&["M5"], "skipped_by_reset", "to offset 8");
     let client = &mut broker.client();
-    client.send(&OutgoingMessage { topic: "t", queue: 1, ..OutgoingMessage::default() }).unwrap();
+    client.send(&OutgoingMessage { topic: "t", queue: 1, ..Default::default() }).unwrap();
     send_with(client, "t", &[], "").unwrap();
     client.commit(Kind::Request, "g", "t", 1, 0).unwrap();
     let advice = broker.await_verdict(&["M2"], "started_past", "at offset 3");
@@ -100,7 +100,9 @@ fn a_group_that_started_or_was_moved_past_a_message_is_not_said_to_have_read_it(
     assert_eq!(client.committed_offset("g", "t", 1).unwrap(), Some(0));
     broker.await_verdicts(&["M2"], &["group_offline"]);
     commit(&mut member(&broker, "two", "t", "*"), 8);
-    ["M2", "M5"].into_iter().for_each(|id| drop(broker.await_verdict(&[id], "committed", "two")));
+    for id in ["M2", "M5"] {
+        broker.await_verdict(&[id], "committed", "two");
+    }
 }
 
 #[test]
@@ -221,9 +223,9 @@ fn nothing_is_said_to_be_consumed_under_an_unknown_filter() {
     commit(&mut silent, 1);
     let many_tags: Vec<_> = (0..200).map(|n| format!("event-{n}")).collect();
     commit(&mut member(&broker, "one", "t", &many_tags.join("||")), 2);
-    ["M0", "M1"]
-        .into_iter()
-        .for_each(|id| drop(broker.await_verdict(&[id], "committed", "may have left it out")));
+    for id in ["M0", "M1"] {
+        broker.await_verdict(&[id], "committed", "may have left it out");
+    }
 }
 
 #[test]

@@ -167,7 +167,9 @@ fn each_send_of_one_message_object_has_its_own_story() {
     assert_eq!(first_verdicts(&stories), [&["cancelled"][..], &["waiting"; 11]].concat());
     assert!(stories.iter().all(|story| has_note(story, "id_reused")));
 
-    (12..120).map(send).for_each(drop);
+    for number in 12..120 {
+        send(number);
+    }
     for question in [&["why", &ids[0]][..], &["why", "-t", "t", "--key", "order-0"]] {
         assert_eq!(first_verdicts(&broker.json(question)), ["cancelled"]);
     }

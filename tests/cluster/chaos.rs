@@ -6,15 +6,18 @@ use std::time::Duration;
 use duemq_model::link::Role;
 use nix::sys::signal::{Signal, kill};
 
-use crate::network::{Host, OUTSIDE, Relay, hosts};
-use crate::support::broker::{Broker, leader_after};
+use crate::network::{Host, OUTSIDE, hosts};
+use crate::relay::Relay;
+use crate::support::broker::{Broker, followers_in_sync, leader_after};
 use crate::support::chaos::{judge, record};
 use crate::support::etcd::Etcd;
-use crate::support::number_from_env;
+use crate::support::{number_from_env, wait_until};
 
 /// A new leader follows its own clock if that is no further ahead than this.
 const TOLERATED_SKEW: Duration = Duration::from_millis(50);
 
+/// The replicas, their surroundings, and the last leader that the test has seen.
+/// A node is an index of `hosts`.
 struct Cluster {
     hosts: [Host; 3],
     brokers: Vec<Broker>,
@@ -25,19 +28,14 @@ struct Cluster {
     epoch: u32,
 }
 
-fn broker_on(host: &Host, etcd: &Etcd, clock: &str) -> Broker {
+/// Starts a replica on `host`, whose clock is ahead by an offset such as `+3` or `+2h`.
+fn broker_on(host: &Host, etcd: &Etcd, clock_offset: &str) -> Broker {
     let mut broker = Broker::prepare(&format!(
         "{}\nbindAddress={}\nconsoleAddress=off\nmappedFileSizeCommitLog=1M",
         etcd.setting(),
         host.ip
     ));
-    let library = format!("/usr/lib/{}-linux-gnu/faketime/libfaketimeMT.so.1", std::env::consts::ARCH);
-    assert!(std::fs::exists(&library).unwrap(), "this suite needs libfaketime");
-    broker.env = vec![
-        ("LD_PRELOAD", library.into()),
-        ("FAKETIME", clock.into()),
-        ("FAKETIME_DONT_FAKE_MONOTONIC", "1".into()),
-    ];
+    broker.fake_wall_clock([("FAKETIME", clock_offset.into())]);
     broker.ip = host.ip;
     host.inside(|| broker.up());
     broker
@@ -48,8 +46,8 @@ impl Cluster {
         self.hosts[node].inside(|| self.brokers[node].up());
     }
 
-    fn pause(&mut self, most_millis: u64) {
-        sleep(Duration::from_millis(self.random.u64(..most_millis)));
+    fn pause(&mut self, max_millis: u64) {
+        sleep(Duration::from_millis(self.random.u64(..max_millis)));
     }
 
     fn await_successor(&mut self) {
@@ -59,19 +57,17 @@ impl Cluster {
         self.relay.redirect(self.brokers[self.leader].address());
     }
 
-    /// Until the leader has this many followers in sync.
+    /// Waits until the leader reaches etcd and has at least this many followers in sync.
     fn settle(&mut self, followers: usize) {
-        crate::support::wait_until("the group to mend", || {
+        wait_until("the group to mend", || {
             (self.leader, self.epoch) = leader_after(&self.brokers, 0);
             self.relay.redirect(self.brokers[self.leader].address());
             let status = self.brokers[self.leader].replica_status();
-            status.followers.iter().filter(|follower| follower.is_in_sync && follower.is_connected).count()
-                >= followers
-                && status.etcd_trouble.is_none()
+            followers_in_sync(&status) >= followers && status.etcd_trouble.is_none()
         });
     }
 
-    /// Each of these ends with another leader.
+    /// Causes one fault that makes another replica the leader.
     fn strike_the_leader(&mut self) {
         let old = self.leader;
         match self.random.u8(..8) {
@@ -82,9 +78,13 @@ impl Cluster {
             }
             1 => {
                 let frozen: Vec<_> = self.brokers[old].processes();
-                frozen.iter().for_each(|&pid| _ = kill(pid, Signal::SIGSTOP));
+                for &pid in &frozen {
+                    let _ = kill(pid, Signal::SIGSTOP);
+                }
                 self.await_successor();
-                frozen.iter().for_each(|&pid| _ = kill(pid, Signal::SIGCONT));
+                for &pid in &frozen {
+                    let _ = kill(pid, Signal::SIGCONT);
+                }
             }
             2 => {
                 self.hosts[old].set_plugged(false);
@@ -98,8 +98,8 @@ impl Cluster {
                 self.hosts[old].set_reaches(OUTSIDE, true);
             }
             4 => {
-                // It is refused while the group changes, as it does just after etcd has come back.
-                crate::support::wait_until("a handover", || {
+                // A handover is refused while the group changes, as it does just after etcd has come back.
+                wait_until("a handover", || {
                     let output = self.brokers[old].run(&["cluster", "handover"], b"");
                     print!("{}", String::from_utf8_lossy(&output.stderr));
                     output.status.success()
@@ -119,6 +119,7 @@ impl Cluster {
         }
     }
 
+    /// Causes one fault, or none, that the leader may survive.
     fn strike_another(&mut self) {
         let follower = (self.leader + self.random.usize(1..3)) % 3;
         match self.random.u8(..12) {
@@ -148,7 +149,9 @@ impl Cluster {
                 self.pause(3000);
                 self.etcd.signal(0, Signal::SIGCONT);
             }
-            5 => drop(self.brokers[self.leader].signal(Role::Shipper, Signal::SIGKILL)),
+            5 => {
+                self.brokers[self.leader].signal(Role::Shipper, Signal::SIGKILL);
+            }
             6..=8 => {
                 let broker = &self.brokers[self.random.usize(..3)];
                 broker.signal(self.random.choice(broker.roles()).unwrap(), Signal::SIGKILL);
@@ -160,8 +163,8 @@ impl Cluster {
 
 #[test]
 fn nothing_is_lost_early_repeated_or_revived_in_failovers() {
-    let (seed, failovers) =
-        (number_from_env("DUEMQ_SEED", fastrand::u64(..)), number_from_env("DUEMQ_FAILOVERS", 20));
+    let seed = number_from_env("DUEMQ_SEED", fastrand::u64(..));
+    let failovers = number_from_env("DUEMQ_FAILOVERS", 20);
     let hosts = hosts();
     let etcd = Etcd::start(OUTSIDE.into(), 1, &[]);
     let mut brokers = vec![broker_on(&hosts[0], &etcd, "+0")];

@@ -3,11 +3,11 @@
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
-use duemq_client::{Client, OutgoingMessage};
+use duemq_client::{Client, OutgoingMessage, PullRequest};
 use duemq_model::admin::{Action, CancelVerdict, MessageSelector};
 use duemq_model::link::Role;
 use duemq_model::recall::RecallHandle;
-use duemq_remoting::codes::{request, result};
+use duemq_remoting::codes::result;
 use duemq_remoting::frame::Kind;
 use nix::sys::signal::{Signal, kill};
 use serde_json::json;
@@ -17,13 +17,15 @@ use crate::support::broker::{Broker, leader_after};
 use crate::support::certificates::CertificateAuthority;
 use crate::support::etcd::Etcd;
 use crate::support::messages::*;
+use crate::support::requests::recall;
 use crate::support::wait_until;
 
+/// Starts an etcd cluster on loopback.
 pub fn etcd(servers: usize) -> Etcd {
     Etcd::start(Ipv4Addr::LOCALHOST.into(), servers, &[])
 }
 
-/// The first leads.
+/// Starts a group of `count` replicas, of which the first leads.
 pub fn group(etcd: &Etcd, count: usize, settings: &str) -> Vec<Broker> {
     let start = || Broker::start(&format!("{}\nwatchdogSeconds=600\n{settings}", etcd.setting()));
     let mut brokers = vec![start()];
@@ -33,7 +35,7 @@ pub fn group(etcd: &Etcd, count: usize, settings: &str) -> Vec<Broker> {
     brokers
 }
 
-fn name_services(brokers: &[Broker]) -> String {
+fn name_servers_of(brokers: &[Broker]) -> String {
     brokers.iter().map(|broker| broker.name_server().to_string()).collect::<Vec<_>>().join(";")
 }
 
@@ -54,16 +56,15 @@ fn a_single_broker_founds_a_group_and_its_ids_outlive_it() {
     brokers[0].crash();
 
     let (leader, epoch) = leader_after(&brokers, 1);
-    let (new, client) = (&brokers[leader], &mut brokers[leader].client());
+    let new = &brokers[leader];
+    let client = &mut brokers[leader].client();
     assert_eq!(bodies(&read(client, "t", 0, 1)), ["due after the crash"]);
     new.await_verdict(&[&ids[0]], "waiting", "");
     assert_eq!(new.json(&["cancel", &ids[0]])[0]["count"], 1);
     assert_eq!(brokers[3 - leader].json(&["cancel", "b"])[0]["count"], 1);
     let handle =
         RecallHandle { topic: "t", broker: "duemq", due_millis: 0, id: "c", position: None }.encode();
-    client
-        .call(request::RECALL, &[("topic", "t".into()), ("recallHandle", handle.as_str().into())], &[])
-        .unwrap();
+    recall(client, "t", &handle).unwrap();
     assert_eq!(new.pending(), 1);
     brokers[0].up();
     brokers[leader].await_followers(2);
@@ -78,7 +79,9 @@ fn a_single_broker_founds_a_group_and_its_ids_outlive_it() {
         (Some(0.0), Some(epoch.into()))
     );
     assert!(brokers[leader].http("GET /api/overview", "").1.contains(r#""role":"follower""#));
-    brokers.iter().for_each(|broker| assert_eq!(broker.doctor(), (0, Vec::new())));
+    for broker in &brokers {
+        assert_eq!(broker.doctor(), (0, Vec::new()));
+    }
 }
 
 #[test]
@@ -95,10 +98,9 @@ fn a_frozen_leader_is_fenced_although_it_never_hears_from_etcd() {
 
     let posted = stale.post_send(
         Kind::Request,
-        &OutgoingMessage { topic: "t", body: b"never acknowledged", ..OutgoingMessage::default() },
+        &OutgoingMessage { topic: "t", body: b"never acknowledged", ..Default::default() },
     );
-    let pulled =
-        stale.post_pull(&duemq_client::PullRequest { hold: Duration::from_secs(50), ..pull("t", 0) });
+    let pulled = stale.post_pull(&PullRequest { hold: Duration::from_secs(50), ..pull("t", 0) });
     stale.flush().unwrap();
     kill(frozen, Signal::SIGCONT).unwrap();
     brokers[0].await_trouble("is silent");
@@ -122,7 +124,9 @@ fn a_frozen_leader_is_fenced_although_it_never_hears_from_etcd() {
 fn without_etcd_a_whole_group_goes_on_and_a_broken_one_waits() {
     let mut etcd = etcd(3);
     let mut brokers = group(&etcd, 2, "");
-    [0, 1].into_iter().for_each(|server| etcd.kill(server));
+    for server in [0, 1] {
+        etcd.kill(server);
+    }
     brokers[0].await_finding("replicas", "no failover");
     for round in 0..4 {
         send(&mut brokers[round % 2].client(), "t", 1, "x").unwrap();
@@ -152,7 +156,9 @@ fn a_replica_that_lacks_something_is_never_elected() {
     );
     brokers[0].crash();
     std::fs::remove_dir_all(brokers[2].store()).unwrap();
-    brokers[1..].iter_mut().for_each(Broker::up);
+    for broker in &mut brokers[1..] {
+        broker.up();
+    }
     std::thread::sleep(Duration::from_secs(5));
     assert!(brokers.iter().all(|broker| !broker.replica_status().is_leader));
     assert!(
@@ -172,7 +178,7 @@ fn the_stock_client_has_no_failed_send_in_a_handover() {
     let etcd = etcd(1);
     let brokers = group(&etcd, 2, "");
     brokers[0].client().update_topic("orders", 4, 6).unwrap();
-    let mut traffic = Traffic::start(&name_services(&brokers), "orders", Duration::from_secs(30));
+    let mut traffic = Traffic::start(&name_servers_of(&brokers), "orders", Duration::from_secs(30));
     for round in 1..=4 {
         traffic.await_arrivals(&["duemq"], 300);
         assert_eq!(
@@ -186,15 +192,18 @@ fn the_stock_client_has_no_failed_send_in_a_handover() {
 #[test]
 fn two_groups_share_a_topic_and_the_stock_client_carries_on_after_a_kill() {
     let etcd = etcd(1);
-    let (mut a, b) = (group(&etcd, 2, "brokerName=a"), group(&etcd, 2, "brokerName=b"));
-    [&a[0], &b[1]].iter().for_each(|broker| broker.client().update_topic("orders", 4, 6).unwrap());
+    let mut a = group(&etcd, 2, "brokerName=a");
+    let b = group(&etcd, 2, "brokerName=b");
+    for broker in [&a[0], &b[1]] {
+        broker.client().update_topic("orders", 4, 6).unwrap();
+    }
     for broker in a.iter().chain(&b) {
         let names = &mut Client::connect(broker.name_server()).unwrap();
         wait_until("both routes", || names.route("orders").unwrap().len() == 2);
         assert_eq!(names.brokers().unwrap()["b"].address, b[0].address().to_string());
     }
-    assert_eq!(a[1].json(&["-n", &name_services(&a), "levels"]).len(), 2);
-    let mut traffic = Traffic::start(&name_services(&a), "orders", Duration::from_secs(1));
+    assert_eq!(a[1].json(&["-n", &name_servers_of(&a), "levels"]).len(), 2);
+    let mut traffic = Traffic::start(&name_servers_of(&a), "orders", Duration::from_secs(1));
     traffic.await_arrivals(&["a", "b"], 100);
     a[0].crash();
     leader_after(&a, 1);
@@ -204,7 +213,8 @@ fn two_groups_share_a_topic_and_the_stock_client_carries_on_after_a_kill() {
 
 #[test]
 fn with_stock_name_servers_the_leader_is_broker_0() {
-    let (etcd, servers) = (etcd(1), [OLD, NEW].map(Server::name_server));
+    let etcd = etcd(1);
+    let servers = [OLD, NEW].map(Server::name_server);
     let brokers = group(&etcd, 2, &format!("namesrvAddr={};{}", servers[0].address, servers[1].address));
     let await_master = |broker: &Broker| {
         let is_master = |server: &Server| {
@@ -224,12 +234,15 @@ fn with_stock_name_servers_the_leader_is_broker_0() {
     kill(frozen, Signal::SIGCONT).unwrap();
     brokers[1].await_followers(1);
     await_master(&brokers[1]);
-    servers.iter().for_each(|server| server.await_routes("orders", &["duemq"]));
+    for server in &servers {
+        server.await_routes("orders", &["duemq"]);
+    }
 }
 
 #[test]
 fn etcd_is_reached_over_tls_with_a_certificate_and_a_password() {
-    let (authority, keeper) = (CertificateAuthority::new(), Broker::prepare(""));
+    let authority = CertificateAuthority::new();
+    let keeper = Broker::prepare("");
     authority.issue(&keeper, "etcd");
     keeper.write("authority.pem", &authority.pem());
     let [certificate, key, trusted] =

@@ -4,7 +4,6 @@
 mod support;
 
 mod chaos;
-
 mod failover;
 mod mishaps;
 mod moving_in;
@@ -12,4 +11,5 @@ mod moving_out;
 mod name_servers;
 mod network;
 mod old_stores;
+mod relay;
 mod stock;

@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::io::Write;
-use std::process::Command;
 use std::time::Duration;
 
 use duemq_host::replication::open_registry;
@@ -18,7 +17,7 @@ use crate::support::broker::{Broker, leader_after};
 use crate::support::disk::Disk;
 use crate::support::etcd::Etcd;
 use crate::support::messages::*;
-use crate::support::wait_until;
+use crate::support::{copy_directory, wait_until};
 
 fn record(broker: &Broker) -> (Registry, ReplicaGroup, i64) {
     let config = broker.config();
@@ -31,8 +30,8 @@ fn record(broker: &Broker) -> (Registry, ReplicaGroup, i64) {
 #[test]
 fn a_follower_with_a_full_disk_leaves_the_set() {
     let etcd = etcd(1);
-    let (leader, mut follower) =
-        (group(&etcd, 1, "mappedFileSizeCommitLog=256K").remove(0), Broker::prepare(&etcd.setting()));
+    let leader = group(&etcd, 1, "mappedFileSizeCommitLog=256K").remove(0);
+    let mut follower = Broker::prepare(&etcd.setting());
     let disk = Disk::for_broker(&mut follower, 64);
     follower.up();
     leader.await_followers(1);
@@ -40,8 +39,11 @@ fn a_follower_with_a_full_disk_leaves_the_set() {
     let mut file = File::create(&filler).unwrap();
     while file.write_all(&[1; 4096]).is_ok() {}
     drop(file);
-    let (client, body) = (&mut leader.client(), "x".repeat(50_000));
-    (0..20).for_each(|_| wait_until("a send", || send(client, "t", 3, &body).is_ok()));
+    let client = &mut leader.client();
+    let body = "x".repeat(50_000);
+    for _ in 0..20 {
+        wait_until("a send", || send(client, "t", 3, &body).is_ok());
+    }
     assert_eq!(record(&leader).1.in_sync.len(), 1);
     fs::remove_file(filler).unwrap();
     leader.await_followers(1);
@@ -64,7 +66,9 @@ fn a_leader_that_only_etcd_hears_makes_way() {
     }
     brokers[0].await_followers(2);
     send(&mut brokers[0].client(), "t", 3, "before").unwrap();
-    hosts[1..].iter().for_each(|other| hosts[0].set_reaches(other.ip, false));
+    for other in &hosts[1..] {
+        hosts[0].set_reaches(other.ip, false);
+    }
     wait_until("a leader at work", || {
         brokers[1..].iter().any(|broker| {
             let status = broker.replica_status();
@@ -82,7 +86,9 @@ fn a_winner_that_cannot_begin_its_term_leaves_the_old_leader_electable() {
     let mut brokers = group(&etcd, 2, "");
     send(&mut brokers[0].client(), "t", 3, "kept").unwrap();
     brokers[1].freeze(Role::Ingest);
-    brokers.iter_mut().for_each(Broker::crash);
+    for broker in &mut brokers {
+        broker.crash();
+    }
     let (mut registry, old, revision) = record(&brokers[0]);
     let winner = *old.in_sync.iter().find(|&&member| member != old.leader).unwrap();
     registry.swap("duemq", revision, &old.claimed_by(winner).unwrap()).unwrap().unwrap();
@@ -95,15 +101,18 @@ fn a_winner_that_cannot_begin_its_term_leaves_the_old_leader_electable() {
 fn a_store_that_was_put_back_cuts_nothing_that_was_committed() {
     let etcd = etcd(1);
     let mut brokers = group(&etcd, 2, "");
-    let (store, copy) = (brokers[1].store(), brokers[1].path("copy"));
+    let store = brokers[1].store();
+    let copy = brokers[1].path("copy");
     brokers[1].stop();
-    assert!(Command::new("cp").arg("-a").args([&store, &copy]).status().unwrap().success());
+    copy_directory(&store, &copy);
     brokers[1].up();
     brokers[0].await_followers(1);
     send(&mut brokers[0].client(), "t", 3, "after the copy").unwrap();
     // Both stop as members of the set.
     etcd.signal(0, Signal::SIGSTOP);
-    brokers.iter_mut().for_each(Broker::stop);
+    for broker in &mut brokers {
+        broker.stop();
+    }
     etcd.signal(0, Signal::SIGCONT);
     fs::remove_dir_all(&store).and_then(|()| fs::rename(copy, &store)).unwrap();
     brokers[1].up();
@@ -154,7 +163,11 @@ fn a_group_goes_on_when_etcd_has_lost_its_record() {
     let everything = json!({ "key": "AA==", "range_end": "AA==" });
     let agent: ureq::Agent = ureq::Agent::config_builder().proxy(None).build().into();
     agent.post(format!("{}/v3/kv/deleterange", etcd.endpoints[0])).send_json(everything).unwrap();
-    brokers.iter().for_each(|broker| broker.await_log("no record of the group"));
-    brokers.iter().for_each(|broker| send(&mut broker.client(), "t", 3, "x").unwrap());
+    for broker in &brokers {
+        broker.await_log("no record of the group");
+    }
+    for broker in &brokers {
+        send(&mut broker.client(), "t", 3, "x").unwrap();
+    }
     assert_eq!(brokers[0].pending(), 2);
 }

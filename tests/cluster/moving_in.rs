@@ -18,12 +18,7 @@ use crate::support::{contents, wait_for, wait_until};
 fn recall_of(client: &mut Client, topic: &'static str) -> impl Fn(&mut Client) + use<> {
     let properties = join(&[("TIMER_DELAY_SEC", "3600"), ("UNIQ_KEY", "recalled")]);
     let sent = client
-        .send(&OutgoingMessage {
-            topic,
-            properties: &properties,
-            body: b"recalled",
-            ..OutgoingMessage::default()
-        })
+        .send(&OutgoingMessage { topic, properties: &properties, body: b"recalled", ..Default::default() })
         .unwrap();
     let handle = sent.text("recallHandle").unwrap().to_string();
     assert_eq!(RecallHandle::decode(&handle).unwrap().id, "recalled");
@@ -39,7 +34,8 @@ fn recall_of(client: &mut Client, topic: &'static str) -> impl Fn(&mut Client) +
 
 fn migrate(version: &str) {
     let names = Server::name_server(version);
-    let (mut rocket, list) = (Server::broker(version, &names), names.address.to_string());
+    let mut rocket = Server::broker(version, &names);
+    let list = names.address.to_string();
     rocket.create_topic("orders");
     rocket.client().update_topic("PAYMENT_REPLY_TOPIC", 1, 4).unwrap();
     names.await_routes("orders", &["rocket"]);
@@ -87,14 +83,16 @@ fn migrate(version: &str) {
                 topic: "orders",
                 properties: &properties,
                 body: &body,
-                ..OutgoingMessage::default()
+                ..Default::default()
             })
             .unwrap();
     }
     assert!(status()["read_only"] == false && status()["can_switch_off"] == false);
     if has_timers {
         let recall = recall_of(&mut rocket.client(), "orders");
-        (0..2).for_each(|_| recall(&mut rocket.client()));
+        for _ in 0..2 {
+            recall(&mut rocket.client());
+        }
         rocket.client().call(request::UPDATE_CONFIG, &[], b"brokerPermission=4").unwrap();
     } else {
         rocket.client().update_topic("orders", 4, 4).unwrap();
@@ -136,8 +134,11 @@ fn a_running_rocketmq_5_is_replaced_under_load() {
 
 fn import(version: &str) {
     let names = Server::name_server(version);
-    let (mut rocket, list) = (Server::broker(version, &names), names.address.to_string());
-    ["orders", "audit"].iter().for_each(|topic| rocket.create_topic(topic));
+    let mut rocket = Server::broker(version, &names);
+    let list = names.address.to_string();
+    for topic in ["orders", "audit"] {
+        rocket.create_topic(topic);
+    }
     names.await_routes("orders", &["rocket"]);
     let mut traffic = Traffic::start(&list, "orders", Duration::from_secs(1));
     traffic.await_arrivals(&["rocket"], 100);
@@ -179,8 +180,9 @@ fn import(version: &str) {
         );
     }
 
-    // It takes the old broker's name, so that the clients keep their places.
-    let (mut new, store) = (Broker::start(&format!("brokerName=rocket\n{LEVELS}")), rocket.jvm.store());
+    // The new broker takes the old broker's name, so that the clients keep their places.
+    let mut new = Broker::start(&format!("brokerName=rocket\n{LEVELS}"));
+    let store = rocket.jvm.store();
     let import = ["import", store.to_str().unwrap()];
     assert!(new.failure(&import).contains("is running"));
     rocket.jvm.end(Signal::SIGTERM);

@@ -15,11 +15,13 @@ const COUNT: usize = 600;
 
 fn export(version: &str, cause: &str) {
     let names = Server::name_server(version);
-    let (rocket, list) = (Server::broker(version, &names), names.address.to_string());
+    let rocket = Server::broker(version, &names);
+    let list = names.address.to_string();
     rocket.create_topic("orders");
     names.await_routes("orders", &["rocket"]);
     let broker = Broker::start(LEVELS);
-    let (client, due) = (&mut broker.client(), wall_time().millis() + 19_500);
+    let client = &mut broker.client();
+    let due = wall_time().millis() + 19_500;
     flood_with(client, "orders", COUNT, 100, |number| {
         join(&[("TIMER_DELIVER_MS", &due.to_string()), ("UNIQ_KEY", &format!("id{number}"))])
     });
@@ -47,7 +49,8 @@ fn export(version: &str, cause: &str) {
         "{report:?}"
     );
 
-    let (there, mut arrived) = (&mut rocket.client(), Vec::new());
+    let there = &mut rocket.client();
+    let mut arrived = Vec::new();
     wait_until("the messages to arrive there", || {
         let PullResult { messages, .. } = there
             .pull(&PullRequest { group: "orders", max_messages: 32, ..pull("orders", arrived.len() as u64) })

@@ -27,7 +27,8 @@ fn routes_follow_the_topics_the_name_servers_and_the_broker() {
         servers[0].address,
         servers[1].address
     );
-    let (mut a, b) = (registered("a", &list), registered("b", &list));
+    let mut a = registered("a", &list);
+    let b = registered("b", &list);
     assert!(std::net::TcpStream::connect(a.name_server()).is_err(), "it serves names itself");
     for (broker, topic) in [(&a, "shared"), (&b, "shared"), (&a, "own")] {
         broker.client().update_topic(topic, 2, 6).unwrap();
@@ -37,7 +38,9 @@ fn routes_follow_the_topics_the_name_servers_and_the_broker() {
         server.jvm.end(Signal::SIGKILL);
         server.jvm.start_again();
     }
-    servers.iter().for_each(|server| server.await_routes("shared", &["a", "b"]));
+    for server in &servers {
+        server.await_routes("shared", &["a", "b"]);
+    }
     a.await_finding("name_servers", "with 2 of its 4");
 
     let twin = registered("a", &list);
@@ -51,18 +54,22 @@ fn routes_follow_the_topics_the_name_servers_and_the_broker() {
     }
     drop(twin);
     a.stop();
-    servers.iter().for_each(|server| {
-        crate::support::wait_until("it to go", || server.client().brokers().unwrap().keys().eq(["b"]))
-    });
+    for server in &servers {
+        crate::support::wait_until("it to go", || server.client().brokers().unwrap().keys().eq(["b"]));
+    }
 }
 
 #[test]
 fn two_duemq_and_one_rocketmq_share_a_topic_while_one_goes_down() {
     let names = Server::name_server(NEW);
-    let (rocket, list) = (Server::broker(OLD, &names), names.address.to_string());
-    let (mut a, b) = (registered("a", &list), registered("b", &list));
+    let rocket = Server::broker(OLD, &names);
+    let list = names.address.to_string();
+    let mut a = registered("a", &list);
+    let b = registered("b", &list);
     rocket.create_topic("orders");
-    [&a, &b].iter().for_each(|broker| broker.client().update_topic("orders", 4, 6).unwrap());
+    for broker in [&a, &b] {
+        broker.client().update_topic("orders", 4, 6).unwrap();
+    }
     names.await_routes("orders", &["a", "b", "rocket"]);
     let mut traffic = Traffic::start(&list, "orders", Duration::from_secs(1));
     traffic.await_arrivals(&["a", "b", "rocket"], 50);
@@ -78,7 +85,9 @@ fn two_duemq_and_one_rocketmq_share_a_topic_while_one_goes_down() {
 fn commands_ask_every_broker_and_say_which_did_not_answer() {
     let names = Server::name_server(OLD);
     let list = names.address.to_string();
-    let (a, mut b, laptop) = (registered("a", &list), registered("b", &list), Broker::prepare(""));
+    let a = registered("a", &list);
+    let mut b = registered("b", &list);
+    let laptop = Broker::prepare("");
     for (broker, key) in [(&a, "on-a"), (&b, "on-b"), (&b, "stays")] {
         send_with(&mut broker.client(), "orders", &[("DELAY", "4"), ("KEYS", key)], key).unwrap();
     }

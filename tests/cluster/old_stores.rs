@@ -16,7 +16,7 @@ use serde_json::Value;
 use crate::stock::{LEVELS, NEW, OLD, Server};
 use crate::support::broker::Broker;
 use crate::support::messages::*;
-use crate::support::{files, wait_for, wait_until};
+use crate::support::{files, scratch_directory, wait_for, wait_until};
 
 /// Zeroes the end of the record at `position`, as a power cut can.
 fn tear(log: &Path, position: u64) {
@@ -28,7 +28,7 @@ fn tear(log: &Path, position: u64) {
 }
 
 fn import_a_torn_log_from_two_directories(version: &str) {
-    let log = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let log = scratch_directory();
     let [a, b] = ["a", "b"].map(|name| log.path().join(name).display().to_string());
     let both = format!("{a},{b}");
     let names = Server::name_server(version);
@@ -122,7 +122,9 @@ fn the_pop_retries_rolled_timers_and_batch_queues_of_rocketmq_5_are_imported() {
         ("attributes", "+queue.type=BatchCQ".into()),
     ];
     old.call(request::UPDATE_TOPIC, &batch_topic, &[]).unwrap();
-    numbers(3).iter().for_each(|number| send(old, "batches", 0, number).unwrap());
+    for number in numbers(3).iter() {
+        send(old, "batches", 0, number).unwrap();
+    }
     let due = (wall_time().millis() + 3_600_000).to_string();
     for id in ["kept", "withdrawn"] {
         send_with(old, "orders", &[("TIMER_DELIVER_MS", &due), ("UNIQ_KEY", id)], id).unwrap();

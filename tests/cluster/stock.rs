@@ -3,7 +3,6 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::SocketAddr;
 use std::process::{Child, ChildStdout, Command, Stdio};
-
 use std::time::Duration;
 
 use duemq_client::Client;
@@ -12,12 +11,13 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::support::rocketmq::{Jvm, class_path};
-use crate::support::{free_address, wait_for, wait_until};
+use crate::support::{free_address, scratch_directory, wait_for, wait_until};
 
 pub const OLD: &str = "4.9.7";
 pub const NEW: &str = "5.5.0";
 pub const LEVELS: &str = "messageDelayLevel=1s 2s 20s 1h";
 
+/// A name server or a broker of RocketMQ.
 pub struct Server {
     pub jvm: Jvm,
     pub address: SocketAddr,
@@ -26,35 +26,40 @@ pub struct Server {
 impl Server {
     pub fn name_server(version: &str) -> Server {
         let address = free_address();
-        Server {
-            jvm: Jvm::start(
-                version,
-                "namesrv.NamesrvStartup",
-                "128m",
-                &format!("listenPort={}", address.port()),
-            ),
-            address,
-        }
+        let settings = format!("listenPort={}", address.port());
+        Server { jvm: Jvm::start(version, "namesrv.NamesrvStartup", "128m", &settings), address }
     }
 
-    /// It is called `rocket`, and creates neither topics nor groups by itself.
+    /// Starts a broker that is called `rocket`, and creates neither topics nor groups by itself.
     pub fn broker(version: &str, names: &Server) -> Server {
         Server::broker_with(version, names, "")
     }
 
-    /// `more` are lines of its `broker.conf`.
+    /// Like `broker`. `more` are further lines of its `broker.conf`.
     pub fn broker_with(version: &str, names: &Server, more: &str) -> Server {
         let address = free_address();
         names.client();
         let settings = [
-            &format!(
-                "listenPort={}\nnamesrvAddr={}\nbrokerIP1=127.0.0.1\nbrokerName=rocket\n{LEVELS}",
-                address.port(),
-                names.address
-            ),
-            "autoCreateTopicEnable=false\nautoCreateSubscriptionGroup=false\nrecallMessageEnable=true\nflushConsumerOffsetInterval=500",
-            "mappedFileSizeCommitLog=1048576\nmappedFileSizeConsumeQueue=60000\nmappedFileSizeTimerLog=1048576\nmaxHashSlotNum=1000\nmaxIndexNum=100000",
-            "brokerFastFailureEnable=false\ndiskSpaceWarningLevelRatio=99\ndiskSpaceCleanForciblyRatio=99\ndiskMaxUsedSpaceRatio=95",
+            &format!("listenPort={}", address.port()),
+            &format!("namesrvAddr={}", names.address),
+            "brokerIP1=127.0.0.1",
+            "brokerName=rocket",
+            LEVELS,
+            "autoCreateTopicEnable=false",
+            "autoCreateSubscriptionGroup=false",
+            "recallMessageEnable=true",
+            "flushConsumerOffsetInterval=500",
+            // Small files, so that a test fills several.
+            "mappedFileSizeCommitLog=1048576",
+            "mappedFileSizeConsumeQueue=60000",
+            "mappedFileSizeTimerLog=1048576",
+            "maxHashSlotNum=1000",
+            "maxIndexNum=100000",
+            // With its defaults, RocketMQ refuses sends on a busy machine and on a well-filled disk.
+            "brokerFastFailureEnable=false",
+            "diskSpaceWarningLevelRatio=99",
+            "diskSpaceCleanForciblyRatio=99",
+            "diskMaxUsedSpaceRatio=95",
             more,
         ];
         let broker = Server {
@@ -65,11 +70,12 @@ impl Server {
         broker
     }
 
+    /// A new connection, as soon as the server listens.
     pub fn client(&self) -> Client {
         wait_for("RocketMQ to listen", || Client::connect(self.address).ok())
     }
 
-    /// Of the brokers whose queues in the topic can be read.
+    /// The names of the brokers whose queues in the topic can be read.
     pub fn routes(&self, topic: &str) -> Vec<String> {
         let route = self.client().route(topic).unwrap();
         let mut names: Vec<_> =
@@ -83,7 +89,7 @@ impl Server {
         wait_until(&format!("{topic} on {brokers:?}"), || self.routes(topic) == brokers);
     }
 
-    /// And a group of the same name.
+    /// Creates a topic, and a group of the same name.
     pub fn create_topic(&self, topic: &str) {
         self.client().update_topic(topic, 4, 6).unwrap();
         let group = json!({ "groupName": topic, "retryMaxTimes": 5 }).to_string();
@@ -91,7 +97,7 @@ impl Server {
     }
 }
 
-/// `Traffic.java`.
+/// A stock Java producer and consumer that never rest. `Traffic.java` is their program.
 pub struct Traffic {
     process: Child,
     output: BufReader<ChildStdout>,
@@ -100,8 +106,8 @@ pub struct Traffic {
 
 impl Traffic {
     pub fn start(name_servers: &str, topic: &str, refresh: Duration) -> Traffic {
-        let (home, mut java) =
-            (tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap(), Command::new("java"));
+        let home = scratch_directory();
+        let mut java = Command::new("java");
         let mut path = class_path(NEW).unwrap();
         path.push(concat!(":", env!("CARGO_MANIFEST_DIR"), "/target/traffic"));
         java.args([
@@ -116,17 +122,19 @@ impl Traffic {
         Traffic { output: BufReader::new(process.stdout.take().unwrap()), process, _home: home }
     }
 
+    /// Sends the program a line, and returns its report.
     fn ask(&mut self, line: &str) -> Value {
         std::thread::sleep(Duration::from_millis(50));
         writeln!(self.process.stdin.as_mut().unwrap(), "{line}").unwrap();
         (&mut self.output).lines().find_map(|line| serde_json::from_str(&line.unwrap()).ok()).unwrap()
     }
 
+    /// How many sends have failed so far.
     pub fn failed(&mut self) -> u64 {
         self.ask("")["failed"].as_u64().unwrap()
     }
 
-    /// Until this many more have come from each.
+    /// Waits until this many more messages have come from each of these brokers.
     #[track_caller]
     pub fn await_arrivals(&mut self, brokers: &[&str], count: u64) {
         let from = |report: &Value, broker: &str| report["from"][broker].as_u64().unwrap_or(0);
@@ -137,7 +145,7 @@ impl Traffic {
         });
     }
 
-    /// Every acknowledged message has to arrive, and none early. It gives the number of failed sends.
+    /// Stops sending. Every acknowledged message has to arrive, and none early. Returns the failed sends.
     #[track_caller]
     pub fn finish(mut self) -> u64 {
         wait_until("every message to arrive", || self.ask("stop")["missing"] == 0);

@@ -12,14 +12,9 @@ use crate::support::wait_until;
 
 fn broker_with_a_clock(settings: &str) -> Broker {
     let mut broker = Broker::prepare(&format!("messageDelayLevel=1s 50s 1h\n{settings}"));
-    let library = format!("/usr/lib/{}-linux-gnu/faketime/libfaketimeMT.so.1", std::env::consts::ARCH);
-    assert!(fs::exists(&library).unwrap(), "this suite needs libfaketime");
-    broker.env = vec![
-        ("LD_PRELOAD", library.into()),
-        ("FAKETIME_TIMESTAMP_FILE", broker.path("clock").into()),
-        ("FAKETIME_NO_CACHE", "1".into()),
-        ("FAKETIME_DONT_FAKE_MONOTONIC", "1".into()),
-    ];
+    let clock_file = broker.path("clock");
+    broker
+        .fake_wall_clock([("FAKETIME_TIMESTAMP_FILE", clock_file.into()), ("FAKETIME_NO_CACHE", "1".into())]);
     set_clock(&broker, "+0");
     broker.up();
     broker
@@ -34,7 +29,8 @@ fn set_clock(broker: &Broker, offset: &str) {
 /// Takes a second of real time, in which anything else that is due would be released as well.
 #[track_caller]
 fn assert_level_1_works(broker: &Broker) {
-    let (client, started) = (&mut broker.client(), Instant::now());
+    let client = &mut broker.client();
+    let started = Instant::now();
     let topic = format!("probe{}", fastrand::u64(..));
     send(client, &topic, 1, "x").unwrap();
     read(client, &topic, 0, 1);
@@ -44,7 +40,9 @@ fn assert_level_1_works(broker: &Broker) {
 #[test]
 fn a_small_step_forward_releases_what_is_then_due() {
     let mut broker = broker_with_a_clock("maxClockStepSeconds=4000");
-    [2, 3].into_iter().for_each(|level| send(&mut broker.client(), "t", level, &level.to_string()).unwrap());
+    for level in [2, 3] {
+        send(&mut broker.client(), "t", level, &level.to_string()).unwrap();
+    }
     set_clock(&broker, "+3601");
     assert_eq!(read(&mut broker.client(), "t", 0, 2).len(), 2);
     broker.stop();

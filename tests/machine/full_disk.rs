@@ -58,7 +58,8 @@ fn a_disk_filled_by_sends_keeps_them_all_and_retention_makes_room_in_its_own_tim
     let mut broker = Broker::prepare("mappedFileSizeCommitLog=1G\ndiskMaxUsedSpaceRatio=10");
     let _disk = Disk::for_broker(&mut broker, 64);
     broker.up();
-    let (client, body) = (&mut broker.client(), "x".repeat(20_000));
+    let client = &mut broker.client();
+    let body = "x".repeat(20_000);
     flood(client, "early", 0, 100, body.len());
     broker.await_finding("disk", "is full in");
     let accepted = (0..10_000).take_while(|_| send(client, "t", 1, &body).is_ok()).count();

@@ -13,7 +13,8 @@ fn chaos(flush: &str) {
     let mut broker = Broker::prepare(&format!(
         "flushDiskType={flush}\nmappedFileSizeCommitLog=1M\nmessageDelayLevel=1s 2s"
     ));
-    let (kills, power_cuts) = (number_from_env("DUEMQ_KILLS", 40), number_from_env("DUEMQ_POWER_CUTS", 10));
+    let kills = number_from_env("DUEMQ_KILLS", 40);
+    let power_cuts = number_from_env("DUEMQ_POWER_CUTS", 10);
     let disk = Disk::for_broker(&mut broker, 256 + u64::from(kills));
     broker.up();
     Chaos { seed: number_from_env("DUEMQ_SEED", 2), kills, power_cuts, cut_power: &|| disk.cut_power() }

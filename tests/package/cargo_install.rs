@@ -8,7 +8,8 @@ use crate::support::messages::*;
 #[test]
 fn what_cargo_installs_works_outside_the_checkout() {
     for source in ["from-path", "from-git"] {
-        let (elsewhere, mut broker) = (tempfile::tempdir().unwrap(), Broker::prepare(""));
+        let elsewhere = tempfile::tempdir().unwrap();
+        let mut broker = Broker::prepare("");
         stdout(
             Command::new("cp")
                 .arg("-r")

@@ -20,7 +20,8 @@ fn in_topic(host: &Host) -> u64 {
 fn the_package_installs_delivers_upgrades_under_load_and_leaves_the_store() {
     let host = Host::boot_with(None);
     install(&host, "first.deb");
-    host.run("cd /usr/share; ls man/man1/duemq.1.gz man/man7/duemq.7.gz doc/duemq/monitoring/alerts.yml zsh/*/_duemq fish/*/duemq.fish");
+    host.run("cd /usr/share; ls man/man1/duemq.1.gz man/man7/duemq.7.gz doc/duemq/monitoring/alerts.yml");
+    host.run("cd /usr/share; ls zsh/*/_duemq fish/*/duemq.fish");
     assert!(
         host.run("bash -c '. /usr/share/bash-completion/completions/duemq; complete -p duemq'")
             .contains("_duemq")
@@ -42,7 +43,8 @@ fn the_package_installs_delivers_upgrades_under_load_and_leaves_the_store() {
     };
     sends_go_on();
     let units = ["ingest", "dispatcher", "delivery", "scheduler@1", "scheduler@timer", "console"];
-    let (old, listeners) = (units.map(|unit| host.pid(unit)), host.listeners());
+    let old = units.map(|unit| host.pid(unit));
+    let listeners = host.listeners();
     install(&host, "second.deb");
     host.wait_until_well();
     assert!(units.iter().all(|unit| !old.contains(&host.pid(unit))) && host.listeners() == listeners);

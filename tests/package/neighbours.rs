@@ -24,8 +24,11 @@ fn put(from: &Path, role: Role, broker: &Broker) {
 #[test]
 #[ignore = "it needs the history, so tests/package/run decides"]
 fn processes_are_upgraded_and_rolled_back_one_at_a_time() {
-    let (old, mut broker) = (crate::built("previous/bin"), Broker::prepare("messageDelayLevel=1s"));
-    Role::all([duemq_model::lane::Lane(1)]).chain([Role::Console]).for_each(|role| put(&old, role, &broker));
+    let old = crate::built("previous/bin");
+    let mut broker = Broker::prepare("messageDelayLevel=1s");
+    for role in Role::all([duemq_model::lane::Lane(1)]).chain([Role::Console]) {
+        put(&old, role, &broker);
+    }
     broker.supervisor = broker.path("duemq");
     // The release creates the store, so it has to be able to read all that this version adds to it.
     broker.up();

@@ -20,7 +20,8 @@ impl CertificateAuthority {
         self.0.pem()
     }
 
-    /// Issues a certificate for the broker's address, and writes `NAME.pem` and `NAME.key` beside its settings.
+    /// Issues a certificate for the broker's address, and writes `NAME.pem` and `NAME.key` beside its
+    /// settings.
     pub fn issue(&self, broker: &Broker, name: &str) {
         let key = KeyPair::generate().unwrap();
         let params = CertificateParams::new([broker.ip.to_string()]).unwrap();

@@ -37,8 +37,8 @@ impl Disk {
         disk
     }
 
-    /// Loses all that was not synced. The image holds only what ext4 has sent to its device, so a copy of the image
-    /// is the disk after a power cut, and that copy is mounted in its place.
+    /// Loses all that was not synced. The image holds only what ext4 has sent to its device, so a copy of the
+    /// image is the disk after a power cut, and that copy is mounted in its place.
     pub fn cut_power(&self) {
         let device = output_of(Command::new("findmnt").args(["-no", "SOURCE"]).arg(&self.mount_point));
         let device = device.trim().trim_start_matches("/dev/");

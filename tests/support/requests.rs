@@ -58,6 +58,11 @@ pub fn post_header(client: &mut Client, header: &Value, body: &[u8]) {
     out.extend(body);
 }
 
+/// Makes a request that changes nothing. Its reply shows that the broker has read all that was posted before.
+pub fn round_trip(client: &mut Client) {
+    client.call(request::CLUSTER, &[], &[]).unwrap();
+}
+
 /// Cancels a message by its recall handle, as a 5.x client does. Returns the id that the broker reports.
 pub fn recall(client: &mut Client, topic: &str, handle: &str) -> Result<String, ClientError> {
     let fields = [("topic", topic.into()), ("recallHandle", handle.into())];
@@ -91,4 +96,20 @@ pub fn lock_request(client_id: &str, group: &str, topics: &[String], queues: u16
     }
     let body = json!({ "clientId": client_id, "consumerGroup": group, "mqSet": named });
     body.to_string().into()
+}
+
+/// One message in the body of a batch. `flag` is the application's own.
+pub fn batch_entry(flag: usize, properties: &str, body: &[u8]) -> Vec<u8> {
+    // Five numbers of four bytes come before the body, and one of two bytes before the properties.
+    let total_len = 22 + body.len() + properties.len();
+    let unused_magic = 0;
+    let unused_crc = 0;
+    let mut entry = Vec::new();
+    for number in [total_len, unused_magic, unused_crc, flag, body.len()] {
+        entry.extend((number as u32).to_be_bytes());
+    }
+    entry.extend(body);
+    entry.extend((properties.len() as u16).to_be_bytes());
+    entry.extend(properties.as_bytes());
+    entry
 }

@@ -29,7 +29,8 @@ pub struct Jvm {
 }
 
 impl Jvm {
-    /// Starts a server. `main_class` is below `org.apache.rocketmq`, and `settings` are lines of its settings file.
+    /// Starts a server.
+    /// `main_class` is below `org.apache.rocketmq`, and `settings` are lines of its settings file.
     pub fn start(version: &str, main_class: &str, heap: &str, settings: &str) -> Jvm {
         let home = scratch_directory();
         let path = |name: &str| home.path().join(name);

@@ -49,7 +49,9 @@ impl Host {
     pub fn boot_with(config: Option<&str>) -> Host {
         assert!(geteuid().is_root(), "these tests need root, to boot systemd in namespaces of its own");
         let scratch = TempDir::with_prefix("duemq-systemd-").unwrap();
-        config.iter().for_each(|config| fs::write(scratch.path().join("broker.conf"), config).unwrap());
+        if let Some(config) = config {
+            fs::write(scratch.path().join("broker.conf"), config).unwrap();
+        }
         let log = File::create(scratch.path().join("boot.log")).unwrap();
         // Without a cgroup of its own, systemd would take over the one that the tests run in.
         let cgroup = own_cgroup().join(scratch.path().file_name().unwrap());
@@ -113,9 +115,10 @@ impl Host {
         command
     }
 
-    /// The head and body of the console's answer.
+    /// The head and body of the console's response.
     pub fn http(&self, path: &str) -> String {
-        self.run(&format!(r#"bash -c 'exec 3<>/dev/tcp/127.0.0.1/5557; printf "GET {path} HTTP/1.0\r\nHost: localhost\r\n\r\n" >&3; cat <&3'"#))
+        let request = format!(r"GET {path} HTTP/1.0\r\nHost: localhost\r\n\r\n");
+        self.run(&format!(r#"bash -c 'exec 3<>/dev/tcp/127.0.0.1/5557; printf "{request}" >&3; cat <&3'"#))
     }
 
     pub fn write(&self, path: &str, text: impl AsRef<[u8]>) {

@@ -89,7 +89,8 @@ fn the_shipper_runs_once_a_standby_may_follow() {
     // Other hosts boot on the same disk, which can keep the standby silent for seconds.
     host.run(r"printf '\nbrokerRole=SYNC_MASTER\nhaMaxTimeSlaveNotCatchup=30000\n' >>/etc/duemq/broker.conf");
     host.run("systemctl restart duemq-ingest");
-    host.run(r"printf 'replicaOf=127.0.0.1:10911\nbindAddress=127.0.0.2\nstorePathRootDir=/var/lib/standby\n' >/etc/standby.conf");
+    let settings = r"replicaOf=127.0.0.1:10911\nbindAddress=127.0.0.2\nstorePathRootDir=/var/lib/standby\n";
+    host.run(&format!("printf '{settings}' >/etc/standby.conf"));
     host.run("systemd-run --unit standby duemq -c /etc/standby.conf up");
     eventually("the standby has caught up", || host.run("journalctl -u standby").contains("caught up"));
     eventually("the leader serves", || host.succeeds("duemq cluster status"));

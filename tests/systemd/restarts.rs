@@ -41,7 +41,9 @@ fn restarts_never_give_up() {
     for unit in ["dispatcher", "delivery", "scheduler@1"] {
         assert_eq!(host.property(unit, "StartLimitIntervalUSec"), "0");
     }
-    (0..6).for_each(|_| host.replace("scheduler@1", "KILL"));
+    for _ in 0..6 {
+        host.replace("scheduler@1", "KILL");
+    }
     host.assert_delivers(1);
 }
 

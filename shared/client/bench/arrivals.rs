@@ -1,4 +1,5 @@
-//! What a consumer has found out about a workload: how late its messages were, and which promises were broken.
+//! What a consumer has found out about a workload: how late its messages were, and which promises were
+//! broken.
 
 use std::fmt;
 use std::ops::{AddAssign, Range};

@@ -14,7 +14,8 @@ use super::sending::read_acknowledgements;
 use super::{DelayPlan, SendReport, Workload};
 use crate::{Client, REPLY_TIMEOUT};
 
-/// Producers that send as fast as the broker replies. One thread serves them all, to leave the cores to the broker.
+/// Producers that send as fast as the broker replies.
+/// One thread serves them all, to leave the cores to the broker.
 #[derive(Clone, Copy, Debug)]
 pub struct ClosedLoopLoad {
     pub connections: usize,

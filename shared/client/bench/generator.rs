@@ -61,8 +61,8 @@ struct DelayProperty {
     due: Time,
 }
 
-/// Makes messages with the properties that the Java client gives them. Its buffers are reused, so that the load
-/// generator allocates nothing for a message.
+/// Makes messages with the properties that the Java client gives them.
+/// Its buffers are reused, so that the load generator allocates nothing for a message.
 pub(super) struct MessageGenerator<'a> {
     workload: &'a Workload,
     delay: DelayPlan,
@@ -81,7 +81,8 @@ impl<'a> MessageGenerator<'a> {
         MessageGenerator { workload, delay, properties: Vec::new(), body, random, last_due: Time::default() }
     }
 
-    /// Posts the next message. `now` is read before the message leaves, so lateness includes its way to the broker.
+    /// Posts the next message.
+    /// `now` is read before the message leaves, so lateness includes its way to the broker.
     pub fn post(&mut self, client: &mut Client, now: Time) {
         let number = self.workload.next_message_number();
         let delay = self.delay_property(number, now);

@@ -1,8 +1,8 @@
 //! Measures any broker that speaks the remoting protocol, for `duemq bench` and for `benches/`.
 //!
-//! A [`Workload`] is a set of new topics. A [`ClosedLoopLoad`] sends to them as fast as the broker replies, and an
-//! [`OpenLoopLoad`] at fixed times. Each body starts with its message's number and due time, so a consumer can
-//! tell, with no help from the broker, what is early, missing or repeated.
+//! A [`Workload`] is a set of new topics. A [`ClosedLoopLoad`] sends to them as fast as the broker replies,
+//! and an [`OpenLoopLoad`] at fixed times. Each body starts with its message's number and due time, so a
+//! consumer can tell, with no help from the broker, what is early, missing or repeated.
 
 mod arrivals;
 mod closed_loop;

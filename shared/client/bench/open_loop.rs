@@ -12,7 +12,8 @@ use super::generator::MessageGenerator;
 use super::sending::read_acknowledgements;
 use super::{Arrivals, DelayPlan, SendReport, Workload};
 
-/// The load waits once so many sends are unacknowledged, because RocketMQ refuses sends when 10,000 are queued.
+/// The load waits once so many sends are unacknowledged, because RocketMQ refuses sends when 10,000 are
+/// queued.
 const IN_FLIGHT_MAX: u64 = 8000;
 /// A load that is behind its schedule catches up in writes of so many sends.
 const SENDS_PER_WRITE_MAX: u64 = 64;
@@ -37,12 +38,13 @@ impl OpenLoopLoad {
         Duration::from_secs(number) / self.per_second
     }
 
-    /// Runs the load. The reported rate falls short if the broker cannot take the messages, and the load gives up
-    /// after twice its planned time.
+    /// Runs the load. The reported rate falls short if the broker cannot take the messages, and the load
+    /// gives up after twice its planned time.
     pub fn send(&self, workload: &Workload) -> Result<SendReport> {
         let mut client = workload.target.connect()?;
         let mut generator = MessageGenerator::new(workload, self.delay, self.body_len);
-        // Replies are read when they are half a second old, so that waiting for one does not upset the schedule.
+        // Replies are read when they are half a second old, so that waiting for one does not upset the
+        // schedule.
         let in_flight_max = u64::from(self.per_second / 2).clamp(1, IN_FLIGHT_MAX);
         let mut posted = 0;
         let mut acknowledged = 0;

@@ -26,8 +26,8 @@ const RELEASE_POLL_INTERVAL: Duration = Duration::from_millis(3);
 
 /// The topics of one measurement, and the count of the messages that were sent to them.
 ///
-/// The queues of all topics are numbered in one row, and the messages go to them in turn. So the count alone says
-/// how many messages each queue has to get.
+/// The queues of all topics are numbered in one row, and the messages go to them in turn.
+/// So the count alone says how many messages each queue has to get.
 pub struct Workload {
     pub target: BenchTarget,
     /// The broker's levels, which give each message its due time.
@@ -80,7 +80,8 @@ impl Workload {
         WorkloadConsumer::start(self)?.finish(last_due)
     }
 
-    /// Waits until `due`, and then until the last message of every queue can be pulled. Returns the time of that.
+    /// Waits until `due`, and then until the last message of every queue can be pulled.
+    /// Returns the time of that.
     ///
     /// No other message is read, so the time is the broker's and not a consumer's.
     pub fn await_release(&self, client: &mut Client, due: Time) -> Result<Time> {

@@ -19,7 +19,7 @@ fn import(broker: &Broker, arguments: &[&str]) -> Value {
     broker.json(&[&["import"], arguments].concat()).remove(0)
 }
 
-/// It has to leave the broker as it was.
+/// The command has to leave the broker as it was.
 #[track_caller]
 fn assert_import_fails(broker: &Broker, arguments: &[&str], cause: &str) {
     let error = broker.failure(&[&["import"], arguments].concat());
@@ -382,7 +382,7 @@ fn imported_messages_are_exported_with_their_due_times_whatever_properties_they_
         ("TRAN_MSG", "true"),
     ];
     for leftover in leftovers {
-        // They are sends of one object, which the other broker must not take for resends.
+        // These are sends of one object, which the other broker must not take for resends.
         old.delay("orders", &[leftover, ("UNIQ_KEY", "reused"), ("KEYS", "k"), ("own", "kept")], leftover.0);
     }
     import(&from, &[&old.write()]);

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::support::messages::join;
+use crate::support::scratch_directory;
 
 pub const LOG_FILE_LEN: u64 = 65_536;
 pub const HOUR_MILLIS: i64 = 3_600_000;
@@ -40,7 +41,7 @@ impl RocketMqStore {
         let settings =
             |name| json!({ "topicName": name, "readQueueNums": 1, "writeQueueNums": 1, "perm": 6 });
         RocketMqStore {
-            directory: tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap(),
+            directory: scratch_directory(),
             log_directories: vec!["commitlog"],
             now_millis: wall_time().millis(),
             released: BTreeMap::new(),

@@ -11,7 +11,8 @@ const CONSOLE_PORT: u16 = 5557;
 impl Broker {
     /// Makes an HTTP request, and returns the response's status and body.
     ///
-    /// The first line of `request` is the method and the path. Any further lines are headers, each with its newline.
+    /// The first line of `request` is the method and the path.
+    /// Any further lines are headers, each with its newline.
     pub fn http(&self, request: &str, body: &str) -> (u16, String) {
         let (method_and_path, headers) = request.split_once('\n').unwrap_or((request, ""));
         let mut head = format!("{method_and_path} HTTP/1.1\n");

@@ -27,7 +27,8 @@ impl Broker {
         }
     }
 
-    /// Waits until `duemq why` gives just this one verdict, whose text has to contain `words`. Returns the verdict.
+    /// Waits until `duemq why` gives just this one verdict, whose text has to contain `words`.
+    /// Returns the verdict.
     #[track_caller]
     pub fn await_verdict(&self, arguments: &[&str], expected: &str, words: &str) -> Value {
         let verdict = self.await_verdicts(arguments, &[expected])["verdicts"][0].take();

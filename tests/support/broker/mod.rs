@@ -1,6 +1,7 @@
 //! A real broker under `duemq up`, with a store and a loopback address of its own.
 //!
-//! This file starts and stops it. Each file beside it adds the methods for one way to look at it or to disturb it.
+//! This file starts and stops it.
+//! Each file beside it adds the methods for one way to look at it or to disturb it.
 
 mod accounts;
 mod commands;

@@ -53,7 +53,8 @@ pub fn leader_and_standby() -> (Broker, Broker) {
     (leader, standby)
 }
 
-/// Waits until one of `brokers` leads in an epoch beyond `epoch`. Returns the newest leader's index and epoch.
+/// Waits until one of `brokers` leads in an epoch beyond `epoch`.
+/// Returns the newest leader's index and epoch.
 #[track_caller]
 pub fn leader_after(brokers: &[Broker], epoch: u32) -> (usize, u32) {
     wait_for("a new leader", || {

@@ -1,4 +1,5 @@
-//! Changing what a broker's processes get from the system, from the next start on: their limits and their clock.
+//! Changing what a broker's processes get from the system, from the next start on: their limits and their
+//! clock.
 
 use std::ffi::OsString;
 use std::fs;
@@ -17,8 +18,8 @@ impl Broker {
         let calls: String = limits.iter().map(|limit| format!("ulimit {limit}\n")).collect();
         let draft = self.path("limited.text");
         fs::write(&draft, format!("#!/bin/sh -e\n{calls}exec '{DUEMQ}' \"$@\"\n")).unwrap();
-        // A file cannot be run while it is open for writing, and a child that another test starts just now would
-        // inherit this process's open files. So `cp` writes the file that is run.
+        // A file cannot be run while it is open for writing, and a child that another test starts just now
+        // would inherit this process's open files. So `cp` writes the file that is run.
         let script = self.path("limited");
         output_of(Command::new("cp").args([&draft, &script]));
         fs::set_permissions(&script, fs::Permissions::from_mode(0o700)).unwrap();

@@ -1,7 +1,8 @@
-//! Chaos runs: clients send, cancel and consume while a broker suffers faults, and then its promises are checked.
+//! Chaos runs: clients send, cancel and consume while a broker suffers faults, and then its promises are
+//! checked.
 //!
-//! [`record`] runs the clients beside any faults, and [`judge`] checks what they saw. [`Chaos`] does both for the
-//! faults of a single broker. The seed fixes the order of faults, not their timing.
+//! [`record`] runs the clients beside any faults, and [`judge`] checks what they saw. [`Chaos`] does both for
+//! the faults of a single broker. The seed fixes the order of faults, not their timing.
 
 mod canceller;
 mod connection;
