@@ -1,6 +1,7 @@
-//! Short ways to put load on a broker. Any fault ends the benchmark.
+//! Brokers with their default settings, and short ways to put load on them. Any fault ends the benchmark.
 
 use std::net::SocketAddr;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -9,10 +10,13 @@ use duemq_model::levels::LevelTable;
 
 use crate::support::broker::Broker;
 
+/// The body that a message has unless a benchmark says otherwise.
 pub const BODY: [u8; 1024] = [b'x'; 1024];
+/// The queues of each topic that a load goes to.
+pub const QUEUES: u16 = 4;
 
 /// The load of the headline figures, on a level that is not due for hours.
-pub const MANY: ClosedLoopLoad = ClosedLoopLoad {
+pub const HEADLINE: ClosedLoopLoad = ClosedLoopLoad {
     connections: 4,
     in_flight: 16,
     delay: DelayPlan::Level(18),
@@ -21,69 +25,75 @@ pub const MANY: ClosedLoopLoad = ClosedLoopLoad {
     duration: Duration::from_secs(60),
 };
 
-/// For filling a store.
-pub const FILL: ClosedLoopLoad = ClosedLoopLoad {
-    connections: 2,
-    in_flight: 512,
-    delay: DelayPlan::Month,
-    body_len: 100,
-    max_messages: 0,
-    duration: Duration::from_secs(600),
-};
-
 pub const ONE_SECOND_TIMER: DelayPlan = DelayPlan::Timer(Duration::from_secs(1));
 
-/// A broker with duemq's defaults, apart from `settings`. It is not started.
-pub fn default_settings(settings: &str) -> Broker {
-    Broker::prepare(&format!(
-        "messageDelayLevel={}\nmappedFileSizeCommitLog=1G\n{settings}",
-        LevelTable::default()
-    ))
+/// The load that fills a store with `count` small messages as fast as possible.
+pub fn filling(delay: DelayPlan, count: u64) -> ClosedLoopLoad {
+    ClosedLoopLoad {
+        connections: 2,
+        in_flight: 512,
+        delay,
+        body_len: 100,
+        max_messages: count,
+        duration: Duration::from_secs(600),
+    }
 }
 
+/// The load that sends at a fixed rate.
+pub fn steady(per_second: u32, delay: DelayPlan, seconds: u64) -> OpenLoopLoad {
+    OpenLoopLoad { per_second, duration: Duration::from_secs(seconds), delay, body_len: BODY.len() }
+}
+
+/// Prepares a broker that has duemq's defaults and not those of the tests, apart from `settings`.
+pub fn prepare_default_broker(settings: &str) -> Broker {
+    let levels = LevelTable::default();
+    Broker::prepare(&format!("messageDelayLevel={levels}\nmappedFileSizeCommitLog=1G\n{settings}"))
+}
+
+/// Prepares such a broker, and starts it.
 pub fn default_broker(settings: &str) -> Broker {
-    let mut broker = default_settings(settings);
+    let mut broker = prepare_default_broker(settings);
     broker.up();
     broker
 }
 
-/// A new topic with four queues.
-pub fn course(broker: SocketAddr) -> Workload {
-    Workload::new(&BenchTarget::at(broker), 1, 4).unwrap()
+/// A workload of one new topic.
+pub fn new_workload(broker: SocketAddr) -> Workload {
+    Workload::new(&BenchTarget::at(broker), 1, QUEUES).unwrap()
 }
 
-/// Returns the sends a second.
-pub fn flood(broker: &Broker, topic: &str, flood: ClosedLoopLoad) -> f64 {
-    let course = Workload::with_topics(&BenchTarget::at(broker.address()), vec![topic.into()], 4).unwrap();
-    flood.send(&course).unwrap().per_second()
+/// Runs a load on the topic of this name, and returns the sends a second.
+pub fn send_load(broker: &Broker, topic: &str, load: ClosedLoopLoad) -> f64 {
+    let target = BenchTarget::at(broker.address());
+    let workload = Workload::with_topics(&target, vec![topic.into()], QUEUES).unwrap();
+    load.send(&workload).unwrap().per_second()
 }
 
-pub fn timetable(per_second: u32, delay: DelayPlan, seconds: u64) -> OpenLoopLoad {
-    OpenLoopLoad { per_second, duration: Duration::from_secs(seconds), delay, body_len: BODY.len() }
-}
-
-/// At 1,000 a second.
+/// Measures the lateness of 1,000 messages a second.
 pub fn lateness(broker: &Broker, delay: DelayPlan, seconds: u64) -> Arrivals {
-    faultless(timetable(1000, delay, seconds).measure(&course(broker.address())).unwrap().1)
+    let (_, arrivals) = steady(1000, delay, seconds).measure(&new_workload(broker.address())).unwrap();
+    faultless(arrivals)
 }
 
+/// Panics if any message was early, missing or repeated.
 #[track_caller]
 pub fn faultless(arrivals: Arrivals) -> Arrivals {
     assert!(arrivals.faults.is_none(), "{}", arrivals.faults);
     arrivals
 }
 
-/// Calls `background` again and again for as long as `foreground` runs.
+/// Calls `background` again and again on another thread, for as long as `foreground` runs.
 pub fn beside<T>(mut background: impl FnMut() + Send, foreground: impl FnOnce() -> T) -> T {
-    let done = AtomicBool::new(false);
+    let is_done = AtomicBool::new(false);
     std::thread::scope(|scope| {
         scope.spawn(|| {
-            while !done.load(Ordering::Relaxed) {
+            while !is_done.load(Ordering::Relaxed) {
                 background();
             }
         });
-        let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(foreground));
-        done.store(true, Ordering::Relaxed);
-        result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        // The scope waits for the other thread, so that has to be stopped after a panic too.
+        let outcome = catch_unwind(AssertUnwindSafe(foreground));
+        is_done.store(true, Ordering::Relaxed);
+        outcome.unwrap_or_else(|panic| resume_unwind(panic))
     })
 }

@@ -1,4 +1,4 @@
-//! `cargo bench [NAME…]`: measures real brokers over the wire. `docs/performance.md` has the method.
+//! `cargo bench -- [NAME…]` measures real brokers over the wire. `docs/performance.md` has the method.
 
 #[path = "../tests/support/mod.rs"]
 mod support;
@@ -13,10 +13,17 @@ mod race;
 mod replicas;
 mod restart;
 mod scale;
+mod statistics;
 mod timers;
 
-const BENCHMARKS: [(&str, fn()); 23] = [
+use std::time::Instant;
+
+/// A benchmark's name, and the function that runs it and prints its figures.
+type Benchmark = (&'static str, fn());
+
+const BENCHMARKS: &[Benchmark] = &[
     ("race", race::run),
+    ("builds", race::builds::run),
     ("curve", race::curve::run),
     ("stock-client", race::stock_client::run),
     ("pending", scale::pending),
@@ -34,39 +41,67 @@ const BENCHMARKS: [(&str, fn()); 23] = [
     ("timers", timers::many),
     ("burst", timers::burst),
     ("cancels", cancels::by_key),
-    ("mend", cancels::mend),
+    ("mend", cancels::in_bulk),
     ("brake", disturbances::brake),
     ("diagnosis", diagnosis::run),
     ("replicas", replicas::throughput),
     ("failover", replicas::failover),
 ];
 
+/// The share of a core that a hypervisor may take before the output says so.
+const STOLEN_PERCENT_MAX: f64 = 2.0;
+
 fn main() {
-    let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with("--")).collect();
-    let all = || BENCHMARKS.into_iter().chain(limits::ROWS);
-    // `limits` selects every row of that benchmark, and `limits/ROW` one.
-    let selects = |word: &str, name: &str| word == name || name.split('/').next() == Some(word);
-    let names: Vec<_> = all().map(|(name, _)| name).collect();
-    assert!(
-        wanted.iter().all(|word| names.iter().any(|name| selects(word, name))),
-        "the benchmarks are {names:?}"
-    );
-    host::touch_memory();
-    println!("A 1 KiB write and its sync take {:.2} ms on this disk.", host::sync_millis(1024, false));
-    let mut last_benchmark = None;
-    for (name, run) in
-        all().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| selects(word, name)))
-    {
+    let benchmarks = selected_benchmarks();
+    if !is_quick() {
+        host::touch_memory();
+    }
+    let sync_millis = host::sync_millis(1024, host::FileState::Allocated);
+    println!("A 1 KiB write and its sync take {sync_millis:.2} ms on this disk.");
+
+    let mut last_family = "";
+    for (name, run) in benchmarks {
         println!("\n{name}");
-        let benchmark = name.split('/').next();
-        if std::mem::replace(&mut last_benchmark, benchmark) != benchmark {
+        if family_of(name) != last_family && !is_quick() {
             host::await_calm_disk();
         }
-        let (started, stolen) = (std::time::Instant::now(), host::stolen_time());
-        run();
-        let percent = (host::stolen_time() - stolen).div_duration_f64(started.elapsed()) * 100.0;
-        if percent >= 2.0 {
-            println!("  (The hypervisor took {percent:.0}% of a core meanwhile, which adds to lateness.)");
-        }
+        last_family = family_of(name);
+        run_and_note_stolen_time(run);
+    }
+}
+
+/// Whether `--quick` was given. Such a run only shows that a benchmark works, and does not prepare the host.
+fn is_quick() -> bool {
+    std::env::args().any(|argument| argument == "--quick")
+}
+
+/// The benchmarks that the command line names, or all if it names none.
+fn selected_benchmarks() -> Vec<Benchmark> {
+    let words: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with("--")).collect();
+    let mut benchmarks = [BENCHMARKS, limits::ROWS].concat();
+    let names: Vec<_> = benchmarks.iter().map(|&(name, _)| name).collect();
+    let selects = |word: &str, name: &str| word == name || word == family_of(name);
+    for word in &words {
+        let is_known = names.iter().any(|name| selects(word, name));
+        assert!(is_known, "there is no benchmark {word:?}; the benchmarks are {names:?}");
+    }
+    if !words.is_empty() {
+        benchmarks.retain(|(name, _)| words.iter().any(|word| selects(word, name)));
+    }
+    benchmarks
+}
+
+/// The part of a name before its slash. `limits` selects every row of that family, and `limits/ROW` one.
+fn family_of(name: &str) -> &str {
+    name.split_once('/').map_or(name, |(family, _)| family)
+}
+
+fn run_and_note_stolen_time(run: fn()) {
+    let started = Instant::now();
+    let stolen_before = host::stolen_time();
+    run();
+    let percent = (host::stolen_time() - stolen_before).div_duration_f64(started.elapsed()) * 100.0;
+    if percent >= STOLEN_PERCENT_MAX {
+        println!("  (The hypervisor took {percent:.0}% of a core meanwhile, which adds to lateness.)");
     }
 }

@@ -1,52 +1,54 @@
 //! From a kill of the whole broker under load to the next release at a consumer.
 
-use std::time::{Duration, Instant};
+use std::thread::sleep;
+use std::time::Duration;
 
-use duemq_client::bench::{ClosedLoopLoad, DelayPlan};
-use duemq_client::{Client, OutgoingMessage};
+use duemq_client::OutgoingMessage;
+use duemq_client::bench::DelayPlan;
 use duemq_remoting::frame::Kind;
 
-use crate::host::median;
-use crate::load::{BODY, FILL, beside, default_broker, flood};
-
+use crate::load::{BODY, beside, default_broker, filling, send_load};
+use crate::statistics::{max, median, millis_of};
+use crate::support::broker::Broker;
 use crate::support::messages::{delay, read, send};
+
+const ROUNDS: usize = 5;
 
 pub fn run() {
     let mut broker = default_broker("");
-    let address = broker.address();
     for pending in [1_000_000, 10_000_000] {
-        let most = pending - broker.pending();
-        flood(&broker, "pending", ClosedLoopLoad { delay: DelayPlan::Level(18), max_messages: most, ..FILL });
-        let mut restart = |round: u32| {
-            let topic = format!("probe-{pending}-{round}");
-            let (mut load, properties) = (Client::connect(address).unwrap(), delay(1));
-            let keep_sending = || {
-                let send = OutgoingMessage {
-                    topic: "load",
-                    properties: &properties,
-                    body: &BODY,
-                    ..OutgoingMessage::default()
-                };
-                for _ in 0..20 {
-                    load.post_send(Kind::OneWay, &send);
-                }
-                let _ = load.flush();
-                std::thread::sleep(Duration::from_millis(1));
-            };
-            send(&mut broker.client(), &topic, 1, "x").unwrap();
-            beside(keep_sending, || {
-                std::thread::sleep(Duration::from_millis(800));
-                broker.crash();
-            });
-            // By now the probe is due, so what is timed is the broker alone.
-            std::thread::sleep(Duration::from_millis(300));
-            let started = Instant::now();
-            broker.up();
-            read(&mut broker.client(), &topic, 0, 1);
-            started.elapsed().as_secs_f64() * 1000.0
-        };
-        let times: Vec<_> = (0..5).map(&mut restart).collect();
-        let worst = times.iter().copied().fold(0.0, f64::max);
-        println!("  {pending:8} pending: median {:.0} ms, worst {worst:.0} ms, of 5", median(times));
+        send_load(&broker, "pending", filling(DelayPlan::Level(18), pending - broker.pending()));
+        let time_round = |round| restart_millis(&mut broker, &format!("probe-{pending}-{round}"));
+        let times: Vec<_> = (0..ROUNDS).map(time_round).collect();
+        println!(
+            "  {pending:8} pending: median {:.0} ms, worst {:.0} ms, of {ROUNDS}",
+            median(&times),
+            max(&times)
+        );
     }
+}
+
+/// Kills the broker under load, and times its start until a message in `probe_topic` has arrived.
+fn restart_millis(broker: &mut Broker, probe_topic: &str) -> f64 {
+    let mut producer = broker.client();
+    let properties = &delay(1);
+    let message = OutgoingMessage { topic: "load", properties, body: &BODY, ..Default::default() };
+    let keep_sending = || {
+        for _ in 0..20 {
+            producer.post_send(Kind::OneWay, &message);
+        }
+        let _ = producer.flush();
+        sleep(Duration::from_millis(1));
+    };
+    send(&mut broker.client(), probe_topic, 1, "x").unwrap();
+    beside(keep_sending, || {
+        sleep(Duration::from_millis(800));
+        broker.crash();
+    });
+    // After this the probe is due, so what is timed is the broker alone.
+    sleep(Duration::from_millis(300));
+    millis_of(|| {
+        broker.up();
+        read(&mut broker.client(), probe_topic, 0, 1)
+    })
 }

@@ -2,13 +2,13 @@
 
 use std::time::{Duration, Instant};
 
+use duemq_client::bench::raise_open_file_limit;
 use duemq_client::{Client, PullRequest};
 use duemq_model::limits;
 use duemq_model::link::Role;
 use duemq_model::metrics::Counter;
 use duemq_remoting::codes::{request, result};
 use duemq_remoting::frame::Kind;
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::Signal;
 
 use super::meter::{measure, snapshot_and_roll, start};
@@ -17,12 +17,13 @@ use crate::support::broker::Broker;
 use crate::support::messages::*;
 use crate::support::pipeline::*;
 use crate::support::requests::*;
-use crate::support::wait_until;
+use crate::support::{crowd, wait_until};
 
-fn await_connections(broker: &Broker, most: u64) {
-    wait_until("the connections to close", || broker.counter(Role::Ingest, Counter::Connections) <= most);
+fn await_connections(broker: &Broker, max: u64) {
+    wait_until("the connections to close", || broker.counter(Role::Ingest, Counter::Connections) <= max);
 }
 
+/// The most SQL92 filters, each of the greatest length and depth.
 pub fn filters() {
     let broker = start("");
     let client = &mut broker.client();
@@ -41,13 +42,14 @@ pub fn filters() {
     measure(&broker, "pulls with such a filter, with 256 tags, and with the largest answer", || {
         for tags in [None, Some(tags.as_str()), Some("*")] {
             pipeline(client, 256, |client, _| {
-                _ = client.post_pull(&PullRequest { group: "g0", tags, ..pull("t0", 0) })
+                client.post_pull(&PullRequest { group: "g0", tags, ..pull("t0", 0) });
             });
         }
     });
     snapshot_and_roll(&broker, "t0", "1,024 such filters");
 }
 
+/// The most pulls that the broker holds, and each way in which they can all end at once.
 pub fn held_pulls() {
     const PER_CONNECTION: usize = limits::WAITING_REQUESTS_PER_CONNECTION;
     let broker = start("");
@@ -59,7 +61,7 @@ pub fn held_pulls() {
             for _ in 0..PER_CONNECTION {
                 client.post_pull(&PullRequest { hold: until - Instant::now(), ..pull("t", offset) });
             }
-            client.call(request::CLUSTER, &[], &[]).unwrap();
+            round_trip(&mut client);
             client
         };
         (0..limits::WAITING_REQUESTS / PER_CONNECTION).map(hold).collect()
@@ -67,7 +69,11 @@ pub fn held_pulls() {
     let await_answers = |clients: &mut [Client], code| {
         std::thread::scope(|scope| {
             for client in clients {
-                scope.spawn(move || (0..PER_CONNECTION).for_each(|_| assert_eq!(next_result(client), code)));
+                scope.spawn(move || {
+                    for _ in 0..PER_CONNECTION {
+                        assert_eq!(next_result(client), code);
+                    }
+                });
             }
         })
     };
@@ -86,11 +92,12 @@ pub fn held_pulls() {
         std::thread::sleep(Duration::from_secs(1));
     });
     measure(&broker, "60 clients pull 100 MB each and read nothing", || {
-        let _deaf = crate::support::crowd::deaf_readers(&broker, 60);
+        let _deaf = crowd::deaf_readers(&broker, 60);
         std::thread::sleep(Duration::from_secs(2));
     });
 }
 
+/// The most requests that are passed on to a consumer, which never replies.
 pub fn relays() {
     let broker = start("");
     let mut silent = broker.client();
@@ -101,11 +108,13 @@ pub fn relays() {
         for _ in 0..limits::RELAYED_REQUESTS {
             client.post(Kind::Request, request::CONSUMER_STATUS, &fields, &[]);
         }
-        (0..limits::RELAYED_REQUESTS)
-            .for_each(|_| assert_eq!(next_result(client), result::CONSUMER_TIMED_OUT));
+        for _ in 0..limits::RELAYED_REQUESTS {
+            assert_eq!(next_result(client), result::CONSUMER_TIMED_OUT);
+        }
     });
 }
 
+/// The largest heartbeats, until the groups' members have all the memory that they may.
 pub fn members() {
     let broker = start("");
     let groups: Vec<_> = (0..limits::GROUPS_PER_HEARTBEAT).map(|group| format!("g{group}")).collect();
@@ -116,9 +125,9 @@ pub fn members() {
         loop {
             let mut client = broker.client();
             let body = heartbeat(&format!("client-{}", clients.len()), consumers, producers);
-            let answer = client.call(request::HEARTBEAT, &[], &body);
+            let reply = client.call(request::HEARTBEAT, &[], &body);
             clients.push(client);
-            if answer.is_err() {
+            if reply.is_err() {
                 return clients;
             }
         }
@@ -147,11 +156,11 @@ pub fn members() {
     });
 }
 
+/// As many consumers as this host's limit on open files allows, up to the broker's own limit.
 pub fn connections() {
-    let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE).unwrap();
-    setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files).unwrap();
+    let open_files_max = raise_open_file_limit().unwrap();
     // The broker keeps some files for itself, and one connection is for the measuring.
-    let count = (most_files as usize - 256).min(19_990);
+    let count = (open_files_max as usize - 256).min(19_990);
     let broker = start("");
     let connect = || -> Vec<Client> {
         let join = |number| {
@@ -174,6 +183,7 @@ pub fn connections() {
     });
 }
 
+/// The most followers, which all copy at once.
 pub fn followers() {
     const FOLLOWERS: usize = 8;
     let broker = start("brokerRole=ASYNC_MASTER");

@@ -21,6 +21,7 @@ fn post_brake(client: &mut Client, brake: &SetBrake) {
     client.post(Kind::Request, request::BRAKE, &[], &serde_json::to_vec(brake).unwrap());
 }
 
+/// The most levels, which all release at once.
 pub fn levels() {
     let broker = start(&format!("messageDelayLevel={}", "1s ".repeat(limits::LEVELS)));
     let client = &mut broker.client();
@@ -31,7 +32,9 @@ pub fn levels() {
     };
     pause(client, true);
     measure(&broker, "parking 4,096 messages in each of 64 levels", || {
-        (1..=limits::LEVELS as u8).for_each(|level| flood(client, "t", level, 4096, 100))
+        for level in 1..=limits::LEVELS as u8 {
+            flood(client, "t", level, 4096, 100);
+        }
     });
     std::thread::sleep(Duration::from_secs(1));
     measure(&broker, "releasing them all at once", || {
@@ -41,6 +44,7 @@ pub fn levels() {
     snapshot_and_roll(&broker, "t", "64 levels");
 }
 
+/// The most topics with a brake, which all release at once.
 pub fn brakes() {
     const HELD: usize = 2048;
     let broker = start("");
@@ -58,7 +62,9 @@ pub fn brakes() {
             post_brake(client, &SetBrake::Throttle { topic: topic(number), per_second: 1_000_000 })
         });
         pause(client, true);
-        (0..count).for_each(|number| flood(client, &topic(number), 1, HELD, 100));
+        for number in 0..count {
+            flood(client, &topic(number), 1, HELD, 100);
+        }
         wait_until("the brakes", || {
             broker.levels().brakes.iter().all(|brake| brake.lane.pending == HELD as u64)
         });
@@ -69,6 +75,7 @@ pub fn brakes() {
     });
 }
 
+/// The most messages under one key, and the largest reply to a look-up.
 pub fn keys() {
     let broker = start("");
     let client = &mut broker.client();
@@ -102,16 +109,14 @@ pub fn keys() {
     });
 }
 
+/// The largest batch.
 pub fn batch() {
     let broker = start("");
     let client = &mut broker.client();
     let entry = |number: usize| {
         let id = format!("{number:032X}");
         let properties = join(&[("UNIQ_KEY", &id), ("KEYS", &id), ("DELAY", "18")]);
-        let body = [b'x'; 256];
-        let head =
-            [22 + body.len() + properties.len(), 0, 0, 0, body.len()].map(|n| (n as u32).to_be_bytes());
-        [head.as_flattened(), &body, &(properties.len() as u16).to_be_bytes(), properties.as_bytes()].concat()
+        batch_entry(0, &properties, &[b'x'; 256])
     };
     let body: Vec<_> = (0..limits::MESSAGES_PER_BATCH).flat_map(entry).collect();
     let fields = [("b", "t".into()), ("e", 0.into()), ("m", "true".into())];
@@ -120,6 +125,7 @@ pub fn batch() {
     });
 }
 
+/// The most open transactions, from their sends to their end.
 pub fn transactions() {
     let broker = start("transactionTimeOut=1000\ntransactionCheckInterval=1000\ntransactionCheckMax=1000");
     let open = |client: &mut Client| {
@@ -130,7 +136,9 @@ pub fn transactions() {
     let mut producer = broker.client();
     measure(&broker, "opening 100,000 transactions", || open(&mut producer));
     measure(&broker, "checking them", || {
-        (0..2000).for_each(|_| drop(producer.receive(DEADLINE).unwrap().expect("a check")))
+        for _ in 0..2000 {
+            producer.receive(DEADLINE).unwrap().expect("a check");
+        }
     });
     measure(&broker, "their producer has gone", || {
         drop(producer);
@@ -147,6 +155,7 @@ pub fn transactions() {
     });
 }
 
+/// The largest properties, bodies, headers and frames.
 pub fn sizes() {
     let broker = start("maxMessageSize=15M");
     let client = &mut broker.client();
@@ -160,15 +169,13 @@ pub fn sizes() {
         let what = format!("a message of {topic}, sent and pulled");
         let topic = &topic.replace(' ', "-");
         measure(&broker, &what, || {
-            client
-                .send(&OutgoingMessage { topic, body: &vec![1; len], ..OutgoingMessage::default() })
-                .unwrap();
+            client.send(&OutgoingMessage { topic, body: &vec![1; len], ..Default::default() }).unwrap();
             read(client, topic, 0, 1);
         });
     }
     measure(&broker, "a frame of 64 MiB, which is refused", || {
         let body = vec![1; limits::SKIPPED_FRAME - 1024];
-        client.send(&OutgoingMessage { topic: "t", body: &body, ..OutgoingMessage::default() }).unwrap_err();
+        client.send(&OutgoingMessage { topic: "t", body: &body, ..Default::default() }).unwrap_err();
     });
     measure(&broker, "a header of 512 KiB and 256 fields", || {
         let value = "\n".repeat(1000);
@@ -186,6 +193,7 @@ pub fn sizes() {
     });
 }
 
+/// The most imports, and the largest request of one.
 pub fn imports() {
     let broker = start("");
     let client = &mut broker.client();

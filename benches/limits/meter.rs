@@ -14,13 +14,17 @@ use duemq_store::log::SegmentName;
 use crate::load::default_broker;
 use crate::support::broker::Broker;
 use crate::support::messages::{flood, send};
+use crate::support::requests::round_trip;
 use crate::support::wait_until;
 
+/// A turn of ingest's event loop should be shorter than this.
 const TARGET_MILLIS: f64 = 20.0;
-/// 3.6 seconds.
+/// Ingest forgets a turn after a minute or two, so its counters are read this often.
+const READ_INTERVAL: Duration = Duration::from_secs(10);
+/// A retention time of 3.6 seconds.
 pub const BRIEF_RETENTION: &str = "fileReservedTime=0.001";
 
-/// It removes nothing until `deleteWhen` is changed, and lets a process be frozen.
+/// Starts a broker that removes nothing until `deleteWhen` is changed, and whose processes may stay frozen.
 pub fn start(settings: &str) -> Broker {
     let hour = jiff::Timestamp::now().to_zoned_datetime(jiff::tz::TimeZone::system()).hour();
     let far_hour = (hour + 12) % 24;
@@ -29,41 +33,52 @@ pub fn start(settings: &str) -> Broker {
     ))
 }
 
-/// It changes whenever the whole state is written to the log, inside a segment or at the start of one.
-fn snapshot_mark(broker: &Broker) -> (Option<Vec<u8>>, Option<SegmentName>) {
-    let layout = broker.config().store;
-    (fs::read(layout.snapshot_hint()).ok(), SegmentName::list(&FileSystem, layout.log()).unwrap().pop())
+/// A value that changes whenever the whole state is written to the log, inside a segment or at the start of
+/// one.
+#[derive(PartialEq)]
+struct SnapshotMark {
+    hint: Option<Vec<u8>>,
+    last_segment: Option<SegmentName>,
 }
 
-/// Prints the longest turn during `work` and the tick after it.
+fn snapshot_mark(broker: &Broker) -> SnapshotMark {
+    let layout = broker.config().store;
+    SnapshotMark {
+        hint: fs::read(layout.snapshot_hint()).ok(),
+        last_segment: SegmentName::list(&FileSystem, layout.log()).unwrap().pop(),
+    }
+}
+
+/// Runs `work`, and prints ingest's longest turn during that and the tick after it.
 pub fn measure<T>(broker: &Broker, what: &str, work: impl FnOnce() -> T) -> T {
     let counters = &broker.runtime().watch(Role::Ingest).unwrap();
-    let kinds = [Counter::LONGEST_TURN, Counter::LONGEST_TURN_CPU];
-    for counter in kinds.into_iter().flatten() {
+    for counter in [Counter::LONGEST_TURN, Counter::LONGEST_TURN_CPU].into_iter().flatten() {
         counters.set(counter, 0);
     }
+    // Each figure has two counters, for the present minute and for the one before.
+    let millis_of =
+        |[present, previous]: [Counter; 2]| counters.get(present).max(counters.get(previous)) as f64 / 1000.0;
     let mark = snapshot_mark(broker);
     let (stop, stopped) = channel::<()>();
-    // Ingest forgets a turn after a minute or two, so they are read all along.
     let watch = move || {
-        let mut longest = [0; 2];
-        let mut is_running = true;
-        while is_running {
-            is_running = stopped.recv_timeout(Duration::from_secs(10)) == Err(RecvTimeoutError::Timeout);
-            for (longest, [present, previous]) in longest.iter_mut().zip(kinds) {
-                *longest = counters.get(present).max(counters.get(previous)).max(*longest);
+        let mut wall = 0.0_f64;
+        let mut cpu = 0.0_f64;
+        loop {
+            let is_over = stopped.recv_timeout(READ_INTERVAL) != Err(RecvTimeoutError::Timeout);
+            wall = wall.max(millis_of(Counter::LONGEST_TURN));
+            cpu = cpu.max(millis_of(Counter::LONGEST_TURN_CPU));
+            if is_over {
+                return (wall, cpu);
             }
         }
-        longest.map(|micros| micros as f64 / 1000.0)
     };
     std::thread::scope(|scope| {
         let watcher = scope.spawn(watch);
         let result = work();
         std::thread::sleep(Watchdog::INTERVAL);
-        // An answer shows that the turns before it have ended.
-        broker.client().call(request::CLUSTER, &[], &[]).unwrap();
+        round_trip(&mut broker.client());
         drop(stop);
-        let [wall, cpu] = watcher.join().unwrap();
+        let (wall, cpu) = watcher.join().unwrap();
         let verdict = if wall < TARGET_MILLIS { "" } else { "  MISSED" };
         let note = if snapshot_mark(broker) == mark { "" } else { " (the state was written)" };
         println!("  {wall:6.1} ms, {cpu:6.1} ms of CPU  {what}{note}{verdict}");
@@ -71,6 +86,7 @@ pub fn measure<T>(broker: &Broker, what: &str, work: impl FnOnce() -> T) -> T {
     })
 }
 
+/// Changes settings of the running broker.
 pub fn configure(broker: &Broker, settings: &str) {
     broker.client().call(request::UPDATE_CONFIG, &[], settings.as_bytes()).unwrap();
 }

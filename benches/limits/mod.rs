@@ -5,7 +5,10 @@ mod messages;
 mod meter;
 mod topics;
 
-pub const ROWS: [(&str, fn()); 16] = [
+use crate::Benchmark;
+
+/// Each row of the tables in `docs/performance.md` is a benchmark of its own.
+pub const ROWS: &[Benchmark] = &[
     ("limits/levels", messages::levels),
     ("limits/brakes", messages::brakes),
     ("limits/keys", messages::keys),

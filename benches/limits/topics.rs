@@ -18,24 +18,27 @@ use crate::support::pipeline::*;
 use crate::support::requests::*;
 use crate::support::wait_until;
 
+/// A topic's name of the greatest length.
 fn long_topic(number: usize) -> String {
     format!("{number:0width$}", width = limits::TOPIC_NAME)
 }
 
+/// A group's name of the greatest length.
 fn long_group(number: usize) -> String {
     format!("{number:0width$}", width = limits::GROUP_NAME)
 }
 
-/// So that 20,000 topics have 250,000.
+/// Topics have 12 and 13 queues in turn, so that 20,000 topics have 250,000.
 fn queue_count(topic: usize) -> u16 {
     12 + topic as u16 % 2
 }
 
+/// Measures one request on a new connection.
 fn report(broker: &Broker, what: &str, code: i32, fields: &Fields, body: &[u8]) {
     measure(broker, what, || broker.client().call(code, fields, body).unwrap());
 }
 
-/// One-way, as clients send them. Any answer after them shows that they were read.
+/// Commits an offset in each of the first `queues` queues, one-way as stock clients do.
 fn commit_all(client: &mut Client, group: &str, topic: &str, queues: u16) {
     for queue in 0..queues {
         client.commit(Kind::OneWay, group, topic, queue, 1).unwrap();
@@ -43,8 +46,11 @@ fn commit_all(client: &mut Client, group: &str, topic: &str, queues: u16) {
     client.flush().unwrap();
 }
 
+/// The most topics, queues, groups and offsets, with the longest names, from their creation to their
+/// deletion.
 pub fn topics_and_offsets() {
-    // They take the connection and never answer, which ingest's main thread cannot tell from one that does.
+    // These name servers take a connection and never reply, which makes no difference to ingest's main
+    // thread.
     let name_servers: Vec<_> = (0..32).map(|_| TcpListener::bind("127.0.0.1:0").unwrap()).collect();
     let addresses: Vec<_> =
         name_servers.iter().map(|server| server.local_addr().unwrap().to_string()).collect();
@@ -77,50 +83,55 @@ pub fn topics_and_offsets() {
                 commit_all(client, &long_group(group), &long_topic(topic), queue_count(topic));
             }
         }
-        client.call(request::CLUSTER, &[], &[]).unwrap();
+        round_trip(client);
     });
     measure(&broker, "ticks", || std::thread::sleep(Duration::from_secs(2)));
-    report(&broker, "the names of all topics", request::TOPIC_LIST, &[], &[]);
-    report(&broker, "the settings of all topics", request::ALL_TOPICS, &[], &[]);
-    report(&broker, "the settings of all groups", request::ALL_GROUPS, &[], &[]);
-    report(&broker, "duemq topic list", request::TOPICS, &[], &[]);
-    report(&broker, "duemq group list", request::GROUPS, &[], b"null");
-    report(&broker, "the broker's rates", request::RUNTIME, &[], &[]);
+    report_on_everything(&broker);
+    snapshot_and_roll(&broker, &long_topic(0), "250,000 queues, 20,000 groups and 500,000 offsets");
+    expire_and_delete(&broker);
+}
+
+fn report_on_everything(broker: &Broker) {
+    report(broker, "the names of all topics", request::TOPIC_LIST, &[], &[]);
+    report(broker, "the settings of all topics", request::ALL_TOPICS, &[], &[]);
+    report(broker, "the settings of all groups", request::ALL_GROUPS, &[], &[]);
+    report(broker, "duemq topic list", request::TOPICS, &[], &[]);
+    report(broker, "duemq group list", request::GROUPS, &[], b"null");
+    report(broker, "the broker's rates", request::RUNTIME, &[], &[]);
     report(
-        &broker,
+        broker,
         "the groups of a topic",
         request::GROUPS_OF_TOPIC,
         &[("topic", long_topic(1).as_str().into())],
         &[],
     );
     let ask = GroupDiagnosticsRequest { queue: Queue { topic: TopicId(1), id: 0 }, group: None };
-    report(&broker, "the readers of a queue", request::READERSHIP, &[], &serde_json::to_vec(&ask).unwrap());
-    snapshot_and_roll(&broker, &long_topic(0), "250,000 queues, 20,000 groups and 500,000 offsets");
-    measure(&broker, "expiry in every queue", || {
-        configure(&broker, &format!("{BRIEF_RETENTION}\ndeleteWhen=*"));
+    report(broker, "the readers of a queue", request::READERSHIP, &[], &serde_json::to_vec(&ask).unwrap());
+}
+
+fn expire_and_delete(broker: &Broker) {
+    let client = &mut broker.client();
+    measure(broker, "expiry in every queue", || {
+        configure(broker, &format!("{BRIEF_RETENTION}\ndeleteWhen=*"));
         wait_until("expiry", || bounds(client, &long_topic(limits::TOPICS - 1)) == (1, 1));
         std::thread::sleep(Duration::from_secs(3));
-        configure(&broker, "fileReservedTime=72");
+        configure(broker, "fileReservedTime=72");
     });
-    measure(&broker, "deleting 1,000 groups", || {
+    measure(broker, "deleting 1,000 groups", || {
         all_succeed(client, 1000, |client, group| {
             let group = long_group(group);
             let fields = [("groupName", group.as_str().into()), ("cleanOffset", "true".into())];
             client.post(Kind::Request, request::DELETE_GROUP, &fields, &[]);
         })
     });
-    measure(&broker, "deleting all topics", || {
+    measure(broker, "deleting all topics", || {
         all_succeed(client, limits::TOPICS, |client, topic| {
-            client.post(
-                Kind::Request,
-                request::DELETE_TOPIC,
-                &[("topic", long_topic(topic).as_str().into())],
-                &[],
-            );
+            post_delete_topic(client, &long_topic(topic));
         })
     });
 }
 
+/// The largest reports on one group, and the most offsets in one topic.
 pub fn wide_topics() {
     const QUEUES: u16 = limits::QUEUES_PER_TOPIC;
     let broker = start("");
@@ -129,8 +140,10 @@ pub fn wide_topics() {
     all_succeed(client, QUEUES.into(), |client, queue| post_message(client, "wide", queue as u16, ""));
     let topics = limits::QUEUES_PER_REPORT / 1000;
     all_succeed(client, topics, |client, topic| post_topic(client, &long_topic(topic), 1000));
-    (0..topics).for_each(|topic| commit_all(client, "reader", &long_topic(topic), 1000));
-    client.call(request::CLUSTER, &[], &[]).unwrap();
+    for topic in 0..topics {
+        commit_all(client, "reader", &long_topic(topic), 1000);
+    }
+    round_trip(client);
     let group = [("consumerGroup", "reader".into())];
     report(&broker, "mqadmin's report on a group with 50,000 queues", request::GROUP_OFFSETS, &group, &[]);
     report(&broker, "duemq group lag on that group", request::GROUPS, &[], br#""reader""#);
@@ -157,6 +170,7 @@ pub fn wide_topics() {
     );
 }
 
+/// The most queue locks.
 pub fn locks() {
     let broker = start("");
     let client = &mut broker.client();
@@ -169,6 +183,10 @@ pub fn locks() {
         ("renewing them", request::LOCK),
         ("unlocking them", request::UNLOCK),
     ] {
-        measure(&broker, what, || bodies.iter().for_each(|body| drop(client.call(code, &[], body).unwrap())));
+        measure(&broker, what, || {
+            for body in &bodies {
+                client.call(code, &[], body).unwrap();
+            }
+        });
     }
 }

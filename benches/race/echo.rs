@@ -1,101 +1,166 @@
-//! A server that does nothing but answer. No broker on this machine can be faster with this client.
+//! A server that does nothing but reply. No broker on this machine can be faster with this client.
 
+use std::fs::File;
 use std::io::{Read, Write};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::os::unix::fs::FileExt;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use duemq_client::bench::ClosedLoopLoad;
 use duemq_model::units::MIB;
 use duemq_remoting::Frame;
-use duemq_remoting::codes::request;
+use duemq_remoting::codes::{request, result};
 use duemq_remoting::frame::{Extent, Kind, Outgoing};
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
 
-use super::heats::{SENDS, SINGLE};
-use crate::load::course;
+use super::brokers::Flush;
+use super::round::{PIPELINED, SINGLE};
+use crate::host;
+use crate::load::{beside, new_workload};
 
-/// It is filled beforehand and written again and again, which no log can do.
-const FILE: u64 = 64 * MIB;
+const LOAD_DURATION: Duration = Duration::from_millis(700);
+const FILE_LEN: u64 = 64 * MIB;
+/// The listener's token in the poll. A connection's is its index.
+const LISTENER: u64 = u64::MAX;
+const POLL_TIMEOUT_MILLIS: u8 = 50;
 
-/// Sends a second: with many in flight, and one at a time. With `syncs`, all that was read is on the disk before its answer.
-pub fn rates(syncs: bool) -> [f64; 2] {
-    let (listener, done) = (TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap(), AtomicBool::new(false));
-    std::thread::scope(|scope| {
-        scope.spawn(|| serve(&listener, syncs, &done));
-        let course = course(listener.local_addr().unwrap());
-        let rate = |flood| {
-            ClosedLoopLoad { duration: Duration::from_millis(700), ..flood }
-                .send(&course)
-                .unwrap()
-                .per_second()
-        };
-        let rates = [SENDS, SINGLE].map(rate);
-        done.store(true, Ordering::Relaxed);
-        rates
-    })
+/// Sends a second.
+pub struct EchoRates {
+    pub pipelined: f64,
+    pub single: f64,
 }
 
-fn serve(listener: &TcpListener, syncs: bool, done: &AtomicBool) {
-    let (file, zeros) = (tempfile::tempfile_in(env!("CARGO_TARGET_TMPDIR")).unwrap(), vec![0; 64 << 10]);
-    if syncs {
-        (0..FILE).step_by(zeros.len()).for_each(|at| file.write_all_at(&zeros, at).unwrap());
-        file.sync_data().unwrap();
+/// Measures a new echo server. With `Flush::Sync`, all that it has read is on the disk before it replies.
+pub fn rates(flush: Flush) -> EchoRates {
+    let mut server = EchoServer::new(flush);
+    let address = server.listener.local_addr().unwrap();
+    let measure = || {
+        let workload = new_workload(address);
+        let rate_of = |load| {
+            let load = ClosedLoopLoad { duration: LOAD_DURATION, ..load };
+            load.send(&workload).unwrap().per_second()
+        };
+        EchoRates { pipelined: rate_of(PIPELINED), single: rate_of(SINGLE) }
+    };
+    beside(|| server.serve_once(), measure)
+}
+
+struct EchoServer {
+    listener: TcpListener,
+    epoll: Epoll,
+    connections: Vec<Connection>,
+    read_buffer: Vec<u8>,
+    /// Only a server that syncs has one.
+    log: Option<CircularLog>,
+}
+
+impl EchoServer {
+    fn new(flush: Flush) -> EchoServer {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
+        let epoll = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC).unwrap();
+        epoll.add(&listener, EpollEvent::new(EpollFlags::EPOLLIN, LISTENER)).unwrap();
+        let log = (flush == Flush::Sync).then(CircularLog::new);
+        EchoServer { listener, epoll, connections: Vec::new(), read_buffer: vec![0; 256 << 10], log }
     }
-    let epoll = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC).unwrap();
-    epoll.add(listener, EpollEvent::new(EpollFlags::EPOLLIN, u64::MAX)).unwrap();
-    let (mut connections, mut events, mut written) = (Vec::<Connection>::new(), [EpollEvent::empty(); 16], 0);
-    let (mut scratch, mut batch) = (vec![0; 256 << 10], Vec::new());
-    while !done.load(Ordering::Relaxed) {
-        let ready = epoll.wait(&mut events, 50u8).unwrap_or(0);
+
+    /// Polls once, reads every connection that is ready, and replies.
+    fn serve_once(&mut self) {
+        let mut events = [EpollEvent::empty(); 16];
+        let ready = self.epoll.wait(&mut events, POLL_TIMEOUT_MILLIS).unwrap_or(0);
         for event in &events[..ready] {
-            let Some(connection) = connections.get_mut(event.data() as usize) else {
-                let (socket, _) = listener.accept().unwrap();
-                socket.set_nodelay(true).unwrap();
-                epoll.add(&socket, EpollEvent::new(EpollFlags::EPOLLIN, connections.len() as u64)).unwrap();
-                connections.push(Connection { socket, unread: Vec::new(), unsent: Vec::new() });
-                continue;
-            };
-            match connection.socket.read(&mut scratch).unwrap_or(0) {
-                0 => epoll.delete(&connection.socket).unwrap(),
-                read if syncs => {
-                    batch.extend_from_slice(&scratch[..read]);
-                    connection.answer(&scratch[..read]);
-                }
-                read => {
-                    connection.answer(&scratch[..read]);
-                    connection.flush();
-                }
+            match event.data() {
+                LISTENER => self.accept(),
+                index => self.read(index as usize),
             }
         }
-        if !batch.is_empty() {
-            file.write_all_at(&batch, written).and_then(|()| file.sync_data()).unwrap();
-            written = (written + batch.len() as u64) % (FILE - MIB);
-            batch.clear();
-            connections.iter_mut().for_each(Connection::flush);
+        if let Some(log) = &mut self.log
+            && !log.unwritten.is_empty()
+        {
+            log.write_and_sync();
+            for connection in &mut self.connections {
+                connection.flush();
+            }
         }
+    }
+
+    fn accept(&mut self) {
+        let (socket, _) = self.listener.accept().unwrap();
+        socket.set_nodelay(true).unwrap();
+        let event = EpollEvent::new(EpollFlags::EPOLLIN, self.connections.len() as u64);
+        self.epoll.add(&socket, event).unwrap();
+        self.connections.push(Connection { socket, partial_frame: Vec::new(), unsent: Vec::new() });
+    }
+
+    fn read(&mut self, index: usize) {
+        let connection = &mut self.connections[index];
+        let len = connection.socket.read(&mut self.read_buffer).unwrap_or(0);
+        if len == 0 {
+            return self.epoll.delete(&connection.socket).unwrap();
+        }
+        let bytes = &self.read_buffer[..len];
+        connection.buffer_replies(bytes);
+        match &mut self.log {
+            Some(log) => log.unwritten.extend_from_slice(bytes),
+            None => connection.flush(),
+        }
+    }
+}
+
+/// A file that is filled beforehand and written over again and again, which no real log can do.
+struct CircularLog {
+    file: File,
+    offset: u64,
+    unwritten: Vec<u8>,
+}
+
+impl CircularLog {
+    fn new() -> CircularLog {
+        let file = host::scratch_file();
+        let zeros = vec![0; 64 << 10];
+        for offset in (0..FILE_LEN).step_by(zeros.len()) {
+            file.write_all_at(&zeros, offset).unwrap();
+        }
+        file.sync_data().unwrap();
+        CircularLog { file, offset: 0, unwritten: Vec::new() }
+    }
+
+    fn write_and_sync(&mut self) {
+        self.file.write_all_at(&self.unwritten, self.offset).unwrap();
+        self.file.sync_data().unwrap();
+        // The offset wraps early, so that no write goes beyond what is filled.
+        self.offset = (self.offset + self.unwritten.len() as u64) % (FILE_LEN - MIB);
+        self.unwritten.clear();
     }
 }
 
 struct Connection {
     socket: TcpStream,
-    unread: Vec<u8>,
+    partial_frame: Vec<u8>,
     unsent: Vec<u8>,
 }
 
 impl Connection {
-    fn answer(&mut self, fresh: &[u8]) {
-        self.unread.extend_from_slice(fresh);
-        let mut rest = self.unread.as_slice();
+    /// Reports success to every request that `bytes` complete.
+    fn buffer_replies(&mut self, bytes: &[u8]) {
+        self.partial_frame.extend_from_slice(bytes);
+        let mut rest = self.partial_frame.as_slice();
         while let Some(extent) = Extent::of(rest).unwrap().filter(|extent| extent.end <= rest.len()) {
             let Frame { encoding, opaque, code, .. } = Frame::decode(rest, extent).unwrap();
+            // A workload starts by asking for the levels.
             let body: &[u8] = if code == request::READ_CONFIG { b"messageDelayLevel=1s 5s" } else { &[] };
-            Outgoing { encoding, kind: Kind::Reply, code: 0, opaque, remark: "", fields: &[] }
-                .write(&mut self.unsent, |out| out.extend_from_slice(body));
+            let header = Outgoing {
+                encoding,
+                kind: Kind::Reply,
+                code: result::SUCCESS,
+                opaque,
+                remark: "",
+                fields: &[],
+            };
+            header.write(&mut self.unsent, |out| out.extend_from_slice(body));
             rest = &rest[extent.end..];
         }
-        self.unread.drain(..self.unread.len() - rest.len());
+        let consumed = self.partial_frame.len() - rest.len();
+        self.partial_frame.drain(..consumed);
     }
 
     fn flush(&mut self) {

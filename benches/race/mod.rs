@@ -1,69 +1,55 @@
-//! duemq beside RocketMQ: the same client, the same disk, and each in turn while the others are frozen.
+//! Brokers side by side: the same client, the same disk, and each in turn while the others are frozen.
+//!
+//! [`run`] compares duemq with RocketMQ, and [`builds`] compares two builds of duemq.
 
-mod contender;
+mod brokers;
+pub mod builds;
+mod ceilings;
 pub mod curve;
 mod echo;
-mod heats;
+mod figure;
+mod report;
+mod round;
 pub mod stock_client;
 mod table;
 
-use contender::{Contender, Field, Flush};
-use heats::Heat;
-use table::{Figure, Table};
+use brokers::{BrokerUnderTest, Flush, Lineup};
+use ceilings::Ceilings;
+use figure::Figure;
+use round::Round;
+use table::Table;
 
-use crate::host;
+use crate::support::number_from_env;
 
+/// Measures duemq and every version of RocketMQ that is at hand, and then says what bounds the rates.
 pub fn run() {
-    let rounds =
-        std::env::var("DUEMQ_ROUNDS").map_or(3, |text| text.parse().expect("DUEMQ_ROUNDS is a number"));
-    let (field, mut table, mut limits) = (Field::new(), Table::default(), Vec::new());
+    let rounds: u32 = number_from_env("DUEMQ_ROUNDS", 3);
+    let lineup = Lineup::start();
+    let mut table = Table::default();
+    let mut ceilings = Ceilings::default();
     for flush in Flush::BOTH {
-        let start = |name| {
-            let contender = Contender::start(name, flush);
-            heats::warm_up(&contender);
-            contender.freeze();
-            contender
-        };
-        let contenders: Vec<_> = field.names.iter().copied().map(start).collect();
+        let mut brokers = Vec::new();
+        for product in &lineup.products {
+            let broker = BrokerUnderTest::start(product, flush);
+            round::warm_up(&broker);
+            broker.freeze();
+            brokers.push(broker);
+        }
         for round in 1..=rounds {
-            for contender in &contenders {
-                eprintln!("  {}, round {round}: {}", flush.name(), contender.name);
+            for broker in &brokers {
+                eprintln!("  {}, round {round}: {}", flush.setting(), broker.product.name());
                 if flush == Flush::Async {
-                    table.add(
-                        contender,
-                        Figure::Start,
-                        Contender::start(contender.name, flush).start.as_secs_f64() * 1000.0,
-                    );
+                    let start_time = BrokerUnderTest::start(&broker.product, flush).start_time;
+                    table.add(broker, Figure::Start, start_time.as_secs_f64() * 1000.0);
                 }
-                contender.thaw();
-                Heat { contender, table: &mut table }.run();
-                contender.freeze();
+                broker.thaw();
+                Round { broker, table: &mut table }.run();
+                broker.freeze();
             }
-            limits.push(machine_limits());
+            ceilings.measure();
         }
     }
-    table.print(&field.names);
-    println!("\n| The machine's limit | Sends a second | duemq, of that |\n|---|---|---|");
-    for (slot, (name, flush, figure)) in LIMITS.into_iter().enumerate() {
-        let limit = host::median(limits.iter().map(|round| round[slot]).collect());
-        let share = table.median(contender::DUEMQ, flush, figure).unwrap() / limit * 100.0;
-        println!("| {name} | {} | {share:.0}% |", table::rounded(limit));
-    }
+    table.print_against_the_better(&lineup.names());
+    ceilings.print(&table);
     table.judge();
-}
-
-const LIMITS: [(&str, Flush, Figure); 6] = [
-    ("An echo server, 4 × 16 in flight", Flush::Async, Figure::Sends),
-    ("An echo server, one at a time", Flush::Async, Figure::Single),
-    ("An echo server that appends and syncs, 4 × 16 in flight", Flush::Sync, Figure::Sends),
-    ("An echo server that appends and syncs, one at a time", Flush::Sync, Figure::Single),
-    ("Appends of 64 records with `fdatasync`, and no network", Flush::Sync, Figure::Sends),
-    ("Appends of one record with `fdatasync`, and no network", Flush::Sync, Figure::Single),
-];
-
-fn machine_limits() -> [f64; 6] {
-    const RECORD: usize = 1200;
-    let appends = |records: usize| records as f64 * 1000.0 / host::sync_millis(records * RECORD, true);
-    let ([many, single], [synced_many, synced_single]) = (echo::rates(false), echo::rates(true));
-    [many, single, synced_many, synced_single, appends(64), appends(1)]
 }

@@ -1,53 +1,52 @@
 //! One pass with RocketMQ's own Java client, which `StockClient.java` drives.
 
+use std::ffi::OsStr;
 use std::process::{Command, Stdio};
 
-use duemq_client::bench::{BenchTarget, DeliveryFaults, Workload};
-use serde_json::Value;
+use duemq_client::bench::{BenchTarget, Workload};
 
-use super::contender::{Contender, Field, Flush, NEWEST};
-use super::heats::warm_up;
-use super::table::{Figure, Table};
+use super::brokers::{BrokerUnderTest, Flush, Lineup, NEWEST_ROCKETMQ};
+use super::figure::Figure;
+use super::report::JsonReport;
+use super::round::warm_up;
+use super::table::Table;
+use crate::load::QUEUES;
 use crate::support::rocketmq::class_path;
+use crate::support::scratch_directory;
+
+const DRIVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/StockClient.java");
 
 pub fn run() {
-    let Some(class_path) = class_path(NEWEST) else {
+    let Some(class_path) = class_path(NEWEST_ROCKETMQ) else {
         return println!("  skipped: run it with benches/beside-rocketmq");
     };
-    let (field, mut table) = (Field::new(), Table::default());
+    let lineup = Lineup::start();
+    let mut table = Table::default();
     for flush in Flush::BOTH {
-        for &name in &field.names {
-            eprintln!("  {}: {name}", flush.name());
-            let contender = Contender::start(name, flush);
-            warm_up(&contender);
-            let topic = format!("stock-{}", fastrand::u32(..));
-            Workload::with_topics(&BenchTarget::at(contender.address), vec![topic.clone()], 4).unwrap();
-            let home = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-            let mut java = Command::new("java");
-            java.args(["-Xmx1g", &format!("-Duser.home={}", home.path().display()), "-cp"]).arg(&class_path);
-            java.args([
-                concat!(env!("CARGO_MANIFEST_DIR"), "/benches/StockClient.java"),
-                &contender.name_server.to_string(),
-                &topic,
-            ]);
-            let output = java.stderr(Stdio::inherit()).output().unwrap();
-            assert!(output.status.success());
-            let report: Value = serde_json::from_slice(
-                output.stdout.trim_ascii().rsplit(|&byte| byte == b'\n').next().unwrap(),
-            )
-            .unwrap();
-            for (figure, key) in [
-                (Figure::StockSends, "per_second"),
-                (Figure::StockMedian, "median"),
-                (Figure::StockP99, "p99"),
-            ] {
-                table.add(&contender, figure, report[key].as_f64().unwrap());
-            }
-            let [sent, early, missing, repeated] =
-                ["sent", "early", "missing", "repeated"].map(|key| report[key].as_u64().unwrap());
-            table.count(&contender, sent, DeliveryFaults { early, missing, repeated });
+        for product in &lineup.products {
+            eprintln!("  {}: {}", flush.setting(), product.name());
+            let broker = BrokerUnderTest::start(product, flush);
+            warm_up(&broker);
+            let report = run_driver(&broker, &class_path);
+            table.add(&broker, Figure::StockSends, report.figure("per_second"));
+            table.add(&broker, Figure::StockMedian, report.figure("median"));
+            table.add(&broker, Figure::StockP99, report.figure("p99"));
+            table.add_checked(&broker, report.count("sent"), report.faults());
         }
     }
-    table.print(&field.names);
+    table.print_against_the_better(&lineup.names());
     table.judge();
+}
+
+/// Creates a topic, and has the Java client send to it and consume it.
+fn run_driver(broker: &BrokerUnderTest, class_path: &OsStr) -> JsonReport {
+    let topic = format!("stock-{}", fastrand::u32(..));
+    Workload::with_topics(&BenchTarget::at(broker.address), vec![topic.clone()], QUEUES).unwrap();
+    let home = scratch_directory();
+    let mut java = Command::new("java");
+    java.args(["-Xmx1g", &format!("-Duser.home={}", home.path().display()), "-cp"])
+        .arg(class_path)
+        .args([DRIVER, &broker.name_server.to_string(), &topic])
+        .stderr(Stdio::inherit());
+    JsonReport::of(&mut java)
 }

@@ -1,130 +1,113 @@
-//! The figures of all rounds, as one table with ratios.
+//! Collects the figures of all rounds, and prints them as a Markdown table with ratios.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use duemq_client::bench::DeliveryFaults;
 
-use super::contender::{Contender, DUEMQ, Flush};
-use crate::host;
+use super::brokers::{BrokerUnderTest, DUEMQ, Flush};
+use super::figure::Figure;
+use crate::statistics::{max, median, min, rounded};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Figure {
-    Sends,
-    Single,
-    Cpu,
-    Median,
-    P99,
-    BusyMedian,
-    BusyP99,
-    FloodedP99,
-    TimerMedian,
-    Overdue,
-    Burst,
-    Bytes,
-    Memory,
-    Start,
-    StockSends,
-    StockMedian,
-    StockP99,
+/// The values of one row: for each product's name, one value from each round.
+type Row = BTreeMap<&'static str, Vec<f64>>;
+
+/// The messages of one product that a consumer has checked.
+#[derive(Default)]
+struct CheckedMessages {
+    count: u64,
+    faults: DeliveryFaults,
 }
 
-impl Figure {
-    fn name(self) -> &'static str {
-        match self {
-            Figure::Sends => "Delayed sends/s, 4 connections × 16 in flight",
-            Figure::Single => "Sends/s, one at a time",
-            Figure::Cpu => "CPU per send, all processes, µs",
-            Figure::Median | Figure::StockMedian => "Lateness at 1,000/s, median, ms",
-            Figure::P99 | Figure::StockP99 => "Lateness at 1,000/s, p99, ms",
-            Figure::BusyMedian => "Lateness at 10,000/s, median, ms",
-            Figure::BusyP99 => "Lateness at 10,000/s, p99, ms",
-            Figure::FloodedP99 => "Lateness beside a flood on another level, p99, ms",
-            Figure::TimerMedian => "Lateness of timers, median, ms",
-            Figure::Overdue => "Releases/s from an overdue level",
-            Figure::Burst => "Releases/s of timers due in one instant",
-            Figure::Bytes => "Bytes written per message, send to release",
-            Figure::Memory => "Anonymous memory under load, MiB",
-            Figure::Start => "Start to first answer, ms",
-            Figure::StockSends => "Delayed sends/s, 64 threads",
-        }
-    }
-
-    fn is_rate(self) -> bool {
-        matches!(self, Figure::Sends | Figure::Single | Figure::Overdue | Figure::Burst | Figure::StockSends)
-    }
-}
-
+/// Everything that was measured so far.
 #[derive(Default)]
 pub struct Table {
-    values: BTreeMap<(Figure, Flush, &'static str), Vec<f64>>,
-    checked: BTreeMap<&'static str, (u64, DeliveryFaults)>,
+    rows: BTreeMap<(Figure, Flush), Row>,
+    /// By the product's name.
+    checked: BTreeMap<&'static str, CheckedMessages>,
 }
 
 impl Table {
-    pub fn add(&mut self, contender: &Contender, figure: Figure, value: f64) {
+    /// Notes one round's value of a figure.
+    pub fn add(&mut self, broker: &BrokerUnderTest, figure: Figure, value: f64) {
         eprintln!("    {}: {}", figure.name(), rounded(value));
-        self.values.entry((figure, contender.flush, contender.name)).or_default().push(value);
+        let row = self.rows.entry((figure, broker.flush)).or_default();
+        row.entry(broker.product.name()).or_default().push(value);
     }
 
-    pub fn count(&mut self, contender: &Contender, messages: u64, faults: DeliveryFaults) {
-        let (all_messages, all_faults) = self.checked.entry(contender.name).or_default();
-        *all_messages += messages;
-        *all_faults += faults;
+    /// Notes that `count` more messages were checked, and what was wrong with them.
+    pub fn add_checked(&mut self, broker: &BrokerUnderTest, count: u64, faults: DeliveryFaults) {
+        let checked = self.checked.entry(broker.product.name()).or_default();
+        checked.count += count;
+        checked.faults += faults;
     }
 
-    pub fn median(&self, name: &'static str, flush: Flush, figure: Figure) -> Option<f64> {
-        self.values.get(&(figure, flush, name)).cloned().map(host::median)
+    /// The median of a product's rounds, or `None` if the figure was not measured for it.
+    pub fn median(&self, name: &str, figure: Figure, flush: Flush) -> Option<f64> {
+        let values = self.rows.get(&(figure, flush))?.get(name)?;
+        Some(median(values))
     }
 
-    /// In Markdown. `names` starts with duemq.
-    pub fn print(&self, names: &[&'static str]) {
-        println!(
-            "\n| Figure | Flush | {} | Against the better |\n{}|",
-            names.join(" | "),
-            "|---".repeat(names.len() + 3)
-        );
-        for (figure, flush) in
-            BTreeSet::from_iter(self.values.keys().map(|&(figure, flush, _)| (figure, flush)))
-        {
-            let medians: Vec<_> = names.iter().map(|name| self.median(name, flush, figure)).collect();
-            let better = medians[1..].iter().flatten().copied().reduce(if figure.is_rate() {
-                f64::max
-            } else {
-                f64::min
-            });
-            let ratio = match medians[0].zip(better).map(|(ours, theirs)| ours / theirs) {
-                Some(ratio) if ratio >= 1.0 => format!("{ratio:.1}×"),
-                Some(ratio) if ratio > 0.25 => format!("{ratio:.2}"),
-                Some(ratio) => format!("1/{:.*}", usize::from(ratio > 0.08), 1.0 / ratio),
-                None => String::new(),
+    /// Prints each product's medians, and the ratio of the first of `names` to the better of the others.
+    pub fn print_against_the_better(&self, names: &[&str]) {
+        println!("\n| Figure | Flush | {} | Against the better |", names.join(" | "));
+        println!("{}|", "|---".repeat(names.len() + 3));
+        for &(figure, flush) in self.rows.keys() {
+            let medians: Vec<_> = names.iter().map(|name| self.median(name, figure, flush)).collect();
+            let better_of = if figure.is_more_better() { f64::max } else { f64::min };
+            let better = medians[1..].iter().flatten().copied().reduce(better_of);
+            let ratio = match (medians[0], better) {
+                (Some(ours), Some(theirs)) => describe_ratio(ours / theirs),
+                _ => String::new(),
             };
             let cells: Vec<_> =
-                medians.into_iter().map(|median| median.map(rounded).unwrap_or_default()).collect();
-            let flush = if flush == Flush::Sync { "sync" } else { "async" };
-            println!("| {} | {flush} | {} | {ratio} |", figure.name(), cells.join(" | "));
+                medians.iter().map(|median| median.map(rounded).unwrap_or_default()).collect();
+            println!("| {} | {} | {} | {ratio} |", figure.name(), flush.short_name(), cells.join(" | "));
         }
     }
 
-    /// Fails if duemq broke a promise.
+    /// Prints two products' medians, and the ratio of `ours` to `theirs`.
+    ///
+    /// A ratio is taken within each round, where both met the machine in about the same state. The table has
+    /// the median of those ratios, and their range, which shows how much of a difference is noise.
+    pub fn print_paired(&self, ours: &str, theirs: &str) {
+        println!("\n| Figure | Flush | {ours} | {theirs} | Ratio | Range of the rounds | Better is |");
+        println!("{}|", "|---".repeat(7));
+        for ((figure, flush), row) in &self.rows {
+            let pairs = row[ours].iter().zip(&row[theirs]);
+            let ratios: Vec<_> = pairs.map(|(ours, theirs)| ours / theirs).collect();
+            println!(
+                "| {} | {} | {} | {} | {:.2} | {:.2} to {:.2} | {} |",
+                figure.name(),
+                flush.short_name(),
+                rounded(median(&row[ours])),
+                rounded(median(&row[theirs])),
+                median(&ratios),
+                min(&ratios),
+                max(&ratios),
+                if figure.is_more_better() { "higher" } else { "lower" }
+            );
+        }
+    }
+
+    /// Prints each product's faults, and fails if duemq has any.
     pub fn judge(&self) {
         println!();
-        self.checked
-            .iter()
-            .for_each(|(name, (messages, faults))| println!("{name}: of {messages} messages, {faults}"));
-        assert!(self.checked[DUEMQ].1.is_none());
+        for (name, checked) in &self.checked {
+            println!("{name}: of {} messages, {}", checked.count, checked.faults);
+        }
+        assert!(self.checked[DUEMQ].faults.is_none(), "duemq broke a promise");
     }
 }
 
-/// To three digits.
-pub fn rounded(value: f64) -> String {
-    let decimals = 2 - value.abs().max(1.0).log10().floor() as i32;
-    let mut text = format!(
-        "{:.*}",
-        decimals.max(0) as usize,
-        (value * 10f64.powi(decimals)).round() / 10f64.powi(decimals)
-    );
-    if decimals < 0 {
-        (1..text.len()).rev().skip(2).step_by(3).for_each(|at| text.insert(at, ','));
+/// A ratio as `3.7×`, `0.50`, `1/6.3` or `1/90`, whichever reads best at its size.
+fn describe_ratio(ratio: f64) -> String {
+    if ratio >= 1.0 {
+        format!("{ratio:.1}×")
+    } else if ratio > 0.25 {
+        format!("{ratio:.2}")
+    } else if ratio > 0.08 {
+        format!("1/{:.1}", 1.0 / ratio)
+    } else {
+        format!("1/{:.0}", 1.0 / ratio)
     }
-    text
 }

@@ -1,0 +1,9 @@
+//! What the kernel says about the machine and about processes, and how the machine is made ready to measure.
+
+mod cpu;
+mod disk;
+mod memory;
+
+pub use cpu::{cpu_micros_during, cpu_time, settle, stolen_time};
+pub use disk::{FileState, await_calm_disk, bytes_written, evict, scratch_file, sync_millis, write_back};
+pub use memory::{anonymous_mebibytes, dirty_mebibytes, touch_memory};

@@ -1,0 +1,212 @@
+//! The brokers that are compared. `benches/beside-rocketmq` provides RocketMQ's class paths.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU16, Ordering};
+use std::time::{Duration, Instant};
+
+use duemq_client::Client;
+use duemq_client::bench::BenchTarget;
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
+use crate::load::prepare_default_broker;
+use crate::support::broker::{self, Broker};
+use crate::support::rocketmq::{Jvm, class_path};
+use crate::support::{wait_for, wait_until};
+
+/// The name of the build that is being judged.
+pub const DUEMQ: &str = "duemq";
+pub const OLDER_ROCKETMQ: &str = "4.9.7";
+pub const NEWEST_ROCKETMQ: &str = "5.5.0";
+/// The port of the name server that all of RocketMQ's brokers share.
+const NAME_SERVER_PORT: u16 = 19876;
+
+/// Whether a send is acknowledged before its sync or after it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Flush {
+    Async,
+    Sync,
+}
+
+impl Flush {
+    pub const BOTH: [Flush; 2] = [Flush::Async, Flush::Sync];
+
+    /// The value of `flushDiskType`.
+    pub fn setting(self) -> &'static str {
+        match self {
+            Flush::Async => "ASYNC_FLUSH",
+            Flush::Sync => "SYNC_FLUSH",
+        }
+    }
+
+    /// The word for a table's cell.
+    pub fn short_name(self) -> &'static str {
+        match self {
+            Flush::Async => "async",
+            Flush::Sync => "sync",
+        }
+    }
+}
+
+/// A broker's program.
+#[derive(Clone)]
+pub enum Product {
+    /// A build of duemq. `program` is its `duemq`, which has the other binaries beside it.
+    Duemq {
+        name: &'static str,
+        program: PathBuf,
+    },
+    RocketMq {
+        version: &'static str,
+    },
+}
+
+impl Product {
+    /// The heading of the product's column in a table.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Product::Duemq { name, .. } => name,
+            Product::RocketMq { version } => version,
+        }
+    }
+
+    pub fn is_duemq(&self) -> bool {
+        matches!(self, Product::Duemq { .. })
+    }
+}
+
+/// duemq and the versions of RocketMQ that are at hand, with a name server for those.
+pub struct Lineup {
+    /// duemq comes first.
+    pub products: Vec<Product>,
+    _name_server: Option<Jvm>,
+}
+
+impl Lineup {
+    pub fn start() -> Lineup {
+        let mut products = vec![Product::Duemq { name: DUEMQ, program: broker::DUEMQ.into() }];
+        for version in [OLDER_ROCKETMQ, NEWEST_ROCKETMQ] {
+            if class_path(version).is_some() {
+                products.push(Product::RocketMq { version });
+            }
+        }
+        let name_server = class_path(NEWEST_ROCKETMQ).is_some().then(start_name_server);
+        Lineup { products, _name_server: name_server }
+    }
+
+    pub fn names(&self) -> Vec<&'static str> {
+        self.products.iter().map(Product::name).collect()
+    }
+}
+
+fn start_name_server() -> Jvm {
+    let settings = format!("listenPort={NAME_SERVER_PORT}");
+    let jvm = Jvm::start(NEWEST_ROCKETMQ, "namesrv.NamesrvStartup", "256m", &settings);
+    wait_until("the name server", || Client::connect((Ipv4Addr::LOCALHOST, NAME_SERVER_PORT)).is_ok());
+    jvm
+}
+
+enum Server {
+    Duemq(Broker),
+    RocketMq(Jvm),
+}
+
+/// A running broker of either product, on a new store.
+pub struct BrokerUnderTest {
+    pub product: Product,
+    pub flush: Flush,
+    pub address: SocketAddr,
+    pub name_server: SocketAddr,
+    /// How long the broker took from its command to its first reply.
+    pub start_time: Duration,
+    server: Server,
+}
+
+impl BrokerUnderTest {
+    /// Starts a broker with the product's defaults, and RocketMQ with its tuning.
+    pub fn start(product: &Product, flush: Flush) -> BrokerUnderTest {
+        BrokerUnderTest::start_with(product, flush, "")
+    }
+
+    /// Like `start`, with further lines of `broker.conf`.
+    pub fn start_with(product: &Product, flush: Flush, settings: &str) -> BrokerUnderTest {
+        let settings = format!("flushDiskType={}\n{settings}", flush.setting());
+        let started = Instant::now();
+        let address;
+        let name_server;
+        let mut server = match product {
+            Product::Duemq { program, .. } => {
+                let mut broker = prepare_default_broker(&settings);
+                broker.supervisor = program.clone();
+                broker.launch();
+                address = broker.address();
+                name_server = broker.name_server();
+                Server::Duemq(broker)
+            }
+            Product::RocketMq { version } => {
+                static NEXT_PORT: AtomicU16 = AtomicU16::new(20911);
+                let port = NEXT_PORT.fetch_add(10, Ordering::Relaxed);
+                address = (Ipv4Addr::LOCALHOST, port).into();
+                name_server = (Ipv4Addr::LOCALHOST, NAME_SERVER_PORT).into();
+                let settings = format!("{settings}\n{}", rocketmq_settings(port, flush));
+                Server::RocketMq(Jvm::start(version, "broker.BrokerStartup", "2g", &settings))
+            }
+        };
+        wait_for(product.name(), || BenchTarget::at(address).levels().ok());
+        let start_time = started.elapsed();
+        if let Server::Duemq(broker) = &mut server {
+            broker.await_ready();
+        }
+        BrokerUnderTest { product: product.clone(), flush, address, name_server, start_time, server }
+    }
+
+    /// Whether timers are measured. RocketMQ 4 has none, and under `SYNC_FLUSH` RocketMQ 5 waits for the disk
+    /// after each one.
+    pub fn measures_timers(&self) -> bool {
+        self.flush == Flush::Async && self.product.name() != OLDER_ROCKETMQ
+    }
+
+    /// The broker's processes, without RocketMQ's name server.
+    pub fn processes(&self) -> Vec<Pid> {
+        match &self.server {
+            Server::Duemq(broker) => broker.processes(),
+            Server::RocketMq(jvm) => vec![jvm.pid()],
+        }
+    }
+
+    /// Stops every process. The supervisor is stopped first, so that it never takes another for hung.
+    pub fn freeze(&self) {
+        for pid in self.processes().into_iter().rev() {
+            kill(pid, Signal::SIGSTOP).unwrap();
+        }
+    }
+
+    /// Lets every process go on, the supervisor last.
+    pub fn thaw(&self) {
+        for pid in self.processes() {
+            kill(pid, Signal::SIGCONT).unwrap();
+        }
+    }
+}
+
+fn rocketmq_settings(port: u16, flush: Flush) -> String {
+    let lines = [
+        &format!("namesrvAddr=127.0.0.1:{NAME_SERVER_PORT}"),
+        "brokerIP1=127.0.0.1",
+        &format!("brokerName=b{port}"),
+        &format!("listenPort={port}"),
+        // With its defaults, RocketMQ refuses sends under load, and on a well-filled disk.
+        "brokerFastFailureEnable=false",
+        "osPageCacheBusyTimeOutMills=60000",
+        "diskSpaceWarningLevelRatio=99",
+        "diskSpaceCleanForciblyRatio=99",
+        "diskMaxUsedSpaceRatio=95",
+        // These make it faster.
+        "useEpollNativeSelector=true",
+        "timerPrecisionMs=100",
+        // Without this, it waits for the disk after each release.
+        &format!("enableScheduleAsyncDeliver={}", flush == Flush::Sync),
+    ];
+    lines.join("\n")
+}

@@ -1,0 +1,55 @@
+//! The figures that a table can have, in the order of its rows.
+
+/// One thing that is measured. `name` says what.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Figure {
+    Sends,
+    Single,
+    CpuPerSend,
+    CpuPerMessage,
+    CpuPerSingleMessage,
+    Median,
+    P99,
+    BusyMedian,
+    BusyP99,
+    FloodedP99,
+    TimerMedian,
+    Overdue,
+    Burst,
+    Bytes,
+    Memory,
+    Start,
+    StockSends,
+    StockMedian,
+    StockP99,
+}
+
+impl Figure {
+    /// The row's heading, with the unit.
+    pub fn name(self) -> &'static str {
+        match self {
+            Figure::Sends => "Delayed sends/s, 4 connections × 16 in flight",
+            Figure::Single => "Sends/s, one at a time",
+            Figure::CpuPerSend => "CPU per send, all processes, µs",
+            Figure::CpuPerMessage => "CPU per message, send to consumer, 4 × 16 in flight, µs",
+            Figure::CpuPerSingleMessage => "CPU per message, send to consumer, one at a time, µs",
+            Figure::Median | Figure::StockMedian => "Lateness at 1,000/s, median, ms",
+            Figure::P99 | Figure::StockP99 => "Lateness at 1,000/s, p99, ms",
+            Figure::BusyMedian => "Lateness at 10,000/s, median, ms",
+            Figure::BusyP99 => "Lateness at 10,000/s, p99, ms",
+            Figure::FloodedP99 => "Lateness beside a flood on another level, p99, ms",
+            Figure::TimerMedian => "Lateness of timers, median, ms",
+            Figure::Overdue => "Releases/s from an overdue level",
+            Figure::Burst => "Releases/s of timers due in one instant",
+            Figure::Bytes => "Bytes written per message, send to release",
+            Figure::Memory => "Anonymous memory under load, MiB",
+            Figure::Start => "Start to first answer, ms",
+            Figure::StockSends => "Delayed sends/s, 64 threads",
+        }
+    }
+
+    /// Whether the figure is a rate. For every other, less is better.
+    pub fn is_more_better(self) -> bool {
+        matches!(self, Figure::Sends | Figure::Single | Figure::Overdue | Figure::Burst | Figure::StockSends)
+    }
+}
