@@ -9,6 +9,7 @@ use duemq_model::link::Role;
 use duemq_model::offset_id::OffsetId;
 use duemq_model::recall::RecallHandle;
 use duemq_remoting::codes::{request, result};
+use duemq_remoting::frame::Encoding;
 use duemq_remoting::frame::{Fields, Kind};
 use duemq_remoting::needs::{Need, need_of};
 use nix::sys::signal::Signal;
@@ -16,7 +17,7 @@ use serde_json::json;
 
 use crate::support::broker::{Broker, DUEMQ, secret_of};
 use crate::support::messages::*;
-use crate::support::{DEADLINE, wait_until};
+use crate::support::{DEADLINE, requests, wait_until};
 
 const ACCOUNTS: [(&str, &str); 4] = [
     ("operator", "admin: true"),
@@ -33,8 +34,8 @@ fn guarded(settings: &str) -> Broker {
 }
 
 #[track_caller]
-fn assert_denied<T>(answer: Result<T, ClientError>, cause: &str) {
-    assert_refused(answer, result::NO_PERMISSION, cause);
+fn assert_denied<T>(outcome: Result<T, ClientError>, cause: &str) {
+    assert_refused(outcome, result::NO_PERMISSION, cause);
 }
 
 /// The result of a request that names the topic `orders` and the group `tests` in every way.
@@ -70,7 +71,7 @@ fn every_request_is_denied_unless_the_table_says_what_it_needs_and_that_is_met()
         broker.client_of("operator"),
     ];
     for client in &mut clients {
-        client.encoding = duemq_remoting::frame::Encoding::Json;
+        client.encoding = Encoding::Json;
     }
     let codes = (-1..1000).chain(28_000..28_100).chain(request::POP);
     assert!(
@@ -135,7 +136,7 @@ fn no_id_handle_or_position_opens_another_topic() {
     let mut recall = |asked: &str, in_handle: &str, id: &str| {
         let handle =
             RecallHandle { topic: in_handle, broker: "duemq", due_millis: 0, id, position: None }.encode();
-        shop.call(request::RECALL, &[("topic", asked.into()), ("recallHandle", handle.as_str().into())], &[])
+        requests::recall(shop, asked, &handle)
     };
     assert_denied(recall("wages", "wages", "ID"), "no PUB");
     assert_refused(recall("orders", "wages", "ID"), result::ILLEGAL_OPERATION, "handle is for");

@@ -1,3 +1,5 @@
+//! Managing topics, groups and live settings.
+
 use duemq_client::{Client, OutgoingMessage, PullRequest};
 use duemq_model::link::Role;
 use duemq_remoting::codes::{request, result};

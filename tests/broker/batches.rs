@@ -1,3 +1,5 @@
+//! Several messages in one send.
+
 use duemq_client::{Client, ClientError};
 use duemq_remoting::codes::{request, result};
 

@@ -1,3 +1,5 @@
+//! Pausing and throttling topics and levels.
+
 use duemq_model::admin::Action;
 use duemq_model::lane::Lane;
 use duemq_model::link::Role;

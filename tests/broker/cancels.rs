@@ -1,3 +1,5 @@
+//! Cancelling, replacing and rescheduling pending messages.
+
 use std::fs;
 
 use duemq_client::{Client, OutgoingMessage, succeeded};
@@ -12,7 +14,7 @@ use crate::support::broker::Broker;
 use crate::support::messages::*;
 use crate::support::{DEADLINE, files, wait_until};
 
-/// In an hour.
+/// The property that delays a message by an hour.
 const LATER: (&str, &str) = ("DELAY", "3");
 
 fn cancel(client: &mut Client, target: MessageSelector) -> (CancelVerdict, u64) {
@@ -20,7 +22,7 @@ fn cancel(client: &mut Client, target: MessageSelector) -> (CancelVerdict, u64) 
     (acted.verdict(), acted.done)
 }
 
-/// What it prints, and whether it succeeds.
+/// Runs a command, and returns what it prints and whether it succeeds.
 fn verdict(broker: &Broker, arguments: &[&str]) -> (String, bool) {
     let output = broker.run(&[arguments, &["--json"]].concat(), b"");
     let report: Value = serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}"));

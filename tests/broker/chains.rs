@@ -11,7 +11,7 @@ use crate::support::messages::*;
 
 const HOUR_MILLIS: i64 = 3_600_000;
 
-/// As a client's setters do, `set` replaces the properties of the same names.
+/// Sends a received message again. As a client's setters do, `set` replaces the properties of the same names.
 fn send_on(client: &mut Client, message: &Received, topic: &str, set: &[(&str, &str)]) {
     let kept =
         properties::pairs(&message.properties).filter(|(name, _)| set.iter().all(|(new, _)| new != name));

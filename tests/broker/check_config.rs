@@ -1,3 +1,5 @@
+//! `duemq check-config`, and the manual page.
+
 use std::fs;
 
 use duemq_remoting::codes::request;

@@ -1,3 +1,5 @@
+//! The everyday commands, such as `send`, `consume` and `levels`.
+
 use std::io::{Read, Write};
 use std::process::Stdio;
 

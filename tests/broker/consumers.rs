@@ -1,3 +1,5 @@
+//! Consumer groups: their members, routes, pulls and offsets.
+
 use std::time::{Duration, Instant};
 
 use duemq_client::{Client, OutgoingMessage, PullRequest};

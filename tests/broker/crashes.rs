@@ -1,4 +1,7 @@
+//! Processes that are killed or stopped while the broker is at work.
+
 use duemq_client::OutgoingMessage;
+use duemq_model::lane::Lane;
 use duemq_model::link::Role;
 use duemq_remoting::frame::Kind;
 use nix::sys::signal::Signal;
@@ -6,7 +9,7 @@ use nix::sys::signal::Signal;
 use crate::support::broker::Broker;
 use crate::support::chaos::Chaos;
 use crate::support::messages::*;
-use crate::support::{number_from_env, wait_until};
+use crate::support::{DEADLINE, number_from_env, wait_until};
 
 fn chaos(flush: &str) {
     let mut broker =
@@ -29,7 +32,7 @@ fn chaos_with_async_flush() {
 #[test]
 fn kills_in_the_middle_of_a_flood_of_releases_repeat_and_lose_none() {
     let broker = Broker::start("");
-    let scheduler = Role::Scheduler(duemq_model::lane::Lane(1));
+    let scheduler = Role::Scheduler(Lane(1));
     broker.freeze(scheduler);
     flood(&mut broker.client(), "t", 1, 60_000, 1);
     broker.restart_role(scheduler, Signal::SIGKILL);
@@ -53,7 +56,7 @@ fn a_stop_answers_exactly_the_sends_that_it_keeps() {
     }
     client.flush().unwrap();
     broker.restart_role(Role::Ingest, Signal::SIGTERM);
-    let answered = std::iter::from_fn(|| client.receive(crate::support::DEADLINE).ok().flatten()).count();
+    let answered = std::iter::from_fn(|| client.receive(DEADLINE).ok().flatten()).count();
     assert_eq!(broker.pending(), 1 + answered as u64);
 }
 

@@ -1,7 +1,8 @@
+//! Damaged, copied and restored stores: what is derived is rebuilt, and damage to the log is reported.
+
 use std::fs;
 use std::path::Path;
 
-use duemq_client::OutgoingMessage;
 use duemq_model::lane::Lane;
 use duemq_model::link::Role;
 use duemq_store::if_found;
@@ -13,7 +14,8 @@ use crate::support::{copy_directory, files, flip_a_bit_of, wait_until};
 
 const SCHEDULER: Role = Role::Scheduler(Lane(1));
 
-/// 500 messages in the topic `queued`, and 500 for `parked` that are held by a frozen scheduler.
+/// Starts a broker with 500 messages in the topic `queued`, and 500 for `parked` that a frozen scheduler
+/// holds.
 fn filled() -> Broker {
     let broker = Broker::start("mappedFileSizeCommitLog=64K");
     broker.freeze(SCHEDULER);
@@ -31,39 +33,42 @@ fn assert_whole(broker: &Broker) {
     broker.json(&["verify"]);
 }
 
-const SPOILERS: [fn(&Path); 3] = [
-    |path| fs::remove_file(path).unwrap(),
-    |path| {
-        fs::File::options()
-            .write(true)
-            .open(path)
-            .unwrap()
-            .set_len(fs::metadata(path).unwrap().len() / 3)
-            .unwrap()
-    },
-    |path| {
-        let mut bytes = fs::read(path).unwrap();
-        let mut random = fastrand::Rng::with_seed(1);
-        // A kill may leave a file that was created and not yet written.
-        bytes.resize(bytes.len().max(1), 0);
-        for _ in 0..20 {
-            *random.choice(bytes.iter_mut()).unwrap() ^= 0x55;
-        }
-        fs::write(path, bytes).unwrap();
-    },
-];
+/// The ways in which a file is damaged.
+const DAMAGES: [fn(&Path); 3] = [delete, cut_short, garble];
+
+fn delete(path: &Path) {
+    fs::remove_file(path).unwrap();
+}
+
+fn cut_short(path: &Path) {
+    let file = fs::File::options().write(true).open(path).unwrap();
+    file.set_len(file.metadata().unwrap().len() / 3).unwrap();
+}
+
+fn garble(path: &Path) {
+    let mut bytes = fs::read(path).unwrap();
+    let mut random = fastrand::Rng::with_seed(1);
+    // A kill may leave a file that was created and not yet written.
+    bytes.resize(bytes.len().max(1), 0);
+    for _ in 0..20 {
+        *random.choice(bytes.iter_mut()).unwrap() ^= 0x55;
+    }
+    fs::write(path, bytes).unwrap();
+}
 
 #[test]
 fn deleted_cut_or_garbled_files_beside_the_log_are_rebuilt() {
-    for (spoil, with_checkpoint) in SPOILERS.into_iter().flat_map(|spoil| [(spoil, true), (spoil, false)]) {
+    for (damage, with_checkpoint) in DAMAGES.into_iter().flat_map(|damage| [(damage, true), (damage, false)])
+    {
         let mut broker = filled();
         broker.restart_role(Role::Dispatcher, Signal::SIGTERM);
         broker.crash();
-        let is_spoiled = |path: &&std::path::PathBuf| with_checkpoint || !path.ends_with("checkpoint");
-        for path in files(&broker.path("store/indexes")).iter().filter(is_spoiled) {
-            spoil(path);
+        for path in files(&broker.path("store/indexes")) {
+            if with_checkpoint || !path.ends_with("checkpoint") {
+                damage(&path);
+            }
         }
-        spoil(&broker.path("store/identity"));
+        damage(&broker.path("store/identity"));
         fs::write(broker.path("store/snapshot-hint"), "garbage").unwrap();
         broker.up();
         assert_whole(&broker);
@@ -87,10 +92,10 @@ fn a_missing_checkpoint_is_reported_only_when_one_was_due() {
 
 #[test]
 fn indexes_are_rebuilt_under_a_running_broker() {
-    for spoil in SPOILERS {
+    for damage in DAMAGES {
         let broker = filled();
-        for path in files(&broker.path("store/indexes")).iter() {
-            spoil(path);
+        for path in &files(&broker.path("store/indexes")) {
+            damage(path);
         }
         broker.signal(SCHEDULER, Signal::SIGCONT);
         assert_whole(&broker);
@@ -110,17 +115,9 @@ fn a_flipped_bit_costs_one_message_is_reported_and_blocks_nothing() {
         let mut broker = Broker::start("");
         broker.freeze(SCHEDULER);
         for name in ["a", "b", "c"] {
-            let properties = join(&[("UNIQ_KEY", &format!("KEY-{name}")), ("DELAY", &level.to_string())]);
-            let body = format!("body-{name}");
-            broker
-                .client()
-                .send(&OutgoingMessage {
-                    topic: "t",
-                    properties: &properties,
-                    body: body.as_bytes(),
-                    ..Default::default()
-                })
-                .unwrap();
+            let id = format!("KEY-{name}");
+            let properties = [("UNIQ_KEY", id.as_str()), ("DELAY", &level.to_string())];
+            send_with(&mut broker.client(), "t", &properties, &format!("body-{name}")).unwrap();
         }
         wait_until("the index", || {
             broker.levels().levels[0].lane.next_due_ms.is_some()

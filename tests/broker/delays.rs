@@ -1,3 +1,5 @@
+//! Delay levels: when a message arrives, and in which order.
+
 use std::time::Duration;
 
 use duemq_client::{Client, OutgoingMessage, PullRequest, PullResult};

@@ -1,3 +1,5 @@
+//! What `duemq doctor` finds, and whether its remedies work.
+
 use std::fs;
 use std::io::Read;
 use std::process::Stdio;
@@ -5,6 +7,7 @@ use std::process::Stdio;
 use duemq_host::process::Runtime;
 use duemq_model::lane::Lane;
 use duemq_model::link::Role;
+use duemq_remoting::codes::request;
 use duemq_remoting::frame::Kind;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -71,7 +74,7 @@ fn messages_that_are_not_consumed_are_found() {
     // Removal waits for an hour that is not this one.
     let hour = (jiff::Timestamp::now().to_zoned_datetime(jiff::tz::TimeZone::system()).hour() + 12) % 24;
     let settings = format!("fileReservedTime=0.0001\ndeleteWhen={hour}\ndiskMaxUsedSpaceRatio=100");
-    client.call(duemq_remoting::codes::request::UPDATE_CONFIG, &[], settings.as_bytes()).unwrap();
+    client.call(request::UPDATE_CONFIG, &[], settings.as_bytes()).unwrap();
     send(client, "unread", 0, "").unwrap();
     broker.await_finding("expiry", "g is 9999 messages behind");
     broker.await_finding("expiry", "none has read the 1 message in unread");

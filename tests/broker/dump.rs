@@ -1,3 +1,5 @@
+//! `duemq dump`.
+
 use std::fs;
 
 use duemq_host::clock::wall_time;
@@ -37,7 +39,7 @@ fn records_are_chosen_by_topic_key_id_position_and_time_in_a_running_or_damaged_
         ["message", "message", "move", "release"]
     );
     assert_eq!(kinds(&broker, &["--all", "--limit", "2"]), ["batch", "snapshot"]);
-    let position = u64::from_str_radix(&id[16..], 16).unwrap().to_string();
+    let position = position_in(&id).to_string();
     let record = &broker.json(&["dump", "--position", &position, "--limit", "1"])[0];
     assert_eq!([&record["topic"], &record["body"], &record["properties"]["KEYS"]], ["t", "first", "a b"]);
     assert!(broker.failure(&["dump", "--key", "c"]).contains("no record matches"));

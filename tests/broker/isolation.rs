@@ -1,3 +1,5 @@
+//! A frozen process, a flood or a bad consumer holds up nothing else.
+
 use std::time::Duration;
 
 use duemq_client::{PullRequest, PullResult};
@@ -8,7 +10,7 @@ use nix::sys::signal::Signal;
 
 use crate::support::broker::Broker;
 use crate::support::messages::*;
-use crate::support::wait_until;
+use crate::support::{DEADLINE, wait_until};
 
 #[test]
 fn a_frozen_scheduler_holds_up_its_own_level_only() {
@@ -62,7 +64,7 @@ fn a_consumer_that_stops_reading_costs_bounded_memory_and_delays_nobody() {
         "of 400 MB asked for: {anonymous}"
     );
     for _ in pulls.iter() {
-        deaf.receive(crate::support::DEADLINE).unwrap().expect("every pull is answered");
+        deaf.receive(DEADLINE).unwrap().expect("every pull is answered");
     }
 }
 

@@ -1,3 +1,5 @@
+//! Finding a message by its key or id.
+
 use std::net::TcpListener;
 
 use duemq_client::{Client, ClientError, PullRequest};
@@ -28,7 +30,7 @@ fn query(
 }
 
 fn view(client: &mut Client, id: &str) -> Result<Received, ClientError> {
-    let position = u64::from_str_radix(&id[id.len() - 16..], 16).unwrap();
+    let position = position_in(id);
     Ok(Received::decode_all(&client.call(request::VIEW, &[("offset", position.into())], &[])?.body)?
         .remove(0))
 }

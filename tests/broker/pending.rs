@@ -1,3 +1,5 @@
+//! Listing pending messages, and changing many with one command.
+
 use duemq_host::clock::wall_time;
 use duemq_model::units::Time;
 

@@ -71,7 +71,7 @@ fn a_handle_opens_its_own_message_only() {
     let client = &mut broker.client();
     let own = RecallHandle::decode(&send_timer(client, in_hours(1), "x")).unwrap().position;
     let other = send_with(client, "other", &[("DELAY", "3"), ("UNIQ_KEY", "OTHER")], "x").unwrap();
-    let other = Some(Position(u64::from_str_radix(&other[16..], 16).unwrap()));
+    let other = Some(Position(position_in(&other)));
     let handle =
         |topic, broker, id, position| RecallHandle { topic, broker, due_millis: 0, id, position }.encode();
     for (handle, code, cause) in [

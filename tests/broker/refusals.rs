@@ -1,3 +1,5 @@
+//! Bad sends, requests and frames, and what their clients are told.
+
 use std::io::{Read, Write};
 use std::net::TcpStream;
 

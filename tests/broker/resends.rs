@@ -53,7 +53,7 @@ fn a_transaction_that_was_rolled_back_can_be_committed_after_a_restart() {
     for outcome in [12, 8] {
         let client = &mut broker.client();
         let reply = client.send(&half).unwrap();
-        let position = u64::from_str_radix(&reply.text("msgId").unwrap()[16..], 16).unwrap();
+        let position = position_in(reply.text("msgId").unwrap());
         let fields = [
             ("producerGroup", "p".into()),
             ("tranStateTableOffset", reply.text("queueOffset").unwrap().into()),
@@ -66,8 +66,7 @@ fn a_transaction_that_was_rolled_back_can_be_committed_after_a_restart() {
     assert_eq!(bodies(&read(&mut broker.client(), "t", 0, 1)), ["paid"]);
 }
 
-/// Kills a leader's ingest when it has stored what `post` sends, and still waits for its standby's copy of
-/// that.
+/// Kills a leader's ingest when it has stored what `post` sends, and still waits for its standby's copy.
 fn kill_before_the_answers(leader: &Broker, post: impl FnOnce(&mut Client)) {
     let client = &mut leader.client();
     let shipper = leader.freeze(Role::Shipper);

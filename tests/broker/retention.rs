@@ -1,3 +1,5 @@
+//! What expires, when, and what never does.
+
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
@@ -16,10 +18,10 @@ use crate::support::pipeline::all_succeed;
 use crate::support::requests::{post_message, post_topic};
 use crate::support::{files, wait_until};
 
-/// 1.8 seconds.
+/// A retention time of 1.8 seconds, and small segments.
 const BRIEFLY: &str = "fileReservedTime=0.0005\nmappedFileSizeCommitLog=256K";
 
-/// Without the reserve and the segment being written.
+/// The bytes that the store uses, without the reserve and the segment being written.
 fn bytes_used(broker: &Broker) -> u64 {
     let mut files = files(&broker.store());
     files.retain(|path| !path.ends_with("reserve"));

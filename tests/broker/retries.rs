@@ -1,11 +1,14 @@
+//! Messages that a consumer sends back: retries and dead letters.
+
 use std::fs;
 
+use duemq_client::PullRequest;
 use duemq_remoting::codes::result;
 use duemq_remoting::message::Received;
 
 use crate::support::broker::Broker;
 use crate::support::messages::*;
-use crate::support::{contents, wait_until};
+use crate::support::{DEADLINE, contents, wait_until};
 
 fn listed(broker: &Broker) -> Vec<String> {
     broker
@@ -45,11 +48,7 @@ fn only_a_message_that_was_delivered_can_be_sent_back() {
     let client = &mut broker.client();
     send(client, "t", 3, "parked").unwrap();
     let parked = client
-        .pull(&duemq_client::PullRequest {
-            queue: 2,
-            hold: crate::support::DEADLINE,
-            ..pull("SCHEDULE_TOPIC_XXXX", 0)
-        })
+        .pull(&PullRequest { queue: 2, hold: DEADLINE, ..pull("SCHEDULE_TOPIC_XXXX", 0) })
         .unwrap()
         .messages
         .remove(0);

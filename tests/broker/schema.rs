@@ -1,3 +1,5 @@
+//! Changing the table of delay levels.
+
 use duemq_model::lane::Lane;
 use duemq_model::link::Role;
 use duemq_remoting::codes::{request, result};

@@ -19,7 +19,7 @@ use crate::support::{files, wait_until};
 
 const OPAQUE: i32 = -36;
 
-/// For level 3, which is an hour.
+/// Posts a send-back for level 3, which is an hour.
 fn post_send_back(client: &mut Client, language: &str, position: u64) {
     let fields = json!({ "group": "g", "offset": position.to_string(), "delayLevel": "3" });
     let header =

@@ -1,3 +1,5 @@
+//! How a broker starts and ends, and what keeps it from starting.
+
 use std::fs;
 use std::net::TcpListener;
 use std::process::{Child, Command, Stdio};

@@ -14,7 +14,7 @@ use crate::support::requests::post_header;
 use crate::support::{DEADLINE, wait_for, wait_until};
 use crate::upgrades::with_released_store;
 
-/// Higher than any that `Client` gives its own requests here.
+/// A request number that is higher than any that `Client` gives its own requests here.
 const OPAQUE: i32 = 1_000_000;
 
 fn frame(encoding: Encoding, header: &[u8], body: &[u8]) -> Vec<u8> {
@@ -41,7 +41,7 @@ impl Stock {
         self.client.reply_to(OPAQUE).unwrap()
     }
 
-    /// `consumer` has what a heartbeat says of the group `g`, apart from its name.
+    /// Sends a heartbeat. `consumer` has what that says of the group `g`, apart from its name.
     fn heartbeat(&mut self, client_id: &str, mut consumer: Value) {
         consumer["groupName"] = "g".into();
         let body = json!({ "clientID": client_id, "consumerDataSet": [consumer] });
@@ -52,7 +52,7 @@ impl Stock {
         self.heartbeat(client_id, json!({ "subscriptionDataSet": [{ "topic": "t", "subString": tags }] }));
     }
 
-    /// As a push consumer of the group `g` does: the pull has no filter of its own.
+    /// Pulls as a push consumer of the group `g` does, with no filter in the request.
     fn pull(&mut self, topic: &str, offset: u64) -> Result<PullResult, ClientError> {
         let fields = json!({
             "consumerGroup": "g", "topic": topic, "queueId": 0, "queueOffset": offset,
@@ -72,7 +72,7 @@ impl Stock {
         assert_refused(self.pull("t", offset), result::NO_SUBSCRIPTION, "next heartbeat");
     }
 
-    /// `None` if the broker leaves it to the client.
+    /// The offset at which a new consumer starts, or `None` if the broker leaves that to the client.
     fn starting_offset(&mut self, topic: &str, from_where: &str) -> Option<u64> {
         self.heartbeat("c", json!({ "consumeFromWhere": from_where }));
         let fields = json!({ "consumerGroup": "g", "topic": topic, "queueId": 0 });
@@ -239,7 +239,7 @@ fn a_pull_gets_32_messages_unless_the_broker_allows_more() {
 
 #[test]
 fn a_header_that_is_not_utf8_is_refused_with_its_cause() {
-    /// The second character ends with the byte of a backslash.
+    /// Text in GBK, whose second character ends with the byte of a backslash.
     const GBK: &[u8] = b"\xB6\xA9\xD5\x5C";
     const GBK_IN_JSON: &[u8] = b"\xB6\xA9\xD5\\\\";
     const HALF_A_PAIR: &[u8] = br"\ud83d";

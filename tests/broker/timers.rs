@@ -1,3 +1,5 @@
+//! Messages with a due time of their own.
+
 use std::fs;
 use std::os::unix::fs::FileExt;
 
@@ -62,7 +64,8 @@ fn send_takes_a_delay_or_a_time() {
     assert_eq!(broker.json(&["consume", "-t", "t", "--count", "1"])[0]["body"], "past");
 }
 
-/// Enough for several sorted runs and a merge. Many share a due time. Returns the times asked for.
+/// Parks enough timers for several sorted runs and a merge. Many share a due time.
+/// Returns the times asked for.
 fn park_at_random(broker: &Broker) -> Vec<i64> {
     broker.json(&["pause", "--level", "timer"]);
     let mut random = fastrand::Rng::with_seed(5);

@@ -1,3 +1,5 @@
+//! Transactional messages: their outcomes, and the checks on those that have none.
+
 use duemq_client::{Client, ClientError, OutgoingMessage};
 use duemq_host::clock::wall_time;
 use duemq_remoting::Frame;
@@ -12,7 +14,7 @@ use crate::support::messages::*;
 const COMMIT: i32 = 8;
 const ROLL_BACK: i32 = 12;
 
-/// Returns its offset and position.
+/// Opens a transaction, and returns its offset and position.
 fn open(client: &mut Client, id: &str, more: &[(&str, &str)]) -> (u64, u64) {
     let properties = join(&[&[("TRAN_MSG", "true"), ("PGROUP", "shop"), ("UNIQ_KEY", id)], more].concat());
     let reply = client
@@ -24,10 +26,7 @@ fn open(client: &mut Client, id: &str, more: &[(&str, &str)]) -> (u64, u64) {
             ..Default::default()
         })
         .unwrap();
-    (
-        reply.number("queueOffset").unwrap(),
-        u64::from_str_radix(&reply.text("msgId").unwrap()[16..], 16).unwrap(),
-    )
+    (reply.number("queueOffset").unwrap(), position_in(reply.text("msgId").unwrap()))
 }
 
 fn end(

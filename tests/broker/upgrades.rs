@@ -51,7 +51,7 @@ pub fn with_released_store() -> Broker {
     broker
 }
 
-/// Of a broker that is stopped.
+/// Opens the log of a broker that is stopped.
 fn log_of(broker: &Broker) -> Log {
     Log::open(&broker.config().store.inspect(&file_system()).unwrap().unwrap(), Position(u64::MAX)).unwrap()
 }
@@ -223,7 +223,7 @@ fn what_the_release_left_pending_arrives_and_what_it_closed_stays_closed() {
     broker.assert_no_error();
 }
 
-/// Format 4 stores the tags of a Go consumer.
+/// Joins a group as a Go consumer, whose tags format 4 stores.
 fn subscribe_as_go_client(client: &mut Client) {
     const OPAQUE: i32 = 1_000_000;
     let header = json!({ "code": request::HEARTBEAT, "language": "GO", "opaque": OPAQUE }).to_string();
@@ -238,7 +238,7 @@ fn subscribe_as_go_client(client: &mut Client) {
     succeeded(client.reply_to(OPAQUE).unwrap()).unwrap();
 }
 
-/// Everyday traffic, a crash and a start.
+/// Puts a broker through everyday traffic, a crash and a start.
 fn work(broker: &mut Broker) {
     let client = &mut broker.client();
     subscribe_as_go_client(client);

@@ -139,7 +139,7 @@ fn each_way_of_ending_early_has_its_verdict() {
         let fields = [
             ("producerGroup", "shop".into()),
             ("tranStateTableOffset", offset.into()),
-            ("commitLogOffset", u64::from_str_radix(&stored[16..], 16).unwrap().into()),
+            ("commitLogOffset", position_in(&stored).into()),
             ("commitOrRollback", (12 * offset).into()),
         ];
         broker.client().call(request::END_TRANSACTION, &fields, &[]).unwrap();

@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::support::broker::Broker;
 use crate::support::messages::*;
 
-/// Queue 0 of `t` gets M0, M1 and so on, with the tag `unpaid` and their number as `n`.
+/// Starts a broker whose queue 0 of `t` has M0, M1 and so on, with the tag `unpaid` and their number as `n`.
 fn broker_with(count: usize, settings: &str) -> Broker {
     let broker = Broker::start(settings);
     flood_with(&mut broker.client(), "t", count, 1, |n| {

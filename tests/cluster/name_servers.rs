@@ -9,8 +9,8 @@ use serde_json::Value;
 
 use crate::stock::{LEVELS, NEW, OLD, Server, Traffic};
 use crate::support::broker::Broker;
-use crate::support::free_address;
 use crate::support::messages::send_with;
+use crate::support::{free_address, wait_until};
 
 fn registered(name: &str, name_servers: &str) -> Broker {
     Broker::start(&format!("brokerName={name}\nnamesrvAddr={name_servers}\n{LEVELS}\nwatchdogSeconds=600"))
@@ -55,7 +55,7 @@ fn routes_follow_the_topics_the_name_servers_and_the_broker() {
     drop(twin);
     a.stop();
     for server in &servers {
-        crate::support::wait_until("it to go", || server.client().brokers().unwrap().keys().eq(["b"]));
+        wait_until("it to go", || server.client().brokers().unwrap().keys().eq(["b"]));
     }
 }
 

@@ -44,7 +44,7 @@ fn import_a_torn_log_from_two_directories(version: &str) {
     send(old, "orders", 0, "whole").unwrap();
     let torn = send_with(old, "orders", &[], &"x".repeat(1000)).unwrap();
     rocket.jvm.end(Signal::SIGTERM);
-    tear(log.path(), u64::from_str_radix(&torn[16..], 16).unwrap());
+    tear(log.path(), position_in(&torn));
     let store = rocket.jvm.store();
     fs::write(store.join("abort"), "").unwrap();
     rocket.jvm.start_again();

@@ -3,6 +3,7 @@
 use std::fs;
 use std::time::{Duration, Instant};
 
+use duemq_model::lane::Lane;
 use duemq_model::link::Role;
 use nix::sys::signal::Signal;
 
@@ -20,7 +21,7 @@ fn broker_with_a_clock(settings: &str) -> Broker {
     broker
 }
 
-/// The offset is from the true time.
+/// Sets the broker's clock to an offset from the true time.
 fn set_clock(broker: &Broker, offset: &str) {
     fs::write(broker.path("clock.new"), offset).unwrap();
     fs::rename(broker.path("clock.new"), broker.path("clock")).unwrap();
@@ -84,7 +85,7 @@ fn a_leap_ends_when_the_clock_returns() {
 #[test]
 fn after_a_step_back_nothing_is_early_and_new_messages_pass_the_old() {
     let broker = broker_with_a_clock("");
-    let scheduler = Role::Scheduler(duemq_model::lane::Lane(1));
+    let scheduler = Role::Scheduler(Lane(1));
     broker.freeze(scheduler);
     send(&mut broker.client(), "t", 1, "before the step").unwrap();
     set_clock(&broker, "-1h");

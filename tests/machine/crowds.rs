@@ -3,6 +3,7 @@
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
+use duemq_host::process::Runtime;
 use duemq_model::link::Role;
 use duemq_model::metrics::Counter;
 
@@ -51,7 +52,7 @@ fn another_user_can_reach_neither_the_store_nor_the_runtime_directory() {
         .tempdir()
         .unwrap();
     broker.set(&format!("storePathRootDir={}/store", open.path().display()));
-    broker.env.push((duemq_host::process::Runtime::ENV, open.path().join("run").into()));
+    broker.env.push((Runtime::ENV, open.path().join("run").into()));
     broker.set_ulimits(&["-c 0; umask 0"]);
     broker.up();
     send(&mut broker.client_of("account"), "t", 1, "private").unwrap();

@@ -3,6 +3,7 @@
 use std::fs;
 use std::process::Command;
 
+use duemq_model::lane::Lane;
 use duemq_model::link::Role;
 use nix::sched::{CloneFlags, unshare};
 use nix::sys::ptrace;
@@ -16,7 +17,7 @@ use crate::support::messages::*;
 fn a_sync_that_does_not_end_is_blamed_on_the_disk() {
     // In this mode every sync is the thread's.
     let broker = Broker::start("flushDiskType=ASYNC_FLUSH");
-    let scheduler = Role::Scheduler(duemq_model::lane::Lane(1));
+    let scheduler = Role::Scheduler(Lane(1));
     broker.freeze(scheduler);
     let id = send_with(&mut broker.client(), "t", &[("DELAY", "1")], "").unwrap();
     // Its answer waits for the disk, as that of the send did not.

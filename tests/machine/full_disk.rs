@@ -1,3 +1,5 @@
+//! A disk that fills up refuses sends, and loses nothing.
+
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
@@ -16,7 +18,7 @@ use crate::support::wait_until;
 
 const SCHEDULER: Role = Role::Scheduler(Lane(1));
 
-/// Another program takes every free block.
+/// Takes every free block of the disk, as another program might.
 fn fill(path: &Path) {
     let mut file = File::options().create(true).append(true).open(path).unwrap();
     while file.write_all(&[1; 4096]).is_ok() {}

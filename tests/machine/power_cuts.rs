@@ -1,3 +1,5 @@
+//! Power cuts, which lose all that was not synced.
+
 use duemq_host::storage::FileSystem;
 use duemq_model::link::Role;
 use duemq_store::Storage;

@@ -1,3 +1,5 @@
+//! The binaries that `cargo install` brings.
+
 use std::fs;
 use std::process::Command;
 

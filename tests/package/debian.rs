@@ -1,3 +1,5 @@
+//! The Debian package: its installation, upgrade and removal.
+
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;

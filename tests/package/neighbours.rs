@@ -4,7 +4,9 @@ use std::fs;
 use std::path::Path;
 
 use duemq_host::storage::FileSystem;
+use duemq_model::lane::Lane;
 use duemq_model::link::Role;
+use duemq_remoting::frame::Kind;
 use nix::sys::signal::Signal;
 
 use crate::host::binaries;
@@ -26,7 +28,7 @@ fn put(from: &Path, role: Role, broker: &Broker) {
 fn processes_are_upgraded_and_rolled_back_one_at_a_time() {
     let old = crate::built("previous/bin");
     let mut broker = Broker::prepare("messageDelayLevel=1s");
-    for role in Role::all([duemq_model::lane::Lane(1)]).chain([Role::Console]) {
+    for role in Role::all([Lane(1)]).chain([Role::Console]) {
         put(&old, role, &broker);
     }
     broker.supervisor = broker.path("duemq");
@@ -45,7 +47,7 @@ fn processes_are_upgraded_and_rolled_back_one_at_a_time() {
             broker.restart_role(role, Signal::SIGTERM);
             assert_eq!(broker.json(&["cancel", "-t", &topic, "--key", "k"])[0]["count"], 1);
             assert_eq!(read(&mut broker.client(), &topic, 0, 200).len(), 200);
-            broker.client().commit(duemq_remoting::frame::Kind::Request, "g", &topic, 0, 200).unwrap();
+            broker.client().commit(Kind::Request, "g", &topic, 0, 200).unwrap();
             topics.push(topic);
         }
     }

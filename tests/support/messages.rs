@@ -45,6 +45,11 @@ pub fn send_with(
     Ok(client.send(&message)?.text("msgId")?.into())
 }
 
+/// The position in the log that one of the broker's message ids ends with.
+pub fn position_in(id: &str) -> u64 {
+    u64::from_str_radix(&id[id.len() - 16..], 16).unwrap()
+}
+
 /// Sends `count` messages, many at a time. Each body is its number, padded with spaces to `size` bytes.
 pub fn flood(client: &mut Client, topic: &str, level: u8, count: usize, size: usize) {
     flood_with(client, topic, count, size, |_| delay(level));

@@ -25,7 +25,7 @@ impl Host {
         self.write("/etc/duemq/broker.conf", text);
     }
 
-    /// `unit` comes without `duemq-`, here and below.
+    /// A property of a unit. `unit` comes without `duemq-`, here and below.
     pub fn property(&self, unit: &str, name: &str) -> String {
         self.run(&format!("systemctl show duemq-{unit} --value -p {name}"))
     }

@@ -45,7 +45,7 @@ impl Host {
         Host::boot_with(Some(config))
     }
 
-    /// Without a configuration, duemq is not installed.
+    /// Boots a host. Without a configuration, duemq is not installed.
     pub fn boot_with(config: Option<&str>) -> Host {
         assert!(geteuid().is_root(), "these tests need root, to boot systemd in namespaces of its own");
         let scratch = TempDir::with_prefix("duemq-systemd-").unwrap();

@@ -19,7 +19,7 @@ fn import(broker: &Broker, arguments: &[&str]) -> Value {
     broker.json(&[&["import"], arguments].concat()).remove(0)
 }
 
-/// The command has to leave the broker as it was.
+/// Runs an import that has to fail with this cause, and to leave the broker as it was.
 #[track_caller]
 fn assert_import_fails(broker: &Broker, arguments: &[&str], cause: &str) {
     let error = broker.failure(&[&["import"], arguments].concat());

@@ -26,7 +26,7 @@ pub struct RocketMqStore {
     pub now_millis: i64,
     /// By level, the offset of the next message to release.
     pub released: BTreeMap<u8, u64>,
-    /// By name.
+    /// The topics' settings, by name.
     pub topics: BTreeMap<String, Value>,
     groups: BTreeMap<String, Value>,
     offsets: BTreeMap<String, Value>,
@@ -36,7 +36,7 @@ pub struct RocketMqStore {
 }
 
 impl RocketMqStore {
-    /// Each topic has one queue.
+    /// An empty store with these topics, each of which has one queue.
     pub fn with_topics(topics: &[&str]) -> RocketMqStore {
         let settings =
             |name| json!({ "topicName": name, "readQueueNums": 1, "writeQueueNums": 1, "perm": 6 });
@@ -65,18 +65,18 @@ impl RocketMqStore {
         self.offsets.insert(format!("{topic}@{group}"), json!({ "0": offset }));
     }
 
-    /// To queue 0. Like the next two, it gives the message's position.
+    /// Stores a message in queue 0. Like `delay` and `set_timer`, this returns its position.
     pub fn send(&mut self, topic: &str, properties: &[(&str, &str)], body: &str) -> u64 {
         self.append(topic, 0, properties, body, 0)
     }
 
-    /// At level 3, which is an hour.
+    /// Parks a message at level 3, which is an hour.
     pub fn delay(&mut self, topic: &str, properties: &[(&str, &str)], body: &str) -> u64 {
         let properties = [properties, &[("DELAY", "3"), ("REAL_TOPIC", topic), ("REAL_QID", "0")]].concat();
         self.append(SCHEDULE_TOPIC, 2, &properties, body, self.now_millis + HOUR_MILLIS)
     }
 
-    /// The wheel gets to it at `slot_millis`.
+    /// Parks a timer, which the wheel gets to at `slot_millis`.
     pub fn set_timer(
         &mut self,
         topic: &str,
@@ -136,7 +136,7 @@ impl RocketMqStore {
         LOG_FILE_LEN as usize - self.log.len() % LOG_FILE_LEN as usize
     }
 
-    /// The next message starts a new file.
+    /// Fills the current file, so that the next message starts a new one.
     pub fn fill_file(&mut self) {
         let room = self.room();
         self.log.put_u32(room as u32);
@@ -180,7 +180,7 @@ impl RocketMqStore {
         self.path(&format!("{directory}/{:020}", number * LOG_FILE_LEN))
     }
 
-    /// In the files that were written.
+    /// Overwrites bytes of the log in the files that `write` has made.
     pub fn overwrite(&self, position: u64, bytes: &[u8]) {
         let file = fs::File::options().write(true).open(self.log_file(position)).unwrap();
         file.write_all_at(bytes, position % LOG_FILE_LEN).unwrap();
