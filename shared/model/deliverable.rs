@@ -15,29 +15,34 @@ pub trait LogRead {
 
 /// What an index entry or an id leads to: a message, through its release if it has one.
 pub struct Deliverable<'a> {
+    /// The position of the release if there is one, else that of the message.
     pub position: Position,
     pub release: Option<Release>,
     pub message: Message<'a>,
+    /// The CRC-32 that the body had when it was stored.
     pub body_crc: u32,
 }
 
 impl<'a> Deliverable<'a> {
+    /// The message or the release at `position`. `None` if there is neither, or a head is damaged.
     pub fn at(log: &'a dyn LogRead, position: Position) -> Option<Deliverable<'a>> {
-        let entry = log.read(position)?;
-        let (release, stored) = match entry.record {
-            Record::Release(release) => (Some(release), log.read(release.parked)?),
-            _ => (None, entry),
-        };
+        let mut stored = log.read(position)?;
+        let mut release = None;
+        if let Record::Release(found) = stored.record {
+            release = Some(found);
+            stored = log.read(found.parked)?;
+        }
         let Record::Message(message) = stored.record else { return None };
         Some(Deliverable { position, release, message, body_crc: stored.body_crc })
     }
 
-    /// Reads the whole body.
+    /// Reads the whole body, and compares its checksum.
     pub fn is_intact(&self) -> bool {
         crc32fast::hash(self.message.body) == self.body_crc
     }
 
-    /// `None` for the parked form of a message.
+    /// The message's queue and its offset there, or `None` for the parked form of a message.
+    #[inline]
     pub fn place(&self) -> Option<(Queue, u64)> {
         match (self.release, self.message.placement) {
             (Some(release), _) => Some((release.queue, release.offset)),
@@ -46,6 +51,8 @@ impl<'a> Deliverable<'a> {
         }
     }
 
+    /// The lane that the message was parked in when it was sent, if any.
+    #[inline]
     pub fn first_lane(&self) -> Option<Lane> {
         match self.message.placement {
             Placement::Parked { ticket, .. } => Some(ticket.lane),

@@ -7,10 +7,12 @@ use serde::{Deserialize, Serialize};
 use crate::admin::SharedId;
 use crate::units::{Queue, Time};
 
+/// The most groups that one `GroupDiagnosticsRequest` gets.
 pub const GROUPS_PER_RESPONSE: usize = 50;
 /// How many of the latest refused sends ingest remembers.
 pub const REFUSED_SENDS_KEPT: usize = 4096;
 
+/// How a user names the message that they look for.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum MessageName {
     /// Either of a message's ids.
@@ -21,6 +23,7 @@ pub enum MessageName {
     },
 }
 
+/// A send that ingest refused, and so is not in the log.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RefusedSend {
     pub time: Time,
@@ -29,40 +32,45 @@ pub struct RefusedSend {
     pub cause: String,
 }
 
+/// Asks how groups read a queue.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct GroupDiagnosticsRequest {
     pub queue: Queue,
-    /// Without one, all that pull from the queue, or subscribe to its topic or have an offset there.
+    /// Without a name, all groups that pull from the queue, subscribe to its topic or have an offset there.
     pub group: Option<String>,
 }
 
+/// How one group reads one queue.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct GroupDiagnostics {
     pub group: String,
     pub broadcasts: bool,
-    /// It has pull consumers, which commit when their application says.
+    /// Whether the group has pull consumers, which commit when their application says.
     pub commits_by_itself: bool,
-    /// One for each different way in which its members subscribe to the topic, or do not.
+    /// One for each different way in which the members subscribe to the topic, or do not.
     #[serde(rename = "factions")]
     pub subscriptions: Vec<SubscriptionVariant>,
     pub puller: Option<Puller>,
-    /// The ACL has lately kept it from the topic.
+    /// The latest time that access control kept the group from the topic.
     #[serde(default)]
     pub denied: Option<Denial>,
     #[serde(default)]
     pub shared_ids: Vec<SharedId>,
 }
 
+/// The members of a group that subscribe to a topic in the same way.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct SubscriptionVariant {
+    /// `None` for members that do not subscribe to the topic.
     pub subscription: Option<Selection>,
-    /// The first few.
+    /// The ids of the first few such members.
     pub clients: Vec<String>,
 }
 
+/// The filter of a subscription.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Selection {
-    /// Empty if it is too long to tell.
+    /// Empty if the expression is too long to report.
     pub expression: String,
     pub is_sql: bool,
 }
@@ -71,7 +79,7 @@ pub struct Selection {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Puller {
     pub client: String,
-    /// It has been given the messages from the one offset up to the other.
+    /// The client has been given the messages from this offset up to `reached`.
     pub first: u64,
     pub reached: u64,
     /// How long the group's offset has stood still with messages handed out.
@@ -79,6 +87,7 @@ pub struct Puller {
     pub stalled_ms: u64,
 }
 
+/// A request that access control refused.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Denial {
     pub time: Time,
@@ -86,7 +95,7 @@ pub struct Denial {
     pub cause: String,
 }
 
-/// The answer of `duemq why` or `duemq doctor` on the broker's own host, to one that runs elsewhere.
+/// What `duemq why` or `duemq doctor` found on the broker's own host, for a command that runs elsewhere.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct InquiryResponse {
     pub json: serde_json::Value,

@@ -7,19 +7,20 @@ use twox_hash::XxHash3_64;
 
 use crate::lane::{Lane, Ticket};
 use crate::record::codec::{Field, get, stored_as_fields};
-use crate::record::{Message, Placement, Record, Stored};
+use crate::record::{Message, Placement, Record, Release, Stored};
 use crate::segment::StoreSecret;
 use crate::units::{Position, Queue, Time};
 
-const PAGE: usize = 4096;
+const PAGE_LEN: usize = 4096;
 
+/// Names an index: each queue and each lane has one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum IndexId {
     Queue(Queue),
     Lane(Lane),
 }
 
-/// Also the index's directory.
+/// This is also the name of the index's directory.
 impl fmt::Display for IndexId {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
@@ -29,7 +30,7 @@ impl fmt::Display for IndexId {
     }
 }
 
-/// All that a release needs to know of a message, and all that a filter needs.
+/// One entry of an index: all that a release or a tag filter needs to know of a message.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entry {
     pub position: Position,
@@ -37,61 +38,69 @@ pub struct Entry {
     pub time: Time,
     pub queue: Queue,
     pub tag_hash: i32,
+    /// The record's length in pages, rounded up.
     pages: u16,
 }
 stored_as_fields!(Entry { position, time, queue, tag_hash, pages });
 
 impl Entry {
+    /// The length of an entry in an index file, with its checksum.
     pub const LEN: usize = 32;
-    const CHECKED: usize = Entry::LEN - 4;
+    const FIELDS_LEN: usize = Entry::LEN - 4;
 
     /// The entry that a record calls for, with its index and offset.
     pub fn of(stored: &Stored) -> Option<(IndexId, u64, Entry)> {
-        let (offset, time, queue, tag_hash) = match stored.record {
-            Record::Message(m @ Message { placement: Placement::Queued { offset }, .. }) => {
-                (offset, m.stored, m.queue, m.tag_hash)
-            }
-            Record::Release(r) => (r.offset, r.time, r.queue, r.tag_hash),
-            _ => {
-                return Parked::of(stored)
-                    .map(|Parked { ticket, entry }| (IndexId::Lane(ticket.lane), ticket.offset, entry));
-            }
-        };
+        let position = stored.position;
         let pages = pages(stored.bytes.len());
-        Some((
-            IndexId::Queue(queue),
-            offset,
-            Entry { position: stored.position, time, queue, tag_hash, pages },
-        ))
+        match stored.record {
+            Record::Message(Message {
+                placement: Placement::Queued { offset },
+                stored: time,
+                queue,
+                tag_hash,
+                ..
+            })
+            | Record::Release(Release { offset, time, queue, tag_hash, .. }) => {
+                Some((IndexId::Queue(queue), offset, Entry { position, time, queue, tag_hash, pages }))
+            }
+            _ => {
+                let Parked { ticket, entry } = Parked::of(stored)?;
+                Some((IndexId::Lane(ticket.lane), ticket.offset, entry))
+            }
+        }
     }
 
-    /// Stands for a record that the log no longer has. `time` keeps the index in order.
+    /// An entry for a record that the log no longer has. `time` keeps the index in order.
     pub fn gap(time: Time) -> Entry {
         Entry { time, ..Entry::default() }
     }
 
+    /// Whether the entry leads to no record.
+    #[inline]
     pub fn is_gap(&self) -> bool {
         self.position == Position::default()
     }
 
-    /// The record's size, rounded up.
+    /// The record's length in bytes, rounded up to whole pages.
     pub fn size(&self) -> usize {
-        usize::from(self.pages) * PAGE
+        usize::from(self.pages) * PAGE_LEN
     }
 
+    /// Appends the stored form, which is valid only at this offset of this index.
     pub fn encode(&self, secret: StoreSecret, index: IndexId, offset: u64, out: &mut Vec<u8>) {
         self.put(out);
-        check(&out[out.len() - Entry::CHECKED..], secret, index, offset).put(out);
+        checksum(&out[out.len() - Entry::FIELDS_LEN..], secret, index, offset).put(out);
     }
 
+    /// `None` if the entry is damaged or was never written.
     pub fn decode(
         bytes: &[u8; Entry::LEN],
         secret: StoreSecret,
         index: IndexId,
         offset: u64,
     ) -> Option<Entry> {
-        let (mut fields, mut stored_check) = bytes.split_at(Entry::CHECKED);
-        if get::<u32>(&mut stored_check)? != check(fields, secret, index, offset) {
+        let (mut fields, mut stored_checksum) = bytes.split_at(Entry::FIELDS_LEN);
+        if get::<u32>(&mut stored_checksum)? != checksum(fields, secret, index, offset) {
             return None;
         }
         get(&mut fields)
@@ -107,7 +116,7 @@ pub struct Parked {
 stored_as_fields!(Parked { ticket, entry });
 
 impl Parked {
-    /// `len` is that of the message's record.
+    /// `len` is the length of the message's record.
     pub fn new(
         ticket: Ticket,
         position: Position,
@@ -124,6 +133,7 @@ impl Parked {
         Parked::opened_by(&stored.record, stored.position, stored.bytes.len())
     }
 
+    /// As `of`, for a record of `len` bytes that is about to be stored at `position`.
     pub fn opened_by(record: &Record, position: Position, len: usize) -> Option<Parked> {
         match *record {
             Record::Message(Message {
@@ -139,17 +149,18 @@ impl Parked {
 
     /// The same message under another ticket.
     pub fn moved(mut self, ticket: Ticket, due: Time) -> Parked {
-        (self.ticket, self.entry.time) = (ticket, due);
+        self.ticket = ticket;
+        self.entry.time = due;
         self
     }
 }
 
 fn pages(len: usize) -> u16 {
-    len.div_ceil(PAGE) as u16
+    len.div_ceil(PAGE_LEN) as u16
 }
 
-/// Never zero, which is what a hole in the file reads as.
-fn check(fields: &[u8], secret: StoreSecret, index: IndexId, offset: u64) -> u32 {
+/// An entry's checksum is never zero, which is what a hole in the file reads as.
+fn checksum(fields: &[u8], secret: StoreSecret, index: IndexId, offset: u64) -> u32 {
     let identity = match index {
         IndexId::Lane(lane) => u64::from(lane.0),
         IndexId::Queue(queue) => u64::from(queue.topic.0) << 32 | u64::from(queue.id) << 8,

@@ -6,6 +6,8 @@ use std::net::SocketAddr;
 #[derive(Clone, Debug)]
 pub struct BrokerIdentity {
     pub cluster: String,
+    /// Its `brokerName`.
     pub name: String,
+    /// The address in routes and offset ids.
     pub address: SocketAddr,
 }

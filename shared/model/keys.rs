@@ -1,6 +1,6 @@
-//! The names under which a message can be found: its id, its business keys, and its position.
+//! The hashes under which the key index finds a record: by a message's id, a business key, or a position.
 //!
-//! A name is a 64-bit hash seeded with the store's secret, and equal hashes are taken for equal names.
+//! A hash has 64 bits and is seeded with the store's secret, so equal hashes are taken for equal keys.
 
 use twox_hash::XxHash3_64;
 
@@ -12,85 +12,103 @@ use crate::segment::StoreSecret;
 use crate::sorted::{Item, Key, RunSetId};
 use crate::units::{Position, TopicId};
 
+/// What the key index is sorted by.
 pub type KeyHash = u64;
+
+/// Keeps the hashes of different things apart. The numbers are part of the index's format.
+#[derive(Clone, Copy)]
+enum KeySpace {
+    BusinessKey = 0,
+    MessageId = 1,
+    Position = 2,
+    Ticket = 3,
+}
 
 /// On a short input, XXH3 treats a flipped bit of the seed much like a flipped bit of the input. With
 /// seeds that are alike, one topic's key would be another topic's next key, so each seed is a hash itself.
-fn name(secret: StoreSecret, kind: u32, within: u32, bytes: &[u8]) -> KeyHash {
-    let space = u64::from(kind) << 32 | u64::from(within);
-    XxHash3_64::oneshot_with_seed(XxHash3_64::oneshot_with_seed(secret.0, &space.to_le_bytes()), bytes)
+fn hash(secret: StoreSecret, space: KeySpace, within: u32, bytes: &[u8]) -> KeyHash {
+    let scope = (space as u64) << 32 | u64::from(within);
+    let seed = XxHash3_64::oneshot_with_seed(secret.0, &scope.to_le_bytes());
+    XxHash3_64::oneshot_with_seed(seed, bytes)
 }
 
-/// The client's id for a message.
+/// The hash of a client's id for a message.
 pub fn of_id(secret: StoreSecret, id: &str) -> KeyHash {
-    name(secret, 1, 0, id.as_bytes())
+    hash(secret, KeySpace::MessageId, 0, id.as_bytes())
 }
 
+/// The hash of a business key, which counts within one topic.
 pub fn of_key(secret: StoreSecret, topic: TopicId, key: &str) -> KeyHash {
-    name(secret, 0, topic.0, key.as_bytes())
+    hash(secret, KeySpace::BusinessKey, topic.0, key.as_bytes())
 }
 
-/// The records that moved the message at `parked` to another ticket.
+/// The hash of the records that moved the message at `parked` to another ticket.
 pub fn of_moves(secret: StoreSecret, parked: Position) -> KeyHash {
-    name(secret, 2, 0, &parked.0.to_le_bytes())
+    hash(secret, KeySpace::Position, 0, &parked.0.to_le_bytes())
 }
 
-/// The release of the message at `parked`.
+/// The hash of the release of the message at `parked`.
 pub fn of_release(secret: StoreSecret, parked: Position) -> KeyHash {
     !of_moves(secret, parked)
 }
 
-/// The record that closed a ticket without releasing or moving it.
+/// The hash of the record that closed a ticket without releasing or moving it.
 pub fn of_close(secret: StoreSecret, ticket: Ticket) -> KeyHash {
-    name(secret, 3, ticket.lane.0.into(), &ticket.offset.to_le_bytes())
+    hash(secret, KeySpace::Ticket, ticket.lane.0.into(), &ticket.offset.to_le_bytes())
 }
 
-/// What a parked message's name is for one that was never delayed. A cancel then need not pass over those.
-pub fn undelayed(name: KeyHash) -> KeyHash {
-    !name
+/// What an id's or a key's hash becomes for a message that was never delayed. A cancel, which looks only
+/// for parked messages, then need not pass over those.
+pub fn undelayed(hash: KeyHash) -> KeyHash {
+    !hash
 }
 
-/// Calls `found` with each name by which a cancel comes to a record, perhaps more than once.
+/// Calls `found` with each hash by which a cancel comes to a record, perhaps more than once.
 pub fn for_each_ticket_hash(secret: StoreSecret, record: &Record, mut found: impl FnMut(KeyHash)) {
     match record {
         Record::Message(message @ Message { placement: Placement::Parked { .. }, .. }) => {
-            each_name_of(secret, message, found);
+            for_each_message_hash(secret, message, found);
         }
         Record::Move { to, .. } => found(of_moves(secret, to.entry.position)),
-        Record::KeyCleared { key: name } => found(*name),
+        Record::KeyCleared { key } => found(*key),
         _ => {}
     }
 }
 
-/// Also those that only a look-up needs.
+/// Calls `found` with each hash of a record: those for a cancel, and those that only a lookup needs.
 pub fn for_each_hash(secret: StoreSecret, record: &Record, mut found: impl FnMut(KeyHash)) {
-    let without_id = match record {
-        Record::Close { ticket, .. } => return found(of_close(secret, *ticket)),
-        Record::Release(release) => return found(of_release(secret, release.parked)),
-        Record::Message(message @ Message { placement: Placement::Queued { .. }, .. }) => {
-            (!each_name_of(secret, message, |name| found(undelayed(name)))).then_some(message)
+    match record {
+        Record::Close { ticket, .. } => found(of_close(secret, *ticket)),
+        Record::Release(release) => found(of_release(secret, release.parked)),
+        Record::Message(message) => {
+            let has_id = match message.placement {
+                Placement::Queued { .. } => {
+                    for_each_message_hash(secret, message, |hash| found(undelayed(hash)))
+                }
+                Placement::Parked { .. } => for_each_message_hash(secret, message, &mut found),
+            };
+            // The retries of a message without a client's id have only this in common with it.
+            if !has_id && let Some(original) = properties::get(message.properties, ORIGINAL_ID) {
+                found(of_id(secret, original));
+            }
         }
-        Record::Message(message) => (!each_name_of(secret, message, &mut found)).then_some(message),
-        _ => return for_each_ticket_hash(secret, record, found),
-    };
-    // The retries of a message without a client's id have only this in common with it.
-    if let Some(original) = without_id.and_then(|message| properties::get(message.properties, ORIGINAL_ID)) {
-        found(of_id(secret, original));
+        _ => for_each_ticket_hash(secret, record, found),
     }
 }
 
-/// Says whether the message has a client's id.
-fn each_name_of(secret: StoreSecret, message: &Message, mut found: impl FnMut(KeyHash)) -> bool {
+/// Returns whether the message has a client's id.
+fn for_each_message_hash(secret: StoreSecret, message: &Message, mut found: impl FnMut(KeyHash)) -> bool {
     let mut has_id = false;
-    for (property, value) in properties::pairs(message.properties) {
-        has_id |= property == UNIQUE_KEY;
-        match property {
-            UNIQUE_KEY => found(of_id(secret, value)),
+    for (name, value) in properties::pairs(message.properties) {
+        match name {
+            UNIQUE_KEY => {
+                has_id = true;
+                found(of_id(secret, value));
+            }
             KEYS | REPLACE_KEY => {
-                value
-                    .split(' ')
-                    .filter(|key| !key.is_empty())
-                    .for_each(|key| found(of_key(secret, message.queue.topic, key)));
+                for key in value.split(' ').filter(|key| !key.is_empty()) {
+                    found(of_key(secret, message.queue.topic, key));
+                }
             }
             _ => {}
         }
@@ -98,6 +116,7 @@ fn each_name_of(secret: StoreSecret, message: &Message, mut found: impl FnMut(Ke
     has_id
 }
 
+/// An item of the key index: a hash, and a record that has it.
 #[derive(Clone, Copy, Debug)]
 pub struct KeyedPosition {
     pub name: KeyHash,
@@ -109,7 +128,8 @@ impl Item for KeyedPosition {
     const RUN_SET: RunSetId = RunSetId::Keys;
     const LEN: usize = 16;
 
-    /// The newest record of a name comes first.
+    /// The newest record with a hash comes first.
+    #[inline]
     fn key(&self) -> Key {
         (self.name, !self.position.0)
     }
@@ -117,7 +137,7 @@ impl Item for KeyedPosition {
 
 #[cfg(test)]
 mod tests {
-    use std::collections::HashSet;
+    use std::collections::BTreeSet;
 
     use super::*;
     use crate::lane::Lane;
@@ -126,7 +146,7 @@ mod tests {
     fn short_ids_and_keys_share_no_name_within_or_across_topics() {
         let mut random = fastrand::Rng::with_seed(5);
         for secret in std::iter::repeat_with(|| StoreSecret(random.u64(..))).take(12) {
-            let mut names = HashSet::new();
+            let mut names = BTreeSet::new();
             for number in 0..4000 {
                 let words =
                     [format!("{number}"), format!("{}-1{number:04}", number % 3), format!("{number:08}")];

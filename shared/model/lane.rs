@@ -7,25 +7,31 @@ use serde::{Deserialize, Serialize};
 
 use crate::limits;
 
-/// A line of parked messages with a scheduler of its own: a delay level, the timers, or what a
-/// brake holds back from one topic.
+/// A sequence of parked messages with a scheduler of its own: a delay level, the timers, or what a brake
+/// holds back from one topic. A level's lane has the level's number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Lane(pub u8);
 
 impl Lane {
+    /// The messages with a due time of their own.
     pub const TIMER: Lane = Lane(65);
-    /// Transactions that are neither committed nor rolled back. Nothing falls due in it, so it has no scheduler.
+    /// The half messages of open transactions. Nothing falls due here, so this lane has no scheduler.
     pub const HALF: Lane = Lane(66);
+    /// The lanes above this number belong to brakes.
     const BEFORE_HELD: u8 = 127;
 
+    /// The lanes that brakes can use.
     pub fn all_held() -> impl Iterator<Item = Lane> {
         (1..=limits::BRAKED_TOPICS).map(|number| Lane(Lane::BEFORE_HELD + number))
     }
 
+    /// Whether this is the lane of a delay level.
+    #[inline]
     pub fn is_level(self) -> bool {
         (1..=limits::LEVELS).contains(&usize::from(self.0))
     }
 
+    /// Whether this is a brake's lane.
     pub fn is_held(self) -> bool {
         self.0 > Lane::BEFORE_HELD
     }
@@ -42,17 +48,22 @@ impl fmt::Display for Lane {
     }
 }
 
-impl FromStr for Lane {
-    type Err = String;
+/// A text does not name a lane that has a scheduler.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("write a level from 1 to {}, or timer", limits::LEVELS)]
+pub struct ParseLaneError;
 
-    fn from_str(text: &str) -> Result<Lane, String> {
+impl FromStr for Lane {
+    type Err = ParseLaneError;
+
+    fn from_str(text: &str) -> Result<Lane, ParseLaneError> {
         let level = text.parse().ok().map(Lane).filter(|lane| lane.is_level());
         let named = || Lane::all_held().chain([Lane::TIMER]).find(|lane| lane.to_string() == text);
-        level.or_else(named).ok_or_else(|| format!("write a level from 1 to {}, or timer", limits::LEVELS))
+        level.or_else(named).ok_or(ParseLaneError)
     }
 }
 
-/// A parked message's place in its lane. It is open until the first record that closes it.
+/// A parked message's place in its lane. A ticket is open until the first record that closes it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Ticket {
     pub lane: Lane,

@@ -4,33 +4,56 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-
 use crate::lane::Lane;
 use crate::limits;
 
+/// The units of a delay with their seconds, largest first.
 const UNITS: [(char, u64); 4] = [('d', 86_400), ('h', 3600), ('m', 60), ('s', 1)];
-
+/// Levels may have one of these between them, as well as spaces.
 const COMMAS: [char; 3] = [',', '，', '、'];
+/// The retries that a group gets by default.
+const DEFAULT_RETRIES: u8 = 16;
 
+/// Why a text or a list of delays is not a level table.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum LevelTableError {
+    #[error("the table has no level")]
+    Empty,
+    #[error("{0} levels are more than {max}", max = limits::LEVELS)]
+    TooManyLevels(usize),
+    #[error("a comma has no level before it")]
+    StrayComma,
+    #[error("level {level} is {text:?}: write a whole number and s, m, h or d, with spaces between levels")]
+    MalformedDelay { level: usize, text: String },
+    #[error("level {level} is {text:?}: the longest delay is {}", format_delay(limits::MAX_DELAY))]
+    DelayTooLong { level: usize, text: String },
+}
+
+/// The delay of each level, from level 1 on. A table is never empty.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LevelTable(Vec<Duration>);
 
 impl LevelTable {
-    pub fn new(delays: Vec<Duration>) -> Result<LevelTable> {
-        ensure!(!delays.is_empty(), "the table has no level");
-        ensure!(delays.len() <= limits::LEVELS, "{} levels are more than {}", delays.len(), limits::LEVELS);
-        Ok(LevelTable(delays))
+    /// A table whose level 1 has the first of `delays`.
+    pub fn new(delays: Vec<Duration>) -> Result<LevelTable, LevelTableError> {
+        match delays.len() {
+            0 => Err(LevelTableError::Empty),
+            1..=limits::LEVELS => Ok(LevelTable(delays)),
+            count => Err(LevelTableError::TooManyLevels(count)),
+        }
     }
 
+    /// The delays, from that of level 1 on.
     pub fn delays(&self) -> &[Duration] {
         &self.0
     }
 
+    /// The delay of a level, or `None` if the table has no such level.
     pub fn delay(&self, lane: Lane) -> Option<Duration> {
         self.0.get(usize::from(lane.0).checked_sub(1)?).copied()
     }
 
+    /// The lane of the last level.
     pub fn highest(&self) -> Lane {
         Lane(self.0.len() as u8)
     }
@@ -40,26 +63,39 @@ impl LevelTable {
         self.0.starts_with(&old.0)
     }
 
-    /// A line for each level that would mean something else or go, then one for each retry that this moves.
+    /// A line for each level of `old` that this table changes or removes, then one for each retry that moves.
     pub fn changes_from(&self, old: &LevelTable) -> Vec<String> {
-        const RETRIES: u8 = 16;
         let show = |delay: Option<Duration>| delay.map_or("removed".into(), format_delay);
-        let changed = old.lanes().filter(|&lane| self.delay(lane) != old.delay(lane));
-        let levels = changed
-            .map(|lane| format!("level {lane}: {} → {}", show(old.delay(lane)), show(self.delay(lane))));
-        // A consumer's first retry waits at level 3, and one beyond the table at the highest.
-        let retries = (1..=RETRIES).filter_map(|retry| {
-            let [before, after] = [old, self].map(|table| table.delay(Lane(retry + 2).min(table.highest())));
-            (before != after).then(|| format!("retry {retry}: {} → {}", show(before), show(after)))
-        });
-        levels.chain(retries).collect()
+        let mut lines = Vec::new();
+        for lane in old.lanes() {
+            let before = old.delay(lane);
+            let after = self.delay(lane);
+            if before != after {
+                lines.push(format!("level {lane}: {} → {}", show(before), show(after)));
+            }
+        }
+        for retry in 1..=DEFAULT_RETRIES {
+            let before = old.retry_delay(retry);
+            let after = self.retry_delay(retry);
+            if before != after {
+                lines.push(format!("retry {retry}: {} → {}", show(before), show(after)));
+            }
+        }
+        lines
     }
 
+    /// A consumer's first retry waits at level 3, and one beyond the table at the highest level.
+    fn retry_delay(&self, retry: u8) -> Option<Duration> {
+        self.delay(Lane(retry + 2).min(self.highest()))
+    }
+
+    /// The lane of each level.
     pub fn lanes(&self) -> impl Iterator<Item = Lane> + use<> {
         (1..=self.highest().0).map(Lane)
     }
 }
 
+/// RocketMQ's table.
 impl Default for LevelTable {
     fn default() -> LevelTable {
         "1s 5s 10s 30s 1m 2m 3m 4m 5m 6m 7m 8m 9m 10m 20m 30m 1h 2h"
@@ -69,21 +105,19 @@ impl Default for LevelTable {
 }
 
 impl FromStr for LevelTable {
-    type Err = anyhow::Error;
+    type Err = LevelTableError;
 
-    fn from_str(text: &str) -> Result<LevelTable> {
+    fn from_str(text: &str) -> Result<LevelTable, LevelTableError> {
+        let text = text.trim();
         // Two commas in a row could stand for a level that is missing, which would renumber the rest.
-        ensure!(
-            text.trim().trim_end_matches(COMMAS).split(COMMAS).all(|part| !part.trim().is_empty())
-                || text.trim().is_empty(),
-            "a comma has no level before it"
-        );
-        let delays = text
-            .split(|c: char| c.is_whitespace() || COMMAS.contains(&c))
-            .filter(|word| !word.is_empty())
-            .zip(1..)
-            .map(|(word, level)| parse_delay(word).with_context(|| format!("level {level} is {word:?}")));
-        LevelTable::new(delays.collect::<Result<_>>()?)
+        let has_gap = text.trim_end_matches(COMMAS).split(COMMAS).any(|part| part.trim().is_empty());
+        if has_gap && !text.is_empty() {
+            return Err(LevelTableError::StrayComma);
+        }
+        let is_separator = |c: char| c.is_whitespace() || COMMAS.contains(&c);
+        let words = text.split(is_separator).filter(|word| !word.is_empty());
+        let delays = words.zip(1..).map(|(word, level)| parse_delay(word, level));
+        LevelTable::new(delays.collect::<Result<_, _>>()?)
     }
 }
 
@@ -93,24 +127,27 @@ impl fmt::Display for LevelTable {
     }
 }
 
-fn parse_delay(word: &str) -> Result<Duration> {
-    let seconds = UNITS
-        .iter()
-        .find_map(|&(unit, seconds)| {
-            Some(word.strip_suffix(unit)?.parse::<u64>().ok()?.saturating_mul(seconds))
-        })
-        .context("write a whole number and s, m, h or d, with spaces between levels")?;
-    let delay = Duration::from_secs(seconds);
-    ensure!(delay <= limits::MAX_DELAY, "the longest delay is {}", format_delay(limits::MAX_DELAY));
-    Ok(delay)
+fn parse_delay(word: &str, level: usize) -> Result<Duration, LevelTableError> {
+    let in_unit = |(unit, unit_seconds): (char, u64)| {
+        let count: u64 = word.strip_suffix(unit)?.parse().ok()?;
+        Some(Duration::from_secs(count.saturating_mul(unit_seconds)))
+    };
+    match UNITS.into_iter().find_map(in_unit) {
+        Some(delay) if delay <= limits::MAX_DELAY => Ok(delay),
+        Some(_) => Err(LevelTableError::DelayTooLong { level, text: word.into() }),
+        None => Err(LevelTableError::MalformedDelay { level, text: word.into() }),
+    }
 }
 
-/// In the largest unit that gives a whole number.
+/// A delay in the largest unit that gives a whole number.
 pub fn format_delay(delay: Duration) -> String {
     let seconds = delay.as_secs();
-    let (unit, size) =
-        UNITS.into_iter().find(|&(_, size)| seconds > 0 && seconds.is_multiple_of(size)).unwrap_or(('s', 1));
-    format!("{}{unit}", seconds / size)
+    for (unit, unit_seconds) in UNITS {
+        if seconds > 0 && seconds.is_multiple_of(unit_seconds) {
+            return format!("{}{unit}", seconds / unit_seconds);
+        }
+    }
+    "0s".into()
 }
 
 #[cfg(test)]

@@ -1,4 +1,7 @@
-//! The values that every part of duemq shares, and the rules that need nothing else. It has no I/O and no clock.
+//! The values that every part of duemq shares, and the rules that need nothing else.
+//!
+//! This crate has no I/O and no clock. Start with `record`, which lists what the log can hold, and
+//! `state`, which is what those records add up to.
 
 pub mod access;
 pub mod admin;

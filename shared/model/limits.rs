@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use crate::units::{KIB, MIB};
 
+/// Levels in the table.
 pub const LEVELS: usize = 64;
+/// The longest delay of a level or a timer: a hundred years.
 pub const MAX_DELAY: Duration = Duration::from_secs(36_500 * 86_400);
 
 /// Topics that are paused or throttled, or still draining after that.
@@ -12,56 +14,85 @@ pub const BRAKED_TOPICS: u8 = 128;
 /// Pending messages under one key that are listed, cancelled or moved in one step.
 pub const MESSAGES_PER_KEY: usize = 50_000;
 
+/// Bytes in a topic's name.
 pub const TOPIC_NAME: usize = 127;
+/// Bytes in a group's name.
 pub const GROUP_NAME: usize = 255;
+/// Bytes in a client's id.
 pub const CLIENT_ID: usize = 1024;
+/// Topics on one broker.
 pub const TOPICS: usize = 20_000;
+/// Queues of all topics together.
 pub const QUEUES: usize = 250_000;
+/// Queues of one topic.
 pub const QUEUES_PER_TOPIC: u16 = 1024;
 /// Pairs of a consumer group and a queue that have a stored offset.
 pub const CONSUMER_OFFSETS: usize = 500_000;
-/// What all groups' stints take in a snapshot. Beyond it, the oldest are forgotten.
+/// Bytes that the offset history of all groups takes in a snapshot. Beyond this, the oldest is forgotten.
 pub const OFFSET_HISTORY_BYTES: usize = 4 * MIB as usize;
+/// Groups that one heartbeat names.
 pub const GROUPS_PER_HEARTBEAT: usize = 4096;
-/// Of all consumers together, with their subscriptions. Producers have as much again.
+/// Memory for all consumers together, with their subscriptions. Producers have as much again.
 pub const MEMBERSHIP_BYTES: usize = 128 * MIB as usize;
+/// Consumer groups on one broker.
 pub const GROUPS: usize = 20_000;
+/// Tags in one subscription.
 pub const TAGS_PER_FILTER: usize = 256;
-/// Pairs of a group and a topic whose filter the store keeps. Any others are known from the next heartbeat on.
+/// Pairs of a group and a topic whose tag filter the store keeps. Any others are known from the next
+/// heartbeat on.
 pub const STORED_TAG_FILTERS: usize = 8192;
+/// Pairs of a group and a topic whose SQL filter the store keeps.
 pub const STORED_SQL_FILTERS: usize = 1024;
+/// Bytes in an SQL filter.
 pub const SQL_FILTER: usize = 16 * KIB as usize;
+/// Levels of nesting in an SQL filter.
 pub const SQL_DEPTH: usize = 64;
+/// Messages in one batch send.
 pub const MESSAGES_PER_BATCH: usize = 10_000;
+/// Transactions that are neither committed nor rolled back.
 pub const OPEN_TRANSACTIONS: usize = 100_000;
-/// Requests that were passed on to a client and await its answer.
+/// Requests that were passed on to a client and await its response.
 pub const RELAYED_REQUESTS: usize = 16_384;
+/// Messages that one query by key returns.
 pub const MESSAGES_PER_QUERY: usize = 64;
+/// Bytes in the key of a query.
 pub const QUERIED_KEY: usize = 1024;
+/// Queues that one admin report lists.
 pub const QUEUES_PER_REPORT: usize = 50_000;
 
-/// Java clients drop the connection on a larger frame, so replies stay below it as well.
+/// Bytes in a frame. Java clients drop the connection on a larger one, so responses stay below this too.
 pub const FRAME: usize = 16 * MIB as usize;
 /// A frame up to this size is read and refused with the cause. A larger one is taken for garbage.
 pub const SKIPPED_FRAME: usize = 64 * MIB as usize;
+/// Bytes in a frame's header.
 pub const FRAME_HEADER: usize = 512 * KIB as usize;
+/// Fields in a frame's header.
 pub const FIELDS: usize = 256;
-/// Of any request but a send, and a client's answer that is passed on.
+/// Bytes in the body of any request but a send, and of a client's response that is passed on.
 pub const REQUEST_BODY: usize = 2 * MIB as usize;
-/// The highest `maxMessageSize`: one such body and its properties fit in a pull reply.
+/// The highest `maxMessageSize`: one such body and its properties fit in a pull's response.
 pub const BODY: usize = 15 * MIB as usize;
-/// A record's properties have a signed 16-bit length, and delivery adds some of its own.
+/// Bytes in a message's properties. Their length is a signed 16-bit number, and delivery adds some of its
+/// own.
 pub const PROPERTIES: usize = i16::MAX as usize - 1024;
 
+/// Messages that one pull returns.
 pub const MESSAGES_PER_PULL: usize = 128;
+/// Bytes after which a pull takes no further message.
 pub const BYTES_PER_PULL: usize = 256 * KIB as usize;
+/// Index entries that one filtered pull looks at.
 pub const ENTRIES_EXAMINED_PER_PULL: u64 = 4096;
+/// How long a pull may wait for a message.
 pub const MAX_HOLD: Duration = Duration::from_secs(60);
+/// Requests that wait for something, on all connections together.
 pub const WAITING_REQUESTS: usize = 262_144;
+/// Requests that wait for something, on one connection.
 pub const WAITING_REQUESTS_PER_CONNECTION: usize = 16_384;
 
 /// A connection with this much unsent is neither read nor served until it catches up.
 pub const UNSENT_PER_CONNECTION: usize = 4 * MIB as usize;
+/// A connection that is silent for this long is closed.
 pub const CONNECTION_IDLE: Duration = Duration::from_secs(120);
 
+/// Bytes in a file that an operator writes.
 pub const CONFIG_FILE: u64 = MIB;

@@ -1,8 +1,9 @@
-//! The numbers that a process publishes about itself, in words that other processes can read while it is stuck.
+//! The numbers that a process publishes about itself, in words that others can read while it is stuck.
 //!
-//! There are two blocks of words: the counters, which every process has, and the tallies, which only ingest has.
+//! There are two blocks of words: the counters, which every process has, and the tallies, which only
+//! ingest has. The host maps each from a file, whose layout the processes of other releases rely on.
 
-use std::sync::atomic::{AtomicU64, Ordering, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -30,70 +31,98 @@ pub const BOUNDS_MICROS: [u64; 16] = [
     60_000_000,
     600_000_000,
 ];
+/// The number of buckets in a histogram.
 pub const BUCKETS: usize = BOUNDS_MICROS.len() + 1;
 
-/// Words in a row of the file. The tallies have the first, the syncs the second, and each lane one.
-const ROW: usize = 32;
-const SUM: usize = BUCKETS;
-const PENDING: usize = SUM + 1;
+/// The tallies are in rows of this many words.
+const ROW_WORDS: usize = 32;
+const COUNTER_ROW: usize = 0;
+const SYNC_ROW: usize = 1;
+const FIRST_LANE_ROW: usize = 2;
+/// In a histogram's row, the sum follows the buckets. In a lane's row, its pending count follows that.
+const SUM_WORD: usize = BUCKETS;
+const PENDING_WORD: usize = SUM_WORD + 1;
 
 /// The size of the block of counters.
 pub const COUNTER_WORDS: usize = 512;
 /// The size of the block of tallies.
-pub const TALLY_WORDS: usize = (2 + 256) * ROW;
+pub const TALLY_WORDS: usize = (FIRST_LANE_ROW + 256) * ROW_WORDS;
 
-/// A counter's number is its place in the file, so new ones go at the end.
+/// A number that a process publishes. Its discriminant is its place in a file, so a new one goes after
+/// `SharedClientIds`, or at the very end if it is a tally.
 #[derive(Clone, Copy, Debug)]
 pub enum Counter {
+    /// The process's id, or 0 after a clean stop.
     Pid,
+    /// How often the role has started.
     Starts,
+    /// When the process started, in milliseconds since the epoch.
     StartedMillis,
     /// When the working loop last came round, in microseconds since boot.
     LastBeat,
     /// 1 while the process is doing its job, 0 while it recovers or waits for ingest.
     Ready,
+    /// Bytes that the process has written and not synced.
     DirtyBytes,
+    /// The most that `DirtyBytes` may be.
     DirtyBudget,
     /// Ingest only: the position up to which the log is on the disk.
     Committed,
+    /// Sends that asked for a level above the table, and got the highest.
     Clamped,
+    /// Sends that were refused, for any cause.
     RefusedSends,
+    /// Sends that were recognised as repeats, and not stored again.
     Resends,
+    /// Damaged records that the process has met.
     Damaged,
+    /// Messages that expired before a group had read them.
     ExpiredUnconsumed,
     /// Ingest only: 1 while sends are refused for lack of disk space.
     DiskFull,
+    /// How far the wall clock is ahead of the broker's time.
     ClockHeldBackMillis,
     /// Ingest only: the position up to which the dispatcher has got.
     Indexed,
     /// Ingest only: when the sync that is under way began, in microseconds since boot, or 0.
     SyncingSince,
-    /// The newest store format that the process knows, and its id again: an older duemq leaves both as they were.
+    /// The newest store format that the process knows.
     KnownFormat,
+    /// The process that wrote `KnownFormat`. An older duemq leaves both as they were.
     KnownFormatPid,
-    /// These four are ingest's only.
+    /// Ingest only: open connections of clients.
     Connections,
+    /// Ingest only: bytes in the buffers of those connections.
     BufferedBytes,
+    /// Ingest only: requests that access control refused.
     Denied,
+    /// Ingest only: connections that it closed to keep within a limit.
     DroppedConnections,
     /// Ingest only: how many of the name servers do not have its routes.
     NameServersMissed,
-    /// Ingest only: the position before which sends may have been answered, and the start that wrote it.
+    /// Ingest only: the position before which sends may have been acknowledged.
     Answered,
+    /// The value of `Starts` when `Answered` was written.
     AnsweredInStart,
-    /// Ingest only: the longest round of its event loop in the present minute, and in the minute before.
+    /// Ingest only: the longest turn of its event loop in the present minute.
     LongestTurnMicros,
+    /// The same in the minute before.
     PreviousLongestTurnMicros,
-    /// The same in CPU time, which leaves out the waits for the disk and for a core.
+    /// The longest turn in CPU time, which leaves out the waits for the disk and for a core.
     LongestTurnCpuMicros,
+    /// The same in the minute before.
     PreviousLongestTurnCpuMicros,
     /// Ingest only: how many client ids several consumers of one group have.
     SharedClientIds,
-    /// From here on, the counters are in the first row of the tallies, which only ingest has.
+    /// Messages stored for producers. This and the rest are tallies.
     Sends = COUNTER_WORDS as isize,
+    /// Pending messages that were cancelled or replaced.
     Cancels,
+    /// Messages that went to a group's retry topic.
     Retries,
+    /// Messages that became dead letters.
     DeadLetters,
+    /// This and the rest count refused sends by their cause.
     RefusedDiskFull,
     RefusedBadMessage,
     RefusedNoPermission,
@@ -103,13 +132,16 @@ pub enum Counter {
 }
 
 impl Counter {
+    /// The longest turn in the present minute and in the one before.
     pub const LONGEST_TURN: [Counter; 2] = [Counter::LongestTurnMicros, Counter::PreviousLongestTurnMicros];
+    /// The same in CPU time.
     pub const LONGEST_TURN_CPU: [Counter; 2] =
         [Counter::LongestTurnCpuMicros, Counter::PreviousLongestTurnCpuMicros];
 }
 
-/// A block of words that outlives every reader: a mapped file, or plain memory.
+/// A block of shared words: a mapped file, or plain memory.
 pub trait Words: Send + Sync {
+    /// Always the same words.
     fn words(&self) -> &[AtomicU64];
 }
 
@@ -130,6 +162,7 @@ pub struct Metrics {
     tallies: Arc<dyn Words>,
 }
 
+/// A histogram of durations, with the buckets of `BOUNDS_MICROS`. One thread writes it.
 pub struct Histogram<'a>(&'a [AtomicU64]);
 
 impl Metrics {
@@ -153,6 +186,7 @@ impl Metrics {
         Metrics { tallies: Arc::new(words), ..self }
     }
 
+    /// The newest store format that the process knows, or 1 if it is too old to say.
     pub fn known_format(&self) -> u32 {
         if self.get(Counter::KnownFormatPid) == self.get(Counter::Pid) {
             self.get(Counter::KnownFormat) as u32
@@ -161,14 +195,20 @@ impl Metrics {
         }
     }
 
+    /// A counter's value.
+    #[inline]
     pub fn get(&self, counter: Counter) -> u64 {
         self.word(counter).load(Ordering::Acquire)
     }
 
+    /// Sets a counter.
+    #[inline]
     pub fn set(&self, counter: Counter, value: u64) {
         self.word(counter).store(value, Ordering::Release);
     }
 
+    /// Adds to a counter.
+    #[inline]
     pub fn add(&self, counter: Counter, amount: u64) {
         self.word(counter).fetch_add(amount, Ordering::AcqRel);
     }
@@ -178,57 +218,68 @@ impl Metrics {
         self.word(counter).fetch_max(value, Ordering::AcqRel);
     }
 
+    #[inline]
     fn word(&self, counter: Counter) -> &AtomicU64 {
         match (counter as usize).checked_sub(COUNTER_WORDS) {
-            Some(tally) => &self.row(0)[tally],
+            Some(tally) => &self.row(COUNTER_ROW)[tally],
             None => &self.counters.words()[counter as usize],
         }
     }
 
+    /// How long the syncs of the log took.
     pub fn syncs(&self) -> Histogram<'_> {
-        Histogram(self.row(1))
+        Histogram(self.row(SYNC_ROW))
     }
 
+    /// How long after their due time a lane's messages were released.
+    #[inline]
     pub fn lateness(&self, lane: Lane) -> Histogram<'_> {
         Histogram(self.lane(lane))
     }
 
-    /// As of ingest's last heartbeat.
+    /// A lane's pending messages, as of the last `set_pending`.
     pub fn pending(&self, lane: Lane) -> u64 {
-        self.lane(lane)[PENDING].load(Relaxed)
+        self.lane(lane)[PENDING_WORD].load(Ordering::Relaxed)
     }
 
+    /// Publishes a lane's pending messages.
     pub fn set_pending(&self, lane: Lane, count: u64) {
-        self.lane(lane)[PENDING].store(count, Relaxed);
+        self.lane(lane)[PENDING_WORD].store(count, Ordering::Relaxed);
     }
 
+    #[inline]
     fn lane(&self, lane: Lane) -> &[AtomicU64] {
-        self.row(2 + usize::from(lane.0))
+        self.row(FIRST_LANE_ROW + usize::from(lane.0))
     }
 
+    #[inline]
     fn row(&self, number: usize) -> &[AtomicU64] {
-        &self.tallies.words()[number * ROW..][..ROW]
+        &self.tallies.words()[number * ROW_WORDS..][..ROW_WORDS]
     }
 }
 
 impl Histogram<'_> {
+    /// Counts one duration.
+    #[inline]
     pub fn record(&self, span: Duration) {
         let micros = span.as_micros() as u64;
         add(&self.0[BOUNDS_MICROS.partition_point(|&bound| bound < micros)], 1);
-        add(&self.0[SUM], micros);
+        add(&self.0[SUM_WORD], micros);
     }
 
-    /// Each bucket's own count.
+    /// Each bucket's own count, without those below it.
     pub fn counts(&self) -> [u64; BUCKETS] {
-        std::array::from_fn(|bucket| self.0[bucket].load(Relaxed))
+        std::array::from_fn(|bucket| self.0[bucket].load(Ordering::Relaxed))
     }
 
+    /// The sum of all durations.
     pub fn sum(&self) -> Duration {
-        Duration::from_micros(self.0[SUM].load(Relaxed))
+        Duration::from_micros(self.0[SUM_WORD].load(Ordering::Relaxed))
     }
 }
 
-/// One thread writes the file, so this need not lock the word.
+/// Adds without locking the word, which only one thread writes.
+#[inline]
 fn add(word: &AtomicU64, amount: u64) {
-    word.store(word.load(Relaxed).wrapping_add(amount), Relaxed);
+    word.store(word.load(Ordering::Relaxed).wrapping_add(amount), Ordering::Relaxed);
 }

@@ -1,30 +1,49 @@
-//! A message's properties: pairs of name and value in one string.
+//! A message's properties: pairs of a name and a value in one string, as RocketMQ writes them.
 
 const AFTER_NAME: char = '\u{1}';
 const AFTER_VALUE: char = '\u{2}';
 
+/// The message's one tag.
 pub const TAGS: &str = "TAGS";
+/// The message's business keys, with spaces between them.
 pub const KEYS: &str = "KEYS";
+/// The delay level.
 pub const DELAY: &str = "DELAY";
+/// The id that the client gave the message.
 pub const UNIQUE_KEY: &str = "UNIQ_KEY";
+/// The broker's cluster, added on delivery.
 pub const CLUSTER: &str = "CLUSTER";
+/// The broker's region, added on delivery.
 pub const REGION: &str = "MSG_REGION";
+/// Lets consumers write traces, added on delivery.
 pub const TRACE_ON: &str = "TRACE_ON";
+/// The topic that a parked message is meant for.
 pub const REAL_TOPIC: &str = "REAL_TOPIC";
+/// The queue that a parked message is meant for.
 pub const REAL_QUEUE: &str = "REAL_QID";
+/// Marks the half message of a transaction.
 pub const TRANSACTION: &str = "TRAN_MSG";
+/// The group that is asked about a transaction.
 pub const PRODUCER_GROUP: &str = "PGROUP";
 /// The seconds until a transaction's first check, as RocketMQ's clients and as ONS spell it.
 pub const CHECK_AFTER_SECONDS: [&str; 2] = ["CHECK_IMMUNITY_TIME_IN_SECONDS", "CheckImmunityTimeInSeconds"];
+/// How often a transaction has been checked.
 pub const CHECKS: &str = "TRANSACTION_CHECK_TIMES";
+/// The topic that a retry or a dead letter first came from.
 pub const RETRY_TOPIC: &str = "RETRY_TOPIC";
+/// The id of the message that a retry repeats.
 pub const ORIGINAL_ID: &str = "ORIGIN_MESSAGE_ID";
+/// In request-reply, the client that waits for the reply.
 pub const REPLY_TO: &str = "REPLY_TO_CLIENT";
+/// In request-reply, when the broker pushed the reply.
 pub const REPLY_TIME: &str = "PUSH_REPLY_TIME";
+/// When a delayed message was due, added on delivery.
 pub const DUE_MILLIS: &str = "DUEMQ_DUE_MS";
+/// Turns a send into a cancel of the pending messages with this key.
 pub const CANCEL_KEY: &str = "DUEMQ_CANCEL_KEY";
+/// Cancels the pending messages with this key, and gives the key to the new one.
 pub const REPLACE_KEY: &str = "DUEMQ_REPLACE_KEY";
-/// `duemq export` adds it: the id that the message had at the broker that it comes from.
+/// The id that the message had at the broker that `duemq export` took it from.
 pub const EXPORTED_AS: &str = "DUEMQ_EXPORTED_AS";
 /// A send with a property that starts with this, and is none of those above, is refused.
 const OWN_PREFIX: &str = "DUEMQ";
@@ -32,33 +51,41 @@ const OWN_PREFIX: &str = "DUEMQ";
 pub const CANCEL_ID: &str = "TIMER_DEL_UNIQKEY";
 /// Only a message that duemq or RocketMQ has held back and then delivered has one of these.
 pub const TRACES_OF_A_DELAY: [&str; 2] = [DUE_MILLIS, REAL_TOPIC];
+/// A timer, in seconds from now.
 pub const DELAY_SECONDS: &str = "TIMER_DELAY_SEC";
+/// A timer, in milliseconds from now.
 pub const DELAY_MILLIS: &str = "TIMER_DELAY_MS";
+/// A timer, in milliseconds since the epoch.
 pub const DELIVER_MILLIS: &str = "TIMER_DELIVER_MS";
 /// The ways to ask for a delay that is not a level. Of several, the one that is first here counts.
 pub const TIMERS: [&str; 4] = [DELAY_SECONDS, DELAY_MILLIS, DELIVER_MILLIS, "__STARTDELIVERTIME"];
 
 /// Whether the name starts like duemq's own, in any case of its letters and after stray spaces.
 /// With another separator than the underscore, only a cancel or a replacement counts.
+#[inline]
 pub fn has_own_prefix(name: &str) -> bool {
     let starts_with = |text: &[u8], start: &str| {
         text.get(..start.len()).is_some_and(|found| found.eq_ignore_ascii_case(start.as_bytes()))
     };
     let name = name.trim_ascii_start().as_bytes();
-    starts_with(name, OWN_PREFIX)
-        && match &name[OWN_PREFIX.len()..] {
-            [b'_', ..] => true,
-            [b'-' | b'.', rest @ ..] => starts_with(rest, "CANCEL") || starts_with(rest, "REPLACE"),
-            _ => false,
-        }
+    if !starts_with(name, OWN_PREFIX) {
+        return false;
+    }
+    match &name[OWN_PREFIX.len()..] {
+        [b'_', ..] => true,
+        [b'-' | b'.', rest @ ..] => starts_with(rest, "CANCEL") || starts_with(rest, "REPLACE"),
+        _ => false,
+    }
 }
 
-/// Leaves out a pair with an empty side, as RocketMQ does.
+/// The names and values. A pair with an empty side is left out, as in RocketMQ.
+#[inline]
 pub fn pairs(properties: &str) -> impl Iterator<Item = (&str, &str)> {
     pairs_with_blanks(properties).filter(|(_, value)| !value.is_empty())
 }
 
-/// Also the pairs that have a name and no value.
+/// As `pairs`, with those that have a name and no value.
+#[inline]
 pub fn pairs_with_blanks(properties: &str) -> impl Iterator<Item = (&str, &str)> {
     let mut rest = properties;
     std::iter::from_fn(move || {
@@ -75,11 +102,13 @@ pub fn pairs_with_blanks(properties: &str) -> impl Iterator<Item = (&str, &str)>
     })
 }
 
-/// Of two pairs with one name, the later counts.
+/// A property's value. Of two pairs with one name, the later counts.
 pub fn get<'a>(properties: &'a str, name: &str) -> Option<&'a str> {
     pairs(properties).filter(|(key, _)| *key == name).last().map(|(_, value)| value)
 }
 
+/// Appends one pair, which must not contain a separator.
+#[inline]
 pub fn put(out: &mut Vec<u8>, name: &str, value: &str) {
     out.extend_from_slice(name.as_bytes());
     out.push(AFTER_NAME as u8);
@@ -87,7 +116,7 @@ pub fn put(out: &mut Vec<u8>, name: &str, value: &str) {
     out.push(AFTER_VALUE as u8);
 }
 
-/// For pairs that came out of properties, or are the broker's own.
+/// Properties from pairs that cannot contain a separator: those that `pairs` gave, or the broker's own.
 pub fn rejoin<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
     let mut properties = String::new();
     extend(&mut properties, pairs);
@@ -113,16 +142,20 @@ pub fn timer_outranks_level(properties: &str) -> bool {
     has_any(&TRACES_OF_A_DELAY) && has_any(&TIMERS)
 }
 
-/// `None` if a name or value holds one of the two separators.
+/// Properties from a user's pairs. `None` if a name or a value contains one of the two separators.
 pub fn join<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Option<String> {
-    let join = |(name, value): (&str, &str)| {
-        let is_plain = |text: &str| !text.contains([AFTER_NAME, AFTER_VALUE]);
-        (is_plain(name) && is_plain(value)).then(|| format!("{name}{AFTER_NAME}{value}{AFTER_VALUE}"))
-    };
-    pairs.into_iter().map(join).collect()
+    let is_plain = |text: &str| !text.contains([AFTER_NAME, AFTER_VALUE]);
+    let mut properties = String::new();
+    for (name, value) in pairs {
+        if !is_plain(name) || !is_plain(value) {
+            return None;
+        }
+        extend(&mut properties, [(name, value)]);
+    }
+    Some(properties)
 }
 
-/// Those of a subscription. One to everything has none.
+/// The tags of a subscription's expression. A subscription to everything has none.
 pub fn tags(expression: &str) -> impl Iterator<Item = &str> {
     expression.split("||").map(str::trim).filter(move |tag| !tag.is_empty() && expression.trim() != "*")
 }

@@ -12,8 +12,10 @@ use crate::names::DEAD_LETTER_PREFIX;
 use crate::state::State;
 use crate::units::{Position, Queue, TopicId};
 
+/// How long messages are kept, and when expired ones are removed.
 #[derive(Clone, Debug, PartialEq)]
 pub struct RetentionSettings {
+    /// How long a message stays in its queue.
     pub keep: Duration,
     /// Bit `h` is set if expired messages are removed during hour `h` of the local day.
     pub hours: u32,
@@ -21,8 +23,8 @@ pub struct RetentionSettings {
     pub max_used_percent: u8,
 }
 
-/// The start of a segment, and the state there. What was in a queue by then has expired. What was
-/// pending then is either pending still, or was released later and has not expired.
+/// The start of a segment, and the state there. What was in a queue by then has expired. What was pending
+/// then is either still pending, or was released later and has not expired.
 pub struct RetentionPoint {
     pub position: Position,
     pub state: State,
@@ -30,11 +32,12 @@ pub struct RetentionPoint {
 }
 
 impl RetentionPoint {
+    /// `state` is that of the snapshot which opens the segment at `position`.
     pub fn new(position: Position, state: State) -> RetentionPoint {
         let topics = state.topics.iter().map(|topic| &topic.config);
-        let dead =
+        let dead_letter_topics =
             topics.filter(|topic| topic.name.starts_with(DEAD_LETTER_PREFIX)).map(|topic| topic.id).collect();
-        RetentionPoint { position, state, dead_letter_topics: dead }
+        RetentionPoint { position, state, dead_letter_topics }
     }
 
     /// Whether the message at `offset` of `queue` is a dead letter that nobody had removed. Those never expire.
@@ -56,9 +59,11 @@ impl RetentionPoint {
     }
 }
 
+/// The result of a compaction.
 #[derive(Default)]
 pub struct Compacted {
+    /// Whether every segment before the retention point was compacted.
     pub is_complete: bool,
-    /// Cancelled and moved tickets that no record is left of.
+    /// The cancelled and moved tickets that the log no longer has a record of.
     pub forgotten: BTreeMap<Lane, RoaringTreemap>,
 }

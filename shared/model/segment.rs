@@ -5,11 +5,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::units::Position;
 
-/// The newest store format that this build knows. New stores get it, and others keep theirs until they are upgraded.
+/// The newest store format that this build knows. New stores get it, and others keep theirs until they are
+/// upgraded.
 pub const FORMAT: u32 = 4;
 /// The format of release 0.1.0. No release wrote a lower one.
 const OLDEST_FORMAT: u32 = 3;
 const MAGIC: &[u8; 8] = b"DUEMQLOG";
+/// The magic, the format and their checksum. These bytes mean the same in every format.
+const LASTING_LEN: usize = 16;
 
 /// Seeds every checksum, so that a message body or another store's bytes never pass for a record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,10 +27,12 @@ pub enum FormatError {
     TooOld(u32),
 }
 
+/// Says which store a segment belongs to, and which positions it has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SegmentHeader {
     pub format: u32,
     pub secret: StoreSecret,
+    /// The position of the segment's first byte.
     pub base: Position,
     /// How many positions the segment owns, from `base` on.
     pub span: u64,
@@ -36,6 +41,7 @@ pub struct SegmentHeader {
 const _: () = assert!(SegmentHeader::MAX_SIZE + SegmentHeader::HEADROOM <= SegmentHeader::MAX_SPAN);
 
 impl SegmentHeader {
+    /// The length of the stored form.
     pub const LEN: usize = 48;
     /// The positions that a segment owns beyond its intended size, so that the records of one step always fit.
     pub const HEADROOM: u64 = 64 << 20;
@@ -56,6 +62,7 @@ impl SegmentHeader {
         if self.span > SegmentHeader::HEADROOM { self.span - SegmentHeader::HEADROOM } else { self.span }
     }
 
+    /// The stored form.
     pub fn encode(&self) -> Vec<u8> {
         let mut bytes = MAGIC.to_vec();
         bytes.put_u32_le(self.format);
@@ -70,27 +77,29 @@ impl SegmentHeader {
 
     /// Reads the first bytes of a file. `None` if the header is damaged or cut short.
     pub fn decode(bytes: &[u8]) -> Result<Option<SegmentHeader>, FormatError> {
-        let checked = |len: usize| {
-            let (covered, mut check) = bytes.get(..len)?.split_at(len - 4);
-            (covered.starts_with(MAGIC) && check.get_u32_le() == crc32fast::hash(covered)).then_some(covered)
-        };
-        // These 16 bytes mean the same in every format.
-        let Some(lasting) = checked(16) else { return Ok(None) };
-        let format = (&lasting[MAGIC.len()..]).get_u32_le();
+        let Some(mut lasting) = checked(bytes, LASTING_LEN) else { return Ok(None) };
+        lasting.advance(MAGIC.len());
+        let format = lasting.get_u32_le();
         if format > FORMAT {
             return Err(FormatError::TooNew(format));
         }
         if format < OLDEST_FORMAT {
             return Err(FormatError::TooOld(format));
         }
-        Ok(checked(SegmentHeader::LEN).map(|whole| {
-            let mut fields = &whole[16..];
-            SegmentHeader {
-                format,
-                secret: StoreSecret(fields.get_u64_le()),
-                base: Position(fields.get_u64_le()),
-                span: fields.get_u64_le(),
-            }
+        let Some(mut fields) = checked(bytes, SegmentHeader::LEN) else { return Ok(None) };
+        fields.advance(LASTING_LEN);
+        Ok(Some(SegmentHeader {
+            format,
+            secret: StoreSecret(fields.get_u64_le()),
+            base: Position(fields.get_u64_le()),
+            span: fields.get_u64_le(),
         }))
     }
+}
+
+/// The first `len` bytes without the CRC-32 that ends them, if that matches and they start with the magic.
+fn checked(bytes: &[u8], len: usize) -> Option<&[u8]> {
+    let (covered, crc) = bytes.get(..len)?.split_last_chunk()?;
+    let is_intact = covered.starts_with(MAGIC) && u32::from_le_bytes(*crc) == crc32fast::hash(covered);
+    is_intact.then_some(covered)
 }

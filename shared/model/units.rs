@@ -10,7 +10,7 @@ pub const KIB: u64 = 1 << 10;
 pub const MIB: u64 = 1 << 20;
 pub const GIB: u64 = 1 << 30;
 
-/// A place in the log. It names one record for good: positions are never used twice.
+/// A place in the log. A position names one record for good, as none is used twice.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Position(pub u64);
 
@@ -21,6 +21,7 @@ impl Add<u64> for Position {
     }
 }
 
+/// The bytes between two positions, or zero if `earlier` is the later one.
 impl Sub for Position {
     type Output = u64;
     fn sub(self, earlier: Position) -> u64 {
@@ -39,23 +40,27 @@ impl fmt::Display for Position {
 pub struct Time(pub i64);
 
 impl Time {
+    /// From milliseconds since the epoch, as clients count.
     pub fn from_millis(millis: i64) -> Time {
         Time(millis.saturating_mul(1000))
     }
 
+    /// Milliseconds since the epoch, rounded down.
     pub fn millis(self) -> i64 {
         self.0.div_euclid(1000)
     }
 
+    /// Milliseconds since the epoch, for a due time, which rounding must not make earlier.
     pub fn millis_rounded_up(self) -> i64 {
         Time(self.0.saturating_add(999)).millis()
     }
 
+    /// This time moved by a number of milliseconds, which may be negative.
     pub fn plus_millis(self, millis: i64) -> Time {
         Time(self.0.saturating_add(millis.saturating_mul(1000)))
     }
 
-    /// Zero if `earlier` is later.
+    /// The time from `earlier` to this one, or zero if `earlier` is the later one.
     pub fn since(self, earlier: Time) -> Duration {
         Duration::from_micros(self.0.saturating_sub(earlier.0).max(0) as u64)
     }
@@ -75,6 +80,7 @@ impl Sub<Duration> for Time {
     }
 }
 
+/// In UTC, to the millisecond.
 impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match jiff::Timestamp::from_microsecond(self.0) {
@@ -84,7 +90,7 @@ impl fmt::Display for Time {
     }
 }
 
-/// Microseconds since boot. Setting the clock does not move it, and it counts through suspend.
+/// Microseconds since boot. Setting the wall clock does not move this one, which also counts through suspend.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Monotonic(pub i64);
 
@@ -110,10 +116,12 @@ pub struct Now {
     pub monotonic: Monotonic,
 }
 
-/// Never reused, so a record of a deleted topic cannot turn up in a new one of the same name.
+/// A topic's number. None is used twice, so a record of a deleted topic cannot turn up in a new one of the
+/// same name.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TopicId(pub u32);
 
+/// One of a topic's queues.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Queue {
     pub topic: TopicId,

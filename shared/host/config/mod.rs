@@ -165,7 +165,7 @@ fn interpret(mut settings: Settings, path: Option<&Path>) -> Result<Config> {
             .unwrap_or(8),
         max_body: settings.take("maxMessageSize", size(1..=limits::BODY as u64))?.unwrap_or(4 * MIB) as usize,
         max_messages_per_pull: take_messages_per_pull(&mut settings)?,
-        levels: settings.take("messageDelayLevel", str::parse)?.unwrap_or_default(),
+        levels: settings.take("messageDelayLevel", |text| Ok(text.parse()?))?.unwrap_or_default(),
         overflow: settings.take("delayLevelOverflow", overflow)?.unwrap_or(LevelOverflow::Reject),
         longest_timer: Duration::from_secs(
             settings.take("timerMaxDelaySec", number(1..=limits::MAX_DELAY.as_secs()))?.unwrap_or(TEN_YEARS),

@@ -7,7 +7,7 @@ use base64::engine::general_purpose::STANDARD;
 use hmac::{Hmac, KeyInit, Mac};
 use sha1::Sha1;
 
-/// It cannot be printed.
+/// Secret bytes, which `Debug` does not show.
 #[derive(Clone, Default, PartialEq)]
 pub struct Secret(Vec<u8>);
 
@@ -18,11 +18,12 @@ impl fmt::Debug for Secret {
 }
 
 impl Secret {
+    /// Wraps a key or a password.
     pub fn new(bytes: impl Into<Vec<u8>>) -> Secret {
         Secret(bytes.into())
     }
 
-    /// For a server that wants the secret itself.
+    /// The secret as text, for a server that wants a password.
     pub fn reveal(&self) -> std::borrow::Cow<'_, str> {
         String::from_utf8_lossy(&self.0)
     }

@@ -6,19 +6,25 @@ use serde::{Deserialize, Serialize};
 
 use crate::lane::Lane;
 
+/// What a process does for its broker.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Role {
+    /// Serves clients, and alone writes the log.
     Ingest,
+    /// Writes the indexes.
     Dispatcher,
+    /// Finds messages for pulls and lookups.
     Delivery,
+    /// Tells ingest which of one lane's messages are due.
     Scheduler(Lane),
-    /// It only watches, and the broker works without it.
+    /// Serves the web console. The broker works without it.
     Console,
-    /// Only a broker that may have followers runs it.
+    /// Sends the log to followers. Only a broker that may have followers runs it.
     Shipper,
 }
 
 impl Role {
+    /// The program that has this role.
     pub fn binary(self) -> &'static str {
         match self {
             Role::Ingest => "duemq-ingest",
@@ -30,7 +36,7 @@ impl Role {
         }
     }
 
-    /// The processes of a broker that has these lanes.
+    /// The processes that a broker with these lanes cannot do without.
     pub fn all(lanes: impl IntoIterator<Item = Lane>) -> impl Iterator<Item = Role> {
         [Role::Ingest, Role::Dispatcher, Role::Delivery]
             .into_iter()
@@ -38,7 +44,7 @@ impl Role {
     }
 }
 
-/// As in the role's systemd unit, after `duemq-`.
+/// The name of the role's systemd unit, after `duemq-`.
 impl fmt::Display for Role {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {

@@ -1,4 +1,14 @@
 //! The envelope of every record: checksums, lengths and padding.
+//!
+//! | Bytes | Field |
+//! |---|---|
+//! | 8 | A hash of the rest of the prefix and the head, seeded with the store's secret and the position |
+//! | 4 | The record's length, without padding |
+//! | 1 | The kind |
+//! | 1 | Zero |
+//! | 2 | The head's length |
+//! | varies | The head, which ends with the body's CRC-32 if there is a body |
+//! | varies | The body, and zeros up to a multiple of `ALIGNMENT` |
 
 use twox_hash::XxHash3_64;
 
@@ -7,17 +17,22 @@ use super::codec::{Field, get};
 use crate::segment::StoreSecret;
 use crate::units::Position;
 
+/// Every record starts at a multiple of this.
 pub const ALIGNMENT: u64 = 8;
-const CHECK: usize = 8;
-const PREFIX: usize = 16;
-const BODY_CHECK: usize = 4;
+
+const CHECK_LEN: usize = 8;
+const LEN_AT: usize = CHECK_LEN;
+const KIND_AT: usize = 12;
+const HEAD_LEN_AT: usize = 14;
+const PREFIX_LEN: usize = 16;
+const BODY_CRC_LEN: usize = 4;
 
 /// A record whose head passed its check.
 #[derive(Clone, Debug)]
 pub struct Stored<'a> {
     pub position: Position,
     pub record: Record<'a>,
-    /// All of it, with its padding.
+    /// The whole record, with its padding.
     pub bytes: &'a [u8],
     /// The CRC-32 that the body had when it was written.
     pub body_crc: u32,
@@ -34,48 +49,56 @@ impl Record<'_> {
     /// Appends all that comes before the body. Returns the length of the whole record, with its padding.
     pub fn encode_front(&self, secret: StoreSecret, position: Position, out: &mut Vec<u8>) -> usize {
         let start = out.len();
-        out.resize(start + PREFIX, 0);
+        out.resize(start + PREFIX_LEN, 0);
         let kind = self.put_head(out);
         let body = self.body();
         if !body.is_empty() {
             crc32fast::hash(body).put(out);
         }
-        let head_len = u16::try_from(out.len() - start - PREFIX).expect("every field of a head has a limit");
+        let head_len =
+            u16::try_from(out.len() - start - PREFIX_LEN).expect("every field of a head has a limit");
         let len = u32::try_from(out.len() - start + body.len()).expect("every body has a limit");
         let record = &mut out[start..];
-        record[CHECK..12].copy_from_slice(&len.to_le_bytes());
-        record[12] = kind;
-        record[14..PREFIX].copy_from_slice(&head_len.to_le_bytes());
-        let check = head_check(secret, position, &record[CHECK..]);
-        record[..CHECK].copy_from_slice(&check.to_le_bytes());
+        record[LEN_AT..KIND_AT].copy_from_slice(&len.to_le_bytes());
+        record[KIND_AT] = kind;
+        record[HEAD_LEN_AT..PREFIX_LEN].copy_from_slice(&head_len.to_le_bytes());
+        let check = head_check(secret, position, &record[CHECK_LEN..]);
+        record[..CHECK_LEN].copy_from_slice(&check.to_le_bytes());
         padded(len)
     }
 }
 
 impl<'a> Stored<'a> {
-    /// Reads the record at the start of `bytes`. It does not touch the body.
+    /// Reads the record at the start of `bytes`, without touching its body. `None` if its head is damaged.
     pub fn decode(secret: StoreSecret, position: Position, bytes: &'a [u8]) -> Option<Stored<'a>> {
         let prefix = &mut &*bytes;
-        let (check, len, kind, spare, head_len): (u64, u32, u8, u8, u16) =
-            (get(prefix)?, get(prefix)?, get(prefix)?, get(prefix)?, get(prefix)?);
+        let check: u64 = get(prefix)?;
+        let len: u32 = get(prefix)?;
+        let kind: u8 = get(prefix)?;
+        let spare: u8 = get(prefix)?;
+        let head_len: u16 = get(prefix)?;
         let bytes = bytes.get(..padded(len))?;
-        let (front, body) = bytes[..len as usize].split_at_checked(PREFIX + usize::from(head_len))?;
-        if kind == 0 || spare != 0 || head_check(secret, position, &front[CHECK..]) != check {
+        let (front, body) = bytes[..len as usize].split_at_checked(PREFIX_LEN + usize::from(head_len))?;
+        if kind == 0 || spare != 0 || head_check(secret, position, &front[CHECK_LEN..]) != check {
             return None;
         }
-        let (head, body_crc) = match body {
-            [] => (&front[PREFIX..], 0),
-            _ => front[PREFIX..]
-                .split_last_chunk::<BODY_CHECK>()
-                .map(|(h, crc)| (h, u32::from_le_bytes(*crc)))?,
-        };
+        let mut head = &front[PREFIX_LEN..];
+        let mut body_crc = 0;
+        if !body.is_empty() {
+            let (fields, crc) = head.split_last_chunk::<BODY_CRC_LEN>()?;
+            head = fields;
+            body_crc = u32::from_le_bytes(*crc);
+        }
         Some(Stored { position, record: Record::from_parts(kind, head, body)?, bytes, body_crc })
     }
 
+    /// Reads the whole body, and compares its checksum.
     pub fn body_is_intact(&self) -> bool {
         crc32fast::hash(self.record.body()) == self.body_crc
     }
 
+    /// The position of the next record.
+    #[inline]
     pub fn end(&self) -> Position {
         self.position + self.bytes.len() as u64
     }
@@ -110,7 +133,8 @@ mod tests {
     const AT: Position = Position(4096);
 
     fn one_of_each() -> Vec<Record<'static>> {
-        let (queue, time) = (Queue { topic: TopicId(7), id: 3 }, Time(1_700_000_000_000_001));
+        let queue = Queue { topic: TopicId(7), id: 3 };
+        let time = Time(1_700_000_000_000_001);
         let ticket = Ticket { lane: Lane(3), offset: 1 << 40 };
         let message = Message {
             queue,

@@ -1,11 +1,12 @@
-//! The kinds of record, and the fields in each one's head.
+//! The records of the log. `docs/store-format.md` describes their bytes.
 
 pub mod codec;
 mod frame;
+mod head;
 
-use std::net::{IpAddr, Ipv6Addr, SocketAddr};
+use std::net::SocketAddr;
 
-use codec::{Field, get, stored_as_fields};
+use codec::{stored_as_code, stored_as_fields};
 pub use frame::{ALIGNMENT, Stored};
 
 use crate::entry::{IndexId, Parked};
@@ -18,9 +19,10 @@ use crate::state::{
 };
 use crate::units::{Position, Queue, Time, TopicId};
 
-/// The last record of a full segment has this length.
+/// The length of the seal, which is the last record of a full segment.
 pub const SEAL_LEN: u64 = 24;
 
+/// One fact in the log. A record borrows its texts and its body from wherever it was read.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Record<'a> {
     Batch(Batch),
@@ -38,12 +40,15 @@ pub enum Record<'a> {
         time: Time,
         reason: CloseReason,
     },
+    /// Creates a topic, or changes its settings.
     Topic(TopicConfig),
+    /// Commits the next offset that a group will read in a queue.
     Offset {
         group: &'a str,
         queue: Queue,
         offset: u64,
     },
+    /// Puts a level table in force.
     Levels(LevelChange),
     /// The entries of an index before `start` have expired.
     Trim {
@@ -57,16 +62,20 @@ pub enum Record<'a> {
         to: Parked,
         time: Time,
     },
-    /// Every earlier message under this key is closed, and the last that were pending were cancelled.
+    /// Every earlier message under this key is closed, and the last that were pending were cancelled. A
+    /// search for the key can stop here.
     KeyCleared {
         key: KeyHash,
     },
     Sweep(Sweep),
+    /// Pauses, throttles or frees a topic.
     Brake(Brake),
+    /// Pauses or resumes a lane.
     Pause {
         lane: Lane,
         paused: bool,
     },
+    /// Creates a consumer group, or changes its settings.
     Group {
         name: &'a str,
         config: GroupConfig,
@@ -75,14 +84,15 @@ pub enum Record<'a> {
         name: &'a str,
         with_offsets: bool,
     },
-    /// An empty `sql` removes it.
+    /// Stores a group's SQL filter on a topic. An empty `sql` removes the filter.
     SqlFilter {
         group: &'a str,
         topic: &'a str,
         sql: &'a str,
     },
-    /// Follows the message of a transaction.
+    /// Follows the half message of a transaction.
     OpenTransaction(OpenTransaction),
+    /// Overrides a key of `broker.conf`.
     Setting {
         key: &'a str,
         setting: Setting,
@@ -95,7 +105,7 @@ pub enum Record<'a> {
         queue: Queue,
         offset: u64,
     },
-    /// Comes before the offset that it explains.
+    /// Says how a group passes some offsets. The commit that it explains follows it.
     OffsetHistoryEntry {
         group: &'a str,
         queue: Queue,
@@ -111,6 +121,7 @@ pub enum Record<'a> {
         source: u64,
         reached: u64,
     },
+    /// Replaces the set of messages that are being exported.
     Claim(Claim),
     /// The tags that a group wants of a topic, as sorted hashes. An empty list is every tag, and `None` removes the filter.
     TagFilter {
@@ -136,43 +147,61 @@ pub struct Batch {
     pub synced: Position,
 }
 stored_as_fields!(Batch { epoch, len, synced });
-stored_as_fields!(Claim { target, positions });
 
-/// The last record of a segment. It is written once all before it is on the disk.
+/// The last record of a segment, which says why the segment ended. A seal is written once all before it is on
+/// the disk.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Seal {
+    /// The segment was full.
     Rolled = 1,
+    /// Ingest stopped cleanly.
     Stopped = 2,
+    /// Ingest found the segment open after a crash.
     Recovered = 3,
 }
+stored_as_code!(Seal { Rolled, Stopped, Recovered });
 
+/// Why a ticket was closed without a release.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CloseReason {
+    /// The message's record can no longer be read.
     Damaged = 1,
     Cancelled = 2,
+    /// The message's transaction was rolled back.
     RolledBack = 3,
     TopicDeleted = 4,
+    /// A later message with the same replace key took its place.
     Replaced = 5,
-    /// Another broker will release it.
+    /// Another broker will release the message.
     Exported = 6,
 }
+stored_as_code!(CloseReason { Damaged, Cancelled, RolledBack, TopicDeleted, Replaced, Exported });
 
+/// Where a message goes when it is stored.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Placement {
+    /// Straight into its queue, at this offset.
     Queued { offset: u64 },
+    /// Into a lane, until a release gives it an offset in its queue.
     Parked { ticket: Ticket, due: Time },
 }
 
+/// A message as its producer sent it, with the place that the broker gave it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Message<'a> {
     pub queue: Queue,
     pub placement: Placement,
+    /// When the broker stored the message.
     pub stored: Time,
+    /// When the producer made the message, by the producer's clock.
     pub born_millis: i64,
     pub born_host: SocketAddr,
+    /// The application's own flag, which the broker only passes on.
     pub flag: i32,
+    /// RocketMQ's bits for compression and transactions.
     pub sys_flag: i32,
     pub reconsume_times: i32,
+    /// The hash of the message's tag, as `properties::tag_hash` gives it.
     pub tag_hash: i32,
     pub properties: &'a str,
     pub body: &'a [u8],
@@ -182,245 +211,12 @@ pub struct Message<'a> {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Release {
     pub ticket: Ticket,
+    /// The position of the parked message.
     pub parked: Position,
     pub queue: Queue,
     pub offset: u64,
     pub tag_hash: i32,
     pub due: Time,
+    /// When the message was released.
     pub time: Time,
-}
-
-mod kind {
-    pub const BATCH: u8 = 1;
-    pub const SEAL: u8 = 2;
-    pub const SNAPSHOT: u8 = 3;
-    pub const QUEUED: u8 = 4;
-    pub const PARKED: u8 = 5;
-    pub const RELEASE: u8 = 6;
-    pub const CLOSE: u8 = 7;
-    pub const TOPIC: u8 = 8;
-    pub const OFFSET: u8 = 9;
-    pub const LEVELS: u8 = 10;
-    pub const TRIM: u8 = 11;
-    pub const CLOCK: u8 = 12;
-    pub const MOVE: u8 = 13;
-    pub const CLEARED: u8 = 14;
-    pub const SWEEP: u8 = 15;
-    pub const BRAKE: u8 = 16;
-    pub const PAUSE: u8 = 17;
-    pub const GROUP: u8 = 18;
-    pub const DELETE_GROUP: u8 = 19;
-    pub const FILTER: u8 = 20;
-    pub const HALF: u8 = 21;
-    pub const SETTING: u8 = 22;
-    pub const DELETE_TOPIC: u8 = 23;
-    pub const EMPTIED: u8 = 24;
-    pub const STRIKE: u8 = 25;
-    pub const STINT: u8 = 26;
-    pub const FORGET: u8 = 27;
-    pub const IMPORTED: u8 = 28;
-    pub const CLAIM: u8 = 29;
-    pub const TAG_FILTER: u8 = 30;
-}
-
-macro_rules! put {
-    ($out:expr, $kind:expr; $($field:expr),*) => {{
-        $($field.put($out);)*
-        $kind
-    }};
-}
-
-impl<'a> Record<'a> {
-    fn body(&self) -> &'a [u8] {
-        match self {
-            Record::Snapshot { state, .. } => state,
-            Record::Message(message) => message.body,
-            _ => &[],
-        }
-    }
-
-    /// Returns the record's kind.
-    fn put_head(&self, out: &mut Vec<u8>) -> u8 {
-        match self {
-            Record::Batch(batch) => put!(out, kind::BATCH; batch),
-            Record::Seal(seal) => put!(out, kind::SEAL; *seal as u8),
-            Record::Snapshot { time, .. } => put!(out, kind::SNAPSHOT; time),
-            Record::Message(message) => message.put_head(out),
-            Record::Release(release) => put!(out, kind::RELEASE; release),
-            Record::Close { ticket, time, reason } => put!(out, kind::CLOSE; ticket, time, *reason as u8),
-            Record::Topic(topic) => put!(out, kind::TOPIC; topic),
-            Record::Offset { group, queue, offset } => put!(out, kind::OFFSET; group, queue, offset),
-            Record::Levels(change) => put!(out, kind::LEVELS; change),
-            Record::Trim { index, start } => put!(out, kind::TRIM; index, start),
-            Record::Clock(mark) => put!(out, kind::CLOCK; mark),
-            Record::Move { from, to, time } => put!(out, kind::MOVE; from, to, time),
-            Record::KeyCleared { key: name } => put!(out, kind::CLEARED; name),
-            Record::Sweep(sweep) => put!(out, kind::SWEEP; sweep),
-            Record::Brake(brake) => put!(out, kind::BRAKE; brake),
-            Record::Pause { lane, paused } => put!(out, kind::PAUSE; lane, paused),
-            Record::Group { name, config } => put!(out, kind::GROUP; name, config),
-            Record::DeleteGroup { name, with_offsets } => put!(out, kind::DELETE_GROUP; name, with_offsets),
-            Record::SqlFilter { group, topic, sql } => put!(out, kind::FILTER; group, topic, sql),
-            Record::OpenTransaction(half) => put!(out, kind::HALF; half),
-            Record::Setting { key, setting } => put!(out, kind::SETTING; key, setting),
-            Record::DeleteTopic(topic) => put!(out, kind::DELETE_TOPIC; topic),
-            Record::TopicDrained(topic) => put!(out, kind::EMPTIED; topic),
-            Record::Tombstone { queue, offset } => put!(out, kind::STRIKE; queue, offset),
-            Record::OffsetHistoryEntry { group, queue, entry: stint } => {
-                put!(out, kind::STINT; group, queue, stint)
-            }
-            Record::DeleteOffsets { group, topic } => put!(out, kind::FORGET; group, topic),
-            Record::Imported { source, reached } => put!(out, kind::IMPORTED; source, reached),
-            Record::Claim(claim) => put!(out, kind::CLAIM; claim),
-            Record::TagFilter { group, topic, tag_hashes } => {
-                let is_kept = tag_hashes.is_some();
-                put!(out, kind::TAG_FILTER; group, topic, is_kept, tag_hashes.clone().unwrap_or_default())
-            }
-        }
-    }
-
-    fn from_parts(kind: u8, mut head: &'a [u8], body: &'a [u8]) -> Option<Record<'a>> {
-        let head = &mut head;
-        Some(match kind {
-            kind::BATCH => Record::Batch(get(head)?),
-            kind::SEAL => {
-                let code: u8 = get(head)?;
-                Record::Seal(
-                    [Seal::Rolled, Seal::Stopped, Seal::Recovered].into_iter().find(|&s| s as u8 == code)?,
-                )
-            }
-            kind::SNAPSHOT => Record::Snapshot { time: get(head)?, state: body },
-            kind::QUEUED => {
-                let placement = Placement::Queued { offset: get(head)? };
-                Record::Message(Message::from_parts(placement, head, body)?)
-            }
-            kind::PARKED => {
-                let placement = Placement::Parked { ticket: get(head)?, due: get(head)? };
-                Record::Message(Message::from_parts(placement, head, body)?)
-            }
-            kind::RELEASE => Record::Release(get(head)?),
-            kind::CLOSE => {
-                let (ticket, time, code): (_, _, u8) = (get(head)?, get(head)?, get(head)?);
-                let reason = [
-                    CloseReason::Damaged,
-                    CloseReason::Cancelled,
-                    CloseReason::RolledBack,
-                    CloseReason::TopicDeleted,
-                    CloseReason::Replaced,
-                    CloseReason::Exported,
-                ]
-                .into_iter()
-                .find(|&r| r as u8 == code)?;
-                Record::Close { ticket, time, reason }
-            }
-            kind::TOPIC => Record::Topic(get(head)?),
-            kind::OFFSET => Record::Offset { group: get(head)?, queue: get(head)?, offset: get(head)? },
-            kind::LEVELS => Record::Levels(get(head)?),
-            kind::TRIM => Record::Trim { index: get(head)?, start: get(head)? },
-            kind::CLOCK => Record::Clock(get(head)?),
-            kind::MOVE => Record::Move { from: get(head)?, to: get(head)?, time: get(head)? },
-            kind::CLEARED => Record::KeyCleared { key: get(head)? },
-            kind::SWEEP => Record::Sweep(get(head)?),
-            kind::BRAKE => Record::Brake(get(head)?),
-            kind::PAUSE => Record::Pause { lane: get(head)?, paused: get(head)? },
-            kind::GROUP => Record::Group { name: get(head)?, config: get(head)? },
-            kind::DELETE_GROUP => Record::DeleteGroup { name: get(head)?, with_offsets: get(head)? },
-            kind::FILTER => Record::SqlFilter { group: get(head)?, topic: get(head)?, sql: get(head)? },
-            kind::HALF => Record::OpenTransaction(get(head)?),
-            kind::SETTING => Record::Setting { key: get(head)?, setting: get(head)? },
-            kind::DELETE_TOPIC => Record::DeleteTopic(get(head)?),
-            kind::EMPTIED => Record::TopicDrained(get(head)?),
-            kind::STRIKE => Record::Tombstone { queue: get(head)?, offset: get(head)? },
-            kind::FORGET => Record::DeleteOffsets { group: get(head)?, topic: get(head)? },
-            kind::IMPORTED => Record::Imported { source: get(head)?, reached: get(head)? },
-            kind::CLAIM => Record::Claim(get(head)?),
-            kind::TAG_FILTER => {
-                let group = get(head)?;
-                let topic = get(head)?;
-                let is_kept: bool = get(head)?;
-                Record::TagFilter { group, topic, tag_hashes: is_kept.then_some(get(head)?) }
-            }
-            kind::STINT => {
-                Record::OffsetHistoryEntry { group: get(head)?, queue: get(head)?, entry: get(head)? }
-            }
-            _ => return None,
-        })
-    }
-}
-
-impl<'a> Message<'a> {
-    fn put_head(&self, out: &mut Vec<u8>) -> u8 {
-        let kind = match self.placement {
-            Placement::Queued { offset } => put!(out, kind::QUEUED; offset),
-            Placement::Parked { ticket, due } => put!(out, kind::PARKED; ticket, due),
-        };
-        put!(out, kind; self.queue, self.stored, self.born_millis, self.born_host, self.flag, self.sys_flag,
-            self.reconsume_times, self.tag_hash, self.properties)
-    }
-
-    fn from_parts(placement: Placement, head: &mut &'a [u8], body: &'a [u8]) -> Option<Message<'a>> {
-        Some(Message {
-            placement,
-            queue: get(head)?,
-            stored: get(head)?,
-            born_millis: get(head)?,
-            born_host: get(head)?,
-            flag: get(head)?,
-            sys_flag: get(head)?,
-            reconsume_times: get(head)?,
-            tag_hash: get(head)?,
-            properties: get(head)?,
-            body,
-        })
-    }
-}
-
-/// The offset's six bytes count 281 trillion messages in a queue, and keep a release at 64 bytes.
-impl Field<'_> for Release {
-    fn put(&self, out: &mut Vec<u8>) {
-        put!(out, (); self.ticket, self.parked, self.tag_hash, self.due, self.time, self.queue);
-        put!(out, (); self.offset as u32, (self.offset >> 32) as u16);
-    }
-
-    fn get(input: &mut &[u8]) -> Option<Release> {
-        Some(Release {
-            ticket: get(input)?,
-            parked: get(input)?,
-            tag_hash: get(input)?,
-            due: get(input)?,
-            time: get(input)?,
-            queue: get(input)?,
-            offset: get(input).map(|(low, high): (u32, u16)| u64::from(high) << 32 | u64::from(low))?,
-        })
-    }
-}
-
-impl Field<'_> for SocketAddr {
-    fn put(&self, out: &mut Vec<u8>) {
-        let address = match self.ip() {
-            IpAddr::V4(address) => address.to_ipv6_mapped(),
-            IpAddr::V6(address) => address,
-        };
-        put!(out, (); address.to_bits(), self.port());
-    }
-
-    fn get(input: &mut &[u8]) -> Option<SocketAddr> {
-        Some(SocketAddr::new(Ipv6Addr::from_bits(get(input)?).to_canonical(), get(input)?))
-    }
-}
-
-impl Field<'_> for IndexId {
-    fn put(&self, out: &mut Vec<u8>) {
-        match self {
-            IndexId::Lane(lane) => lane.put(out),
-            IndexId::Queue(queue) => put!(out, (); 0u8, queue),
-        }
-    }
-
-    fn get(input: &mut &[u8]) -> Option<IndexId> {
-        Some(match get(input)? {
-            0u8 => IndexId::Queue(get(input)?),
-            lane => IndexId::Lane(Lane(lane)),
-        })
-    }
 }

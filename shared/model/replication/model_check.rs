@@ -1,6 +1,13 @@
 //! Every order in which three replicas can write, copy, crash and be elected, checked with the real rules.
 //!
-//! It has no leases and no clocks: anybody may stand at any moment, and a replaced leader goes on until it reads etcd.
+//! The model has no leases and no clocks: anybody may stand at any moment, and a leader that was
+//! replaced goes on until it reads etcd.
+
+#![allow(
+    clippy::disallowed_methods,
+    clippy::disallowed_macros,
+    reason = "a test that takes its size from outside"
+)]
 
 use stateright::{Checker, Model, Property};
 
@@ -19,6 +26,7 @@ struct Node {
     lead: Option<Lead>,
 }
 
+/// What a node knows while it believes that it leads.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct Lead {
     quorum: Quorum,
@@ -54,6 +62,7 @@ enum Step {
     PowerCut(usize),
 }
 
+/// A rule that is broken on purpose, to show that the properties notice.
 #[derive(Clone, Copy, PartialEq)]
 enum Fault {
     ElectsAnybody,
@@ -62,16 +71,17 @@ enum Fault {
     FollowsOldEpochs,
 }
 
-struct Replicas {
-    least: usize,
+/// How far the search goes.
+struct Bounds {
+    min_in_sync: usize,
     epochs: u32,
-    /// Changes of the set.
+    /// Changes of the in-sync set.
     swaps: i64,
     writes: u8,
     fault: Option<Fault>,
 }
 
-fn member(node: usize) -> Replica {
+fn replica(node: usize) -> Replica {
     Replica { address: ([127, 0, 0, 1], 0).into(), id: node as u32 }
 }
 
@@ -81,39 +91,58 @@ fn position(len: usize) -> Position {
 
 impl World {
     fn record(&mut self, group: ReplicaGroup) {
-        (self.group, self.revision, self.swap) = (group, self.revision + 1, None);
+        self.group = group;
+        self.revision += 1;
+        self.swap = None;
     }
 
-    fn begin_term(&mut self, node: usize, least: usize) {
-        let (Node { log, terms, fence, lead }, epoch) = (&mut self.nodes[node], self.group.epoch);
+    fn begin_term(&mut self, node: usize, min_in_sync: usize) {
+        let Node { log, terms, fence, lead } = &mut self.nodes[node];
+        let epoch = self.group.epoch;
         *fence = epoch;
         terms.push(Term { epoch, id: 0, previous_end: position(log.len()), is_forced: false });
         log.push(epoch);
         *lead = Some(Lead {
-            quorum: Quorum::new(&self.group, self.revision, least),
+            quorum: Quorum::new(&self.group, self.revision, min_in_sync),
             synced: log.len(),
             floor: log.len(),
         });
     }
 
+    fn commit(&mut self, leader: usize, waits: bool) -> Option<()> {
+        let Node { log, lead, .. } = &mut self.nodes[leader];
+        let lead = lead.as_mut()?;
+        lead.synced = log.len();
+        let end = if waits { log.len().min(lead.quorum.reach().0 as usize) } else { log.len() };
+        if end >= lead.floor {
+            lead.floor = end;
+            let shown = &log[..end];
+            self.has_forked |= !shown.starts_with(&self.committed) && !self.committed.starts_with(shown);
+            self.committed.extend(shown.iter().skip(self.committed.len()));
+        }
+        Some(())
+    }
+
     fn follow(&mut self, follower: usize, leader: usize, copies: bool, is_fenced: bool) -> Option<()> {
         let [own, leader] = self.nodes.get_disjoint_mut([follower, leader]).ok()?;
-        let lead = leader
-            .lead
-            .as_mut()
-            .filter(|_| own.lead.is_none() && (!is_fenced || own.fence <= leader.fence))?;
+        if own.lead.is_some() || (is_fenced && own.fence > leader.fence) {
+            return None;
+        }
+        let lead = leader.lead.as_mut()?;
         own.fence = own.fence.max(leader.fence);
-        let holding = FollowerLog { terms: &own.terms, end: position(own.log.len()), synced: Position(0) };
-        let Alignment::Keep { end, .. } = holding.align(&leader.terms, position(leader.log.len())) else {
+        let own_log = FollowerLog { terms: &own.terms, end: position(own.log.len()), synced: Position(0) };
+        let Alignment::Keep { end, .. } = own_log.align(&leader.terms, position(leader.log.len())) else {
             return None;
         };
-        self.has_cut |= end < holding.end;
+        self.has_cut |= end < own_log.end;
         own.log.truncate(end.0 as usize);
-        own.log.extend(leader.log.get(own.log.len()).filter(|_| copies));
+        if copies && let Some(&next) = leader.log.get(own.log.len()) {
+            own.log.push(next);
+        }
         own.terms =
             leader.terms.iter().filter(|term| term.previous_end < position(own.log.len())).copied().collect();
         self.has_forked |= !leader.log.starts_with(&own.log);
-        lead.quorum.note_copied(member(follower), position(own.log.len()));
+        lead.quorum.note_copied(replica(follower), position(own.log.len()));
         Some(())
     }
 
@@ -132,13 +161,15 @@ impl World {
     }
 }
 
-impl Model for Replicas {
+impl Model for Bounds {
     type State = World;
     type Action = Step;
 
     fn init_states(&self) -> Vec<World> {
-        let group =
-            ReplicaGroup { in_sync: (0..NODES).map(member).collect(), ..ReplicaGroup::imposed(member(0), 0) };
+        let group = ReplicaGroup {
+            in_sync: (0..NODES).map(replica).collect(),
+            ..ReplicaGroup::imposed(replica(0), 0)
+        };
         let mut world = World {
             nodes: Default::default(),
             group,
@@ -149,9 +180,9 @@ impl Model for Replicas {
             has_forked: false,
             has_cut: false,
         };
-        world.begin_term(0, self.least);
-        (world.nodes[1], world.nodes[2]) =
-            [(); 2].map(|()| Node { lead: None, ..world.nodes[0].clone() }).into();
+        world.begin_term(0, self.min_in_sync);
+        let follower = Node { lead: None, ..world.nodes[0].clone() };
+        world.nodes[1..].fill(follower);
         vec![world]
     }
 
@@ -174,42 +205,30 @@ impl Model for Replicas {
     }
 
     fn next_state(&self, before: &World, step: Step) -> Option<World> {
-        let (mut world, has) = (before.clone(), |fault| self.fault == Some(fault));
+        let mut world = before.clone();
+        let has = |fault| self.fault == Some(fault);
         match step {
             Step::Claim(node) if world.nodes[node].lead.is_none() && world.group.epoch < self.epochs => {
-                world.group.in_sync.extend(has(Fault::ElectsAnybody).then(|| member(node)));
-                world.record(world.group.claimed_by(member(node))?);
-                world.begin_term(node, self.least);
+                if has(Fault::ElectsAnybody) {
+                    world.group.in_sync.insert(replica(node));
+                }
+                world.record(world.group.claimed_by(replica(node))?);
+                world.begin_term(node, self.min_in_sync);
             }
             Step::Write(node) if world.writes < self.writes => {
                 let Node { log, terms, lead, .. } = &mut world.nodes[node];
                 log.push(lead.as_ref().and(terms.last())?.epoch);
                 world.writes += 1;
             }
-            Step::Commit(node) => {
-                let Node { log, lead, .. } = &mut world.nodes[node];
-                let lead = lead.as_mut()?;
-                lead.synced = log.len();
-                let end = if has(Fault::CommitsWithoutWaiting) {
-                    log.len()
-                } else {
-                    log.len().min(lead.quorum.reach().0 as usize)
-                };
-                if end >= lead.floor {
-                    lead.floor = end;
-                    world.has_forked |= !log[..end].starts_with(&world.committed)
-                        && !world.committed.starts_with(&log[..end]);
-                    world.committed.extend(log[..end].iter().skip(world.committed.len()));
-                }
-            }
+            Step::Commit(node) => world.commit(node, !has(Fault::CommitsWithoutWaiting))?,
             Step::Follow(follower, leader, copies) => {
                 world.follow(follower, leader, copies, !has(Fault::FollowsOldEpochs))?
             }
             Step::Suspect(leader, silent) => {
-                world.propose(leader, |other| *other != member(silent), has(Fault::ForgetsItsProposal))?
+                world.propose(leader, |other| *other != replica(silent), has(Fault::ForgetsItsProposal))?
             }
             Step::Admit(leader, joiner) => {
-                world.nodes[leader].lead.as_mut()?.quorum.joining.insert(member(joiner));
+                world.nodes[leader].lead.as_mut()?.quorum.joining.insert(replica(joiner));
                 world.propose(leader, |_| true, has(Fault::ForgetsItsProposal))?;
             }
             Step::Swap if world.revision - i64::from(world.group.epoch) < self.swaps => {
@@ -218,7 +237,9 @@ impl Model for Replicas {
             Step::ReadEtcd(node) => {
                 let Node { terms, lead, .. } = &mut world.nodes[node];
                 lead.take_if(|_| terms.last().is_some_and(|term| term.epoch != world.group.epoch));
-                lead.iter_mut().for_each(|lead| lead.quorum.learn(&world.group, world.revision));
+                if let Some(lead) = lead {
+                    lead.quorum.learn(&world.group, world.revision);
+                }
             }
             Step::PowerCut(node) => {
                 let Node { log, lead, .. } = &mut world.nodes[node];
@@ -237,11 +258,11 @@ impl Model for Replicas {
                     .group
                     .in_sync
                     .iter()
-                    .all(|member| world.nodes[member.id as usize].log.starts_with(&world.committed))
+                    .all(|replica| world.nodes[replica.id as usize].log.starts_with(&world.committed))
             }),
             Property::sometimes(
                 "a tail is cut, and the last epoch commits",
-                |model: &Replicas, world: &World| {
+                |model: &Bounds, world: &World| {
                     world.has_cut && world.committed.last() == Some(&model.epochs)
                 },
             ),
@@ -250,17 +271,17 @@ impl Model for Replicas {
 }
 
 /// `DUEMQ_ROUNDS` allows more writes, and more changes of the set.
-fn replicas(least: usize, fault: Option<Fault>) -> Replicas {
+fn bounds(min_in_sync: usize, fault: Option<Fault>) -> Bounds {
     let more = std::env::var("DUEMQ_ROUNDS").map_or(0, |text| text.parse::<u8>().unwrap().saturating_sub(1));
-    Replicas { least, epochs: 3, swaps: 1 + i64::from(more), writes: 1 + more / 2, fault }
+    Bounds { min_in_sync, epochs: 3, swaps: 1 + i64::from(more), writes: 1 + more / 2, fault }
 }
 
 #[test]
 fn nothing_committed_is_ever_lost_or_replaced() {
-    for least in [1, 2] {
-        let checked = replicas(least, None).checker().spawn_dfs().join();
+    for min_in_sync in [1, 2] {
+        let checked = bounds(min_in_sync, None).checker().spawn_dfs().join();
         checked.assert_properties();
-        println!("minInSyncReplicas={least}: {} states", checked.unique_state_count());
+        println!("minInSyncReplicas={min_in_sync}: {} states", checked.unique_state_count());
     }
 }
 
@@ -272,7 +293,7 @@ fn the_model_notices_a_broken_rule() {
         Fault::ForgetsItsProposal,
         Fault::FollowsOldEpochs,
     ] {
-        let checker = Replicas { swaps: 2, ..replicas(1, Some(fault)) }
+        let checker = Bounds { swaps: 2, ..bounds(1, Some(fault)) }
             .checker()
             .finish_when(stateright::HasDiscoveries::AnyFailures);
         let found = checker.spawn_bfs().join().discoveries();

@@ -2,21 +2,22 @@
 
 use std::borrow::Cow;
 use std::cmp::Ordering;
+use std::collections::BTreeSet;
 use std::iter::Peekable;
 
 use super::tokens::{Token, is_in_word, tokens};
 use super::{Expression, Value, compare};
 use crate::limits;
 
-type Parsed<'a> = Result<Expression<'a>, String>;
-type Test = fn(Ordering) -> bool;
-type Search = fn(&str, &str) -> bool;
+type Parsed<'a> = Result<Expression<'a>, ParseError>;
+type OrderTest = fn(Ordering) -> bool;
+type TextTest = fn(&str, &str) -> bool;
 
 const KEYWORDS: [&str; 9] = ["NOT", "AND", "OR", "BETWEEN", "IN", "IS", "CONTAINS", "STARTSWITH", "ENDSWITH"];
-const EQUALITIES: [(&str, Test); 2] = [("=", Ordering::is_eq), ("<>", Ordering::is_ne)];
-const ORDERS: [(&str, Test); 4] =
+const EQUALITIES: [(&str, OrderTest); 2] = [("=", Ordering::is_eq), ("<>", Ordering::is_ne)];
+const ORDERS: [(&str, OrderTest); 4] =
     [("<", Ordering::is_lt), ("<=", Ordering::is_le), (">", Ordering::is_gt), (">=", Ordering::is_ge)];
-const SEARCHES: [(&str, Search); 3] = [
+const SEARCHES: [(&str, TextTest); 3] = [
     ("CONTAINS", |text, part| text.contains(part)),
     ("STARTSWITH", |text, part| text.starts_with(part)),
     ("ENDSWITH", |text, part| text.ends_with(part)),
@@ -27,103 +28,120 @@ const SEARCHES: [(&str, Search); 3] = [
 #[error("{cause}")]
 pub struct ParseError {
     pub cause: String,
-    /// It is too long, or nested too deep.
+    /// Whether the filter is too long or nested too deep, rather than malformed.
     pub is_over_limit: bool,
 }
 
+impl ParseError {
+    pub(super) fn malformed(cause: impl Into<String>) -> ParseError {
+        ParseError { cause: cause.into(), is_over_limit: false }
+    }
+
+    fn over_limit(cause: String) -> ParseError {
+        ParseError { cause, is_over_limit: true }
+    }
+}
+
+/// Parses a whole filter, which must be a condition.
 pub fn parse(filter: &str) -> Result<Expression<'_>, ParseError> {
     if filter.len() > limits::SQL_FILTER {
         let cause = format!("it has {} bytes, and the limit is {}", filter.len(), limits::SQL_FILTER);
-        return Err(ParseError { cause, is_over_limit: true });
+        return Err(ParseError::over_limit(cause));
     }
-    let tokens = tokens(filter).map_err(|cause| ParseError { cause, is_over_limit: false })?;
-    let mut parser = Parser { tokens: tokens.into_iter().peekable(), depth: 0, is_too_deep: false };
-    let expression = parser.junction(true).and_then(|expression| match parser.tokens.peek() {
-        None => condition(expression),
-        Some(_) => Err(parser.expected("AND, OR or the end")),
-    });
-    expression.map_err(|cause| ParseError { cause, is_over_limit: parser.is_too_deep })
+    let mut parser = Parser { tokens: tokens(filter)?.into_iter().peekable(), depth: 0 };
+    let expression = parser.disjunction()?;
+    if parser.tokens.peek().is_some() {
+        return Err(parser.expected("AND, OR or the end"));
+    }
+    condition(expression)
 }
 
+/// A recursive-descent parser, with a method for each rule of the grammar.
 struct Parser<'a> {
     tokens: Peekable<std::vec::IntoIter<Token<'a>>>,
     depth: usize,
-    is_too_deep: bool,
 }
 
 impl<'a> Parser<'a> {
-    fn takes(&mut self, word: &str) -> bool {
+    /// Consumes the next token if it is `word`, in any case.
+    fn accept(&mut self, word: &str) -> bool {
         self.tokens.next_if(|token| token.text.eq_ignore_ascii_case(word)).is_some()
     }
 
-    fn takes_one_of<T: Copy>(&mut self, choices: &[(&str, T)]) -> Option<T> {
-        choices.iter().find(|(word, _)| self.takes(word)).map(|&(_, meaning)| meaning)
+    fn accept_one_of<T: Copy>(&mut self, choices: &[(&str, T)]) -> Option<T> {
+        choices.iter().find(|(word, _)| self.accept(word)).map(|&(_, meaning)| meaning)
     }
 
-    fn require(&mut self, word: &str) -> Result<(), String> {
-        if self.takes(word) { Ok(()) } else { Err(self.expected(word)) }
+    fn require(&mut self, word: &str) -> Result<(), ParseError> {
+        if self.accept(word) { Ok(()) } else { Err(self.expected(word)) }
     }
 
-    fn expected(&mut self, what: &str) -> String {
-        format!(
-            "expected {what}, and found {}",
-            self.tokens.peek().map_or("the end".into(), |token| format!("{:?}", token.text))
-        )
+    fn expected(&mut self, what: &str) -> ParseError {
+        let found = self.tokens.peek().map_or("the end".into(), |token| format!("{:?}", token.text));
+        ParseError::malformed(format!("expected {what}, and found {found}"))
     }
 
-    fn deeper(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<'a>) -> Parsed<'a> {
+    /// Parses one level further down. The limit keeps a filter from exhausting the stack.
+    fn deeper(&mut self, parse: fn(&mut Self) -> Parsed<'a>) -> Parsed<'a> {
         if self.depth == limits::SQL_DEPTH {
-            self.is_too_deep = true;
-            return Err(format!("it is nested more than {} deep", limits::SQL_DEPTH));
+            return Err(ParseError::over_limit(format!("it is nested more than {} deep", limits::SQL_DEPTH)));
         }
         self.depth += 1;
-        parse(self).inspect(|_| self.depth -= 1)
+        let parsed = parse(self);
+        self.depth -= 1;
+        parsed
     }
 
-    fn junction(&mut self, is_or: bool) -> Parsed<'a> {
-        let mut terms = Vec::new();
-        while terms.is_empty() || self.takes(if is_or { "OR" } else { "AND" }) {
-            terms.push(if is_or { self.junction(false) } else { self.predicate() }?);
+    fn disjunction(&mut self) -> Parsed<'a> {
+        self.joined_by("OR", Self::conjunction, Expression::Any)
+    }
+
+    fn conjunction(&mut self) -> Parsed<'a> {
+        self.joined_by("AND", Self::predicate, Expression::All)
+    }
+
+    /// One term alone, or several conditions with `word` between them.
+    fn joined_by(
+        &mut self,
+        word: &str,
+        term: fn(&mut Self) -> Parsed<'a>,
+        join: fn(Vec<Expression<'a>>) -> Expression<'a>,
+    ) -> Parsed<'a> {
+        let mut terms = vec![term(self)?];
+        while self.accept(word) {
+            terms.push(term(self)?);
         }
-        match terms.len() {
-            1 => Ok(terms.remove(0)),
-            _ => Ok(Expression::Junction(is_or, terms.into_iter().map(condition).collect::<Result<_, _>>()?)),
+        if terms.len() == 1 {
+            return Ok(terms.remove(0));
         }
+        Ok(join(terms.into_iter().map(condition).collect::<Result<_, _>>()?))
     }
 
     fn predicate(&mut self) -> Parsed<'a> {
-        if self.takes("NOT") {
-            return Ok(negated(true, condition(self.deeper(Self::predicate)?)?));
+        if self.accept("NOT") {
+            let inner = condition(self.deeper(Self::predicate)?)?;
+            return Ok(Expression::Not(inner.into()));
         }
         let left = self.operand()?;
-        if let Some(test) = self.takes_one_of(&EQUALITIES) {
-            return match [left, self.operand()?] {
-                [Expression::Constant(Value::Null), _] | [_, Expression::Constant(Value::Null)] => {
-                    Err("write IS NULL or IS NOT NULL".into())
-                }
-                sides => Ok(Expression::Compare(sides.into(), test)),
-            };
+        if let Some(test) = self.accept_one_of(&EQUALITIES) {
+            return equality([left, self.operand()?], test);
         }
-        if let Some(test) = self.takes_one_of(&ORDERS) {
+        if let Some(test) = self.accept_one_of(&ORDERS) {
             return ordered([left, self.operand()?], test);
         }
-        if self.takes("IS") {
-            let not = self.takes("NOT");
-            return self.require("NULL").map(|()| negated(not, Expression::IsNull(left.into())));
+        if self.accept("IS") {
+            let is_negated = self.accept("NOT");
+            self.require("NULL")?;
+            return Ok(negated(is_negated, Expression::IsNull(left.into())));
         }
-        let not = self.takes("NOT");
-        if self.takes("BETWEEN") {
-            self.between(left).map(|between| negated(not, between))
-        } else if self.takes("IN") {
-            self.require("(")?;
-            let mut texts = vec![self.text()?];
-            while self.takes(",") {
-                texts.push(self.text()?);
-            }
-            self.require(")").map(|()| negated(not, Expression::In(left.into(), texts.into_iter().collect())))
-        } else if let Some(test) = self.takes_one_of(&SEARCHES) {
-            Ok(Expression::Search { text: left.into(), part: self.text()?, test, expected: !not })
-        } else if not {
+        let is_negated = self.accept("NOT");
+        if self.accept("BETWEEN") {
+            Ok(negated(is_negated, self.between(left)?))
+        } else if self.accept("IN") {
+            Ok(negated(is_negated, Expression::In(left.into(), self.text_list()?)))
+        } else if let Some(test) = self.accept_one_of(&SEARCHES) {
+            Ok(Expression::Search { text: left.into(), part: self.text()?, test, expected: !is_negated })
+        } else if is_negated {
             Err(self.expected("BETWEEN, IN, CONTAINS, STARTSWITH or ENDSWITH"))
         } else {
             Ok(left)
@@ -131,19 +149,30 @@ impl<'a> Parser<'a> {
     }
 
     fn between(&mut self, value: Expression<'a>) -> Parsed<'a> {
-        let (low, (), high) = (self.operand()?, self.require("AND")?, self.operand()?);
+        let low = self.operand()?;
+        self.require("AND")?;
+        let high = self.operand()?;
         if let (Expression::Constant(low), Expression::Constant(high)) = (&low, &high)
             && compare(low, high) == Some(Ordering::Greater)
         {
-            return Err("BETWEEN takes the lower bound first".into());
+            return Err(ParseError::malformed("BETWEEN takes the lower bound first"));
         }
-        Ok(Expression::Junction(
-            false,
-            vec![ordered([value.clone(), low], Ordering::is_ge)?, ordered([value, high], Ordering::is_le)?],
-        ))
+        let from_low = ordered([value.clone(), low], Ordering::is_ge)?;
+        let to_high = ordered([value, high], Ordering::is_le)?;
+        Ok(Expression::All(vec![from_low, to_high]))
     }
 
-    fn text(&mut self) -> Result<Cow<'a, str>, String> {
+    fn text_list(&mut self) -> Result<BTreeSet<Cow<'a, str>>, ParseError> {
+        self.require("(")?;
+        let mut texts = BTreeSet::from([self.text()?]);
+        while self.accept(",") {
+            texts.insert(self.text()?);
+        }
+        self.require(")")?;
+        Ok(texts)
+    }
+
+    fn text(&mut self) -> Result<Cow<'a, str>, ParseError> {
         match self.tokens.next_if(|token| matches!(token.value, Some(Value::Text(_)))) {
             Some(Token { value: Some(Value::Text(text)), .. }) => Ok(text),
             _ => Err(self.expected("a text in single quotes")),
@@ -151,11 +180,12 @@ impl<'a> Parser<'a> {
     }
 
     fn operand(&mut self) -> Parsed<'a> {
-        if self.takes("(") {
-            let inner = self.deeper(|parser| parser.junction(true))?;
-            return self.require(")").map(|()| inner);
+        if self.accept("(") {
+            let inner = self.deeper(Self::disjunction)?;
+            self.require(")")?;
+            return Ok(inner);
         }
-        if let Some(sign) = self.takes_one_of(&[("+", 1), ("-", -1)]) {
+        if let Some(sign) = self.accept_one_of(&[("+", 1), ("-", -1)]) {
             return match self.deeper(Self::operand)? {
                 Expression::Constant(Value::Integer(number)) => {
                     Ok(Expression::Constant(Value::Integer(number * i64::from(sign))))
@@ -163,11 +193,11 @@ impl<'a> Parser<'a> {
                 Expression::Constant(Value::Real(number)) => {
                     Ok(Expression::Constant(Value::Real(number * f64::from(sign))))
                 }
-                _ => Err("only a number takes a sign".into()),
+                _ => Err(ParseError::malformed("only a number accept a sign")),
             };
         }
         if let Some(truth) =
-            self.takes_one_of(&[("TRUE", Some(true)), ("FALSE", Some(false)), ("NULL", None)])
+            self.accept_one_of(&[("TRUE", Some(true)), ("FALSE", Some(false)), ("NULL", None)])
         {
             return Ok(Expression::Constant(truth.map_or(Value::Null, Value::Bool)));
         }
@@ -181,26 +211,34 @@ impl<'a> Parser<'a> {
     }
 }
 
-fn negated(not: bool, expression: Expression) -> Expression {
-    if not { Expression::Not(expression.into()) } else { expression }
+fn negated(is_negated: bool, expression: Expression) -> Expression {
+    if is_negated { Expression::Not(expression.into()) } else { expression }
 }
 
+/// Refuses an expression that can never be true or false.
 fn condition(expression: Expression) -> Parsed {
     match expression {
         Expression::Constant(Value::Integer(_) | Value::Real(_) | Value::Text(_)) => {
-            Err("a number or a text is not a condition".into())
+            Err(ParseError::malformed("a number or a text is not a condition"))
         }
         _ => Ok(expression),
     }
 }
 
-fn ordered(sides: [Expression; 2], test: Test) -> Parsed {
+fn equality(sides: [Expression; 2], test: OrderTest) -> Parsed {
+    if sides.iter().any(|side| matches!(side, Expression::Constant(Value::Null))) {
+        return Err(ParseError::malformed("write IS NULL or IS NOT NULL"));
+    }
+    Ok(Expression::Compare(sides.into(), test))
+}
+
+fn ordered(sides: [Expression; 2], test: OrderTest) -> Parsed {
     let is_ordered = |side: &Expression| {
         matches!(side, Expression::Property(_) | Expression::Constant(Value::Integer(_) | Value::Real(_)))
     };
     if sides.iter().all(is_ordered) {
         Ok(Expression::Compare(sides.into(), test))
     } else {
-        Err("only numbers and properties have an order".into())
+        Err(ParseError::malformed("only numbers and properties have an order"))
     }
 }

@@ -2,71 +2,82 @@
 
 use std::borrow::Cow;
 
-use super::Value;
+use super::{ParseError, Value};
 
+/// The longer symbols come first, so that they win over their prefixes.
 const SYMBOLS: [&str; 11] = ["<>", "<=", ">=", "<", ">", "=", "(", ")", ",", "+", "-"];
 
+/// A word, a symbol or a constant.
 pub struct Token<'a> {
     pub text: &'a str,
-    /// Of a number or a quoted text.
+    /// The value of a number or of a quoted text.
     pub value: Option<Value<'a>>,
 }
 
-pub fn tokens(mut rest: &str) -> Result<Vec<Token<'_>>, String> {
+/// The tokens of a filter, without its comments.
+pub fn tokens(filter: &str) -> Result<Vec<Token<'_>>, ParseError> {
     let mut tokens = Vec::new();
-    loop {
-        rest = rest.trim_start();
-        let Some(first) = rest.chars().next() else { return Ok(tokens) };
-        let len = if rest.starts_with("--") {
-            rest.find('\n').unwrap_or(rest.len())
+    let mut rest = filter.trim_start();
+    while let Some(first) = rest.chars().next() {
+        if rest.starts_with("--") {
+            rest = rest.split_once('\n').map_or("", |(_, after)| after);
         } else if let Some(comment) = rest.strip_prefix("/*") {
-            comment.find("*/").ok_or("a comment has no end")? + 4
+            (_, rest) =
+                comment.split_once("*/").ok_or_else(|| ParseError::malformed("a comment has no end"))?;
         } else {
             let token = match first {
                 '\'' => quoted(rest)?,
                 '0'..='9' | '.' => number(rest)?,
-                _ if is_in_word(first) => {
-                    Token { text: rest.split(|c| !is_in_word(c)).next().unwrap_or(rest), value: None }
-                }
-                _ => {
-                    let symbol = SYMBOLS.into_iter().find(|symbol| rest.starts_with(symbol));
-                    Token {
-                        text: symbol.ok_or_else(|| format!("{first:?} means nothing in a filter"))?,
-                        value: None,
-                    }
-                }
+                _ if is_in_word(first) => word(rest),
+                _ => symbol(rest)
+                    .ok_or_else(|| ParseError::malformed(format!("{first:?} means nothing in a filter")))?,
             };
-            let len = token.text.len();
+            rest = &rest[token.text.len()..];
             tokens.push(token);
-            len
-        };
-        rest = &rest[len..];
+        }
+        rest = rest.trim_start();
     }
+    Ok(tokens)
 }
 
+fn word(rest: &str) -> Token<'_> {
+    let len = rest.find(|c| !is_in_word(c)).unwrap_or(rest.len());
+    Token { text: &rest[..len], value: None }
+}
+
+fn symbol(rest: &str) -> Option<Token<'static>> {
+    let text = SYMBOLS.into_iter().find(|symbol| rest.starts_with(symbol))?;
+    Some(Token { text, value: None })
+}
+
+/// Whether the character can be part of a keyword or of a property's name.
 pub fn is_in_word(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_' || c == '$'
 }
 
-/// A quote within it is written twice.
-fn quoted(rest: &str) -> Result<Token<'_>, String> {
+/// A text in single quotes, within which a quote is written twice.
+fn quoted(rest: &str) -> Result<Token<'_>, ParseError> {
     let mut len = 0;
     while rest[len..].starts_with('\'') {
-        len += rest[len + 1..].find('\'').ok_or("a text has no closing quote")? + 2;
+        len +=
+            rest[len + 1..].find('\'').ok_or_else(|| ParseError::malformed("a text has no closing quote"))?
+                + 2;
     }
     let inner = &rest[1..len - 1];
     let text = if inner.contains('\'') { Cow::Owned(inner.replace("''", "'")) } else { Cow::Borrowed(inner) };
     Ok(Token { text: &rest[..len], value: Some(Value::Text(text)) })
 }
 
-fn number(rest: &str) -> Result<Token<'_>, String> {
-    let is_in_number = |(at, c): &(usize, char)| {
-        is_in_word(*c) || *c == '.' || ("+-".contains(*c) && rest[..*at].ends_with(['e', 'E']))
+fn number(rest: &str) -> Result<Token<'_>, ParseError> {
+    let is_in_number = |at: usize, c: char| {
+        let is_exponent_sign = matches!(c, '+' | '-') && rest[..at].ends_with(['e', 'E']);
+        is_in_word(c) || c == '.' || is_exponent_sign
     };
-    let text = &rest[..rest.char_indices().find(|next| !is_in_number(next)).map_or(rest.len(), |(at, _)| at)];
+    let len = rest.char_indices().find(|&(at, c)| !is_in_number(at, c)).map_or(rest.len(), |(at, _)| at);
+    let text = &rest[..len];
     let integer = text.strip_suffix(['l', 'L']).unwrap_or(text).parse().map(Value::Integer);
     let value = integer
         .or_else(|_| text.parse().map(Value::Real))
-        .map_err(|_| format!("{text:?} is not a number"))?;
+        .map_err(|_| ParseError::malformed(format!("{text:?} is not a number")))?;
     Ok(Token { text, value: Some(value) })
 }

@@ -6,26 +6,29 @@ use crate::lane::Lane;
 use crate::record::codec::{Field, get, put_list, stored_as_fields};
 use crate::units::TopicId;
 
-/// A message that falls due while its topic's brake is on moves to the brake's lane.
+/// A pause or a rate limit on one topic. A message that falls due while the brake is on moves to the brake's
+/// lane.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Brake {
     pub topic: TopicId,
     pub lane: Lane,
     pub paused: bool,
-    /// Zero is no limit.
+    /// The most releases in a second, or zero for no limit.
     pub per_second: u32,
 }
 stored_as_fields!(Brake { topic, lane, paused, per_second });
 
 impl Brake {
+    /// Whether the brake holds any message back.
     pub fn is_on(&self) -> bool {
         self.paused || self.per_second > 0
     }
 }
 
+/// The brakes on topics, and the paused lanes.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Brakes {
-    /// One that is off stays until another topic takes its lane, because that lane may still be draining.
+    /// A brake that is off stays here until another topic takes its lane, which may still be draining.
     pub topics: BTreeMap<TopicId, Brake>,
     pub paused_lanes: BTreeSet<Lane>,
 }
@@ -44,10 +47,12 @@ impl Brakes {
         }
     }
 
+    /// The brake whose held messages wait in `lane`.
     pub fn of_lane(&self, lane: Lane) -> Option<&Brake> {
         self.topics.values().find(|brake| brake.lane == lane)
     }
 
+    /// Whether nothing may be released from `lane`, by its own pause or by its brake's.
     pub fn is_paused(&self, lane: Lane) -> bool {
         self.paused_lanes.contains(&lane) || self.of_lane(lane).is_some_and(|brake| brake.paused)
     }
@@ -60,8 +65,11 @@ impl Field<'_> for Brakes {
     }
 
     fn get(input: &mut &[u8]) -> Option<Brakes> {
-        let (topics, lanes): (Vec<Brake>, Vec<Lane>) = (get(input)?, get(input)?);
-        let topics = topics.into_iter().map(|brake| (brake.topic, brake)).collect();
-        Some(Brakes { topics, paused_lanes: lanes.into_iter().collect() })
+        let brakes: Vec<Brake> = get(input)?;
+        let paused_lanes: Vec<Lane> = get(input)?;
+        Some(Brakes {
+            topics: brakes.into_iter().map(|brake| (brake.topic, brake)).collect(),
+            paused_lanes: paused_lanes.into_iter().collect(),
+        })
     }
 }

@@ -1,4 +1,4 @@
-//! The stints of all groups, within a bound, because every snapshot copies them.
+//! The queue histories of all groups, within a bound, because every snapshot copies them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeBounds;
@@ -8,16 +8,18 @@ use crate::limits;
 use crate::record::codec::{Field, get};
 use crate::units::{Queue, Time};
 
-/// What a group and a queue take in a snapshot besides the group's name and the stints.
+/// What a group and a queue take in a snapshot, besides the group's name and the entries.
 const ENTRY_OVERHEAD: usize = 16;
 
-/// Beyond `limits::OFFSET_HISTORY_BYTES`, it forgets the queues whose latest stint began longest ago.
-/// A group that still reads such a queue starts a new stint there with its next commit.
+/// The history of each group in each queue. Beyond `limits::OFFSET_HISTORY_BYTES`, the queues whose latest
+/// entry began longest ago are forgotten. A group that still reads such a queue starts a new entry there with
+/// its next commit.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct OffsetHistory {
     by_group: BTreeMap<String, BTreeMap<Queue, QueueHistory>>,
-    /// By the beginning of the latest stint.
+    /// The same groups and queues, by the beginning of their latest entry.
     by_age: BTreeSet<(Time, Queue, String)>,
+    /// About what all histories take in a snapshot.
     bytes: usize,
 }
 
@@ -30,13 +32,13 @@ impl OffsetHistory {
         self.by_group.is_empty()
     }
 
-    pub(super) fn add(&mut self, group: &str, queue: Queue, stint: OffsetHistoryEntry) {
-        let mut stints = self.remove(group, queue).unwrap_or_default();
-        stints.add(stint);
-        self.insert(group, queue, stints);
+    pub(super) fn add(&mut self, group: &str, queue: Queue, entry: OffsetHistoryEntry) {
+        let mut history = self.remove(group, queue).unwrap_or_default();
+        history.add(entry);
+        self.insert(group, queue, history);
     }
 
-    /// Returns how many of those queues had stints.
+    /// Returns how many of those queues had a history.
     pub(super) fn forget(&mut self, group: &str, queues: impl RangeBounds<Queue>) -> usize {
         let Some(of_group) = self.by_group.get(group) else { return 0 };
         let queues: Vec<_> = of_group.range(queues).map(|(&queue, _)| queue).collect();
@@ -46,11 +48,11 @@ impl OffsetHistory {
         queues.len()
     }
 
-    fn insert(&mut self, group: &str, queue: Queue, stints: QueueHistory) {
-        let Some(began) = stints.latest_began() else { return };
-        self.bytes += ENTRY_OVERHEAD + group.len() + stints.stored_len();
+    fn insert(&mut self, group: &str, queue: Queue, history: QueueHistory) {
+        let Some(began) = history.latest_began() else { return };
+        self.bytes += stored_len(group, &history);
         self.by_age.insert((began, queue, group.into()));
-        self.by_group.entry(group.into()).or_default().insert(queue, stints);
+        self.by_group.entry(group.into()).or_default().insert(queue, history);
         while self.bytes > limits::OFFSET_HISTORY_BYTES
             && let Some((_, queue, group)) = self.by_age.pop_first()
         {
@@ -60,14 +62,24 @@ impl OffsetHistory {
 
     fn remove(&mut self, group: &str, queue: Queue) -> Option<QueueHistory> {
         let of_group = self.by_group.get_mut(group)?;
-        let stints = of_group.remove(&queue)?;
+        let history = of_group.remove(&queue)?;
         if of_group.is_empty() {
             self.by_group.remove(group);
         }
-        self.bytes -= ENTRY_OVERHEAD + group.len() + stints.stored_len();
-        self.by_age.remove(&(stints.latest_began()?, queue, group.into()));
-        Some(stints)
+        self.bytes -= stored_len(group, &history);
+        self.by_age.remove(&(history.latest_began()?, queue, group.into()));
+        Some(history)
     }
+
+    pub(super) fn assert_consistent(&self) {
+        let history_count: usize = self.by_group.values().map(BTreeMap::len).sum();
+        assert_eq!(self.by_age.len(), history_count, "every queue history has one age");
+        assert!(self.bytes <= limits::OFFSET_HISTORY_BYTES, "the offset history has outgrown its limit");
+    }
+}
+
+fn stored_len(group: &str, history: &QueueHistory) -> usize {
+    ENTRY_OVERHEAD + group.len() + history.stored_len()
 }
 
 impl Field<'_> for OffsetHistory {
@@ -80,7 +92,9 @@ impl Field<'_> for OffsetHistory {
         for _ in 0..get::<u32>(input)? {
             let group: &str = get(input)?;
             for _ in 0..get::<u32>(input)? {
-                history.insert(group, get(input)?, get(input)?);
+                let queue = get(input)?;
+                history.remove(group, queue);
+                history.insert(group, queue, get(input)?);
             }
         }
         Some(history)
@@ -98,7 +112,7 @@ mod tests {
         let queue = |number: u32| Queue { topic: TopicId(number), id: 0 };
         let mut history = OffsetHistory::default();
         for number in 0..10_000 {
-            let stint = OffsetHistoryEntry {
+            let entry = OffsetHistoryEntry {
                 offsets: 0..u64::MAX,
                 reason: AdvanceReason::Read,
                 began: Time(number.into()),
@@ -106,7 +120,7 @@ mod tests {
                 filter: "f".repeat(OffsetHistoryEntry::MAX_FILTER_LEN),
                 is_sql: false,
             };
-            history.add(&format!("g{}", number % 7), queue(number), stint);
+            history.add(&format!("g{}", number % 7), queue(number), entry);
         }
         let mut stored = Vec::new();
         history.put(&mut stored);

@@ -1,6 +1,6 @@
 //! The state as the body of a snapshot record: tagged sections, each with its length.
 
-use super::{LaneState, State};
+use super::State;
 use crate::record::codec::{Field, get};
 use crate::record::{Record, Stored};
 
@@ -13,19 +13,23 @@ const SWEEPS: u8 = 6;
 const BRAKES: u8 = 7;
 const GROUPS: u8 = 8;
 const SQL_FILTERS: u8 = 9;
-const HALVES: u8 = 10;
+const OPEN_TRANSACTIONS: u8 = 10;
 const SETTINGS: u8 = 11;
 const DELETED_TOPICS: u8 = 12;
-const STRUCK: u8 = 13;
-const STINTS: u8 = 14;
+const TOMBSTONES: u8 = 13;
+const OFFSET_HISTORY: u8 = 14;
 const IMPORTS: u8 = 15;
 const CLAIM: u8 = 16;
-const LINEAGE: u8 = 17;
+const EPOCH_HISTORY: u8 = 17;
 const TAG_FILTERS: u8 = 18;
 
 impl State {
+    /// The body of a snapshot record. The state is borrowed mutably only to compress its bitmaps.
     pub fn snapshot(&mut self) -> Vec<u8> {
-        self.lanes.values_mut().for_each(LaneState::compact);
+        self.assert_consistent();
+        for lane in self.lanes.values_mut() {
+            lane.optimize();
+        }
         let mut out = Vec::new();
         section(&mut out, TOPICS, |out| self.topics.put(out));
         for (lane, state) in &self.lanes {
@@ -49,15 +53,16 @@ impl State {
         section(&mut out, BRAKES, |out| self.brakes.put(out));
         section(&mut out, GROUPS, |out| self.groups.put(out));
         section(&mut out, SQL_FILTERS, |out| self.sql_filters.put(out));
-        section(&mut out, HALVES, |out| self.open_transactions.put(out));
+        section(&mut out, OPEN_TRANSACTIONS, |out| self.open_transactions.put(out));
         section(&mut out, SETTINGS, |out| self.settings.put(out));
         section(&mut out, DELETED_TOPICS, |out| self.deleted_topics.put(out));
-        section(&mut out, STRUCK, |out| self.tombstones.put(out));
-        if !self.history.is_empty() {
-            section(&mut out, STINTS, |out| self.history.put(out));
+        section(&mut out, TOMBSTONES, |out| self.tombstones.put(out));
+        // The rest are left out while empty. Release 0.1.0 cannot read a snapshot with tag filters.
+        if !self.offset_history.is_empty() {
+            section(&mut out, OFFSET_HISTORY, |out| self.offset_history.put(out));
         }
         if !self.epoch_history.terms.is_empty() {
-            section(&mut out, LINEAGE, |out| self.epoch_history.put(out));
+            section(&mut out, EPOCH_HISTORY, |out| self.epoch_history.put(out));
         }
         if !self.imports.is_empty() {
             section(&mut out, IMPORTS, |out| self.imports.put(out));
@@ -71,7 +76,7 @@ impl State {
         out
     }
 
-    /// `None` unless `stored` is an undamaged snapshot.
+    /// The state in a record, or `None` unless that is an undamaged snapshot.
     pub fn restore(stored: &Stored) -> Option<State> {
         match stored.record {
             Record::Snapshot { state, .. } if stored.body_is_intact() => State::from_snapshot(state),
@@ -79,14 +84,18 @@ impl State {
         }
     }
 
+    /// Reads what `snapshot` wrote. `None` if it is malformed or has an unknown section.
     pub fn from_snapshot(mut input: &[u8]) -> Option<State> {
         let mut state = State::default();
         while !input.is_empty() {
-            let (tag, len): (u8, u32) = (get(&mut input)?, get(&mut input)?);
+            let tag: u8 = get(&mut input)?;
+            let len: u32 = get(&mut input)?;
             let section = &mut input.split_off(..len as usize)?;
             match tag {
                 TOPICS => state.topics = get(section)?,
-                LANE => drop(state.lanes.insert(get(section)?, get(section)?)),
+                LANE => {
+                    state.lanes.insert(get(section)?, get(section)?);
+                }
                 GROUP_OFFSETS => {
                     let group: &str = get(section)?;
                     while !section.is_empty() {
@@ -99,12 +108,12 @@ impl State {
                 BRAKES => state.brakes = get(section)?,
                 GROUPS => state.groups = get(section)?,
                 SQL_FILTERS => state.sql_filters = get(section)?,
-                HALVES => state.open_transactions = get(section)?,
+                OPEN_TRANSACTIONS => state.open_transactions = get(section)?,
                 SETTINGS => state.settings = get(section)?,
                 DELETED_TOPICS => state.deleted_topics = get(section)?,
-                STRUCK => state.tombstones = get(section)?,
-                STINTS => state.history = get(section)?,
-                LINEAGE => state.epoch_history = get(section)?,
+                TOMBSTONES => state.tombstones = get(section)?,
+                OFFSET_HISTORY => state.offset_history = get(section)?,
+                EPOCH_HISTORY => state.epoch_history = get(section)?,
                 IMPORTS => state.imports = get(section)?,
                 CLAIM => state.claim = get(section)?,
                 TAG_FILTERS => state.tag_filters = get(section)?,
@@ -115,6 +124,7 @@ impl State {
     }
 }
 
+/// Appends a tag, a length, and whatever `fill` writes.
 fn section(out: &mut Vec<u8>, tag: u8, fill: impl FnOnce(&mut Vec<u8>)) {
     tag.put(out);
     0u32.put(out);

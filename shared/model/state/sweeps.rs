@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 use crate::record::codec::stored_as_fields;
 use crate::units::Time;
 
-const MOST_SWEEPS: usize = 8;
+const MAX_SWEEPS: usize = 8;
 
-/// Every timer with an offset below `known_end` is closed if it comes no later than `due` and `offset`.
+/// A mark in due order. Every timer with an offset below `known_end` is closed if it comes no later than
+/// `due` and `offset`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sweep {
     pub known_end: u64,
@@ -19,20 +20,25 @@ pub struct Sweep {
 }
 stored_as_fields!(Sweep { known_end, due, offset });
 
-/// Usually one. There are more for a while after a timer was due before the last that was released.
+/// The sweeps that no other one implies. There is usually one, and there are more for a while after a timer
+/// arrives that is due before the last that was released.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sweeps(Vec<Sweep>);
 stored_as_fields!(Sweeps { 0 });
 
 impl Sweeps {
+    /// Adds a sweep, and drops those that it implies.
     pub fn add(&mut self, new: Sweep) {
         self.0.retain(|old| old.known_end > new.known_end || (old.due, old.offset) > (new.due, new.offset));
-        if self.0.len() == MOST_SWEEPS {
+        if self.0.len() == MAX_SWEEPS {
+            // The oldest reaches furthest in due order, so it is the one to keep.
             self.0.remove(1);
         }
         self.0.push(new);
     }
 
+    /// Whether some sweep says that this timer is closed.
+    #[inline]
     pub fn cover(&self, due: Time, offset: u64) -> bool {
         self.0.iter().any(|sweep| offset < sweep.known_end && (due, offset) <= (sweep.due, sweep.offset))
     }

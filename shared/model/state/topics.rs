@@ -1,45 +1,56 @@
 //! Topics, and where each of their queues starts and ends.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
+
+use crate::limits;
 use crate::record::codec::{Field, get, put_list, stored_as_fields};
 use crate::units::{Queue, TopicId};
 
+/// The permission bit that lets a topic be the template of new ones.
 pub const PERM_INHERIT: u8 = 1;
+/// The permission bit that lets producers send.
 pub const PERM_WRITE: u8 = 2;
+/// The permission bit that lets consumers pull.
 pub const PERM_READ: u8 = 4;
 
+/// The settings of one topic.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TopicConfig {
     pub id: TopicId,
     pub name: String,
     pub read_queues: u16,
     pub write_queues: u16,
+    /// A combination of the `PERM_` bits.
     pub perm: u8,
+    /// RocketMQ's `topicSysFlag`, which is only stored and handed back.
     pub sys_flag: i32,
 }
 stored_as_fields!(TopicConfig { id, read_queues, write_queues, perm, sys_flag, name });
 
 impl TopicConfig {
+    /// A topic that can be read and written, with the same number of queues for both.
     pub fn new(id: TopicId, name: &str, queues: u16) -> TopicConfig {
         let perm = PERM_READ | PERM_WRITE;
         TopicConfig { id, name: name.into(), read_queues: queues, write_queues: queues, perm, sys_flag: 0 }
     }
 
+    /// The number of queues that can be read or written.
     pub fn queue_count(&self) -> u16 {
         self.read_queues.max(self.write_queues)
     }
 }
 
+/// A topic's settings, and the offsets of its queues.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Topic {
     pub config: TopicConfig,
-    /// One for each queue up to the highest that ever held a message, even if the topic has shrunk.
+    /// The offsets of each queue, up to the highest that ever held a message, even if the topic has shrunk.
     spans: Vec<Range<u64>>,
 }
 stored_as_fields!(Topic { config, spans });
-stored_as_fields!(Range<u64> { start, end });
 
 impl Topic {
     /// How many offsets its queues have given out.
@@ -47,30 +58,38 @@ impl Topic {
         self.spans.iter().map(|span| span.end).sum()
     }
 
+    /// Its queues, with those that it had before it shrank.
     pub fn queues(&self) -> impl Iterator<Item = Queue> + use<> {
         let topic = self.config.id;
         (0..self.config.queue_count().max(self.spans.len() as u16)).map(move |id| Queue { topic, id })
     }
 }
 
+/// All topics, by id and by name.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Topics {
     by_id: BTreeMap<TopicId, Topic>,
-    ids: HashMap<String, TopicId>,
+    ids: FxHashMap<String, TopicId>,
+    /// Also counts deleted topics, as an id is never used twice.
     highest_id: TopicId,
-    /// Of all topics together.
+    /// The number of queues of all topics together.
     queue_count: usize,
 }
 
 impl Topics {
+    /// The topic of this name.
+    #[inline]
     pub fn named(&self, name: &str) -> Option<&TopicConfig> {
         self.get(*self.ids.get(name)?)
     }
 
+    /// The topic with this id.
+    #[inline]
     pub fn get(&self, id: TopicId) -> Option<&TopicConfig> {
         self.by_id.get(&id).map(|topic| &topic.config)
     }
 
+    /// All topics, in the order of their ids.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &Topic> {
         self.by_id.values()
     }
@@ -80,14 +99,18 @@ impl Topics {
         self.by_id.range(id..).next().map(|(_, topic)| topic)
     }
 
+    /// The number of queues of all topics together.
     pub fn queue_count(&self) -> usize {
         self.queue_count
     }
 
+    /// The id that the next new topic gets.
     pub fn next_id(&self) -> TopicId {
         TopicId(self.highest_id.0 + 1)
     }
 
+    /// A queue's offsets, from the oldest that has not expired to the next that will be given out.
+    #[inline]
     pub fn span(&self, queue: Queue) -> Range<u64> {
         let spans = self.by_id.get(&queue.topic).map_or(&[][..], |topic| &topic.spans);
         spans.get(usize::from(queue.id)).cloned().unwrap_or(0..0)
@@ -100,6 +123,8 @@ impl Topics {
 
     fn insert(&mut self, topic: Topic) {
         let id = topic.config.id;
+        self.take(id);
+        // Two ids have one name only if damage took the record that deleted the older topic.
         if let Some(replaced) = self.ids.insert(topic.config.name.clone(), id).filter(|&old| old != id) {
             self.take(replaced);
         }
@@ -114,13 +139,14 @@ impl Topics {
         Some(topic)
     }
 
-    /// Returns its name.
+    /// Returns the topic's name.
     pub(super) fn remove(&mut self, id: TopicId) -> Option<String> {
         let name = self.take(id)?.config.name;
         self.ids.remove(&name);
         Some(name)
     }
 
+    /// The topic's queues, or none if there is no such topic.
     pub fn queues(&self, id: TopicId) -> impl Iterator<Item = Queue> + use<> {
         self.by_id.get(&id).map(Topic::queues).into_iter().flatten()
     }
@@ -141,7 +167,7 @@ impl Topics {
             // Damage took the topic's own records. Its messages stay readable under a new name.
             let name = format!("DUEMQ_RECOVERED_{}", queue.topic.0);
             log::error!("a topic's name is lost to damage in the log; its messages are in {name}");
-            self.configure(TopicConfig::new(queue.topic, &name, crate::limits::QUEUES_PER_TOPIC));
+            self.configure(TopicConfig::new(queue.topic, &name, limits::QUEUES_PER_TOPIC));
         }
         let spans = &mut self.by_id.get_mut(&queue.topic).expect("it was just checked").spans;
         let slot = usize::from(queue.id);
@@ -149,6 +175,11 @@ impl Topics {
             spans.resize(slot + 1, 0..0);
         }
         &mut spans[slot]
+    }
+
+    pub(super) fn assert_consistent(&self) {
+        let queue_count: usize = self.iter().map(|topic| usize::from(topic.config.queue_count())).sum();
+        assert_eq!(self.queue_count, queue_count, "the count of queues has drifted");
     }
 }
 
@@ -158,9 +189,12 @@ impl Field<'_> for Topics {
         put_list(self.iter(), out);
     }
 
+    #[inline]
     fn get(input: &mut &[u8]) -> Option<Topics> {
         let mut topics = Topics { highest_id: get(input)?, ..Topics::default() };
-        get::<Vec<Topic>>(input)?.into_iter().for_each(|topic| topics.insert(topic));
+        for topic in get::<Vec<Topic>>(input)? {
+            topics.insert(topic);
+        }
         Some(topics)
     }
 }

@@ -1,0 +1,18 @@
+//! The bodies of duemq's own requests and of their responses.
+//!
+//! `--json` prints some of them as they are, so fields are only ever added.
+
+mod actions;
+mod lanes;
+mod pending;
+mod reports;
+
+pub use actions::{
+    Action, ActionRequest, ActionResult, CancelVerdict, MessageSelector, POSITIONS_PER_REQUEST,
+    RemoveDeadLetters, When,
+};
+pub use lanes::{BrakeSet, ClockAccepted, LaneReport, LevelReport, LevelsReport, SetBrake, TopicBrake};
+pub use pending::{
+    LaneRange, LaneRanges, MAX_DETAIL_LEN, MessageDetails, PendingMessage, ScanRequest, ScanResponse,
+};
+pub use reports::{GroupReport, QueueLag, SharedId, TopicReport};

@@ -1,0 +1,36 @@
+//! Between ingest and the dispatcher, which take turns: each `Assignment` gets one `IndexProgress`.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::HighWatermark;
+use crate::entry::IndexId;
+use crate::units::Position;
+
+/// Asks the dispatcher to index the log up to the high watermark.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Assignment {
+    pub high_watermark: HighWatermark,
+    /// How far any dispatcher has got since ingest started. A new one can go on from here, which may be well
+    /// past its checkpoint.
+    pub indexed: Position,
+    /// The entries to rebuild, each from one that a reader found damaged to the end of what should be there.
+    pub repairs: Vec<(IndexId, Range<u64>)>,
+}
+
+/// What the dispatcher has done since its last report.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct IndexProgress {
+    /// Every record before this position is in its index.
+    pub indexed: Position,
+    /// The new ends of the indexes that grew.
+    pub ends: Vec<(IndexId, u64)>,
+    /// The indexes whose repairs are finished.
+    pub repaired: Vec<IndexId>,
+}
+
+/// The most `ends` in one `IndexProgress`.
+pub const ENDS_PER_PROGRESS: usize = 4096;
+/// The most `repairs` in one `Assignment`.
+pub const REPAIRS_PER_ASSIGNMENT: usize = 1024;

@@ -1,0 +1,197 @@
+//! The stored form of each kind of record: its number, and the fields of its head.
+
+use super::codec::{Field, get};
+use super::{Message, Placement, Record, Release};
+
+/// The number of each kind of record. A number is never used again.
+mod kind {
+    pub const BATCH: u8 = 1;
+    pub const SEAL: u8 = 2;
+    pub const SNAPSHOT: u8 = 3;
+    pub const QUEUED: u8 = 4;
+    pub const PARKED: u8 = 5;
+    pub const RELEASE: u8 = 6;
+    pub const CLOSE: u8 = 7;
+    pub const TOPIC: u8 = 8;
+    pub const OFFSET: u8 = 9;
+    pub const LEVELS: u8 = 10;
+    pub const TRIM: u8 = 11;
+    pub const CLOCK: u8 = 12;
+    pub const MOVE: u8 = 13;
+    pub const KEY_CLEARED: u8 = 14;
+    pub const SWEEP: u8 = 15;
+    pub const BRAKE: u8 = 16;
+    pub const PAUSE: u8 = 17;
+    pub const GROUP: u8 = 18;
+    pub const DELETE_GROUP: u8 = 19;
+    pub const SQL_FILTER: u8 = 20;
+    pub const OPEN_TRANSACTION: u8 = 21;
+    pub const SETTING: u8 = 22;
+    pub const DELETE_TOPIC: u8 = 23;
+    pub const TOPIC_DRAINED: u8 = 24;
+    pub const TOMBSTONE: u8 = 25;
+    pub const OFFSET_HISTORY_ENTRY: u8 = 26;
+    pub const DELETE_OFFSETS: u8 = 27;
+    pub const IMPORTED: u8 = 28;
+    pub const CLAIM: u8 = 29;
+    pub const TAG_FILTER: u8 = 30;
+}
+
+/// Appends the fields in order, and evaluates to the kind.
+macro_rules! put {
+    ($out:expr, $kind:expr; $($field:expr),*) => {{
+        $($field.put($out);)*
+        $kind
+    }};
+}
+
+impl<'a> Record<'a> {
+    /// The part that has a checksum of its own, so that reading the head need not touch it.
+    pub(super) fn body(&self) -> &'a [u8] {
+        match self {
+            Record::Snapshot { state, .. } => state,
+            Record::Message(message) => message.body,
+            _ => &[],
+        }
+    }
+
+    /// Appends the fields of the head, and returns the record's kind.
+    pub(super) fn put_head(&self, out: &mut Vec<u8>) -> u8 {
+        match self {
+            Record::Batch(batch) => put!(out, kind::BATCH; batch),
+            Record::Seal(seal) => put!(out, kind::SEAL; seal),
+            Record::Snapshot { time, .. } => put!(out, kind::SNAPSHOT; time),
+            Record::Message(message) => message.put_head(out),
+            Record::Release(release) => put!(out, kind::RELEASE; release),
+            Record::Close { ticket, time, reason } => put!(out, kind::CLOSE; ticket, time, reason),
+            Record::Topic(topic) => put!(out, kind::TOPIC; topic),
+            Record::Offset { group, queue, offset } => put!(out, kind::OFFSET; group, queue, offset),
+            Record::Levels(change) => put!(out, kind::LEVELS; change),
+            Record::Trim { index, start } => put!(out, kind::TRIM; index, start),
+            Record::Clock(mark) => put!(out, kind::CLOCK; mark),
+            Record::Move { from, to, time } => put!(out, kind::MOVE; from, to, time),
+            Record::KeyCleared { key } => put!(out, kind::KEY_CLEARED; key),
+            Record::Sweep(sweep) => put!(out, kind::SWEEP; sweep),
+            Record::Brake(brake) => put!(out, kind::BRAKE; brake),
+            Record::Pause { lane, paused } => put!(out, kind::PAUSE; lane, paused),
+            Record::Group { name, config } => put!(out, kind::GROUP; name, config),
+            Record::DeleteGroup { name, with_offsets } => put!(out, kind::DELETE_GROUP; name, with_offsets),
+            Record::SqlFilter { group, topic, sql } => put!(out, kind::SQL_FILTER; group, topic, sql),
+            Record::OpenTransaction(open) => put!(out, kind::OPEN_TRANSACTION; open),
+            Record::Setting { key, setting } => put!(out, kind::SETTING; key, setting),
+            Record::DeleteTopic(topic) => put!(out, kind::DELETE_TOPIC; topic),
+            Record::TopicDrained(topic) => put!(out, kind::TOPIC_DRAINED; topic),
+            Record::Tombstone { queue, offset } => put!(out, kind::TOMBSTONE; queue, offset),
+            Record::OffsetHistoryEntry { group, queue, entry } => {
+                put!(out, kind::OFFSET_HISTORY_ENTRY; group, queue, entry)
+            }
+            Record::DeleteOffsets { group, topic } => put!(out, kind::DELETE_OFFSETS; group, topic),
+            Record::Imported { source, reached } => put!(out, kind::IMPORTED; source, reached),
+            Record::Claim(claim) => put!(out, kind::CLAIM; claim),
+            Record::TagFilter { group, topic, tag_hashes } => {
+                let is_kept = tag_hashes.is_some();
+                put!(out, kind::TAG_FILTER; group, topic, is_kept, tag_hashes.clone().unwrap_or_default())
+            }
+        }
+    }
+
+    /// `None` if the kind is unknown or the head is malformed.
+    pub(super) fn from_parts(kind: u8, mut head: &'a [u8], body: &'a [u8]) -> Option<Record<'a>> {
+        let head = &mut head;
+        Some(match kind {
+            kind::BATCH => Record::Batch(get(head)?),
+            kind::SEAL => Record::Seal(get(head)?),
+            kind::SNAPSHOT => Record::Snapshot { time: get(head)?, state: body },
+            kind::QUEUED => {
+                let placement = Placement::Queued { offset: get(head)? };
+                Record::Message(Message::from_parts(placement, head, body)?)
+            }
+            kind::PARKED => {
+                let placement = Placement::Parked { ticket: get(head)?, due: get(head)? };
+                Record::Message(Message::from_parts(placement, head, body)?)
+            }
+            kind::RELEASE => Record::Release(get(head)?),
+            kind::CLOSE => Record::Close { ticket: get(head)?, time: get(head)?, reason: get(head)? },
+            kind::TOPIC => Record::Topic(get(head)?),
+            kind::OFFSET => Record::Offset { group: get(head)?, queue: get(head)?, offset: get(head)? },
+            kind::LEVELS => Record::Levels(get(head)?),
+            kind::TRIM => Record::Trim { index: get(head)?, start: get(head)? },
+            kind::CLOCK => Record::Clock(get(head)?),
+            kind::MOVE => Record::Move { from: get(head)?, to: get(head)?, time: get(head)? },
+            kind::KEY_CLEARED => Record::KeyCleared { key: get(head)? },
+            kind::SWEEP => Record::Sweep(get(head)?),
+            kind::BRAKE => Record::Brake(get(head)?),
+            kind::PAUSE => Record::Pause { lane: get(head)?, paused: get(head)? },
+            kind::GROUP => Record::Group { name: get(head)?, config: get(head)? },
+            kind::DELETE_GROUP => Record::DeleteGroup { name: get(head)?, with_offsets: get(head)? },
+            kind::SQL_FILTER => Record::SqlFilter { group: get(head)?, topic: get(head)?, sql: get(head)? },
+            kind::OPEN_TRANSACTION => Record::OpenTransaction(get(head)?),
+            kind::SETTING => Record::Setting { key: get(head)?, setting: get(head)? },
+            kind::DELETE_TOPIC => Record::DeleteTopic(get(head)?),
+            kind::TOPIC_DRAINED => Record::TopicDrained(get(head)?),
+            kind::TOMBSTONE => Record::Tombstone { queue: get(head)?, offset: get(head)? },
+            kind::DELETE_OFFSETS => Record::DeleteOffsets { group: get(head)?, topic: get(head)? },
+            kind::IMPORTED => Record::Imported { source: get(head)?, reached: get(head)? },
+            kind::CLAIM => Record::Claim(get(head)?),
+            kind::TAG_FILTER => {
+                let group = get(head)?;
+                let topic = get(head)?;
+                let is_kept: bool = get(head)?;
+                Record::TagFilter { group, topic, tag_hashes: is_kept.then_some(get(head)?) }
+            }
+            kind::OFFSET_HISTORY_ENTRY => {
+                Record::OffsetHistoryEntry { group: get(head)?, queue: get(head)?, entry: get(head)? }
+            }
+            _ => return None,
+        })
+    }
+}
+
+impl<'a> Message<'a> {
+    fn put_head(&self, out: &mut Vec<u8>) -> u8 {
+        let kind = match self.placement {
+            Placement::Queued { offset } => put!(out, kind::QUEUED; offset),
+            Placement::Parked { ticket, due } => put!(out, kind::PARKED; ticket, due),
+        };
+        put!(out, kind; self.queue, self.stored, self.born_millis, self.born_host, self.flag, self.sys_flag,
+            self.reconsume_times, self.tag_hash, self.properties)
+    }
+
+    fn from_parts(placement: Placement, head: &mut &'a [u8], body: &'a [u8]) -> Option<Message<'a>> {
+        Some(Message {
+            placement,
+            queue: get(head)?,
+            stored: get(head)?,
+            born_millis: get(head)?,
+            born_host: get(head)?,
+            flag: get(head)?,
+            sys_flag: get(head)?,
+            reconsume_times: get(head)?,
+            tag_hash: get(head)?,
+            properties: get(head)?,
+            body,
+        })
+    }
+}
+
+/// The offset is stored in six bytes, which count 281 trillion messages in a queue, and keep a release at 64 bytes.
+impl Field<'_> for Release {
+    fn put(&self, out: &mut Vec<u8>) {
+        put!(out, (); self.ticket, self.parked, self.tag_hash, self.due, self.time, self.queue);
+        let offset_low = self.offset as u32;
+        let offset_high = (self.offset >> 32) as u16;
+        put!(out, (); offset_low, offset_high);
+    }
+
+    fn get(input: &mut &[u8]) -> Option<Release> {
+        Some(Release {
+            ticket: get(input)?,
+            parked: get(input)?,
+            tag_hash: get(input)?,
+            due: get(input)?,
+            time: get(input)?,
+            queue: get(input)?,
+            offset: get(input).map(|(low, high): (u32, u16)| u64::from(high) << 32 | u64::from(low))?,
+        })
+    }
+}
