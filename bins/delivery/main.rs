@@ -29,7 +29,7 @@ fn main() -> ExitCode {
 fn serve(location: &Location) -> Result<()> {
     let peer = Peer::start(Role::Delivery, location)?;
     peer.serve(|link, store| {
-        let delivery = Delivery::new(store, peer.pulse.metrics.clone(), Tuning::default())?;
+        let delivery = Delivery::new(store, peer.watchdog.metrics.clone(), Tuning::default())?;
         Driver::new(&peer, link, delivery, TASK_THREADS)?.run()
     })
 }

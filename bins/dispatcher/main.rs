@@ -33,7 +33,7 @@ fn serve(location: &Location) -> Result<()> {
     let peer = Peer::start(Role::Dispatcher, location)?;
     peer.runtime.forget_budget(Role::Dispatcher)?;
     peer.serve(|link, store| {
-        let metrics = peer.pulse.metrics.clone();
+        let metrics = peer.watchdog.metrics.clone();
         let dispatcher = Dispatcher::new(store, metrics, dirty_budget(&peer)?, Tuning::default())?;
         Driver::new(&peer, link, dispatcher, DispatcherTask::MAX_AT_ONCE)?.run_with(|dispatcher| {
             if wants_reload.swap(false, Ordering::Relaxed) {

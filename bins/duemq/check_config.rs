@@ -109,7 +109,7 @@ fn obstacles_to_sends(config: &Config, state: Option<&State>) -> Result<Vec<Stri
 }
 
 fn missing_replicas(Config { replication, .. }: &Config) -> Option<String> {
-    let followers = replication.least - 1;
+    let followers = replication.min_in_sync - 1;
     match (&replication.replica_of, &replication.etcd) {
         (Some(leader), _) => Some(format!(
             "replicaOf is set: unless it has been promoted, the broker is a standby, and takes no send while {leader} is away"
@@ -119,7 +119,7 @@ fn missing_replicas(Config { replication, .. }: &Config) -> Option<String> {
         ),
         (None, Some(_)) => Some(format!(
             "minInSyncReplicas is {}: the broker takes no send until etcd has given its group a leader and that many replicas are in sync",
-            replication.least
+            replication.min_in_sync
         )),
         (None, None) if followers == 0 => None,
         (None, None) => Some(format!(

@@ -42,7 +42,7 @@ pub fn run(options: &Options, command: Option<Command>) -> Result<()> {
 
 /// The table in force, which need not be the file's.
 pub fn table_of(client: &mut Client) -> Result<LevelTable> {
-    client.settings()?.remove("messageDelayLevel").unwrap_or_default().parse()
+    client.settings()?.remove("messageDelayLevel").unwrap_or_default().parse().map_err(Into::into)
 }
 
 /// All brokers take it, or none.

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use duemq_host::clock;
-use duemq_host::link::{Link, Message, Peer, Wake};
+use duemq_host::link::{Link, LinkMessage, Peer, Wake};
 use duemq_host::process::Watchdog;
 use duemq_model::units::Monotonic;
 use duemq_workers::{Input, Outbox, Worker};
@@ -36,7 +36,7 @@ struct LinkOutbox<'a, W: Worker> {
     is_broken: bool,
 }
 
-impl<W: Worker<Sent: Message, Received: Message>> Outbox<W> for LinkOutbox<'_, W> {
+impl<W: Worker<Sent: LinkMessage, Received: LinkMessage>> Outbox<W> for LinkOutbox<'_, W> {
     fn send(&mut self, message: W::Sent) {
         self.is_broken |= self.link.send(message).is_err();
     }
@@ -46,7 +46,7 @@ impl<W: Worker<Sent: Message, Received: Message>> Outbox<W> for LinkOutbox<'_, W
     }
 }
 
-impl<'a, W: Worker<Sent: Message, Received: Message>> Driver<'a, W> {
+impl<'a, W: Worker<Sent: LinkMessage, Received: LinkMessage>> Driver<'a, W> {
     /// `max_threads` limits how many of the worker's tasks run at once.
     pub fn new(
         peer: &'a Peer,
@@ -112,7 +112,7 @@ impl<'a, W: Worker<Sent: Message, Received: Message>> Driver<'a, W> {
                 Some(outcome) => self.step(Input::Finished(outcome))?,
                 None => self.pass_time()?,
             }
-            self.peer.pulse.beat();
+            self.peer.watchdog.beat();
         }
         Ok(())
     }

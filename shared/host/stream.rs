@@ -13,8 +13,10 @@ use crate::config::Tls;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
+/// The first byte that a TLS client sends.
+const TLS_HANDSHAKE: u8 = 0x16;
 
-/// Also gives the host as it was written.
+/// Looks up a host and a port, and prefers IPv4. Also gives the host as it was written.
 pub fn resolve(server: &str) -> Result<(&str, SocketAddr)> {
     let found = server.to_socket_addrs().into_iter().flatten().min_by_key(SocketAddr::is_ipv6);
     let host = server.rsplit_once(':').map(|(host, _)| host.trim_matches(['[', ']']));
@@ -22,6 +24,7 @@ pub fn resolve(server: &str) -> Result<(&str, SocketAddr)> {
         .with_context(|| format!("{server:?} is not a known host and a port, such as 127.0.0.1:10911"))
 }
 
+/// Either end of a connection.
 pub enum Stream {
     Plain(TcpStream),
     Tls(Box<StreamOwned<ClientConnection, TcpStream>>),
@@ -29,7 +32,7 @@ pub enum Stream {
 }
 
 impl Stream {
-    /// `host` is the name that the certificate must have.
+    /// Opens a connection. With `tls`, the server's certificate must have the name `host`.
     pub fn connect(tls: Option<&Arc<ClientConfig>>, host: &str, address: SocketAddr) -> io::Result<Stream> {
         let mut socket = TcpStream::connect_timeout(&address, CONNECT_TIMEOUT)?;
         socket.set_nodelay(true)?;
@@ -46,27 +49,29 @@ impl Stream {
         Ok(Stream::Tls(StreamOwned::new(session, socket).into()))
     }
 
-    /// The serving side. The first byte tells whether the other side speaks TLS, which then has `patience` to send it.
-    pub fn accept(socket: TcpStream, tls: &Tls, patience: Duration) -> Result<Stream> {
-        const HANDSHAKE: u8 = 0x16;
+    /// Serves a connection. The client's first byte tells whether it speaks TLS, and must come within
+    /// `read_timeout`.
+    pub fn accept(socket: TcpStream, tls: &Tls, read_timeout: Duration) -> Result<Stream> {
         let mut first = [0];
         socket.set_nonblocking(false)?;
         socket.set_nodelay(true)?;
-        socket.set_read_timeout(Some(patience))?;
+        socket.set_read_timeout(Some(read_timeout))?;
         socket.set_write_timeout(Some(WRITE_TIMEOUT))?;
         socket.peek(&mut first)?;
-        if first != [HANDSHAKE] {
+        if first != [TLS_HANDSHAKE] {
             return Ok(Stream::Plain(socket));
         }
-        let session = ServerConnection::new(
-            crate::tls::server_from_files(tls)?.context("it speaks TLS, which is off here")?,
-        )?;
+        let config = crate::tls::server_from_files(tls)?.context("it speaks TLS, which is off here")?;
+        let session = ServerConnection::new(config)?;
         Ok(Stream::AcceptedTls(StreamOwned::new(session, socket).into()))
     }
 
+    /// Whether the connection has no TLS.
     pub fn is_plain(&self) -> bool {
         matches!(self, Stream::Plain(_))
     }
+
+    /// The socket underneath, for its timeouts and addresses.
     pub fn socket(&self) -> &TcpStream {
         match self {
             Stream::Plain(socket) => socket,

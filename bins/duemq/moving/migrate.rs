@@ -87,6 +87,7 @@ fn compare(old: &BTreeMap<String, String>, new: &BTreeMap<String, String>) -> Re
             .get("messageDelayLevel")
             .context("a broker does not tell its messageDelayLevel")?
             .parse::<LevelTable>()
+            .map_err(anyhow::Error::from)
     };
     let (theirs, ours) = (table(old)?, table(new)?);
     ensure!(

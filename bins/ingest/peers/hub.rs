@@ -7,7 +7,7 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use duemq_host::link::{Hello, Link, Message, SOCKET};
+use duemq_host::link::{Hello, Link, LinkMessage, SOCKET};
 use duemq_host::process::Runtime;
 use duemq_store::{Store, if_found};
 use mio::unix::SourceFd;
@@ -55,7 +55,7 @@ impl Hub {
         arrivals
     }
 
-    pub fn welcome<Out: Message, In: Message>(
+    pub fn welcome<Out: LinkMessage, In: LinkMessage>(
         &self,
         (hello, stream): (Hello, UnixStream),
         store: &Store,

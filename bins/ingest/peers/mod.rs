@@ -10,7 +10,7 @@ mod simulation;
 
 use std::io;
 
-use duemq_host::link::{Link, Message};
+use duemq_host::link::{Link, LinkMessage};
 use duemq_model::link::Role;
 
 pub use delivery::Delivery;
@@ -25,7 +25,7 @@ pub struct Seat<Out, In> {
     link: Option<Link<Out, In>>,
 }
 
-impl<Out: Message, In: Message> Seat<Out, In> {
+impl<Out: LinkMessage, In: LinkMessage> Seat<Out, In> {
     pub fn new(role: Role) -> Self {
         Seat { role, link: None }
     }

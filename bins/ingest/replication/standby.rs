@@ -73,8 +73,8 @@ impl Standby<'_> {
             is_grouped: replication.etcd.is_some(),
             followers: FollowerSettings {
                 broker_name: self.config.broker_name.clone(),
-                min_in_sync: replication.least,
-                silence_timeout: replication.patience,
+                min_in_sync: replication.min_in_sync,
+                silence_timeout: replication.silence_timeout,
             },
         };
         ReplicaSetup { settings, storage: file_system(), layout: self.config.store.clone() }

@@ -42,6 +42,6 @@ impl BenchTarget {
     pub fn levels(&self) -> Result<LevelTable> {
         let settings = self.connect()?.settings().context("cannot read the broker's settings")?;
         let table = settings.get("messageDelayLevel");
-        table.context("the broker does not tell its messageDelayLevel")?.parse()
+        table.context("the broker does not tell its messageDelayLevel")?.parse().map_err(Into::into)
     }
 }

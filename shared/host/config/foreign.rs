@@ -2,12 +2,13 @@
 
 use anyhow::{Result, ensure};
 
-use super::file::{Settings, boolean, number};
+use super::file::Settings;
+use super::values::{boolean, number};
 
 const ROCKETMQ_KEYS: &str = include_str!("rocketmq-keys.txt");
 
 const IN_THE_STORE: &str = "all but the log is under storePathRootDir";
-/// Articles give these as settings. No RocketMQ from 4.2 on reads them from its file.
+/// Keys that articles give as settings, and that no RocketMQ from 4.2 on reads from its file.
 const FOLKLORE: [(&str, &str); 7] = [
     ("abortFile", IN_THE_STORE),
     ("storeCheckpoint", IN_THE_STORE),
@@ -22,6 +23,7 @@ const NO_ACCESS_CONTROL: &str =
     "duemq has RocketMQ's first kind of access control only: write aclEnable=true";
 const NO_REPLICAS: &str =
     "duemq has other settings for replicas: replicaOf or etcdEndpoints, and minInSyncReplicas";
+/// Switches of RocketMQ whose promise duemq would not keep, each with what to do instead.
 const SWITCHES_NOT_KEPT: [(&str, &str); 7] = [
     ("authenticationEnabled", NO_ACCESS_CONTROL),
     ("authorizationEnabled", NO_ACCESS_CONTROL),
@@ -32,7 +34,7 @@ const SWITCHES_NOT_KEPT: [(&str, &str); 7] = [
     ("rejectTransactionMessage", "duemq would accept transactions"),
 ];
 
-/// Running without these would quietly break what the file asks for.
+/// Refuses settings that duemq lacks, where running without them would quietly break what the file asks for.
 pub(super) fn refuse_unkept_promises(settings: &mut Settings) -> Result<()> {
     for (key, cause) in SWITCHES_NOT_KEPT {
         settings.take(key, |text| {
@@ -55,37 +57,43 @@ fn rocketmq_keys() -> impl Iterator<Item = &'static str> {
 
 /// Says of each of these keys, which come with their lines, why it has no effect.
 pub(super) fn explain(unread: &[(usize, &str)], known: &[&'static str]) -> Vec<String> {
-    let (of_rocketmq, others): (Vec<_>, Vec<_>) =
-        unread.iter().partition(|(_, key)| rocketmq_keys().any(|other| other == *key));
-    let explain = |&(line, key): &(usize, &str)| {
-        if let Some((_, truth)) = FOLKLORE.iter().find(|(myth, _)| myth.eq_ignore_ascii_case(key)) {
-            return format!("line {line}: {key} has no effect, here or in RocketMQ: {truth}");
+    let mut notes = Vec::new();
+    let mut of_rocketmq = Vec::new();
+    for &(line, key) in unread {
+        if rocketmq_keys().any(|other| other == key) {
+            of_rocketmq.push(key);
+        } else {
+            notes.push(format!("line {line}: {}", explain_unknown(key, known)));
         }
-        match (nearest(key, known.iter().copied()), nearest(key, rocketmq_keys())) {
-            (Some(meant), _) => {
-                format!("line {line}: {key} is not a key, and has no effect; did you mean {meant}?")
-            }
-            (_, Some(meant)) => {
-                format!("line {line}: {key} is not a key, and RocketMQ's {meant} would have no effect either")
-            }
-            _ => format!("line {line}: {key} is not a key of duemq or of RocketMQ, and has no effect"),
-        }
-    };
-    let mut notes: Vec<_> = others.into_iter().map(explain).collect();
+    }
     if !of_rocketmq.is_empty() {
-        let keys: Vec<_> = of_rocketmq.into_iter().map(|&(_, key): &(usize, &str)| key).collect();
-        notes.push(format!("these keys of RocketMQ have no effect here: {}", keys.join(", ")));
+        notes.push(format!("these keys of RocketMQ have no effect here: {}", of_rocketmq.join(", ")));
     }
     notes
 }
 
+fn explain_unknown(key: &str, known: &[&'static str]) -> String {
+    if let Some((_, truth)) = FOLKLORE.iter().find(|(myth, _)| myth.eq_ignore_ascii_case(key)) {
+        format!("{key} has no effect, here or in RocketMQ: {truth}")
+    } else if let Some(meant) = nearest(key, known.iter().copied()) {
+        format!("{key} is not a key, and has no effect; did you mean {meant}?")
+    } else if let Some(meant) = nearest(key, rocketmq_keys()) {
+        format!("{key} is not a key, and RocketMQ's {meant} would have no effect either")
+    } else {
+        format!("{key} is not a key of duemq or of RocketMQ, and has no effect")
+    }
+}
+
+/// The candidate that `key` is probably a misspelling of.
 fn nearest(key: &str, candidates: impl Iterator<Item = &'static str>) -> Option<&'static str> {
-    const LONGEST_KEY: usize = 64;
+    const MAX_KEY_LEN: usize = 64;
     let plain = |key: &str| key.replace(['_', '-', '.'], "").to_ascii_lowercase();
-    let key = Some(plain(key)).filter(|key| key.len() <= LONGEST_KEY)?;
+    let key = plain(key);
+    if key.len() > MAX_KEY_LEN {
+        return None;
+    }
     let distances = candidates.map(|candidate| (strsim::osa_distance(&key, &plain(candidate)), candidate));
-    distances
-        .min()
-        .filter(|&(distance, _)| distance <= (key.len() / 4).max(1))
-        .map(|(_, candidate)| candidate)
+    let (distance, nearest) = distances.min()?;
+    let max_distance = (key.len() / 4).max(1);
+    (distance <= max_distance).then_some(nearest)
 }

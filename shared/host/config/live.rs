@@ -8,13 +8,14 @@ use duemq_model::state::Setting;
 use super::file::Settings;
 use super::{Config, ConfigSource, LevelOverflow, interpret};
 
+/// The key of the level table, which can change too and has rules of its own.
 pub const LEVELS: &str = "messageDelayLevel";
-const LONGEST_VALUE: usize = 1024;
+const MAX_VALUE_LEN: usize = 1024;
 
-type Shown = fn(&Config) -> String;
+type ShowValue = fn(&Config) -> String;
 
-/// With how to show each. The level table is one too, and has rules of its own.
-pub const KEYS: [(&str, Shown); 13] = [
+/// The other keys that can change, each with a function that shows its value.
+pub const KEYS: [(&str, ShowValue); 13] = [
     ("autoCreateSubscriptionGroup", |config| config.auto_create_groups.to_string()),
     ("autoCreateTopicEnable", |config| config.auto_create_topics.to_string()),
     ("brokerPermission", |config| config.perm.to_string()),
@@ -35,7 +36,7 @@ pub const KEYS: [(&str, Shown); 13] = [
     ("transactionTimeOut", |config| config.checks.first_after.as_millis().to_string()),
 ];
 
-/// The body of a request to change some of them.
+/// Parses the body of a request to change some of these settings.
 pub fn requested(lines: &[u8]) -> Result<BTreeMap<String, String>> {
     let settings = Settings::parse(lines)?;
     let keys = KEYS.map(|(key, _)| key);
@@ -45,34 +46,36 @@ pub fn requested(lines: &[u8]) -> Result<BTreeMap<String, String>> {
             "{key} cannot change while the broker runs; these can: {LEVELS}, {}",
             keys.join(", ")
         );
-        ensure!(value.len() <= LONGEST_VALUE, "the value of {key} is longer than {LONGEST_VALUE} bytes");
+        ensure!(value.len() <= MAX_VALUE_LEN, "the value of {key} is longer than {MAX_VALUE_LEN} bytes");
     }
     ensure!(settings.pairs().next().is_some(), "no setting was given");
     Ok(settings.pairs().map(|(key, value)| (key.into(), value.into())).collect())
 }
 
 impl ConfigSource {
-    /// Empty if the file does not have the key.
+    /// The file's value for a key, or empty if it has none.
     pub fn value(&self, key: &str) -> String {
-        let find = |settings: Settings| {
-            settings.pairs().find(|&(other, _)| other == key).map(|(_, value)| value.into())
-        };
-        Settings::parse(&self.bytes).ok().and_then(find).unwrap_or_default()
+        let Ok(settings) = Settings::parse(&self.bytes) else { return String::new() };
+        let found = settings.pairs().find(|&(other, _)| other == key);
+        found.map_or_else(String::new, |(_, value)| value.into())
     }
 
-    /// The file with the changes that were made to a running broker, apart from those that an edit has overtaken.
+    /// The file with the changes that were made to a running broker, apart from those that an edit has
+    /// overtaken.
     pub fn parse_with_stored(&self, stored: &BTreeMap<String, Setting>) -> Result<Config> {
-        let holding = stored.iter().filter(|(key, setting)| self.value(key) == setting.in_file);
-        self.parse_with(holding.map(|(key, setting)| (key, &setting.value)))
+        let still_valid = stored.iter().filter(|(key, setting)| self.value(key) == setting.in_file);
+        self.parse_with(still_valid.map(|(key, setting)| (key, &setting.value)))
     }
 
-    /// Of two changes to one key, the later counts.
+    /// The file with some values replaced. Of two changes to one key, the later counts.
     pub fn parse_with<'a>(
         &self,
         changes: impl IntoIterator<Item = (&'a String, &'a String)>,
     ) -> Result<Config> {
         let mut settings = Settings::parse(&self.bytes)?;
-        changes.into_iter().for_each(|(key, value)| settings.replace(key, value));
+        for (key, value) in changes {
+            settings.replace(key, value);
+        }
         interpret(settings, self.path.as_deref())
     }
 }

@@ -7,54 +7,56 @@ use nix::ifaddrs::getifaddrs;
 use nix::net::if_::InterfaceFlags;
 use nix::sys::socket::{Backlog, listen};
 
-use super::file::{Settings, name, number};
+use super::effective::NONE;
+use super::file::Settings;
+use super::values::{name, number};
 
+/// The broker's addresses and ports.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Network {
     pub bind: IpAddr,
-    /// An address or a host's name.
+    /// The address or the host's name that clients are given, if the file sets one.
     advertised: Option<String>,
     pub port: u16,
-    /// `None` if stock name servers stand in for the built-in name service.
+    /// The port of the built-in name server, or `None` if stock name servers stand in for it.
     pub name_port: Option<u16>,
-    /// Those to register with, as hosts and ports.
+    /// The stock name servers to register with, as hosts and ports.
     pub name_servers: Vec<String>,
 }
 
 impl Network {
     pub(super) fn take(settings: &mut Settings) -> Result<Network> {
-        let address = |text: &str| {
-            text.parse::<IpAddr>().ok().context("write an IP address, such as 10.0.0.5 or fd00::5")
-        };
-        let bind = settings.take("bindAddress", address)?;
-        let advertised = settings.take("brokerIP1", |text| {
-            let is_name = name(text).is_ok() && text.contains(|c: char| c.is_ascii_alphabetic());
-            ensure!(
-                is_name || !address(text)?.is_unspecified(),
-                "clients dial this address; to listen everywhere set bindAddress"
-            );
-            Ok(if text == "localhost" { "127.0.0.1" } else { text }.to_string())
-        })?;
+        let bind = settings.take("bindAddress", parse_address)?;
+        let advertised = settings.take("brokerIP1", parse_advertised)?;
         let name_servers = settings.take("namesrvAddr", servers)?.unwrap_or_default();
         let port = settings.take("listenPort", number(3..=u16::MAX))?.unwrap_or(10911);
-        let name_port = settings
-            .take("namesrvListenPort", number(1..=u16::MAX))?
-            .or(name_servers.is_empty().then_some(9876));
-        ensure!(
-            name_port != Some(port) && name_port != Some(port - 2),
-            "namesrvListenPort {} is taken by the broker, which uses listenPort and listenPort - 2",
-            name_port.unwrap_or_default()
-        );
-        let bind = bind.unwrap_or(match advertised.as_deref().map(address) {
-            Some(Ok(address)) if address.is_loopback() => address,
-            None if name_servers.iter().all(|server| is_loopback(server)) => Ipv4Addr::LOCALHOST.into(),
-            Some(Ok(IpAddr::V6(_))) => Ipv6Addr::UNSPECIFIED.into(),
-            _ => Ipv4Addr::UNSPECIFIED.into(),
-        });
+        let default_name_port = name_servers.is_empty().then_some(9876);
+        let name_port = settings.take("namesrvListenPort", number(1..=u16::MAX))?.or(default_name_port);
+        if let Some(name_port) = name_port {
+            ensure!(
+                name_port != port && name_port != port - 2,
+                "namesrvListenPort {name_port} is taken by the broker, which uses listenPort and listenPort - 2"
+            );
+        }
+        let bind = bind.unwrap_or_else(|| default_bind_address(advertised.as_deref(), &name_servers));
         Ok(Network { bind, advertised, port, name_port, name_servers })
     }
 
-    /// Every port serves every request.
+    pub(super) fn in_effect(&self) -> Vec<(&'static str, String)> {
+        let advertised = self.advertised().map_or("(unknown)".into(), |address| address.ip().to_string());
+        let name_servers =
+            if self.name_servers.is_empty() { NONE.into() } else { self.name_servers.join(";") };
+        vec![
+            ("bindAddress", self.bind.to_string()),
+            ("brokerIP1", advertised),
+            ("listenPort", self.port.to_string()),
+            ("namesrvAddr", name_servers),
+            ("namesrvListenPort", self.name_port.map_or(NONE.into(), |port| port.to_string())),
+        ]
+    }
+
+    /// The broker's port, the one two below it that older clients use, and the name server's. Every port
+    /// serves every request.
     pub fn listen_addresses(&self) -> Vec<SocketAddr> {
         [self.port, self.port - 2]
             .into_iter()
@@ -122,6 +124,30 @@ impl Network {
     }
 }
 
+fn parse_address(text: &str) -> Result<IpAddr> {
+    text.parse().ok().context("write an IP address, such as 10.0.0.5 or fd00::5")
+}
+
+/// An address or a host's name.
+fn parse_advertised(text: &str) -> Result<String> {
+    let is_name = name(text).is_ok() && text.contains(|c: char| c.is_ascii_alphabetic());
+    ensure!(
+        is_name || !parse_address(text)?.is_unspecified(),
+        "clients dial this address; to listen everywhere set bindAddress"
+    );
+    Ok(if text == "localhost" { "127.0.0.1" } else { text }.to_string())
+}
+
+/// A broker listens on loopback only, unless a setting shows that it is meant for a network.
+fn default_bind_address(advertised: Option<&str>, name_servers: &[String]) -> IpAddr {
+    match advertised.map(parse_address) {
+        Some(Ok(address)) if address.is_loopback() => address,
+        Some(Ok(IpAddr::V6(_))) => Ipv6Addr::UNSPECIFIED.into(),
+        None if name_servers.iter().all(|server| is_loopback(server)) => Ipv4Addr::LOCALHOST.into(),
+        _ => Ipv4Addr::UNSPECIFIED.into(),
+    }
+}
+
 fn bind(address: SocketAddr) -> Result<TcpListener> {
     let listener = TcpListener::bind(address)?;
     // Every client reconnects at once after a restart.
@@ -129,9 +155,9 @@ fn bind(address: SocketAddr) -> Result<TcpListener> {
     Ok(listener)
 }
 
-/// A list of hosts with their ports.
+/// Parses a list of hosts with their ports.
 pub fn servers(text: &str) -> Result<Vec<String>> {
-    const MOST: usize = 32;
+    const MAX_SERVERS: usize = 32;
     let servers: Vec<_> =
         text.split([';', ',']).map(str::trim).filter(|server| !server.is_empty()).map(String::from).collect();
     let is_server = |server: &String| {
@@ -140,8 +166,8 @@ pub fn servers(text: &str) -> Result<Vec<String>> {
         })
     };
     ensure!(
-        (1..=MOST).contains(&servers.len()) && servers.iter().all(is_server),
-        "write host:port, with ; between up to {MOST} servers"
+        (1..=MAX_SERVERS).contains(&servers.len()) && servers.iter().all(is_server),
+        "write host:port, with ; between up to {MAX_SERVERS} servers"
     );
     Ok(servers)
 }

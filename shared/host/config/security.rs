@@ -7,17 +7,24 @@ use anyhow::{Context, Result, ensure};
 use duemq_model::access::Rules;
 use duemq_model::units::{GIB, MIB};
 
-use super::file::{Settings, boolean, choice, number, path, size};
+use super::effective::show_path;
+use super::file::Settings;
 use super::read_small_file;
+use super::values::{boolean, choice, number, path, seconds, size};
 use crate::acl::parse_acl;
 
+/// Which connections the broker serves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TlsMode {
+    /// Only those without TLS.
     Disabled,
+    /// Both kinds, on the same ports.
     Permissive,
+    /// Only those with TLS.
     Enforcing,
 }
 
+/// Whether a TLS client must show a certificate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ClientAuth {
     None,
@@ -25,13 +32,16 @@ pub enum ClientAuth {
     Require,
 }
 
+/// The PEM files of one end of a connection.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TlsFiles {
     pub certificate: Option<PathBuf>,
     pub key: Option<PathBuf>,
+    /// The certificates that may sign the other end's.
     pub trusted: Option<PathBuf>,
 }
 
+/// The settings for TLS, as a server and as a client.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Tls {
     pub mode: TlsMode,
@@ -42,13 +52,16 @@ pub struct Tls {
     pub client: TlsFiles,
 }
 
+/// Access control, TLS, and the limits on clients.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Security {
     /// `None` without access control.
     pub acl_file: Option<PathBuf>,
     pub tls: Tls,
     pub max_connections: usize,
+    /// Bytes in the buffers of all connections together.
     pub max_buffered: usize,
+    /// How long a client may take to send one frame.
     pub frame_time: Duration,
 }
 
@@ -60,49 +73,48 @@ impl Security {
             has_acl.is_some() || acl_file.is_none(),
             "aclFile has no effect without aclEnable: write aclEnable=true, or false"
         );
-        Ok(Security {
-            acl_file: has_acl
-                .filter(|&on| on)
-                .map(|_| acl_file.map_or_else(|| path(file)("plain_acl.yml"), Ok))
-                .transpose()?,
-            tls: Tls::take(settings, file)?,
-            max_connections: settings.take("maxConnections", number(8..=1_000_000))?.unwrap_or(20_000),
-            max_buffered: settings.take("maxBufferedBytes", size(32 * MIB..=64 * GIB))?.unwrap_or(256 * MIB)
-                as usize,
-            frame_time: Duration::from_secs(settings.take("maxFrameSeconds", number(1..=120))?.unwrap_or(30)),
-        })
+        let acl_file = match acl_file {
+            _ if has_acl != Some(true) => None,
+            Some(named) => Some(named),
+            None => Some(path(file)("plain_acl.yml")?),
+        };
+        let tls = Tls::take(settings, file)?;
+        let max_connections = settings.take("maxConnections", number(8..=1_000_000))?.unwrap_or(20_000);
+        let max_buffered = settings.take("maxBufferedBytes", size(32 * MIB..=64 * GIB))?.unwrap_or(256 * MIB);
+        let frame_time =
+            settings.take("maxFrameSeconds", seconds(1..=120))?.unwrap_or(Duration::from_secs(30));
+        Ok(Security { acl_file, tls, max_connections, max_buffered: max_buffered as usize, frame_time })
     }
 
-    /// `None` without access control.
+    /// Reads the ACL file. `None` without access control.
     pub fn read_rules(&self) -> Result<Option<Rules>> {
-        let read =
-            |path: &PathBuf| parse_acl(&read_small_file(path)?).with_context(|| path.display().to_string());
-        self.acl_file.as_ref().map(read).transpose()
+        let Some(path) = &self.acl_file else { return Ok(None) };
+        parse_acl(&read_small_file(path)?).map(Some).with_context(|| path.display().to_string())
     }
 
+    /// Checks that the ACL file and the server's TLS files can be used.
     pub fn check_files(&self) -> Result<()> {
         self.read_rules()?;
-        crate::tls::server_from_files(&self.tls).map(drop)
+        crate::tls::server_from_files(&self.tls)?;
+        Ok(())
     }
 
     pub(super) fn in_effect(&self) -> Vec<(&'static str, String)> {
-        let (tls, show) = (&self.tls, |path: &Option<PathBuf>| {
-            path.as_ref().map_or("(none)".into(), |path| path.display().to_string())
-        });
+        let tls = &self.tls;
         vec![
             ("aclEnable", self.acl_file.is_some().to_string()),
-            ("aclFile", show(&self.acl_file)),
+            ("aclFile", show_path(self.acl_file.as_deref())),
             ("maxBufferedBytes", self.max_buffered.to_string()),
             ("maxConnections", self.max_connections.to_string()),
             ("maxFrameSeconds", self.frame_time.as_secs().to_string()),
-            ("tls.client.certPath", show(&tls.client.certificate)),
-            ("tls.client.keyPath", show(&tls.client.key)),
-            ("tls.client.trustCertPath", show(&tls.client.trusted)),
-            ("tls.server.certPath", show(&tls.server.certificate)),
-            ("tls.server.keyPath", show(&tls.server.key)),
+            ("tls.client.certPath", show_path(tls.client.certificate.as_deref())),
+            ("tls.client.keyPath", show_path(tls.client.key.as_deref())),
+            ("tls.client.trustCertPath", show_path(tls.client.trusted.as_deref())),
+            ("tls.server.certPath", show_path(tls.server.certificate.as_deref())),
+            ("tls.server.keyPath", show_path(tls.server.key.as_deref())),
             ("tls.server.mode", format!("{:?}", tls.mode).to_lowercase()),
             ("tls.server.need.client.auth", format!("{:?}", tls.client_auth).to_lowercase()),
-            ("tls.server.trustCertPath", show(&tls.server.trusted)),
+            ("tls.server.trustCertPath", show_path(tls.server.trusted.as_deref())),
             ("useTLS", tls.dials.to_string()),
         ]
     }
@@ -141,8 +153,8 @@ impl Tls {
             ("permissive", TlsMode::Permissive),
             ("enforcing", TlsMode::Enforcing),
         ]);
-        let usual = if server.certificate.is_some() { TlsMode::Permissive } else { TlsMode::Disabled };
-        let mode = settings.take("tls.server.mode", modes)?.unwrap_or(usual);
+        let default_mode = if server.certificate.is_some() { TlsMode::Permissive } else { TlsMode::Disabled };
+        let mode = settings.take("tls.server.mode", modes)?.unwrap_or(default_mode);
         ensure!(
             mode == TlsMode::Disabled || server.certificate.is_some(),
             "tls.server.mode needs tls.server.certPath and tls.server.keyPath"
@@ -165,15 +177,19 @@ impl Tls {
         let dials = settings.take("useTLS", boolean)?.unwrap_or(mode == TlsMode::Enforcing);
         ensure!(
             !dials || server.certificate.is_some() || client.trusted.is_some(),
-            "useTLS needs tls.server.certPath to serve TLS, or tls.client.trustCertPath to reach another broker"
+            "useTLS needs tls.server.certPath to serve TLS, \
+             or tls.client.trustCertPath to reach another broker"
         );
         Ok(Tls { mode, client_auth, server, dials, client })
     }
 
-    /// The certificate, its key, and what signs clients' certificates if those count. None if TLS is off.
+    /// The certificate, its key, and what signs clients' certificates if those count. Empty if TLS is off.
     pub fn server_files(&self) -> Vec<PathBuf> {
-        let trusted = self.server.trusted.iter().filter(|_| self.client_auth != ClientAuth::None);
-        let files = self.server.certificate.iter().chain(&self.server.key).chain(trusted);
-        files.filter(|_| self.mode != TlsMode::Disabled).cloned().collect()
+        if self.mode == TlsMode::Disabled {
+            return Vec::new();
+        }
+        let TlsFiles { certificate, key, trusted } = self.server.clone();
+        let trusted = trusted.filter(|_| self.client_auth != ClientAuth::None);
+        [certificate, key, trusted].into_iter().flatten().collect()
     }
 }

@@ -1,5 +1,7 @@
 use std::net::Ipv4Addr;
 
+use duemq_model::units::MIB;
+
 use super::*;
 
 fn parse(bytes: impl AsRef<[u8]>) -> Result<Config> {

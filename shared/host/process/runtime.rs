@@ -1,4 +1,7 @@
-//! The directory where a broker's processes find each other.
+//! The runtime directory, where a broker's processes find each other.
+//!
+//! The directory holds ingest's socket, the metrics, and small files by which ingest and the commands tell
+//! each other things. Nothing in it needs to outlast a reboot.
 
 use std::fs::{self, File};
 use std::os::fd::AsRawFd;
@@ -6,24 +9,36 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use crate::storage::FileSystem;
 use anyhow::{Context, Result, ensure};
 use duemq_model::access::Secret;
 use duemq_model::lane::Lane;
 use duemq_model::link::Role;
 use duemq_model::metrics::Metrics;
 use duemq_model::replication::ReplicaStatus;
-use duemq_store::Storage;
-use duemq_store::{Layout, if_found, side_file};
+use duemq_store::{Layout, Storage, if_found, side_file};
 use nix::unistd::geteuid;
 use twox_hash::XxHash3_64;
 
-use super::{CounterFile, tallies};
+use super::CounterFile;
+use super::metrics_files::watch_tallies;
 use crate::config::{Config, ConfigSource, DirtyBudget};
+use crate::storage::FileSystem;
 
-/// Where the systemd units keep it.
+/// The runtime directory of the systemd units.
 const SYSTEM_DIRECTORY: &str = "/run/duemq";
+/// Where any other broker has its runtime directory.
 const PRIVATE_DIRECTORIES: &str = "/dev/shm";
+
+// The names of its files, which the processes of neighbouring releases share.
+const EXPORT_LOCK: &str = "export";
+const LANES: &str = "lanes";
+const LOCAL_SECRET: &str = "secret";
+const PROMOTION: &str = "promotion";
+const REPLICA_STATUS: &str = "standing";
+const SETTINGS: &str = "settings";
+const TALLIES: &str = "tallies";
+
+const CANNOT_WRITE: &str = "cannot write to the runtime directory";
 
 /// The arguments by which a process finds its broker.
 #[derive(Clone, Debug, clap::Args)]
@@ -33,12 +48,14 @@ pub struct Location {
     pub config: Option<PathBuf>,
 }
 
+/// The runtime directory of one broker.
 pub struct Runtime {
     path: PathBuf,
 }
 
 impl Location {
-    /// With a supervisor's directory, the configuration is not read, so a broken one does no harm.
+    /// Finds or creates the runtime directory. If a supervisor has named it, the configuration is not read,
+    /// so a broken one does no harm.
     pub fn runtime(&self) -> Result<Runtime> {
         let runtime = match Runtime::from_env() {
             Some(runtime) => runtime,
@@ -50,19 +67,21 @@ impl Location {
 }
 
 impl Runtime {
+    /// The environment variable by which a supervisor names the directory.
     pub const ENV: &str = "DUEMQ_RUNTIME_DIR";
 
+    /// The directory that a supervisor has named.
     pub fn from_env() -> Option<Runtime> {
-        std::env::var_os(Runtime::ENV)
-            .filter(|path| !path.is_empty())
-            .map(|path| Runtime { path: path.into() })
+        let path = std::env::var_os(Runtime::ENV).filter(|path| !path.is_empty())?;
+        Some(Runtime::at(path.into()))
     }
 
+    /// The directory of the broker that systemd runs.
     pub fn system() -> Runtime {
         Runtime::at(SYSTEM_DIRECTORY.into())
     }
 
-    /// The system's, and those of the brokers that this user has started.
+    /// The system's directory, and those of the brokers that this user has started.
     pub fn all_of_this_user() -> Vec<Runtime> {
         let is_own = |entry: &fs::DirEntry| {
             entry.file_name().as_bytes().starts_with(b"duemq-")
@@ -72,30 +91,35 @@ impl Runtime {
         [Runtime::system()].into_iter().chain(private.map(|entry| Runtime::at(entry.path()))).collect()
     }
 
+    /// Whether this is the directory of the broker that systemd runs.
     pub fn is_systemds(&self) -> bool {
         self.path == Path::new(SYSTEM_DIRECTORY)
     }
 
+    /// The directory at `path`, which need not exist yet.
     pub fn at(path: PathBuf) -> Runtime {
         Runtime { path }
     }
 
     /// The directory of the broker that has this store, whoever supervises it.
     pub fn of_store(store: &Layout) -> Runtime {
+        if let Some(runtime) = Runtime::from_env() {
+            return runtime;
+        }
+        let system = Runtime::system();
         let private = Runtime::private(store);
-        let serves_store = |system: &Runtime| {
-            system
-                .settings()
-                .and_then(|source| source.parse().ok())
-                .is_some_and(|config| config.store == *store)
-        };
-        // An earlier `duemq up` may have left its directory behind.
-        let runs =
-            |system: &Runtime| system.watch(Role::Ingest).is_some_and(|ingest| ingest.owner_is_alive());
-        let system = Some(Runtime::system())
-            .filter(|system| !private.path.exists() || runs(system))
-            .filter(serves_store);
-        Runtime::from_env().or(system).unwrap_or(private)
+        // An earlier `duemq up` may have left its directory behind, so a running system broker wins.
+        let prefers_system = !private.path.exists() || system.has_ingest();
+        if prefers_system && system.serves(store) { system } else { private }
+    }
+
+    fn has_ingest(&self) -> bool {
+        self.watch(Role::Ingest).is_some_and(|ingest| ingest.owner_is_alive())
+    }
+
+    fn serves(&self, store: &Layout) -> bool {
+        let config = self.settings().and_then(|source| source.parse().ok());
+        config.is_some_and(|config| config.store == *store)
     }
 
     /// The directory of a broker that systemd does not run.
@@ -105,6 +129,7 @@ impl Runtime {
         Runtime { path: format!("{PRIVATE_DIRECTORIES}/duemq-{owner}-{name:016x}").into() }
     }
 
+    /// Creates the directory if it is missing, and checks that no other user controls it.
     pub fn create(&self) -> Result<()> {
         let path = self.path.display();
         FileSystem.create_directory(&self.path).with_context(|| format!("cannot create {path}"))?;
@@ -116,93 +141,94 @@ impl Runtime {
         Ok(())
     }
 
-    /// For a supervisor, before it starts anything.
+    /// Removes what an earlier run has published. A supervisor calls this before it starts anything.
     pub fn forget_last_run(&self) -> Result<()> {
-        let counters =
-            Role::all(self.lanes()).chain([Role::Console, Role::Shipper]).map(|role| self.counters(role));
-        for path in counters
-            .chain(["lanes", "promotion", "settings", "standing", "tallies"].map(|name| self.path.join(name)))
-        {
-            if_found(fs::remove_file(path))?;
+        for role in Role::all(self.lanes()).chain([Role::Console, Role::Shipper]) {
+            if_found(fs::remove_file(self.counter_file(role)))?;
+        }
+        for name in [LANES, PROMOTION, REPLICA_STATUS, SETTINGS, TALLIES] {
+            if_found(fs::remove_file(self.path.join(name)))?;
         }
         Ok(())
     }
 
+    /// Where the directory is.
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    /// A socket's path has room for 107 bytes. This name for the directory is short wherever it is,
-    /// and holds in this process for as long as the returned file is open.
+    /// A name for the directory that is short wherever that is, since a socket's path has room for only 107
+    /// bytes. The name holds in this process for as long as the returned file is open.
     pub fn short_path(&self) -> std::io::Result<(File, PathBuf)> {
         let directory = File::open(&self.path)?;
         let path = format!("/proc/self/fd/{}", directory.as_raw_fd()).into();
         Ok((directory, path))
     }
 
-    pub(super) fn counters(&self, role: Role) -> PathBuf {
+    pub(super) fn counter_file(&self, role: Role) -> PathBuf {
         self.path.join(format!("{role}.counters"))
     }
 
+    /// A role's counters, or `None` if the role has never run.
     pub fn watch(&self, role: Role) -> Option<CounterFile> {
-        CounterFile::watch(&self.counters(role))
+        CounterFile::watch(&self.counter_file(role))
     }
 
     pub(super) fn tallies_file(&self) -> PathBuf {
-        self.path.join("tallies")
+        self.path.join(TALLIES)
     }
 
     /// Ingest's tallies, without its counters. `None` if ingest has never run.
     pub fn tallies(&self) -> Option<Metrics> {
-        tallies::watch(&self.tallies_file()).map(|words| Metrics::in_memory().with_tallies(words))
+        watch_tallies(&self.tallies_file()).map(|words| Metrics::in_memory().with_tallies(words))
     }
 
     /// The configuration that ingest started with.
     pub fn settings(&self) -> Option<ConfigSource> {
-        side_file::read(&FileSystem, &self.path.join("settings"))
+        side_file::read(&FileSystem, &self.path.join(SETTINGS))
     }
 
+    /// Tells the other processes which configuration is in force.
     pub fn publish_settings(&self, source: &ConfigSource) -> Result<()> {
-        side_file::write(&FileSystem, &self.path.join("settings"), source)
-            .context("cannot write to the runtime directory")
+        side_file::write(&FileSystem, &self.path.join(SETTINGS), source).context(CANNOT_WRITE)
     }
 
-    /// `None` if the broker cannot have replicas.
+    /// Ingest's place among its replicas, or `None` if the broker cannot have any.
     pub fn standing(&self) -> Option<ReplicaStatus> {
-        side_file::read(&FileSystem, &self.path.join("standing"))
+        side_file::read(&FileSystem, &self.path.join(REPLICA_STATUS))
     }
 
+    /// Tells the commands about ingest's place among its replicas.
     pub fn publish_standing(&self, standing: Option<&ReplicaStatus>) -> Result<()> {
-        let path = self.path.join("standing");
+        let path = self.path.join(REPLICA_STATUS);
         match standing {
             Some(standing) => side_file::write(&FileSystem, &path, standing),
             None => if_found(fs::remove_file(path)).map(drop),
         }
-        .context("cannot write to the runtime directory")
+        .context(CANNOT_WRITE)
     }
 
-    /// `duemq export` holds a lock on it.
+    /// The file that `duemq export` keeps locked.
     pub fn export_lock(&self) -> PathBuf {
-        self.path.join("export")
+        self.path.join(EXPORT_LOCK)
     }
 
-    /// `duemq promote` creates it, and a follower that can remove it leads.
+    /// The file that `duemq promote` creates. A follower that can remove it leads.
     pub fn promotion(&self) -> PathBuf {
-        self.path.join("promotion")
+        self.path.join(PROMOTION)
     }
 
-    /// Signs the requests of commands on this host.
+    /// The secret that signs the requests of commands on this host.
     pub fn local_secret(&self) -> Option<Secret> {
-        fs::read(self.path.join("secret")).ok().map(Secret::new)
+        fs::read(self.path.join(LOCAL_SECRET)).ok().map(Secret::new)
     }
 
-    /// It outlasts a restart of ingest, as commands that are under way do.
+    /// Makes that secret unless it exists, because commands that are under way outlast a restart of ingest.
     pub fn create_local_secret(&self) -> Result<Secret> {
         if self.local_secret().is_none() {
             let mut bytes = [0; 32];
             getrandom::fill(&mut bytes)?;
-            side_file::replace(&FileSystem, &self.path.join("secret"), &bytes)
-                .context("cannot write to the runtime directory")?;
+            side_file::replace(&FileSystem, &self.path.join(LOCAL_SECRET), &bytes).context(CANNOT_WRITE)?;
         }
         self.local_secret().context("cannot read the runtime directory")
     }
@@ -217,11 +243,12 @@ impl Runtime {
         side_file::read(&FileSystem, &self.budget_file(role))
     }
 
+    /// Gives a role a new budget, which it reads when it is told to reload.
     pub fn publish_budget(&self, role: Role, budget: DirtyBudget) -> Result<()> {
-        side_file::write(&FileSystem, &self.budget_file(role), &budget)
-            .context("cannot write to the runtime directory")
+        side_file::write(&FileSystem, &self.budget_file(role), &budget).context(CANNOT_WRITE)
     }
 
+    /// Takes that back, so that the role's environment and the configuration count again.
     pub fn forget_budget(&self, role: Role) -> Result<()> {
         Ok(if_found(fs::remove_file(self.budget_file(role))).map(drop)?)
     }
@@ -232,13 +259,13 @@ impl Runtime {
 
     /// The lanes that need a scheduler, according to ingest.
     pub fn lanes(&self) -> Vec<Lane> {
-        let text = fs::read_to_string(self.path.join("lanes")).unwrap_or_default();
+        let text = fs::read_to_string(self.path.join(LANES)).unwrap_or_default();
         text.lines().filter_map(|line| line.parse().ok()).collect()
     }
 
+    /// Tells the supervisor which schedulers to run.
     pub fn publish_lanes(&self, lanes: &[Lane]) -> Result<()> {
         let text: String = lanes.iter().map(|lane| format!("{lane}\n")).collect();
-        side_file::replace(&FileSystem, &self.path.join("lanes"), text.as_bytes())
-            .context("cannot write to the runtime directory")
+        side_file::replace(&FileSystem, &self.path.join(LANES), text.as_bytes()).context(CANNOT_WRITE)
     }
 }

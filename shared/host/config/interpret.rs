@@ -1,0 +1,139 @@
+//! From the keys of a file to a `Config`, with the defaults.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use duemq_model::limits;
+use duemq_model::retention::RetentionSettings;
+use duemq_model::segment::SegmentHeader;
+use duemq_model::units::{GIB, KIB, MIB};
+use duemq_store::Layout;
+
+use super::file::Settings;
+use super::values::{boolean, choice, millis, name, number, path, seconds, size};
+use super::{
+    Config, ConsoleSettings, DirtyBudget, Flush, LevelOverflow, Network, Replication, SYSTEM_FILE, Security,
+    TransactionChecks, foreign,
+};
+
+const SYSTEM_STORE: &str = "/var/lib/duemq";
+const TEN_YEARS: Duration = Duration::from_secs(3653 * 86_400);
+
+/// `file` is where the settings were read from, which is where relative paths start.
+pub(super) fn interpret(mut settings: Settings, file: Option<&Path>) -> Result<Config> {
+    foreign::refuse_unkept_promises(&mut settings)?;
+
+    // RocketMQ's own listing of its settings has these with no value.
+    for key in ["brokerIP1", "namesrvAddr", "storePathCommitLog"] {
+        settings.ignore_if_empty(key);
+    }
+    settings.alias("mapedFileSizeCommitLog", "mappedFileSizeCommitLog")?;
+    let network = Network::take(&mut settings)?;
+    let security = Security::take(&mut settings, file)?;
+    let flush = choice(&[("SYNC_FLUSH", Flush::Sync), ("ASYNC_FLUSH", Flush::Async)]);
+    let overflow = choice(&[("clamp", LevelOverflow::Clamp), ("reject", LevelOverflow::Reject)]);
+    let delay = seconds(1..=limits::MAX_DELAY.as_secs());
+    Ok(Config {
+        cluster_name: settings.take("brokerClusterName", name)?.unwrap_or_else(|| "DefaultCluster".into()),
+        broker_name: settings.take("brokerName", name)?.unwrap_or_else(|| "duemq".into()),
+        console: ConsoleSettings::take(&mut settings, &network)?,
+        replication: Replication::take(&mut settings, &network, &security, file)?,
+        network,
+        security,
+        store: take_layout(&mut settings, file)?,
+        segment_size: settings
+            .take("mappedFileSizeCommitLog", size(64 * KIB..=SegmentHeader::MAX_SIZE))?
+            .unwrap_or(GIB),
+        flush: settings.take("flushDiskType", flush)?.unwrap_or(Flush::Sync),
+        auto_create_topics: settings.take("autoCreateTopicEnable", boolean)?.unwrap_or(true),
+        auto_create_groups: settings.take("autoCreateSubscriptionGroup", boolean)?.unwrap_or(true),
+        perm: settings.take("brokerPermission", number(0..=7))?.unwrap_or(6),
+        creates_trace_topic: settings.take("traceTopicEnable", boolean)?.unwrap_or(false),
+        checks: take_checks(&mut settings)?,
+        default_queues: settings
+            .take("defaultTopicQueueNums", number(1..=limits::QUEUES_PER_TOPIC))?
+            .unwrap_or(8),
+        max_body: settings.take("maxMessageSize", size(1..=limits::BODY as u64))?.unwrap_or(4 * MIB) as usize,
+        max_messages_per_pull: take_messages_per_pull(&mut settings)?,
+        levels: settings.take("messageDelayLevel", |text| Ok(text.parse()?))?.unwrap_or_default(),
+        overflow: settings.take("delayLevelOverflow", overflow)?.unwrap_or(LevelOverflow::Reject),
+        longest_timer: settings.take("timerMaxDelaySec", &delay)?.unwrap_or(TEN_YEARS),
+        watchdog: settings.take("watchdogSeconds", seconds(2..=86_400))?.unwrap_or(Duration::from_secs(30)),
+        retention: take_retention(&mut settings)?,
+        min_free_bytes: settings.take("diskMinFreeBytes", size(MIB..=1024 * GIB))?,
+        max_clock_step: settings.take("maxClockStepSeconds", &delay)?.unwrap_or(Duration::from_secs(60)),
+        ingest_dirty: DirtyBudget::take(&mut settings, "ingest.dirtyBytes", "ingest.dirtyRatio")?,
+        dispatcher_dirty: DirtyBudget::take(&mut settings, "dispatcher.dirtyBytes", "dispatcher.dirtyRatio")?,
+        warnings: settings.finish()?,
+    })
+}
+
+fn take_layout(settings: &mut Settings, file: Option<&Path>) -> Result<Layout> {
+    let directory = path(file);
+    let root = match settings.take("storePathRootDir", &directory)? {
+        Some(root) => root,
+        None if file == Some(Path::new(SYSTEM_FILE)) => SYSTEM_STORE.into(),
+        None => user_data_directory()?.join("duemq"),
+    };
+    let log = settings.take("storePathCommitLog", |text| {
+        ensure!(!text.contains(','), "the log is in one directory, not a list of them");
+        directory(text)
+    })?;
+    Ok(Layout::new(root, log))
+}
+
+fn user_data_directory() -> Result<PathBuf> {
+    if let Some(data) = env::var_os("XDG_DATA_HOME").map(PathBuf::from).filter(|path| path.is_absolute()) {
+        return Ok(data);
+    }
+    match env::home_dir() {
+        Some(home) => Ok(home.join(".local/share")),
+        None => bail!("this user has no home directory: set storePathRootDir"),
+    }
+}
+
+/// RocketMQ takes any count, and a pull may always get fewer messages. So a count above the limit is lowered,
+/// not refused.
+fn take_messages_per_pull(settings: &mut Settings) -> Result<usize> {
+    const KEY: &str = "maxTransferCountOnMessageInMemory";
+    let count = settings.take(KEY, number(1..=i32::MAX as usize))?.unwrap_or(32);
+    let limit = limits::MESSAGES_PER_PULL;
+    if count > limit {
+        settings.warnings.push(format!("{KEY} is {count}, and a pull gets {limit} messages at most"));
+    }
+    Ok(count.min(limit))
+}
+
+fn take_checks(settings: &mut Settings) -> Result<TransactionChecks> {
+    let up_to_a_day = millis(1..=86_400_000);
+    Ok(TransactionChecks {
+        first_after: settings.take("transactionTimeOut", &up_to_a_day)?.unwrap_or(Duration::from_secs(6)),
+        interval: settings.take("transactionCheckInterval", &up_to_a_day)?.unwrap_or(Duration::from_secs(60)),
+        max: settings.take("transactionCheckMax", number(1..=1_000_000))?.unwrap_or(15),
+    })
+}
+
+fn take_retention(settings: &mut Settings) -> Result<RetentionSettings> {
+    let hours_kept = settings.take("fileReservedTime", number(0.0001..=876_000.0))?.unwrap_or(72.0_f64);
+    let hours = settings.take("deleteWhen", parse_hours)?;
+    Ok(RetentionSettings {
+        keep: Duration::from_secs_f64(hours_kept * 3600.0),
+        hours: hours.unwrap_or(1 << 4),
+        max_used_percent: settings.take("diskMaxUsedSpaceRatio", number(1..=100))?.unwrap_or(75),
+    })
+}
+
+/// Hours of the day, as a bit for each.
+fn parse_hours(text: &str) -> Result<u32> {
+    if text == "*" {
+        return Ok((1 << 24) - 1);
+    }
+    let mut hours = 0;
+    for hour in text.split_terminator(';') {
+        let hour: u32 = number(0..=23)(hour.trim()).context("list hours with ; between them, or write *")?;
+        hours |= 1 << hour;
+    }
+    Ok(hours)
+}
