@@ -1,0 +1,96 @@
+//! The pending messages in due order, merged from the broker's lanes a page at a time.
+
+use std::collections::VecDeque;
+
+use anyhow::Result;
+use duemq_client::Client;
+use duemq_model::admin::{LaneRange, LaneRanges, PendingMessage, ScanRequest, ScanResponse};
+use duemq_model::lane::Lane;
+use duemq_model::units::{Position, Time};
+use duemq_remoting::codes::request;
+
+use crate::requests::request_one;
+
+/// Reads one range of a lane, which the broker gives in due order.
+struct RangeCursor {
+    lane: Lane,
+    page: VecDeque<PendingMessage>,
+    /// Nothing after the page is due before this time.
+    reached: Time,
+    /// What the broker has yet to scan.
+    rest: Option<LaneRange>,
+}
+
+impl RangeCursor {
+    fn new(range: LaneRange) -> RangeCursor {
+        RangeCursor { lane: range.lane, page: VecDeque::new(), reached: Time(i64::MIN), rest: Some(range) }
+    }
+
+    /// The due time and position of the next message, or a lower bound of them while the page is empty.
+    fn head(&self) -> Option<(Time, Position)> {
+        match self.page.front() {
+            Some(pending) => Some((pending.due, pending.position)),
+            None => self.rest.map(|_| (self.reached, Position::default())),
+        }
+    }
+
+    fn fetch_page(&mut self, client: &mut Client, topic: Option<String>) -> Result<()> {
+        let Some(range) = self.rest else { return Ok(()) };
+        let scanned: ScanResponse =
+            request_one(client, request::SCAN, &ScanRequest { source: range, topic })?;
+        self.page = scanned.found.into();
+        self.reached = scanned.reached;
+        self.rest = scanned.rest;
+        Ok(())
+    }
+}
+
+/// Gives pending messages one by one, soonest due first, and holds only a page for each range of a lane.
+pub struct PendingListing {
+    cursors: Vec<RangeCursor>,
+    topic: Option<String>,
+}
+
+impl PendingListing {
+    /// Lists what is pending now in the lanes that are `wanted`, in one topic or in all.
+    pub fn start(
+        client: &mut Client,
+        topic: Option<String>,
+        wanted: impl Fn(Lane) -> bool,
+    ) -> Result<PendingListing> {
+        let LaneRanges { sources } = client.call_json(request::SOURCES, &())?;
+        let cursors = sources.into_iter().filter(|range| wanted(range.lane)).map(RangeCursor::new).collect();
+        Ok(PendingListing { cursors, topic })
+    }
+
+    /// Lists messages that are known already.
+    pub fn of_known(pending: Vec<PendingMessage>) -> PendingListing {
+        let cursor = RangeCursor { lane: Lane::TIMER, page: pending.into(), reached: Time(0), rest: None };
+        PendingListing { cursors: vec![cursor], topic: None }
+    }
+
+    /// The next message. With `due_before`, the listing may skip those that are due at that time or later.
+    pub fn next(&mut self, client: &mut Client, due_before: Option<Time>) -> Result<Option<PendingMessage>> {
+        let end = due_before.unwrap_or(Time(i64::MAX));
+        loop {
+            let soonest = self
+                .cursors
+                .iter_mut()
+                .filter_map(|cursor| Some((cursor.head()?, cursor)))
+                // A brake holds messages in the order of their offers, which a late level upsets.
+                .filter(|((due, _), cursor)| *due < end || cursor.lane.is_held())
+                .min_by_key(|(head, _)| *head);
+            let Some((_, cursor)) = soonest else { return Ok(None) };
+            if let Some(pending) = cursor.page.pop_front() {
+                return Ok(Some(pending));
+            }
+            cursor.fetch_page(client, self.topic.clone())?;
+        }
+    }
+}
+
+/// The due time of the first timer, if there is any.
+pub fn next_timer_due(client: &mut Client) -> Result<Option<Time>> {
+    let mut timers = PendingListing::start(client, None, |lane| lane == Lane::TIMER)?;
+    Ok(timers.next(client, None)?.map(|pending| pending.due))
+}

@@ -1,0 +1,30 @@
+//! One file or folder for each command, with its arguments, a `run` function and its output.
+
+pub mod acl;
+pub mod backup;
+pub mod bench;
+pub mod brakes;
+pub mod change;
+pub mod check_config;
+pub mod clock;
+pub mod cluster;
+pub mod consume;
+pub mod dlq;
+pub mod doctor;
+pub mod dump;
+pub mod export;
+pub mod group;
+pub mod import;
+pub mod inquire;
+pub mod levels;
+pub mod manual;
+pub mod migrate;
+pub mod pending;
+pub mod send;
+pub mod status;
+pub mod systemd;
+pub mod topic;
+pub mod up;
+pub mod upgrade_store;
+pub mod verify;
+pub mod why;

@@ -1,0 +1,108 @@
+//! `duemq status`: reads the processes' counter files, so it works while they are stuck.
+
+use anyhow::{Result, ensure};
+use duemq_admin::text::{format_millis, local_time_of_millis};
+use duemq_diagnosis::view::{ProcessList, ProcessStatus};
+use duemq_host::process::Runtime;
+use duemq_model::metrics::Counter;
+use indicatif::HumanBytes;
+use serde::Serialize;
+
+use crate::options::GlobalOptions;
+use crate::table::Column::{self, Left, Right};
+use crate::table::{format_table, or_dash};
+
+const COLUMNS: [Column; 7] = [
+    Left("PROCESS"),
+    Left("STATE"),
+    Right("PID"),
+    Left("SINCE"),
+    Right("RESTARTS"),
+    Right("MEMORY"),
+    Left("DIRTY"),
+];
+
+/// The processes, and the counters that should be zero. The fields' names are part of `--json`.
+#[derive(Serialize)]
+struct BrokerStatus<'a> {
+    processes: &'a [ProcessStatus],
+    disk_full: bool,
+    clock_held_back_ms: u64,
+    clamped: u64,
+    refused_sends: u64,
+    resends: u64,
+    damaged: u64,
+    expired_unconsumed: u64,
+}
+
+/// Prints each process, and fails unless all are up.
+pub fn run(options: &GlobalOptions) -> Result<()> {
+    let config = options.config()?;
+    let runtime = Runtime::of_store(&config.store);
+    ensure!(
+        !runtime.lanes().is_empty(),
+        "no broker that this user may see has the store {}",
+        config.store.root().display()
+    );
+    let processes = ProcessList::read(&runtime, &config);
+    let status = BrokerStatus {
+        processes: processes.all(),
+        disk_full: processes.total(Counter::DiskFull) > 0,
+        clock_held_back_ms: processes.total(Counter::ClockHeldBackMillis),
+        clamped: processes.total(Counter::Clamped),
+        refused_sends: processes.total(Counter::RefusedSends),
+        resends: processes.total(Counter::Resends),
+        damaged: processes.total(Counter::Damaged),
+        expired_unconsumed: processes.total(Counter::ExpiredUnconsumed),
+    };
+    options.print(&status, describe)?;
+    let not_up = processes.not_up().count();
+    ensure!(not_up == 0, "{not_up} of {} processes are not up", processes.all().len());
+    Ok(())
+}
+
+fn describe(status: &BrokerStatus) -> String {
+    let table = format_table(&COLUMNS, status.processes.iter().map(cells));
+    let remarks = remarks(status);
+    if remarks.is_empty() { table } else { format!("{table}\n\n{}", remarks.join("\n")) }
+}
+
+fn cells(process: &ProcessStatus) -> Vec<String> {
+    let dirty = match process.dirty_bytes.zip(process.dirty_budget) {
+        Some((dirty, budget)) => format!("{} of {}", HumanBytes(dirty), HumanBytes(budget)),
+        None => String::new(),
+    };
+    vec![
+        process.name.clone(),
+        process.state.name(),
+        or_dash(process.pid),
+        or_dash(process.since_ms.map(local_time_of_millis)),
+        process.restarts.to_string(),
+        or_dash(process.memory_bytes.map(HumanBytes)),
+        dirty,
+    ]
+}
+
+/// A line for each counter that is not zero.
+fn remarks(status: &BrokerStatus) -> Vec<String> {
+    let counts = [
+        ("Refused sends", status.refused_sends),
+        ("Levels above the table", status.clamped),
+        ("Resends answered with their first result", status.resends),
+        ("Damaged records met", status.damaged),
+        ("Messages that expired unconsumed", status.expired_unconsumed),
+    ];
+    let mut remarks: Vec<_> = counts
+        .iter()
+        .filter(|(_, count)| *count > 0)
+        .map(|(what, count)| format!("{what}: {count}"))
+        .collect();
+    if status.disk_full {
+        remarks.push("The disk is full, and sends are refused.".into());
+    }
+    if status.clock_held_back_ms > 0 {
+        let step = format_millis(status.clock_held_back_ms as f64);
+        remarks.push(format!("The clock has leapt {step} ahead and is not followed."));
+    }
+    remarks
+}

@@ -1,0 +1,119 @@
+//! Whether the broker runs, and releases what is due.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use duemq_admin::text::{format_duration, shell_quote};
+use duemq_host::storage::FileSystem;
+use duemq_model::lane::Lane;
+use duemq_model::link::Role;
+use duemq_model::metrics::Counter;
+use duemq_model::segment::FORMAT;
+
+use super::finding::{DoctorCheck, Finding, Severity};
+use crate::localized::localized;
+use crate::view::{Backlog, LaneBacklogs, ProcessStatus, StoreView};
+
+const CRITICALLY_OVERDUE_AFTER: Duration = Duration::from_secs(30);
+
+/// Checks the processes, the lanes and the store.
+pub fn examine(view: &StoreView, overdue: &LaneBacklogs) -> Result<Vec<Finding>> {
+    let mut findings = processes_not_up(view);
+    // What a follower has not copied yet would look overdue.
+    if !view.is_follower() {
+        findings.extend(overdue.iter().filter_map(|(&lane, backlog)| held_or_overdue(view, lane, backlog)));
+    }
+    let others = [damage(view), missed_name_servers(view), unfinished_export(view), old_format(view)?];
+    findings.extend(others.into_iter().flatten());
+    Ok(findings)
+}
+
+fn processes_not_up(view: &StoreView) -> Vec<Finding> {
+    // A stopped broker is one finding, not one for each process.
+    let count_max = if view.processes.are_all_down() { 1 } else { usize::MAX };
+    let finding = |process: &ProcessStatus| {
+        let severity = if process.role == Role::Console { Severity::Warning } else { Severity::Critical };
+        let problem = view.process_problem(process);
+        DoctorCheck::Processes.finds(severity, problem.text, problem.command)
+    };
+    view.processes.not_up().take(count_max).map(finding).collect()
+}
+
+fn held_or_overdue(view: &StoreView, lane: Lane, backlog: &Backlog) -> Option<Finding> {
+    if let Some(brake) = view.brake_problem(lane) {
+        let held = backlog.due();
+        let effect = localized!("That holds back {held} message{}.", "因此有 {held} 条消息被拦下。", held);
+        return Some(DoctorCheck::Brakes.finds(Severity::Warning, brake.text.and(effect), brake.command));
+    }
+    let lateness = view.now.since(backlog.first_due?);
+    let is_critical = lateness >= CRITICALLY_OVERDUE_AFTER && !lane.is_held();
+    let severity = if is_critical { Severity::Critical } else { Severity::Warning };
+    let count = backlog.due();
+    let age = format_duration(lateness);
+    let text = localized!(
+        "Lane {lane} has {count} message{} overdue, the oldest by {age}.",
+        "通道 {lane} 有 {count} 条消息逾期，最久的已逾期 {age}。",
+        count
+    );
+    let scheduler = view.process(Role::Scheduler(lane));
+    let command = if scheduler.is_up() {
+        view.command("pending --due-before now")
+    } else {
+        view.process_problem(&scheduler).command
+    };
+    Some(DoctorCheck::Overdue.finds(severity, text, command))
+}
+
+fn damage(view: &StoreView) -> Option<Finding> {
+    let count = view.processes.total(Counter::Damaged);
+    if count == 0 {
+        return None;
+    }
+    let text = localized!(
+        "The broker has met {count} damaged record{}. See what is lost, and check the disk.",
+        "Broker 遇到了 {count} 条损坏的记录。请找出它们并检查磁盘。",
+        count
+    );
+    Some(DoctorCheck::Damage.finds(Severity::Critical, text, view.command("verify")))
+}
+
+fn missed_name_servers(view: &StoreView) -> Option<Finding> {
+    let count = view.processes.total(Counter::NameServersMissed);
+    if count == 0 {
+        return None;
+    }
+    let all = view.config.network.name_servers.len();
+    let text = localized!(
+        "The broker is not registered with {count} of its {all} name servers, whose clients cannot find it. Its log says why.",
+        "Broker 未能在 {all} 个 NameServer 中的 {count} 个上注册，使用它们的客户端找不到它。原因见日志。"
+    );
+    let severity = if count < all as u64 { Severity::Warning } else { Severity::Critical };
+    Some(DoctorCheck::NameServers.finds(severity, text, view.command("check-config")))
+}
+
+fn unfinished_export(view: &StoreView) -> Option<Finding> {
+    let count = view.state.claim.positions.len() as u64;
+    if count == 0 {
+        return None;
+    }
+    let target = &view.state.claim.target;
+    let text = localized!(
+        "An export has {count} message{} on the way to {target}. If it was interrupted, run it again before they are due, or both brokers may release them.",
+        "一次导出有 {count} 条消息正在发往 {target}。如果导出被中断，请在它们到期前重新运行，否则两个 Broker 可能都会投放。",
+        count
+    );
+    let command = view.command(format!("export --to NAMESRV --broker {}", shell_quote(target)));
+    Some(DoctorCheck::Export.finds(Severity::Warning, text, command))
+}
+
+fn old_format(view: &StoreView) -> Result<Option<Finding>> {
+    let format = view.config.store.format(&FileSystem)?;
+    if format >= FORMAT {
+        return Ok(None);
+    }
+    let text = localized!(
+        "The store has format {format}, and this duemq knows format {FORMAT}. Upgrade it once you will not go back to an older duemq.",
+        "存储格式为 {format}，当前 duemq 支持格式 {FORMAT}。确定不再回退到旧版本后即可升级。"
+    );
+    Ok(Some(DoctorCheck::StoreFormat.finds(Severity::Note, text, view.command("upgrade-store"))))
+}
