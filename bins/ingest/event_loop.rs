@@ -1,386 +1,254 @@
-//! The loop that turns events into work. Each round ends with one write to the log.
+//! The loop of a leading ingest. One pass through it is a *turn*, which ends with one write to the log.
 
 use std::io::{self, ErrorKind};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use duemq_host::clock::monotonic;
+use duemq_core::{Input, Phase};
+use duemq_host::clock;
 use duemq_host::config::DirtyBudget;
 use duemq_host::process::{Runtime, Watchdog};
 use duemq_host::storage::StoreLock;
-use duemq_model::lane::Lane;
 use duemq_model::link::Role;
 use duemq_model::metrics::Counter;
+use duemq_model::units::Monotonic;
 use mio::event::Event;
-use mio::{Events, Interest, Poll, Registry};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use mio::{Events, Poll};
+use signal_hook::consts::SIGHUP;
 use signal_hook_mio::v1_0::Signals;
 
-use crate::broker::Broker;
-use crate::peers::Hub;
-use crate::requests::Readers;
-use crate::source::Source;
+use crate::driver::Driver;
+use crate::event_source::EventSource;
+use crate::readers::Readers;
+use crate::replication;
+use crate::requests::RequestHandler;
 use crate::turn::TurnRecorder;
 
-/// How long a stop waits for clients to take their last answers.
-const LAST_ANSWERS: Duration = Duration::from_secs(1);
-/// Senders that the last answers woke get to write their next request before the reset. If a write
+const EVENTS_PER_TURN: usize = 1024;
+/// How long a stop waits for clients to take their last responses.
+const LAST_RESPONSES_TIMEOUT: Duration = Duration::from_secs(1);
+/// Senders that the last responses woke get to write their next request before the reset. If a write
 /// meets the reset, the Java client leaves its other requests to time out, and cannot retry them.
 const QUIET_BEFORE_RESET: Duration = Duration::from_millis(100);
-const TICKS_BETWEEN_WARNINGS: u64 = 120;
 
-pub struct EventLoop {
-    poll: Poll,
-    signals: Signals,
-    hub: Hub,
-    runtime: Runtime,
-    broker: Broker,
-    readers: Readers,
-    published_lanes: Vec<Lane>,
-    next_tick: Instant,
-    ticks: u64,
-    /// A background job spent its budget in the last turn, and goes on in the next.
-    has_background_work: bool,
-    stopping: bool,
-    is_signalled: bool,
-    _lock: StoreLock,
+/// What ingest has as a process, whether it leads or follows.
+pub struct IngestProcess {
+    pub poll: Poll,
+    pub signals: Signals,
+    pub runtime: Runtime,
+    pub watchdog: Watchdog,
+    pub _lock: StoreLock,
 }
 
-pub fn watch_signals(registry: &Registry) -> io::Result<Signals> {
-    let mut signals = Signals::new([SIGTERM, SIGINT, SIGHUP])?;
-    registry.register(&mut signals, Source::Signal.token(), Interest::READABLE)?;
-    Ok(signals)
+pub struct EventLoop {
+    driver: Driver,
+    readers: Readers,
+    handler: RequestHandler,
+    /// When the shell's own upkeep is due. The core keeps its own deadlines.
+    next_upkeep: Monotonic,
+    /// A signal has asked ingest to stop.
+    is_signalled: bool,
+    /// No more requests are read, because of that signal or because another replica is to lead.
+    is_stopping: bool,
+    /// Last, so that the store stays locked until all else is closed.
+    process: IngestProcess,
 }
 
 impl EventLoop {
-    pub fn new(
-        poll: Poll,
-        signals: Signals,
-        hub: Hub,
-        runtime: Runtime,
-        broker: Broker,
-        lock: StoreLock,
-    ) -> Result<Self> {
-        let published_lanes = broker.ledger.state().lanes_in_use();
-        runtime.publish_lanes(&published_lanes)?;
-        let (readers, next_tick) = (Readers::default(), Instant::now());
+    /// Takes a first turn without clients, which publishes the counters, the lanes and the routes.
+    pub fn new(process: IngestProcess, mut driver: Driver, handler: RequestHandler) -> Result<EventLoop> {
+        driver.read_clock();
+        driver.collect_election_news();
+        driver.step(Input::Phase(Phase::Finish));
+        driver.environment.runtime_news.publish(&process.runtime)?;
+        driver.flush();
         Ok(EventLoop {
-            poll,
-            signals,
-            hub,
-            runtime,
-            broker,
-            readers,
-            published_lanes,
-            next_tick,
-            ticks: 0,
-            has_background_work: false,
-            stopping: false,
+            driver,
+            readers: Readers::default(),
+            handler,
+            next_upkeep: Monotonic::default(),
             is_signalled: false,
-            _lock: lock,
+            is_stopping: false,
+            process,
         })
     }
 
-    pub fn run(mut self) -> Result<()> {
-        let Broker { config, identity, ledger, .. } = &self.broker;
-        let addresses = config.network.listen_addresses();
-        let names = addresses.get(2).map_or(String::new(), |names| format!(", name service on {names}"));
-        let status = format!("broker on {} and {}{names}", addresses[0], addresses[1]);
-        let (store, pending) = (config.store.root().display(), ledger.state().pending());
-        log::info!(
-            "{status}, known to clients as {}; store {store}, {pending} messages pending",
-            identity.address
-        );
-        self.broker.publish_counters();
-        self.publish_standing()?;
-        self.broker.pulse.report(true, &status);
+    pub fn watchdog(&self) -> &Watchdog {
+        &self.process.watchdog
+    }
 
-        let mut events = Events::with_capacity(1024);
-        let mut turns = TurnRecorder::start(&self.broker.pulse.metrics);
-        // Look-ups and long requests that were read before a stop get their answers too.
-        while !self.stopping || !self.broker.lookups.is_empty() || !self.broker.long_requests.is_empty() {
-            let Broker { ledger, waiting, lookups, lanes, .. } = &self.broker;
-            let lookups = lookups.deadline().filter(|_| self.broker.has_room_for_sends());
-            let deadlines = [ledger.deadline(), waiting.deadline(), lookups, lanes.deadline()];
-            let deadline = deadlines.into_iter().flatten().fold(self.next_tick, Instant::min);
-            let has_work = (!self.stopping
-                && (self.readers.has_work(&self.broker) || self.broker.clients.has_backlog))
-                || self.broker.has_jobs_to_hand_out()
-                || self.broker.clients.has_more_to_flush()
-                || self.broker.needs_tick
-                || self.has_background_work;
-            let has_sync = ledger.has_sync_for_a_lull();
-            self.wait(&mut events, if has_work || has_sync { Instant::now() } else { deadline })?;
+    /// Returns when a signal has stopped ingest.
+    pub fn run(mut self) -> Result<()> {
+        let mut events = Events::with_capacity(EVENTS_PER_TURN);
+        let mut turns = TurnRecorder::start(self.process.watchdog.metrics.clone());
+        // The look-ups and long requests that were read before a stop still get their responses.
+        while !(self.is_stopping && self.driver.core().is_drained()) {
+            let idle_time = self.idle_time();
+            let wants_lull = self.driver.core().wants_lull();
+            self.wait(&mut events, if wants_lull { Duration::ZERO } else { idle_time })?;
             let started = Instant::now();
-            if has_sync && !has_work && events.is_empty() {
-                self.broker.pulse.metrics.set(Counter::SyncingSince, monotonic().0 as u64);
-                self.broker.ledger.sync_here();
+            if wants_lull && !idle_time.is_zero() && events.is_empty() {
+                self.driver.read_clock();
+                self.driver.step(Input::Lull);
             }
-            self.round(&events)?;
-            turns.record(started, &self.broker.pulse.metrics);
+            self.take_turn(&events)?;
+            turns.record(started);
         }
         self.stop(&mut events)
     }
 
-    fn wait(&mut self, events: &mut Events, deadline: Instant) -> io::Result<()> {
-        match self.poll.poll(events, Some(deadline.saturating_duration_since(Instant::now()))) {
+    /// How long there is nothing to do unless an event comes.
+    fn idle_time(&self) -> Duration {
+        let connections = &self.driver.connections;
+        let has_requests = self.readers.has_work(&self.driver) || connections.has_backlog();
+        if (has_requests && !self.is_stopping) || connections.has_more_to_flush() || connections.has_closed()
+        {
+            return Duration::ZERO;
+        }
+        self.driver.core().next_deadline(connections).min(self.next_upkeep) - clock::monotonic()
+    }
+
+    fn wait(&mut self, events: &mut Events, timeout: Duration) -> io::Result<()> {
+        match self.process.poll.poll(events, Some(timeout)) {
             Err(error) if error.kind() == ErrorKind::Interrupted => Ok(()),
             result => result,
         }
     }
 
-    fn round(&mut self, events: &Events) -> Result<()> {
-        self.broker.read_clock();
-        self.broker.ledger.collect_sync();
-        events.iter().for_each(|event| self.handle(event));
-        self.broker.waiting.begin_turn();
-        self.broker.ship(false);
-        if events.iter().any(|event| Source::of(event.token()) == Source::Synced)
-            || !self.broker.ledger.is_confirmed()
-        {
-            // The news may be from etcd.
-            self.review_replicas()?;
+    /// The order is tuned for lateness: releases and their consumers are served before any request is read.
+    fn take_turn(&mut self, events: &Events) -> Result<()> {
+        self.driver.read_clock();
+        self.driver.collect_tasks();
+        for event in events {
+            self.handle(event);
         }
-        // Releases and their consumers first: reading requests is the long part of a busy round.
-        self.broker.serve_peers();
-        self.broker.ledger.write();
-        self.flush();
+        self.driver.collect_peer_news();
+        self.driver.step(Input::Phase(Phase::ServePeers));
+        self.driver.flush();
 
-        let committed = self.broker.ledger.committed();
-        self.broker.serve_lookups();
-        self.broker.answer_inquiries();
-        if !self.stopping {
-            if self.broker.clients.has_backlog {
+        self.driver.read_clock();
+        self.driver.step(Input::Phase(Phase::ResumeRequests));
+        self.is_stopping |= self.driver.core().is_handing_over();
+        if !self.is_stopping {
+            if self.driver.connections.has_backlog() {
                 self.accept();
             }
-            self.readers.serve(&mut self.broker);
+            self.readers.serve(&mut self.driver, &mut self.handler);
         }
-        let now = Instant::now();
-        self.broker.expire_waiting(now);
-        if std::mem::take(&mut self.broker.needs_tick) || now >= self.next_tick {
-            self.next_tick = now + Watchdog::INTERVAL;
-            self.tick(now)?;
+
+        let now = self.driver.read_clock().monotonic;
+        if now >= self.next_upkeep {
+            self.keep_up(now);
         }
-        self.work_in_background(now);
-        self.broker.hand_out_jobs();
-        self.broker.ledger.write();
-        if self.broker.ledger.committed() != committed {
-            // A new segment commits all before it, and no sync will end to say so.
-            self.broker.serve_peers();
-            self.broker.ledger.write();
-        }
-        self.flush();
+        self.driver.collect_closed_sessions();
+        self.driver.step(Input::Phase(Phase::Finish));
+        self.driver.environment.runtime_news.publish(&self.process.runtime)?;
+        self.driver.flush();
+        self.is_stopping |= self.driver.core().is_handing_over();
         Ok(())
     }
 
-    /// Gives each job that can be too long for one turn its budget.
-    fn work_in_background(&mut self, now: Instant) {
-        let broker = &mut self.broker;
-        let have_more = [
-            broker.continue_long_requests(),
-            broker.forget_departed(),
-            broker.expire_members(now),
-            broker.rebalances.send(&broker.groups, &mut broker.clients),
-            broker.retention.trim(&mut broker.ledger, &broker.pulse.metrics),
-            broker.empty_deleted_topics(),
-            broker.check_transactions(),
-        ];
-        self.has_background_work = have_more.contains(&true);
-    }
-
-    /// The counters first, so that a tool which reads the log sees all that a client was told.
-    fn flush(&mut self) {
-        self.broker.ship(false);
-        self.broker.publish_counters();
-        self.broker.clients.flush(self.broker.ledger.committed());
-    }
-
     fn handle(&mut self, event: &Event) {
-        let (broker, hung_up) = (&mut self.broker, event.is_read_closed() || event.is_error());
-        match Source::of(event.token()) {
-            Source::Synced | Source::Peer(Role::Ingest | Role::Console) => {}
-            Source::Signal => self.signals.pending().for_each(|signal| self.on_signal(signal)),
-            Source::Listener => broker.clients.has_backlog = true,
-            Source::Hub => self.welcome_peers(),
-            Source::Peer(Role::Dispatcher) => broker.receive_from_dispatcher(hung_up),
-            Source::Peer(Role::Shipper) => {
-                broker.replicas.iter_mut().for_each(|replicas| replicas.receive(hung_up))
+        let has_hung_up = event.is_read_closed() || event.is_error();
+        match EventSource::of(event.token()) {
+            EventSource::Waker => {
+                self.driver.collect_election_news();
+                self.driver.collect_inquiries();
             }
-            Source::Peer(Role::Delivery) => {
-                broker
-                    .delivery
-                    .receive(hung_up)
-                    .into_iter()
-                    .for_each(|(id, outcome)| broker.finish_job(id, outcome));
+            EventSource::Signal => {
+                for signal in self.process.signals.pending() {
+                    self.handle_signal(signal);
+                }
             }
-            Source::Peer(Role::Scheduler(lane)) => {
-                broker.lanes.receive(lane, hung_up, &broker.ledger, &mut broker.indexing)
-            }
-            Source::Client(id) => {
-                broker.clients.mark_writable(id);
-                if (event.is_readable() || hung_up)
-                    && let Some(connection) = broker.clients.get(id)
+            EventSource::Listener => self.driver.connections.note_backlog(),
+            EventSource::IpcListener => self.driver.welcome_peers(self.process.poll.registry()),
+            EventSource::Peer(role) => self.driver.environment.peers.receive(role, has_hung_up),
+            EventSource::Client(id) => {
+                self.driver.connections.mark_writable(id);
+                if (event.is_readable() || has_hung_up)
+                    && let Some(connection) = self.driver.connections.get_mut(id)
                 {
-                    connection.readable = true;
-                    connection.hung_up |= hung_up;
+                    connection.mark_readable(has_hung_up);
                     self.readers.add(id, connection.is_known);
                 }
             }
         }
     }
 
-    fn on_signal(&mut self, signal: i32) {
+    fn handle_signal(&mut self, signal: i32) {
         if signal != SIGHUP {
-            (self.stopping, self.is_signalled) = (true, true);
+            self.is_signalled = true;
+            self.is_stopping = true;
             return;
         }
-        match DirtyBudget::in_force(&self.runtime, Role::Ingest, |config| config.ingest_dirty) {
-            Ok(bytes) => self.broker.ledger.dirty_budget = bytes,
+        match DirtyBudget::in_force(&self.process.runtime, Role::Ingest, |config| config.ingest_dirty) {
+            Ok(bytes) => self.driver.step(Input::DirtyBudget(bytes)),
             Err(error) => log::error!("the dirty budget stays as it is: {error:#}"),
         }
     }
 
     fn accept(&mut self) {
         // A link to another process takes three files, and six while it is made.
-        let other_files = 64 + 4 * self.published_lanes.len();
-        if let Err(error) = self.broker.clients.accept(self.poll.registry(), other_files) {
-            self.broker
-                .complaints
-                .warn("connections left waiting", format_args!("cannot accept a connection: {error}"));
-        }
+        let reserved_files = 64 + 4 * self.driver.environment.runtime_news.lane_count;
+        self.driver.connections.accept(self.process.poll.registry(), reserved_files);
     }
 
-    fn welcome_peers(&mut self) {
-        let (hub, registry, broker) = (&mut self.hub, self.poll.registry(), &mut self.broker);
-        let store = broker.ledger.log.store().clone();
-        for arrival in hub.arrivals(registry) {
-            let role = arrival.0.role;
-            let welcomed = match role {
-                Role::Ingest | Role::Console => continue,
-                Role::Shipper => match &mut broker.replicas {
-                    Some(replicas) => {
-                        hub.welcome(arrival, &store, registry).map(|link| replicas.connect(link))
-                    }
-                    None => continue,
-                },
-                Role::Dispatcher => {
-                    hub.welcome(arrival, &store, registry).map(|link| broker.indexing.connect(link))
-                }
-                Role::Scheduler(lane) => {
-                    hub.welcome(arrival, &store, registry).map(|link| broker.lanes.connect(lane, link))
-                }
-                Role::Delivery => hub.welcome(arrival, &store, registry).map(|link| {
-                    broker.delivery.connect(link);
-                    broker.waiting.take_back_jobs();
-                    broker.lookups.take_back_jobs();
-                }),
-            };
-            if let Err(error) = welcomed {
-                log::warn!("cannot link to {role}: {error:#}");
-            }
-        }
-    }
-
-    fn tick(&mut self, now: Instant) -> Result<()> {
+    /// The shell's upkeep, about twice a second.
+    fn keep_up(&mut self, now: Monotonic) {
+        self.process.watchdog.beat();
+        // After a failure, such as a lack of files, no event says that these two can be tried again.
         self.accept();
-        self.welcome_peers();
-        self.review_replicas()?;
-        self.publish_standing()?;
-        self.broker.ship(true);
-        let broker = &mut self.broker;
-        broker.pulse.beat();
-        broker.log_offsets();
-        broker.publish_backlog();
-        broker.ledger.tick(broker.retention.longest_segment_use());
-        let generation = broker.retention.generation;
-        broker.retention.tick(&mut broker.ledger, broker.clock.now());
-        if broker.retention.generation != generation {
-            broker.lanes.touch_all();
-        }
-        broker.lanes.renew_view_of_timers(broker.edge());
-        broker.serve_peers();
-        broker.needs_tick |= broker.clients.tidy(now);
-        broker.groups.expire_new_topics(now);
-        broker.rebalances.repeat_owed();
-        broker.locks.expire(now);
-        broker.waiting.tidy();
-        broker.expire_relays(now);
-        broker.start_checking_transactions();
-        broker
-            .progress
-            .sweep(now, &broker.ledger.state().topics, |client| broker.clients.peer(client).is_some());
-        broker.rates.sample(&broker.ledger.state().topics);
-        broker.resends.tick(broker.clock.now());
-        broker.complaints.tick();
-        broker.audit.tick();
-        broker.denials.expire(broker.clock.now());
-        broker.reload_acl();
-        broker.publish_routes();
-        broker.pulse.metrics.set(Counter::NameServersMissed, broker.registrar.missed() as u64);
-        if self.ticks.is_multiple_of(TICKS_BETWEEN_WARNINGS) {
-            broker.warn_if_clock_is_held();
-            broker.warn_if_table_is_unaccepted();
-        }
-        self.ticks += 1;
-        let lanes = broker.ledger.state().lanes_in_use();
-        if lanes != self.published_lanes {
-            self.runtime.publish_lanes(&lanes)?;
-            self.published_lanes = lanes;
-        }
-        Ok(())
+        self.driver.welcome_peers(self.process.poll.registry());
+        self.driver.collect_election_news();
+        self.handler.reload_access_rules(&mut self.driver);
+        let missed = self.driver.environment.registrar.missed_servers();
+        self.process.watchdog.metrics.set(Counter::NameServersMissed, missed as u64);
+        let has_more_to_close = self.driver.connections.tidy(now);
+        self.next_upkeep = if has_more_to_close { now } else { now + Watchdog::INTERVAL };
     }
 
-    fn review_replicas(&mut self) -> Result<()> {
-        self.broker.review_replicas()?;
-        self.broker.ship(false);
-        self.stopping |=
-            self.broker.replicas.as_ref().is_some_and(|replicas| replicas.followers.is_handing_over());
-        Ok(())
-    }
-
-    fn publish_standing(&mut self) -> Result<()> {
-        if let Some(status) = self.broker.replicas.as_mut().and_then(|it| it.take_status()) {
-            self.runtime.publish_standing(Some(&status))?;
-        }
-        Ok(())
-    }
-
-    /// Every request that was read gets its answer. The others see a reset, and clients send them again.
+    /// Every request that was read gets its response. The others meet a reset, and clients send them again.
     fn stop(mut self, events: &mut Events) -> Result<()> {
-        self.broker.registrar.stop();
-        self.broker.log_offsets();
-        self.broker.dismiss_waiting();
-        self.broker.ledger.close();
-        let deadline = Instant::now() + LAST_ANSWERS;
-        self.flush();
-        while (self.broker.clients.has_unsent()
-            || self.broker.ledger.committed() < self.broker.ledger.written())
-            && Instant::now() < deadline
+        self.driver.environment.registrar.stop();
+        self.driver.read_clock();
+        self.driver.step(Input::Close);
+        self.send_last_responses(events)?;
+        if self.is_signalled
+            && let Some(elector) = &self.driver.environment.elector
         {
-            self.wait(
-                events,
-                if self.broker.clients.has_more_to_flush() { Instant::now() } else { deadline },
-            )?;
-            for event in events.iter() {
-                match Source::of(event.token()) {
-                    Source::Client(id) => self.broker.clients.mark_writable(id),
-                    Source::Peer(Role::Shipper) => self.handle(event),
+            elector.leave();
+        }
+        if !self.driver.connections.is_empty() {
+            std::thread::sleep(QUIET_BEFORE_RESET);
+        }
+        log::info!("stopped, with {} messages pending", self.driver.core().state().pending());
+        if !self.is_signalled {
+            replication::restart();
+        }
+        Ok(())
+    }
+
+    /// Waits until the followers have the whole log and the clients have their responses, or the time is up.
+    fn send_last_responses(&mut self, events: &mut Events) -> io::Result<()> {
+        let deadline = clock::monotonic() + LAST_RESPONSES_TIMEOUT;
+        loop {
+            let time_left = deadline - self.driver.read_clock().monotonic;
+            self.driver.collect_peer_news();
+            self.driver.step(Input::Phase(Phase::ServePeers));
+            self.driver.flush();
+            let connections = &self.driver.connections;
+            let is_done = !connections.has_unsent() && self.driver.core().is_fully_committed();
+            if is_done || time_left.is_zero() {
+                return Ok(());
+            }
+            self.wait(events, if connections.has_more_to_flush() { Duration::ZERO } else { time_left })?;
+            for event in &*events {
+                match EventSource::of(event.token()) {
+                    EventSource::Client(id) => self.driver.connections.mark_writable(id),
+                    EventSource::Peer(Role::Shipper) => self.handle(event),
                     _ => {}
                 }
             }
-            self.flush();
         }
-        if self.is_signalled {
-            self.broker.replicas.iter().flat_map(|it| &it.elector).for_each(|it| it.leave());
-        }
-        self.broker.audit.tick();
-        if self.broker.clients.count() > 0 {
-            std::thread::sleep(QUIET_BEFORE_RESET);
-        }
-        log::info!("stopped, with {} messages pending", self.broker.ledger.state().pending());
-        if !self.is_signalled {
-            crate::replication::restart();
-        }
-        Ok(())
     }
 }

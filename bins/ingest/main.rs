@@ -1,35 +1,31 @@
-//! `duemq-ingest`: holds the clients' connections and the name service, and is the log's only writer.
+//! `duemq-ingest`: holds the clients' connections, is the name server, and is the log's only writer.
+//!
+//! This binary decides nothing about messages. It is the shell round `duemq_node::Leader`, and gives that
+//! its sockets, threads, signals and the time. Start reading at `event_loop.rs`.
 
 mod access;
-mod broker;
-mod clock;
-mod complaints;
+mod driver;
+mod environment;
 mod event_loop;
-mod group_queue_map;
-mod groups;
-mod long_requests;
-mod lookups;
+mod event_source;
+mod inquiries;
+mod ipc;
 mod net;
-mod peers;
-mod progress;
-mod rates;
-mod rebalances;
+mod readers;
 mod registrar;
 mod reloaded;
 mod replication;
 mod requests;
-mod resends;
-mod routes;
-mod source;
+mod settings;
 mod start;
-mod store;
+mod tasks;
 mod turn;
-mod waiting;
 
 use std::process::ExitCode;
 
 use clap::Parser;
 use duemq_host::process::{self, Location};
+use duemq_host::sys::allocator;
 use duemq_model::link::Role;
 
 /// Holds the clients' connections and writes the log. `duemq up` or systemd runs it.
@@ -42,7 +38,10 @@ struct Arguments {
 
 fn main() -> ExitCode {
     let Arguments { location } = Arguments::parse();
-    duemq_host::sys::allocator::keep_large_buffers_apart();
-    duemq_host::sys::allocator::merge_freed_blocks_at_once();
-    process::run(Role::Ingest, || start::start(&location)?.map_or(Ok(()), event_loop::EventLoop::run))
+    allocator::keep_large_buffers_apart();
+    allocator::merge_freed_blocks_at_once();
+    process::run(Role::Ingest, || match start::start(&location)? {
+        Some(event_loop) => event_loop.run(),
+        None => Ok(()),
+    })
 }

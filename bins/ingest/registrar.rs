@@ -1,6 +1,6 @@
 //! Keeps the broker's routes at stock name servers. Each server has a thread, so a dead one delays nothing.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -14,153 +14,151 @@ use duemq_model::identity::BrokerIdentity;
 use duemq_model::replication::EpochHistory;
 use duemq_model::state::TopicConfig;
 use duemq_model::units::{Time, TopicId};
-use duemq_remoting::bodies::TopicSettings;
 use duemq_remoting::codes::request;
-use duemq_remoting::frame::Value;
-use serde_json::json;
+use duemq_remoting::registration;
 
 /// A name server drops a broker after 120 s of silence.
-const RENEW: Duration = Duration::from_secs(30);
-/// A name server of RocketMQ 4 believes whoever spoke last, which may be a leader that does not know that it was replaced.
-const RENEW_AMONG_REPLICAS: Duration = Duration::from_secs(3);
-const LOOK: Duration = Duration::from_millis(500);
-const PATIENCE: Duration = Duration::from_secs(5);
-const PATIENCE_AT_STOP: Duration = Duration::from_millis(500);
+const RENEW_INTERVAL: Duration = Duration::from_secs(30);
+/// A name server of RocketMQ 4 believes whoever spoke last, which may be a leader that does not know that
+/// it was replaced. So a broker with replicas speaks more often.
+const RENEW_INTERVAL_AMONG_REPLICAS: Duration = Duration::from_secs(3);
+/// How often a thread checks its connection, or tries to make a new one.
+const CHECK_INTERVAL: Duration = Duration::from_millis(500);
+const RESPONSE_TIMEOUT: Duration = Duration::from_secs(5);
+const DEREGISTER_TIMEOUT: Duration = Duration::from_millis(500);
 
-type Routes = Arc<Vec<TopicConfig>>;
+/// The topics that have a route on this broker.
+type RoutedTopics = Arc<Vec<TopicConfig>>;
 
-struct Line {
-    routes: Sender<Routes>,
-    /// So that newer routes can replace those that the thread has not taken.
-    untaken: Receiver<Routes>,
+pub struct Registrar {
+    threads: Vec<ServerThread>,
+}
+
+/// The main thread's end of the thread for one name server.
+struct ServerThread {
+    /// Dropping this makes the thread deregister and end.
+    topics: Sender<RoutedTopics>,
+    /// The other end of `topics`, so that newer routes can replace those that the thread has not taken.
+    untaken: Receiver<RoutedTopics>,
     is_registered: Arc<AtomicBool>,
 }
 
-#[derive(Default)]
-pub struct Registrar {
-    lines: Vec<Line>,
-    /// The routes have changed since they were last published.
-    pub is_stale: bool,
-}
-
 impl Registrar {
-    pub fn start(config: &Config, identity: &BrokerIdentity, lineage: &EpochHistory) -> Registrar {
-        let start = |server: &String| {
-            let ((routes, untaken), is_registered) = (bounded(1), Arc::<AtomicBool>::default());
-            let agent = Agent {
+    /// The stock name servers among those in `namesrvAddr`, which may also name the built-in one.
+    pub fn servers(config: &Config) -> Vec<&String> {
+        let network = &config.network;
+        let own_port = network.name_port.map(|port| format!(":{port}"));
+        let is_built_in = |server: &str| {
+            let host = own_port.as_ref().and_then(|port| server.strip_suffix(port));
+            host.is_some_and(|host| host == network.host() || host == "localhost" || host == "127.0.0.1")
+        };
+        network.name_servers.iter().filter(|server| !is_built_in(server)).collect()
+    }
+
+    pub fn start(config: &Config, identity: &BrokerIdentity, history: &EpochHistory) -> Registrar {
+        let mut threads = Vec::new();
+        for server in Registrar::servers(config) {
+            let (topics, untaken) = bounded(1);
+            let is_registered = Arc::<AtomicBool>::default();
+            let registrant = Registrant {
                 server: server.clone(),
                 config: config.clone(),
                 identity: identity.clone(),
-                lineage: lineage.clone(),
-                is_registered: Arc::clone(&is_registered),
-                known: BTreeSet::new(),
+                history: history.clone(),
+                changes: untaken.clone(),
+                is_registered: is_registered.clone(),
+                registered_topics: BTreeSet::new(),
             };
-            let changes = untaken.clone();
-            std::thread::spawn(move || agent.run(&changes));
-            Line { routes, untaken, is_registered }
-        };
-        let own = config.network.name_port.map(|port| format!(":{port}"));
-        let is_own = |server: &String| {
-            let host = own.as_ref().and_then(|port| server.strip_suffix(port));
-            host.is_some_and(|host| {
-                host == config.network.host() || host == "localhost" || host == "127.0.0.1"
-            })
-        };
-        let lines: Vec<_> =
-            config.network.name_servers.iter().filter(|server| !is_own(server)).map(start).collect();
-        Registrar { is_stale: true, lines }
+            std::thread::spawn(move || registrant.run());
+            threads.push(ServerThread { topics, untaken, is_registered });
+        }
+        Registrar { threads }
     }
 
-    pub fn has_servers(&self) -> bool {
-        !self.lines.is_empty()
-    }
-
-    pub fn publish(&mut self, routes: Vec<TopicConfig>) {
-        let routes = Arc::new(routes);
-        self.is_stale = false;
-        for line in &self.lines {
-            let _ = (line.untaken.try_recv(), line.routes.try_send(routes.clone()));
+    /// Has every name server told of these topics, in place of the earlier ones.
+    pub fn publish(&self, topics: Vec<TopicConfig>) {
+        let topics = Arc::new(topics);
+        for thread in &self.threads {
+            let _outdated = thread.untaken.try_recv();
+            thread
+                .topics
+                .try_send(topics.clone())
+                .expect("only this thread fills the queue, and it is empty");
         }
     }
 
-    pub fn missed(&self) -> usize {
-        self.lines.iter().filter(|line| !line.is_registered.load(Ordering::Relaxed)).count()
+    /// How many of the name servers do not have this broker's routes.
+    pub fn missed_servers(&self) -> usize {
+        self.threads.iter().filter(|thread| !thread.is_registered.load(Ordering::Relaxed)).count()
     }
 
-    /// A name server that is not told in time notices the closed connection.
+    /// Deregisters. A name server that is not told in time notices the closed connection.
     pub fn stop(&mut self) {
-        let (registered, until): (Vec<_>, _) = (
-            self.lines.drain(..).map(|line| line.is_registered).collect(),
-            Instant::now() + PATIENCE_AT_STOP,
-        );
-        while registered.iter().any(|flag| flag.load(Ordering::Relaxed)) && Instant::now() < until {
+        let flags = Vec::from_iter(self.threads.drain(..).map(|thread| thread.is_registered));
+        let deadline = Instant::now() + DEREGISTER_TIMEOUT;
+        while flags.iter().any(|flag| flag.load(Ordering::Relaxed)) && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(2));
         }
     }
 }
 
-struct Agent {
+/// The thread that keeps this broker registered with one name server.
+struct Registrant {
     server: String,
     config: Config,
     identity: BrokerIdentity,
-    lineage: EpochHistory,
+    history: EpochHistory,
+    changes: Receiver<RoutedTopics>,
     is_registered: Arc<AtomicBool>,
     /// The topics that this server has been told of.
-    known: BTreeSet<String>,
+    registered_topics: BTreeSet<String>,
 }
 
-impl Agent {
-    fn run(mut self, changes: &Receiver<Routes>) {
-        let Ok(mut routes) = changes.recv() else { return };
+impl Registrant {
+    fn run(mut self) {
+        let Ok(mut topics) = self.changes.recv() else { return };
         let mut last_cause = String::new();
-        while let Err(error) = self.serve(&mut routes, changes) {
+        while let Err(error) = self.stay_registered(&mut topics) {
             let cause = format!("{error:#}");
-            if self.is_registered.swap(false, Ordering::Relaxed) || cause != last_cause {
+            let was_registered = self.is_registered.swap(false, Ordering::Relaxed);
+            if was_registered || cause != last_cause {
                 log::warn!(
                     "cannot register with the name server {}, and will keep trying: {cause}",
                     self.server
                 );
             }
             last_cause = cause;
-            match changes.recv_timeout(LOOK) {
+            match self.changes.recv_timeout(CHECK_INTERVAL) {
+                Ok(newer) => topics = newer,
+                Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => break,
-                newer => routes = newer.unwrap_or(routes),
             }
         }
         self.is_registered.store(false, Ordering::Relaxed);
     }
 
-    /// Returns when the broker stops.
-    fn serve(&mut self, routes: &mut Routes, changes: &Receiver<Routes>) -> Result<()> {
-        let mut client = Dialer { credentials: None, ..Dialer::of(&self.config)? }.dial(&self.server)?;
-        client.reply_timeout = PATIENCE;
-        let BrokerIdentity { name, cluster, address } = &self.identity;
-        let is_own =
-            |other: &str| self.lineage.addresses.iter().chain([address]).any(|own| own.to_string() == other);
-        if let Some(other) = client.brokers()?.remove(name).filter(|other| !is_own(&other.address)) {
-            bail!("the broker at {} has the brokerName {name} there already", other.address);
-        }
-        let (mut version, mut renew_at) = (wall_time(), Instant::now());
-        let entry = format!("{cluster} {address}");
-        client.call(
-            request::PUT_NAME_SETTING,
-            &[
-                ("namespace", BROKERS_NAMESPACE.into()),
-                ("key", name.as_str().into()),
-                ("value", entry.as_str().into()),
-            ],
-            &[],
-        )?;
+    /// Registers over one connection until that fails, or until the broker stops.
+    fn stay_registered(&mut self, topics: &mut RoutedTopics) -> Result<()> {
+        let mut client = self.connect()?;
+        let has_replicas = self.history.addresses.len() > 1;
+        let renew_interval = if has_replicas { RENEW_INTERVAL_AMONG_REPLICAS } else { RENEW_INTERVAL };
+        let mut changed_at = wall_time();
+        let mut renew_at = Instant::now();
         loop {
             if Instant::now() >= renew_at {
-                self.register(&mut client, routes, version)?;
-                renew_at = Instant::now()
-                    + if self.lineage.addresses.len() > 1 { RENEW_AMONG_REPLICAS } else { RENEW };
+                self.register(&mut client, topics, changed_at)?;
+                renew_at = Instant::now() + renew_interval;
             }
-            match changes.recv_timeout(LOOK) {
-                Ok(newer) => (*routes, version, renew_at) = (newer, wall_time(), Instant::now()),
-                // It fails if the server has closed the connection.
-                Err(RecvTimeoutError::Timeout) => drop(client.receive(Duration::ZERO)?),
+            match self.changes.recv_timeout(CHECK_INTERVAL) {
+                Ok(newer) => {
+                    *topics = newer;
+                    changed_at = wall_time();
+                    renew_at = Instant::now();
+                }
+                Err(RecvTimeoutError::Timeout) => {
+                    // This fails if the server has closed the connection.
+                    client.receive(Duration::ZERO)?;
+                }
                 Err(RecvTimeoutError::Disconnected) => {
                     return self.call(&mut client, request::DEREGISTER, &[]);
                 }
@@ -168,43 +166,64 @@ impl Agent {
         }
     }
 
-    /// The server takes the topics only if `version` is new to it.
-    fn register(&mut self, client: &mut Client, routes: &[TopicConfig], version: Time) -> Result<()> {
-        let mut table: BTreeMap<_, _> =
-            routes.iter().map(|topic| (topic.name.clone(), TopicSettings::new(topic))).collect();
-        let names: BTreeSet<_> = table.keys().cloned().collect();
-        // A server can forget a topic only for all brokers, so a route that others share is closed instead.
-        for deleted in self.known.difference(&names) {
-            let route = client.route(deleted)?;
-            if route.iter().any(|queues| queues.broker_name != self.identity.name) {
-                let closed = TopicConfig { perm: 0, ..TopicConfig::new(TopicId::default(), deleted, 0) };
-                table.insert(deleted.clone(), TopicSettings::new(&closed));
-            } else if !route.is_empty() {
-                client.call(request::DELETE_ROUTE, &[("topic", deleted.as_str().into())], &[])?;
-            }
+    /// Connects, and claims the broker's name there unless another broker has it.
+    fn connect(&self) -> Result<Client> {
+        let mut client = Dialer { credentials: None, ..Dialer::of(&self.config)? }.dial(&self.server)?;
+        client.reply_timeout = RESPONSE_TIMEOUT;
+        let BrokerIdentity { name, cluster, address } = &self.identity;
+        let mut own_addresses = self.history.addresses.iter().chain([address]);
+        if let Some(other) = client.brokers()?.remove(name)
+            && !own_addresses.any(|own| own.to_string() == other.address)
+        {
+            bail!("the broker at {} has the brokerName {name} there already", other.address);
         }
-        let version = json!({ "counter": version.0, "timestamp": version.millis(), "stateVersion": self.lineage.epoch() });
-        let body = json!({ "filterServerList": [], "topicConfigSerializeWrapper": { "dataVersion": version, "topicConfigTable": table } });
-        self.call(client, request::REGISTER, body.to_string().as_bytes())?;
-        self.known = names;
+        let entry = format!("{cluster} {address}");
+        client.call(
+            request::PUT_NAME_SETTING,
+            &registration::setting(BROKERS_NAMESPACE, name, &entry),
+            &[],
+        )?;
+        Ok(client)
+    }
+
+    /// The server takes the topics only if `changed_at` is new to it.
+    fn register(&mut self, client: &mut Client, topics: &[TopicConfig], changed_at: Time) -> Result<()> {
+        let names = BTreeSet::from_iter(topics.iter().map(|topic| topic.name.clone()));
+        let closed = self.withdraw(client, self.registered_topics.difference(&names))?;
+        let body = registration::body(topics.iter().chain(&closed), changed_at, self.history.epoch());
+        self.call(client, request::REGISTER, &body)?;
+        self.registered_topics = names;
         if !self.is_registered.swap(true, Ordering::Relaxed) {
             log::info!("registered with the name server {}", self.server);
         }
         Ok(())
     }
 
+    /// Deletes the routes of deleted topics.
+    ///
+    /// A server can forget a topic only for all brokers. So for a route that others share, this gives a closed
+    /// topic to register instead.
+    fn withdraw<'a>(
+        &self,
+        client: &mut Client,
+        deleted: impl Iterator<Item = &'a String>,
+    ) -> Result<Vec<TopicConfig>> {
+        let mut closed = Vec::new();
+        for topic in deleted {
+            let route = client.route(topic)?;
+            if route.iter().any(|queues| queues.broker_name != self.identity.name) {
+                closed.push(TopicConfig { perm: 0, ..TopicConfig::new(TopicId::default(), topic, 0) });
+            } else if !route.is_empty() {
+                client.call(request::DELETE_ROUTE, &registration::route_of(topic), &[])?;
+            }
+        }
+        Ok(closed)
+    }
+
+    /// Registers or deregisters, which take the same fields.
     fn call(&self, client: &mut Client, code: i32, body: &[u8]) -> Result<()> {
         let address = self.identity.address.to_string();
-        let fields = [
-            ("brokerName", self.identity.name.as_str().into()),
-            ("brokerAddr", address.as_str().into()),
-            ("clusterName", self.identity.cluster.as_str().into()),
-            ("brokerId", 0.into()),
-            ("haServerAddr", address.as_str().into()),
-            ("compressed", "false".into()),
-            ("bodyCrc32", Value::Number((crc32fast::hash(body) & 0x7FFF_FFFF).into())),
-        ];
-        client.call(code, &fields, body)?;
+        client.call(code, &registration::fields(&self.identity, &address, body), body)?;
         Ok(())
     }
 }

@@ -1,206 +1,219 @@
-//! From a configuration to a broker that is ready. Nothing in the store changes until every check has passed.
+//! From a configuration to a leader that is ready. Nothing in the store changes until every check has passed.
 
+use std::io;
+use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use duemq_host::config::{Config, ConfigSource, DirtyBudget, Flush};
+use duemq_host::config::{Config, ConfigSource, DirtyBudget};
 use duemq_host::process::{Location, Runtime, Watchdog};
 use duemq_host::storage::{FileSystem, StoreLock, file_system};
 use duemq_host::sys::inherit;
-use duemq_host::tls;
+use duemq_host::{clock, tls};
 use duemq_model::identity::BrokerIdentity;
 use duemq_model::link::Role;
-use duemq_model::metrics::Counter;
-use duemq_model::names::TRACE_TOPIC;
-use duemq_model::record::Record;
 use duemq_model::segment::StoreSecret;
-use duemq_model::state::TopicConfig;
-use duemq_store::{Recovered, Space, Store, recover};
-
-use mio::{Poll, Waker};
+use duemq_node::replication::Leadership;
+use duemq_node::{Leader, LeaderSetup, Recovery};
+use duemq_remoting::adapter::Encoder;
+use duemq_store::Store;
+use mio::{Interest, Poll, Waker};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use rustls::ServerConfig;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook_mio::v1_0::Signals;
+use twox_hash::XxHash3_64;
 
-use crate::access::Acl;
-use crate::broker::Broker;
-use crate::clock::{Clock, Reading, boot_id};
-use crate::event_loop::{EventLoop, watch_signals};
-use crate::net::Clients;
-use crate::peers::{Delivery, Hub, Indexing};
-use crate::rates::Rates;
+use crate::access::AccessControl;
+use crate::driver::Driver;
+use crate::environment::{HostEnvironment, RuntimeNews};
+use crate::event_loop::{EventLoop, IngestProcess};
+use crate::event_source::EventSource;
+use crate::inquiries::Inquiries;
+use crate::ipc::{IpcListener, Peers};
+use crate::net::{Connections, ConnectionsSetup};
 use crate::registrar::Registrar;
-use crate::replication::{Replicas, Standby};
-use crate::requests::{Inquiries, schema, settings};
-use crate::resends::Resends;
-use crate::store::retention::Retention;
-use crate::store::{Ledger, Syncer};
-use crate::{reloaded, source};
+use crate::reloaded::{Reloaded, WatchedFiles};
+use crate::replication::{ElectorHandle, Standby};
+use crate::requests::RequestHandler;
+use crate::settings::{self, BrokerConf};
+use crate::tasks::TaskThreads;
 
-/// `None` if it was stopped as a follower.
+/// An ingest that has passed its checks and holds its store and ports, and does not know its role yet.
+struct Candidate {
+    process: IngestProcess,
+    source: ConfigSource,
+    config: Config,
+    /// The address that clients are given.
+    address: SocketAddr,
+    listeners: Vec<TcpListener>,
+    access: Option<AccessControl>,
+    certificate: Option<Reloaded<Arc<ServerConfig>>>,
+    waker: Arc<Waker>,
+    ipc: IpcListener,
+}
+
+/// Follows for as long as another replica leads. `None` if a signal has stopped ingest meanwhile.
 pub fn start(location: &Location) -> Result<Option<EventLoop>> {
-    let mut poll = Poll::new()?;
-    let mut signals = watch_signals(poll.registry())?;
-    let (source, config) = read_settings(location)?;
-    let has_crashed = has_crashed(&Runtime::of_store(&config.store));
-    let address = if has_crashed { config.check_place()? } else { config.check()? };
-    drop(StoreLock::take(&config.store)?);
-    let listeners =
-        config.network.listen(inherit::listeners().context("cannot take over the listening sockets")?)?;
-
-    config.store.create_directories(&FileSystem)?;
-    let lock = StoreLock::take(&config.store)?;
-    let runtime = Runtime::of_store(&config.store);
-    runtime.create()?;
-    let pulse = Watchdog::start(&runtime, Role::Ingest)?;
-    let security = config.security.clone();
-    let acl = security.acl_file.map(|file| Acl::open(file, &runtime, has_crashed)).transpose()?;
-    let certificate = Some(security.tls.server_files()).filter(|files| !files.is_empty()).map(|files| {
-        reloaded::watch(("certificate", files), &runtime, has_crashed, move |files| {
-            tls::server(&security.tls, files)
-        })
-    });
-    let certificate = certificate.transpose()?;
-    runtime.publish_settings(&source)?;
-    runtime.forget_budget(Role::Ingest)?;
-    config.warnings.iter().for_each(|warning| log::warn!("{warning}"));
-    let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
-    setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files)?;
-
-    let waker = Arc::new(Waker::new(poll.registry(), source::Source::Synced.token())?);
-    let mut hub = Hub::open(&runtime, poll.registry())?;
-    runtime.publish_standing(None)?;
+    let mut candidate = Candidate::prepare(location)?;
     let standby = Standby {
-        config: &config,
-        address,
-        runtime: &runtime,
-        watchdog: &pulse,
-        poll: &mut poll,
-        waker: &waker,
-        signals: &mut signals,
-        ipc: &mut hub,
-        listeners: &listeners,
+        config: &candidate.config,
+        address: candidate.address,
+        runtime: &candidate.process.runtime,
+        watchdog: &candidate.process.watchdog,
+        poll: &mut candidate.process.poll,
+        waker: &candidate.waker,
+        signals: &mut candidate.process.signals,
+        ipc: &mut candidate.ipc,
+        listeners: &candidate.listeners,
     };
-    let Some((leadership, elector)) = standby.await_leadership()? else { return Ok(None) };
-
-    let store = match config.store.inspect(&file_system())? {
-        Some(store) => store,
-        None => Store {
-            layout: config.store.clone(),
-            secret: StoreSecret(getrandom::u64()?),
-            storage: file_system(),
-        },
-    };
-    let mut recovered = recover(&store, &|| pulse.beat())?;
-    leadership.begin_term(&store, &mut recovered, address, getrandom::u64()?)?;
-    let Recovered { mut state, next_base, latest, damage, .. } = recovered;
-    pulse.metrics.add(Counter::Damaged, damage.len() as u64);
-    let lead = leadership.clock_lead();
-    let clock = match state.epoch_history.epoch() {
-        0 => Clock::resume(state.clock, latest, boot_id()?, config.max_clock_step, Reading::take()),
-        _ => Clock::take_over(state.clock, latest, boot_id()?, config.max_clock_step, Reading::take(), lead),
-    };
-    let config = settings::at_start(&source, &mut state)?;
-    // These changes reach the log in the new segment's snapshot.
-    state.apply(&Record::Clock(clock.mark()));
-    if let Some(change) = schema::change_at_start(state.level_history.last(), &config.levels, clock.now()) {
-        if state.level_history.last().is_some_and(|stored| stored.table != change.table) {
-            log::info!("broker.conf adds levels, and the table is now \"{}\"", change.table);
-        }
-        state.apply(&Record::Levels(change));
+    match standby.await_leadership()? {
+        Some((leadership, elector)) => candidate.lead(leadership, elector).map(Some),
+        None => Ok(None),
     }
-    let syncers_waker = waker.clone();
-    let syncer = Syncer::start(move || syncers_waker.wake().expect("the main loop outlives every sync"))?;
-    let space = Space::open(&store, config.min_free_bytes)
-        .with_context(|| format!("cannot write in {}", config.store.log().display()))?;
-    let mut ledger =
-        Ledger::open(&store, state, next_base, clock.now().max(latest), space, config.segment_size, syncer)?;
-    ledger.dirty_budget = DirtyBudget::in_force(&runtime, Role::Ingest, |config| config.ingest_dirty)?;
-
-    // Under ASYNC_FLUSH no send may wait for the disk.
-    ledger.syncs_in_lulls = config.flush == Flush::Sync;
-    ledger.tallies = Some(pulse.metrics.clone());
-
-    let epoch = ledger.state().epoch_history.epoch();
-    let replicas =
-        leadership.into_followers_setup(&store, address, &ledger.state().epoch_history)?.map(|setup| {
-            let followers = duemq_core::replication::Followers::new(setup, duemq_host::clock::monotonic());
-            Replicas::new(followers, elector, store.clone())
-        });
-    let awaits_followers = replicas.as_ref().is_some_and(|it| it.followers.are_awaited());
-    if awaits_followers {
-        log::info!("leading in epoch {epoch}");
-        ledger.await_followers();
-    }
-    let identity =
-        BrokerIdentity { cluster: config.cluster_name.clone(), name: config.broker_name.clone(), address };
-    let mut broker = Broker {
-        rates: Rates::new(&ledger.state().topics),
-        producers: Default::default(),
-        rebalances: Default::default(),
-        locks: Default::default(),
-        checks: Default::default(),
-        relays: Default::default(),
-        emptying: None,
-        source,
-        registrar: Registrar::start(&config, &identity, &ledger.state().epoch_history),
-        replicas,
-        inquiries: Inquiries::new(&runtime)?,
-        waker,
-        identity,
-        clients: Clients::new(listeners, poll.registry(), &config.security, certificate)?,
-        acl,
-        denials: Default::default(),
-        audit: Default::default(),
-        indexing: Indexing::new(ledger.state(), ledger.log.end()),
-        delivery: Delivery::new(),
-        resends: match lead {
-            // What it copied as a follower, another leader has answered.
-            Some(_) => Resends::none(&ledger.log),
-            None => Resends::after_start(&ledger.log, &pulse.metrics),
-        },
-        send_backs: Default::default(),
-        retention: Retention::new(config.retention.clone()),
-        lanes: Default::default(),
-        waiting: Default::default(),
-        long_requests: Default::default(),
-        lookups: Default::default(),
-        needs_tick: false,
-        groups: Default::default(),
-        unlogged_offsets: Default::default(),
-        progress: Default::default(),
-        refused: Default::default(),
-        complaints: Default::default(),
-        config,
-        clock,
-        last_ran: latest,
-        ledger,
-        pulse,
-    };
-    let topics = &broker.ledger.state().topics;
-    if broker.config.creates_trace_topic && topics.named(TRACE_TOPIC).is_none() {
-        broker.store_topic(TopicConfig::new(topics.next_id(), TRACE_TOPIC, 1))?;
-    }
-    EventLoop::new(poll, signals, hub, runtime, broker, lock).map(Some)
 }
 
-fn has_crashed(runtime: &Runtime) -> bool {
-    runtime.watch(Role::Ingest).is_some_and(|counters| counters.get(Counter::Pid) != 0)
+impl Candidate {
+    fn prepare(location: &Location) -> Result<Candidate> {
+        let poll = Poll::new()?;
+        let mut signals = Signals::new([SIGTERM, SIGINT, SIGHUP])?;
+        poll.registry().register(&mut signals, EventSource::Signal.token(), Interest::READABLE)?;
+
+        let (source, config) = settings::read_at_start(location)?;
+        let has_crashed = settings::has_crashed(&Runtime::of_store(&config.store));
+        // After a crash, a broken ACL file or certificate is replaced by its last good contents.
+        let address = if has_crashed { config.check_place()? } else { config.check()? };
+        // A broker that is running already should be named as the cause, and not its ports.
+        drop(StoreLock::take(&config.store)?);
+        let inherited = inherit::listeners().context("cannot take over the listening sockets")?;
+        let listeners = config.network.listen(inherited)?;
+
+        config.store.create_directories(&FileSystem)?;
+        let lock = StoreLock::take(&config.store)?;
+        let runtime = Runtime::of_store(&config.store);
+        runtime.create()?;
+        let watchdog = Watchdog::start(&runtime, Role::Ingest)?;
+        let acl_file = config.security.acl_file.clone();
+        let access = acl_file.map(|file| AccessControl::open(file, &runtime, has_crashed)).transpose()?;
+        let certificate = watch_certificate(&config, &runtime, has_crashed)?;
+        runtime.publish_settings(&source)?;
+        runtime.forget_budget(Role::Ingest)?;
+        for warning in &config.warnings {
+            log::warn!("{warning}");
+        }
+        raise_file_limit()?;
+
+        let waker = Arc::new(Waker::new(poll.registry(), EventSource::Waker.token())?);
+        let ipc = IpcListener::open(&runtime, poll.registry())?;
+        runtime.publish_standing(None)?;
+        let process = IngestProcess { poll, signals, runtime, watchdog, _lock: lock };
+        Ok(Candidate { process, source, config, address, listeners, access, certificate, waker, ipc })
+    }
+
+    fn identity(&self) -> BrokerIdentity {
+        BrokerIdentity {
+            cluster: self.config.cluster_name.clone(),
+            name: self.config.broker_name.clone(),
+            address: self.address,
+        }
+    }
+
+    /// Recovers the log, or creates it, and starts a new segment.
+    fn recover(&self, leadership: Leadership, broker_conf: &BrokerConf) -> Result<Leader> {
+        let IngestProcess { runtime, watchdog, .. } = &self.process;
+        let layout = &self.config.store;
+        let store = match layout.inspect(&file_system())? {
+            Some(store) => store,
+            None => Store {
+                layout: layout.clone(),
+                secret: StoreSecret(getrandom::u64()?),
+                storage: file_system(),
+            },
+        };
+        let setup = LeaderSetup {
+            store,
+            settings: settings::fixed_settings(&self.config, self.identity()),
+            min_free_bytes: self.config.min_free_bytes,
+            dirty_budget: DirtyBudget::in_force(runtime, Role::Ingest, |config| config.ingest_dirty)?,
+            leadership,
+            metrics: watchdog.metrics.clone(),
+            boot_id: boot_id()?,
+            seed: getrandom::u64()?,
+        };
+        let mut recovery = Recovery::run(setup, &|| watchdog.beat())?;
+        let live_settings = broker_conf.resume(recovery.stored_settings())?;
+        Ok(recovery.lead(clock::now(), live_settings)?)
+    }
+
+    fn lead(self, leadership: Leadership, elector: Option<ElectorHandle>) -> Result<EventLoop> {
+        let identity = self.identity();
+        let broker_conf = BrokerConf::new(self.source.clone(), self.address);
+        let leader = self.recover(leadership, &broker_conf)?;
+        let Candidate { process, config, .. } = self;
+        let state = leader.core().state();
+        let pending = state.pending();
+
+        let environment = HostEnvironment {
+            peers: Peers::new(self.ipc, config.replication.ships),
+            tasks: TaskThreads::start(self.waker.clone())?,
+            registrar: Registrar::start(&config, &identity, &state.epoch_history),
+            inquiries: Inquiries::new(self.source.path, &process.runtime, self.waker)?,
+            elector,
+            runtime_news: RuntimeNews::default(),
+        };
+        let setup = ConnectionsSetup {
+            listeners: self.listeners,
+            tls: self.certificate,
+            limits: config.security.clone(),
+            encoder: Encoder::new(identity),
+            broker_conf,
+            metrics: process.watchdog.metrics.clone(),
+        };
+        let driver = Driver::new(leader, Connections::new(setup, process.poll.registry())?, environment);
+        let event_loop = EventLoop::new(process, driver, RequestHandler::new(&config, self.access))?;
+
+        let ports = describe_ports(&config);
+        let store = config.store.root().display();
+        log::info!(
+            "{ports}, known to clients as {}; store {store}, {pending} messages pending",
+            self.address
+        );
+        event_loop.watchdog().report(true, &ports);
+        Ok(event_loop)
+    }
 }
 
-/// An edit that was made while the broker ran must neither keep it down nor move it after a crash.
-fn read_settings(location: &Location) -> Result<(ConfigSource, Config)> {
-    let parse = |source: ConfigSource| source.parse().map(|config| (source, config));
-    let edited = ConfigSource::read(location.config.as_deref()).and_then(parse);
-    let Some(runtime) = Runtime::from_env() else { return edited };
-    let Some(Ok(running)) = runtime.settings().map(parse) else { return edited };
-    let crashed = has_crashed(&runtime);
-    match edited {
-        Ok((_, new)) if crashed && (&new.store, &new.network) != (&running.1.store, &running.1.network) => {
-            log::warn!(
-                "a new store or address takes a restart on purpose; going on with the settings of the last start"
-            );
-        }
-        Ok(edited) => return Ok(edited),
-        Err(error) => log::error!("{error:#}; going on with the settings of the last start"),
+/// `None` if the broker has no certificate.
+fn watch_certificate(
+    config: &Config,
+    runtime: &Runtime,
+    has_crashed: bool,
+) -> Result<Option<Reloaded<Arc<ServerConfig>>>> {
+    let settings = config.security.tls.clone();
+    let files = settings.server_files();
+    if files.is_empty() {
+        return Ok(None);
     }
-    Ok(running)
+    let parse = move |contents: &[Vec<u8>]| tls::server(&settings, contents);
+    WatchedFiles::new("certificate", files, runtime, parse).watch(has_crashed).map(Some)
+}
+
+/// Each connection takes a file, and the usual soft limit is only 1,024.
+fn raise_file_limit() -> nix::Result<()> {
+    let (_, hard_limit) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    setrlimit(Resource::RLIMIT_NOFILE, hard_limit, hard_limit)
+}
+
+/// A number that changes with each boot, and so tells whether two readings of the monotonic clock can be compared.
+fn boot_id() -> io::Result<u64> {
+    std::fs::read("/proc/sys/kernel/random/boot_id").map(|id| XxHash3_64::oneshot(&id))
+}
+
+fn describe_ports(config: &Config) -> String {
+    let addresses = config.network.listen_addresses();
+    let broker = format!("broker on {} and {}", addresses[0], addresses[1]);
+    match addresses.get(2) {
+        Some(name_server) => format!("{broker}, name service on {name_server}"),
+        None => broker,
+    }
 }

@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 use std::time::Duration;
 
 use duemq_remoting::Frame;
-use duemq_remoting::bodies::{ConsumerData, FROM_FIRST, Heartbeat, Members, Subscription};
+use duemq_remoting::bodies::{ConsumerData, FROM_FIRST, HeartbeatData, Members, SubscriptionData};
 use duemq_remoting::codes::{pull_flag, request, result};
 use duemq_remoting::frame::{Fields, Kind};
 use duemq_remoting::message::Received;
@@ -87,7 +87,7 @@ impl Client {
 
     /// Joins a consumer group, with a heartbeat that subscribes to one topic.
     pub fn join(&mut self, client_id: &str, group: &str, topic: &str, tags: &str) -> Result<(), ClientError> {
-        let subscription = Subscription {
+        let subscription = SubscriptionData {
             topic: topic.into(),
             sub_string: Some(tags.into()),
             expression_type: Some("TAG".into()),
@@ -99,10 +99,10 @@ impl Client {
             consume_from_where: FROM_FIRST.into(),
             ..ConsumerData::default()
         };
-        let heartbeat = Heartbeat {
+        let heartbeat = HeartbeatData {
             client_id: client_id.into(),
             consumer_data_set: Some(vec![consumer]),
-            ..Heartbeat::default()
+            ..HeartbeatData::default()
         };
         self.call(request::HEARTBEAT, &[], &to_json(&heartbeat))?;
         Ok(())

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io;
 
 use duemq_remoting::codes::result;
+use duemq_remoting::frame::FieldError;
 use duemq_remoting::{Frame, Refusal};
 
 /// Why a request has no result.
@@ -18,6 +19,12 @@ pub enum ClientError {
     /// The broker reported success, but its reply lacks a field or has a body that cannot be read.
     #[error("the broker's reply cannot be read: {0}")]
     BadReply(String),
+}
+
+impl From<FieldError> for ClientError {
+    fn from(error: FieldError) -> ClientError {
+        ClientError::bad_reply(error)
+    }
 }
 
 impl ClientError {

@@ -1,3 +1,42 @@
 //! Every decision of a leading ingest, without I/O or a clock.
+//!
+//! `Core::step` takes the time and one `Input`, and gives log operations, replies and messages to
+//! the `Ports`. Start reading at `command`, which lists what clients can ask, and at `dispatch`,
+//! which leads from each command to its handler.
 
+pub mod command;
+pub mod error;
 pub mod replication;
+pub mod reply;
+
+mod access;
+mod clock;
+mod consume;
+mod context;
+mod dispatch;
+mod input;
+mod journal;
+mod long_requests;
+mod machine;
+mod metadata;
+mod ports;
+mod produce;
+mod rate_limited_log;
+mod reads;
+mod replicas;
+mod reports;
+mod retention;
+mod schedule;
+mod session;
+mod settings;
+
+pub use access::Principal;
+pub use error::{Error, ErrorKind};
+pub use input::{AuditText, Input, Phase};
+pub use machine::{Core, CoreSetup};
+pub use metadata::routes;
+pub use ports::{Clients, LogOperation, Output, Outputs, Ports, StoreRequest};
+pub use produce::{SendOptions, Timing, UnansweredSends};
+pub use rate_limited_log::RateLimitedLog;
+pub use session::{Caller, ConnectionPath, RequestTag, Session, SessionId};
+pub use settings::{LiveSettings, Settings, Tuning};

@@ -53,7 +53,7 @@ pub struct GroupDiagnostics {
     pub puller: Option<Puller>,
     /// The latest time that access control kept the group from the topic.
     #[serde(default)]
-    pub denied: Option<Denial>,
+    pub denied: Option<DeniedGroup>,
     #[serde(default)]
     pub shared_ids: Vec<SharedId>,
 }
@@ -89,7 +89,7 @@ pub struct Puller {
 
 /// A request that access control refused.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Denial {
+pub struct DeniedGroup {
     pub time: Time,
     pub from: SocketAddr,
     pub cause: String,

@@ -1,5 +1,7 @@
 //! The handle by which a 5.x client recalls a message. The client reads it too, to find the broker.
 
+use std::fmt::Write;
+
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE;
 
@@ -18,13 +20,30 @@ pub struct RecallHandle<Text = String> {
 
 impl RecallHandle<&str> {
     pub fn encode(&self) -> String {
-        let RecallHandle { topic, broker, due_millis, id, position } = self;
+        RecallHandleEncoder::default().encode(self).into()
+    }
+}
+
+/// Encodes one handle after another in the same buffers, because every delayed send of a 5.x client gets one.
+#[derive(Default)]
+pub struct RecallHandleEncoder {
+    plain: String,
+    encoded: String,
+}
+
+impl RecallHandleEncoder {
+    pub fn encode(&mut self, handle: &RecallHandle<&str>) -> &str {
+        let RecallHandle { topic, broker, due_millis, id, position } = handle;
         // RocketMQ's form holds the millisecond after the due time.
         let time = due_millis + 1;
-        URL_SAFE.encode(match position {
-            Some(position) => format!("v1 {topic} {broker} {time} {id} @{}", position.0),
-            None => format!("v1 {topic} {broker} {time} {id}"),
-        })
+        self.plain.clear();
+        write!(self.plain, "v1 {topic} {broker} {time} {id}").expect("a string takes any write");
+        if let Some(position) = position {
+            write!(self.plain, " @{}", position.0).expect("a string takes any write");
+        }
+        self.encoded.clear();
+        URL_SAFE.encode_string(&self.plain, &mut self.encoded);
+        &self.encoded
     }
 }
 

@@ -25,6 +25,7 @@ pub struct RetentionSettings {
 
 /// The start of a segment, and the state there. What was in a queue by then has expired. What was pending
 /// then is either still pending, or was released later and has not expired.
+#[derive(Debug)]
 pub struct RetentionPoint {
     pub position: Position,
     pub state: State,

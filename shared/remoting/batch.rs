@@ -1,29 +1,31 @@
 //! The body of a send that holds several messages.
 
 use bytes::Buf;
+use duemq_core::command::BatchEntry;
 
-pub struct BatchEntry<'a> {
-    pub flag: i32,
-    pub properties: &'a str,
-    pub body: &'a [u8],
-}
+/// Each entry starts with its size, a magic number and a checksum. Clients leave the last two at zero.
+const UNUSED_PREFIX_LEN: usize = 12;
 
-/// An entry that is cut short, or whose properties are not text, is `None` and ends the row.
+/// The messages of a batch. An entry that is cut short, or whose properties are not UTF-8, is `None` and the last.
 pub fn entries(mut input: &[u8]) -> impl Iterator<Item = Option<BatchEntry<'_>>> {
     std::iter::from_fn(move || {
-        let entry = (!input.is_empty()).then(|| entry(&mut input))?;
-        input = if entry.is_some() { input } else { &[] };
+        if input.is_empty() {
+            return None;
+        }
+        let entry = take_entry(&mut input);
+        if entry.is_none() {
+            input = &[];
+        }
         Some(entry)
     })
 }
 
-fn entry<'a>(input: &mut &'a [u8]) -> Option<BatchEntry<'a>> {
-    let _size_magic_and_checksum = input.split_off(..12)?;
-    let (flag, body_len) = (input.try_get_i32().ok()?, input.try_get_u32().ok()?);
-    let (body, properties_len) = (input.split_off(..body_len as usize)?, input.try_get_u16().ok()?);
-    Some(BatchEntry {
-        flag,
-        body,
-        properties: str::from_utf8(input.split_off(..properties_len.into())?).ok()?,
-    })
+fn take_entry<'a>(input: &mut &'a [u8]) -> Option<BatchEntry<'a>> {
+    input.split_off(..UNUSED_PREFIX_LEN)?;
+    let flag = input.try_get_i32().ok()?;
+    let body_len = input.try_get_u32().ok()?;
+    let body = input.split_off(..body_len as usize)?;
+    let properties_len = input.try_get_u16().ok()?;
+    let properties = str::from_utf8(input.split_off(..properties_len.into())?).ok()?;
+    Some(BatchEntry { flag, properties, body })
 }

@@ -1,32 +1,47 @@
-//! The JSON bodies that both ends of a connection use.
+//! The JSON bodies that both ends of a connection use, with RocketMQ's names for their members.
 
 use std::collections::BTreeMap;
 
 use duemq_model::state::{GroupConfig, PERM_INHERIT, PERM_READ, PERM_WRITE, TopicConfig};
 use duemq_model::units::TopicId;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use crate::request::scalar;
+use crate::frame::scalar;
 
+/// The values of `consumeType`.
+pub const PULLING: &str = "CONSUME_ACTIVELY";
+pub const PUSHED: &str = "CONSUME_PASSIVELY";
+/// The values of `messageModel`.
+pub const BROADCASTING: &str = "BROADCASTING";
+pub const CLUSTERING: &str = "CLUSTERING";
+/// The values of `consumeFromWhere` that RocketMQ has not deprecated.
+pub const FROM_LAST: &str = "CONSUME_FROM_LAST_OFFSET";
+pub const FROM_FIRST: &str = "CONSUME_FROM_FIRST_OFFSET";
+pub const FROM_TIME: &str = "CONSUME_FROM_TIMESTAMP";
+/// The values of `expressionType`.
+pub const TAG_FILTER: &str = "TAG";
+pub const SQL_FILTER: &str = "SQL92";
+
+/// The body of a heartbeat.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Heartbeat {
+pub struct HeartbeatData {
     #[serde(rename = "clientID")]
     pub client_id: String,
     pub consumer_data_set: Option<Vec<ConsumerData>>,
+    /// Of a producer, only the group's name counts.
     pub producer_data_set: Option<Vec<ConsumerData>>,
-    /// The Java client with `useHeartbeatV2` has left the subscriptions out, since it takes the broker to know them.
+    /// The Java client with `useHeartbeatV2` has left the subscriptions out, taking the broker to know them.
     #[serde(skip_serializing)]
     pub without_sub: bool,
 }
 
+/// A client's part in one group. The last three members are names, which the C++ client gives as numbers.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ConsumerData {
     pub group_name: String,
-    pub subscription_data_set: Option<Vec<Subscription>>,
-    /// These three are names, which the C++ client gives as numbers.
+    pub subscription_data_set: Option<Vec<SubscriptionData>>,
     #[serde(default, deserialize_with = "scalar")]
     pub consume_type: String,
     #[serde(default, deserialize_with = "scalar")]
@@ -35,67 +50,20 @@ pub struct ConsumerData {
     pub consume_from_where: String,
 }
 
-/// The Go client's language, as the header of a request names it.
-pub const GO: &str = "GO";
-
-/// Whether a request's language is that of the C++ client, or of the Python client that wraps it.
-pub fn is_cpp(language: &str) -> bool {
-    matches!(language, "CPP" | "PYTHON")
-}
-
-pub const PULLING: &str = "CONSUME_ACTIVELY";
-pub const BROADCASTING: &str = "BROADCASTING";
-pub const FROM_FIRST: &str = "CONSUME_FROM_FIRST_OFFSET";
-pub const FROM_TIME: &str = "CONSUME_FROM_TIMESTAMP";
-
-/// How a consumer consumes, in the names that Java uses.
-#[derive(Clone, Copy, Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct ConsumeSettings {
-    pub consume_type: &'static str,
-    pub message_model: &'static str,
-    pub consume_from_where: &'static str,
-}
-
-impl ConsumerData {
-    pub fn manner(&self) -> ConsumeSettings {
-        let name = |value: &str, names: &[&'static str], usual: usize| {
-            let is_meant = |&(number, name): &(usize, &&str)| value.parse() == Ok(number) || value == *name;
-            *names.iter().enumerate().find(is_meant).map_or(&names[usual], |(_, name)| name)
-        };
-        let starts = [
-            "CONSUME_FROM_LAST_OFFSET",
-            "CONSUME_FROM_LAST_OFFSET_AND_FROM_MIN_WHEN_BOOT_FIRST",
-            "CONSUME_FROM_MIN_OFFSET",
-            "CONSUME_FROM_MAX_OFFSET",
-            FROM_FIRST,
-            FROM_TIME,
-        ];
-        ConsumeSettings {
-            consume_type: name(&self.consume_type, &[PULLING, "CONSUME_PASSIVELY"], 1),
-            message_model: name(&self.message_model, &[BROADCASTING, "CLUSTERING"], 1),
-            consume_from_where: name(&self.consume_from_where, &starts, 0),
-        }
-    }
-}
-
+/// What a consumer wants of one topic.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Subscription {
+pub struct SubscriptionData {
     pub topic: String,
+    /// The filter's text.
     pub sub_string: Option<String>,
     pub expression_type: Option<String>,
-    /// A number, which the C++ client puts in quotes.
+    /// When the consumer subscribed, in milliseconds. The C++ client puts this number in quotes.
     #[serde(default, deserialize_with = "scalar")]
     pub sub_version: String,
 }
 
-impl Subscription {
-    pub fn version(&self) -> i64 {
-        self.sub_version.parse().unwrap_or(0)
-    }
-}
-
+/// The response that lists a consumer group's members.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Members {
@@ -129,7 +97,7 @@ impl TopicSettings {
         }
     }
 
-    /// It has no id.
+    /// The settings that duemq keeps. The topic has no id yet.
     pub fn config(&self) -> TopicConfig {
         TopicConfig {
             id: TopicId::default(),
@@ -142,24 +110,25 @@ impl TopicSettings {
     }
 }
 
-/// In the order in which RocketMQ writes the fields.
+/// One queue of a topic on a broker. The members are in the order in which RocketMQ writes them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct NamedQueue {
-    pub broker_name: String,
+pub struct MessageQueue<Text = String> {
+    pub broker_name: Text,
     pub queue_id: u16,
-    pub topic: String,
+    pub topic: Text,
 }
 
+/// The body of a request to lock or unlock queues.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Locking {
+pub struct LockRequestBody {
     pub consumer_group: String,
     pub client_id: String,
-    pub mq_set: Option<Vec<NamedQueue>>,
+    pub mq_set: Option<Vec<MessageQueue>>,
 }
 
-/// RocketMQ has more settings, which mean nothing here.
+/// A consumer group as RocketMQ lists it. RocketMQ has more settings, which mean nothing here.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct GroupSettings {
@@ -195,11 +164,4 @@ impl Default for GroupSettings {
     fn default() -> GroupSettings {
         GroupSettings::new("", GroupConfig::default())
     }
-}
-
-/// A map with objects for keys, which is not JSON, and is what Java clients read.
-pub fn queue_table(rows: impl IntoIterator<Item = (NamedQueue, Value)>) -> String {
-    let rows: Vec<_> =
-        rows.into_iter().map(|(queue, value)| format!("{}:{value}", serde_json::json!(queue))).collect();
-    format!("{{{}}}", rows.join(","))
 }

@@ -1,5 +1,6 @@
 //! The numbers that name requests and results.
 
+/// The codes of requests. Those that RocketMQ has too have its numbers.
 pub mod request {
     pub const SEND: i32 = 10;
     pub const PULL: i32 = 11;
@@ -27,8 +28,9 @@ pub mod request {
     pub const REBALANCE: i32 = 40;
     pub const LOCK: i32 = 41;
     pub const UNLOCK: i32 = 42;
-    /// These two are asked of RocketMQ only.
+    /// Asked of RocketMQ only.
     pub const ALL_OFFSETS: i32 = 43;
+    /// Asked of RocketMQ only.
     pub const DELAY_OFFSETS: i32 = 45;
     pub const CHECK_FILTER: i32 = 46;
     pub const PUT_NAME_SETTING: i32 = 100;
@@ -92,8 +94,14 @@ pub mod request {
     pub const INQUIRE: i32 = 28_017;
     /// From a follower: the rest of the connection is that of the client that it names.
     pub const FORWARDED: i32 = 28_018;
+
+    /// Whether the code is one of the three for sending messages.
+    pub fn is_send(code: i32) -> bool {
+        matches!(code, SEND | SEND_SHORT | SEND_BATCH)
+    }
 }
 
+/// The codes of responses.
 pub mod result {
     pub const SUCCESS: i32 = 0;
     pub const ERROR: i32 = 1;
@@ -139,7 +147,7 @@ pub mod message_flag {
     pub const BORN_HOST_V6: i32 = 0x10;
     pub const STORE_HOST_V6: i32 = 0x20;
     pub const COMPRESSION: i32 = 0x700;
-    /// What the broker stores. It sets the others itself.
+    /// The bits that the broker stores. The broker sets the others itself.
     pub const OF_THE_SENDER: i32 = COMPRESSED | MULTI_TAGS | COMPRESSION;
     pub const LZ4: i32 = 0x100;
     pub const ZSTD: i32 = 0x200;

@@ -1,25 +1,31 @@
 //! Reading what RocketMQ writes as JSON, in which a number that is a key has no quotes.
 
-use anyhow::Result;
 use serde::de::DeserializeOwned;
 
-pub fn from_slice<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    Ok(serde_json::from_slice(&with_quoted_keys(bytes))?)
+pub fn from_slice<T: DeserializeOwned>(bytes: &[u8]) -> serde_json::Result<T> {
+    serde_json::from_slice(&with_quoted_keys(bytes))
 }
 
-/// It leaves JSON as it is.
+/// Puts quotes round each number that is a key. Real JSON stays as it is.
 pub fn with_quoted_keys(mut rest: &[u8]) -> Vec<u8> {
     let mut json = Vec::with_capacity(rest.len());
     while let Some(&first) = rest.first() {
-        let digits = rest.iter().take_while(|byte| byte.is_ascii_digit() || **byte == b'-').count();
-        let (token, after) = rest.split_at(if first == b'"' { string_len(rest) } else { digits.max(1) });
-        let quote: &[u8] = if digits > 0 && after.trim_ascii_start().starts_with(b":") { b"\"" } else { b"" };
-        [quote, token, quote].into_iter().for_each(|part| json.extend_from_slice(part));
+        let number_len = rest.iter().take_while(|byte| byte.is_ascii_digit() || **byte == b'-').count();
+        let token_len = if first == b'"' { string_len(rest) } else { number_len.max(1) };
+        let (token, after) = rest.split_at(token_len);
+        if number_len > 0 && after.trim_ascii_start().starts_with(b":") {
+            json.push(b'"');
+            json.extend_from_slice(token);
+            json.push(b'"');
+        } else {
+            json.extend_from_slice(token);
+        }
         rest = after;
     }
     json
 }
 
+/// The length of the string that `bytes` starts with, its quotes included.
 fn string_len(bytes: &[u8]) -> usize {
     let mut at = 1;
     while at < bytes.len() && bytes[at] != b'"' {

@@ -1,13 +1,17 @@
 //! RocketMQ's remoting protocol, and duemq's additions to it.
+//!
+//! [`adapter`] is the broker's end, and the rest serves both ends. Nothing here has a socket.
 
+pub mod adapter;
 pub mod batch;
 pub mod bodies;
 pub mod codes;
 pub mod fastjson;
 pub mod frame;
 pub mod message;
-pub mod needs;
-mod request;
+mod refusal;
+pub mod registration;
 pub mod signature;
 
-pub use request::{Field, Frame, Malformed, Refusal};
+pub use frame::{FieldError, Frame, Malformed};
+pub use refusal::Refusal;

@@ -3,37 +3,45 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use duemq_model::access::Secret;
+use smallvec::SmallVec;
 
 use crate::Frame;
 
+/// The fields that carry a request's credentials.
 pub const ACCESS_KEY: &str = "AccessKey";
 pub const SIGNATURE: &str = "Signature";
-/// The Go client sends the first without signing it, and Java 4.5 the second.
-const SOMETIMES_UNSIGNED: [&str; 2] = ["SecurityToken", "_UNIQUE_KEY_QUERY"];
+pub const SECURITY_TOKEN: &str = "SecurityToken";
 
+/// The Go client sends the first of these fields without signing it, and Java 4.5 the second.
+const SOMETIMES_UNSIGNED: [&str; 2] = [SECURITY_TOKEN, "_UNIQUE_KEY_QUERY"];
+/// The length of an HMAC-SHA1.
+const SIGNATURE_LEN: usize = 20;
+
+/// What a client signs its requests with.
 #[derive(Clone, Debug)]
 pub struct Credentials {
+    /// The access key, which names the account.
     pub key: String,
     pub secret: Secret,
 }
 
-/// Checks signatures.
-pub trait Signer {
-    fn has_signed(&self, frame: &Frame) -> bool;
-}
+/// Whether the request has a signature made with `secret`. The comparison takes constant time.
+pub fn is_signed_by(frame: &Frame, secret: &Secret) -> bool {
+    let mut buffer = [0; SIGNATURE_LEN];
+    let Some(Ok(len)) = frame.get(SIGNATURE).map(|text| STANDARD.decode_slice(text, &mut buffer)) else {
+        return false;
+    };
+    let signature = &buffer[..len];
 
-impl Signer for Secret {
-    /// The comparison takes the same time wherever the signatures differ.
-    fn has_signed(&self, frame: &Frame) -> bool {
-        let Some(Ok(given)) = frame.get(SIGNATURE).map(|text| STANDARD.decode(text)) else { return false };
-        let mut fields: Vec<_> = frame.fields().filter(|(key, _)| *key != SIGNATURE).collect();
-        fields.sort_unstable();
-        let fits_without = |left_out: &str| {
-            self.verify(fields.iter().filter(|(key, _)| *key != left_out), &frame.body, &given)
-        };
-        let has_twins = fields.windows(2).any(|pair| pair[0].0 == pair[1].0);
-        !has_twins
-            && (fits_without(SIGNATURE)
-                || SOMETIMES_UNSIGNED.into_iter().any(|key| frame.get(key).is_some() && fits_without(key)))
+    let mut fields: SmallVec<[_; 24]> = frame.fields().filter(|(key, _)| *key != SIGNATURE).collect();
+    fields.sort_unstable();
+    // Of two fields with one key the first counts, and the signature would not say which that is.
+    if fields.windows(2).any(|pair| pair[0].0 == pair[1].0) {
+        return false;
     }
+    let fits_without = |left_out: &str| {
+        secret.verify(fields.iter().filter(|(key, _)| *key != left_out), &frame.body, signature)
+    };
+    secret.verify(fields.iter(), &frame.body, signature)
+        || SOMETIMES_UNSIGNED.into_iter().any(|key| frame.get(key).is_some() && fits_without(key))
 }

@@ -8,10 +8,10 @@ use duemq_model::admin::{Action, LaneRanges, MessageSelector, ScanRequest, When}
 use duemq_model::link::Role;
 use duemq_model::offset_id::OffsetId;
 use duemq_model::recall::RecallHandle;
+use duemq_remoting::adapter::{RequiredPermission, required_permission};
 use duemq_remoting::codes::{request, result};
 use duemq_remoting::frame::Encoding;
 use duemq_remoting::frame::{Fields, Kind};
-use duemq_remoting::needs::{Need, need_of};
 use nix::sys::signal::Signal;
 use serde_json::json;
 
@@ -76,15 +76,21 @@ fn every_request_is_denied_unless_the_table_says_what_it_needs_and_that_is_met()
     let codes = (-1..1000).chain(28_000..28_100).chain(request::POP);
     assert!(
         (0..1_000_000)
-            .filter(|&code| need_of(code).is_some())
+            .filter(|&code| required_permission(code).is_some())
             .all(|code| codes.clone().any(|walked| walked == code))
     );
     for code in codes {
-        let first_allowed = match need_of(code) {
-            Some(Need::Nothing) => 0,
-            None | Some(Need::Account | Need::Contents) => 3,
-            Some(Need::Send | Need::Topic(_) | Need::Group(_) | Need::GroupIfAny | Need::Reader) => 4,
-            Some(Need::Admin | Need::Change(_)) => 5,
+        let first_allowed = match required_permission(code) {
+            Some(RequiredPermission::Nothing) => 0,
+            None | Some(RequiredPermission::Account | RequiredPermission::Contents) => 3,
+            Some(
+                RequiredPermission::Send
+                | RequiredPermission::Topic(_)
+                | RequiredPermission::Group(_)
+                | RequiredPermission::GroupIfAny
+                | RequiredPermission::Reader,
+            ) => 4,
+            Some(RequiredPermission::Admin | RequiredPermission::Change(_)) => 5,
         };
         for (rank, client) in clients.iter_mut().enumerate() {
             let result = result_of(client, code);
@@ -95,7 +101,7 @@ fn every_request_is_denied_unless_the_table_says_what_it_needs_and_that_is_met()
             );
             assert_eq!(
                 result == result::NOT_SUPPORTED,
-                rank >= first_allowed && need_of(code).is_none(),
+                rank >= first_allowed && required_permission(code).is_none(),
                 "request {code}"
             );
         }

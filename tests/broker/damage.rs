@@ -1,7 +1,7 @@
 //! Damaged, copied and restored stores: what is derived is rebuilt, and damage to the log is reported.
 
-use std::fs;
 use std::path::Path;
+use std::{fs, io};
 
 use duemq_model::lane::Lane;
 use duemq_model::link::Role;
@@ -34,26 +34,26 @@ fn assert_whole(broker: &Broker) {
 }
 
 /// The ways in which a file is damaged.
-const DAMAGES: [fn(&Path); 3] = [delete, cut_short, garble];
+const DAMAGES: [fn(&Path) -> io::Result<()>; 3] = [delete, cut_short, garble];
 
-fn delete(path: &Path) {
-    fs::remove_file(path).unwrap();
+fn delete(path: &Path) -> io::Result<()> {
+    fs::remove_file(path)
 }
 
-fn cut_short(path: &Path) {
-    let file = fs::File::options().write(true).open(path).unwrap();
-    file.set_len(file.metadata().unwrap().len() / 3).unwrap();
+fn cut_short(path: &Path) -> io::Result<()> {
+    let file = fs::File::options().write(true).open(path)?;
+    file.set_len(file.metadata()?.len() / 3)
 }
 
-fn garble(path: &Path) {
-    let mut bytes = fs::read(path).unwrap();
+fn garble(path: &Path) -> io::Result<()> {
+    let mut bytes = fs::read(path)?;
     let mut random = fastrand::Rng::with_seed(1);
     // A kill may leave a file that was created and not yet written.
     bytes.resize(bytes.len().max(1), 0);
     for _ in 0..20 {
         *random.choice(bytes.iter_mut()).unwrap() ^= 0x55;
     }
-    fs::write(path, bytes).unwrap();
+    fs::write(path, bytes)
 }
 
 #[test]
@@ -65,10 +65,10 @@ fn deleted_cut_or_garbled_files_beside_the_log_are_rebuilt() {
         broker.crash();
         for path in files(&broker.path("store/indexes")) {
             if with_checkpoint || !path.ends_with("checkpoint") {
-                damage(&path);
+                damage(&path).unwrap();
             }
         }
-        damage(&broker.path("store/identity"));
+        damage(&broker.path("store/identity")).unwrap();
         fs::write(broker.path("store/snapshot-hint"), "garbage").unwrap();
         broker.up();
         assert_whole(&broker);
@@ -95,7 +95,8 @@ fn indexes_are_rebuilt_under_a_running_broker() {
     for damage in DAMAGES {
         let broker = filled();
         for path in &files(&broker.path("store/indexes")) {
-            damage(path);
+            // The dispatcher may have renamed or merged the file since the listing.
+            duemq_store::if_found(damage(path)).unwrap();
         }
         broker.signal(SCHEDULER, Signal::SIGCONT);
         assert_whole(&broker);

@@ -196,7 +196,13 @@ fn what_is_too_large_is_told_from_what_is_wrong() {
     let groups = heartbeat("c", &[], &vec!["g".into(); limits::GROUPS_PER_HEARTBEAT + 1]);
     assert_refused(client.call(request::HEARTBEAT, &[], &groups), result::OVER_LIMIT, "4096 groups");
     let key = "k".repeat(limits::QUERIED_KEY + 1);
-    let query = [("topic", "t".into()), ("key", key.as_str().into())];
+    let query = [
+        ("topic", "t".into()),
+        ("key", key.as_str().into()),
+        ("beginTimestamp", 0.into()),
+        ("endTimestamp", 1.into()),
+        ("maxNum", 1.into()),
+    ];
     assert_refused(client.call(request::QUERY, &query, &[]), result::OVER_LIMIT, "1024 bytes");
     for (language, text, code, cause) in [
         ("TAG", "a||".repeat(257), result::OVER_LIMIT, "256 tags"),

@@ -6,9 +6,9 @@ use std::time::Duration;
 use duemq_model::link::Role;
 use duemq_model::metrics::Counter;
 use duemq_model::offset_id::OffsetId;
+use duemq_remoting::adapter::required_permission;
 use duemq_remoting::codes::request;
 use duemq_remoting::frame::{Encoding, Kind};
-use duemq_remoting::needs::need_of;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -282,8 +282,10 @@ impl RequestGenerator {
 fn no_request_ends_a_process() {
     let broker = Broker::start("transactionTimeOut=10\ntransactionCheckInterval=10\ntransactionCheckMax=2");
     let mut generator = RequestGenerator { random: Rng::with_seed(seed()), positions: vec![0] };
-    let codes: Vec<_> =
-        (0..30_000).filter(|&code| need_of(code).is_some()).chain([request::SEND_SHORT; 20]).collect();
+    let codes: Vec<_> = (0..30_000)
+        .filter(|&code| required_permission(code).is_some())
+        .chain([request::SEND_SHORT; 20])
+        .collect();
     let client = &mut broker.client();
     let mut successes = BTreeSet::new();
     let mut asked = HashMap::new();

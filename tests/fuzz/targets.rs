@@ -3,33 +3,28 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use duemq_core::{SendOptions, Timing};
 use duemq_host::acl::parse_acl;
 use duemq_host::config::{ConfigSource, live};
 use duemq_host::storage::FileSystem;
 use duemq_model::access::{Addresses, Secret as SecretKey};
+use duemq_model::lane::Lane;
 use duemq_model::levels::LevelTable;
 use duemq_model::migration::{Import, ImportItem, ImportPlacement};
 use duemq_model::offset_id::OffsetId;
 use duemq_model::properties;
 use duemq_model::recall::RecallHandle;
-use duemq_model::record::{Message, Placement, Record, Stored};
-use duemq_model::segment::StoreSecret;
+use duemq_model::record::{Batch, CloseReason, Message, Placement, Record, Stored};
+use duemq_model::segment::{FORMAT, SegmentHeader, StoreSecret};
 use duemq_model::state::{State, TopicConfig};
 use duemq_model::units::{Position, Queue, Time, TopicId};
-use duemq_remoting::bodies::{Heartbeat, Locking};
+use duemq_remoting::bodies::{HeartbeatData, LockRequestBody};
 use duemq_remoting::frame::{Encoding, Extent, Kind, Outgoing};
 use duemq_remoting::message::Received;
-use duemq_remoting::signature::Signer;
+use duemq_remoting::signature::is_signed_by;
 use duemq_remoting::{Frame, batch, fastjson};
 use duemq_store::log::Log;
 use duemq_store::{Layout, Store};
-
-#[allow(dead_code, unused_imports, reason = "ingest uses the rest")]
-#[path = "../../bins/ingest/store/mod.rs"]
-mod store;
-#[allow(dead_code, reason = "ingest uses the rest")]
-#[path = "../../bins/ingest/requests/timing.rs"]
-mod timing;
 
 pub struct Target {
     pub name: &'static str,
@@ -40,8 +35,8 @@ pub struct Target {
 
 pub const TARGETS: [Target; 10] = [
     Target {
-        name: "moving",
-        run: moving,
+        name: "migration",
+        run: migration,
         seeds: || {
             let items =
                 vec![ImportItem { topic: "t", queue: 1, place: ImportPlacement::Start(5), message: None }];
@@ -68,7 +63,7 @@ pub const TARGETS: [Target; 10] = [
     },
     Target {
         name: "properties",
-        run: wishes,
+        run: send_options,
         seeds: || texts(&[PROPERTIES, "TIMER_DELIVER_MS\u{1}99999999999999\u{2}DUEMQ_REPLACE_KEY\u{1}k"]),
     },
     Target {
@@ -133,8 +128,11 @@ fn frames(mut input: &[u8]) {
         && extent.header_end <= input.len()
         && let Ok(frame) = Frame::decode(input, extent)
     {
-        let _ =
-            (frame.json_body::<Heartbeat>(), frame.json_body::<Locking>(), Received::decode_all(&frame.body));
+        let _ = (
+            frame.json_body::<HeartbeatData>(),
+            frame.json_body::<LockRequestBody>(),
+            Received::decode_all(&frame.body),
+        );
         input = input.get(extent.end..).unwrap_or_default();
     }
 }
@@ -146,7 +144,7 @@ fn header(encoding: Encoding, input: &[u8]) {
     else {
         return;
     };
-    assert!(!SecretKey::new("a secret").has_signed(&read));
+    assert!(!is_signed_by(&read, &SecretKey::new("a secret")));
     let (fields, mut out): (Vec<_>, _) =
         (read.get("i").map(|text| ("i", text.into())).into_iter().collect(), Vec::new());
     Outgoing {
@@ -165,7 +163,7 @@ fn header(encoding: Encoding, input: &[u8]) {
     );
 }
 
-fn wishes(input: &[u8]) {
+fn send_options(input: &[u8]) {
     let text = &String::from_utf8_lossy(input);
     let plainly = text
         .split('\u{2}')
@@ -173,9 +171,11 @@ fn wishes(input: &[u8]) {
         .filter(|(name, value)| !name.is_empty() && !value.is_empty());
     assert!(properties::pairs(text).eq(plainly));
     assert!(properties::pairs(&properties::rejoin(properties::pairs(text))).eq(properties::pairs(text)));
-    let (wishes, now, longest) = (timing::Wishes::of(text), Time(1 << 50), Duration::from_secs(1 << 30));
-    let _ = (wishes.check(), wishes.removal());
-    if let Ok(timing::Timing::At(due)) = wishes.timing(now, longest) {
+    let options = SendOptions::of(text);
+    let _ = (options.check(), options.removal());
+    let now = Time(1 << 50);
+    let longest = Duration::from_secs(1 << 30);
+    if let Ok(Timing::At(due)) = options.timing(now, longest) {
         assert!((now..=now + longest).contains(&due));
     }
 }
@@ -271,66 +271,104 @@ fn segment_of(store: &Store) -> std::path::PathBuf {
     duemq_store::log::SegmentName::full(Position(0)).path(store.layout.log())
 }
 
+/// A segment as ingest writes it, made in memory.
+struct SegmentImage {
+    bytes: Vec<u8>,
+    state: State,
+    /// Where the open batch starts. Its first record is filled in when it ends.
+    batch_start: usize,
+    synced: Position,
+}
+
+impl SegmentImage {
+    const BATCH_RECORD_LEN: usize = 32;
+
+    fn open(header: SegmentHeader) -> SegmentImage {
+        let mut bytes = header.encode().to_vec();
+        let batch_start = bytes.len();
+        bytes.resize(batch_start + SegmentImage::BATCH_RECORD_LEN, 0);
+        let mut image = SegmentImage {
+            bytes,
+            state: State::default(),
+            batch_start,
+            synced: Position(batch_start as u64),
+        };
+        let snapshot = image.state.snapshot();
+        for _ in 0..2 {
+            image.encode(&Record::Snapshot { time: Time(1), state: &snapshot });
+        }
+        image.end_batch();
+        image.sync();
+        image
+    }
+
+    fn encode(&mut self, record: &Record) {
+        record.encode(SECRET, Position(self.bytes.len() as u64), &mut self.bytes);
+    }
+
+    fn append(&mut self, record: &Record) {
+        self.encode(record);
+        self.state.apply(record);
+    }
+
+    fn end_batch(&mut self) {
+        let batch =
+            Batch { epoch: 0, len: (self.bytes.len() - self.batch_start) as u32, synced: self.synced };
+        let mut opening = Vec::new();
+        Record::Batch(batch).encode(SECRET, Position(self.batch_start as u64), &mut opening);
+        self.bytes[self.batch_start..][..SegmentImage::BATCH_RECORD_LEN].copy_from_slice(&opening);
+        self.batch_start = self.bytes.len();
+        self.bytes.resize(self.batch_start + SegmentImage::BATCH_RECORD_LEN, 0);
+    }
+
+    /// Has the later batches say that those which have ended were on the disk.
+    fn sync(&mut self) {
+        self.synced = Position(self.batch_start as u64);
+    }
+}
+
+/// A segment without a seal, whose last batches were never synced.
 fn crashed_log() -> Vec<u8> {
     let (_directory, store) = new_store();
-    let space = duemq_store::Space::open(&store, None).unwrap();
-    let mut ledger = store::Ledger::open(
-        &store,
-        State::default(),
-        Position(0),
-        Time(1),
-        space,
-        64 << 10,
-        store::Syncer::start(|| {}).unwrap(),
-    )
-    .unwrap();
-    let (queue, lane) = (Queue { topic: TopicId(1), id: 0 }, duemq_model::lane::Lane(1));
-    ledger.append(&Record::Topic(TopicConfig::new(queue.topic, "t", 1)));
+    let span = (64 << 10) + SegmentHeader::HEADROOM;
+    let mut image = SegmentImage::open(SegmentHeader { base: Position(0), span, ..store.identity(FORMAT) });
+    let queue = Queue { topic: TopicId(1), id: 0 };
+    image.append(&Record::Topic(TopicConfig::new(queue.topic, "t", 1)));
     for number in 0..24 {
-        let (ticket, time) = (ledger.state().next_ticket(lane), Time(number));
+        let ticket = image.state.next_ticket(Lane(1));
+        let time = Time(number);
         let placement = if number % 3 == 0 {
             Placement::Queued { offset: number as u64 / 3 }
         } else {
             Placement::Parked { ticket, due: time }
         };
-        let (born_host, body) = (([127, 0, 0, 1], 1).into(), &[number as u8; 20]);
-        ledger.append(&Record::Message(Message {
+        image.append(&Record::Message(Message {
             queue,
             placement,
             stored: time,
             born_millis: 0,
-            born_host,
+            born_host: ([127, 0, 0, 1], 1).into(),
             flag: 0,
             sys_flag: 0,
             reconsume_times: 0,
             tag_hash: 0,
             properties: "",
-            body,
+            body: &[number as u8; 20],
         }));
         if number % 6 == 1 {
-            ledger.append(&Record::Close {
-                ticket,
-                time,
-                reason: duemq_model::record::CloseReason::Cancelled,
-            });
+            image.append(&Record::Close { ticket, time, reason: CloseReason::Cancelled });
+        }
+        if number % 2 == 1 {
+            image.end_batch();
         }
         if number % 8 == 3 {
-            let awaited = ledger.await_commit();
-            while ledger.committed() < awaited {
-                ledger.write();
-                ledger.collect_sync();
-            }
-        } else if number % 2 == 1 {
-            ledger.write();
+            image.sync();
         }
     }
-    let mut bytes = std::fs::read(segment_of(&store)).unwrap();
-    bytes.truncate(bytes.iter().rposition(|&byte| byte != 0).unwrap() + 64);
-    bytes
+    image.bytes
 }
 
-/// What comes from RocketMQ and its store.
-fn moving(input: &[u8]) {
+fn migration(input: &[u8]) {
     let quoted = fastjson::with_quoted_keys(input);
     if serde_json::from_slice::<serde_json::Value>(input).is_ok() {
         assert_eq!(quoted, input);

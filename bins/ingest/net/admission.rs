@@ -1,194 +1,237 @@
-//! Accepting connections, and closing those that take too much: of the open files, of the memory, or of time.
+//! Accepting connections within the limit on their number, and closing those that are silent or slow.
 
+use std::collections::VecDeque;
 use std::io::{self, ErrorKind};
-use std::time::{Duration, Instant};
+use std::net::SocketAddr;
+use std::os::fd::AsFd;
+use std::sync::Arc;
+use std::time::Duration;
 
+use duemq_core::SessionId;
+use duemq_host::clock;
 use duemq_model::limits;
-use duemq_model::units::KIB;
+use duemq_model::units::Monotonic;
+use mio::net::{TcpListener, TcpStream};
 use mio::{Interest, Registry};
 use nix::libc::linger;
 use nix::sys::resource::{Resource, getrlimit};
 use nix::sys::socket::{setsockopt, sockopt};
+use rustls::ServerConfig;
 
-use super::transport::Transport;
-use super::{ClientId, Clients, Connection};
-use crate::source::Source;
+use super::transport::{Transport, canonical};
+use super::{Connection, Connections};
+use crate::event_source::EventSource;
+use crate::reloaded::Reloaded;
 
-/// So that a crowd at the door keeps no release waiting.
-const ACCEPTS_PER_ROUND: usize = 32;
+/// For each port, so that a crowd at the door keeps no release waiting.
+const ACCEPTS_PER_TURN: usize = 32;
 /// Connections that opened together may fall silent together, and each close is a system call.
 const CLOSES_PER_TIDY: usize = 128;
-/// Beyond the limit, for telling clients about it.
-const SURPLUS: usize = 32;
+/// This many connections beyond the limit are accepted, only to tell their clients of it.
+const SURPLUS_MAX: usize = 32;
 /// A new connection has this long to make a request, before its place can go to another.
-const GRACE: Duration = Duration::from_secs(1);
-/// While memory is short, a connection may have this much unsent, or of an unfinished frame.
-pub const SHORT_RATION: usize = 64 * KIB as usize;
+const FIRST_REQUEST_TIMEOUT: Duration = Duration::from_secs(1);
 
-impl Clients {
-    /// `other_files` are kept free for the log and the other processes. After an error, the rest wait for the next call.
-    pub fn accept(&mut self, registry: &Registry, other_files: usize) -> io::Result<()> {
-        let files = getrlimit(Resource::RLIMIT_NOFILE)?.0 as usize;
-        self.most = self.limits.max_connections.min(files.saturating_sub(other_files + SURPLUS));
-        self.has_backlog = false;
-        for listener in 0..self.listeners.len() {
-            for count in 1..=ACCEPTS_PER_ROUND {
-                let (mut socket, peer) = match self.listeners[listener].accept() {
+/// The ports, and the connections that are first to lose their places.
+pub(super) struct Admission {
+    listeners: Vec<TcpListener>,
+    tls: Option<Reloaded<Arc<ServerConfig>>>,
+    /// More connections may be waiting to be accepted.
+    has_backlog: bool,
+    last_id: SessionId,
+    /// How many connections there may be, by `maxConnections` and by the limit on open files.
+    max_connections: usize,
+    /// The connections that have made no request, oldest first. Some may have gone or made one by now.
+    unknown: VecDeque<SessionId>,
+    /// The connections beyond the limit, oldest first. Some may have gone by now.
+    surplus: VecDeque<SessionId>,
+}
+
+/// Why upkeep closes a connection.
+enum Expiry {
+    /// It came beyond the limit, and has had its time to learn of that.
+    Surplus,
+    UnfinishedFrame,
+    Idle,
+}
+
+impl Admission {
+    pub fn new(
+        sockets: Vec<std::net::TcpListener>,
+        tls: Option<Reloaded<Arc<ServerConfig>>>,
+        registry: &Registry,
+    ) -> io::Result<Admission> {
+        let mut listeners = Vec::new();
+        for socket in sockets {
+            socket.set_nonblocking(true)?;
+            let mut listener = TcpListener::from_std(socket);
+            registry.register(&mut listener, EventSource::Listener.token(), Interest::READABLE)?;
+            listeners.push(listener);
+        }
+        Ok(Admission {
+            listeners,
+            tls,
+            has_backlog: false,
+            last_id: 0,
+            max_connections: 0,
+            unknown: VecDeque::new(),
+            surplus: VecDeque::new(),
+        })
+    }
+}
+
+impl Connections {
+    /// Whether `accept` has to be called without waiting for an event.
+    pub fn has_backlog(&self) -> bool {
+        self.admission.has_backlog
+    }
+
+    pub fn note_backlog(&mut self) {
+        self.admission.has_backlog = true;
+    }
+
+    /// Accepts one turn's share of connections. `reserved_files` are kept free for the log and the other processes.
+    pub fn accept(&mut self, registry: &Registry, reserved_files: usize) {
+        self.admission.has_backlog = false;
+        if let Err(error) = self.try_accept(registry, reserved_files) {
+            let text = format_args!("cannot accept a connection: {error}");
+            self.warnings.warn(clock::monotonic(), "connections left waiting", text);
+        }
+    }
+
+    /// After an error, the other connections wait for the next call.
+    fn try_accept(&mut self, registry: &Registry, reserved_files: usize) -> io::Result<()> {
+        let (max_files, _) = getrlimit(Resource::RLIMIT_NOFILE)?;
+        let files_for_clients = (max_files as usize).saturating_sub(reserved_files + SURPLUS_MAX);
+        self.admission.max_connections = self.limits.max_connections.min(files_for_clients);
+        for port in 0..self.admission.listeners.len() {
+            for count in 1..=ACCEPTS_PER_TURN {
+                let (socket, peer) = match self.admission.listeners[port].accept() {
                     Err(error) if error.kind() == ErrorKind::WouldBlock => break,
                     Err(error) if error.kind() == ErrorKind::ConnectionAborted => continue,
                     accepted => accepted?,
                 };
-                self.has_backlog |= count == ACCEPTS_PER_ROUND;
-                socket.set_nodelay(true)?;
-                end_with_a_reset(&socket)?;
-                let is_surplus = !self.make_room();
-                self.last_id += 1;
-                registry.register(
-                    &mut socket,
-                    Source::Client(self.last_id).token(),
-                    Interest::READABLE | Interest::WRITABLE,
-                )?;
-                let mut connection = Connection::new(
-                    Transport::new(socket, self.tls.clone()),
-                    (peer.ip().to_canonical(), peer.port()).into(),
-                );
-                connection.is_surplus = is_surplus;
-                self.connections.insert(self.last_id, Box::new(connection));
-                if is_surplus { &mut self.surplus } else { &mut self.strangers }.push_back(self.last_id);
+                self.admission.has_backlog |= count == ACCEPTS_PER_TURN;
+                self.admit(socket, peer, registry)?;
             }
         }
         Ok(())
     }
 
-    /// Says whether there is a place. It takes that of the oldest connection that has asked for nothing.
-    fn make_room(&mut self) -> bool {
-        self.surplus.retain(|id| self.connections.contains_key(id));
-        while self.connections.len() - self.surplus.len() >= self.most {
-            let is_stranger =
-                |id: &ClientId| self.connections.get(id).is_some_and(|connection| !connection.is_known);
-            while self.strangers.pop_front_if(|id| !is_stranger(id)).is_some() {}
-            let Some(id) = self.strangers.pop_front_if(|id| self.connections[id].opened.elapsed() >= GRACE)
-            else {
-                if self.surplus.len() == SURPLUS
-                    && let Some(id) = self.surplus.pop_front()
-                {
-                    self.drop_connection(id, self.crowded());
-                }
+    fn admit(&mut self, mut socket: TcpStream, peer: SocketAddr, registry: &Registry) -> io::Result<()> {
+        socket.set_nodelay(true)?;
+        end_with_a_reset(&socket)?;
+        let now = clock::monotonic();
+        let has_place = self.make_room(now);
+        self.admission.last_id += 1;
+        let id = self.admission.last_id;
+        registry.register(
+            &mut socket,
+            EventSource::Client(id).token(),
+            Interest::READABLE | Interest::WRITABLE,
+        )?;
+        let tls = self.admission.tls.as_ref().map(|tls| tls.current.clone());
+        let mut connection = Connection::new(Transport::new(socket, tls), canonical(peer), now);
+        connection.is_surplus = !has_place;
+        self.open.insert(id, Box::new(connection));
+        if has_place {
+            self.admission.unknown.push_back(id);
+        } else {
+            self.admission.surplus.push_back(id);
+        }
+        Ok(())
+    }
+
+    /// Says whether a new connection has a place. It may get that of the oldest which has asked for nothing.
+    fn make_room(&mut self, now: Monotonic) -> bool {
+        self.admission.surplus.retain(|id| self.open.contains_key(id));
+        while self.open.len() - self.admission.surplus.len() >= self.admission.max_connections {
+            let Some(id) = self.take_overdue_unknown(now) else {
+                self.make_room_for_surplus();
                 return false;
             };
-            self.drop_connection(id, format!("it had asked for nothing, and {}", self.crowded()));
+            self.evict(id, &format!("it had asked for nothing, and {}", self.crowding()));
         }
         true
     }
 
-    pub fn crowded(&self) -> String {
-        let bound = if self.most < self.limits.max_connections {
-            "the limit on open files"
-        } else {
-            "maxConnections"
-        };
-        format!("the broker has {} connections, which is all that {bound} allows", self.most)
-    }
-
-    fn drop_connection(&mut self, id: ClientId, cause: String) {
-        self.dropped.extend(self.peer(id).map(|peer| (peer, cause)));
-        self.close(id);
-    }
-
-    pub fn is_short_of_memory(&self) -> bool {
-        self.buffered >= self.limits.max_buffered / 4 * 3
-    }
-
-    pub fn is_congested(&self, id: ClientId) -> bool {
-        let allowed = match self.buffered {
-            buffered if buffered > self.limits.max_buffered => 0,
-            _ if self.is_short_of_memory() => SHORT_RATION,
-            _ => limits::UNSENT_PER_CONNECTION,
-        };
-        self.connections.get(&id).is_some_and(|connection| connection.backlog() >= allowed)
-    }
-
-    /// Whether its next request has to wait for its earlier ones, or for the client to read their answers.
-    pub fn holds_back_requests(&self, id: ClientId) -> bool {
-        self.is_congested(id)
-            || self.connections.get(&id).is_some_and(|connection| connection.long_requests > 0)
-    }
-
-    /// After a change to a connection's buffers.
-    pub fn recount(&mut self, id: ClientId) {
-        self.connections
-            .get_mut(&id)
-            .into_iter()
-            .for_each(|connection| recount(connection, &mut self.buffered));
-    }
-
-    /// Closes the connections that are most to blame, if all together hold too much.
-    pub(super) fn shed(&mut self) {
-        if self.buffered <= self.limits.max_buffered {
-            return;
+    /// The oldest connection that has made no request, if it has had the time for one.
+    fn take_overdue_unknown(&mut self, now: Monotonic) -> Option<SessionId> {
+        let unknown = &mut self.admission.unknown;
+        while let Some(id) = unknown.front() {
+            match self.open.get(id).filter(|connection| !connection.is_known) {
+                Some(connection) if now - connection.opened < FIRST_REQUEST_TIMEOUT => return None,
+                Some(_) => return unknown.pop_front(),
+                None => unknown.pop_front(),
+            };
         }
-        self.shrink();
-        let mut by_blame: Vec<_> = self
-            .connections
-            .iter()
-            .map(|(&id, connection)| (connection.blame(), connection.counted, id))
-            .collect();
-        by_blame.sort_unstable();
-        while self.buffered > self.limits.max_buffered / 8 * 7
-            && let Some((_, bytes, id)) = by_blame.pop()
+        None
+    }
+
+    fn make_room_for_surplus(&mut self) {
+        if self.admission.surplus.len() == SURPLUS_MAX
+            && let Some(oldest) = self.admission.surplus.pop_front()
         {
-            self.drop_connection(
-                id,
-                format!("it held {bytes} bytes, and all together more than maxBufferedBytes"),
-            );
+            self.evict(oldest, &self.crowding());
         }
     }
 
-    fn shrink(&mut self) {
-        for connection in self.connections.values_mut() {
-            connection.shrink();
-            recount(connection, &mut self.buffered);
-        }
+    /// Why a connection beyond the limit is refused.
+    pub fn crowding(&self) -> String {
+        let max = self.admission.max_connections;
+        let bound =
+            if max < self.limits.max_connections { "the limit on open files" } else { "maxConnections" };
+        format!("the broker has {max} connections, which is all that {bound} allows")
     }
 
-    /// Closes silent and slow connections, and takes back the memory of quiet ones. Says whether more may be left to close.
-    pub fn tidy(&mut self, now: Instant) -> bool {
-        self.shrink();
-        self.tls = self.renewals.try_iter().last().or(self.tls.take());
-        self.strangers.retain(|id| self.connections.get(id).is_some_and(|connection| !connection.is_known));
-        let frame_time = self.limits.frame_time;
-        let ended = self.connections.iter().filter_map(|(&id, connection)| match &**connection {
-            Connection { is_surplus: true, opened, .. } if now - *opened >= GRACE => {
-                Some((id, Some(self.crowded())))
-            }
-            Connection { unfinished_since: Some(since), .. } if now - *since >= frame_time => Some((
-                id,
-                Some(format!(
-                    "it did not finish a frame within {} s (maxFrameSeconds)",
-                    frame_time.as_secs()
-                )),
-            )),
-            _ => (now - connection.last_heard >= limits::CONNECTION_IDLE).then_some((id, None)),
-        });
-        let ended: Vec<_> = ended.take(CLOSES_PER_TIDY).collect();
-        let has_more = ended.len() == CLOSES_PER_TIDY;
-        for (id, cause) in ended {
-            match cause {
-                Some(cause) => self.drop_connection(id, cause),
-                None => self.close(id),
+    /// Upkeep: closes silent and slow connections, takes back the memory of quiet ones, and renews the certificate.
+    ///
+    /// Says whether more connections may be left to close.
+    pub fn tidy(&mut self, now: Monotonic) -> bool {
+        self.warnings.tick(now);
+        self.shrink_buffers();
+        if let Some(tls) = &mut self.admission.tls {
+            tls.refresh();
+        }
+        self.admission.unknown.retain(|id| self.open.get(id).is_some_and(|connection| !connection.is_known));
+
+        let expiries =
+            self.open.iter().filter_map(|(&id, connection)| Some((id, self.expiry_of(connection, now)?)));
+        let expired = Vec::from_iter(expiries.take(CLOSES_PER_TIDY));
+        let may_have_more = expired.len() == CLOSES_PER_TIDY;
+        for (id, expiry) in expired {
+            match expiry {
+                Expiry::Surplus => self.evict(id, &self.crowding()),
+                Expiry::UnfinishedFrame => {
+                    let seconds = self.limits.frame_time.as_secs();
+                    self.evict(
+                        id,
+                        &format!("it did not finish a frame within {seconds} s (maxFrameSeconds)"),
+                    );
+                }
+                Expiry::Idle => self.close(id),
             }
         }
-        has_more
+        may_have_more
+    }
+
+    fn expiry_of(&self, connection: &Connection, now: Monotonic) -> Option<Expiry> {
+        if connection.is_surplus && now - connection.opened >= FIRST_REQUEST_TIMEOUT {
+            Some(Expiry::Surplus)
+        } else if connection.unfinished_since.is_some_and(|since| now - since >= self.limits.frame_time) {
+            Some(Expiry::UnfinishedFrame)
+        } else if now - connection.last_heard >= limits::CONNECTION_IDLE {
+            Some(Expiry::Idle)
+        } else {
+            None
+        }
     }
 }
 
-pub(super) fn recount(connection: &mut Connection, total: &mut usize) {
-    let bytes = connection.buffered();
-    *total = *total + bytes - std::mem::replace(&mut connection.counted, bytes);
-}
-
+/// Makes closing the socket reset its connection.
+///
 /// On a reset the Java client fails its open requests at once and sends them again.
 /// After an orderly close it would wait for their timeouts, which leaves no time to retry.
-pub fn end_with_a_reset(socket: &impl std::os::fd::AsFd) -> io::Result<()> {
+pub fn end_with_a_reset(socket: &impl AsFd) -> io::Result<()> {
     Ok(setsockopt(socket, sockopt::Linger, &linger { l_onoff: 1, l_linger: 0 })?)
 }

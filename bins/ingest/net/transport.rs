@@ -1,4 +1,4 @@
-//! A client's socket, with or without TLS. Its first byte tells which.
+//! A client's socket, with or without TLS. The connection's first byte tells which.
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::SocketAddr;
@@ -9,10 +9,13 @@ use duemq_remoting::frame::TLS_HANDSHAKE;
 use mio::net::TcpStream;
 use rustls::{ServerConfig, ServerConnection};
 
-/// About what a session holds while records go in and out.
-const SESSION_BYTES: usize = 16 * KIB as usize;
+/// About what a TLS session holds while records go in and out.
+const TLS_SESSION_BYTES: usize = 16 * KIB as usize;
+/// What it holds at most on top of that, while the socket does not take its records.
+const TLS_UNSENT_BYTES: usize = 64 * KIB as usize;
 
 enum Layer {
+    /// The broker has a certificate, and the client has sent nothing yet.
     Undecided(Arc<ServerConfig>),
     Plain,
     Tls(Box<ServerConnection>),
@@ -23,14 +26,20 @@ pub struct Transport {
     layer: Layer,
 }
 
+/// What one read has brought.
+pub struct ReadOutcome {
+    pub len: usize,
+    /// False if the socket is known to be empty, so that an event will announce the next bytes.
+    pub may_have_more: bool,
+}
+
 impl Transport {
     pub fn new(socket: TcpStream, tls: Option<Arc<ServerConfig>>) -> Transport {
         Transport { socket, layer: tls.map_or(Layer::Plain, Layer::Undecided) }
     }
 
-    /// The socket's own address, and that of its other end.
-    pub fn ends(&self) -> io::Result<(SocketAddr, SocketAddr)> {
-        Ok((self.socket.local_addr()?, self.socket.peer_addr()?))
+    pub fn socket(&self) -> &TcpStream {
+        &self.socket
     }
 
     pub fn is_tls(&self) -> bool {
@@ -41,39 +50,42 @@ impl Transport {
         matches!(&self.layer, Layer::Tls(session) if session.is_handshaking())
     }
 
+    /// Whether TLS has records that the socket has not taken.
     pub fn has_unsent(&self) -> bool {
         matches!(&self.layer, Layer::Tls(session) if session.wants_write())
     }
 
-    pub fn buffered(&self) -> usize {
-        usize::from(self.is_tls()) * SESSION_BYTES + usize::from(self.has_unsent()) * 4 * SESSION_BYTES
-    }
-
-    /// Also says whether the socket may have more. The end of the stream is an error.
-    pub fn read(&mut self, buffer: &mut [u8]) -> io::Result<(usize, bool)> {
-        let read = match &mut self.layer {
-            Layer::Plain => self.socket.read(buffer).and_then(some).map(|read| (read, read == buffer.len())),
-            Layer::Tls(session) => read_tls(session, &mut self.socket, buffer),
-            Layer::Undecided(config) => match self.socket.peek(&mut buffer[..1]).and_then(some) {
-                Ok(_) => {
-                    self.layer = match buffer[0] {
-                        TLS_HANDSHAKE => Layer::Tls(
-                            ServerConnection::new(config.clone()).map_err(io::Error::other)?.into(),
-                        ),
-                        _ => Layer::Plain,
-                    };
-                    return self.read(buffer);
-                }
-                Err(error) => Err(error),
-            },
-        };
-        match read {
-            Err(error) if error.kind() == ErrorKind::WouldBlock => Ok((0, false)),
-            read => read,
+    /// About what TLS holds in memory.
+    pub fn buffered_bytes(&self) -> usize {
+        match &self.layer {
+            Layer::Tls(session) if session.wants_write() => TLS_SESSION_BYTES + TLS_UNSENT_BYTES,
+            Layer::Tls(_) => TLS_SESSION_BYTES,
+            Layer::Plain | Layer::Undecided(_) => 0,
         }
     }
 
-    /// Takes as much as it can without waiting.
+    /// Reads what has arrived, without waiting. The end of the stream is an error.
+    pub fn read(&mut self, buffer: &mut [u8]) -> io::Result<ReadOutcome> {
+        match self.read_or_block(buffer) {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                Ok(ReadOutcome { len: 0, may_have_more: false })
+            }
+            result => result,
+        }
+    }
+
+    fn read_or_block(&mut self, buffer: &mut [u8]) -> io::Result<ReadOutcome> {
+        if let Layer::Undecided(config) = &self.layer {
+            self.layer = layer_for(&self.socket, config)?;
+        }
+        if let Layer::Tls(session) = &mut self.layer {
+            return read_tls(session, &mut self.socket, buffer);
+        }
+        let len = self.socket.read(buffer).and_then(nonzero)?;
+        Ok(ReadOutcome { len, may_have_more: len == buffer.len() })
+    }
+
+    /// Takes as much of `bytes` as it can without waiting, and says how much that was.
     pub fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let mut taken = 0;
         loop {
@@ -83,8 +95,8 @@ impl Transport {
                 }
                 _ if taken == bytes.len() => return Ok(taken),
                 Layer::Tls(session) if session.is_handshaking() => return Ok(taken),
-                Layer::Tls(session) => session.writer().write(&bytes[taken..]).and_then(some),
-                _ => self.socket.write(&bytes[taken..]),
+                Layer::Tls(session) => session.writer().write(&bytes[taken..]).and_then(nonzero),
+                Layer::Plain | Layer::Undecided(_) => self.socket.write(&bytes[taken..]),
             };
             match written {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(taken),
@@ -94,37 +106,59 @@ impl Transport {
     }
 }
 
-fn some(count: usize) -> io::Result<usize> {
+/// An IPv4 address as itself, also when a socket for IPv6 has accepted it.
+pub fn canonical(address: SocketAddr) -> SocketAddr {
+    SocketAddr::new(address.ip().to_canonical(), address.port())
+}
+
+/// Looks at the connection's first byte, and leaves it in the socket.
+fn layer_for(socket: &TcpStream, config: &Arc<ServerConfig>) -> io::Result<Layer> {
+    let mut first = [0];
+    socket.peek(&mut first).and_then(nonzero)?;
+    if first != [TLS_HANDSHAKE] {
+        return Ok(Layer::Plain);
+    }
+    let session = ServerConnection::new(config.clone()).map_err(io::Error::other)?;
+    Ok(Layer::Tls(Box::new(session)))
+}
+
+/// Turns the count by which a stream shows its end into an error.
+fn nonzero(count: usize) -> io::Result<usize> {
     if count == 0 { Err(ErrorKind::UnexpectedEof.into()) } else { Ok(count) }
 }
 
+/// A fault of TLS itself is an error of the kind `InvalidData`.
 fn read_tls(
     session: &mut ServerConnection,
     socket: &mut TcpStream,
     buffer: &mut [u8],
-) -> io::Result<(usize, bool)> {
-    let (mut filled, mut raw) = (0, 0);
-    // A client can send records without end that hold no data.
-    while filled < buffer.len() && raw < buffer.len() {
-        let step = match session.reader().read(&mut buffer[filled..]).and_then(some) {
-            Ok(read) => {
-                filled += read;
+) -> io::Result<ReadOutcome> {
+    let mut filled = 0;
+    // The encrypted bytes are limited too, because a client can send records without end that hold no data.
+    let mut encrypted = 0;
+    while filled < buffer.len() && encrypted < buffer.len() {
+        let received = match session.reader().read(&mut buffer[filled..]).and_then(nonzero) {
+            Ok(len) => {
+                filled += len;
                 continue;
             }
-            Err(error) if error.kind() == ErrorKind::WouldBlock => session.read_tls(socket).and_then(some),
+            Err(error) if error.kind() == ErrorKind::WouldBlock => session.read_tls(socket).and_then(nonzero),
             Err(error) => Err(error),
         };
-        match step {
-            Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok((filled, false)),
-            // The next read meets it again.
+        match received {
+            Ok(len) => encrypted += len,
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                return Ok(ReadOutcome { len: filled, may_have_more: false });
+            }
+            // The next read meets the error again.
             Err(_) if filled > 0 => break,
-            step => raw += step?,
+            Err(error) => return Err(error),
         }
         if let Err(error) = session.process_new_packets() {
-            // The alert tells the client why.
+            // The alert tells the client why, if it can still be sent.
             let _ = session.write_tls(socket);
             return Err(io::Error::new(ErrorKind::InvalidData, error));
         }
     }
-    Ok((filled, true))
+    Ok(ReadOutcome { len: filled, may_have_more: true })
 }

@@ -3,14 +3,11 @@
 mod elector;
 mod fetcher;
 mod forwarder;
-mod replicas;
 mod standby;
 
 use std::sync::{Mutex, MutexGuard};
 
 pub use elector::ElectorHandle;
-pub use forwarder::CLIENT_ADDRESS;
-pub use replicas::Replicas;
 pub use standby::Standby;
 
 /// Ends a leader that steps down. As after a crash, the next ingest keeps this one's store and addresses.

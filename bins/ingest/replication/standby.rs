@@ -10,6 +10,7 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use anyhow::Result;
+use duemq_core::RateLimitedLog;
 use duemq_core::replication::FollowerSettings;
 use duemq_host::clock::monotonic;
 use duemq_host::config::{Config, DirtyBudget};
@@ -33,9 +34,8 @@ use signal_hook_mio::v1_0::Signals;
 use super::ElectorHandle;
 use super::fetcher::FetcherThreads;
 use super::forwarder::{Forwarder, Upstream};
-use crate::complaints::Complaints;
-use crate::peers::Hub as IpcListener;
-use crate::source::Source as EventSource;
+use crate::event_source::EventSource;
+use crate::ipc::IpcListener;
 
 /// The fetcher does not wake the main loop for a chunk, so the dispatcher hears of one this much later at most.
 const ROUND_INTERVAL: Duration = Duration::from_millis(50);
@@ -92,7 +92,7 @@ struct FollowerLoop<'a> {
     /// The processes that have nothing to do until this broker leads. Each waits for its socket to close.
     standing_by: Vec<(Role, UnixStream)>,
     compaction: Option<JoinHandle<()>>,
-    warnings: Complaints,
+    warnings: RateLimitedLog,
 }
 
 impl<'a> FollowerLoop<'a> {
@@ -124,7 +124,7 @@ impl<'a> FollowerLoop<'a> {
             dispatcher: None,
             standing_by: Vec::new(),
             compaction: None,
-            warnings: Complaints::default(),
+            warnings: RateLimitedLog::default(),
         })
     }
 
@@ -160,7 +160,7 @@ impl<'a> FollowerLoop<'a> {
 
     fn wait(&mut self, events: &mut Events) -> io::Result<()> {
         self.ingest.watchdog.beat();
-        self.warnings.tick();
+        self.warnings.tick(monotonic());
         let until_deadline =
             self.follower.deadline().map_or(ROUND_INTERVAL, |deadline| deadline - monotonic());
         match self.ingest.poll.poll(events, Some(until_deadline.min(ROUND_INTERVAL))) {
@@ -254,7 +254,7 @@ impl<'a> FollowerLoop<'a> {
                 if let Err(error) = self.forwarder.admit(socket, from) {
                     metrics.add(Counter::DroppedConnections, 1);
                     let text = format_args!("closed the connection from {from}: {error}");
-                    self.warnings.warn("connections that were closed", text);
+                    self.warnings.warn(monotonic(), "connections that were closed", text);
                 }
             }
         }

@@ -40,7 +40,7 @@ pub enum Job {
     /// Finds the messages with a key's hash in a range of the log, newest first, with their first tickets.
     /// The key index must be sorted up to `sorted`.
     Look {
-        name: KeyHash,
+        key: KeyHash,
         within: Range<Position>,
         sorted: Position,
     },
@@ -65,7 +65,7 @@ pub enum Job {
     /// Finds which of a lane's tickets at these ascending offsets belong to messages with a key's hash,
     /// before `sorted`.
     Match {
-        name: KeyHash,
+        key: KeyHash,
         lane: Lane,
         offsets: Vec<u64>,
         sorted: Position,
@@ -108,7 +108,7 @@ pub struct Query {
     pub key: String,
     /// Whether `key` is a client's id rather than a business key.
     pub is_id: bool,
-    pub among: QueryScope,
+    pub scope: QueryScope,
     pub times: Range<Time>,
     pub max_messages: usize,
 }

@@ -116,7 +116,7 @@ fn hashes_of(query: &Query, secret: StoreSecret) -> FxHashSet<KeyHash> {
     let hash_in = |topic| {
         if query.is_id { keys::of_id(secret, &query.key) } else { keys::of_key(secret, topic, &query.key) }
     };
-    match query.among {
+    match query.scope {
         QueryScope::Topic(topic) => [hash_in(topic), keys::undelayed(hash_in(topic))].into_iter().collect(),
         QueryScope::Parked(_, highest) => (0..=highest.0).map(TopicId).map(hash_in).collect(),
     }
@@ -126,7 +126,7 @@ fn hashes_of(query: &Query, secret: StoreSecret) -> FxHashSet<KeyHash> {
 fn add_candidate(candidates: &mut Candidates, query: &Query, stored: &Stored) {
     let Record::Message(message) = stored.record else { return };
     let here = Some(Arrival { position: stored.position, time: message.stored });
-    let arrival = match (&query.among, message.placement) {
+    let arrival = match (&query.scope, message.placement) {
         (QueryScope::Topic(topic), _) if *topic != message.queue.topic => return,
         (QueryScope::Topic(_), Placement::Queued { .. }) => here,
         (QueryScope::Topic(_), Placement::Parked { .. }) => None,

@@ -70,10 +70,10 @@ impl<'a> Reader<'a> {
             Job::Search { indexes, time } => self.search_by_time(indexes, *time),
             Job::Times(entries) => self.times_of(entries),
             Job::Query(query) => self.query(query),
-            Job::Look { name, within, sorted } => self.look_up(*name, within.clone(), *sorted),
+            Job::Look { key, within, sorted } => self.look_up(*key, within.clone(), *sorted),
             Job::Resolve(positions) => self.resolve(positions),
             Job::Follow { positions, sorted } => self.follow_moves(positions, *sorted),
-            Job::Match { name, lane, offsets, sorted } => self.match_tickets(*name, *lane, offsets, *sorted),
+            Job::Match { key, lane, offsets, sorted } => self.match_tickets(*key, *lane, offsets, *sorted),
             Job::Scan { lane, offsets, from, sweeps, topic } => {
                 self.scan_lane(*lane, offsets.clone(), *from, sweeps, *topic)
             }

@@ -10,20 +10,19 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Result, bail, ensure};
 use duemq_client::Client;
 use duemq_client::Dialer;
+use duemq_core::routes::routes_of_topic;
 use duemq_host::config::Config;
 use duemq_host::replication::connection::proof;
 use duemq_remoting::Frame;
+use duemq_remoting::adapter::{ForwardedClient, route_body};
 use duemq_remoting::codes::request;
 use duemq_remoting::frame::Kind;
 
 use super::elector::ElectionState;
 use super::lock;
 use crate::net::end_with_a_reset;
-use crate::routes::{self, Listing};
 use relay::Relay;
 
-/// What the signature of a `FORWARDED` request is for.
-pub const CLIENT_ADDRESS: &str = "client";
 /// Each connection has a thread.
 const MAX_CONNECTIONS: usize = 4096;
 const THREAD_STACK_BYTES: usize = 256 << 10;
@@ -96,7 +95,7 @@ impl Forwarder {
     fn route(&self, frame: &Frame) -> Option<String> {
         let topic = frame.get("topic")?;
         let groups = lock(self.election.as_ref()?).groups();
-        routes::route(&self.config.cluster_name, &Listing::of_topic(&groups, topic, None), frame)
+        route_body(&self.config.cluster_name, &routes_of_topic(&groups, topic, None), frame)
     }
 
     /// Connects to the leader, and tells it whose requests will follow, for its ACL.
@@ -108,8 +107,8 @@ impl Forwarder {
             Upstream::Here => dialer.dial_at(&self.config.network.host(), self.config.network.local())?,
         };
         let client = client.to_string();
-        let signature = proof(&self.config.replication, CLIENT_ADDRESS, client.as_bytes());
-        let fields = [(CLIENT_ADDRESS, client.as_str().into()), ("proof", signature.as_str().into())];
+        let signature = proof(&self.config.replication, ForwardedClient::ADDRESS_FIELD, client.as_bytes());
+        let fields = ForwardedClient { address: &client, proof: &signature }.fields();
         leader.post(Kind::OneWay, request::FORWARDED, &fields, &[]);
         Ok(leader)
     }

@@ -13,14 +13,14 @@ use duemq_host::config::TlsMode;
 use duemq_host::stream::Stream;
 use duemq_model::limits;
 use duemq_remoting::Frame;
+use duemq_remoting::adapter::must_not_be_refused;
 use duemq_remoting::codes::{request, result};
 use duemq_remoting::frame::{Kind, Outgoing};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use super::{Forwarder, Upstream};
-use crate::requests::must_not_be_refused;
+use crate::requests::TLS_REQUIRED;
 
-const TLS_REQUIRED: &str = "the broker takes requests over TLS only (tls.server.mode=enforcing)";
 /// How long a request waits for the group to have a leader. A stock client waits a little longer for a send.
 const LEADER_TIMEOUT: Duration = Duration::from_millis(2500);
 const DIAL_INTERVAL: Duration = Duration::from_millis(20);

@@ -1,7 +1,7 @@
 //! Whether a group's pulls are allowed, and whether anybody serves them.
 
 use duemq_admin::text::{local_time, shell_quote};
-use duemq_model::diagnostics::Denial;
+use duemq_model::diagnostics::DeniedGroup;
 use duemq_model::link::Role;
 use duemq_model::state::PERM_READ;
 
@@ -12,7 +12,7 @@ use crate::why::verdict::{Verdict, VerdictKind};
 
 /// The verdict if the ACL has lately kept the group from the topic.
 pub fn denied_by_acl(case: &GroupCase) -> Option<Verdict> {
-    let Denial { time, from, cause } = case.diagnostics.denied.as_ref()?;
+    let DeniedGroup { time, from, cause } = case.diagnostics.denied.as_ref()?;
     let group = case.group;
     let at = local_time(*time);
     let text = localized!(

@@ -1,0 +1,54 @@
+//! The ACL file in force. The adapter finds a request's account by it, and the core judges what that may do.
+
+use std::net::IpAddr;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use duemq_core::{Error, Input, Principal};
+use duemq_host::acl::parse_acl;
+use duemq_host::process::Runtime;
+use duemq_model::access::{Account, Rules};
+use duemq_remoting::Frame;
+use duemq_remoting::adapter::Authenticator;
+
+use crate::driver::Driver;
+use crate::reloaded::{Changes, Reloaded, WatchedFiles};
+
+pub struct AccessControl {
+    authenticator: Authenticator,
+    changes: Changes<Rules>,
+}
+
+impl AccessControl {
+    pub fn open(file: PathBuf, runtime: &Runtime, has_crashed: bool) -> Result<AccessControl> {
+        let name = file.display().to_string();
+        let parse = move |files: &[Vec<u8>]| parse_acl(&files[0]).with_context(|| name.clone());
+        let Reloaded { current, changes } =
+            WatchedFiles::new("ACL", vec![file], runtime, parse).watch(has_crashed)?;
+        Ok(AccessControl {
+            authenticator: Authenticator::new(current, runtime.create_local_secret()?),
+            changes,
+        })
+    }
+
+    pub fn identify(&self, from: IpAddr, frame: &Frame) -> Result<Principal, Error> {
+        Ok(self.authenticator.identify(from, frame)?)
+    }
+
+    /// Puts the file's latest rules in force, if it has changed.
+    ///
+    /// A session whose account has changed may do nothing until its next request shows what it may do now.
+    pub fn reload(&mut self, driver: &mut Driver) {
+        let Some(rules) = self.changes.latest() else { return };
+        let is_outdated = self.authenticator.replace_rules(rules);
+        let nobody = Principal::of(Account::default().into());
+        let mut outdated = Vec::new();
+        for (id, connection) in driver.connections.iter_mut() {
+            if is_outdated(&connection.session.principal) {
+                connection.session.principal = nobody.clone();
+                outdated.push(id);
+            }
+        }
+        driver.step(Input::RulesChanged(&outdated));
+    }
+}

@@ -1,0 +1,129 @@
+//! What each command needs of its principal. The match has no default, so a new command cannot be forgotten.
+
+use duemq_model::access::Perm;
+use duemq_model::admin::{Action, ActionRequest, MessageSelector};
+use duemq_model::names::TRACE_TOPIC;
+use duemq_model::properties::{self, CANCEL_KEY, REPLACE_KEY};
+
+use super::{Command, Heartbeat, SendRequest};
+use crate::access::Principal;
+use crate::error::Error;
+
+impl Command<'_> {
+    /// Checks every topic and group that the command names.
+    ///
+    /// An id or a position names no topic. A handler that follows one checks the topic that it finds.
+    pub(crate) fn authorise(&self, principal: &Principal) -> Result<(), Error> {
+        if principal.is_unrestricted() {
+            return Ok(());
+        }
+        match self {
+            Command::ReadRoute { .. }
+            | Command::ReadCluster
+            | Command::ListTopicNames
+            | Command::CheckFilter(_)
+            | Command::ReportRuntime
+            | Command::ReportLevels
+            | Command::ListLaneRanges
+            | Command::ReadSettings => Ok(()),
+
+            Command::ViewMessage(_) | Command::Describe(_) | Command::EndTransaction(_) => Ok(()),
+
+            Command::Send(send) if is_plain_trace(send) => Ok(()),
+            Command::Send(send) => principal.require_topic(send.topic, Perm::PUB),
+            Command::ReplyToRequester(reply) => principal.require_topic(reply.message.topic, Perm::PUB),
+            Command::Recall { topic, .. } => principal.require_topic(topic, Perm::PUB),
+            Command::Act(act) => authorise_act(act, principal),
+            Command::ScanLane(scan) => match &scan.topic {
+                Some(topic) => principal.require_topic(topic, Perm::BOTH),
+                None => principal.require_every_topic(),
+            },
+            Command::QueryMessages(query) => principal.require_topic(query.topic, Perm::SUB),
+
+            Command::SearchOffset { queue, .. }
+            | Command::ReadQueueStart(queue)
+            | Command::ReadQueueEnd(queue)
+            | Command::ReadEarliestTime(queue) => principal.require_topic(queue.topic, Perm::BOTH),
+            Command::ReadTopicConfig { topic }
+            | Command::ReportTopicOffsets { topic }
+            | Command::ListGroupsOfTopic { topic } => principal.require_topic(topic, Perm::BOTH),
+
+            Command::ListMembers { group }
+            | Command::ListConsumers { group }
+            | Command::ReportGroupOffsets { group, .. }
+            | Command::ReadGroupConfig { group } => principal.require_group(group),
+            Command::SendBack(send_back) => principal.require_group(send_back.group),
+            Command::Unregister { consumer_group, .. } => {
+                consumer_group.map_or(Ok(()), |group| principal.require_group(group))
+            }
+
+            Command::Pull(pull) => principal.require_reader(pull.group, [pull.queue.topic]),
+            Command::ReadOffset { group, queue, .. } | Command::CommitOffset { group, queue, .. } => {
+                principal.require_reader(group, [queue.topic])
+            }
+            Command::Heartbeat(heartbeat) => authorise_heartbeat(heartbeat, principal),
+            Command::ChangeLocks(locks) => {
+                principal.require_reader(&locks.group, locks.queues.iter().map(|queue| queue.topic.as_str()))
+            }
+
+            Command::SetBrake(_)
+            | Command::AcceptClock
+            | Command::ResetOffsets(_)
+            | Command::ForgetOffsets { .. }
+            | Command::RemoveDeadLetters(_)
+            | Command::AskConsumerStatus { .. }
+            | Command::ConsumeDirectly { .. }
+            | Command::SetGroup { .. }
+            | Command::DeleteGroup { .. }
+            | Command::ListGroupConfigs
+            | Command::ReportGroups
+            | Command::ReportGroup { .. }
+            | Command::ListProducers { .. }
+            | Command::SetTopic(_)
+            | Command::DeleteTopic { .. }
+            | Command::DeleteRoute { .. }
+            | Command::DeleteNameServerSetting
+            | Command::ListTopicConfigs
+            | Command::ReportTopics
+            | Command::ReportRates { .. }
+            | Command::ChangeSettings(_)
+            | Command::UpgradeStore
+            | Command::ListRefusedSends(_)
+            | Command::DiagnoseGroups(_) => principal.require_admin(),
+
+            Command::Import(_) | Command::SetClaim(_) | Command::Inquire { .. } => {
+                principal.require_admin()?;
+                principal.require_every_topic()
+            }
+        }
+    }
+}
+
+/// Every account may add traces, and none may take another's away.
+fn is_plain_trace(send: &SendRequest) -> bool {
+    let removes = |properties| {
+        properties::pairs(properties)
+            .any(|(name, _)| [CANCEL_KEY, REPLACE_KEY, properties::CANCEL_ID].contains(&name))
+    };
+    send.topic == TRACE_TOPIC
+        && !removes(send.properties)
+        && !send.batch.unwrap_or_default().iter().any(|entry| removes(entry.properties))
+}
+
+fn authorise_act(act: &ActionRequest, principal: &Principal) -> Result<(), Error> {
+    if let MessageSelector::Key { topic, .. } = &act.target {
+        principal.require_topic(topic, crate::schedule::permission_for(act.action))?;
+    }
+    match act.action {
+        Action::HandOver => principal.require_every_topic(),
+        Action::Find | Action::Cancel | Action::Reschedule(_) => Ok(()),
+    }
+}
+
+fn authorise_heartbeat(heartbeat: &Heartbeat, principal: &Principal) -> Result<(), Error> {
+    for consumer in &heartbeat.consumers {
+        let topics = consumer.subscriptions.iter().map(|subscription| subscription.topic.as_str());
+        principal.require_reader(&consumer.group, topics)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,23 @@
+//! Getting messages to consumers: groups, pulls, offsets, locks, retries and dead letters.
+
+mod group_queue_map;
+mod groups;
+mod locks;
+mod offset_history;
+mod offsets;
+mod pull_progress;
+pub mod pulls;
+pub mod queries;
+mod relays;
+pub mod reset;
+pub mod retries;
+mod send_back;
+mod stored_filters;
+
+pub use groups::{GroupRegistry, Groups, UnappliedHeartbeat, parse_filter};
+pub use locks::{LockRequest, Locks};
+pub use offset_history::{client_name, selection_of};
+pub use offsets::Offsets;
+pub use relays::{DirectConsumption, Relays};
+pub use reset::PendingReset;
+pub use send_back::{PendingSendBack, SendBacks};

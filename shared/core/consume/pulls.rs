@@ -1,0 +1,118 @@
+//! Pulls: judging the request, and responding with what delivery picked.
+
+use duemq_model::deliverable::Deliverable;
+use duemq_model::entry::IndexId;
+use duemq_model::limits;
+use duemq_model::link::Filter;
+use duemq_model::state::PERM_READ;
+use duemq_model::units::Position;
+
+use super::pull_progress::OwnFilter;
+use super::{GroupRegistry, Offsets, stored_filters};
+use crate::command::{Pull, PullFilter};
+use crate::context::{Context, Handled};
+use crate::error::{Closed, FilterError};
+use crate::metadata::{group_configs, topics};
+use crate::reads::{PendingPull, PendingRequest, Reads, StoredTags};
+use crate::reply::{PullStatus, Pulled, Reply};
+use crate::session::Caller;
+
+pub fn pull(
+    context: &mut Context,
+    consumers: &GroupRegistry,
+    offsets: &mut Offsets,
+    reads: &mut Reads,
+    caller: Caller,
+    pull: &Pull,
+) -> Handled {
+    let index = topics::find_index(context.state(), pull.queue)?;
+    check_may_read(context, consumers, caller, pull)?;
+    let (filter, stored_tags) = stored_filters::filter_for(context, consumers, caller.session, pull)?;
+    if let IndexId::Queue(queue) = index {
+        if let Some(offset) = pull.commit_offset {
+            offsets.commit(context, caller.session, pull.group, queue, offset)?;
+        }
+        let own_filter = match &pull.filter {
+            PullFilter::Own(own) => {
+                Some(OwnFilter { text: own.text, is_sql: matches!(filter, Filter::Sql(_)) })
+            }
+            PullFilter::Subscribed { .. } => None,
+        };
+        offsets.pulls_mut().note_pull(context, caller.session, pull.group, queue, pull.offset, own_filter);
+    }
+    let pending = PendingPull {
+        index,
+        offset: pull.offset,
+        max_messages: pull.max_messages.clamp(1, context.settings.max_messages_per_pull),
+        filter,
+        stored_tags,
+        hold_until: context.monotonic + pull.hold.min(limits::MAX_HOLD),
+    };
+    reads.suspend(context, caller, PendingRequest::Pull(pending))
+}
+
+fn check_may_read(context: &Context, consumers: &GroupRegistry, caller: Caller, pull: &Pull) -> Handled {
+    let group = pull.group;
+    let topic = pull.queue.topic;
+    let config = group_configs::find(context, group)?;
+    let is_broadcasting =
+        || consumers.member(group, caller.session).is_some_and(|member| member.settings.is_broadcasting);
+    let closed = if context.live.broker_permission & PERM_READ == 0 {
+        Closed::BrokerToReaders
+    } else if context.state().topics.named(topic).is_some_and(|topic| topic.perm & PERM_READ == 0) {
+        Closed::TopicToReaders(topic.into())
+    } else if !config.can_consume {
+        Closed::GroupToConsuming(group.into())
+    } else if !config.can_broadcast && is_broadcasting() {
+        Closed::GroupToBroadcasting(group.into())
+    } else {
+        return Ok(());
+    };
+    Err(closed.into())
+}
+
+/// Responds with what delivery picked. Under stored tags, that ends before the first message which they leave out.
+pub fn finish(
+    context: &Context,
+    consumers: &GroupRegistry,
+    caller: Caller,
+    pull: &PendingPull,
+    picked: &[Position],
+    next_offset: u64,
+) -> Handled {
+    let unwanted = pull.stored_tags.as_ref().and_then(|tags| first_unwanted(context, tags, picked));
+    let (count, next_offset) = unwanted.unwrap_or((picked.len(), next_offset));
+    if let Some(tags) = &pull.stored_tags
+        && next_offset == pull.offset
+        && !consumers.has_subscription(&tags.group, &tags.topic, caller.session)
+    {
+        return Err(FilterError::AwaitsHeartbeat { group: tags.group.clone() }.into());
+    }
+    let status = if count == 0 { PullStatus::NoMatch } else { PullStatus::Found };
+    respond(context, caller, pull.index, status, next_offset, &picked[..count]);
+    Ok(())
+}
+
+/// The place in `picked` and the queue offset of the first message that has none of the tags.
+fn first_unwanted(context: &Context, tags: &StoredTags, picked: &[Position]) -> Option<(usize, u64)> {
+    picked.iter().enumerate().find_map(|(place, &position)| {
+        let deliverable = Deliverable::at(context.log, position)?;
+        let (_, offset) = deliverable.place()?;
+        tags.hashes.binary_search(&deliverable.message.tag_hash).is_err().then_some((place, offset))
+    })
+}
+
+pub fn respond(
+    context: &Context,
+    caller: Caller,
+    index: IndexId,
+    status: PullStatus,
+    next_offset: u64,
+    picked: &[Position],
+) {
+    let readable = context.indexes.readable(context.state(), index);
+    context.respond(
+        caller,
+        Reply::Pulled(Pulled { status, next_offset, readable, messages: context.messages(picked) }),
+    );
+}

@@ -1,0 +1,273 @@
+//! From a command to its handler, by way of the checks that every command passes.
+
+use duemq_model::admin::ClockAccepted;
+
+use super::Services;
+use crate::command::Command;
+use crate::consume::{DirectConsumption, LockRequest, parse_filter, pulls, queries, reset, retries};
+use crate::context::{Budget, Context, Handled};
+use crate::error::{Error, ErrorKind};
+use crate::input::AuditText;
+use crate::long_requests::LongRequest;
+use crate::metadata::{self, group_configs, routes, settings, topics};
+use crate::produce::{self, SendServices};
+use crate::reads::PendingRequest;
+use crate::reply::Reply;
+use crate::reports::{self, GroupOffsetsQuery, Report};
+use crate::schedule::{brakes, cancel, export, listing};
+use crate::session::Caller;
+
+impl Services {
+    pub(super) fn take_command(
+        &mut self,
+        context: &mut Context,
+        caller: Caller,
+        command: Command,
+        audit: Option<AuditText>,
+    ) {
+        if let Err(error) = admit(context, caller, &command) {
+            return self.take_rejection(context, caller, Some(&command), &error, None);
+        }
+        if !command.ignores_unlogged_offsets() || self.offsets.is_full() {
+            self.log_offsets(context);
+        }
+        let handled = self.run_command(context, caller, command);
+        if let Some(text) = audit {
+            self.audit.record_request(context, caller, &text, handled.as_ref().err());
+        }
+        context.conclude(caller, handled);
+        // A request that has joined its connection's line may have nothing to wait for.
+        if self.lookups.has_line(caller.session) {
+            self.serve_line(context, caller.session, &mut Budget::default());
+        }
+    }
+
+    /// Refuses a request that has not reached its handler.
+    pub(super) fn take_rejection(
+        &mut self,
+        context: &mut Context,
+        caller: Caller,
+        command: Option<&Command>,
+        error: &Error,
+        audit: Option<AuditText>,
+    ) {
+        let is_denial = error.kind() == ErrorKind::Denied;
+        match command {
+            Some(&Command::Send(send)) => self.refused_sends.note(context, caller, [send], error),
+            Some(command) if is_denial => self.denials.note(context, caller, command, error),
+            _ => {}
+        }
+        if let Some(text) = audit.filter(|_| !is_denial && context.principal(caller).is_admin()) {
+            self.audit.record_request(context, caller, &text, Some(error));
+        }
+        context.refuse(caller, error);
+    }
+
+    fn run_command(&mut self, context: &mut Context, caller: Caller, command: Command) -> Handled {
+        let consumers = self.groups.consumers();
+        let producers = self.groups.producers();
+        let reads = &mut self.reads;
+        match command {
+            // Producing
+            Command::Send(send) => {
+                let services = SendServices {
+                    unanswered: &mut self.unanswered_sends,
+                    transactions: &mut self.transactions,
+                    locks: &self.locks,
+                };
+                produce::send(context, services, &mut self.lookups, caller, send)
+                    .inspect_err(|error| self.refused_sends.note(context, caller, [send], error))
+            }
+            Command::EndTransaction(end) => produce::end_transaction(context, caller, end),
+            Command::ReplyToRequester(reply) => {
+                self.relays.reply_to_requester(context, producers, caller, reply)
+            }
+
+            // What is pending
+            Command::Recall { topic, handle } => {
+                cancel::recall(context, &mut self.lookups, caller, topic, handle)
+            }
+            Command::Act(request) => {
+                let followers = self.replicas.follower_addresses();
+                cancel::act(context, &mut self.lookups, &mut self.audit, &followers, caller, request)
+            }
+            Command::ListLaneRanges => {
+                context.succeed(caller, Reply::LaneRanges(listing::lane_ranges(context.state())))
+            }
+            Command::ScanLane(request) => listing::scan(context, reads, caller, request),
+            Command::Describe(positions) => listing::describe(context, reads, caller, positions),
+            Command::SetBrake(request) => brakes::set_brake(context, &mut self.lanes, caller, request),
+            Command::ReportLevels => reads.suspend(context, caller, PendingRequest::Levels),
+            Command::AcceptClock => self.accept_clock(context, caller),
+
+            // Consuming
+            Command::Pull(pull) => {
+                self.denials.forget(pull.queue.topic, pull.group);
+                pulls::pull(context, consumers, &mut self.offsets, reads, caller, &pull)
+            }
+            Command::SendBack(request) => self.send_backs.send_back(context, reads, caller, request),
+            Command::ReadOffset { group, queue, if_missing } => {
+                self.offsets.read(context, consumers, caller, group, queue, if_missing)
+            }
+            Command::CommitOffset { group, queue, offset } => {
+                let queue = topics::find_queue(context.state(), queue)?;
+                self.offsets.commit(context, caller.session, group, queue, offset)?;
+                if caller.wants_response {
+                    self.log_offsets(context);
+                    context.respond(caller, Reply::Done);
+                }
+                Ok(())
+            }
+            Command::SearchOffset { queue, time, or_before } => {
+                let index = topics::find_index(context.state(), queue)?;
+                reads.suspend(context, caller, PendingRequest::SearchOffset { index, time, or_before })
+            }
+            Command::ReadQueueStart(queue) => {
+                let index = topics::find_index(context.state(), queue)?;
+                context.succeed(caller, Reply::Offset(context.state().span(index).start))
+            }
+            Command::ReadQueueEnd(queue) => {
+                let index = topics::find_index(context.state(), queue)?;
+                context.succeed(caller, Reply::Offset(context.state().span(index).end))
+            }
+            Command::ReadEarliestTime(queue) => queries::earliest_time(context, reads, caller, queue),
+            Command::ResetOffsets(request) => reset::reset_offsets(
+                context,
+                consumers,
+                &mut self.offsets,
+                &mut self.rates,
+                reads,
+                caller,
+                request,
+            ),
+            Command::ForgetOffsets { group, topic } => {
+                reset::forget_offsets(context, consumers, caller, group, topic)
+            }
+            Command::RemoveDeadLetters(request) => {
+                retries::remove_dead_letters(context, reads, caller, request)
+            }
+            Command::ViewMessage(position) => queries::view(context, reads, caller, position),
+            Command::QueryMessages(query) => queries::query(context, reads, caller, query),
+
+            // Groups
+            Command::Heartbeat(heartbeat) => {
+                let checked = self.groups.check_heartbeat(context, caller, heartbeat)?;
+                self.start_long_request(context, caller, LongRequest::Heartbeat(Box::new(checked)))
+            }
+            Command::Unregister { client_id, consumer_group, producer_group } => {
+                self.groups.unregister(context, caller, client_id, consumer_group, producer_group)
+            }
+            Command::CheckFilter(filter) => {
+                parse_filter(filter.language, filter.text)?;
+                context.succeed(caller, Reply::Done)
+            }
+            Command::ListMembers { group } => self.groups.list_members(context, caller, group),
+            Command::ChangeLocks(request) => {
+                let checked = LockRequest::check(context, consumers, caller, request)?;
+                self.start_long_request(context, caller, LongRequest::Locks(checked))
+            }
+            Command::AskConsumerStatus { group, client_id, with_stacks } => {
+                self.relays.ask_consumer_status(context, consumers, caller, group, client_id, with_stacks)
+            }
+            Command::ConsumeDirectly { group, client_id, offset_id } => {
+                let position =
+                    cancel::position_in_offset_id(context, &self.replicas.follower_addresses(), offset_id);
+                DirectConsumption::new(context, consumers, caller, group, client_id, offset_id)?
+                    .read(context, reads, caller, position)
+            }
+            Command::SetGroup { name, config } => group_configs::set_group(context, caller, name, config),
+            Command::DeleteGroup { name, with_offsets } => {
+                group_configs::delete_group(context, &mut self.rates, caller, name, with_offsets)
+            }
+            Command::ReadGroupConfig { group } => context.succeed(
+                caller,
+                Reply::GroupConfig { name: group, config: group_configs::find(context, group)? },
+            ),
+            Command::ListGroupConfigs => {
+                self.start_report(context, caller, Report::of_group_configs(context))
+            }
+            Command::ReportGroups => self.start_report(context, caller, Report::of_groups()),
+            Command::ReportGroup { group } => {
+                let report = reports::groups::report_group(context, consumers, group);
+                self.start_report(context, caller, report)
+            }
+            Command::ReportGroupOffsets { group, topic } => {
+                GroupOffsetsQuery::new(context, consumers, &self.rates, group, topic)?
+                    .read(context, reads, caller)
+            }
+            Command::ListConsumers { group } => {
+                reports::groups::list_consumers(context, consumers, caller, group)
+            }
+            Command::ListProducers { group } => {
+                reports::groups::list_producers(context, producers, caller, group)
+            }
+            Command::ListGroupsOfTopic { topic } => {
+                reports::groups::list_groups_of_topic(context, consumers, caller, topic)
+            }
+
+            // Topics and routes
+            Command::SetTopic(topic) => topics::set_topic(context, caller, topic),
+            Command::DeleteTopic { topic } => metadata::delete_topic(context, caller, topic),
+            Command::DeleteRoute { topic } => metadata::delete_route(context, caller, topic),
+            Command::DeleteNameServerSetting => context.succeed(caller, Reply::Done),
+            Command::ReadTopicConfig { topic } => reports::topics::read_config(context, caller, topic),
+            Command::ListTopicConfigs => {
+                self.start_report(context, caller, Report::of_topic_configs(context))
+            }
+            Command::ReportTopics => self.start_report(context, caller, Report::of_topics()),
+            Command::ReportTopicOffsets { topic } => {
+                reports::topics::report_offsets(context, reads, caller, topic)
+            }
+            Command::ReportRates { topic, group } => {
+                reports::topics::report_rates(context, &self.rates, caller, topic, group)
+            }
+            Command::ReadRoute { topic } => {
+                routes::read_route(context, self.replicas.cluster(), caller, topic)?;
+                self.groups.note_route_request(caller.session, topic);
+                Ok(())
+            }
+            Command::ReadCluster => routes::read_cluster(context, self.replicas.cluster(), caller),
+            Command::ListTopicNames => routes::list_topic_names(context, self.replicas.cluster(), caller),
+
+            // The broker
+            Command::ReadSettings => settings::read(context, caller),
+            Command::ChangeSettings(request) => settings::change(context, caller, *request),
+            Command::ReportRuntime => reports::topics::report_runtime(context, &mut self.rates, caller),
+            Command::UpgradeStore => settings::upgrade_store(context, caller),
+            Command::Import(import) => {
+                produce::import(context, &mut self.audit, &mut self.rates, caller, import)
+            }
+            Command::SetClaim(request) => export::set_claim(context, &mut self.audit, caller, request),
+            Command::ListRefusedSends(name) => self.refused_sends.list(context, caller, &name),
+            Command::DiagnoseGroups(request) => reports::diagnostics::diagnose_groups(
+                context,
+                consumers,
+                &self.offsets,
+                &self.denials,
+                caller,
+                request,
+            ),
+            Command::Inquire { question } => self.inquiries.start(context, caller, question),
+        }
+    }
+
+    fn accept_clock(&mut self, context: &mut Context, caller: Caller) -> Handled {
+        let step = self.clock.held_back();
+        if step.is_zero() {
+            return Err(Error::NoStepToAccept);
+        }
+        log::warn!("the clock's step of {} s is accepted, and what is due by it is released", step.as_secs());
+        self.clock.accept();
+        self.log_clock(context);
+        context.succeed(caller, Reply::ClockAccepted(ClockAccepted { stepped_ms: step.as_millis() as i64 }))
+    }
+}
+
+/// The checks that come before every handler.
+fn admit(context: &Context, caller: Caller, command: &Command) -> Handled {
+    if let Some(cause) = context.journal.replica_stall().filter(|_| !command.works_without_replicas()) {
+        return Err(Error::ReplicaMissing(cause.into()));
+    }
+    let authorised = context.with_session(caller.session, |session| command.authorise(&session.principal));
+    authorised.expect("a command comes from an open session")
+}

@@ -1,0 +1,260 @@
+//! Routes each input to the service that it is for. This is the only place that sees all services, and it decides nothing else.
+
+mod commands;
+mod continuations;
+mod turn;
+
+use duemq_model::entry::IndexId;
+use duemq_model::link::{IndexProgress, Role};
+use duemq_model::record::Record;
+use duemq_model::units::Monotonic;
+
+use crate::access::{AuditLog, Denials};
+use crate::clock::Clock;
+use crate::consume::{Groups, Locks, Offsets, Relays, SendBacks};
+use crate::context::{Context, Event};
+use crate::input::Input;
+use crate::long_requests::LongRequests;
+use crate::metadata::{Rates, TopicDrain};
+use crate::produce::{RefusedSends, TransactionChecker, UnansweredSends};
+use crate::reads::Reads;
+use crate::replicas::Replicas;
+use crate::replication::ReplicationInput;
+use crate::reports::inquiries::Inquiries;
+use crate::retention::Retention;
+use crate::schedule::{Lanes, Lookups};
+use turn::Upkeep;
+
+/// The services. Each keeps its own fields private, and gets another only as an argument.
+pub struct Services {
+    clock: Clock,
+    replicas: Replicas,
+    retention: Retention,
+    upkeep: Upkeep,
+
+    lanes: Lanes,
+    lookups: Lookups,
+    reads: Reads,
+    long_requests: LongRequests,
+
+    unanswered_sends: UnansweredSends,
+    refused_sends: RefusedSends,
+    transactions: TransactionChecker,
+
+    groups: Groups,
+    offsets: Offsets,
+    locks: Locks,
+    relays: Relays,
+    send_backs: SendBacks,
+
+    topic_drain: TopicDrain,
+    rates: Rates,
+    inquiries: Inquiries,
+    audit: AuditLog,
+    denials: Denials,
+}
+
+impl Services {
+    pub fn new(clock: Clock, rates: Rates, unanswered_sends: UnansweredSends, now: Monotonic) -> Services {
+        Services {
+            clock,
+            replicas: Replicas::default(),
+            retention: Retention::default(),
+            upkeep: Upkeep::new(now),
+            lanes: Lanes::default(),
+            lookups: Lookups::default(),
+            reads: Reads::default(),
+            long_requests: LongRequests::default(),
+            unanswered_sends,
+            refused_sends: RefusedSends::default(),
+            transactions: TransactionChecker::default(),
+            groups: Groups::default(),
+            offsets: Offsets::default(),
+            locks: Locks::default(),
+            relays: Relays::default(),
+            send_backs: SendBacks::default(),
+            topic_drain: TopicDrain::default(),
+            rates,
+            inquiries: Inquiries::default(),
+            audit: AuditLog::default(),
+            denials: Denials::default(),
+        }
+    }
+
+    pub fn clock_mut(&mut self) -> &mut Clock {
+        &mut self.clock
+    }
+
+    pub fn replicas(&self) -> &Replicas {
+        &self.replicas
+    }
+
+    pub fn replicas_mut(&mut self) -> &mut Replicas {
+        &mut self.replicas
+    }
+
+    /// Whether every request that has been taken and must have its response before a stop has had it.
+    pub fn is_drained(&self) -> bool {
+        self.lookups.is_empty() && self.long_requests.is_empty()
+    }
+
+    pub fn step(&mut self, context: &mut Context, input: Input) {
+        if context.journal.is_closed() {
+            return self.step_after_close(context, input);
+        }
+        self.log_clock(context);
+        self.route(context, input);
+        self.follow_events(context);
+        context.end_step();
+    }
+
+    fn route(&mut self, context: &mut Context, input: Input) {
+        match input {
+            Input::Command { caller, command, audit } => self.take_command(context, caller, command, audit),
+            Input::Rejected { caller, command, error, audit } => {
+                self.take_rejection(context, caller, command.as_ref(), &error, audit)
+            }
+            Input::RelayResponse { session, id, response } => {
+                self.relays.receive(context, session, id, response)
+            }
+            Input::SessionClosed(session) => self.upkeep.note_closed(session),
+            Input::RulesChanged(sessions) => {
+                self.denials.forget_all();
+                for &session in sessions {
+                    self.reads.return_pulls_of(context, session);
+                }
+            }
+            Input::InquiryFinished { caller, answer } => {
+                let handled = self.inquiries.finish(context, caller, answer);
+                context.conclude(caller, handled);
+            }
+            Input::DirtyBudget(bytes) => context.journal.set_dirty_budget(bytes),
+
+            Input::PeerConnected(role) => self.connect(context, role),
+            Input::PeerGone(role) => self.disconnect(context, role),
+            Input::FromDispatcher(progress) => self.take_index_progress(context, progress),
+            Input::FromScheduler(lane, message) => self.lanes.receive(context, lane, message),
+            Input::FromDelivery(done) => self.take_outcomes(context, done),
+            Input::FromShipper(message) => {
+                self.replicas.receive(context, ReplicationInput::FromShipper(message))
+            }
+            Input::Election(news) => self.replicas.receive(context, ReplicationInput::Election(news)),
+
+            Input::Synced { end, took } => {
+                let (journal, outputs) = context.journal_and_outputs();
+                journal.note_synced(end, took, outputs);
+                self.replicas.ask_for_review();
+            }
+            Input::SegmentStarted { allocated_end } => context.journal.note_allocated(allocated_end),
+            Input::DiskReviewed(report) => context.journal.note_disk(report),
+            Input::RetentionPointFound(point) => self.retention.take_point(context, point),
+            Input::Compacted(compacted) => {
+                self.retention.take_compacted(context, compacted);
+                self.lanes.touch_all();
+            }
+
+            Input::Phase(phase) => self.run_phase(context, phase),
+            Input::Lull => {
+                let now = context.monotonic;
+                let (journal, outputs) = context.journal_and_outputs();
+                journal.use_lull(now, outputs);
+            }
+            Input::Close => self.close(context),
+        }
+    }
+
+    /// The last responses may still wait for the followers.
+    fn step_after_close(&mut self, context: &mut Context, input: Input) {
+        match input {
+            Input::FromShipper(message) => {
+                self.replicas.receive(context, ReplicationInput::FromShipper(message))
+            }
+            Input::Phase(_) => self.publish(context),
+            _ => {}
+        }
+    }
+
+    fn connect(&mut self, context: &mut Context, role: Role) {
+        match role {
+            Role::Dispatcher => context.indexes.connect(),
+            Role::Scheduler(lane) => self.lanes.connect(lane),
+            Role::Delivery => {
+                self.reads.connect_delivery();
+                self.lookups.take_back_jobs();
+            }
+            Role::Shipper => self.replicas.receive(context, ReplicationInput::ShipperConnected),
+            Role::Ingest | Role::Console => {}
+        }
+    }
+
+    fn disconnect(&mut self, context: &mut Context, role: Role) {
+        match role {
+            Role::Dispatcher => context.indexes.disconnect(),
+            Role::Scheduler(lane) => self.lanes.disconnect(lane),
+            Role::Delivery => self.reads.disconnect_delivery(),
+            Role::Shipper => self.replicas.receive(context, ReplicationInput::ShipperGone),
+            Role::Ingest | Role::Console => {}
+        }
+    }
+
+    /// Wakes what waits for the indexes that have grown.
+    fn take_index_progress(&mut self, context: &mut Context, progress: IndexProgress) {
+        let was_catching_up = context.indexes.is_catching_up();
+        for index in context.indexes.receive(progress) {
+            self.reads.wake_index(index);
+            match index {
+                IndexId::Lane(lane) => self.lanes.touch(lane),
+                IndexId::Queue(queue) if context.state().topics.get(queue.topic).is_none() => {
+                    context.indexes.forget(index)
+                }
+                IndexId::Queue(_) => {}
+            }
+        }
+        if was_catching_up && !context.indexes.is_catching_up() {
+            self.reads.wake_all_indexes();
+            self.lanes.touch_all();
+        }
+    }
+
+    /// Tells each service of the changes that the others have announced.
+    fn follow_events(&mut self, context: &mut Context) {
+        for event in context.take_events() {
+            match event {
+                Event::TopicStored { name } => {
+                    self.groups.note_stored_topic(name, context.monotonic);
+                    self.upkeep.note_routes_changed();
+                }
+                Event::TopicDeleted { topic, queues } => {
+                    for index in queues.into_iter().map(IndexId::Queue) {
+                        self.reads.wake_index(index);
+                        context.indexes.forget(index);
+                    }
+                    self.rates.forget_topic(topic);
+                    self.upkeep.note_routes_changed();
+                    self.upkeep.note_lanes_changed();
+                }
+                Event::RoutesChanged => self.upkeep.note_routes_changed(),
+                Event::LanesChanged => self.upkeep.note_lanes_changed(),
+            }
+        }
+    }
+
+    /// Appends the clock's mark if it has changed, so that a restart and the schedulers go by the same time.
+    fn log_clock(&mut self, context: &mut Context) {
+        context.time = self.clock.time();
+        context.journal.set_time(context.time);
+        let logged = context.state().clock;
+        if self.clock.mark() != logged {
+            if logged.held_back == 0 {
+                self.clock.warn_if_held_back();
+            }
+            context.journal.append(&Record::Clock(self.clock.mark()));
+            context.journal.await_commit();
+            self.lanes.touch_all();
+        }
+    }
+
+    fn log_offsets(&mut self, context: &mut Context) {
+        self.offsets.log(context, self.groups.consumers(), &mut self.rates);
+    }
+}

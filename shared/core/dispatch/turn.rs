@@ -1,0 +1,232 @@
+//! The work of one turn of the loop that no request asks for: releases, timeouts, upkeep and the write to the log.
+
+use std::collections::VecDeque;
+
+use duemq_model::lane::Lane;
+use duemq_model::metrics::Counter;
+use duemq_model::units::Monotonic;
+
+use super::Services;
+use crate::context::{Budget, Context, JobState};
+use crate::input::Phase;
+use crate::journal::Journal;
+use crate::metadata::{level_table, routes};
+use crate::ports::{Clients, Output};
+use crate::reads::feed_dispatcher;
+use crate::retention;
+use crate::session::SessionId;
+
+/// A standing cause for concern is logged again after this many ticks.
+const TICKS_BETWEEN_WARNINGS: u64 = 120;
+/// A deadline that has passed.
+const AT_ONCE: Monotonic = Monotonic(0);
+
+/// What the next turns owe.
+pub struct Upkeep {
+    next_tick: Monotonic,
+    ticks: u64,
+    /// A background job spent its budget in the last turn, and goes on in the next.
+    has_unfinished_job: bool,
+    /// Closed connections whose members and waiting requests have yet to be removed.
+    closed_sessions: VecDeque<SessionId>,
+    are_routes_stale: bool,
+    are_lanes_stale: bool,
+    /// The lanes that the shell was last told of.
+    lanes_in_use: Vec<Lane>,
+}
+
+impl Upkeep {
+    pub fn new(now: Monotonic) -> Upkeep {
+        Upkeep {
+            next_tick: now,
+            ticks: 0,
+            has_unfinished_job: false,
+            closed_sessions: VecDeque::new(),
+            are_routes_stale: true,
+            are_lanes_stale: true,
+            lanes_in_use: Vec::new(),
+        }
+    }
+
+    pub fn note_closed(&mut self, session: SessionId) {
+        self.closed_sessions.push_back(session);
+    }
+
+    pub fn note_routes_changed(&mut self) {
+        self.are_routes_stale = true;
+    }
+
+    pub fn note_lanes_changed(&mut self) {
+        self.are_lanes_stale = true;
+    }
+
+    fn has_work(&self) -> bool {
+        self.has_unfinished_job
+            || !self.closed_sessions.is_empty()
+            || self.are_routes_stale
+            || self.are_lanes_stale
+    }
+}
+
+impl Services {
+    /// When the next turn is due even if nothing happens.
+    pub fn next_deadline(&self, journal: &Journal, clients: &dyn Clients) -> Monotonic {
+        let has_work = self.upkeep.has_work() || !self.long_requests.is_empty() || journal.has_news_of_roll();
+        if has_work || self.reads.has_jobs(journal, &self.lookups, clients) {
+            return AT_ONCE;
+        }
+        // Without room for sends the lines stand still, and the end of a sync brings the next turn.
+        let of_lookups = self.lookups.deadline().filter(|_| journal.has_room_for_sends());
+        let deadlines = [journal.deadline(), self.reads.deadline(), self.lanes.deadline(), of_lookups];
+        deadlines.into_iter().flatten().fold(self.upkeep.next_tick, Monotonic::min)
+    }
+
+    pub(super) fn run_phase(&mut self, context: &mut Context, phase: Phase) {
+        match phase {
+            Phase::ServePeers => {
+                context.journal.forget_roll();
+                self.reads.begin_turn();
+                self.replicas.update(context);
+                self.serve_peers(context);
+                self.write_log(context);
+                self.publish(context);
+            }
+            Phase::ResumeRequests => self.serve_lines(context),
+            Phase::Finish => self.finish_turn(context),
+        }
+    }
+
+    fn finish_turn(&mut self, context: &mut Context) {
+        while let Some(read) = self.reads.next_expired(context) {
+            self.finish_read(context, read);
+        }
+        if context.monotonic >= self.upkeep.next_tick {
+            self.upkeep.next_tick = context.monotonic + context.settings.tuning.tick;
+            self.tick(context);
+        }
+        self.work_in_background(context);
+        self.follow_events(context);
+        self.announce_changes(context);
+        self.reads.hand_out_jobs(context, &mut self.lookups);
+        self.write_log(context);
+        self.publish(context);
+    }
+
+    /// Lets the other processes get on with what has changed.
+    fn serve_peers(&mut self, context: &mut Context) {
+        if context.journal.is_confirmed() {
+            feed_dispatcher(context);
+            self.reads.hand_out_jobs(context, &mut self.lookups);
+            self.lanes.serve(context);
+        }
+    }
+
+    fn write_log(&mut self, context: &mut Context) {
+        let now = context.monotonic;
+        let (journal, outputs) = context.journal_and_outputs();
+        journal.write(now, outputs);
+    }
+
+    /// Comes before every flush of the connections: the shipper gets what is new, and the metrics show all that a client is told.
+    pub(super) fn publish(&mut self, context: &mut Context) {
+        self.replicas.ship(context, self.retention.compacted_up_to(), false);
+        context.journal.publish_metrics();
+        context.metrics.set(Counter::Indexed, context.indexes.indexed().0);
+        context.metrics.set(Counter::ClockHeldBackMillis, self.clock.held_back().as_millis() as u64);
+    }
+
+    /// Gives each job that can be too long for one turn its budget.
+    fn work_in_background(&mut self, context: &mut Context) {
+        let jobs = [
+            self.continue_long_requests(context),
+            self.forget_closed_sessions(context),
+            self.groups.expire_members(context),
+            self.groups.send_rebalances(context),
+            self.relays.expire(context),
+            self.retention.trim(context),
+            self.topic_drain.work(context, &mut self.reads),
+            self.transactions.continue_pass(context, &self.groups, &mut self.reads),
+        ];
+        self.upkeep.has_unfinished_job = jobs.contains(&JobState::HasMore);
+    }
+
+    fn forget_closed_sessions(&mut self, context: &mut Context) -> JobState {
+        if !self.upkeep.closed_sessions.is_empty() {
+            // The history of a commit names its consumer, who is about to be forgotten.
+            self.log_offsets(context);
+        }
+        let mut budget = Budget::default();
+        while let Some(&session) = self.upkeep.closed_sessions.front() {
+            if budget.is_spent(context) {
+                return JobState::HasMore;
+            }
+            if !self.reads.drop_one_of(session) && !self.groups.drop_one_of(session) {
+                self.upkeep.closed_sessions.pop_front();
+            }
+        }
+        JobState::Idle
+    }
+
+    /// Upkeep, about twice a second.
+    fn tick(&mut self, context: &mut Context) {
+        self.replicas.tick(context);
+        self.replicas.ship(context, self.retention.compacted_up_to(), true);
+        self.log_offsets(context);
+        for (&lane, tickets) in &context.state().lanes {
+            context.metrics.set_pending(lane, tickets.pending());
+        }
+        let max_segment_age = retention::max_segment_age(context);
+        let (journal, outputs) = context.journal_and_outputs();
+        journal.tick(max_segment_age, outputs);
+        self.retention.tick(context);
+        self.lanes.renew_view_of_timers(context.journal.high_watermark());
+        self.serve_peers(context);
+
+        self.groups.tick(context.monotonic);
+        self.locks.expire(context.monotonic);
+        self.offsets.pulls_mut().sweep(context);
+        self.reads.tidy();
+        self.transactions.start_pass(context);
+        self.rates.sample(context);
+        self.unanswered_sends.expire(context.time);
+        self.denials.expire(context.time);
+        self.audit.sum_up();
+        context.sum_up_warnings();
+        if self.upkeep.ticks.is_multiple_of(TICKS_BETWEEN_WARNINGS) {
+            self.clock.warn_if_held_back();
+            level_table::warn_if_unaccepted(context);
+        }
+        self.upkeep.ticks += 1;
+        // A lane that is only draining goes out of use with its last message.
+        self.upkeep.note_lanes_changed();
+    }
+
+    /// Tells the shell which lanes need a scheduler, and the name servers the routes, if those have changed.
+    fn announce_changes(&mut self, context: &mut Context) {
+        if std::mem::take(&mut self.upkeep.are_lanes_stale) {
+            let lanes = context.state().lanes_in_use();
+            if lanes != self.upkeep.lanes_in_use {
+                self.upkeep.lanes_in_use.clone_from(&lanes);
+                context.emit(Output::LanesInUse(lanes));
+            }
+        }
+        let has_audience = context.settings.has_name_servers || self.replicas.wants_routes();
+        if std::mem::take(&mut self.upkeep.are_routes_stale) && has_audience {
+            let routes = routes::own_routes(context);
+            self.replicas.publish_routes(context, &routes);
+            context.emit(Output::Routes(routes));
+        }
+    }
+
+    /// Responds to what is still waiting, and seals the log.
+    pub(super) fn close(&mut self, context: &mut Context) {
+        self.log_offsets(context);
+        for read in self.reads.dismiss_all(context) {
+            self.finish_read(context, read);
+        }
+        self.audit.sum_up();
+        let (journal, outputs) = context.journal_and_outputs();
+        journal.close(outputs);
+        self.publish(context);
+    }
+}

@@ -1,0 +1,135 @@
+//! Why a command was not carried out. The text of an error is what its client is told.
+
+mod causes;
+mod kind;
+
+use duemq_model::lane::Lane;
+use duemq_model::limits;
+use duemq_model::names::NameError;
+use duemq_model::units::Position;
+
+pub use causes::{Busy, Closed, Denial, FilterError, IllegalMessage, Limit};
+pub use kind::ErrorKind;
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Error {
+    /// The shell or a protocol's adapter has refused the request, for a cause that the core knows nothing of.
+    #[error("{cause}")]
+    Rejected {
+        kind: ErrorKind,
+        cause: String,
+        /// A routine refusal is not logged.
+        is_routine: bool,
+    },
+
+    #[error("denied by the ACL: {0}")]
+    Denied(#[from] Denial),
+    #[error(transparent)]
+    Name(#[from] NameError),
+    #[error(transparent)]
+    IllegalMessage(#[from] IllegalMessage),
+    #[error(transparent)]
+    Filter(#[from] FilterError),
+    #[error(transparent)]
+    Closed(#[from] Closed),
+    #[error(transparent)]
+    Busy(#[from] Busy),
+    #[error(transparent)]
+    OverLimit(#[from] Limit),
+    /// A limit that a producer can get round by sending to another broker.
+    #[error(transparent)]
+    BrokerFull(Limit),
+
+    #[error("{0}")]
+    DiskFull(String),
+    #[error("the broker waits for a replica: {0}")]
+    ReplicaMissing(String),
+    #[error("the broker is stopping")]
+    Stopping,
+    #[error("the broker could not read its store; its log has the cause")]
+    ReadFailed,
+    #[error("nothing was changed, as the broker could not read its store: {0}")]
+    LookupFailed(String),
+    #[error("{0}")]
+    InquiryFailed(String),
+
+    // Topics and levels
+    #[error("the topic {0:?} does not exist")]
+    NoSuchTopic(String),
+    #[error("the topic {0} does not exist, and autoCreateTopicEnable is false")]
+    TopicNotCreated(String),
+    #[error("the topic has been deleted")]
+    TopicDeleted,
+    #[error("the topic does not exist")]
+    NoRoute,
+    #[error("a topic keeps its route until it is deleted from the broker")]
+    RouteInUse,
+    #[error("the topic {topic} has no queue {id}: it has {count}, numbered from 0")]
+    NoSuchQueue { topic: String, id: i64, count: u16 },
+    #[error("a topic has 1 to {} queues", limits::QUEUES_PER_TOPIC)]
+    NoQueues,
+    #[error("there is no level {0}")]
+    NoSuchLevel(Lane),
+    #[error("nothing was changed; if this is meant, use `duemq levels set --remap`: {}", changes.join(", "))]
+    LevelsWouldChange { changes: Vec<String> },
+    #[error("the broker follows the clock already: there is no step to accept")]
+    NoStepToAccept,
+
+    // Pending messages
+    #[error("too late: {0} has been released")]
+    TooLate(String),
+    #[error("unknown: {0} was never delayed here, or has expired")]
+    NeverDelayed(String),
+    #[error("the handle is for the topic {topic:?} on the broker {broker:?}")]
+    ForeignHandle { topic: String, broker: String },
+    #[error("a message has no due time until its transaction is committed")]
+    NotCommitted,
+    #[error("only what an export has claimed can be handed over")]
+    NotClaimed,
+    #[error("a request names at most {} positions", duemq_model::admin::POSITIONS_PER_REQUEST)]
+    TooManyPositions,
+    #[error("the group {group:?} has no open transaction at position {position}")]
+    NoOpenTransaction { group: String, position: Position },
+
+    // Stored messages
+    #[error("there is no message at position {0}")]
+    NoMessageAt(Position),
+    #[error("no message has the offset id {0:?}")]
+    NoMessageWithOffsetId(String),
+    #[error("no message has that key in that time")]
+    NoMessageWithKey,
+    #[error("no message was delivered from position {0}, or it has expired or is damaged")]
+    NotDelivered(Position),
+
+    // Groups
+    #[error("the group {0:?} does not exist")]
+    NoSuchGroup(String),
+    #[error("the group {0:?} does not exist, and autoCreateSubscriptionGroup is false")]
+    GroupNotCreated(String),
+    #[error("a group has 0 or more retries, and up to {} queues for them", limits::QUEUES_PER_TOPIC)]
+    NegativeRetries,
+    #[error("the group has no offset in this queue")]
+    NoOffset,
+    #[error("the group has no members")]
+    NoMembers,
+    #[error("the group {0:?} is not online")]
+    GroupOffline(String),
+    #[error("the producer group {0:?} is not online")]
+    ProducersOffline(String),
+    #[error("the consumer {client_id:?} of the group {group:?} is not online")]
+    ConsumerOffline { group: String, client_id: String },
+    #[error("the requester {0:?} is not connected")]
+    RequesterOffline(String),
+    #[error("the client that this is for did not answer")]
+    ConsumerSilent,
+    #[error("the client that this is for did not answer")]
+    RequesterSilent,
+    #[error("pull consumers keep their own place and would undo this: stop them first")]
+    PullConsumersRunning,
+    #[error("the topic {topic} has no such queue")]
+    NoQueueToReset { topic: String },
+    #[error("a member of {group} subscribes to {topic}: stop it first")]
+    StillSubscribed { group: String, topic: String },
+    #[error("the group {group:?} has no offsets in {topic}")]
+    NoOffsetsToForget { group: String, topic: String },
+}

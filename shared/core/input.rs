@@ -1,0 +1,103 @@
+//! Everything that can happen to the core.
+
+use std::time::Duration;
+
+use duemq_model::disk::DiskReport;
+use duemq_model::lane::Lane;
+use duemq_model::link::{Done, FromScheduler, FromShipper, IndexProgress, Role};
+use duemq_model::retention::{Compacted, RetentionPoint};
+use duemq_model::units::Position;
+
+use crate::command::Command;
+use crate::error::Error;
+use crate::replication::ElectionNews;
+use crate::reply::RelayedResponse;
+use crate::session::{Caller, SessionId};
+
+/// The input of one step.
+pub enum Input<'a> {
+    /// A request from a session whose principal is set. If `Command::needs_room`, the shell holds it
+    /// back until `Core::has_room_for_sends`.
+    Command {
+        caller: Caller,
+        command: Command<'a>,
+        audit: Option<AuditText>,
+    },
+    /// A request that the shell or the adapter has refused. The core logs and counts that, and responds.
+    /// `command` is there if the request could be read, so that `duemq why` can tell of it.
+    Rejected {
+        caller: Caller,
+        command: Option<Command<'a>>,
+        error: Error,
+        audit: Option<AuditText>,
+    },
+    /// A client's response to a `Push::Relayed` with this id.
+    RelayResponse {
+        session: SessionId,
+        id: i32,
+        response: RelayedResponse<'a>,
+    },
+    /// A connection that has made a request has closed.
+    SessionClosed(SessionId),
+    /// The access rules were reloaded, and these sessions have lost their principals.
+    RulesChanged(&'a [SessionId]),
+    /// The answer to an `Output::Inquiry`, or why there is none.
+    InquiryFinished {
+        caller: Caller,
+        answer: Result<&'a [u8], String>,
+    },
+    /// A new dirty budget, in bytes.
+    DirtyBudget(u64),
+
+    /// A process has linked up. It knows nothing of what its predecessor was told.
+    PeerConnected(Role),
+    PeerGone(Role),
+    FromDispatcher(IndexProgress),
+    FromScheduler(Lane, FromScheduler),
+    FromDelivery(Done),
+    FromShipper(FromShipper),
+    Election(ElectionNews),
+
+    /// A `LogOperation::Sync` has ended, and the log is on the disk up to `end`.
+    Synced {
+        end: Position,
+        took: Duration,
+    },
+    /// The new segment has room up to `allocated_end`, which on a full disk is less than was asked for.
+    SegmentStarted {
+        allocated_end: Position,
+    },
+    DiskReviewed(DiskReport),
+    RetentionPointFound(Option<RetentionPoint>),
+    Compacted(Compacted),
+
+    Phase(Phase),
+    /// No event is waiting, and `Core::wants_lull` holds: the main thread may sync the log itself.
+    Lull,
+    /// Ends the log with a seal, once `Core::is_drained`. Afterwards only the shipper's messages and phases count.
+    Close,
+}
+
+/// The parts of one turn of the loop, in their order.
+///
+/// Before the first, the loop feeds in what the peers and the background tasks have said.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    /// Releases and pulls, which come first because reading requests is the long part of a busy turn.
+    /// The loop flushes the connections afterwards.
+    ServePeers,
+    /// Requests whose look-ups have ended. The loop feeds in new commands afterwards.
+    ResumeRequests,
+    /// Timeouts, upkeep and background jobs, and then one write to the log.
+    /// The loop flushes the connections afterwards, and waits until `Core::next_deadline`.
+    Finish,
+}
+
+/// How the audit log words an administrative change.
+#[derive(Debug)]
+pub struct AuditText {
+    /// What is asked, such as `set a topic: topic="orders"`.
+    pub request: String,
+    /// The request's body. A refused request's is left out, as it could hold anything.
+    pub body: String,
+}

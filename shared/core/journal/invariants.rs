@@ -1,0 +1,45 @@
+//! What must hold of every record that is appended.
+//!
+//! A broken invariant ends ingest before the record is written, so a bug can make messages late but not wrong.
+
+use duemq_model::lane::Lane;
+use duemq_model::record::{Placement, Record};
+
+use super::Journal;
+
+impl Journal {
+    pub(super) fn assert_fits_state(&self, record: &Record) {
+        let state = &self.state;
+        match record {
+            Record::Message(message) => match message.placement {
+                Placement::Queued { offset } => {
+                    assert_eq!(offset, state.topics.span(message.queue).end, "a queue has no gap or overlap");
+                }
+                Placement::Parked { ticket, .. } => {
+                    assert_eq!(ticket, state.next_ticket(ticket.lane), "a ticket is given out once");
+                }
+            },
+            Record::Release(release) => {
+                assert!(state.is_open(release.ticket), "a message is released once, and not after a cancel");
+                assert!(
+                    release.due <= self.now || release.ticket.lane == Lane::HALF,
+                    "a message is never released early"
+                );
+                assert_eq!(
+                    release.offset,
+                    state.topics.span(release.queue).end,
+                    "a queue has no gap or overlap"
+                );
+            }
+            Record::Close { ticket, .. } => assert!(state.is_open(*ticket), "a ticket is closed once"),
+            Record::Move { from, to, .. } => {
+                assert!(state.is_open(*from), "only a pending message is moved");
+                assert_eq!(to.ticket, state.next_ticket(to.ticket.lane), "a ticket is given out once");
+            }
+            Record::TagFilter { .. } => {
+                assert!(self.format() >= Record::TAG_FILTER_FORMAT, "no record is newer than its store");
+            }
+            _ => {}
+        }
+    }
+}

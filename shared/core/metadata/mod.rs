@@ -1,0 +1,12 @@
+//! What the broker has besides messages: topics and their routes, groups' settings, the level table and the settings.
+
+mod deletion;
+pub mod group_configs;
+pub mod level_table;
+mod rates;
+pub mod routes;
+pub mod settings;
+pub mod topics;
+
+pub use deletion::{TopicDrain, delete_route, delete_topic};
+pub use rates::{Flow, Rates};

@@ -1,0 +1,144 @@
+//! The built-in name server: which brokers have a topic, among this one and the other groups in etcd.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::SocketAddr;
+
+use duemq_model::names::{RETRY_PREFIX, SCHEDULE_TOPIC, TEMPLATE_TOPIC, check_topic_name, group_of};
+use duemq_model::replication::{GroupView, QueueData};
+use duemq_model::state::{PERM_INHERIT, PERM_READ, PERM_WRITE, TopicConfig};
+use duemq_model::units::TopicId;
+
+use super::topics;
+use crate::context::{Context, Handled};
+use crate::error::Error;
+use crate::reply::Reply;
+use crate::session::Caller;
+
+/// A cluster's name with this after it is the topic by which responders find brokers.
+const REPLY_TOPIC_SUFFIX: &str = "_REPLY_TOPIC";
+
+/// The groups of replicas in the cluster, by `brokerName`. Without etcd there are none.
+pub type ClusterView = BTreeMap<String, GroupView>;
+
+/// One broker that has a topic.
+#[derive(Debug)]
+pub struct BrokerRoute {
+    pub address: SocketAddr,
+    pub queues: QueueData,
+}
+
+/// The brokers that have a topic, by name. A group without a live leader is left out, unless no other has the topic.
+///
+/// `own` is a leader's name and what it has itself, which is newer than what etcd says of it.
+pub fn routes_of_topic(
+    cluster: &ClusterView,
+    topic: &str,
+    own: Option<(&str, Option<BrokerRoute>)>,
+) -> Vec<BrokerRoute> {
+    let (own_name, own_route) = own.unwrap_or_default();
+    let mut live = Vec::from_iter(own_route);
+    let mut leaderless = Vec::new();
+    for (_, view) in cluster.iter().filter(|(name, _)| *name != own_name) {
+        let Some((address, queues)) = leader_address(view).zip(view.routes.get(topic)) else { continue };
+        let routes = if view.live_leader().is_some() { &mut live } else { &mut leaderless };
+        routes.push(BrokerRoute { address, queues: queues.clone() });
+    }
+    let mut routes = if live.is_empty() { leaderless } else { live };
+    routes.sort_by(|one, other| one.queues.broker_name.cmp(&other.queues.broker_name));
+    routes
+}
+
+fn leader_address(view: &GroupView) -> Option<SocketAddr> {
+    view.group.as_ref().map(|(group, _)| group.leader.address)
+}
+
+pub(crate) fn read_route(context: &Context, cluster: &ClusterView, caller: Caller, topic: &str) -> Handled {
+    let identity = &context.settings.identity;
+    let own = routed_topic(context, topic).map(|topic| BrokerRoute {
+        address: identity.address,
+        queues: queue_data(context, &within_broker_permission(context, topic)),
+    });
+    let routes = routes_of_topic(cluster, topic, Some((&identity.name, own)));
+    if routes.is_empty() {
+        return Err(Error::NoRoute);
+    }
+    context.succeed(caller, Reply::Route(routes))
+}
+
+pub(crate) fn read_cluster(context: &Context, cluster: &ClusterView, caller: Caller) -> Handled {
+    let identity = &context.settings.identity;
+    let others = cluster.iter().filter_map(|(name, view)| Some((name.as_str(), leader_address(view)?)));
+    let brokers = others.chain([(identity.name.as_str(), identity.address)]).collect();
+    context.succeed(caller, Reply::Cluster(brokers))
+}
+
+pub(crate) fn list_topic_names(context: &Context, cluster: &ClusterView, caller: Caller) -> Handled {
+    let identity = &context.settings.identity;
+    let topics = &context.state().topics;
+    let is_only_a_route = |topic: &str| {
+        topic == TEMPLATE_TOPIC
+            || topic == identity.cluster
+            || cluster.contains_key(topic)
+            || topic.ends_with(REPLY_TOPIC_SUFFIX)
+    };
+    let other_groups = cluster.iter().filter(|(name, _)| **name != identity.name);
+    let elsewhere: BTreeSet<_> = other_groups
+        .flat_map(|(_, view)| view.routes.keys().map(String::as_str))
+        .filter(|topic| !is_only_a_route(topic))
+        .chain([SCHEDULE_TOPIC])
+        .filter(|topic| topics.named(topic).is_none())
+        .collect();
+    let names = topics.iter().map(|topic| topic.config.name.as_str()).chain(elsewhere).collect();
+    context.succeed(caller, Reply::TopicNames(names))
+}
+
+/// All that stock name servers and etcd are told.
+pub(crate) fn own_routes(context: &Context) -> Vec<TopicConfig> {
+    let identity = &context.settings.identity;
+    let reply_topic = format!("{}{REPLY_TOPIC_SUFFIX}", identity.cluster);
+    let built_in = [TEMPLATE_TOPIC, SCHEDULE_TOPIC, &identity.name, &identity.cluster, &reply_topic];
+    let stored = context.state().topics.iter().map(|topic| topic.config.clone());
+    let all = stored.chain(built_in.into_iter().filter_map(|name| routed_topic(context, name)));
+    all.map(|topic| within_broker_permission(context, topic)).collect()
+}
+
+pub(crate) fn queue_data(context: &Context, topic: &TopicConfig) -> QueueData {
+    QueueData {
+        broker_name: context.settings.identity.name.clone(),
+        perm: topic.perm,
+        read_queue_nums: topic.read_queues,
+        topic_sys_flag: topic.sys_flag,
+        write_queue_nums: topic.write_queues,
+    }
+}
+
+fn within_broker_permission(context: &Context, topic: TopicConfig) -> TopicConfig {
+    // A group's retries go on while the broker is drained.
+    let always_allowed =
+        if group_of(&topic.name).is_some() { PERM_INHERIT | PERM_WRITE } else { PERM_INHERIT };
+    TopicConfig { perm: topic.perm & (context.live.broker_permission | always_allowed), ..topic }
+}
+
+/// A stored topic, or one of those that have a route and nothing else.
+pub(crate) fn routed_topic(context: &Context, name: &str) -> Option<TopicConfig> {
+    let identity = &context.settings.identity;
+    let only_a_route =
+        |queues, perm| Some(TopicConfig { perm, ..TopicConfig::new(TopicId::default(), name, queues) });
+    if let Some(topic) = context.state().topics.named(name) {
+        return Some(topic.clone());
+    }
+    if let Some(lanes) = topics::lanes_shown_in(context.state(), name) {
+        return only_a_route((lanes.end.0 - lanes.start.0).into(), PERM_READ);
+    }
+    if name == TEMPLATE_TOPIC && context.live.auto_create_topics {
+        return only_a_route(context.live.default_queues, PERM_READ | PERM_WRITE | PERM_INHERIT);
+    }
+    // Admin tools find brokers by the first two routes, and responders by the third.
+    let finds_brokers = name == identity.cluster
+        || name == identity.name
+        || name.strip_suffix(REPLY_TOPIC_SUFFIX) == Some(&identity.cluster);
+    // Clients send heartbeats only to brokers that they have seen in a route. This route is how a
+    // consumer whose topic does not exist yet gets here, and so can be told when it does.
+    let is_retry_topic = name.starts_with(RETRY_PREFIX) && check_topic_name(name).is_ok();
+    if finds_brokers || is_retry_topic { only_a_route(1, PERM_READ | PERM_WRITE) } else { None }
+}

@@ -1,0 +1,23 @@
+//! Getting messages into the log: sends, batches, transactions and imports.
+
+mod batch;
+mod import;
+mod message;
+mod options;
+mod queued_send;
+mod refused_sends;
+mod removals;
+mod resends;
+mod send;
+mod transaction_checks;
+mod transactions;
+
+pub use import::import;
+pub use message::{append_message, place};
+pub use options::{SendOptions, Timing, check_timer};
+pub use queued_send::QueuedSend;
+pub use refused_sends::RefusedSends;
+pub use resends::UnansweredSends;
+pub use send::{SendServices, check_size, resume_send, send};
+pub use transaction_checks::{PendingCheck, TransactionChecker};
+pub use transactions::end_transaction;

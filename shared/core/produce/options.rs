@@ -1,0 +1,293 @@
+//! What a message's properties ask of the broker, and above all when it is due.
+
+use std::time::Duration;
+
+use duemq_model::properties::{
+    self, CANCEL_ID, CANCEL_KEY, DELAY, DELAY_MILLIS, DELAY_SECONDS, DELIVER_MILLIS, DUE_MILLIS, EXPORTED_AS,
+    PRODUCER_GROUP, REPLACE_KEY, TAGS, TIMERS, TRACES_OF_A_DELAY, TRANSACTION,
+};
+use duemq_model::units::Time;
+
+use crate::error::IllegalMessage;
+
+/// As milliseconds since 1970 these are before September 2001, so the sender meant something else.
+const TOO_SMALL_FOR_A_TIME: std::ops::Range<i64> = 1..1_000_000_000_000;
+
+/// A message from another broker can have been due this far ahead of this broker's clock.
+const MAX_CLOCK_DIFFERENCE: Duration = Duration::from_secs(10);
+
+/// The properties of one message that the broker acts on, found in one pass.
+#[derive(Clone, Copy, Default)]
+pub struct SendOptions<'a> {
+    pub tag: &'a str,
+    pub is_transaction: bool,
+    level: Option<&'a str>,
+    /// In the order of `TIMERS`.
+    timers: [Option<&'a str>; TIMERS.len()],
+    cancel_key: Option<&'a str>,
+    replace_key: Option<&'a str>,
+    cancel_id: Option<&'a str>,
+    /// A consumer received the message after a delay and sends it on, so its level may be that of the first trip.
+    was_delayed_before: bool,
+    /// What the broker wrote on an earlier trip, unless the sender took it for a way to ask for a delay.
+    earlier_due: Option<&'a str>,
+    /// A property that looks like one of duemq's, and is none.
+    unknown: Option<&'a str>,
+    /// A property that asks for a cancel or a replacement, and has no value.
+    blank: Option<&'a str>,
+}
+
+/// When a message is due.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Timing {
+    Now,
+    /// A delay level, which may be above the table's highest.
+    Level(i64),
+    At(Time),
+}
+
+/// The pending messages that a send takes away.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Removal<'a> {
+    /// All under this key. The send itself is not stored.
+    CancelKey(&'a str),
+    /// The message with this client's id, after its topic and a plus or alone. The send itself is not stored.
+    CancelId(&'a str),
+    /// All under this key. The send takes their place.
+    Replace(&'a str),
+}
+
+impl<'a> SendOptions<'a> {
+    pub fn of(properties: &'a str) -> SendOptions<'a> {
+        let mut options = SendOptions::default();
+        let mut has_producer_group = false;
+        for (name, value) in properties::pairs_with_blanks(properties) {
+            match name {
+                CANCEL_KEY | REPLACE_KEY | CANCEL_ID if value.trim().is_empty() => options.blank = Some(name),
+                _ if value.is_empty() => {}
+                TAGS => options.tag = value,
+                DELAY => options.level = Some(value),
+                TRANSACTION => options.is_transaction = value.eq_ignore_ascii_case("true"),
+                PRODUCER_GROUP => has_producer_group = true,
+                CANCEL_KEY => options.cancel_key = Some(value),
+                REPLACE_KEY => options.replace_key = Some(value),
+                CANCEL_ID => options.cancel_id = Some(value),
+                _ if TRACES_OF_A_DELAY.contains(&name) => {
+                    options.was_delayed_before = true;
+                    if name == DUE_MILLIS {
+                        options.earlier_due = Some(value);
+                    }
+                }
+                EXPORTED_AS => {}
+                _ if properties::has_own_prefix(name) => options.unknown = Some(name),
+                _ => {
+                    if let Some(slot) = TIMERS.iter().position(|timer| *timer == name) {
+                        options.timers[slot] = Some(value);
+                    }
+                }
+            }
+        }
+        // A committed message is delivered without its producer's group, and a new transaction sets that again.
+        if options.was_delayed_before && !has_producer_group {
+            options.is_transaction = false;
+        }
+        if options.was_delayed_before && options.timer().is_some() {
+            options.level = None;
+        }
+        options
+    }
+
+    /// For a send to a consumer group's own topic, which is how a client retries a message by itself.
+    pub fn for_group_topic(self, is_retry: bool) -> SendOptions<'a> {
+        // The message was accepted once, and to refuse its retry could lose it.
+        SendOptions { is_transaction: false, unknown: self.unknown.filter(|_| !is_retry), ..self }
+    }
+
+    /// For a send that a client makes to its group's dead letters. The level of the last retry is spent.
+    pub fn without_leftover_level(self) -> SendOptions<'a> {
+        SendOptions { level: self.level.filter(|_| !self.was_delayed_before), ..self }
+    }
+
+    pub fn without_delay(self) -> SendOptions<'a> {
+        SendOptions { level: None, timers: Default::default(), ..self }
+    }
+
+    /// The name and value of the timer property that counts.
+    fn timer(&self) -> Option<(&'static str, &'a str)> {
+        TIMERS.into_iter().zip(self.timers).find_map(|(name, value)| Some((name, value?)))
+    }
+
+    /// The properties that decide the message's delay.
+    pub fn delay_properties(&self) -> impl Iterator<Item = (&'static str, &'a str)> {
+        self.level.map(|level| (DELAY, level)).into_iter().chain(self.timer())
+    }
+
+    /// Refuses what is half understood, as the message would otherwise be delivered like any other.
+    pub fn check(&self) -> Result<(), IllegalMessage> {
+        let removals = [self.cancel_key, self.replace_key, self.cancel_id].iter().flatten().count();
+        let key_with_a_space = self.cancel_key.or(self.replace_key).filter(|key| key.contains(' '));
+        if let Some(name) = self.unknown {
+            Err(IllegalMessage::UnknownProperty { name: name.into(), nearest: nearest_property(name) })
+        } else if let Some(name) = self.blank {
+            Err(IllegalMessage::EmptyProperty(name.into()))
+        } else if removals > 1 {
+            Err(IllegalMessage::SeveralRemovals)
+        } else if removals > 0 && self.is_transaction {
+            Err(IllegalMessage::RemovalInTransaction)
+        } else if let Some(key) = key_with_a_space {
+            Err(IllegalMessage::SeveralKeys(key.into()))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn removal(&self) -> Option<Removal<'a>> {
+        self.cancel_key
+            .map(Removal::CancelKey)
+            .or(self.replace_key.map(Removal::Replace))
+            .or(self.cancel_id.map(Removal::CancelId))
+    }
+
+    /// A level counts before any timer. A timer may be at most `longest` ahead of `now`.
+    pub fn timing(&self, now: Time, longest: Duration) -> Result<Timing, IllegalMessage> {
+        let level = match self.level {
+            Some(text) => text.parse().map_err(|_| IllegalMessage::NotALevel(text.into()))?,
+            None => 0,
+        };
+        if level > 0 {
+            return Ok(Timing::Level(level));
+        }
+        let Some((property, text)) = self.timer() else {
+            self.check_undelayed(now)?;
+            return Ok(Timing::Now);
+        };
+        let value: i64 =
+            text.parse().map_err(|_| IllegalMessage::NotANumber { property, value: text.into() })?;
+        let due = match property {
+            DELAY_SECONDS => now.plus_millis(value.saturating_mul(1000)),
+            DELAY_MILLIS => now.plus_millis(value),
+            _ if TOO_SMALL_FOR_A_TIME.contains(&value) => {
+                return Err(IllegalMessage::NotATime { property, value });
+            }
+            _ => Time::from_millis(value),
+        };
+        match self.cancel_id {
+            // A marker's time only tells which send it means, even if that time has passed.
+            Some(_) => Ok(Timing::At(due)),
+            None => check_timer(property, due, now, longest).map(Timing::At),
+        }
+    }
+
+    /// Refuses a message without a delay that was evidently meant to have one.
+    fn check_undelayed(&self, now: Time) -> Result<(), IllegalMessage> {
+        let earlier_due = self.earlier_due.and_then(|text| text.parse().ok()).map(Time::from_millis);
+        if self.replace_key.is_some() {
+            Err(IllegalMessage::UndelayedReplacement)
+        } else if earlier_due.is_some_and(|due| due > now + MAX_CLOCK_DIFFERENCE) {
+            Err(IllegalMessage::DueTimeAsRequest)
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// The most similar of the properties that a sender may set.
+///
+/// What follows the prefix is compared, as the timers have another prefix of the same length.
+fn nearest_property(name: &str) -> &'static str {
+    const PREFIX_LEN: usize = "DUEMQ_".len();
+    const COMPARED_CHARS: usize = 64;
+    let rest: String = name.trim_start().chars().skip(PREFIX_LEN).take(COMPARED_CHARS).collect();
+    let rest = rest.to_ascii_uppercase();
+    let distance = |known: &&str| strsim::damerau_levenshtein(&known[PREFIX_LEN..], &rest);
+    let known = [CANCEL_KEY, REPLACE_KEY, DELAY_MILLIS, DELAY_SECONDS, DELIVER_MILLIS];
+    known.into_iter().min_by_key(distance).expect("there are some")
+}
+
+/// Refuses a due time that is more than `longest` ahead. A time in the past means now.
+pub fn check_timer(
+    what: &'static str,
+    due: Time,
+    now: Time,
+    longest: Duration,
+) -> Result<Time, IllegalMessage> {
+    if due > now + longest {
+        let ahead_seconds = due.since(now).as_secs();
+        return Err(IllegalMessage::TooFarAhead { what, ahead_seconds, max_seconds: longest.as_secs() });
+    }
+    Ok(due.max(now))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const NOW: Time = Time(1_800_000_000_000_500);
+
+    fn timing(pairs: &[(&str, &str)]) -> Result<Timing, String> {
+        let properties = properties::join(pairs.iter().copied()).unwrap();
+        let options = SendOptions::of(&properties);
+        options
+            .check()
+            .and_then(|()| options.timing(NOW, Duration::from_secs(100)))
+            .map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn a_level_comes_first_and_then_the_timers_in_rocketmqs_order() {
+        let all = [
+            ("DELAY", "2"),
+            ("TIMER_DELAY_SEC", "100"),
+            ("TIMER_DELAY_MS", "7"),
+            ("TIMER_DELIVER_MS", "1800000000009"),
+            ("__STARTDELIVERTIME", "1700000000000"),
+        ];
+        let [seconds, millis, at] =
+            [NOW.plus_millis(100_000), NOW.plus_millis(7), Time::from_millis(1_800_000_000_009)]
+                .map(Timing::At);
+        let expected = [Timing::Level(2), seconds, millis, at, Timing::At(NOW), Timing::Now];
+        assert_eq!(std::array::from_fn(|first| timing(&all[first..]).unwrap()), expected);
+        assert_eq!(
+            timing(&[("DELAY", "0"), ("TIMER_DELAY_MS", "-9223372036854775808")]),
+            Ok(Timing::At(NOW))
+        );
+    }
+
+    #[test]
+    fn a_timer_outranks_the_level_of_a_message_that_was_delayed_before() {
+        for trace in TRACES_OF_A_DELAY {
+            let received = [("DELAY", "2"), (trace, "1")];
+            assert_eq!(timing(&received), Ok(Timing::Level(2)));
+            assert_eq!(
+                timing(&[&received[..], &[("TIMER_DELAY_MS", "7")]].concat()),
+                Ok(Timing::At(NOW.plus_millis(7)))
+            );
+        }
+    }
+
+    #[test]
+    fn what_is_half_understood_is_refused_with_its_cause() {
+        for (name, value, cause) in [
+            ("TIMER_DELAY_MS", "1.5", "must be a whole number, not \"1.5\""),
+            ("TIMER_DELAY_MS", "100001", "timerMaxDelaySec is 100"),
+            ("TIMER_DELAY_SEC", "9223372036854775807", "timerMaxDelaySec is 100"),
+            ("TIMER_DELIVER_MS", "1800000050", "looks like seconds"),
+            ("TIMER_DELIVER_MS", "1800000", "for a span, use TIMER_DELAY_MS"),
+            ("TIMER_DELIVER_MS", "1", "for a span"),
+            ("__STARTDELIVERTIME", "315619200000", "for a span"),
+            ("__STARTDELIVERTIME", "1800000000000000", "timerMaxDelaySec is 100"),
+            ("DUEMQ_REPLACE_KEY", "k", "needs a delay"),
+            ("DUEMQ_CANCEL_KEY", "", "is empty"),
+            ("TIMER_DEL_UNIQKEY", " ", "is empty"),
+            ("DUEMQ_DELAY_MS", "1000", "did you mean TIMER_DELAY_MS?"),
+            ("DUEMQ_DUE", "1000", "did you mean TIMER_"),
+            ("DUEMQ_DUE_MS", "1800000060000", "use TIMER_DELIVER_MS"),
+            ("DUEMQ_CANCLE_KEY", "k", "did you mean DUEMQ_CANCEL_KEY?"),
+            ("duemq-replace-key", "k", "did you mean DUEMQ_REPLACE_KEY?"),
+            (" DUEMQ_CANCEL_KEY", "k", "did you mean DUEMQ_CANCEL_KEY?"),
+        ] {
+            let refusal = timing(&[(name, value)]).unwrap_err();
+            assert!(refusal.contains(name) && refusal.contains(cause), "{refusal}");
+        }
+    }
+}

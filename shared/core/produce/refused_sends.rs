@@ -1,0 +1,99 @@
+//! The latest sends that were refused, so that `duemq why` can tell of a message that was never stored.
+
+use std::collections::VecDeque;
+
+use duemq_model::diagnostics::{MessageName, REFUSED_SENDS_KEPT, RefusedSend};
+use duemq_model::keys::{self, KeyHash};
+use duemq_model::properties::{self, CANCEL_KEY, KEYS, REPLACE_KEY, UNIQUE_KEY};
+use duemq_model::segment::StoreSecret;
+use duemq_model::units::TopicId;
+
+use crate::command::SendRequest;
+use crate::context::{Context, Handled};
+use crate::error::Error;
+use crate::reply::Reply;
+use crate::session::Caller;
+
+/// The ids and keys that are kept of one send, which may be a batch.
+const MAX_KEYS_PER_SEND: usize = 256;
+const MAX_TEXT_LEN: usize = 300;
+const MAX_SENDS_PER_REPLY: usize = 8;
+
+/// A restart forgets them.
+#[derive(Default)]
+pub struct RefusedSends {
+    /// Oldest first.
+    sends: VecDeque<KeyedRefusal>,
+}
+
+struct KeyedRefusal {
+    send: RefusedSend,
+    keys: Vec<KeyHash>,
+}
+
+impl RefusedSends {
+    /// `requests` are those of one send: the send itself, or each message of its batch.
+    pub fn note<'a>(
+        &mut self,
+        context: &Context,
+        caller: Caller,
+        requests: impl IntoIterator<Item = SendRequest<'a>>,
+        error: &Error,
+    ) {
+        let mut requests = requests.into_iter().peekable();
+        let Some(topic) = requests.peek().map(|request| request.topic) else { return };
+        let Some(from) = context.peer(caller.session).filter(|_| !error.is_verdict()) else { return };
+        let cut = |text: &str| text[..text.floor_char_boundary(MAX_TEXT_LEN)].into();
+        let send =
+            RefusedSend { time: context.time, from, topic: cut(topic), cause: cut(&error.to_string()) };
+        let all_properties = requests.flat_map(|request| {
+            let of_entries = request.batch.unwrap_or_default().iter().map(|entry| entry.properties);
+            of_entries.take(MAX_KEYS_PER_SEND).chain([request.properties])
+        });
+        let keys = keys_in(context.journal.secret(), all_properties.take(MAX_KEYS_PER_SEND + 1));
+        if self.sends.len() == REFUSED_SENDS_KEPT {
+            self.sends.pop_front();
+        }
+        self.sends.push_back(KeyedRefusal { send, keys });
+    }
+
+    pub fn list(&self, context: &Context, caller: Caller, name: &MessageName) -> Handled {
+        let secret = context.journal.secret();
+        let is_meant = |refusal: &&KeyedRefusal, key| match name {
+            MessageName::Id(_) => refusal.keys.contains(key),
+            MessageName::Key { topic, .. } => refusal.send.topic == *topic && refusal.keys.contains(key),
+        };
+        let key = match name {
+            MessageName::Id(id) => hash_of_id(secret, id),
+            MessageName::Key { key, .. } => hash_of_key(secret, key),
+        };
+        let newest = self.sends.iter().rev().filter(|refusal| is_meant(refusal, &key));
+        let sends = newest.map(|refusal| &refusal.send).take(MAX_SENDS_PER_REPLY).collect();
+        context.succeed(caller, Reply::RefusedSends(sends))
+    }
+}
+
+/// People type an id in either case.
+fn hash_of_id(secret: StoreSecret, id: &str) -> KeyHash {
+    keys::of_id(secret, &id.to_uppercase())
+}
+
+/// The send's topic may not exist, and so has no id to hash.
+fn hash_of_key(secret: StoreSecret, key: &str) -> KeyHash {
+    keys::of_key(secret, TopicId::default(), key)
+}
+
+fn keys_in<'a>(secret: StoreSecret, all_properties: impl Iterator<Item = &'a str>) -> Vec<KeyHash> {
+    let mut hashes = Vec::new();
+    for (property, value) in all_properties.flat_map(properties::pairs) {
+        let room = MAX_KEYS_PER_SEND - hashes.len();
+        match property {
+            UNIQUE_KEY if room > 0 => hashes.push(hash_of_id(secret, value)),
+            KEYS | REPLACE_KEY | CANCEL_KEY => {
+                hashes.extend(value.split(' ').take(room).map(|key| hash_of_key(secret, key)));
+            }
+            _ => {}
+        }
+    }
+    hashes
+}

@@ -1,0 +1,280 @@
+//! Judges a send, and parks its messages or puts them in their queue.
+
+use duemq_model::limits;
+use duemq_model::metrics::Counter;
+use duemq_model::names::{DEAD_LETTER_PREFIX, RETRY_PREFIX, check_topic_name, group_of};
+use duemq_model::record::Placement;
+use duemq_model::settings::LevelOverflow;
+use duemq_model::state::PERM_WRITE;
+use duemq_model::units::Queue;
+use smallvec::SmallVec;
+
+use super::message::{IncomingMessage, place};
+use super::options::{Removal, Timing};
+use super::removals::{RemovalTargets, subjects_of};
+use super::transactions::{check_transaction, open_transaction};
+use super::{QueuedSend, TransactionChecker, UnansweredSends, batch};
+use crate::command::SendRequest;
+use crate::consume::Locks;
+use crate::context::{Context, Handled};
+use crate::error::{Closed, Error, IllegalMessage};
+use crate::metadata::{group_configs, topics};
+use crate::reply::{Receipt, Reply, Sent};
+use crate::schedule::{Lookups, PendingAction, SearchResult};
+use crate::session::Caller;
+
+/// One value for each message of a send. Only a batch has to allocate it.
+type PerMessage<T> = SmallVec<[T; 1]>;
+
+/// The services that a send needs besides the context.
+pub struct SendServices<'a> {
+    pub unanswered: &'a mut UnansweredSends,
+    pub transactions: &'a mut TransactionChecker,
+    pub locks: &'a Locks,
+}
+
+/// Carries out a send, or puts it in its connection's line if it or an earlier request has to look messages up.
+pub fn send(
+    context: &mut Context,
+    services: SendServices,
+    lookups: &mut Lookups,
+    caller: Caller,
+    request: SendRequest,
+) -> Handled {
+    check_topic_name(request.topic)?;
+    check_size(context, &request)?;
+    let born_host = context.peer(caller.session).expect("a command comes from an open session");
+    let whole = IncomingMessage::new(request, born_host);
+
+    let batch_properties;
+    let batch_messages;
+    let messages = match request.batch {
+        Some(entries) => {
+            batch_properties = batch::full_properties(&whole, entries)?;
+            batch_messages = batch::messages(&whole, entries, &batch_properties)?;
+            &batch_messages[..]
+        }
+        None => {
+            whole.options.check()?;
+            std::slice::from_ref(&whole)
+        }
+    };
+
+    let subjects = subjects_of(messages);
+    if subjects.is_empty() && !lookups.has_line(caller.session) {
+        return carry_out(context, services, caller, messages, RemovalTargets::default());
+    }
+    lookups.enqueue(context, caller, subjects, PendingAction::Send(QueuedSend::new(messages)));
+    Ok(())
+}
+
+/// Carries out a send that has waited in line. `found` is what its cancels and replacements lead to.
+pub fn resume_send(
+    context: &mut Context,
+    services: SendServices,
+    caller: Caller,
+    send: &QueuedSend,
+    found: Vec<SearchResult>,
+) -> Handled {
+    let messages: PerMessage<_> = send.messages().collect();
+    let targets = RemovalTargets::new(context, &messages, found)?;
+    carry_out(context, services, caller, &messages, targets)
+}
+
+pub fn check_size(context: &Context, request: &SendRequest) -> Result<(), IllegalMessage> {
+    if request.body.len() > context.live.max_body {
+        return Err(IllegalMessage::BodyTooLarge { len: request.body.len(), max: context.live.max_body });
+    }
+    if request.properties.len() > limits::PROPERTIES {
+        return Err(IllegalMessage::PropertiesTooLarge { len: request.properties.len() });
+    }
+    Ok(())
+}
+
+/// `messages` are those of one send, so all have one topic and queue. Every check comes before the first change.
+fn carry_out<'a>(
+    context: &mut Context,
+    services: SendServices,
+    caller: Caller,
+    messages: &[IncomingMessage<'a>],
+    targets: RemovalTargets<'a>,
+) -> Handled {
+    if let Some(group) = group_that_gives_up(context, services.locks, &messages[0]) {
+        let topic = format!("{DEAD_LETTER_PREFIX}{group}");
+        let mut dead_letter = messages[0];
+        dead_letter.request.topic = &topic;
+        dead_letter.request.queue_id = -1;
+        dead_letter.options = dead_letter.options.without_delay();
+        return carry_out(context, services, caller, &[dead_letter], RemovalTargets::default());
+    }
+    let timings: PerMessage<_> =
+        messages.iter().map(|message| timing_of(context, message)).collect::<Result<_, _>>()?;
+
+    let may_be_resend = caller.wants_response && targets.is_empty();
+    let receipts = match may_be_resend.then(|| services.unanswered.take(context, messages)).flatten() {
+        Some(first_receipts) => {
+            context.metrics.add(Counter::Resends, 1);
+            first_receipts.into()
+        }
+        None => apply(context, services.transactions, messages, &timings, targets)?,
+    };
+    acknowledge(context, caller, messages, timings[0], &receipts)
+}
+
+/// Stores the messages and carries out their cancels, in order. It fails if all are cancels and none takes effect.
+fn apply<'a>(
+    context: &mut Context,
+    transactions: &mut TransactionChecker,
+    messages: &[IncomingMessage<'a>],
+    timings: &[Timing],
+    mut targets: RemovalTargets<'a>,
+) -> Result<PerMessage<Receipt>, Error> {
+    // Cancels need no queue, and go on where sends are refused.
+    let first_to_store = messages.iter().find(|message| !message.is_cancel());
+    let queue = first_to_store.map(|message| admit(context, message)).transpose()?;
+
+    let mut receipts = PerMessage::with_capacity(messages.len());
+    let mut failed_cancels = Vec::new();
+    for (message, &timing) in messages.iter().zip(timings) {
+        let receipt = if message.is_cancel() {
+            targets.cancel(context, message, timing).unwrap_or_else(|verdict| {
+                failed_cancels.push(verdict);
+                let queue_id = queue.map_or(message.request.queue_id.max(0) as u16, |queue| queue.id);
+                Receipt::NotCancelled { queue_id }
+            })
+        } else {
+            let queue = queue.expect("a message to store has been admitted");
+            if message.options.is_transaction {
+                open_transaction(context, transactions, message, queue)
+            } else {
+                store(context, message, queue, timing, &mut targets)
+            }
+        };
+        receipts.push(receipt);
+    }
+
+    if failed_cancels.len() == messages.len() {
+        return Err(failed_cancels.swap_remove(0));
+    }
+    for verdict in failed_cancels {
+        context.warn("cancels that failed in batches", format_args!("a cancel in a batch failed: {verdict}"));
+    }
+    Ok(receipts)
+}
+
+fn store<'a>(
+    context: &mut Context,
+    message: &IncomingMessage<'a>,
+    queue: Queue,
+    timing: Timing,
+    targets: &mut RemovalTargets<'a>,
+) -> Receipt {
+    if let Some(Removal::Replace(key)) = message.options.removal() {
+        targets.replace(context, queue.topic, key);
+    }
+    warn_if_clamped(context, message, timing);
+    let placement = place(context, queue, timing);
+    let position = message.append(context, queue, placement);
+    if let Placement::Parked { ticket, due } = placement
+        && !targets.is_empty()
+    {
+        targets.note_parked(message, message.parked(position, queue, ticket, due));
+    }
+    Receipt::stored(position, queue, placement)
+}
+
+fn acknowledge(
+    context: &Context,
+    caller: Caller,
+    messages: &[IncomingMessage],
+    first_timing: Timing,
+    receipts: &[Receipt],
+) -> Handled {
+    let first = &messages[0].request;
+    let is_batch = first.batch.is_some();
+    let is_recallable = !is_batch
+        && first_timing != Timing::Now
+        && !messages[0].is_cancel()
+        && group_of(first.topic).is_none();
+    // A producer acts on a transaction's response, and a position that a power cut took would fail its commit.
+    let must_be_durable =
+        messages.iter().any(|message| message.options.removal().is_some() || message.options.is_transaction);
+    let recallable = is_recallable.then_some(first.properties);
+    context.succeed(
+        caller,
+        Reply::Sent(Sent { topic: first.topic, receipts, is_batch, recallable, must_be_durable }),
+    )
+}
+
+/// The group whose retry this message is, if the message has had all its attempts.
+///
+/// A consumer that cannot send a message back sends it to its retry topic itself. An orderly one does
+/// so only to give the message up.
+fn group_that_gives_up<'a>(
+    context: &Context,
+    locks: &Locks,
+    message: &IncomingMessage<'a>,
+) -> Option<&'a str> {
+    let request = &message.request;
+    let group = request.topic.strip_prefix(RETRY_PREFIX).filter(|_| message.options.removal().is_none())?;
+    let config = group_configs::find(context, group).unwrap_or_default();
+    let max_retries = request.max_reconsume_times.unwrap_or(config.max_retries);
+    let is_spent = request.reconsume_times > max_retries
+        || (request.reconsume_times == max_retries && locks.is_orderly(group, context.monotonic));
+    is_spent.then_some(group)
+}
+
+fn timing_of(context: &Context, message: &IncomingMessage) -> Result<Timing, IllegalMessage> {
+    // A cancel by key is carried out at once, whatever delay it has.
+    if matches!(message.options.removal(), Some(Removal::CancelKey(_))) {
+        return Ok(Timing::Now);
+    }
+    let timing = message.options.timing(context.time, context.live.longest_timer)?;
+    let highest = context.state().levels().table.highest();
+    match timing {
+        Timing::Level(level)
+            if level > highest.0.into()
+                && context.live.level_overflow == LevelOverflow::Reject
+                && !message.request.topic.starts_with(RETRY_PREFIX) =>
+        {
+            Err(IllegalMessage::LevelTooHigh { level, highest })
+        }
+        _ => Ok(timing),
+    }
+}
+
+/// The last checks, and the first change: this may create the topic.
+fn admit(context: &mut Context, message: &IncomingMessage) -> Result<Queue, Error> {
+    let request = &message.request;
+    if let Some(cause) = &context.journal.disk().shortage {
+        return Err(Error::DiskFull(cause.clone()));
+    }
+    if context.live.broker_permission & PERM_WRITE == 0 && group_of(request.topic).is_none() {
+        return Err(Closed::BrokerToSenders.into());
+    }
+    let topic = context.journal.state().topics.named(request.topic);
+    if topic.is_some_and(|topic| topic.perm & PERM_WRITE == 0) {
+        return Err(Closed::TopicToSenders(request.topic.into()).into());
+    }
+    if message.options.is_transaction {
+        check_transaction(context.journal.state(), request)?;
+    }
+    match topic {
+        Some(topic) => topics::choose_queue(topic, request.queue_id, context.random),
+        None => topics::create_for_send(context, request.topic, request.queue_id, request.queues_if_new),
+    }
+}
+
+fn warn_if_clamped(context: &mut Context, message: &IncomingMessage, timing: Timing) {
+    let Timing::Level(level) = timing else { return };
+    let highest = context.state().levels().table.highest();
+    let topic = message.request.topic;
+    if level > highest.0.into() && group_of(topic).is_none() {
+        context.metrics.add(Counter::Clamped, 1);
+        let sender = message.born_host;
+        context.warn(
+            "clamped levels",
+            format_args!("{sender} asked for delay level {level} on {topic} and got the highest, {highest}"),
+        );
+    }
+}

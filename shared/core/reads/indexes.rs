@@ -1,0 +1,138 @@
+//! The core's side of its link to the dispatcher: what is assigned, and how much of each queue and lane can be read.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use duemq_model::entry::IndexId;
+use duemq_model::link::{Assignment, HighWatermark, IndexProgress, REPAIRS_PER_ASSIGNMENT};
+use duemq_model::state::State;
+use duemq_model::units::Position;
+use rustc_hash::FxHashMap;
+
+pub struct Indexes {
+    dispatcher: DispatcherState,
+    /// Every record before this position is indexed.
+    indexed: Position,
+    ends: FxHashMap<IndexId, IndexEnd>,
+    /// The end of the log at start-up, until the dispatcher has got that far.
+    catching_up_to: Option<Position>,
+    repairs: BTreeMap<IndexId, RequestedRepair>,
+}
+
+/// Ingest and the dispatcher take turns: each assignment gets one report of progress.
+enum DispatcherState {
+    Absent,
+    Busy { told: HighWatermark },
+    Idle { told: HighWatermark },
+}
+
+#[derive(Default)]
+struct IndexEnd {
+    /// What the state said at start-up, which holds once the dispatcher has caught up.
+    at_start_up: u64,
+    reported: u64,
+}
+
+struct RequestedRepair {
+    /// The first entry that a reader found damaged.
+    offset: u64,
+    is_assigned: bool,
+}
+
+impl Indexes {
+    pub fn new(state: &State, log_end: Position) -> Indexes {
+        let ends = state
+            .indexes()
+            .map(|index| (index, IndexEnd { at_start_up: state.span(index).end, reported: 0 }));
+        Indexes {
+            dispatcher: DispatcherState::Absent,
+            indexed: Position::default(),
+            ends: ends.filter(|(_, end)| end.at_start_up > 0).collect(),
+            catching_up_to: Some(log_end),
+            repairs: BTreeMap::new(),
+        }
+    }
+
+    pub fn connect(&mut self) {
+        self.dispatcher = DispatcherState::Idle { told: HighWatermark::default() };
+        for repair in self.repairs.values_mut() {
+            repair.is_assigned = false;
+        }
+    }
+
+    pub fn disconnect(&mut self) {
+        self.dispatcher = DispatcherState::Absent;
+    }
+
+    pub fn indexed(&self) -> Position {
+        self.indexed
+    }
+
+    /// Whether some of what the log held at start-up is not indexed yet.
+    pub fn is_catching_up(&self) -> bool {
+        self.catching_up_to.is_some()
+    }
+
+    /// The entries of an index before this offset are written.
+    pub fn end(&self, index: IndexId) -> u64 {
+        match self.ends.get(&index) {
+            None => 0,
+            Some(end) if self.is_catching_up() => end.reported,
+            Some(end) => end.reported.max(end.at_start_up),
+        }
+    }
+
+    /// The offsets of an index that are written and have not expired.
+    pub fn readable(&self, state: &State, index: IndexId) -> Range<u64> {
+        let start = state.span(index).start;
+        start..self.end(index).max(start)
+    }
+
+    /// For a queue of a deleted topic.
+    pub fn forget(&mut self, index: IndexId) {
+        self.ends.remove(&index);
+    }
+
+    /// Has an entry rebuilt. `receive` reports the index when the entry is whole, or when another repair of it has ended.
+    pub fn repair(&mut self, index: IndexId, offset: u64) {
+        self.repairs.entry(index).or_insert(RequestedRepair { offset, is_assigned: false });
+    }
+
+    pub fn is_repairing(&self, index: IndexId) -> bool {
+        self.repairs.contains_key(&index)
+    }
+
+    /// Returns the indexes that have more to read. When the catching up ends, any other may have more too.
+    pub fn receive(&mut self, progress: IndexProgress) -> Vec<IndexId> {
+        if let DispatcherState::Busy { told } = self.dispatcher {
+            self.dispatcher = DispatcherState::Idle { told };
+        }
+        self.indexed = progress.indexed;
+        self.catching_up_to.take_if(|position| *position <= progress.indexed);
+        let mut changed = Vec::new();
+        for (index, end) in progress.ends {
+            let known = self.ends.entry(index).or_default();
+            known.reported = end.max(known.reported);
+            changed.push(index);
+        }
+        changed.extend(progress.repaired.into_iter().filter(|index| self.repairs.remove(index).is_some()));
+        changed
+    }
+
+    /// The dispatcher's next work, if it is idle and there is any.
+    pub fn next_assignment(&mut self, high_watermark: HighWatermark) -> Option<Assignment> {
+        let DispatcherState::Idle { told } = self.dispatcher else { return None };
+        if high_watermark == told && self.indexed >= high_watermark.committed && self.repairs.is_empty() {
+            return None;
+        }
+        let mut starts = Vec::new();
+        let unassigned = self.repairs.iter_mut().filter(|(_, repair)| !repair.is_assigned);
+        for (&index, repair) in unassigned.take(REPAIRS_PER_ASSIGNMENT) {
+            repair.is_assigned = true;
+            starts.push((index, repair.offset));
+        }
+        let repairs = starts.into_iter().map(|(index, start)| (index, start..self.end(index))).collect();
+        self.dispatcher = DispatcherState::Busy { told: high_watermark };
+        Some(Assignment { high_watermark, indexed: self.indexed, repairs })
+    }
+}

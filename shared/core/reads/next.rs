@@ -1,0 +1,116 @@
+//! What a suspended request needs next.
+
+use duemq_model::entry::IndexId;
+use duemq_model::link::{Job, Outcome};
+use duemq_model::state::State;
+
+use super::table::{Awaiting, Suspended};
+use super::{PendingPull, PendingRequest, feed_dispatcher};
+use crate::context::Context;
+use crate::reply::PullStatus;
+use crate::schedule::{levels, listing};
+use crate::session::Caller;
+
+pub enum NextMove {
+    Run(Job),
+    Await(Awaiting),
+    /// A pull needs no job for its result.
+    EndPull {
+        status: PullStatus,
+        next_offset: u64,
+    },
+    /// A scan's range has no open ticket.
+    EndScan,
+}
+
+pub fn next_move(context: &Context, suspended: &Suspended) -> NextMove {
+    let state = context.state();
+    match suspended.request {
+        PendingRequest::Pull(ref pull) => next_move_of_pull(context, suspended.caller, pull),
+        // Only a first index after start-up is worth waiting for. Newer messages are later than `time`.
+        PendingRequest::SearchOffset { index, .. }
+            if context.indexes.is_catching_up() && !state.span(index).is_empty() =>
+        {
+            NextMove::Await(Awaiting::Index(index))
+        }
+        PendingRequest::SearchOffset { index, time, .. } => NextMove::Run(Job::Search {
+            indexes: vec![(index, context.indexes.readable(state, index))],
+            time,
+        }),
+        PendingRequest::Levels => NextMove::Run(levels::next_due_job(state)),
+        PendingRequest::Scan { range, .. } if !listing::is_indexed(context, &range) => {
+            NextMove::Await(Awaiting::Index(IndexId::Lane(range.lane)))
+        }
+        PendingRequest::Scan { range, topic } => {
+            listing::scan_job(context, &range, topic).map_or(NextMove::EndScan, NextMove::Run)
+        }
+        PendingRequest::Read { after, .. } if after > context.journal.committed() => {
+            NextMove::Await(Awaiting::Commit)
+        }
+        PendingRequest::Read { ref job, .. } => NextMove::Run(job.clone()),
+    }
+}
+
+/// Only the state says where a queue ends: a pull beyond a lagging index waits, and is never moved back.
+fn next_move_of_pull(context: &Context, caller: Caller, pull: &PendingPull) -> NextMove {
+    let PendingPull { index, offset, max_messages, .. } = *pull;
+    let state = context.state();
+    let span = state.span(index);
+    let indexed = offset..context.indexes.end(index);
+    let offsets = match index {
+        IndexId::Queue(queue) => state.first_live_range(queue, indexed),
+        IndexId::Lane(_) => indexed,
+    };
+    let end = |status, next_offset| NextMove::EndPull { status, next_offset };
+    if is_deleted(state, index) {
+        end(PullStatus::TopicDeleted, offset)
+    } else if offset < span.start || offset > span.end {
+        end(PullStatus::OffsetOutOfRange, offset.clamp(span.start, span.end))
+    } else if offset == span.end && context.monotonic >= pull.hold_until {
+        end(PullStatus::NothingNew, offset)
+    } else if offsets.is_empty() && offsets.start > offset {
+        end(PullStatus::NoMatch, offsets.start)
+    } else if offsets.is_empty() {
+        NextMove::Await(Awaiting::Index(index))
+    } else if context.is_congested(caller.session) {
+        NextMove::Await(Awaiting::Client)
+    } else {
+        NextMove::Run(Job::Pull { index, offsets, max_messages, filter: pull.filter.clone() })
+    }
+}
+
+/// What a request has to wait for before its job is run again, if this outcome is of no use to it now.
+pub fn wait_before_retry(
+    context: &mut Context,
+    suspended: &Suspended,
+    outcome: &Outcome,
+) -> Option<Awaiting> {
+    let state = context.state();
+    let is_fixed_job = matches!(suspended.request, PendingRequest::Read { .. });
+    // Retention may have removed what delivery was looking for.
+    if let PendingRequest::Pull(pull) = &suspended.request
+        && (pull.offset < state.span(pull.index).start || is_deleted(state, pull.index))
+    {
+        return Some(Awaiting::Turn);
+    }
+    match *outcome {
+        Outcome::Broken(index, offset) if !state.span(index).contains(&offset) => {
+            (!is_fixed_job).then_some(Awaiting::Turn)
+        }
+        Outcome::Broken(index, offset) => {
+            context.indexes.repair(index, offset);
+            feed_dispatcher(context);
+            Some(Awaiting::Index(index))
+        }
+        // What follows such a read may copy the messages.
+        Outcome::Picked { .. } if is_fixed_job && !context.journal.has_room_for_sends() => {
+            Some(Awaiting::Commit)
+        }
+        Outcome::Picked { .. } if context.is_congested(suspended.caller.session) => Some(Awaiting::Client),
+        _ => None,
+    }
+}
+
+fn is_deleted(state: &State, index: IndexId) -> bool {
+    matches!(index, IndexId::Queue(queue) if state.topics.get(queue.topic).is_none())
+}

@@ -1,0 +1,17 @@
+//! What happens to a message while it is pending: offers and releases, brakes, cancels, reschedules and listings.
+
+pub mod brakes;
+pub mod cancel;
+pub mod export;
+mod lanes;
+pub mod levels;
+pub mod listing;
+mod lookups;
+mod release;
+mod throttle;
+pub mod tickets;
+
+pub use cancel::permission_for;
+pub use lanes::Lanes;
+pub use lookups::{FinishedLookup, Label, Lookups, PendingAction, SearchResult, Subject};
+pub use release::release_record;

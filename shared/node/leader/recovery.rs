@@ -1,0 +1,109 @@
+//! From a store as the last ingest left it to a leader with a new segment.
+
+use std::collections::BTreeMap;
+
+use duemq_core::{Core, CoreSetup, LiveSettings, Settings, UnansweredSends};
+use duemq_model::metrics::{Counter, Metrics};
+use duemq_model::record::ALIGNMENT;
+use duemq_model::segment::SegmentHeader;
+use duemq_model::state::Setting;
+use duemq_model::units::{Now, Position};
+use duemq_store::{Log, Recovered, Store};
+use fastrand::Rng;
+
+use super::files::{LogFiles, StartOutputs};
+use super::{Leader, NodeError};
+use crate::replication::Leadership;
+
+/// What a leader starts from.
+pub struct LeaderSetup {
+    /// It may have no files yet.
+    pub store: Store,
+    pub settings: Settings,
+    /// The configured floor of free disk space, if there is one.
+    pub min_free_bytes: Option<u64>,
+    /// How many bytes may be written and not synced.
+    pub dirty_budget: u64,
+    pub leadership: Leadership,
+    /// After a crash of ingest alone, they still hold what the last ingest counted.
+    pub metrics: Metrics,
+    /// Names this boot of this host.
+    pub boot_id: u64,
+    /// Seeds every choice that is made by chance.
+    pub seed: u64,
+}
+
+/// A log that has been replayed, and that nobody writes yet.
+pub struct Recovery {
+    setup: LeaderSetup,
+    recovered: Recovered,
+    unanswered_sends: UnansweredSends,
+    random: Rng,
+}
+
+impl Recovery {
+    /// Brings the log to a clean end and replays it. `beat` is called often, to show that this is not stuck.
+    pub fn run(setup: LeaderSetup, beat: &dyn Fn()) -> Result<Recovery, NodeError> {
+        let LeaderSetup { store, settings, leadership, metrics, .. } = &setup;
+        let mut random = Rng::with_seed(setup.seed);
+        let mut recovered = duemq_store::recover(store, beat)?;
+        leadership.begin_term(store, &mut recovered, settings.identity.address, random.u64(..))?;
+        metrics.add(Counter::Damaged, recovered.damage.len() as u64);
+        let unanswered_sends = match leadership.clock_lead() {
+            // What this broker copied as a follower, another leader has answered.
+            Some(_) => UnansweredSends::default(),
+            None => find_unanswered_sends(store, metrics)?,
+        };
+        Ok(Recovery { setup, recovered, unanswered_sends, random })
+    }
+
+    /// The settings that were changed while the broker ran. The shell removes those that an edit has overtaken.
+    pub fn stored_settings(&mut self) -> &mut BTreeMap<String, Setting> {
+        &mut self.recovered.state.settings
+    }
+
+    /// Starts a new segment, and returns when that is on the disk.
+    pub fn lead(mut self, now: Now, live: LiveSettings) -> Result<Leader, NodeError> {
+        let LeaderSetup { store, settings, leadership, .. } = self.setup;
+        let address = settings.identity.address;
+        let header = SegmentHeader { base: self.recovered.next_base, ..store.identity(store.format()?) };
+        let mut files = LogFiles::open(store, self.setup.min_free_bytes)?;
+        let setup = CoreSetup {
+            settings,
+            live,
+            dirty_budget: self.setup.dirty_budget,
+            metrics: self.setup.metrics,
+            seed: self.random.u64(..),
+            state: self.recovered.state,
+            last_ran: self.recovered.latest,
+            header,
+            unanswered_sends: self.unanswered_sends,
+            boot_id: self.setup.boot_id,
+            clock_lead: leadership.clock_lead(),
+        };
+        let mut core = Core::start(setup, now, &mut StartOutputs(&mut files));
+        files.check()?;
+
+        let log = Log::open(files.store(), core.readable_end()).map_err(NodeError::Map)?;
+        let history = &core.state().epoch_history;
+        if let Some(followers) = leadership.into_followers_setup(files.store(), address, history)? {
+            core.lead_followers(followers, now.monotonic);
+        }
+        Ok(Leader { core, log, files })
+    }
+}
+
+/// The sends that the last ingest stored and is known not to have answered.
+fn find_unanswered_sends(store: &Store, metrics: &Metrics) -> Result<UnansweredSends, NodeError> {
+    let Some(answered) = UnansweredSends::answered_up_to(metrics) else {
+        return Ok(UnansweredSends::default());
+    };
+    let log = Log::open(store, Position(u64::MAX)).map_err(NodeError::Map)?;
+    let Some(segment) = log.segment_at(answered).filter(|segment| !segment.name.compacted) else {
+        return Ok(UnansweredSends::default());
+    };
+    let base = segment.name.base;
+    let offset = (answered - base).saturating_sub(UnansweredSends::LOOK_BACK_BYTES);
+    let records = log.scan(base + offset / ALIGNMENT * ALIGNMENT).records();
+    Ok(UnansweredSends::find(records, answered))
+}

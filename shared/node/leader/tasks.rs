@@ -1,0 +1,67 @@
+//! The work on files that takes too long for the main thread.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use duemq_model::retention::{Compacted, RetentionPoint};
+use duemq_model::units::{Monotonic, Position, Time};
+use duemq_store::{Log, SegmentFile, Store, WriteError, side_file};
+
+/// A job that the shell runs on another thread. Its outcome goes to `Leader::finish_task`.
+pub struct BackgroundTask(pub(super) Job);
+
+pub(super) enum Job {
+    Sync { file: SegmentFile, end: Position },
+    NoteSnapshot { store: Store, position: Position },
+    FindRetentionPoint { log: Log, keep: Duration, compacted_up_to: Position, now: Time },
+    Compact { log: Log, point: Arc<RetentionPoint>, format: u32, dirty_budget: u64 },
+}
+
+/// What came of a [`BackgroundTask`].
+pub struct TaskOutcome(pub(super) Outcome);
+
+pub(super) enum Outcome {
+    Synced { end: Position, took: Duration },
+    SyncFailed(WriteError),
+    SnapshotNoted,
+    RetentionPointFound(Option<RetentionPoint>),
+    Compacted(Compacted),
+}
+
+impl BackgroundTask {
+    /// Syncs of the log are frequent, and at most one is under way.
+    pub fn is_sync(&self) -> bool {
+        matches!(self.0, Job::Sync { .. })
+    }
+
+    /// Whether the task removes files that it has mapped. Dropping it can then take long.
+    pub fn holds_removed_files(&self) -> bool {
+        matches!(self.0, Job::Compact { .. })
+    }
+
+    /// Does the work. `stopwatch` serves only to time a sync.
+    pub fn run(&self, stopwatch: &dyn Fn() -> Monotonic) -> TaskOutcome {
+        TaskOutcome(match &self.0 {
+            Job::Sync { file, end } => {
+                let start = stopwatch();
+                match file.sync() {
+                    Ok(()) => Outcome::Synced { end: *end, took: stopwatch() - start },
+                    Err(error) => Outcome::SyncFailed(error),
+                }
+            }
+            Job::NoteSnapshot { store, position } => {
+                let path = store.layout.snapshot_hint();
+                if let Err(error) = side_file::write(&*store.storage, &path, position) {
+                    log::warn!("cannot write {}, so a restart will take longer: {error}", path.display());
+                }
+                Outcome::SnapshotNoted
+            }
+            Job::FindRetentionPoint { log, keep, compacted_up_to, now } => Outcome::RetentionPointFound(
+                duemq_store::find_retention_point(log, *keep, *compacted_up_to, *now),
+            ),
+            Job::Compact { log, point, format, dirty_budget } => {
+                Outcome::Compacted(duemq_store::compact(log, point, *format, *dirty_budget))
+            }
+        })
+    }
+}

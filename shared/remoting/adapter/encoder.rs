@@ -1,0 +1,140 @@
+//! From the core's replies and pushes to bytes.
+
+use duemq_core::reply::{Push, Reply};
+use duemq_core::{Caller, Error};
+use duemq_model::identity::BrokerIdentity;
+
+use super::broker::SettingsFile;
+use super::errors::result_code;
+use super::produce::ReceiptTexts;
+use super::quirks::{self, TagFlag};
+use super::report::OpenReports;
+use super::response::Response;
+use super::{broker, consume, groups, offsets, produce, push, routes, topics};
+use crate::Refusal;
+use crate::bodies::{GroupSettings, TopicSettings};
+use crate::frame::{Encoding, Frame};
+
+/// What the adapter remembers of one connection. The shell stores it beside the socket.
+#[derive(Default)]
+pub struct ConnectionState {
+    /// That of the connection's latest frame, which the broker's own requests follow.
+    pub(super) encoding: Encoding,
+    /// Whether the latest frame was from the C++ client.
+    pub(super) is_cpp: bool,
+    reports: OpenReports,
+}
+
+impl ConnectionState {
+    /// Learns from a frame how to address its sender.
+    pub fn observe(&mut self, frame: &Frame) {
+        self.encoding = frame.encoding;
+        self.is_cpp = quirks::is_from_cpp(frame);
+    }
+}
+
+/// Writes what one broker says to its clients.
+pub struct Encoder {
+    broker: BrokerIdentity,
+    receipt_texts: ReceiptTexts,
+}
+
+impl Encoder {
+    pub fn new(broker: BrokerIdentity) -> Encoder {
+        Encoder { broker, receipt_texts: ReceiptTexts::default() }
+    }
+
+    /// Appends the response to `out`. It appends nothing for a part of a report before its end,
+    /// or for a refusal that the client is better off without.
+    pub fn write_reply(
+        &mut self,
+        caller: Caller,
+        reply: Reply<'_>,
+        connection: &mut ConnectionState,
+        settings_file: &dyn SettingsFile,
+        out: &mut Vec<u8>,
+    ) {
+        let response = Response { tag: caller.tag, out };
+        let broker = &self.broker;
+        match reply {
+            Reply::Done => write_done(response),
+            Reply::Refused(error) => write_refusal(response, error),
+            Reply::Report(part) => connection.reports.write(response, part, broker),
+
+            Reply::Sent(sent) => produce::write_sent(response, &sent, broker, &mut self.receipt_texts),
+            Reply::Recalled { id } => response.with_fields(&[("msgId", id.into())]),
+            Reply::Relayed(relayed) => produce::write_relayed(response, relayed, broker),
+
+            Reply::Acted(acted) => response.with_json(&acted),
+            Reply::LaneRanges(ranges) => response.with_member("sources", &ranges),
+            Reply::Scanned(scanned) => response.with_json(&scanned),
+            Reply::Described(details) => response.with_json(&details),
+            Reply::BrakeSet(brake) => response.with_json(&brake),
+            Reply::Levels(levels) => response.with_json(&levels),
+            Reply::ClockAccepted(accepted) => response.with_json(&accepted),
+
+            Reply::Pulled(pulled) => consume::write_pulled(response, &pulled, broker),
+            Reply::Message(message) => {
+                response.succeed(&[], |out| consume::write_messages(out, message, broker))
+            }
+            Reply::QueryResult { messages, version } => {
+                consume::write_query_result(response, messages, version, broker);
+            }
+            Reply::DeadLettersRemoved(count) => response.with_json(&count),
+
+            Reply::Offset(offset) => response.with_fields(&[("offset", offset.into())]),
+            Reply::EarliestTime(time) => offsets::write_earliest_time(response, time),
+            Reply::OffsetsReset(new) => {
+                response.succeed(&[], |out| offsets::write_new_offsets(out, new, broker))
+            }
+
+            Reply::Members(client_ids) => response.with_member("consumerIdList", &client_ids),
+            Reply::GroupConfig { name, config } => response.with_json(&GroupSettings::new(name, config)),
+            Reply::Consumers(consumers) => groups::write_consumers(response, &consumers),
+            Reply::Producers(connections) => groups::write_producers(response, &connections),
+            Reply::GroupNames(names) => response.with_member("groupList", &names),
+
+            Reply::TopicConfig(topic) => response.with_json(&TopicSettings::new(topic)),
+            Reply::TopicOffsets { topic, queues, per_second } => {
+                topics::write_topic_offsets(response, topic, &queues, per_second, broker);
+            }
+            Reply::Rates(sums) => topics::write_rates(response, sums),
+
+            Reply::Route(brokers) => routes::write_route(response, &broker.cluster, &brokers),
+            Reply::Cluster(brokers) => routes::write_cluster(response, &broker.cluster, &brokers),
+            Reply::TopicNames(names) => response.with_member("topicList", &names),
+
+            Reply::Settings { stored, levels, version } => {
+                broker::write_settings(response, settings_file.list(stored, levels), version);
+            }
+            Reply::Runtime(report) => broker::write_runtime(response, &report),
+            Reply::StoreUpgraded { old_format } => response.with_json(&old_format),
+            Reply::Imported { reached } => response.with_json(&reached),
+            Reply::Claim(claim) => response.with_json(claim),
+            Reply::RefusedSends(sends) => response.with_json(&sends),
+            Reply::GroupDiagnostics(groups) => response.with_json(&groups),
+            Reply::Inquiry(answer) => response.with_body(answer),
+        }
+    }
+
+    /// Appends a request of the broker's own to `out`.
+    pub fn write_push(&self, push: Push<'_>, connection: &ConnectionState, out: &mut Vec<u8>) {
+        push::write(push, connection, &self.broker, out);
+    }
+}
+
+fn write_done(response: Response) {
+    if TagFlag::LacksSubscriptions.is_set(response.tag) {
+        // Such a client learnt the short heartbeat from the RocketMQ that was at this address. This ends that.
+        response.with_fields(&[("IS_SUB_CHANGE", "true".into())]);
+    } else {
+        response.with_fields(&[]);
+    }
+}
+
+fn write_refusal(response: Response, error: &Error) {
+    if !quirks::is_refused_silently(response.tag, error.kind()) {
+        let refusal = Refusal::new(result_code(error.kind()), error.to_string());
+        response.write(refusal.code, &refusal.cause, &[], |_| {});
+    }
+}

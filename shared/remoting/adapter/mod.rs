@@ -1,0 +1,36 @@
+//! The translation between the remoting protocol and the core, which knows no request code and no field's name.
+//!
+//! A [`Request`] turns a frame into the core's input. An [`Encoder`] turns the core's replies and pushes into bytes.
+//! Each of the two has one match over all requests, which hands on to the file of the request's family.
+//! Nothing here touches a socket or decides what a request does.
+
+mod audit;
+mod authentication;
+mod encoder;
+mod errors;
+mod permission;
+mod push;
+mod quirks;
+mod report;
+mod request;
+mod response;
+#[cfg(test)]
+mod tests;
+
+// The families of requests. Each file reads its requests and writes their responses.
+mod broker;
+mod consume;
+mod groups;
+mod offsets;
+mod produce;
+mod routes;
+mod topics;
+
+pub use authentication::Authenticator;
+pub use broker::{SettingsError, SettingsFile};
+pub use encoder::{ConnectionState, Encoder};
+pub use errors::{rejection, result_code};
+pub use permission::{RequiredPermission, required_permission};
+pub use quirks::must_not_be_refused;
+pub use request::{ForwardedClient, Request, RequestBuffers, RequestContext};
+pub use routes::route_body;
