@@ -65,6 +65,13 @@ impl Driver {
         }
     }
 
+    /// While the leader doubts the wall clock, tells it if the kernel vouches for that clock.
+    pub fn consult_kernel_clock(&mut self) {
+        if self.core().state().clock.held_back > 0 && clock::is_synchronised(self.now.wall) {
+            self.step(Input::ClockIsSynchronised);
+        }
+    }
+
     /// Tells the leader of the inquiries whose child processes have ended.
     pub fn collect_inquiries(&mut self) {
         while let Some((caller, answer)) = self.environment.inquiries.next_finished() {

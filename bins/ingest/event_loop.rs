@@ -200,6 +200,7 @@ impl EventLoop {
         self.accept();
         self.driver.welcome_peers(self.process.poll.registry());
         self.driver.collect_election_news();
+        self.driver.consult_kernel_clock();
         self.handler.reload_access_rules(&mut self.driver);
         let missed = self.driver.environment.registrar.missed_servers();
         self.process.watchdog.metrics.set(Counter::NameServersMissed, missed as u64);

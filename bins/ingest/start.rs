@@ -138,6 +138,7 @@ impl Candidate {
             leadership,
             metrics: watchdog.metrics.clone(),
             boot_id: boot_id()?,
+            is_clock_synchronised: clock::is_synchronised(clock::wall_time()),
             seed: getrandom::u64()?,
         };
         let mut recovery = Recovery::run(setup, &|| watchdog.beat())?;

@@ -48,6 +48,8 @@ pub enum Input<'a> {
     },
     /// A new dirty budget, in bytes.
     DirtyBudget(u64),
+    /// The kernel says that the wall clock of this step is right. That matters while the state has it held back.
+    ClockIsSynchronised,
 
     /// A process has linked up. It knows nothing of what its predecessor was told.
     PeerConnected(Role),

@@ -21,6 +21,7 @@ mod machine;
 mod metadata;
 mod ports;
 mod produce;
+mod progress;
 mod rate_limited_log;
 mod reads;
 mod replicas;
@@ -31,6 +32,7 @@ mod session;
 mod settings;
 
 pub use access::Principal;
+pub use clock::ClockStart;
 pub use error::{Error, ErrorKind};
 pub use input::{AuditText, Input, Phase};
 pub use machine::{Core, CoreSetup};

@@ -36,10 +36,7 @@ pub struct CoreSetup {
     /// The header of the segment to start, at a base where no position has been used. Its span is chosen here.
     pub header: SegmentHeader,
     pub unanswered_sends: UnansweredSends,
-    /// Names this boot of this host.
-    pub boot_id: u64,
-    /// If this replica has followed, how far its clock was ahead of the last leader's time, in microseconds.
-    pub clock_lead: Option<i64>,
+    pub clock: ClockStart,
 }
 
 /// Every decision of a leading ingest. The same inputs at the same times give the same outputs.
@@ -52,17 +49,10 @@ impl Core {
     /// Starts a new segment, whose snapshot holds all that a start changes.
     pub fn start(setup: CoreSetup, now: Now, outputs: &mut dyn Outputs) -> Core {
         let CoreSetup { settings, mut state, metrics, last_ran, .. } = setup;
-        let clock_start = ClockStart {
-            stored: state.clock,
-            latest: last_ran,
-            boot: setup.boot_id,
-            max_step: settings.max_clock_step,
-            now,
-        };
-        let clock = match state.epoch_history.epoch() {
-            0 => Clock::resume(clock_start),
-            _ => Clock::take_over(clock_start, setup.clock_lead),
-        };
+        let mut clock = Clock::start(&state, setup.clock, settings.max_clock_step, now);
+        if let Some(doubts) = clock.changed_doubts(&state) {
+            state.apply(&Record::Doubts(doubts));
+        }
         state.apply(&Record::Clock(clock.mark()));
         level_table::apply_file_at_start(&mut state, &settings.levels_in_file, clock.time());
 

@@ -87,6 +87,8 @@ pub enum StoreRequest {
     ReviewDisk { pending: u64 },
     /// Notes a committed snapshot, so that recovery replays from there.
     NoteSnapshot(Position),
+    /// Notes how far the log and the broker's time have got. The last note is on the disk when the step ends.
+    NoteProgress { committed: Position, time: Time, since_boot: Monotonic, is_last: bool },
     /// Removes a damaged sorted run, which makes the dispatcher write it again.
     DiscardRun(RunName),
     /// Finds the latest segment that opened more than `keep` before `now`. `Input::RetentionPointFound` follows.

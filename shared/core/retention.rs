@@ -9,7 +9,7 @@ use duemq_model::entry::IndexId;
 use duemq_model::metrics::Counter;
 use duemq_model::record::Record;
 use duemq_model::retention::{Compacted, RetentionPoint};
-use duemq_model::units::{Monotonic, Position, Queue};
+use duemq_model::units::{Monotonic, Position, Queue, Time};
 
 use crate::context::{Budget, Context, JobState};
 use crate::ports::StoreRequest;
@@ -78,7 +78,7 @@ impl Retention {
                 context.ask_store(StoreRequest::FindRetentionPoint {
                     keep: context.live.retention.keep,
                     compacted_up_to: self.compacted_up_to,
-                    now: context.time,
+                    now: time_for_expiry(context),
                 });
             }
             Stage::Committing { trimmed, point } if context.journal.committed() >= *trimmed => {
@@ -151,10 +151,23 @@ impl Retention {
 }
 
 /// Expired messages are removed in the hours of `deleteWhen`, or at any hour if the disk is filling.
+/// Nothing is removed under a hold, as an operator may need it to settle the doubt.
 fn may_remove_now(context: &Context) -> bool {
+    if !context.state().doubts.holds.is_empty() {
+        return false;
+    }
     let settings = &context.live.retention;
     let is_the_hour = context.local_time().is_some_and(|time| settings.hours & 1 << time.hour() != 0);
     is_the_hour || context.journal.disk().used_percent > settings.max_used_percent.into()
+}
+
+/// After a jump of the broker's time, what was stored during the doubt looks older than it is.
+/// So until that has been kept long enough, only what came before the doubt expires.
+fn time_for_expiry(context: &Context) -> Time {
+    let keep = context.live.retention.keep;
+    let jumps = context.state().doubts.postponements.iter();
+    let misleading = jumps.filter(|jump| jump.misleads_retention(context.time, keep));
+    misleading.map(|jump| jump.doubted_since + keep).fold(context.time, Time::min)
 }
 
 impl Expiry {

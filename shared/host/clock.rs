@@ -30,6 +30,12 @@ pub fn now() -> Now {
     }
 }
 
+/// Whether the kernel vouches for this reading of the wall clock. It does not if the clock has stepped since.
+pub fn is_synchronised(wall: Time) -> bool {
+    crate::sys::clock::synchronised_seconds()
+        .is_some_and(|seconds| seconds.abs_diff(wall.millis() / 1000) <= 1)
+}
+
 fn read(clock: ClockId) -> i64 {
     let time = clock_gettime(clock).expect("Linux has this clock");
     time.tv_sec() * 1_000_000 + time.tv_nsec() / 1000

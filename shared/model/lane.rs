@@ -17,7 +17,9 @@ impl Lane {
     pub const TIMER: Lane = Lane(65);
     /// The half messages of open transactions. Nothing falls due here, so this lane has no scheduler.
     pub const HALF: Lane = Lane(66);
-    /// The lanes above this number belong to brakes.
+    /// The messages that have fallen due under a hold.
+    pub const HOLD: Lane = Lane(255);
+    /// The lanes above this number belong to brakes, and to the hold.
     const BEFORE_HELD: u8 = 127;
 
     /// The lanes that brakes can use.
@@ -31,7 +33,7 @@ impl Lane {
         (1..=limits::LEVELS).contains(&usize::from(self.0))
     }
 
-    /// Whether this is a brake's lane.
+    /// Whether this lane has messages that are due and are kept back, by a brake or by a hold.
     pub fn is_held(self) -> bool {
         self.0 > Lane::BEFORE_HELD
     }
@@ -42,6 +44,7 @@ impl fmt::Display for Lane {
         match *self {
             Lane::TIMER => f.write_str("timer"),
             Lane::HALF => f.write_str("half"),
+            Lane::HOLD => f.write_str("hold"),
             _ if self.is_held() => write!(f, "held{}", self.0 - Lane::BEFORE_HELD),
             _ => self.0.fmt(f),
         }
@@ -58,7 +61,8 @@ impl FromStr for Lane {
 
     fn from_str(text: &str) -> Result<Lane, ParseLaneError> {
         let level = text.parse().ok().map(Lane).filter(|lane| lane.is_level());
-        let named = || Lane::all_held().chain([Lane::TIMER]).find(|lane| lane.to_string() == text);
+        let named =
+            || Lane::all_held().chain([Lane::TIMER, Lane::HOLD]).find(|lane| lane.to_string() == text);
         level.or_else(named).ok_or(ParseLaneError)
     }
 }

@@ -49,7 +49,7 @@ pub const COUNTER_WORDS: usize = 512;
 pub const TALLY_WORDS: usize = (FIRST_LANE_ROW + 256) * ROW_WORDS;
 
 /// A number that a process publishes. Its discriminant is its place in a file, so a new one goes after
-/// `SharedClientIds`, or at the very end if it is a tally.
+/// `CommittedInStore`, or at the very end if it is a tally.
 #[derive(Clone, Copy, Debug)]
 pub enum Counter {
     /// The process's id, or 0 after a clean stop.
@@ -114,6 +114,10 @@ pub enum Counter {
     PreviousLongestTurnCpuMicros,
     /// Ingest only: how many client ids several consumers of one group have.
     SharedClientIds,
+    /// Ingest only: the sum of `HoldCause::bit` over the holds that are in force.
+    HoldCauses,
+    /// Ingest only: `StoreSecret::fingerprint` of the store that `Committed` is a position in.
+    CommittedInStore,
     /// Messages stored for producers. This and the rest are tallies.
     Sends = COUNTER_WORDS as isize,
     /// Pending messages that were cancelled or replaced.

@@ -18,6 +18,13 @@ const LASTING_LEN: usize = 16;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StoreSecret(pub u64);
 
+impl StoreSecret {
+    /// Tells stores apart without giving the secret away.
+    pub fn fingerprint(self) -> u64 {
+        crc32fast::hash(&self.0.to_le_bytes()).into()
+    }
+}
+
 /// A file has a store format that this build cannot read. The text follows the file's name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum FormatError {

@@ -60,6 +60,18 @@ impl Time {
         Time(self.0.saturating_add(millis.saturating_mul(1000)))
     }
 
+    /// When a delay that starts now ends. That is never a whole millisecond, so it is no `is_date`.
+    pub fn after_delay_of(self, millis: i64) -> Time {
+        let end = self.plus_millis(millis);
+        Time(end.0.saturating_add(end.is_date().into()))
+    }
+
+    /// Whether a due time is one that a client has named, and not the end of a delay. Clients name whole
+    /// milliseconds. When the broker's time jumps, a date stays where it is and a delay keeps its length.
+    pub fn is_date(self) -> bool {
+        self.0 % 1000 == 0
+    }
+
     /// The time from `earlier` to this one, or zero if `earlier` is the later one.
     pub fn since(self, earlier: Time) -> Duration {
         Duration::from_micros(self.0.saturating_sub(earlier.0).max(0) as u64)

@@ -94,6 +94,8 @@ pub mod request {
     pub const INQUIRE: i32 = 28_017;
     /// From a follower: the rest of the connection is that of the client that it names.
     pub const FORWARDED: i32 = 28_018;
+    pub const HOLDS: i32 = 28_019;
+    pub const END_HOLDS: i32 = 28_020;
 
     /// Whether the code is one of the three for sending messages.
     pub fn is_send(code: i32) -> bool {

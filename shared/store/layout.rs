@@ -39,6 +39,11 @@ impl Layout {
         self.root.join("snapshot-hint")
     }
 
+    /// The file that tells how far the log and the broker's time have got.
+    pub fn progress(&self) -> PathBuf {
+        self.root.join("progress")
+    }
+
     /// On a follower, the file that tells how far its copy of the log was on the disk.
     pub fn copied(&self) -> PathBuf {
         self.log.join("copied")

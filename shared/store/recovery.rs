@@ -4,14 +4,13 @@ use std::io;
 use std::ops::Range;
 use std::path::PathBuf;
 
-use duemq_model::entry::IndexId;
 use duemq_model::record::{Record, SEAL_LEN, Seal};
 use duemq_model::segment::SegmentHeader;
 use duemq_model::state::State;
 use duemq_model::units::{MIB, Position, Time};
 
 use crate::writer::write_seal;
-use crate::{Found, Index, Log, OpenMode, SegmentName, StorageFile, Store, StoreError, Tail};
+use crate::{BlindSpot, Log, OpenMode, SegmentName, StorageFile, Store, StoreError, Tail};
 use crate::{compaction, latest_snapshot, read_header};
 
 const NO_LIMIT: Position = Position(u64::MAX);
@@ -25,8 +24,11 @@ pub struct Recovered {
     pub next_base: Position,
     /// The latest time that a replayed record tells.
     pub latest: Time,
+    /// The position of that record.
+    pub latest_at: Position,
     /// The replayed parts of the log whose records are lost.
     pub damage: Vec<Range<Position>>,
+    pub blind_spot: Option<BlindSpot>,
     /// The end of the last batch.
     pub end: Position,
     /// What the last batch says was on its writer's disk.
@@ -52,7 +54,7 @@ pub fn recover(store: &Store, beat: &dyn Fn()) -> Result<Recovered, RecoveryErro
     };
     let path = last.path(directory);
     let span = read_header(&*store.storage, &path)?.map_or(SegmentHeader::MAX_SPAN, |header| header.span);
-    let Some((snapshot, state)) = latest_snapshot(&log) else {
+    let Some((snapshot, state)) = latest_snapshot(&log).or_else(|| state_at_very_start(&log)) else {
         return Err(RecoveryError::NoSnapshot { directory: directory.to_owned() });
     };
     if !last.compacted {
@@ -62,12 +64,15 @@ pub fn recover(store: &Store, beat: &dyn Fn()) -> Result<Recovered, RecoveryErro
     let end = Position(log.segments().last().map_or(0, |last| last.file_end().0.saturating_sub(SEAL_LEN)));
     let mut recovered = Recovered { state, end, next_base: last.base + span, ..Recovered::default() };
     recovered.replay(&log, snapshot, beat);
-    if !recovered.damage.is_empty() {
-        skip_offsets_in_use(store, &mut recovered.state)
-            .map_err(StoreError::io("read", &store.layout.indexes()))?;
-    }
     compaction::remove_leftovers(&log).map_err(StoreError::io("clean up", directory))?;
     Ok(recovered)
+}
+
+/// A log that still has its very first segment needs no snapshot.
+fn state_at_very_start(log: &Log) -> Option<(Position, State)> {
+    let first =
+        log.segments().first().filter(|first| first.name == SegmentName::full(Position::default()))?;
+    Some((first.first_record(), State::default()))
 }
 
 /// Cuts off a torn tail, and seals the segment `last` unless it has a seal.
@@ -117,51 +122,8 @@ fn write_again(
 }
 
 impl Recovered {
-    /// Applies every record from `from` on to the state.
-    fn replay(&mut self, log: &Log, from: Position, beat: &dyn Fn()) {
-        for found in log.scan(from) {
-            match found {
-                Found::Record(stored) => self.apply(&stored.record, beat),
-                Found::Damage(range) => {
-                    let Range { start, end } = range;
-                    log::error!("the log is damaged from position {start} to {end}: those records are lost");
-                    self.damage.push(range);
-                }
-            }
-        }
+    /// Whether the store has no log yet.
+    pub fn is_new_store(&self) -> bool {
+        self.next_base == Position::default()
     }
-
-    fn apply(&mut self, record: &Record, beat: &dyn Fn()) {
-        self.state.apply(record);
-        match record {
-            Record::Message(message) => self.latest = message.stored,
-            Record::Release(release) => self.latest = release.time,
-            Record::Snapshot { time, .. } => self.latest = *time,
-            Record::Batch(batch) => {
-                self.synced = batch.synced;
-                beat();
-            }
-            _ => {}
-        }
-    }
-}
-
-/// Moves each queue's end past every offset that a consumer or an index has seen.
-///
-/// A lost record may have had its queue's last offset. A new message with that offset would be skipped
-/// by the consumers that are past it.
-fn skip_offsets_in_use(store: &Store, state: &mut State) -> io::Result<()> {
-    for (&queue, &next_offset) in state.offsets.values().flatten() {
-        if let Some(consumed) = next_offset.checked_sub(1) {
-            state.topics.fill(queue, consumed);
-        }
-    }
-    for id in state.indexes().collect::<Vec<_>>() {
-        let IndexId::Queue(queue) = id else { continue };
-        let index = Index { store, id };
-        while index.entry(state.span(id).end)?.is_some() {
-            state.topics.fill(queue, state.span(id).end);
-        }
-    }
-    Ok(())
 }

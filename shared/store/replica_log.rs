@@ -12,6 +12,7 @@ use duemq_model::segment::SegmentHeader;
 use duemq_model::units::{Position, Time};
 
 use crate::layout::create_durably;
+use crate::lost_records::mark_indexes_stale;
 use crate::storage::remove_if_present;
 use crate::{Log, MAX_ZEROS_AHEAD, OpenMode, PacedWriter, SMALL_SYNC, SegmentName, SegmentWriter};
 use crate::{StorageFile, Store, StoreError, WriteError, read_header, side_file};
@@ -134,6 +135,8 @@ impl ReplicaLog {
         let directory = store.layout.cut_off().join(now.millis().to_string());
         let records = log.scan(from).records();
         let messages = records.filter(|stored| matches!(stored.record, Record::Message(_))).count();
+        let progress = store.layout.progress();
+        remove_if_present(&*store.storage, &progress).map_err(StoreError::io("remove", &progress))?;
         mark_indexes_stale(store).map_err(StoreError::io("write", &store.layout.stale_indexes()))?;
         if messages > 0 {
             copy_segments(log, from, &directory.join("commitlog"))
@@ -309,6 +312,7 @@ fn remove_log(store: &Store) -> io::Result<()> {
     // The identity goes first, because a store with an identity and no log is refused.
     remove_if_present(&**storage, &layout.identity())?;
     remove_if_present(&**storage, &layout.snapshot_hint())?;
+    remove_if_present(&**storage, &layout.progress())?;
     storage.sync_directory(layout.root())?;
     // A segment that exists in both forms is listed in its other form once the first is gone.
     while let Some(name) = SegmentName::list(&**storage, layout.log())?.pop() {
@@ -348,10 +352,4 @@ fn copy_segments(log: &Log, from: Position, directory: &Path) -> io::Result<()> 
         file.sync_all()?;
     }
     storage.sync_directory(directory)
-}
-
-/// Has the dispatcher rebuild the indexes, because records that it may have indexed are about to go.
-fn mark_indexes_stale(store: &Store) -> io::Result<()> {
-    side_file::replace(&*store.storage, &store.layout.stale_indexes(), &[])?;
-    store.storage.sync_directory(store.layout.root())
 }

@@ -4,7 +4,7 @@ mod consume;
 mod permission;
 mod produce;
 
-use duemq_model::admin::{ActionRequest, RemoveDeadLetters, ScanRequest, SetBrake};
+use duemq_model::admin::{ActionRequest, EndHolds, RemoveDeadLetters, ScanRequest, SetBrake};
 use duemq_model::diagnostics::{GroupDiagnosticsRequest, MessageName};
 use duemq_model::levels::LevelTable;
 use duemq_model::migration::{Import, SetClaim};
@@ -56,6 +56,10 @@ pub enum Command<'a> {
     ReportLevels,
     /// `Reply::ClockAccepted`
     AcceptClock,
+    /// `Reply::Holds`
+    ReportHolds,
+    /// `Reply::Holds`, with those that are left
+    EndHolds(EndHolds),
 
     // Consuming
     /// `Reply::Pulled`

@@ -24,6 +24,7 @@ impl Command<'_> {
             | Command::CheckFilter(_)
             | Command::ReportRuntime
             | Command::ReportLevels
+            | Command::ReportHolds
             | Command::ListLaneRanges
             | Command::ReadSettings => Ok(()),
 
@@ -68,6 +69,7 @@ impl Command<'_> {
 
             Command::SetBrake(_)
             | Command::AcceptClock
+            | Command::EndHolds(_)
             | Command::ResetOffsets(_)
             | Command::ForgetOffsets { .. }
             | Command::RemoveDeadLetters(_)

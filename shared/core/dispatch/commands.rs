@@ -1,6 +1,6 @@
 //! From a command to its handler, by way of the checks that every command passes.
 
-use duemq_model::admin::ClockAccepted;
+use duemq_model::admin::{ClockAccepted, HoldsReport};
 
 use super::Services;
 use crate::command::Command;
@@ -14,7 +14,7 @@ use crate::produce::{self, SendServices};
 use crate::reads::PendingRequest;
 use crate::reply::Reply;
 use crate::reports::{self, GroupOffsetsQuery, Report};
-use crate::schedule::{brakes, cancel, export, listing};
+use crate::schedule::{brakes, cancel, export, holds, listing};
 use crate::session::Caller;
 
 impl Services {
@@ -99,6 +99,12 @@ impl Services {
             Command::SetBrake(request) => brakes::set_brake(context, &mut self.lanes, caller, request),
             Command::ReportLevels => reads.suspend(context, caller, PendingRequest::Levels),
             Command::AcceptClock => self.accept_clock(context, caller),
+            Command::ReportHolds => context.succeed(caller, Reply::Holds(HoldsReport::of(context.state()))),
+            Command::EndHolds(request) => {
+                holds::end(context, &mut self.clock, &request)?;
+                self.log_clock(context);
+                context.succeed(caller, Reply::Holds(HoldsReport::of(context.state())))
+            }
 
             // Consuming
             Command::Pull(pull) => {

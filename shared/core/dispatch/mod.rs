@@ -17,12 +17,13 @@ use crate::input::Input;
 use crate::long_requests::LongRequests;
 use crate::metadata::{Rates, TopicDrain};
 use crate::produce::{RefusedSends, TransactionChecker, UnansweredSends};
+use crate::progress::ProgressNotes;
 use crate::reads::Reads;
 use crate::replicas::Replicas;
 use crate::replication::ReplicationInput;
 use crate::reports::inquiries::Inquiries;
 use crate::retention::Retention;
-use crate::schedule::{Lanes, Lookups};
+use crate::schedule::{Lanes, Lookups, holds};
 use turn::Upkeep;
 
 /// The services. Each keeps its own fields private, and gets another only as an argument.
@@ -30,6 +31,7 @@ pub struct Services {
     clock: Clock,
     replicas: Replicas,
     retention: Retention,
+    progress: ProgressNotes,
     upkeep: Upkeep,
 
     lanes: Lanes,
@@ -60,6 +62,7 @@ impl Services {
             clock,
             replicas: Replicas::default(),
             retention: Retention::default(),
+            progress: ProgressNotes::new(now),
             upkeep: Upkeep::new(now),
             lanes: Lanes::default(),
             lookups: Lookups::default(),
@@ -127,6 +130,10 @@ impl Services {
             Input::InquiryFinished { caller, answer } => {
                 let handled = self.inquiries.finish(context, caller, answer);
                 context.conclude(caller, handled);
+            }
+            Input::ClockIsSynchronised => {
+                self.clock.trust_kernel();
+                self.log_clock(context);
             }
             Input::DirtyBudget(bytes) => context.journal.set_dirty_budget(bytes),
 
@@ -239,18 +246,22 @@ impl Services {
         }
     }
 
-    /// Appends the clock's mark if it has changed, so that a restart and the schedulers go by the same time.
+    /// Appends what has changed about the clock, so that a restart and the schedulers go by the same time.
     fn log_clock(&mut self, context: &mut Context) {
         context.time = self.clock.time();
         context.journal.set_time(context.time);
+        if let Some(doubts) = self.clock.changed_doubts(context.state()) {
+            context.journal.append_twice(&Record::Doubts(doubts));
+        }
         let logged = context.state().clock;
         if self.clock.mark() != logged {
-            if logged.held_back == 0 {
-                self.clock.warn_if_held_back();
-            }
             context.journal.append(&Record::Clock(self.clock.mark()));
             context.journal.await_commit();
             self.lanes.touch_all();
+            self.progress.ask_for_note();
+            if logged.held_back == 0 && !self.clock.held_back().is_zero() {
+                holds::warn(context.state());
+            }
         }
     }
 

@@ -14,6 +14,7 @@ use crate::metadata::{level_table, routes};
 use crate::ports::{Clients, Output};
 use crate::reads::feed_dispatcher;
 use crate::retention;
+use crate::schedule::holds;
 use crate::session::SessionId;
 
 /// A standing cause for concern is logged again after this many ticks.
@@ -131,6 +132,7 @@ impl Services {
     pub(super) fn publish(&mut self, context: &mut Context) {
         self.replicas.ship(context, self.retention.compacted_up_to(), false);
         context.journal.publish_metrics();
+        context.metrics.set(Counter::HoldCauses, holds::cause_bits(context.state()));
         context.metrics.set(Counter::Indexed, context.indexes.indexed().0);
         context.metrics.set(Counter::ClockHeldBackMillis, self.clock.held_back().as_millis() as u64);
     }
@@ -178,7 +180,9 @@ impl Services {
         let max_segment_age = retention::max_segment_age(context);
         let (journal, outputs) = context.journal_and_outputs();
         journal.tick(max_segment_age, outputs);
+        holds::tidy(context);
         self.retention.tick(context);
+        self.progress.tick(context);
         self.lanes.renew_view_of_timers(context.journal.high_watermark());
         self.serve_peers(context);
 
@@ -193,7 +197,7 @@ impl Services {
         self.audit.sum_up();
         context.sum_up_warnings();
         if self.upkeep.ticks.is_multiple_of(TICKS_BETWEEN_WARNINGS) {
-            self.clock.warn_if_held_back();
+            holds::warn(context.state());
             level_table::warn_if_unaccepted(context);
         }
         self.upkeep.ticks += 1;
@@ -227,6 +231,7 @@ impl Services {
         self.audit.sum_up();
         let (journal, outputs) = context.journal_and_outputs();
         journal.close(outputs);
+        self.progress.note(context);
         self.publish(context);
     }
 }

@@ -69,6 +69,8 @@ impl Error {
             | Error::RouteInUse
             | Error::TooManyPositions
             | Error::NoStepToAccept
+            | Error::NoHold
+            | Error::HoldsHaveChanged
             | Error::NoOpenTransaction { .. }
             | Error::NoMessageAt(_)
             | Error::NoMessageWithOffsetId(_)

@@ -74,6 +74,10 @@ pub enum Error {
     LevelsWouldChange { changes: Vec<String> },
     #[error("the broker follows the clock already: there is no step to accept")]
     NoStepToAccept,
+    #[error("there is no hold to end")]
+    NoHold,
+    #[error("nothing was changed, as the holds are no longer those that were shown: look at them again")]
+    HoldsHaveChanged,
 
     // Pending messages
     #[error("too late: {0} has been released")]

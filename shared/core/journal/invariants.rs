@@ -25,6 +25,8 @@ impl Journal {
                     release.due <= self.now || release.ticket.lane == Lane::HALF,
                     "a message is never released early"
                 );
+                let is_held = state.doubts.holds.iter().any(|hold| hold.tickets.is_after(release.ticket));
+                assert!(!is_held || release.ticket.lane == Lane::HALF, "a held message is not released");
                 assert_eq!(
                     release.offset,
                     state.topics.span(release.queue).end,

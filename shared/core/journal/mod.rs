@@ -475,6 +475,7 @@ impl Journal {
         self.metrics.set(Counter::DirtyBytes, self.dirty_bytes());
         self.metrics.set(Counter::DirtyBudget, self.dirty_budget());
         self.metrics.set(Counter::Committed, self.floor.0);
+        self.metrics.set(Counter::CommittedInStore, self.secret().fingerprint());
         self.metrics.set(Counter::SyncingSince, syncing_since.0 as u64);
         self.metrics.set(Counter::DiskFull, self.disk.shortage.is_some().into());
     }

@@ -80,7 +80,8 @@ pub fn place(context: &Context, queue: Queue, timing: Timing) -> Placement {
         Timing::Level(level) => {
             let table = &state.levels().table;
             let lane = Lane(level.clamp(1, table.highest().0.into()) as u8);
-            let due = context.time + table.delay(lane).expect("the level is in the table");
+            let delay = table.delay(lane).expect("the level is in the table");
+            let due = context.time.after_delay_of(delay.as_millis() as i64);
             Placement::Parked { ticket: state.next_ticket(lane), due }
         }
     }

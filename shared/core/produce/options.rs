@@ -164,8 +164,8 @@ impl<'a> SendOptions<'a> {
         let value: i64 =
             text.parse().map_err(|_| IllegalMessage::NotANumber { property, value: text.into() })?;
         let due = match property {
-            DELAY_SECONDS => now.plus_millis(value.saturating_mul(1000)),
-            DELAY_MILLIS => now.plus_millis(value),
+            DELAY_SECONDS => now.after_delay_of(value.saturating_mul(1000)),
+            DELAY_MILLIS => now.after_delay_of(value),
             _ if TOO_SMALL_FOR_A_TIME.contains(&value) => {
                 return Err(IllegalMessage::NotATime { property, value });
             }

@@ -6,7 +6,7 @@ use duemq_model::names::{DEAD_LETTER_PREFIX, RETRY_PREFIX, check_topic_name, gro
 use duemq_model::record::Placement;
 use duemq_model::settings::LevelOverflow;
 use duemq_model::state::PERM_WRITE;
-use duemq_model::units::Queue;
+use duemq_model::units::{Queue, Time};
 use smallvec::SmallVec;
 
 use super::message::{IncomingMessage, place};
@@ -239,8 +239,22 @@ fn timing_of(context: &Context, message: &IncomingMessage) -> Result<Timing, Ill
         {
             Err(IllegalMessage::LevelTooHigh { level, highest })
         }
+        Timing::At(due) if due.is_date() && !message.is_cancel() => {
+            Ok(Timing::At(reckon_date(context, due, message.request.born_millis)))
+        }
         _ => Ok(timing),
     }
+}
+
+/// While the wall clock is ahead and in doubt, a date is reckoned by its sender's clock. It becomes the delay
+/// that the sender meant, and so is on time whichever of the broker's two times is right.
+fn reckon_date(context: &Context, date: Time, born_millis: i64) -> Time {
+    let wall = Time(context.time.0 + context.state().clock.held_back);
+    let senders_time = Time::from_millis(born_millis).min(wall);
+    if senders_time <= context.time {
+        return date;
+    }
+    context.time.after_delay_of(Time(date.0 - senders_time.0).millis_rounded_up().max(0))
 }
 
 /// The last checks, and the first change: this may create the topic.

@@ -115,7 +115,8 @@ impl TransactionChecker {
         let parked = context.state().open_transactions.get(&offset)?.parked;
         let first = CheckProgress { checks_sent: 0, next_due: parked.entry.time };
         let progress = self.progress.get(&offset).copied().unwrap_or(first);
-        if context.time < progress.next_due {
+        // A held transaction may have been committed already, and its producer would commit it again.
+        if context.time < progress.next_due || context.state().hold_on(&parked).is_some() {
             return None;
         }
         let producer = self.producer_to_ask(context, groups, offset, pass);

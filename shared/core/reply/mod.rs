@@ -8,7 +8,7 @@ use std::net::SocketAddr;
 use std::ops::Range;
 
 use duemq_model::admin::{
-    ActionResult, BrakeSet, ClockAccepted, LaneRange, LevelsReport, MessageDetails, ScanResponse,
+    ActionResult, BrakeSet, ClockAccepted, HoldsReport, LaneRange, LevelsReport, MessageDetails, ScanResponse,
 };
 use duemq_model::deliverable::{Deliverable, LogRead};
 use duemq_model::diagnostics::{GroupDiagnostics, RefusedSend};
@@ -48,6 +48,7 @@ pub enum Reply<'a> {
     BrakeSet(BrakeSet),
     Levels(LevelsReport),
     ClockAccepted(ClockAccepted),
+    Holds(HoldsReport),
 
     Pulled(Pulled<'a>),
     Offset(u64),

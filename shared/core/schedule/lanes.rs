@@ -251,7 +251,12 @@ impl SchedulerLink {
             }) {
                 ReleaseDecision::AlreadyClosed => {}
                 ReleaseDecision::NotDue => break,
-                ReleaseDecision::Braked => {
+                ReleaseDecision::WaitUntil(due) => {
+                    throttles.wake_at(context.monotonic + due.since(context.time));
+                    result = TurnResult::Blocked;
+                    break;
+                }
+                ReleaseDecision::KeptBack => {
                     throttles.wait_for(lane);
                     result = TurnResult::Blocked;
                     break;

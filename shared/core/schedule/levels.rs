@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use duemq_model::admin::{LaneReport, LevelReport, LevelsReport, TopicBrake};
+use duemq_model::admin::{HoldsReport, LaneReport, LevelReport, LevelsReport, TopicBrake};
 use duemq_model::entry::IndexId;
 use duemq_model::lane::Lane;
 use duemq_model::link::{ENTRIES_PER_JOB, Job};
@@ -52,6 +52,7 @@ pub fn report(context: &Context, lanes: &Lanes, caller: Caller, due_times: &[(In
             .filter(|brake| in_use.contains(&brake.lane))
             .map(brake)
             .collect(),
+        hold: HoldsReport::of(state),
         open_transactions: state.pending_in(Lane::HALF),
         topics_being_deleted: state.deleted_topics.values().cloned().collect(),
         table: table.to_string(),

@@ -97,7 +97,7 @@ pub fn pending_message(state: &State, parked: &Parked) -> PendingMessage {
     PendingMessage {
         position: entry.position,
         lane: ticket.lane,
-        due: entry.time,
+        due: state.due_time(parked),
         topic: state.topics.get(entry.queue.topic).map(|topic| topic.name.clone()).unwrap_or_default(),
         queue: entry.queue.id,
         tag_hash: entry.tag_hash,

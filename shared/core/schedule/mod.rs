@@ -3,6 +3,7 @@
 pub mod brakes;
 pub mod cancel;
 pub mod export;
+pub mod holds;
 mod lanes;
 pub mod levels;
 pub mod listing;

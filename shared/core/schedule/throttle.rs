@@ -35,8 +35,12 @@ impl Throttles {
     /// Notes that an offer of this lane waits for its throttle.
     pub fn wait_for(&mut self, lane: Lane) {
         let Some(&next) = self.next_release.get(&lane) else { return };
-        let next = Monotonic((next + NANOS_PER_MICRO - 1) / NANOS_PER_MICRO);
-        self.deadline = Some(self.deadline.map_or(next, |deadline| deadline.min(next)));
+        self.wake_at(Monotonic((next + NANOS_PER_MICRO - 1) / NANOS_PER_MICRO));
+    }
+
+    /// Notes that an offer can go on at this time.
+    pub fn wake_at(&mut self, time: Monotonic) {
+        self.deadline = Some(self.deadline.map_or(time, |deadline| deadline.min(time)));
     }
 
     pub fn deadline(&self) -> Option<Monotonic> {

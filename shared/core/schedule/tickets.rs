@@ -42,9 +42,9 @@ pub fn reschedule(context: &mut Context, pending: &[Parked], when: When) -> Resu
     let now = context.time;
     let new_due_time = |parked: &Parked| {
         let due = match when {
-            When::InMillis(millis) => now.plus_millis(millis),
+            When::InMillis(millis) => now.after_delay_of(millis),
             When::AtMillis(millis) => Time::from_millis(millis),
-            When::ShiftMillis(millis) => parked.entry.time.plus_millis(millis),
+            When::ShiftMillis(millis) => context.state().due_time(parked).plus_millis(millis),
         };
         check_timer("the new time", due, now, context.live.longest_timer)
     };

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::HoldsReport;
 use crate::lane::Lane;
 
 /// The state of every lane, and of the level table.
@@ -12,6 +13,9 @@ pub struct LevelsReport {
     pub levels: Vec<LevelReport>,
     pub timers: LaneReport,
     pub brakes: Vec<TopicBrake>,
+    /// The holds, and how many messages have fallen due under them.
+    #[serde(default)]
+    pub hold: HoldsReport,
     /// Transactions that are neither committed nor rolled back, which do not count as pending.
     pub open_transactions: u64,
     /// Pending messages of deleted topics, which are being cancelled, may be among the counts.
@@ -66,7 +70,7 @@ impl LevelsReport {
     pub fn pending(&self) -> u64 {
         let in_levels: u64 = self.levels.iter().map(|level| level.lane.pending).sum();
         let held_back: u64 = self.brakes.iter().map(|brake| brake.lane.pending).sum();
-        in_levels + held_back + self.timers.pending
+        in_levels + held_back + self.timers.pending + self.hold.waiting
     }
 }
 

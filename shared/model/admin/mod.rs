@@ -3,6 +3,7 @@
 //! `--json` prints some of them as they are, so fields are only ever added.
 
 mod actions;
+mod holds;
 mod lanes;
 mod pending;
 mod reports;
@@ -11,6 +12,7 @@ pub use actions::{
     Action, ActionRequest, ActionResult, CancelVerdict, MessageSelector, POSITIONS_PER_REQUEST,
     RemoveDeadLetters, When,
 };
+pub use holds::{EndHolds, HoldId, HoldReport, HoldsReport};
 pub use lanes::{BrakeSet, ClockAccepted, LaneReport, LevelReport, LevelsReport, SetBrake, TopicBrake};
 pub use pending::{
     LaneRange, LaneRanges, MAX_DETAIL_LEN, MessageDetails, PendingMessage, ScanRequest, ScanResponse,

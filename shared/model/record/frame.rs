@@ -109,6 +109,18 @@ impl<'a> Stored<'a> {
     }
 }
 
+/// Whether damaged `bytes` are evidently a single record that decides no other message's fate.
+///
+/// The checksum no longer vouches for the kind or the length. But a length that leads exactly to the next good
+/// record is no accident, and a record of that length and of such a kind is too long to close a ticket.
+pub fn is_one_harmless_record(bytes: &[u8]) -> bool {
+    /// The length of a move, which is the longest record that closes a ticket.
+    const MAX_CLOSING_LEN: usize = 72;
+
+    let Some(len) = bytes.get(LEN_AT..).and_then(|mut rest| get::<u32>(&mut rest)) else { return false };
+    padded(len) == bytes.len() && bytes.len() > MAX_CLOSING_LEN && super::head::is_message(bytes[KIND_AT])
+}
+
 fn head_check(secret: StoreSecret, position: Position, bytes: &[u8]) -> u64 {
     XxHash3_64::oneshot_with_seed(secret.0 ^ position.0, bytes)
 }

@@ -2,6 +2,7 @@
 
 use super::codec::{Field, get};
 use super::{Message, Placement, Record, Release};
+use crate::state::Doubts;
 
 /// The number of each kind of record. A number is never used again.
 mod kind {
@@ -35,6 +36,10 @@ mod kind {
     pub const IMPORTED: u8 = 28;
     pub const CLAIM: u8 = 29;
     pub const TAG_FILTER: u8 = 30;
+}
+
+pub(super) fn is_message(kind: u8) -> bool {
+    matches!(kind, kind::QUEUED | kind::PARKED)
 }
 
 /// Appends the fields in order, and evaluates to the kind.
@@ -79,6 +84,7 @@ impl<'a> Record<'a> {
             Record::SqlFilter { group, topic, sql } => put!(out, kind::SQL_FILTER; group, topic, sql),
             Record::OpenTransaction(open) => put!(out, kind::OPEN_TRANSACTION; open),
             Record::Setting { key, setting } => put!(out, kind::SETTING; key, setting),
+            Record::Doubts(doubts) => put!(out, kind::SETTING; Doubts::SETTING_KEY, doubts.to_setting()),
             Record::DeleteTopic(topic) => put!(out, kind::DELETE_TOPIC; topic),
             Record::TopicDrained(topic) => put!(out, kind::TOPIC_DRAINED; topic),
             Record::Tombstone { queue, offset } => put!(out, kind::TOMBSTONE; queue, offset),
@@ -126,7 +132,10 @@ impl<'a> Record<'a> {
             kind::DELETE_GROUP => Record::DeleteGroup { name: get(head)?, with_offsets: get(head)? },
             kind::SQL_FILTER => Record::SqlFilter { group: get(head)?, topic: get(head)?, sql: get(head)? },
             kind::OPEN_TRANSACTION => Record::OpenTransaction(get(head)?),
-            kind::SETTING => Record::Setting { key: get(head)?, setting: get(head)? },
+            kind::SETTING => match get(head)? {
+                Doubts::SETTING_KEY => Record::Doubts(Doubts::from_setting(&get(head)?)?),
+                key => Record::Setting { key, setting: get(head)? },
+            },
             kind::DELETE_TOPIC => Record::DeleteTopic(get(head)?),
             kind::TOPIC_DRAINED => Record::TopicDrained(get(head)?),
             kind::TOMBSTONE => Record::Tombstone { queue: get(head)?, offset: get(head)? },

@@ -7,14 +7,14 @@ mod head;
 use std::net::SocketAddr;
 
 use codec::{stored_as_code, stored_as_fields};
-pub use frame::{ALIGNMENT, Stored};
+pub use frame::{ALIGNMENT, Stored, is_one_harmless_record};
 
 use crate::entry::{IndexId, Parked};
 use crate::keys::KeyHash;
 use crate::lane::{Lane, Ticket};
 use crate::migration::Claim;
 use crate::state::{
-    Brake, ClockMark, GroupConfig, LevelChange, OffsetHistoryEntry, OpenTransaction, Setting, Sweep,
+    Brake, ClockMark, Doubts, GroupConfig, LevelChange, OffsetHistoryEntry, OpenTransaction, Setting, Sweep,
     TopicConfig,
 };
 use crate::units::{Position, Queue, Time, TopicId};
@@ -56,6 +56,8 @@ pub enum Record<'a> {
         start: u64,
     },
     Clock(ClockMark),
+    /// Replaces the holds, and what a doubtful clock has left to remember.
+    Doubts(Doubts),
     /// Closes a ticket and opens another for the same parked message, in one step.
     Move {
         from: Ticket,

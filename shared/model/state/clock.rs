@@ -1,6 +1,9 @@
 //! What the log remembers of the clocks.
 
-use crate::record::codec::stored_as_fields;
+use serde::{Deserialize, Serialize};
+
+use crate::stored_as_fields;
+use crate::units::Time;
 
 /// How the broker's time relates to the host's clocks, so that a restart can notice a step.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -13,3 +16,27 @@ pub struct ClockMark {
     pub held_back: i64,
 }
 stored_as_fields!(ClockMark { boot, boot_offset, held_back });
+
+/// A time during which the broker's time may be behind the true one, and so may jump ahead.
+///
+/// Either the wall clock is ahead and is not followed, or it has stepped back and may return.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ClockDoubt {
+    /// The earliest that the broker's time has been during the doubt.
+    pub since: Time,
+    pub origin: ClockDoubtOrigin,
+    /// How far the wall clock has stepped back and not returned, in microseconds.
+    pub stepped_back: i64,
+}
+
+/// Where a doubt about the clock arose.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ClockDoubtOrigin {
+    /// The clock stepped, and the time since boot did not.
+    Step,
+    /// The host has booted since the broker last ran, so nothing tells how long it was down.
+    Boot,
+    /// This leader's clock differs from the last leader's time.
+    NewLeader,
+}

@@ -5,11 +5,14 @@
 
 mod brakes;
 mod clock;
+mod doubts;
 mod groups;
+mod holds;
 mod lanes;
 mod levels;
 mod offset_history;
 mod offsets;
+mod postponements;
 mod queue_history;
 mod settings;
 mod snapshot;
@@ -25,11 +28,14 @@ use std::ops::Range;
 use roaring::RoaringTreemap;
 
 pub use brakes::{Brake, Brakes};
-pub use clock::ClockMark;
+pub use clock::{ClockDoubt, ClockDoubtOrigin, ClockMark};
+pub use doubts::Doubts;
 pub use groups::GroupConfig;
+pub use holds::{Hold, HoldCause, LaneEnds};
 pub use lanes::{LaneState, TicketState};
 pub use levels::LevelChange;
 use offset_history::OffsetHistory;
+pub use postponements::Postponement;
 pub use queue_history::{AdvanceReason, OffsetHistoryEntry, QueueHistory};
 pub use settings::Setting;
 pub use sweeps::{Sweep, Sweeps};
@@ -59,6 +65,7 @@ pub struct State {
     /// The latest level tables, oldest first.
     pub level_history: Vec<LevelChange>,
     pub clock: ClockMark,
+    pub doubts: Doubts,
     pub sweeps: Sweeps,
     pub brakes: Brakes,
     /// The settings of consumer groups, by name.
@@ -93,7 +100,10 @@ impl State {
 
             Record::Message(message) => match message.placement {
                 Placement::Queued { offset } => self.topics.fill(message.queue, offset),
-                Placement::Parked { ticket, due } => self.open_ticket(ticket, due),
+                Placement::Parked { ticket, due } => {
+                    self.topics.vouch_for(message.queue);
+                    self.open_ticket(ticket, due);
+                }
             },
             Record::Release(release) => {
                 self.close_ticket(release.ticket, TicketState::Released);
@@ -142,6 +152,7 @@ impl State {
                 self.settings.insert(key.to_string(), setting.clone());
             }
             Record::Clock(mark) => self.clock = *mark,
+            Record::Doubts(doubts) => self.doubts.clone_from(doubts),
             Record::Imported { source, reached } => {
                 self.imports.insert(*source, *reached);
             }

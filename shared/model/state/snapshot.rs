@@ -1,6 +1,8 @@
 //! The state as the body of a snapshot record: tagged sections, each with its length.
 
-use super::State;
+use std::collections::BTreeMap;
+
+use super::{Doubts, Setting, State};
 use crate::record::codec::{Field, get};
 use crate::record::{Record, Stored};
 
@@ -54,7 +56,7 @@ impl State {
         section(&mut out, GROUPS, |out| self.groups.put(out));
         section(&mut out, SQL_FILTERS, |out| self.sql_filters.put(out));
         section(&mut out, OPEN_TRANSACTIONS, |out| self.open_transactions.put(out));
-        section(&mut out, SETTINGS, |out| self.settings.put(out));
+        section(&mut out, SETTINGS, |out| self.settings_with_doubts().put(out));
         section(&mut out, DELETED_TOPICS, |out| self.deleted_topics.put(out));
         section(&mut out, TOMBSTONES, |out| self.tombstones.put(out));
         // The rest are left out while empty. Release 0.1.0 cannot read a snapshot with tag filters.
@@ -74,6 +76,14 @@ impl State {
             section(&mut out, TAG_FILTERS, |out| self.tag_filters.put(out));
         }
         out
+    }
+
+    fn settings_with_doubts(&self) -> BTreeMap<String, Setting> {
+        let mut settings = self.settings.clone();
+        if self.doubts != Doubts::default() {
+            settings.insert(Doubts::SETTING_KEY.into(), self.doubts.to_setting());
+        }
+        settings
     }
 
     /// The state in a record, or `None` unless that is an undamaged snapshot.
@@ -109,7 +119,12 @@ impl State {
                 GROUPS => state.groups = get(section)?,
                 SQL_FILTERS => state.sql_filters = get(section)?,
                 OPEN_TRANSACTIONS => state.open_transactions = get(section)?,
-                SETTINGS => state.settings = get(section)?,
+                SETTINGS => {
+                    state.settings = get(section)?;
+                    if let Some(setting) = state.settings.remove(Doubts::SETTING_KEY) {
+                        state.doubts = Doubts::from_setting(&setting)?;
+                    }
+                }
                 DELETED_TOPICS => state.deleted_topics = get(section)?,
                 TOMBSTONES => state.tombstones = get(section)?,
                 OFFSET_HISTORY => state.offset_history = get(section)?,

@@ -56,6 +56,9 @@ impl State {
         for brake in self.brakes.topics.values().filter(|brake| brake.is_on()) {
             lanes.insert(brake.lane);
         }
+        if !self.doubts.holds.is_empty() {
+            lanes.insert(Lane::HOLD);
+        }
         // A level that the table has lost, or a brake that is off, keeps its scheduler until it is drained.
         for (&lane, state) in &self.lanes {
             if lane != Lane::HALF && state.pending() > 0 {

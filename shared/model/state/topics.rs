@@ -16,6 +16,9 @@ pub const PERM_WRITE: u8 = 2;
 /// The permission bit that lets consumers pull.
 pub const PERM_READ: u8 = 4;
 
+/// With its id after it, the name of a topic whose own name is lost to damage.
+const LOST_NAME_PREFIX: &str = "DUEMQ_RECOVERED_";
+
 /// The settings of one topic.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TopicConfig {
@@ -151,6 +154,23 @@ impl Topics {
         self.by_id.get(&id).map(Topic::queues).into_iter().flatten()
     }
 
+    /// Whether damage has cost any topic its name.
+    pub fn has_lost_names(&self) -> bool {
+        self.iter().any(|topic| topic.config.name.starts_with(LOST_NAME_PREFIX))
+    }
+
+    /// Notes that a topic has had this id, even if its record is lost, so that no other topic gets it.
+    pub fn retire_id(&mut self, id: TopicId) {
+        self.highest_id = self.highest_id.max(id);
+    }
+
+    /// Makes sure that the queue has a topic, under a made-up name if the topic's own record is lost.
+    pub(super) fn vouch_for(&mut self, queue: Queue) {
+        if !self.by_id.contains_key(&queue.topic) {
+            self.span_mut(queue);
+        }
+    }
+
     /// Notes that `offset` is taken.
     pub fn fill(&mut self, queue: Queue, offset: u64) {
         let span = self.span_mut(queue);
@@ -165,7 +185,7 @@ impl Topics {
     fn span_mut(&mut self, queue: Queue) -> &mut Range<u64> {
         if !self.by_id.contains_key(&queue.topic) {
             // Damage took the topic's own records. Its messages stay readable under a new name.
-            let name = format!("DUEMQ_RECOVERED_{}", queue.topic.0);
+            let name = format!("{LOST_NAME_PREFIX}{}", queue.topic.0);
             log::error!("a topic's name is lost to damage in the log; its messages are in {name}");
             self.configure(TopicConfig::new(queue.topic, &name, limits::QUEUES_PER_TOPIC));
         }

@@ -8,6 +8,7 @@ use duemq_model::units::{Monotonic, Position};
 use duemq_store::sorted::RunFile;
 use duemq_store::{Log, SegmentSize, SegmentWriter, Space, Store};
 
+use super::progress::ProgressFile;
 use super::tasks::{BackgroundTask, Job, Outcome};
 use super::{Environment, NodeError};
 use crate::replication::save_membership;
@@ -16,6 +17,7 @@ use crate::replication::save_membership;
 pub struct LogFiles {
     store: Store,
     space: Space,
+    progress: ProgressFile,
     /// `None` until the core has started its first segment.
     writer: Option<SegmentWriter>,
     /// A background task syncs the log, and its outcome has not come back.
@@ -27,10 +29,22 @@ pub struct LogFiles {
 }
 
 impl LogFiles {
-    pub fn open(store: Store, min_free_bytes: Option<u64>) -> Result<LogFiles, NodeError> {
+    pub fn open(
+        store: Store,
+        min_free_bytes: Option<u64>,
+        progress: ProgressFile,
+    ) -> Result<LogFiles, NodeError> {
         let space = Space::open(&store, min_free_bytes)
             .map_err(|cause| NodeError::Unwritable { directory: store.layout.log().to_owned(), cause })?;
-        Ok(LogFiles { store, space, writer: None, is_syncing: false, news: VecDeque::new(), failure: None })
+        Ok(LogFiles {
+            store,
+            space,
+            progress,
+            writer: None,
+            is_syncing: false,
+            news: VecDeque::new(),
+            failure: None,
+        })
     }
 
     pub fn store(&self) -> &Store {
@@ -140,6 +154,12 @@ impl Outputs for StepOutputs<'_> {
                 }
                 StoreRequest::NoteSnapshot(position) => {
                     spawn(Job::NoteSnapshot { store: files.store.clone(), position });
+                }
+                StoreRequest::NoteProgress { committed, time, since_boot, is_last: true } => {
+                    files.progress.note(committed, time, since_boot);
+                }
+                StoreRequest::NoteProgress { committed, time, since_boot, is_last: false } => {
+                    spawn(Job::NoteProgress { file: files.progress.clone(), committed, time, since_boot });
                 }
                 StoreRequest::DiscardRun(run) => {
                     if let Err(error) = run.discard(&files.store) {

@@ -2,6 +2,8 @@
 
 mod error;
 mod files;
+mod past;
+mod progress;
 mod recovery;
 mod tasks;
 
@@ -76,7 +78,7 @@ impl Leader {
                 Input::Synced { end, took }
             }
             Outcome::SyncFailed(error) => return Err(error.into()),
-            Outcome::SnapshotNoted => return Ok(()),
+            Outcome::Noted => return Ok(()),
             Outcome::RetentionPointFound(point) => Input::RetentionPointFound(point),
             Outcome::Compacted(compacted) => {
                 self.log.refresh().map_err(NodeError::Map)?;

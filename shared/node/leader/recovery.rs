@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use duemq_core::{Core, CoreSetup, LiveSettings, Settings, UnansweredSends};
+use duemq_core::{ClockStart, Core, CoreSetup, LiveSettings, Settings, UnansweredSends};
 use duemq_model::metrics::{Counter, Metrics};
 use duemq_model::record::ALIGNMENT;
 use duemq_model::segment::SegmentHeader;
@@ -12,6 +12,8 @@ use duemq_store::{Log, Recovered, Store};
 use fastrand::Rng;
 
 use super::files::{LogFiles, StartOutputs};
+use super::past::Past;
+use super::progress::ProgressFile;
 use super::{Leader, NodeError};
 use crate::replication::Leadership;
 
@@ -29,6 +31,8 @@ pub struct LeaderSetup {
     pub metrics: Metrics,
     /// Names this boot of this host.
     pub boot_id: u64,
+    /// Whether the kernel says that a time service keeps the wall clock right.
+    pub is_clock_synchronised: bool,
     /// Seeds every choice that is made by chance.
     pub seed: u64,
 }
@@ -37,6 +41,7 @@ pub struct LeaderSetup {
 pub struct Recovery {
     setup: LeaderSetup,
     recovered: Recovered,
+    past: Past,
     unanswered_sends: UnansweredSends,
     random: Rng,
 }
@@ -47,6 +52,7 @@ impl Recovery {
         let LeaderSetup { store, settings, leadership, metrics, .. } = &setup;
         let mut random = Rng::with_seed(setup.seed);
         let mut recovered = duemq_store::recover(store, beat)?;
+        let past = Past::read(store, &recovered, leadership, metrics);
         leadership.begin_term(store, &mut recovered, settings.identity.address, random.u64(..))?;
         metrics.add(Counter::Damaged, recovered.damage.len() as u64);
         let unanswered_sends = match leadership.clock_lead() {
@@ -54,7 +60,7 @@ impl Recovery {
             Some(_) => UnansweredSends::default(),
             None => find_unanswered_sends(store, metrics)?,
         };
-        Ok(Recovery { setup, recovered, unanswered_sends, random })
+        Ok(Recovery { setup, recovered, past, unanswered_sends, random })
     }
 
     /// The settings that were changed while the broker ran. The shell removes those that an edit has overtaken.
@@ -64,22 +70,31 @@ impl Recovery {
 
     /// Starts a new segment, and returns when that is on the disk.
     pub fn lead(mut self, now: Now, live: LiveSettings) -> Result<Leader, NodeError> {
-        let LeaderSetup { store, settings, leadership, .. } = self.setup;
+        let LeaderSetup { store, settings, leadership, metrics, boot_id, .. } = self.setup;
         let address = settings.identity.address;
+        let clock = ClockStart {
+            boot: boot_id,
+            reached: self.past.time_reached(&self.recovered, boot_id, now),
+            lead: leadership.clock_lead(),
+            is_synchronised: self.setup.is_clock_synchronised,
+        };
+        let losses = self.past.hold_what_is_in_doubt(&store, &mut self.recovered, &leadership, now)?;
+        metrics.add(Counter::Damaged, losses);
+
         let header = SegmentHeader { base: self.recovered.next_base, ..store.identity(store.format()?) };
-        let mut files = LogFiles::open(store, self.setup.min_free_bytes)?;
+        let progress = ProgressFile::new(store.clone(), boot_id, self.past.proven_end());
+        let mut files = LogFiles::open(store, self.setup.min_free_bytes, progress.clone())?;
         let setup = CoreSetup {
             settings,
             live,
             dirty_budget: self.setup.dirty_budget,
-            metrics: self.setup.metrics,
+            metrics,
             seed: self.random.u64(..),
+            last_ran: self.past.last_ran(&self.recovered),
             state: self.recovered.state,
-            last_ran: self.recovered.latest,
             header,
             unanswered_sends: self.unanswered_sends,
-            boot_id: self.setup.boot_id,
-            clock_lead: leadership.clock_lead(),
+            clock,
         };
         let mut core = Core::start(setup, now, &mut StartOutputs(&mut files));
         files.check()?;
@@ -89,6 +104,7 @@ impl Recovery {
         if let Some(followers) = leadership.into_followers_setup(files.store(), address, history)? {
             core.lead_followers(followers, now.monotonic);
         }
+        progress.note(core.committed(), core.time(), now.monotonic);
         Ok(Leader { core, log, files })
     }
 }

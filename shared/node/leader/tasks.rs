@@ -7,12 +7,15 @@ use duemq_model::retention::{Compacted, RetentionPoint};
 use duemq_model::units::{Monotonic, Position, Time};
 use duemq_store::{Log, SegmentFile, Store, WriteError, side_file};
 
+use super::progress::ProgressFile;
+
 /// A job that the shell runs on another thread. Its outcome goes to `Leader::finish_task`.
 pub struct BackgroundTask(pub(super) Job);
 
 pub(super) enum Job {
     Sync { file: SegmentFile, end: Position },
     NoteSnapshot { store: Store, position: Position },
+    NoteProgress { file: ProgressFile, committed: Position, time: Time, since_boot: Monotonic },
     FindRetentionPoint { log: Log, keep: Duration, compacted_up_to: Position, now: Time },
     Compact { log: Log, point: Arc<RetentionPoint>, format: u32, dirty_budget: u64 },
 }
@@ -23,7 +26,7 @@ pub struct TaskOutcome(pub(super) Outcome);
 pub(super) enum Outcome {
     Synced { end: Position, took: Duration },
     SyncFailed(WriteError),
-    SnapshotNoted,
+    Noted,
     RetentionPointFound(Option<RetentionPoint>),
     Compacted(Compacted),
 }
@@ -54,7 +57,11 @@ impl BackgroundTask {
                 if let Err(error) = side_file::write(&*store.storage, &path, position) {
                     log::warn!("cannot write {}, so a restart will take longer: {error}", path.display());
                 }
-                Outcome::SnapshotNoted
+                Outcome::Noted
+            }
+            Job::NoteProgress { file, committed, time, since_boot } => {
+                file.note(*committed, *time, *since_boot);
+                Outcome::Noted
             }
             Job::FindRetentionPoint { log, keep, compacted_up_to, now } => Outcome::RetentionPointFound(
                 duemq_store::find_retention_point(log, *keep, *compacted_up_to, *now),

@@ -68,6 +68,12 @@ impl Leadership {
             .map_err(|source| MembershipError::Write { path: store.layout.copied(), source })
     }
 
+    /// Whether an operator has made this replica the leader of a group that may have committed more.
+    /// `history` has this leader's term.
+    pub fn may_lack_commits(&self, history: &EpochHistory) -> bool {
+        self.election.is_some() && history.terms.last().is_some_and(|term| term.is_forced)
+    }
+
     /// How many microseconds this host's clock was ahead of the last leader's time. `None` if this broker
     /// has not followed another since it last led.
     pub fn clock_lead(&self) -> Option<i64> {

@@ -71,6 +71,7 @@ impl Encoder {
             Reply::Described(details) => response.with_json(&details),
             Reply::BrakeSet(brake) => response.with_json(&brake),
             Reply::Levels(levels) => response.with_json(&levels),
+            Reply::Holds(holds) => response.with_json(&holds),
             Reply::ClockAccepted(accepted) => response.with_json(&accepted),
 
             Reply::Pulled(pulled) => consume::write_pulled(response, &pulled, broker),

@@ -44,7 +44,7 @@ pub fn required_permission(code: i32) -> Option<RequiredPermission> {
         // A follower signs it with the replicationSecret.
         FORWARDED => Nothing,
         CLUSTER | TOPIC_LIST | CLUSTER_TOPICS | READ_NAME_SETTING | NAME_SETTINGS | CHECK_FILTER
-        | RUNTIME | LEVELS | SOURCES | READ_CONFIG => Account,
+        | RUNTIME | LEVELS | HOLDS | SOURCES | READ_CONFIG => Account,
         RECALL => Topic(Perm::PUB),
         QUERY => Topic(Perm::SUB),
         SEARCH_OFFSET | MAX_OFFSET | MIN_OFFSET | EARLIEST_TIME | TOPIC_CONFIG | TOPIC_OFFSETS
@@ -69,6 +69,7 @@ pub fn required_permission(code: i32) -> Option<RequiredPermission> {
         UPDATE_CONFIG => Change("change settings"),
         BRAKE => Change("set a brake"),
         ACCEPT_CLOCK => Change("accept the clock"),
+        END_HOLDS => Change("end holds"),
         UPGRADE_STORE => Change("upgrade the store"),
         _ => return None,
     })

@@ -227,6 +227,8 @@ impl<'a> Request<'a> {
             request::BRAKE => Command::SetBrake(frame.json_body()?),
             request::LEVELS => Command::ReportLevels,
             request::ACCEPT_CLOCK => Command::AcceptClock,
+            request::HOLDS => Command::ReportHolds,
+            request::END_HOLDS => Command::EndHolds(frame.json_body()?),
 
             request::PULL | request::LITE_PULL => consume::read_pull(frame)?,
             request::SEND_BACK => consume::read_send_back(frame)?,

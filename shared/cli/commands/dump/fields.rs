@@ -92,6 +92,9 @@ fn own_fields(record: &Record, body_bytes_max: u64) -> (&'static str, Value) {
             ("trim", json!({ "lane": lane.to_string(), "start": start }))
         }
         Record::Clock(mark) => ("clock", json!({ "held_back_ms": mark.held_back / 1000 })),
+        Record::Doubts(doubts) => {
+            ("doubts", json!({ "holds": doubts.holds.len(), "postponements": doubts.postponements.len() }))
+        }
         Record::KeyCleared { key } => ("cleared", json!({ "key_hash": format!("{key:016x}") })),
         Record::Sweep(sweep) => ("sweep", json!({ "due_ms": sweep.due.millis(), "offset": sweep.offset })),
         Record::Brake(brake) => {

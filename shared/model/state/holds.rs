@@ -1,0 +1,137 @@
+//! The pending messages that the broker does not release, because it cannot prove that a release is right.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::State;
+use crate::entry::Parked;
+use crate::lane::{Lane, Ticket};
+use crate::units::Time;
+
+/// Why messages are held.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum HoldCause {
+    /// Records that no snapshot covers are damaged beyond repair.
+    Damage,
+    /// The log is shorter than it is known to have been.
+    LostTail,
+    /// The store is a backup.
+    Restore,
+    /// This replica was made leader, and may lack what the last leader committed.
+    Promotion,
+    /// The wall clock is further ahead than the broker can account for.
+    Clock,
+    /// An export has claimed messages, which the other broker may have already.
+    Export,
+}
+
+impl HoldCause {
+    pub const ALL: [HoldCause; 6] = [
+        HoldCause::Damage,
+        HoldCause::LostTail,
+        HoldCause::Restore,
+        HoldCause::Promotion,
+        HoldCause::Clock,
+        HoldCause::Export,
+    ];
+
+    /// The name that `--json` and the metrics use.
+    pub fn name(self) -> &'static str {
+        match self {
+            HoldCause::Damage => "damage",
+            HoldCause::LostTail => "lost_tail",
+            HoldCause::Restore => "restore",
+            HoldCause::Promotion => "promotion",
+            HoldCause::Clock => "clock",
+            HoldCause::Export => "export",
+        }
+    }
+
+    /// The cause's bit in `Counter::HoldCauses`.
+    pub fn bit(self) -> u64 {
+        1 << self as u8
+    }
+}
+
+impl fmt::Display for HoldCause {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            HoldCause::Damage => "a part of the log is damaged beyond repair",
+            HoldCause::LostTail => "the end of the log is missing",
+            HoldCause::Restore => "the store was restored from a backup",
+            HoldCause::Promotion => "this replica was promoted, and may lack what the last leader committed",
+            HoldCause::Clock => "the clock is further ahead than the broker can account for",
+            HoldCause::Export => "an export has claimed messages that the other broker may have",
+        })
+    }
+}
+
+/// The end of each lane at one moment, which tells the tickets before that moment from those after it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LaneEnds(BTreeMap<Lane, u64>);
+
+impl LaneEnds {
+    /// The offset of the lane's first ticket after the moment.
+    pub fn of(&self, lane: Lane) -> u64 {
+        self.0.get(&lane).copied().unwrap_or(0)
+    }
+
+    /// Whether the ticket was opened before the moment.
+    pub fn is_after(&self, ticket: Ticket) -> bool {
+        ticket.offset < self.of(ticket.lane)
+    }
+
+    pub fn lanes(&self) -> impl Iterator<Item = Lane> {
+        self.0.keys().copied()
+    }
+
+    /// Moves the moment to `other`, if that is later.
+    pub fn raise_to(&mut self, other: &LaneEnds) {
+        for (&lane, &end) in &other.0 {
+            self.0.insert(lane, end.max(self.of(lane)));
+        }
+    }
+}
+
+/// A hold on what was pending when a part of the log went missing. That part may have had cancels,
+/// reschedules and releases of those messages.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Hold {
+    pub cause: HoldCause,
+    /// When the hold began, or last grew.
+    pub since: Time,
+    /// The missing records are from this time or later.
+    pub missing_from: Time,
+    /// The missing records are from this time or earlier.
+    pub missing_until: Time,
+    /// The tickets before these ends are in doubt.
+    pub tickets: LaneEnds,
+}
+
+impl State {
+    /// The ends that the lanes have now.
+    pub fn lane_ends(&self) -> LaneEnds {
+        LaneEnds(self.lanes.iter().map(|(&lane, tickets)| (lane, tickets.end)).collect())
+    }
+
+    /// Why the ticket's message may not be released, even if it is due by the broker's time.
+    #[inline]
+    pub fn hold_on(&self, parked: &Parked) -> Option<HoldCause> {
+        let ticket = parked.ticket;
+        // Nothing tells which hold a ticket was moved to the hold's lane for, so it waits for all of them.
+        let covers = |hold: &&Hold| ticket.lane == Lane::HOLD || hold.tickets.is_after(ticket);
+        let cause = self.doubts.holds.iter().find(covers).map(|hold| hold.cause);
+        cause.or_else(|| self.claim.positions.contains(&parked.entry.position).then_some(HoldCause::Export))
+    }
+
+    /// How many pending messages a hold covers, due or not.
+    pub fn pending_under(&self, hold: &Hold) -> u64 {
+        let in_own_lanes = self.lanes.iter().filter(|&(&lane, _)| lane != Lane::HOLD);
+        let not_yet_due =
+            in_own_lanes.map(|(&lane, tickets)| tickets.pending_among(0..hold.tickets.of(lane)));
+        not_yet_due.sum::<u64>() + self.pending_in(Lane::HOLD)
+    }
+}

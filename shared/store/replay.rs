@@ -1,0 +1,62 @@
+//! Replays the log from a snapshot, and notes what damage on the way leaves in doubt.
+
+use std::ops::Range;
+
+use duemq_model::record::{self, Record, Stored};
+use duemq_model::state::LaneEnds;
+use duemq_model::units::{Position, Time};
+
+use crate::{Found, Log, Recovered};
+
+/// Damage that may hide a cancel, a reschedule or a release, which no later snapshot tells of.
+#[derive(Clone, Debug)]
+pub struct BlindSpot {
+    /// The time of the last record before the first such damage.
+    pub from: Time,
+    /// The time of the first record after the last such damage, if there is one.
+    pub until: Option<Time>,
+    /// The lanes' ends at the last such damage. A later ticket cannot have been closed there.
+    pub tickets: LaneEnds,
+}
+
+impl Recovered {
+    /// Applies every record from `from` on to the state.
+    pub(crate) fn replay(&mut self, log: &Log, from: Position, beat: &dyn Fn()) {
+        for found in log.scan(from) {
+            match found {
+                Found::Record(stored) => self.apply(&stored, beat),
+                Found::Damage(range) => self.pass_damage(log, range),
+            }
+        }
+    }
+
+    fn apply(&mut self, stored: &Stored, beat: &dyn Fn()) {
+        self.state.apply(&stored.record);
+        let time = match &stored.record {
+            Record::Message(message) => message.stored,
+            Record::Release(release) => release.time,
+            Record::Snapshot { time, .. } | Record::Close { time, .. } | Record::Move { time, .. } => *time,
+            Record::Batch(batch) => {
+                self.synced = batch.synced;
+                return beat();
+            }
+            _ => return,
+        };
+        self.latest = time;
+        self.latest_at = stored.position;
+        if let Some(blind_spot) = &mut self.blind_spot {
+            blind_spot.until.get_or_insert(time);
+        }
+    }
+
+    fn pass_damage(&mut self, log: &Log, range: Range<Position>) {
+        let Range { start, end } = range;
+        log::error!("the log is damaged from position {start} to {end}: those records are lost");
+        self.damage.push(range);
+        let bytes = log.bytes_from(start).get(..(end - start) as usize);
+        if !bytes.is_some_and(record::is_one_harmless_record) {
+            let from = self.blind_spot.as_ref().map_or(self.latest, |earlier| earlier.from);
+            self.blind_spot = Some(BlindSpot { from, until: None, tickets: self.state.lane_ends() });
+        }
+    }
+}
