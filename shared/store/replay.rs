@@ -1,8 +1,11 @@
 //! Replays the log from a snapshot, and notes what damage on the way leaves in doubt.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use duemq_model::record::{self, Record, Stored};
+use duemq_model::entry::Parked;
+use duemq_model::keys::{self, KeyHash};
+use duemq_model::record::{self, CloseReason, Record, Stored};
 use duemq_model::state::LaneEnds;
 use duemq_model::units::{Position, Time};
 
@@ -22,10 +25,49 @@ pub struct BlindSpot {
 impl Recovered {
     /// Applies every record from `from` on to the state.
     pub(crate) fn replay(&mut self, log: &Log, from: Position, beat: &dyn Fn()) {
+        // A cancel by key closes its tickets, and then notes that the key is cleared.
+        let mut may_lack_closes = false;
+        let mut clearings = BTreeMap::new();
         for found in log.scan(from) {
-            match found {
-                Found::Record(stored) => self.apply(&stored, beat),
-                Found::Damage(range) => self.pass_damage(log, range),
+            let stored = match found {
+                Found::Record(stored) => stored,
+                Found::Damage(range) => {
+                    self.pass_damage(log, range);
+                    may_lack_closes = true;
+                    continue;
+                }
+            };
+            if may_lack_closes && let Record::KeyCleared { key } = stored.record {
+                clearings.insert(key, stored.position);
+            }
+            may_lack_closes &= matches!(stored.record, Record::Close { .. });
+            self.apply(&stored, beat);
+        }
+        if !clearings.is_empty() {
+            self.close_cleared(log, &clearings, beat);
+        }
+    }
+
+    /// Closes what is pending under a key and is older than the note that the key was cleared. No later
+    /// cancel would find those messages, as a search stops at that note. This reads the whole log.
+    fn close_cleared(&mut self, log: &Log, clearings: &BTreeMap<KeyHash, Position>, beat: &dyn Fn()) {
+        let mut cleared_messages = BTreeSet::new();
+        for stored in log.scan(Position::default()).records() {
+            beat();
+            keys::for_each_ticket_hash(log.store().secret, &stored.record, |key| {
+                if clearings.get(&key).is_some_and(|&cleared_at| stored.position < cleared_at) {
+                    cleared_messages.insert(stored.position);
+                }
+            });
+            if let Some(Parked { ticket, entry }) = Parked::of(&stored)
+                && cleared_messages.contains(&entry.position)
+                && self.state.is_open(ticket)
+            {
+                self.state.apply(&Record::Close {
+                    ticket,
+                    time: self.latest,
+                    reason: CloseReason::Cancelled,
+                });
             }
         }
     }

@@ -38,10 +38,12 @@ const PENDING: [(&str, &str, i64); 10] = [
     ("orders", "claimed", 4_700_000_005_000),
 ];
 
-/// A broker that has not started, with a copy of the store. Nothing in it expires for a century.
+/// A broker that has not started, with a copy of the store. For a century nothing in it expires,
+/// and the time since it last ran counts as downtime.
 pub fn with_released_store() -> Broker {
     let broker = Broker::prepare(
-        "messageDelayLevel=1s 2s 32850d\nfileReservedTime=876000\ntimerMaxDelaySec=3153600000",
+        "messageDelayLevel=1s 2s 32850d\nfileReservedTime=876000\ntimerMaxDelaySec=3153600000\n\
+         maxClockStepSeconds=3153600000",
     );
     let original = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stores/format-3");
     broker.config().store.create_directories(&FileSystem).unwrap();

@@ -3,8 +3,12 @@
 use std::fs;
 use std::time::{Duration, Instant};
 
+use duemq_client::OutgoingMessage;
+use duemq_host::clock::wall_time;
 use duemq_model::lane::Lane;
 use duemq_model::link::Role;
+use duemq_model::state::HoldCause;
+use duemq_remoting::frame::Kind;
 use nix::sys::signal::Signal;
 
 use crate::support::broker::Broker;
@@ -93,4 +97,89 @@ fn after_a_step_back_nothing_is_early_and_new_messages_pass_the_old() {
     broker.signal(scheduler, Signal::SIGCONT);
     assert_level_1_works(&broker);
     assert_eq!((broker.pending(), bounds(&mut broker.client(), "t")), (1, (0, 0)));
+}
+
+/// Stops the broker, and starts it as on a host that has booted since, with its clock at this offset.
+fn reboot(broker: &mut Broker, offset: &str) {
+    broker.stop();
+    broker.fake_new_boot();
+    set_clock(broker, offset);
+    broker.up();
+}
+
+#[test]
+fn a_clock_that_is_ahead_at_boot_releases_and_expires_nothing() {
+    for offset in ["+365d", "+8h"] {
+        let mut broker = broker_with_a_clock("fileReservedTime=1\ndeleteWhen=*");
+        send(&mut broker.client(), "t", 0, "kept").unwrap();
+        send(&mut broker.client(), "t", 3, "unpaid").unwrap();
+        broker.restart_role(Role::Ingest, Signal::SIGTERM);
+        reboot(&mut broker, offset);
+        assert_level_1_works(&broker);
+        assert_eq!(broker.levels().hold.holds[0].id.cause, HoldCause::Clock);
+
+        set_clock(&broker, "+0");
+        wait_until("the end of the hold", || broker.levels().hold.holds.is_empty());
+        assert_level_1_works(&broker);
+        assert_eq!((broker.pending(), bounds(&mut broker.client(), "t")), (1, (0, 1)));
+    }
+}
+
+#[test]
+fn a_short_gap_at_boot_is_downtime_and_idle_time_is_no_gap() {
+    let mut broker = broker_with_a_clock("maxClockStepSeconds=900");
+    send(&mut broker.client(), "t", 2, "due in 50 s").unwrap();
+    send(&mut broker.client(), "t", 3, "due in an hour").unwrap();
+    reboot(&mut broker, "+14m");
+    assert_eq!(bodies(&read(&mut broker.client(), "t", 0, 1)), ["due in 50 s"]);
+    // No record tells of the time that passes here.
+    set_clock(&broker, "+28m");
+    broker.await_log("the clock stepped by +8");
+    reboot(&mut broker, "+42m");
+    assert!(broker.levels().hold.holds.is_empty());
+}
+
+#[test]
+fn a_clock_that_is_put_right_is_followed_and_cuts_no_delay_short() {
+    let broker = broker_with_a_clock("");
+    send(&mut broker.client(), "t", 1, "before").unwrap();
+    set_clock(&broker, "-1h");
+    broker.await_log("the clock stepped by -");
+    send(&mut broker.client(), "t", 2, "during").unwrap();
+    set_clock(&broker, "+0");
+    assert_eq!(bodies(&read(&mut broker.client(), "t", 0, 1)), ["before"]);
+    assert_level_1_works(&broker);
+    assert_eq!((broker.pending(), broker.levels().hold.holds.len()), (1, 0));
+}
+
+#[test]
+fn a_delay_that_is_sent_in_doubt_keeps_its_length_when_the_clock_is_accepted() {
+    let mut broker = broker_with_a_clock("");
+    set_clock(&broker, "+2h");
+    broker.await_log("the clock has leapt");
+    let sent = Instant::now();
+    send(&mut broker.client(), "t", 2, "level").unwrap();
+    send_with(&mut broker.client(), "t", &[("TIMER_DELAY_SEC", "3")], "timer").unwrap();
+    broker.json(&["clock", "accept"]);
+    broker.crash();
+    broker.up();
+    assert_eq!(bodies(&read(&mut broker.client(), "t", 0, 1)), ["timer"]);
+    assert!(sent.elapsed() >= Duration::from_secs(3));
+    assert_eq!(broker.pending(), 1);
+}
+
+#[test]
+fn after_a_pause_a_date_is_on_time_by_its_senders_clock() {
+    let broker = broker_with_a_clock("");
+    set_clock(&broker, "+5m");
+    broker.await_log("the clock has leapt");
+    let client = &mut broker.client();
+    let sent = Instant::now();
+    let senders_time = wall_time().millis() + 300_000;
+    let properties = &join(&[("TIMER_DELIVER_MS", &(senders_time + 1000).to_string())]);
+    let message = OutgoingMessage { topic: "t", properties, body: b"date", ..Default::default() };
+    client.post_send_as(Kind::Request, &message, 0, senders_time);
+    await_success(client);
+    assert_eq!(bodies(&read(client, "t", 0, 1)), ["date"]);
+    assert!(sent.elapsed() >= Duration::from_secs(1));
 }

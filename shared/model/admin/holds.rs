@@ -100,7 +100,7 @@ impl fmt::Display for HoldReport {
         match self.clock_ahead_ms {
             Some(millis) => write!(
                 f,
-                "; it has leapt {} s ahead, so releases and retention go by elapsed time; \
+                "; the clock has leapt {} s ahead, so releases and retention go by elapsed time; \
                  correct the clock, or run `duemq clock accept` if it is right",
                 millis / 1000
             ),

@@ -16,11 +16,26 @@ impl Broker {
     /// Starts the broker through a script that calls `ulimit` with each of these arguments.
     pub fn set_ulimits(&mut self, limits: &[&str]) {
         let calls: String = limits.iter().map(|limit| format!("ulimit {limit}\n")).collect();
-        let draft = self.path("limited.text");
-        fs::write(&draft, format!("#!/bin/sh -e\n{calls}exec '{DUEMQ}' \"$@\"\n")).unwrap();
+        self.start_through(&format!("{calls}exec '{DUEMQ}' \"$@\""));
+    }
+
+    /// Shows the broker another id of the host's boot, in a mount namespace of its own. It takes root.
+    pub fn fake_new_boot(&mut self) {
+        self.write("boot-id", &format!("{:032x}\n", fastrand::u128(..)));
+        let mount =
+            format!("mount --bind {} /proc/sys/kernel/random/boot_id", self.path("boot-id").display());
+        self.start_through(&format!(
+            "exec unshare --mount sh -ec '{mount}; exec \"$@\"' sh '{DUEMQ}' \"$@\""
+        ));
+    }
+
+    /// Has these shell commands start the broker. They get the arguments of `duemq`.
+    fn start_through(&mut self, commands: &str) {
+        let draft = self.path("starter.text");
+        fs::write(&draft, format!("#!/bin/sh -e\n{commands}\n")).unwrap();
         // A file cannot be run while it is open for writing, and a child that another test starts just now
         // would inherit this process's open files. So `cp` writes the file that is run.
-        let script = self.path("limited");
+        let script = self.path("starter");
         output_of(Command::new("cp").args([&draft, &script]));
         fs::set_permissions(&script, fs::Permissions::from_mode(0o700)).unwrap();
         self.supervisor = script;
