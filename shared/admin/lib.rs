@@ -5,6 +5,7 @@
 
 pub mod connection;
 pub mod dead_letters;
+pub mod holds;
 pub mod local;
 pub mod message;
 pub mod pending;

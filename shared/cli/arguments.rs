@@ -17,6 +17,7 @@ use crate::commands::doctor::DoctorArgs;
 use crate::commands::dump::DumpArgs;
 use crate::commands::export::ExportArgs;
 use crate::commands::group::GroupCommand;
+use crate::commands::hold::HoldCommand;
 use crate::commands::import::ImportArgs;
 use crate::commands::levels::LevelsCommand;
 use crate::commands::migrate::MigrateArgs;
@@ -66,6 +67,11 @@ pub enum CliCommand {
     Resume(PauseArgs),
     /// Limit how fast a topic's delayed messages are released
     Throttle(ThrottleArgs),
+    /// Show what the broker holds because it cannot prove that a release is right, or end that
+    Hold {
+        #[command(subcommand)]
+        command: Option<HoldCommand>,
+    },
     /// Show each level's delay, pending messages, next due time and lateness, or change the table
     Levels {
         #[command(subcommand)]

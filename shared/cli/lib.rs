@@ -71,6 +71,7 @@ fn run(options: &GlobalOptions, command: CliCommand) -> Result<ExitCode> {
         CliCommand::Dump(args) => commands::dump::run(options, &args),
         CliCommand::Export(args) => commands::export::run(options, &args),
         CliCommand::Group(command) => commands::group::run(options, &command),
+        CliCommand::Hold { command } => commands::hold::run(options, command),
         CliCommand::Import(args) => commands::import::run(options, &args),
         CliCommand::Inquire => commands::inquire::run(options),
         CliCommand::Levels { command } => commands::levels::run(options, command),

@@ -16,7 +16,7 @@ const SAMPLES_KEPT: usize = 300;
 #[derive(Default)]
 pub struct LaneHistory {
     pub by_lane: BTreeMap<Lane, LaneSeries>,
-    /// The sum of all lanes. Its lateness leaves out what a brake held back on purpose.
+    /// The sum of all lanes. Its lateness leaves out what a brake or a hold kept back on purpose.
     pub all_lanes: LaneSeries,
     next_sample: Option<Instant>,
 }
@@ -40,7 +40,7 @@ impl LaneHistory {
         let mut all_pending = 0;
         let mut all_lateness = LatenessTotals::default();
         // A lane that is no longer in use stays in the sum, which would otherwise shrink.
-        for lane in (1..=Lane::TIMER.0).map(Lane).chain(Lane::all_held()) {
+        for lane in (1..=Lane::TIMER.0).map(Lane).chain(Lane::all_held()).chain([Lane::HOLD]) {
             let pending = metrics.pending(lane);
             let histogram = metrics.lateness(lane);
             let lateness = LatenessTotals { counts: histogram.counts(), sum: histogram.sum() };

@@ -30,6 +30,8 @@ pub struct PendingQuery {
     key: Option<String>,
     tag: Option<String>,
     level: Option<String>,
+    #[serde(default)]
+    held: bool,
 }
 
 /// The query of `GET /api/dead-letters`.
@@ -55,6 +57,7 @@ pub fn overview(console: &ConsoleState) -> Result<Value> {
         "version": env!("CARGO_PKG_VERSION"),
         "processes": view.processes.all(),
         "findings": findings,
+        "hold": view.holds(),
         "replicas": replicas.unwrap_or_default(),
         "lanes": lanes,
         "history": history.all_lanes,
@@ -113,12 +116,12 @@ fn lag_row(lag: &TopicLag) -> Value {
 /// The soonest due of the pending messages that match.
 pub fn pending(
     console: &ConsoleState,
-    PendingQuery { topic, key, tag, level }: PendingQuery,
+    PendingQuery { topic, key, tag, level, held }: PendingQuery,
 ) -> Result<Value> {
     ensure!(topic.is_some() || key.is_none(), "a key needs its topic");
     let level = level.map(|level| level.parse().map_err(anyhow::Error::msg)).transpose()?;
     let limit = Some(MESSAGE_ROWS_MAX as u64);
-    let filter = PendingFilter { topic, key, tag, level, limit, ..PendingFilter::default() };
+    let filter = PendingFilter { topic, key, tag, level, held, limit, ..PendingFilter::default() };
     let (mut client, address) = console.connect(&[Role::Delivery])?;
     let rows = filter.rows(&mut client, address)?;
     Ok(json!({ "rows": rows, "limit": MESSAGE_ROWS_MAX }))

@@ -5,6 +5,7 @@
 //! English and Chinese, and nothing here prints or parses arguments.
 
 pub mod doctor;
+pub mod holds;
 mod ingest;
 pub mod localized;
 pub mod replicas;

@@ -5,9 +5,7 @@ use std::net::SocketAddr;
 use anyhow::{Context, Result};
 use duemq_client::Client;
 use duemq_model::admin::{Action, ActionResult, POSITIONS_PER_REQUEST, PendingMessage};
-use duemq_model::lane::Lane;
 use duemq_model::units::Position;
-use rustc_hash::FxHashSet;
 
 use super::change::{act_on_positions, sum_results};
 use super::filter::PendingFilter;
@@ -36,22 +34,12 @@ impl ChosenMessages {
         listing: PendingListing,
     ) -> Result<ChosenMessages> {
         let mut chosen = ChosenMessages::default();
-        let mut seen = FxHashSet::default();
-        let mut add = |pending: PendingMessage| {
-            if !seen.insert(pending.position) {
-                return;
-            }
+        filter.visit_each_once(client, listing, |pending| {
             chosen.positions.push(pending.position);
             if chosen.sample.len() < SAMPLE_LEN {
                 chosen.sample.push(pending);
             }
-        };
-        filter.visit_each(client, listing, &mut add)?;
-        // What fell due under a brake meanwhile has left the lanes that were being read.
-        if !filter.is_empty() && filter.key.is_none() && filter.limit.is_none() {
-            let held = PendingListing::start(client, filter.topic.clone(), Lane::is_held)?;
-            filter.visit_each(client, held, &mut add)?;
-        }
+        })?;
         Ok(chosen)
     }
 

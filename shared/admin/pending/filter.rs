@@ -8,6 +8,7 @@ use duemq_model::admin::{MAX_DETAIL_LEN, MessageDetails, MessageSelector, Pendin
 use duemq_model::lane::Lane;
 use duemq_model::properties::tag_hash;
 use duemq_model::units::Time;
+use rustc_hash::FxHashSet;
 
 use super::change::find_pending;
 use super::listing::PendingListing;
@@ -31,6 +32,8 @@ pub struct PendingFilter {
     pub due_after: Option<Time>,
     pub sent_before: Option<Time>,
     pub sent_after: Option<Time>,
+    /// Only the messages that a hold covers pass.
+    pub held: bool,
     /// Only this many of the soonest due pass.
     pub limit: Option<u64>,
 }
@@ -112,8 +115,8 @@ impl PendingFilter {
         }
         Ok(match self.level {
             None => Some(report.pending()),
-            // A brake's lane holds messages of every level.
-            Some(_) if !report.brakes.is_empty() => None,
+            // A brake's lane and the hold's have messages of every level.
+            Some(_) if !report.brakes.is_empty() || report.hold.waiting > 0 => None,
             Some(Lane::TIMER) => Some(report.timers.pending),
             Some(lane) => {
                 report.levels.iter().find(|level| level.level == lane.0).map(|level| level.lane.pending)
@@ -121,8 +124,30 @@ impl PendingFilter {
         })
     }
 
+    /// Calls `visit` once with each message that passes, also if it changes its lane while `listing` is read.
+    pub(crate) fn visit_each_once(
+        &self,
+        client: &mut Client,
+        listing: PendingListing,
+        mut visit: impl FnMut(PendingMessage),
+    ) -> Result<()> {
+        let mut seen = FxHashSet::default();
+        let mut visit_if_new = |pending: PendingMessage| {
+            if seen.insert(pending.position) {
+                visit(pending);
+            }
+        };
+        self.visit_each(client, listing, &mut visit_if_new)?;
+        // What fell due under a brake or a hold meanwhile has left the lanes that were being read.
+        if !self.is_empty() && self.key.is_none() && self.limit.is_none() {
+            let kept_back = PendingListing::start(client, self.topic.clone(), Lane::is_held)?;
+            self.visit_each(client, kept_back, &mut visit_if_new)?;
+        }
+        Ok(())
+    }
+
     /// Calls `visit` with each message of `listing` that passes.
-    pub(super) fn visit_each(
+    fn visit_each(
         &self,
         client: &mut Client,
         listing: PendingListing,
@@ -193,7 +218,7 @@ impl PendingFilter {
         self.tag.is_some() || self.sent_before.is_some() || self.sent_after.is_some()
     }
 
-    /// A brake's lane holds messages of every level.
+    /// A brake's lane and the hold's have messages of every level.
     fn may_pass_in(&self, lane: Lane) -> bool {
         self.level.is_none_or(|level| level == lane || lane.is_held())
     }
@@ -201,6 +226,7 @@ impl PendingFilter {
     fn passes_by_entry(&self, pending: &PendingMessage) -> bool {
         is_between(pending.due, self.due_after, self.due_before)
             && self.may_pass_in(pending.lane)
+            && !(self.held && pending.holds.is_empty())
             && self.tag.as_ref().is_none_or(|tag| tag_hash(tag) == pending.tag_hash)
     }
 

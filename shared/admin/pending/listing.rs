@@ -1,6 +1,6 @@
 //! The pending messages in due order, merged from the broker's lanes a page at a time.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use anyhow::Result;
 use duemq_client::Client;
@@ -34,20 +34,25 @@ impl RangeCursor {
         }
     }
 
-    fn fetch_page(&mut self, client: &mut Client, topic: Option<String>) -> Result<()> {
-        let Some(range) = self.rest else { return Ok(()) };
+    /// Reads the next page, and returns its postponed messages, which would upset the page's order.
+    fn fetch_page(&mut self, client: &mut Client, topic: Option<String>) -> Result<Vec<PendingMessage>> {
+        let Some(range) = self.rest else { return Ok(Vec::new()) };
         let scanned: ScanResponse =
             request_one(client, request::SCAN, &ScanRequest { source: range, topic })?;
-        self.page = scanned.found.into();
+        let (postponed, in_order): (Vec<_>, Vec<_>) =
+            scanned.found.into_iter().partition(|pending| pending.is_postponed);
+        self.page = in_order.into();
         self.reached = scanned.reached;
         self.rest = scanned.rest;
-        Ok(())
+        Ok(postponed)
     }
 }
 
 /// Gives pending messages one by one, soonest due first, and holds only a page for each range of a lane.
 pub struct PendingListing {
     cursors: Vec<RangeCursor>,
+    /// The postponed messages that have been read, until the listing gets to their due times.
+    postponed: BTreeMap<(Time, Position), PendingMessage>,
     topic: Option<String>,
 }
 
@@ -60,13 +65,13 @@ impl PendingListing {
     ) -> Result<PendingListing> {
         let LaneRanges { sources } = client.call_json(request::SOURCES, &())?;
         let cursors = sources.into_iter().filter(|range| wanted(range.lane)).map(RangeCursor::new).collect();
-        Ok(PendingListing { cursors, topic })
+        Ok(PendingListing { cursors, postponed: BTreeMap::new(), topic })
     }
 
     /// Lists messages that are known already.
     pub fn of_known(pending: Vec<PendingMessage>) -> PendingListing {
         let cursor = RangeCursor { lane: Lane::TIMER, page: pending.into(), reached: Time(0), rest: None };
-        PendingListing { cursors: vec![cursor], topic: None }
+        PendingListing { cursors: vec![cursor], postponed: BTreeMap::new(), topic: None }
     }
 
     /// The next message. With `due_before`, the listing may skip those that are due at that time or later.
@@ -77,14 +82,21 @@ impl PendingListing {
                 .cursors
                 .iter_mut()
                 .filter_map(|cursor| Some((cursor.head()?, cursor)))
-                // A brake holds messages in the order of their offers, which a late level upsets.
+                // A brake and the hold keep messages in the order of their offers, which a late level upsets.
                 .filter(|((due, _), cursor)| *due < end || cursor.lane.is_held())
                 .min_by_key(|(head, _)| *head);
+            if let Some(postponed) = self.postponed.first_entry()
+                && soonest.as_ref().is_none_or(|(head, _)| postponed.key() < head)
+            {
+                return Ok(Some(postponed.remove()));
+            }
             let Some((_, cursor)) = soonest else { return Ok(None) };
             if let Some(pending) = cursor.page.pop_front() {
                 return Ok(Some(pending));
             }
-            cursor.fetch_page(client, self.topic.clone())?;
+            for pending in cursor.fetch_page(client, self.topic.clone())? {
+                self.postponed.insert((pending.due, pending.position), pending);
+            }
         }
     }
 }

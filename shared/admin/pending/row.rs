@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use anyhow::Result;
 use duemq_client::Client;
 use duemq_model::admin::{MessageDetails, POSITIONS_PER_REQUEST, PendingMessage};
+use duemq_model::state::HoldCause;
 use duemq_model::units::Position;
 use duemq_remoting::codes::request;
 use serde::Serialize;
@@ -21,8 +22,10 @@ pub struct PendingRow {
     pub queue: u16,
     /// The delay level, which a timer does not have.
     pub level: Option<u8>,
-    /// Whether the message is due, and its topic's brake holds it back.
+    /// Whether the message is due, and its topic's brake or a hold keeps it back.
     pub held: bool,
+    /// The holds that cover the message, due or not.
+    pub holds: Vec<HoldCause>,
     pub due_ms: i64,
     pub sent_ms: i64,
     pub tag: Option<String>,
@@ -43,6 +46,7 @@ impl PendingRow {
             queue: pending.queue,
             level: lane.filter(|lane| lane.is_level()).map(|lane| lane.0),
             held: pending.lane.is_held(),
+            holds: pending.holds.clone(),
             due_ms: pending.due.millis(),
             sent_ms: details.sent.millis(),
             tag: Some(details.tag.clone()).filter(|tag| !tag.is_empty()),

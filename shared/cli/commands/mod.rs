@@ -14,6 +14,7 @@ pub mod doctor;
 pub mod dump;
 pub mod export;
 pub mod group;
+pub mod hold;
 pub mod import;
 pub mod inquire;
 pub mod levels;

@@ -56,6 +56,9 @@ pub struct FilterArgs {
     /// Only those that reached the broker at or after this time
     #[arg(long, value_name = "TIME", value_parser = parse_time, allow_hyphen_values = true)]
     sent_after: Option<Time>,
+    /// Only those that a hold covers, due or not
+    #[arg(long)]
+    held: bool,
     /// At most this many, the soonest due [pending lists 50 without it]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     limit: Option<u64>,
@@ -64,9 +67,19 @@ pub struct FilterArgs {
 impl FilterArgs {
     /// The filter that these arguments describe.
     pub fn to_filter(&self) -> PendingFilter {
-        let FilterArgs { topic, key, level, tag, due_before, due_after, sent_before, sent_after, limit } =
-            self.clone();
-        PendingFilter { topic, key, level, tag, due_before, due_after, sent_before, sent_after, limit }
+        let FilterArgs {
+            topic,
+            key,
+            level,
+            tag,
+            due_before,
+            due_after,
+            sent_before,
+            sent_after,
+            held,
+            limit,
+        } = self.clone();
+        PendingFilter { topic, key, level, tag, due_before, due_after, sent_before, sent_after, held, limit }
     }
 }
 
@@ -142,10 +155,15 @@ fn print_merged(
 pub fn print_pending_rows(options: &GlobalOptions, rows: &[FromBroker<PendingRow>]) -> Result<()> {
     let columns = if options.namesrv.is_some() { &COLUMNS[..] } else { &COLUMNS[..COLUMNS.len() - 1] };
     options.print_table(rows, columns, |FromBroker { broker, value: row }| {
-        let level = row.level.map_or("timer".into(), |level| level.to_string());
+        let level = row.level.map_or("timer".to_string(), |level| level.to_string());
+        let remark = match (row.holds.is_empty(), row.held) {
+            (false, _) => ", on hold",
+            (true, true) => ", held",
+            (true, false) => "",
+        };
         let mut cells = vec![
             local_time_of_millis(row.due_ms),
-            if row.held { format!("{level}, held") } else { level },
+            level + remark,
             row.topic.clone(),
             row.msg_id.clone(),
             or_dash(row.tag.as_ref()),

@@ -1,13 +1,16 @@
 //! `duemq status`: reads the processes' counter files, so it works while they are stuck.
 
 use anyhow::{Result, ensure};
-use duemq_admin::text::{format_millis, local_time_of_millis};
-use duemq_diagnosis::view::{ProcessList, ProcessStatus};
+use duemq_admin::text::local_time_of_millis;
+use duemq_diagnosis::holds::ExplainedHolds;
+use duemq_diagnosis::view::{ProcessList, ProcessStatus, StoreView};
 use duemq_host::process::Runtime;
 use duemq_model::metrics::Counter;
+use duemq_model::state::HoldCause;
 use indicatif::HumanBytes;
 use serde::Serialize;
 
+use super::hold::describe_holds;
 use crate::options::GlobalOptions;
 use crate::table::Column::{self, Left, Right};
 use crate::table::{format_table, or_dash};
@@ -33,6 +36,10 @@ struct BrokerStatus<'a> {
     resends: u64,
     damaged: u64,
     expired_unconsumed: u64,
+    /// The causes of the holds that are in force.
+    hold_causes: Vec<HoldCause>,
+    /// What the log tells of those holds. It is empty if the log cannot be read.
+    hold: ExplainedHolds,
 }
 
 /// Prints each process, and fails unless all are up.
@@ -45,6 +52,9 @@ pub fn run(options: &GlobalOptions) -> Result<()> {
         config.store.root().display()
     );
     let processes = ProcessList::read(&runtime, &config);
+    let hold_causes = processes.hold_causes();
+    // Only a hold is worth a replay of the log.
+    let view = (!hold_causes.is_empty()).then(|| StoreView::read(&options.broker()));
     let status = BrokerStatus {
         processes: processes.all(),
         disk_full: processes.total(Counter::DiskFull) > 0,
@@ -54,6 +64,8 @@ pub fn run(options: &GlobalOptions) -> Result<()> {
         resends: processes.total(Counter::Resends),
         damaged: processes.total(Counter::Damaged),
         expired_unconsumed: processes.total(Counter::ExpiredUnconsumed),
+        hold_causes,
+        hold: view.and_then(Result::ok).map(|view| view.holds()).unwrap_or_default(),
     };
     options.print(&status, describe)?;
     let not_up = processes.not_up().count();
@@ -62,9 +74,13 @@ pub fn run(options: &GlobalOptions) -> Result<()> {
 }
 
 fn describe(status: &BrokerStatus) -> String {
-    let table = format_table(&COLUMNS, status.processes.iter().map(cells));
+    let mut paragraphs = vec![format_table(&COLUMNS, status.processes.iter().map(cells))];
     let remarks = remarks(status);
-    if remarks.is_empty() { table } else { format!("{table}\n\n{}", remarks.join("\n")) }
+    if !remarks.is_empty() {
+        paragraphs.push(remarks.join("\n"));
+    }
+    paragraphs.extend(describe_holds(&status.hold));
+    paragraphs.join("\n\n")
 }
 
 fn cells(process: &ProcessStatus) -> Vec<String> {
@@ -100,9 +116,8 @@ fn remarks(status: &BrokerStatus) -> Vec<String> {
     if status.disk_full {
         remarks.push("The disk is full, and sends are refused.".into());
     }
-    if status.clock_held_back_ms > 0 {
-        let step = format_millis(status.clock_held_back_ms as f64);
-        remarks.push(format!("The clock has leapt {step} ahead and is not followed."));
+    for cause in status.hold_causes.iter().filter(|&&cause| status.hold.of(cause).is_none()) {
+        remarks.push(format!("Messages are held, as {cause}. `duemq hold` says more."));
     }
     remarks
 }

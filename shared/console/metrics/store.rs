@@ -1,15 +1,18 @@
-//! The metrics that are read from the store: backlogs, lags and disk space.
+//! The metrics that are read from the store: holds, backlogs, lags and disk space.
 
 use std::time::Duration;
 
 use anyhow::Result;
 use duemq_diagnosis::view::{Backlog, StoreView};
+use duemq_model::admin::{HoldReport, HoldsReport};
 use duemq_model::lane::Lane;
+use duemq_model::state::HoldCause;
 
 use super::families::{MetricFamilies, Sample, one_label};
 
-/// Adds the metrics of the lanes, the groups and the disk.
+/// Adds the metrics of the holds, the lanes, the groups and the disk.
 pub fn collect(families: &mut MetricFamilies, view: &StoreView) -> Result<()> {
+    collect_holds(families, view);
     collect_lanes(families, view)?;
     let open_transactions = view.state.open_transactions.len() as u64;
     families.add("open_transactions", "Neither committed nor rolled back.", Sample::gauge(open_transactions));
@@ -29,6 +32,30 @@ pub fn collect(families: &mut MetricFamilies, view: &StoreView) -> Result<()> {
         Sample::gauge(disk.floor),
     );
     Ok(())
+}
+
+fn collect_holds(families: &mut MetricFamilies, view: &StoreView) {
+    let report = HoldsReport::of(&view.state);
+    let mut add = |name, help, sample_of: fn(&HoldReport) -> Sample| {
+        let labelled = |cause: HoldCause| {
+            let hold = report.holds.iter().find(|hold| hold.id.cause == cause);
+            (one_label("cause", cause.name()), hold.map_or(Sample::Gauge(0.0), sample_of))
+        };
+        families.add_labelled(name, help, HoldCause::ALL.map(labelled));
+    };
+    add("hold", "Whether a hold with this cause is in force.", |_| Sample::gauge(true));
+    add("hold_covered_messages", "The pending messages that it covers, due or not.", |hold| {
+        Sample::gauge(hold.covered)
+    });
+    add("hold_missing_seconds", "How long the span is from which records may be missing.", |hold| {
+        let span = hold.missing_from_ms.zip(hold.missing_until_ms);
+        Sample::seconds_of_millis(span.map_or(0, |(from, until)| until.abs_diff(from)))
+    });
+    families.add(
+        "hold_waiting_messages",
+        "Messages that have fallen due and wait for the holds to end.",
+        Sample::gauge(report.waiting),
+    );
 }
 
 fn collect_lanes(families: &mut MetricFamilies, view: &StoreView) -> Result<()> {

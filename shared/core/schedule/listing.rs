@@ -94,12 +94,15 @@ pub fn check_position_count(positions: &[Position]) -> Handled {
 /// A ticket as a listing shows it.
 pub fn pending_message(state: &State, parked: &Parked) -> PendingMessage {
     let Parked { ticket, entry } = parked;
+    let due = state.due_time(parked);
     PendingMessage {
         position: entry.position,
         lane: ticket.lane,
-        due: state.due_time(parked),
+        due,
         topic: state.topics.get(entry.queue.topic).map(|topic| topic.name.clone()).unwrap_or_default(),
         queue: entry.queue.id,
         tag_hash: entry.tag_hash,
+        holds: state.holds_on(parked),
+        is_postponed: due != entry.time,
     }
 }

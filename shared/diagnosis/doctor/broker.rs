@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use duemq_admin::text::{format_duration, shell_quote};
+use duemq_admin::text::format_duration;
 use duemq_host::storage::FileSystem;
 use duemq_model::lane::Lane;
 use duemq_model::link::Role;
@@ -23,7 +23,7 @@ pub fn examine(view: &StoreView, overdue: &LaneBacklogs) -> Result<Vec<Finding>>
     if !view.is_follower() {
         findings.extend(overdue.iter().filter_map(|(&lane, backlog)| held_or_overdue(view, lane, backlog)));
     }
-    let others = [damage(view), missed_name_servers(view), unfinished_export(view), old_format(view)?];
+    let others = [damage(view), missed_name_servers(view), old_format(view)?];
     findings.extend(others.into_iter().flatten());
     Ok(findings)
 }
@@ -40,6 +40,10 @@ fn processes_not_up(view: &StoreView) -> Vec<Finding> {
 }
 
 fn held_or_overdue(view: &StoreView, lane: Lane, backlog: &Backlog) -> Option<Finding> {
+    // The check on holds tells of these messages.
+    if view.is_kept_by_hold(lane) {
+        return None;
+    }
     if let Some(brake) = view.brake_problem(lane) {
         let held = backlog.due();
         let effect = localized!("That holds back {held} message{}.", "因此有 {held} 条消息被拦下。", held);
@@ -91,29 +95,14 @@ fn missed_name_servers(view: &StoreView) -> Option<Finding> {
     Some(DoctorCheck::NameServers.finds(severity, text, view.command("check-config")))
 }
 
-fn unfinished_export(view: &StoreView) -> Option<Finding> {
-    let count = view.state.claim.positions.len() as u64;
-    if count == 0 {
-        return None;
-    }
-    let target = &view.state.claim.target;
-    let text = localized!(
-        "An export has {count} message{} on the way to {target}. If it was interrupted, run it again before they are due, or both brokers may release them.",
-        "一次导出有 {count} 条消息正在发往 {target}。如果导出被中断，请在它们到期前重新运行，否则两个 Broker 可能都会投放。",
-        count
-    );
-    let command = view.command(format!("export --to NAMESRV --broker {}", shell_quote(target)));
-    Some(DoctorCheck::Export.finds(Severity::Warning, text, command))
-}
-
 fn old_format(view: &StoreView) -> Result<Option<Finding>> {
     let format = view.config.store.format(&FileSystem)?;
     if format >= FORMAT {
         return Ok(None);
     }
     let text = localized!(
-        "The store has format {format}, and this duemq knows format {FORMAT}. Upgrade it once you will not go back to an older duemq.",
-        "存储格式为 {format}，当前 duemq 支持格式 {FORMAT}。确定不再回退到旧版本后即可升级。"
+        "The store has format {format}, in which a bad page of the log cannot be mended, and puts pending messages on hold. Format {FORMAT} mends it. Upgrade the store once you will not go back to an older duemq.",
+        "存储格式为 {format}，日志中的坏页无法修复，会导致待投放消息被扣留。格式 {FORMAT} 可以修复坏页。确定不再回退到旧版本后，请升级存储。"
     );
     Ok(Some(DoctorCheck::StoreFormat.finds(Severity::Note, text, view.command("upgrade-store"))))
 }

@@ -11,6 +11,7 @@ use crate::localized::LocalizedText;
 #[serde(rename_all = "snake_case")]
 pub enum DoctorCheck {
     Processes,
+    Hold,
     Overdue,
     Disk,
     Damage,
@@ -37,8 +38,9 @@ pub enum DoctorCheck {
 
 impl DoctorCheck {
     /// Every check, in the order in which a report lists those that passed.
-    pub const ALL: [DoctorCheck; 23] = [
+    pub const ALL: [DoctorCheck; 24] = [
         Self::Processes,
+        Self::Hold,
         Self::Overdue,
         Self::Disk,
         Self::Damage,
@@ -67,6 +69,7 @@ impl DoctorCheck {
     pub fn name(self) -> &'static str {
         match self {
             Self::Processes => "processes",
+            Self::Hold => "hold",
             Self::Overdue => "overdue",
             Self::Disk => "disk",
             Self::Damage => "damage",

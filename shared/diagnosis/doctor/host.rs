@@ -74,14 +74,9 @@ fn file_limit(view: &StoreView) -> Option<Finding> {
 }
 
 fn clock(view: &StoreView) -> Option<Finding> {
-    let ahead = view.clock_held_back();
-    if !ahead.is_zero() {
-        let step = format_duration(ahead);
-        let text = localized!(
-            "The clock has leapt {step} ahead and is not followed. Correct it, or accept the leap.",
-            "系统时钟向前跳了 {step}，Broker 没有跟随。请校正时钟，或接受这次跳变。"
-        );
-        return Some(DoctorCheck::Clock.finds(Severity::Critical, text, view.command("clock accept")));
+    // A clock that is ahead is a hold, and is reported with the others.
+    if !view.clock_held_back().is_zero() {
+        return None;
     }
     let latest_in_log = view.log.segments().iter().rev().find_map(|segment| view.log.opened(segment));
     let behind = latest_in_log.map_or(Duration::ZERO, |latest| latest.since(view.now));

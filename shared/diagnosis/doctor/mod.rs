@@ -5,6 +5,7 @@ pub mod cluster;
 mod consumers;
 mod disk;
 mod finding;
+mod holds;
 mod host;
 mod replicas;
 mod report;
@@ -34,6 +35,7 @@ pub fn examine(broker: &LocalBroker, query: &DoctorQuery) -> Result<DoctorReport
 /// What the checks of one broker find, the worst first. `overdue` is from `StoreView::overdue`.
 pub fn findings(broker: &LocalBroker, view: &StoreView, overdue: &LaneBacklogs) -> Result<Vec<Finding>> {
     let mut findings = broker::examine(view, overdue)?;
+    findings.extend(holds::examine(view));
     findings.extend(disk::examine(view)?);
     findings.extend(host::examine(view));
     findings.extend(settings::examine(broker, view));

@@ -6,9 +6,9 @@ use std::io;
 use std::ops::Range;
 
 use duemq_model::entry::{IndexId, Parked};
-use duemq_model::lane::Lane;
+use duemq_model::lane::{Lane, Ticket};
 use duemq_model::units::Time;
-use duemq_store::index::{ENTRIES_PER_FILE, Index, ReadMode};
+use duemq_store::index::{ENTRIES_PER_FILE, ReadMode};
 use duemq_store::sorted::RunSet;
 
 use super::processes::OVERDUE_AFTER;
@@ -84,12 +84,13 @@ impl StoreView {
     fn count_unindexed(&self, deadlines: &[Time], backlogs: &mut LaneBacklogs) -> BTreeMap<Lane, u64> {
         let mut first_offsets = BTreeMap::new();
         let records = self.log.scan(self.indexed).records().take(UNINDEXED_RECORDS_MAX);
-        for Parked { ticket, entry } in records.filter_map(|stored| Parked::of(&stored)) {
+        for parked in records.filter_map(|stored| Parked::of(&stored)) {
+            let ticket = parked.ticket;
             first_offsets.entry(ticket.lane).or_insert(ticket.offset);
             if self.state.is_open(ticket)
                 && let Some(backlog) = backlogs.get_mut(&ticket.lane)
             {
-                backlog.add(deadlines, entry.time);
+                backlog.add(deadlines, self.state.due_time(&parked));
             }
         }
         first_offsets
@@ -104,17 +105,16 @@ impl StoreView {
         backlog: &mut Backlog,
     ) -> io::Result<()> {
         let tickets = &self.state.lanes[&lane];
-        let index = self.index(IndexId::Lane(lane));
         for run in tickets.runs() {
             let mut rest = run.start..run.end.min(indexed_end);
             for (bucket, &deadline) in deadlines.iter().enumerate() {
                 if rest.is_empty() {
                     break;
                 }
-                let Some(head) = index.entry(rest.start)? else { break };
-                if head.time <= deadline {
-                    let due_end = first_due_after(&index, rest.clone(), deadline)?;
-                    backlog.add_to_bucket(bucket, tickets.pending_among(rest.start..due_end), head.time);
+                let Some(first_due) = self.due_time_of(Ticket { lane, offset: rest.start })? else { break };
+                if first_due <= deadline {
+                    let due_end = self.first_due_after(lane, rest.clone(), deadline)?;
+                    backlog.add_to_bucket(bucket, tickets.pending_among(rest.start..due_end), first_due);
                     rest.start = due_end;
                 }
             }
@@ -132,9 +132,10 @@ impl StoreView {
             let floor = self.state.sweeps.floor(run.timers_end());
             let floor = floor.map_or((0, 0), |(due, offset)| (due.0 as u64, offset));
             let timers = run.from(floor, ReadMode::Wait).map_while(Result::ok);
-            for Parked { ticket, entry } in timers.take_while(|timer| timer.entry.time <= last_deadline) {
-                if ticket.offset < indexed_end && tickets.is_open(ticket.offset) {
-                    backlog.add(deadlines, entry.time);
+            // A postponement only makes a timer later than its place among the sorted ones.
+            for timer in timers.take_while(|timer| timer.entry.time <= last_deadline) {
+                if timer.ticket.offset < indexed_end && tickets.is_open(timer.ticket.offset) {
+                    backlog.add(deadlines, self.state.due_time(&timer));
                 }
             }
         }
@@ -158,23 +159,30 @@ impl StoreView {
                 if let Some(entry) = slot
                     && tickets.is_open(offset)
                 {
-                    backlog.add(deadlines, entry.time);
+                    let ticket = Ticket { lane: Lane::TIMER, offset };
+                    backlog.add(deadlines, self.state.due_time(&Parked { ticket, entry }));
                 }
             }
         }
         Ok(())
     }
-}
 
-/// The first of `offsets` whose entry is due after `time`, by binary search.
-fn first_due_after(index: &Index, mut offsets: Range<u64>, time: Time) -> io::Result<u64> {
-    while !offsets.is_empty() {
-        let middle = offsets.start.midpoint(offsets.end);
-        if index.entry(middle)?.is_some_and(|entry| entry.time <= time) {
-            offsets.start = middle + 1;
-        } else {
-            offsets.end = middle;
+    /// The first of a run's `offsets` that is due after `time`, by binary search.
+    fn first_due_after(&self, lane: Lane, mut offsets: Range<u64>, time: Time) -> io::Result<u64> {
+        while !offsets.is_empty() {
+            let middle = offsets.start.midpoint(offsets.end);
+            if self.due_time_of(Ticket { lane, offset: middle })?.is_some_and(|due| due <= time) {
+                offsets.start = middle + 1;
+            } else {
+                offsets.end = middle;
+            }
         }
+        Ok(offsets.start)
     }
-    Ok(offsets.start)
+
+    /// `None` if the ticket's index entry is damaged.
+    fn due_time_of(&self, ticket: Ticket) -> io::Result<Option<Time>> {
+        let entry = self.index(IndexId::Lane(ticket.lane)).entry(ticket.offset)?;
+        Ok(entry.map(|entry| self.state.due_time(&Parked { ticket, entry })))
+    }
 }

@@ -1,4 +1,4 @@
-//! The problems that both `why` and `doctor` name: a process that is not up, and a brake.
+//! The problems that both `why` and `doctor` name: a process that is not up, a brake and a hold.
 
 use duemq_admin::text::{local_time_of_millis, shell_quote};
 use duemq_host::config::SYSTEM_FILE;
@@ -46,6 +46,11 @@ impl StoreView {
 
     fn is_under_systemd(&self) -> bool {
         self.runtime.is_systemds() || self.config_source.path.as_deref() == Some(SYSTEM_FILE.as_ref())
+    }
+
+    /// Whether the lane's messages are due and wait for a hold to end.
+    pub fn is_kept_by_hold(&self, lane: Lane) -> bool {
+        lane == Lane::HOLD && !(self.state.doubts.holds.is_empty() && self.state.claim.positions.is_empty())
     }
 
     /// Whether a pause or a throttle holds the lane's messages back.

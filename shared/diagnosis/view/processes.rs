@@ -9,6 +9,7 @@ use duemq_host::config::Config;
 use duemq_host::process::{CounterFile, Runtime};
 use duemq_model::link::Role;
 use duemq_model::metrics::Counter;
+use duemq_model::state::HoldCause;
 use duemq_model::units::{KIB, Monotonic, Time};
 use serde::Serialize;
 
@@ -146,6 +147,12 @@ impl ProcessList {
     /// The sum of a counter over all processes.
     pub fn total(&self, counter: Counter) -> u64 {
         self.0.iter().map(|process| process.counter(counter)).sum()
+    }
+
+    /// The causes of the holds that ingest last published.
+    pub fn hold_causes(&self) -> Vec<HoldCause> {
+        let bits = self.ingest().counter(Counter::HoldCauses);
+        HoldCause::ALL.into_iter().filter(|cause| bits & cause.bit() != 0).collect()
     }
 
     /// How long the sync of the log that is under way has taken.

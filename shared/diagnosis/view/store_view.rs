@@ -9,6 +9,7 @@ use duemq_host::clock::{monotonic, wall_time};
 use duemq_host::config::{Config, ConfigSource};
 use duemq_host::process::Runtime;
 use duemq_host::storage::FileSystem;
+use duemq_model::admin::HoldsReport;
 use duemq_model::entry::IndexId;
 use duemq_model::link::Role;
 use duemq_model::metrics::Counter;
@@ -20,6 +21,7 @@ use duemq_store::index::{Checkpoint, Index};
 use duemq_store::log::{Log, replay};
 
 use super::processes::{ProcessList, ProcessState, ProcessStatus};
+use crate::holds::ExplainedHolds;
 
 /// A broker as its files show it at one moment.
 pub struct StoreView {
@@ -92,6 +94,11 @@ impl StoreView {
     /// The size and the free space of the log's file system.
     pub fn log_disk(&self) -> Result<Disk> {
         Ok(Disk::of(&FileSystem, self.config.store.log(), self.config.min_free_bytes)?)
+    }
+
+    /// The holds that the log has.
+    pub fn holds(&self) -> ExplainedHolds {
+        ExplainedHolds::new(&HoldsReport::of(&self.state), &self.command_prefix)
     }
 
     pub(crate) fn is_follower(&self) -> bool {

@@ -31,6 +31,7 @@ pub enum VerdictKind {
     Rescheduled,
     Paused,
     Throttled,
+    Held,
     HeldByClock,
     BrokerDown,
     DiskSlow,

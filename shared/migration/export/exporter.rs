@@ -13,9 +13,9 @@ use duemq_client::Client;
 use duemq_host::clock::wall_time;
 use duemq_host::config::Config;
 use duemq_model::admin::{Action, LevelsReport, PendingMessage};
-use duemq_model::lane::Lane;
 use duemq_model::migration::{Claim, POSITIONS_PER_CLAIM, SetClaim};
 use duemq_model::record::{Message, Record};
+use duemq_model::state::HoldCause;
 use duemq_model::units::Position;
 use duemq_remoting::codes::request;
 use duemq_store::log::Log;
@@ -147,7 +147,13 @@ impl<'a> Exporter<'a> {
     }
 
     fn plan(&mut self, pending: &PendingMessage) -> Result<ExportPlan> {
-        if self.is_paused(pending) {
+        // The claim is this export's own hold.
+        if pending.holds.iter().any(|&cause| cause != HoldCause::Export) {
+            return Ok(ExportPlan::Stay(
+                "a hold covers it, and the other broker would release it (duemq hold)".into(),
+            ));
+        }
+        if self.levels.is_paused(pending) {
             return Ok(ExportPlan::Stay(
                 "its topic or level is paused, and the other broker would release it".into(),
             ));
@@ -159,13 +165,6 @@ impl<'a> Exporter<'a> {
             return Ok(ExportPlan::Stay("it is due soon, or overdue (--soonest)".into()));
         }
         self.destination.plan(&pending.topic, time_left)
-    }
-
-    fn is_paused(&self, pending: &PendingMessage) -> bool {
-        let LevelsReport { levels, timers, brakes, .. } = &self.levels;
-        (pending.lane == Lane::TIMER && timers.paused)
-            || levels.iter().any(|level| level.level == pending.lane.0 && level.lane.paused)
-            || brakes.iter().any(|brake| brake.topic == pending.topic && brake.lane.paused)
     }
 
     /// Counts and reports a message that stays here.

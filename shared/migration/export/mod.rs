@@ -1,14 +1,14 @@
 //! Hands the pending messages to another broker.
 //!
 //! Each batch is claimed here, sent there, and only then closed here. After an interruption, the claim says
-//! which messages are in doubt.
+//! which messages are in doubt, and the broker holds those.
 
 mod destination;
 mod exporter;
 
 use std::fs::{File, TryLockError};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use duemq_admin::connection::connect;
 use duemq_admin::local::replica_status;
 use duemq_client::Client;
@@ -20,13 +20,31 @@ use exporter::Exporter;
 
 pub use exporter::{ExportOptions, ExportReport, StayingMessage};
 
-/// The right to export from the broker on this host, which one process has at a time.
+/// The right to change the claim of the broker on this host, which one process has at a time.
 ///
-/// A second export would take the first one's claim for that of an interrupted one.
+/// A second process would take a running export's claim for that of an interrupted one.
+pub struct ExportLock {
+    _file: File,
+}
+
+impl ExportLock {
+    /// `None` while an export is running.
+    pub fn try_take(config: &Config) -> Result<Option<ExportLock>> {
+        let path = Runtime::of_store(&config.store).export_lock();
+        let file = File::create(path).context("cannot write to the runtime directory")?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(ExportLock { _file: file })),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error.into()),
+        }
+    }
+}
+
+/// An export from the broker on this host that is ready to start.
 pub struct ExportSession<'a> {
     config: &'a Config,
     client: Client,
-    _lock: File,
+    _lock: ExportLock,
 }
 
 impl<'a> ExportSession<'a> {
@@ -36,11 +54,7 @@ impl<'a> ExportSession<'a> {
         let runtime = Runtime::of_store(&config.store);
         let is_leader = replica_status(&runtime).is_none_or(|status| status.is_leader);
         ensure!(is_leader, "this broker is a follower: export on the leader's host");
-        let lock = File::create(runtime.export_lock()).context("cannot write to the runtime directory")?;
-        match lock.try_lock() {
-            Err(TryLockError::WouldBlock) => bail!("another export is running"),
-            locked => locked?,
-        }
+        let lock = ExportLock::try_take(config)?.context("another export is running")?;
         Ok(ExportSession { config, client, _lock: lock })
     }
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::HoldsReport;
+use super::{HoldsReport, PendingMessage};
 use crate::lane::Lane;
 
 /// The state of every lane, and of the level table.
@@ -71,6 +71,18 @@ impl LevelsReport {
         let in_levels: u64 = self.levels.iter().map(|level| level.lane.pending).sum();
         let held_back: u64 = self.brakes.iter().map(|brake| brake.lane.pending).sum();
         in_levels + held_back + self.timers.pending + self.hold.waiting
+    }
+
+    /// The pause or throttle of a topic.
+    pub fn brake_of(&self, topic: &str) -> Option<&TopicBrake> {
+        self.brakes.iter().find(|brake| brake.topic == topic)
+    }
+
+    /// Whether the message's lane or its topic is paused.
+    pub fn is_paused(&self, pending: &PendingMessage) -> bool {
+        (pending.lane == Lane::TIMER && self.timers.paused)
+            || self.levels.iter().any(|level| level.level == pending.lane.0 && level.lane.paused)
+            || self.brake_of(&pending.topic).is_some_and(|brake| brake.lane.paused)
     }
 }
 

@@ -5,10 +5,11 @@ use serde::{Deserialize, Serialize};
 use crate::entry::Parked;
 use crate::lane::Lane;
 use crate::sorted::{Item, Key, key_after};
+use crate::state::HoldCause;
 use crate::units::{Position, Time};
 
-/// A range of one lane, which gives its messages in due order. A brake's lane gives them in the order in
-/// which they were held.
+/// A range of one lane, which gives its messages in due order, but for postponements. A brake's lane and
+/// the hold's give them in the order in which they were held.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct LaneRange {
     pub lane: Lane,
@@ -62,6 +63,12 @@ pub struct PendingMessage {
     pub topic: String,
     pub queue: u16,
     pub tag_hash: i32,
+    /// The holds that cover the message.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub holds: Vec<HoldCause>,
+    /// Whether `due` is later than the time by which the message has its place in its lane.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_postponed: bool,
 }
 
 /// What only a message's own record tells.

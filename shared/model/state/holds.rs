@@ -111,6 +111,13 @@ pub struct Hold {
     pub tickets: LaneEnds,
 }
 
+impl Hold {
+    /// Nothing tells which hold a ticket was moved to the hold's lane for, so it waits for all of them.
+    fn covers(&self, ticket: Ticket) -> bool {
+        ticket.lane == Lane::HOLD || self.tickets.is_after(ticket)
+    }
+}
+
 impl State {
     /// The ends that the lanes have now.
     pub fn lane_ends(&self) -> LaneEnds {
@@ -120,11 +127,27 @@ impl State {
     /// Why the ticket's message may not be released, even if it is due by the broker's time.
     #[inline]
     pub fn hold_on(&self, parked: &Parked) -> Option<HoldCause> {
-        let ticket = parked.ticket;
-        // Nothing tells which hold a ticket was moved to the hold's lane for, so it waits for all of them.
-        let covers = |hold: &&Hold| ticket.lane == Lane::HOLD || hold.tickets.is_after(ticket);
-        let cause = self.doubts.holds.iter().find(covers).map(|hold| hold.cause);
-        cause.or_else(|| self.claim.positions.contains(&parked.entry.position).then_some(HoldCause::Export))
+        let cause = self.doubts.holds.iter().find(|hold| hold.covers(parked.ticket)).map(|hold| hold.cause);
+        cause.or_else(|| self.is_claimed(parked).then_some(HoldCause::Export))
+    }
+
+    /// Every hold that covers a pending message. The clock's keeps it only until it is due by the broker's time.
+    pub fn holds_on(&self, parked: &Parked) -> Vec<HoldCause> {
+        let stored = self.doubts.holds.iter().filter(|hold| hold.covers(parked.ticket));
+        let clock = self.is_under_clock_hold(parked).then_some(HoldCause::Clock);
+        let export = self.is_claimed(parked).then_some(HoldCause::Export);
+        stored.map(|hold| hold.cause).chain(clock).chain(export).collect()
+    }
+
+    /// Whether the message would come sooner if the wall clock were accepted. A delay that was sent during
+    /// the doubt would not, as it keeps its length.
+    fn is_under_clock_hold(&self, &Parked { ticket, entry }: &Parked) -> bool {
+        let is_date = ticket.lane == Lane::TIMER && entry.time.is_date();
+        self.clock.held_back > 0 && (is_date || self.doubts.tickets_before_clock_doubt.is_after(ticket))
+    }
+
+    fn is_claimed(&self, parked: &Parked) -> bool {
+        self.claim.positions.contains(&parked.entry.position)
     }
 
     /// How many pending messages a hold covers, due or not.

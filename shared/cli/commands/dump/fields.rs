@@ -8,7 +8,9 @@ use duemq_model::entry::{IndexId, Parked};
 use duemq_model::lane::Ticket;
 use duemq_model::properties;
 use duemq_model::record::{Message, Placement, Record, Release, Stored};
-use duemq_model::state::{GroupConfig, OffsetHistoryEntry, TopicConfig};
+use duemq_model::state::{
+    Doubts, GroupConfig, Hold, LaneEnds, OffsetHistoryEntry, Postponement, TopicConfig,
+};
 use duemq_model::units::{Queue, Time, TopicId};
 use serde_json::{Value, json};
 
@@ -92,9 +94,7 @@ fn own_fields(record: &Record, body_bytes_max: u64) -> (&'static str, Value) {
             ("trim", json!({ "lane": lane.to_string(), "start": start }))
         }
         Record::Clock(mark) => ("clock", json!({ "held_back_ms": mark.held_back / 1000 })),
-        Record::Doubts(doubts) => {
-            ("doubts", json!({ "holds": doubts.holds.len(), "postponements": doubts.postponements.len() }))
-        }
+        Record::Doubts(doubts) => ("doubts", doubts_fields(doubts)),
         Record::KeyCleared { key } => ("cleared", json!({ "key_hash": format!("{key:016x}") })),
         Record::Sweep(sweep) => ("sweep", json!({ "due_ms": sweep.due.millis(), "offset": sweep.offset })),
         Record::Brake(brake) => {
@@ -166,6 +166,47 @@ fn move_fields(from: Ticket, to: &Parked) -> Value {
         "message": to.entry.position,
         "due_ms": to.entry.time.millis(),
     })
+}
+
+fn doubts_fields(doubts: &Doubts) -> Value {
+    let clock = doubts.clock.map(|doubt| {
+        json!({
+            "origin": doubt.origin,
+            "since_ms": doubt.since.millis(),
+            "stepped_back_ms": doubt.stepped_back / 1000,
+            "tickets_before": lane_ends_text(&doubts.tickets_before_clock_doubt),
+        })
+    });
+    json!({
+        "holds": Vec::from_iter(doubts.holds.iter().map(hold_fields)),
+        "clock": clock,
+        "postponements": Vec::from_iter(doubts.postponements.iter().map(postponement_fields)),
+    })
+}
+
+fn hold_fields(hold: &Hold) -> Value {
+    json!({
+        "cause": hold.cause,
+        "since_ms": hold.since.millis(),
+        "missing_from_ms": hold.missing_from.millis(),
+        "missing_until_ms": hold.missing_until.millis_rounded_up(),
+        "tickets_before": lane_ends_text(&hold.tickets),
+    })
+}
+
+fn postponement_fields(postponement: &Postponement) -> Value {
+    json!({
+        "by_ms": postponement.millis,
+        "jumped_at_ms": postponement.jumped_at.millis(),
+        "covers_dates": postponement.covers_dates,
+        "tickets_from": lane_ends_text(&postponement.first_tickets),
+        "tickets_before": lane_ends_text(&postponement.end_tickets),
+    })
+}
+
+/// Each lane's first ticket after the moment.
+fn lane_ends_text(ends: &LaneEnds) -> Vec<String> {
+    ends.lanes().map(|lane| ticket_text(Ticket { lane, offset: ends.of(lane) })).collect()
 }
 
 fn topic_fields(topic: &TopicConfig) -> Value {

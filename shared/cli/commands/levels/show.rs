@@ -7,10 +7,12 @@ use duemq_admin::pending::next_timer_due;
 use duemq_admin::requests::levels_report;
 use duemq_admin::text::{format_millis, local_time_of_millis};
 use duemq_client::Client;
+use duemq_diagnosis::holds::ExplainedHolds;
 use duemq_model::admin::{LaneReport, LevelsReport};
 use duemq_model::levels::{LevelTable, format_delay};
 
 use crate::brokers::BrokerConnections;
+use crate::commands::hold::describe_holds;
 use crate::options::GlobalOptions;
 use crate::table::Column::{self, Left, Right};
 use crate::table::{format_table, or_dash};
@@ -38,8 +40,9 @@ const OVERDUE_AFTER_MS: f64 = 1000.0;
 
 /// Prints the levels of each broker.
 pub fn run(options: &GlobalOptions, brokers: &mut BrokerConnections) -> Result<()> {
+    let duemq = options.broker().command_prefix();
     for report in brokers.ask_each(|broker| report_with_next_timer(&mut broker.client))? {
-        options.print(&report, |report| report.label("\n", describe(&report.value)))?;
+        options.print(&report, |report| report.label("\n", describe(&report.value, &duemq)))?;
     }
     Ok(())
 }
@@ -57,7 +60,8 @@ fn report_with_next_timer(client: &mut Client) -> Result<LevelsReport> {
     Ok(report)
 }
 
-fn describe(report: &LevelsReport) -> String {
+/// `duemq` is how a suggested command begins.
+fn describe(report: &LevelsReport, duemq: &str) -> String {
     let mut rows = Vec::new();
     for level in &report.levels {
         let delay = level.delay_ms.map(Duration::from_millis).map_or("removed".into(), format_delay);
@@ -72,6 +76,7 @@ fn describe(report: &LevelsReport) -> String {
         });
         parts.push(format_table(&BRAKE_COLUMNS, rows));
     }
+    parts.extend(describe_holds(&ExplainedHolds::new(&report.hold, duemq)));
     parts.extend(remarks(report));
     parts.join("\n\n")
 }
@@ -113,12 +118,6 @@ fn remarks(report: &LevelsReport) -> Vec<String> {
     }
     if let clamped @ 1.. = report.clamped {
         remarks.push(format!("{clamped} sends asked for a level above the table and got the highest."));
-    }
-    if report.clock_held_back_ms > 0 {
-        let step = format_millis(report.clock_held_back_ms as f64);
-        remarks.push(format!(
-            "The clock has leapt {step} ahead and is not followed. If it is right: duemq clock accept"
-        ));
     }
     if let Some(Ok(file)) = report.unaccepted_table.as_deref().map(str::parse::<LevelTable>)
         && let Ok(in_force) = report.table.parse()
