@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{ClockDoubt, Hold, LaneEnds, Postponement, Setting};
 
-/// Beyond this many, the two oldest become one. It keeps the stored form within a record's head.
-const MAX_POSTPONEMENTS: usize = 8;
+/// Beyond this many, two become one. It keeps the stored form within a record's head.
+const MAX_POSTPONEMENTS: usize = 6;
 
 /// The holds, and what a doubtful clock has left to remember.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,9 +37,24 @@ impl Doubts {
     pub fn add_postponement(&mut self, new: Postponement) {
         self.postponements.push(new);
         if self.postponements.len() > MAX_POSTPONEMENTS {
-            let second = self.postponements.remove(1);
-            self.postponements[0].absorb(&second);
+            let [earlier, later] = self.cheapest_pair();
+            let later = self.postponements.remove(later);
+            self.postponements[earlier].absorb(&later);
         }
+    }
+
+    /// The places of the two postponements that make the fewest messages late, and by the least, if they are joined.
+    ///
+    /// Those that cover dates come from changes of leader. They are short, and the oldest cover the fewest
+    /// messages. The others can be long, so among them the shortest are taken.
+    fn cheapest_pair(&self) -> [usize; 2] {
+        let (of_leaders, mut others): (Vec<_>, Vec<_>) =
+            (0..self.postponements.len()).partition(|&place| self.postponements[place].covers_dates);
+        if let [oldest, next, ..] = of_leaders[..] {
+            return [oldest, next];
+        }
+        others.sort_by_key(|&place| self.postponements[place].millis);
+        [others[0].min(others[1]), others[0].max(others[1])]
     }
 
     /// The stored form. No `broker.conf` has a value for its key, so a release without holds drops it.
@@ -109,6 +124,28 @@ mod tests {
         let restored = State::from_snapshot(&state.snapshot()).unwrap();
         assert_eq!(restored.doubts, doubts);
         assert!(restored.settings.is_empty());
+    }
+
+    #[test]
+    fn many_changes_of_leader_spread_no_long_postponement() {
+        let mut state = State::default();
+        let park = |state: &mut State| {
+            let ticket = state.next_ticket(Lane::TIMER);
+            state.open_ticket(ticket, Time(0));
+            Parked { ticket, entry: Entry::gap(Time(2_000_001)) }
+        };
+        let before = park(&mut state);
+        let doubt_began = state.lane_ends();
+        let doubted = park(&mut state);
+        state.doubts.add_postponement(postponement(doubt_began, state.lane_ends(), 1_000_000));
+        let mut newest = before;
+        for _ in 0..100 {
+            newest = park(&mut state);
+            let lead = postponement(LaneEnds::default(), state.lane_ends(), 2);
+            state.doubts.add_postponement(Postponement { covers_dates: true, ..lead });
+        }
+        let added = |parked: Parked| state.due_time(&parked).since(parked.entry.time).as_millis();
+        assert_eq!([before, doubted, newest].map(added), [200, 1_000_200, 2]);
     }
 
     #[test]

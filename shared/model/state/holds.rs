@@ -88,6 +88,13 @@ impl LaneEnds {
         self.0.keys().copied()
     }
 
+    /// Moves the moment to `other`, if that is earlier.
+    pub fn lower_to(&mut self, other: &LaneEnds) {
+        for (&lane, end) in &mut self.0 {
+            *end = other.of(lane).min(*end);
+        }
+    }
+
     /// Moves the moment to `other`, if that is later.
     pub fn raise_to(&mut self, other: &LaneEnds) {
         for (&lane, &end) in &other.0 {

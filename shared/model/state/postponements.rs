@@ -38,11 +38,11 @@ impl Postponement {
             && !self.first_tickets.is_after(ticket)
     }
 
-    /// Takes in the postponement that follows this one. Nothing becomes earlier by that, and some become later.
+    /// Takes in a later postponement. Nothing becomes earlier by that, and some become later.
     pub(super) fn absorb(&mut self, later: &Postponement) {
-        self.first_tickets = LaneEnds::default();
+        self.first_tickets.lower_to(&later.first_tickets);
         self.end_tickets.raise_to(&later.end_tickets);
-        self.covers_dates |= later.covers_dates;
+        assert_eq!(self.covers_dates, later.covers_dates, "a date is never postponed like a delay");
         self.doubted_since = self.doubted_since.min(later.doubted_since);
         self.jumped_at = self.jumped_at.min(later.jumped_at);
         self.millis = self.millis.saturating_add(later.millis);
