@@ -23,7 +23,9 @@ groups:
           summary: "{{ $labels.process }} keeps restarting."
           runbook: monitoring.md#duemqprocessrestarting
       - alert: DuemqLaneOverdue
-        expr: duemq_lane_oldest_overdue_seconds > 10 and duemq_lane_braked == 0
+        expr: >-
+          (duemq_lane_oldest_overdue_seconds > 10 and duemq_lane_braked == 0)
+          unless (duemq_lane_pending{lane="hold"} and ignoring(lane, cause) duemq_hold{cause!="clock"} == 1)
         for: 1m
         labels: { severity: critical }
         annotations:
@@ -69,6 +71,18 @@ groups:
         annotations:
           summary: "The store is damaged or unreadable."
           runbook: monitoring.md#duemqdamage
+      # The clock's hold is DuemqClockLeap. An export's counts once a message waits for it, as a running export has one too.
+      - alert: DuemqHold
+        expr: >-
+          duemq_hold_covered_messages and (
+            duemq_hold{cause!~"clock|export"} == 1
+            or (duemq_hold{cause="export"} == 1 and ignoring(cause) duemq_hold_waiting_messages > 0)
+          )
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $value | humanize }} pending messages are on hold: {{ $labels.cause }}."
+          description: "`duemq hold` gives the missing span of time and the way out, and `duemq hold end` releases them."
+          runbook: monitoring.md#duemqhold
       - alert: DuemqClockLeap
         expr: duemq_clock_held_back_seconds > 0
         labels: { severity: critical }

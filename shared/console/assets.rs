@@ -9,7 +9,7 @@ macro_rules! page_files {
 }
 
 /// The name and content of each file.
-const FILES: [(&str, &str); 12] = page_files![
+const FILES: [(&str, &str); 13] = page_files![
     "index.html",
     "icon.svg",
     "style.css",
@@ -18,6 +18,7 @@ const FILES: [(&str, &str); 12] = page_files![
     "dom.js",
     "words.js",
     "plots.js",
+    "holds.js",
     "overview.js",
     "pending.js",
     "why.js",

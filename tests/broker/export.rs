@@ -1,10 +1,13 @@
 //! `duemq export`, from one duemq to another.
 
+use std::fs::File;
 use std::process::Stdio;
 
 use duemq_model::admin::{Action, MessageSelector};
 use duemq_model::link::Role;
-use duemq_model::migration::SetClaim;
+use duemq_model::migration::{Claim, SetClaim};
+use duemq_model::properties::EXPORTED_AS;
+use duemq_model::units::Position;
 use duemq_remoting::codes::{request, result};
 use nix::sys::signal::{Signal, kill};
 use serde_json::Value;
@@ -102,7 +105,61 @@ fn an_interrupted_export_goes_on_with_nothing_lost_or_doubled() {
         result::BUSY,
         "being exported",
     );
-    from.await_finding("export", "on the way to to");
+    from.await_finding("export", "An export to to");
     from.json(&["export", "--to", &names, "--yes"]);
     assert_eq!((from.pending(), to.pending(), claimed(&from)), (0, count as u64, 0));
+}
+
+/// Leaves what an export that was interrupted before its sends leaves: a claim on a message in `orders`,
+/// which has fallen due since. Returns the message's id.
+fn claim_a_message_that_falls_due(from: &Broker, name: &str) -> String {
+    from.json(&["pause", "--level", "1"]);
+    let id = send_with(&mut from.client(), "orders", &[("DELAY", "1"), ("UNIQ_KEY", name)], name).unwrap();
+    let client = &mut from.client();
+    let expected: Claim = client.call_json(request::CLAIM, &SetClaim::default()).unwrap();
+    let positions = [&expected.positions[..], &[Position(position_in(&id))]].concat();
+    let count = positions.len() as u64;
+    let claim = Claim { target: "to".into(), positions };
+    client.call_json::<Claim>(request::CLAIM, &SetClaim { expected, claim }).unwrap();
+    from.json(&["resume", "--level", "1"]);
+    wait_until("the hold's lane", || from.levels().hold.waiting == count);
+    id
+}
+
+#[test]
+fn what_an_interrupted_export_has_claimed_is_held_and_then_released_by_one_broker() {
+    let (mut from, to, names) = two_brokers();
+    let arrived = claim_a_message_that_falls_due(&from, "arrived");
+    claim_a_message_that_falls_due(&from, "left behind");
+    let copy = [("UNIQ_KEY", "arrived"), (EXPORTED_AS, &arrived)];
+    send_with(&mut to.client(), "orders", &copy, "arrived").unwrap();
+    read(&mut to.client(), "orders", 0, 1);
+
+    from.crash();
+    from.up();
+    from.await_verdict(&[&arrived], "held", "An export to to is running or was interrupted");
+    assert_eq!(
+        from.await_finding("export", "2 messages that the export has claimed")["severity"],
+        "critical"
+    );
+    assert_eq!(bounds(&mut from.client(), "orders"), (0, 0));
+
+    from.json(&["export", "--to", &names, "--yes"]);
+    wait_until("the release", || from.pending() == 0);
+    assert_eq!(bodies(&read(&mut from.client(), "orders", 0, 1)), ["left behind"]);
+    assert_eq!(bodies(&read(&mut to.client(), "orders", 0, 1)), ["arrived"]);
+    assert!(from.levels().hold.holds.is_empty());
+}
+
+#[test]
+fn the_claim_of_an_export_can_be_ended_unless_it_is_running() {
+    let from = Broker::start("");
+    claim_a_message_that_falls_due(&from, "claimed");
+    let of_running_export = File::create(from.runtime().export_lock()).unwrap();
+    of_running_export.lock().unwrap();
+    assert!(from.failure(&["hold", "end", "--yes"]).contains("an export is running"));
+    of_running_export.unlock().unwrap();
+
+    assert_eq!(from.json(&["hold", "end", "--yes"])[0]["at_once"], 1);
+    assert_eq!(bodies(&read(&mut from.client(), "orders", 0, 1)), ["claimed"]);
 }

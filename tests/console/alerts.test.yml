@@ -47,6 +47,15 @@ tests:
       - { series: 'duemq_lane_braked{lane="1"}', values: 0x200 }
       - { series: 'duemq_lane_braked{lane="2"}', values: 1x200 }
       - { series: 'duemq_lane_braked{lane="3"}', values: 0x200 }
+      # The hold's lane is late on purpose on a, and on b its hold has ended.
+      - { series: 'duemq_lane_oldest_overdue_seconds{instance="a",lane="hold"}', values: 11x200 }
+      - { series: 'duemq_lane_braked{instance="a",lane="hold"}', values: 0x200 }
+      - { series: 'duemq_lane_pending{instance="a",lane="hold"}', values: 1x200 }
+      - { series: 'duemq_hold{instance="a",cause="restore"}', values: 1x200 }
+      - { series: 'duemq_lane_oldest_overdue_seconds{instance="b",lane="hold"}', values: 11x200 }
+      - { series: 'duemq_lane_braked{instance="b",lane="hold"}', values: 0x200 }
+      - { series: 'duemq_lane_pending{instance="b",lane="hold"}', values: 1x200 }
+      - { series: 'duemq_hold{instance="b",cause="restore"}', values: 0x200 }
     alert_rule_test:
       - alertname: DuemqLaneOverdue
         eval_time: 2h
@@ -54,6 +63,10 @@ tests:
           - exp_labels: { severity: critical, lane: "1" }
             exp_annotations:
               summary: "Lane 1 is more than 10 s late."
+              runbook: monitoring.md#duemqlaneoverdue
+          - exp_labels: { severity: critical, instance: "b", lane: "hold" }
+            exp_annotations:
+              summary: "Lane hold is more than 10 s late."
               runbook: monitoring.md#duemqlaneoverdue
   - interval: 1m
     input_series:
@@ -230,3 +243,32 @@ tests:
             exp_annotations:
               summary: "etcd does not answer."
               runbook: monitoring.md#duemqetcdfailing
+  - interval: 1m
+    input_series:
+      - { series: 'duemq_hold{instance="a",cause="restore"}', values: 1x200 }
+      - { series: 'duemq_hold_covered_messages{instance="a",cause="restore"}', values: 7x200 }
+      - { series: 'duemq_hold{instance="a",cause="damage"}', values: 0x200 }
+      - { series: 'duemq_hold_covered_messages{instance="a",cause="damage"}', values: 0x200 }
+      - { series: 'duemq_hold{instance="a",cause="clock"}', values: 1x200 }
+      - { series: 'duemq_hold_covered_messages{instance="a",cause="clock"}', values: 9x200 }
+      - { series: 'duemq_hold{instance="b",cause="export"}', values: 1x200 }
+      - { series: 'duemq_hold_covered_messages{instance="b",cause="export"}', values: 256x200 }
+      - { series: 'duemq_hold{instance="c",cause="export"}', values: 1x200 }
+      - { series: 'duemq_hold_covered_messages{instance="c",cause="export"}', values: 3x200 }
+      - { series: 'duemq_hold_waiting_messages{instance="a"}', values: 0x200 }
+      - { series: 'duemq_hold_waiting_messages{instance="b"}', values: 0x200 }
+      - { series: 'duemq_hold_waiting_messages{instance="c"}', values: 1x200 }
+    alert_rule_test:
+      - alertname: DuemqHold
+        eval_time: 2h
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: "a", cause: "restore" }
+            exp_annotations:
+              summary: "7 pending messages are on hold: restore."
+              description: "`duemq hold` gives the missing span of time and the way out, and `duemq hold end` releases them."
+              runbook: monitoring.md#duemqhold
+          - exp_labels: { severity: critical, instance: "c", cause: "export" }
+            exp_annotations:
+              summary: "3 pending messages are on hold: export."
+              description: "`duemq hold` gives the missing span of time and the way out, and `duemq hold end` releases them."
+              runbook: monitoring.md#duemqhold

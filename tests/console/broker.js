@@ -20,7 +20,12 @@ export class Broker {
   #up;
   url = `http://${this.ip}:5557/`;
 
-  constructor(more = "") {
+  /**
+   * @param {string} more Further lines of broker.conf.
+   * @param {Broker} [original] The broker whose backup this one starts on.
+   */
+  constructor(more = "", original) {
+    original?.run("backup", join(this.#directory, "store"));
     const settings = `bindAddress=${this.ip}\nstorePathRootDir=store\nmappedFileSizeCommitLog=16M\nconsoleToken=${TOKEN}`;
     writeFileSync(join(this.#directory, "broker.conf"), `${settings}\n${more}`);
     this.#up = spawn(DUEMQ, [...this.#config, "up"], {

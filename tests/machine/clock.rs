@@ -15,7 +15,7 @@ use crate::support::broker::Broker;
 use crate::support::messages::*;
 use crate::support::wait_until;
 
-fn broker_with_a_clock(settings: &str) -> Broker {
+pub fn broker_with_a_clock(settings: &str) -> Broker {
     let mut broker = Broker::prepare(&format!("messageDelayLevel=1s 50s 1h\n{settings}"));
     let clock_file = broker.path("clock");
     broker
@@ -26,7 +26,7 @@ fn broker_with_a_clock(settings: &str) -> Broker {
 }
 
 /// Sets the broker's clock to an offset from the true time.
-fn set_clock(broker: &Broker, offset: &str) {
+pub fn set_clock(broker: &Broker, offset: &str) {
     fs::write(broker.path("clock.new"), offset).unwrap();
     fs::rename(broker.path("clock.new"), broker.path("clock")).unwrap();
 }

@@ -4,6 +4,7 @@
 mod support;
 
 mod clock;
+mod clock_commands;
 mod crowds;
 mod diagnosis;
 mod full_disk;

@@ -44,10 +44,7 @@ pub struct ExportArgs {
 /// Exports what can go, and lists what stays.
 pub fn run(options: &GlobalOptions, args: &ExportArgs) -> Result<()> {
     let config = options.config()?;
-    ensure!(
-        args.soonest >= SOONEST_MIN,
-        "--soonest is at least 1s, or a message could be released by both brokers"
-    );
+    ensure!(args.soonest >= SOONEST_MIN, "--soonest is at least 1s, or a message could fall due on its way");
     let session = ExportSession::open(&config)?;
     let find_destination = || RemoteBroker::find_any(&config, &args.to, args.broker.as_deref());
     if !args.yes && !args.dry_run {
@@ -60,7 +57,7 @@ pub fn run(options: &GlobalOptions, args: &ExportArgs) -> Result<()> {
     print_report(options, &report, &to, args.dry_run)?;
     ensure!(
         report.released_by_both == 0,
-        "{} fell due on the way, and both brokers release those",
+        "the hold on {} was ended on the way, and both brokers release those",
         message_count(report.released_by_both)
     );
     Ok(())

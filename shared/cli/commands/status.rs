@@ -1,8 +1,9 @@
 //! `duemq status`: reads the processes' counter files, so it works while they are stuck.
 
 use anyhow::{Result, ensure};
+use duemq_admin::local::replica_status;
 use duemq_admin::text::local_time_of_millis;
-use duemq_diagnosis::holds::ExplainedHolds;
+use duemq_diagnosis::holds::{ExplainedHold, ExplainedHolds};
 use duemq_diagnosis::view::{ProcessList, ProcessStatus, StoreView};
 use duemq_host::process::Runtime;
 use duemq_model::metrics::Counter;
@@ -52,9 +53,7 @@ pub fn run(options: &GlobalOptions) -> Result<()> {
         config.store.root().display()
     );
     let processes = ProcessList::read(&runtime, &config);
-    let hold_causes = processes.hold_causes();
-    // Only a hold is worth a replay of the log.
-    let view = (!hold_causes.is_empty()).then(|| StoreView::read(&options.broker()));
+    let (hold_causes, hold) = read_holds(options, &runtime, &processes);
     let status = BrokerStatus {
         processes: processes.all(),
         disk_full: processes.total(Counter::DiskFull) > 0,
@@ -65,12 +64,29 @@ pub fn run(options: &GlobalOptions) -> Result<()> {
         damaged: processes.total(Counter::Damaged),
         expired_unconsumed: processes.total(Counter::ExpiredUnconsumed),
         hold_causes,
-        hold: view.and_then(Result::ok).map(|view| view.holds()).unwrap_or_default(),
+        hold,
     };
     options.print(&status, describe)?;
     let not_up = processes.not_up().count();
     ensure!(not_up == 0, "{not_up} of {} processes are not up", processes.all().len());
     Ok(())
+}
+
+/// The log is replayed only if there may be a hold. A follower's counters do not tell of its leader's.
+fn read_holds(
+    options: &GlobalOptions,
+    runtime: &Runtime,
+    processes: &ProcessList,
+) -> (Vec<HoldCause>, ExplainedHolds) {
+    let published = processes.hold_causes();
+    let is_follower = replica_status(runtime).is_some_and(|status| !status.is_leader);
+    if (is_follower || !published.is_empty())
+        && let Ok(view) = StoreView::read(&options.broker())
+    {
+        let in_log = view.holds();
+        return (in_log.holds.iter().map(ExplainedHold::cause).collect(), in_log);
+    }
+    (published, ExplainedHolds::default())
 }
 
 fn describe(status: &BrokerStatus) -> String {

@@ -7,9 +7,12 @@ import { words } from "./words.js";
  * @typedef {{ text: string, text_zh: string }} Say
  * @typedef {"up" | "recovering" | "waiting" | "stuck" | "down"} Health
  * @typedef {{ name: string, state: Health, restarts: number, memory_bytes: number | null }} Process
- * @typedef {Say & { severity: "note" | "warning" | "critical", command: string }} Finding
+ * @typedef {Say & { check: string, severity: "note" | "warning" | "critical", command: string }} Finding
  * @typedef {{ address: string, role: "leader" | "follower" | "absent", epoch: number, in_sync: boolean, lag_bytes: number | null }} Replica
  * @typedef {{ pending: number[], released: number[], mean_lateness_ms: (number | null)[], p99_lateness_ms: (number | null)[] }} Series
+ *
+ * @typedef {"damage" | "lost_tail" | "restore" | "promotion" | "clock" | "export"} HoldCause
+ * @typedef {{ cause: HoldCause, reason: Say, coverage: Say, way_out: Say, command: string }} Hold
  *
  * @typedef {object} Lane
  * @property {string} lane
@@ -27,6 +30,7 @@ import { words } from "./words.js";
  * @property {string} version
  * @property {Process[]} processes
  * @property {Finding[]} findings
+ * @property {{ holds: Hold[], waiting: number }} hold
  * @property {Replica[]} replicas
  * @property {Lane[]} lanes
  * @property {Series} history
@@ -39,7 +43,7 @@ import { words } from "./words.js";
  *
  * @typedef {{ start_ms: number, step_ms: number, counts: number[] }} Horizon
  * @typedef {{ msg_id: string, offset_msg_id: string, tag: string | null, keys: string[] }} Named
- * @typedef {Named & { topic: string, level: number | null, held: boolean, due_ms: number }} Pending
+ * @typedef {Named & { topic: string, level: number | null, held: boolean, holds: HoldCause[], due_ms: number }} Pending
  * @typedef {Named & { topic: string | null, reconsume_times: number, died_ms: number, body: string }} DeadLetter
  * @typedef {{ topic: string, lag: number, waited_ms: number | null }} Lag
  * @typedef {{ group: string, members: number | null, topics: Lag[], dead_letters: number }} Group

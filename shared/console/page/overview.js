@@ -1,7 +1,8 @@
-// The first page: the pipeline, what needs attention, the lanes and the forecast.
+// The first page: the holds, the pipeline, what needs attention, the lanes and the forecast.
 
 import { get } from "./api.js";
 import { address, badge, card, command, html, muted, table } from "./dom.js";
+import { holdBanners, isAboutAHold } from "./holds.js";
 import { barPlot, linePlot, sparkline } from "./plots.js";
 import { bytes, count, said, shortCount, span, time, words } from "./words.js";
 
@@ -17,6 +18,7 @@ export async function overview() {
     horizon(words().horizon[name], forecast[name]),
   );
   return [
+    ...holdBanners(broker.hold),
     figures(broker),
     pipeline(broker),
     ...(broker.replicas.length > 0 ? [replicas(broker.replicas)] : []),
@@ -70,7 +72,7 @@ function figures(broker) {
 const toneOf = (state) => ({ up: "good", recovering: "warn", waiting: "warn", stuck: "bad", down: "bad" })[state];
 
 /** @param {Overview} broker */
-function pipeline({ processes, findings, refused }) {
+function pipeline({ processes, findings, hold, refused }) {
   /** @type {(name: string, job: string, members: Process[]) => HTMLElement} */
   const stage = (name, job, members) => {
     const state = members.find((process) => process.state !== "up")?.state ?? (members.length ? "up" : "down");
@@ -102,7 +104,8 @@ function pipeline({ processes, findings, refused }) {
   const verdict = urgent[0]
     ? badge(urgent[0].severity === "critical" ? "bad" : "warn", words().needsAttention)
     : badge("good", words().allWell);
-  return card(words().pipeline, verdict, html("ol", { class: "pipeline" }, ...stages), ...urgent.map(finding));
+  const withoutBanner = urgent.filter((found) => !isAboutAHold(found, hold.holds));
+  return card(words().pipeline, verdict, html("ol", { class: "pipeline" }, ...stages), ...withoutBanner.map(finding));
 }
 
 /** @param {Replica[]} all */
@@ -161,22 +164,37 @@ function horizon(title, { start_ms, step_ms, counts }) {
   );
 }
 
+/** @param {Lane} lane */
+function laneLink({ lane, braked_topic }) {
+  const say = words();
+  /** @type {(query: Record<string, string>, text: string) => HTMLElement} */
+  const link = (query, text) => html("a", { href: address("pending", query) }, text);
+  if (braked_topic !== null) {
+    return link({ topic: braked_topic }, `${braked_topic}, ${say.held}`);
+  }
+  if (lane === "hold") {
+    return link({ held: "true" }, say.hold.lane);
+  }
+  return link({ level: lane }, lane === "timer" ? say.timers : `${say.level} ${lane}`);
+}
+
 /** @type {(all: Lane[], slots: number, stepMillis: number) => HTMLElement} */
 function lanes(all, slots, stepMillis) {
   const say = words();
   const isIdle = (/** @type {Lane} */ lane) =>
-    lane.scheduler === "up" && !lane.paused && !lane.braked_topic && !lane.pending && sum(lane.history.released) === 0;
-  const name = (/** @type {Lane} */ { lane, braked_topic }) =>
-    braked_topic === null
-      ? html("a", { href: address("pending", { level: lane }) }, lane === "timer" ? say.timers : `${say.level} ${lane}`)
-      : html("a", { href: address("pending", { topic: braked_topic }) }, `${braked_topic}, ${say.held}`);
+    lane.scheduler === "up" &&
+    lane.lane !== "hold" &&
+    !lane.paused &&
+    !lane.braked_topic &&
+    !lane.pending &&
+    sum(lane.history.released) === 0;
   const [busy, idle] = [all.filter((lane) => !isIdle(lane)), all.filter(isIdle)];
   return card(
     say.lanes,
     null,
     busy.length > 0 &&
       table(busy, [
-        [say.lane, name],
+        [say.lane, laneLink],
         [say.delay, (lane) => lane.delay ?? (lane.lane === "timer" ? say.anyDelay : "–")],
         [
           say.scheduler,

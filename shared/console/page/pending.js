@@ -24,6 +24,11 @@ export function pendingForm(query) {
 export const whyLink = (message) =>
   html("a", { class: "id", href: address("why", { id: message.offset_msg_id }) }, message.msg_id);
 
+/** @param {import("./api.js").Pending} row */
+function keptBack({ held, holds }) {
+  return holds.length > 0 ? badge("bad", words().hold.badge) : held && badge("warn", words().held);
+}
+
 /** @param {URLSearchParams} query */
 export async function pending(query) {
   const [say, { rows, limit }] = [words(), await get("pending", query)];
@@ -39,10 +44,7 @@ export async function pending(query) {
           muted((row.due_ms < Date.now() ? "−" : "+") + span(Math.abs(row.due_ms - Date.now()))),
         ),
     ],
-    [
-      say.level,
-      (row) => html("span", {}, row.level?.toString() ?? say.timers, " ", row.held && badge("warn", say.held)),
-    ],
+    [say.level, (row) => html("span", {}, row.level?.toString() ?? say.timers, " ", keptBack(row))],
     [say.topic, (row) => row.topic, "text"],
     [say.key, (row) => row.keys.join(" "), "text"],
     [say.tag, (row) => row.tag, "text"],
@@ -55,7 +57,7 @@ export async function pending(query) {
   ]);
   return [
     card(
-      say.pending,
+      query.has("held") ? say.hold.messages : say.pending,
       rows.length === limit && muted(say.firstRows(count(limit))),
       rows.length ? list : empty(say.nothingPending),
     ),

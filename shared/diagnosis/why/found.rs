@@ -16,6 +16,7 @@ use super::explanation::{Explanation, MessageSummary, Note};
 use super::history::MessageHistory;
 use super::judge::{self, gone};
 use super::level_notes::notes_on_level;
+use super::moves::note_on_a_postponement;
 use super::retries::{is_copy_of, note_on_ambiguous_retry, originals_of};
 use super::search::LogSearch;
 use super::timeline::timeline_of;
@@ -33,7 +34,7 @@ const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(30);
 
 /// One explanation for each of the newest sends that `search` has found, oldest first.
 pub fn explain(context: &WhyContext, search: &LogSearch) -> Vec<Explanation> {
-    let histories = MessageHistory::all(&search.records);
+    let histories = MessageHistory::all(context.view, &search.records);
     let (sends, are_older_left_out) = newest_sends(context, &histories);
     let mut explanations: Vec<_> = sends.iter().map(|send| explain_send(context, send, &histories)).collect();
     note_reused_ids(&mut explanations);
@@ -105,7 +106,11 @@ fn explain_send(context: &WhyContext, send: &MessageHistory, all: &[MessageHisto
 
     let verdicts = judge::verdicts(context, send, &copies);
     let mut notes = notes_on_level(view, send);
-    let more_notes = [note_on_ambiguous_retry(context, &copies, all), note_on_a_fresh_start(view, &verdicts)];
+    let more_notes = [
+        note_on_a_postponement(view, send),
+        note_on_ambiguous_retry(context, &copies, all),
+        note_on_a_fresh_start(view, &verdicts),
+    ];
     notes.extend(more_notes.into_iter().flatten());
     Explanation { message: Some(summarise(context, send)), timeline, notes, verdicts }
 }

@@ -3,10 +3,13 @@
 use std::collections::BTreeMap;
 
 use duemq_model::entry::Parked;
-use duemq_model::lane::{Lane, Ticket};
+use duemq_model::lane::Lane;
 use duemq_model::properties;
 use duemq_model::record::{CloseReason, Message, Placement, Record, Release, Stored};
 use duemq_model::units::{Position, Queue, Time};
+
+use super::moves::{MoveReason, is_postponed_by};
+use crate::view::StoreView;
 
 /// A message, with its moves, its release and its close as far as the log still has them.
 pub struct MessageHistory<'a> {
@@ -31,18 +34,11 @@ pub struct OpenedTicket {
     pub opened_at: Position,
 }
 
-/// A change from one ticket to the next: a reschedule, a transaction's commit, or a brake's hold.
+/// A change from one ticket to the next.
 pub struct TicketMove {
-    pub from: Ticket,
+    pub reason: MoveReason,
     pub to: Parked,
     pub time: Time,
-}
-
-impl TicketMove {
-    /// Whether somebody gave the message another due time.
-    pub fn is_reschedule(&self) -> bool {
-        self.from.lane != Lane::HALF && !self.to.ticket.lane.is_held()
-    }
 }
 
 /// A message's place in its queue.
@@ -54,11 +50,13 @@ pub struct QueuePlace {
     pub offset: u64,
     /// When the message entered the queue.
     pub time: Time,
+    /// When it was due there, with its postponements.
+    pub due: Time,
 }
 
 impl<'a> MessageHistory<'a> {
     /// One history for each message among `records`, oldest first.
-    pub fn all(records: &BTreeMap<Position, Stored<'a>>) -> Vec<MessageHistory<'a>> {
+    pub fn all(view: &StoreView, records: &BTreeMap<Position, Stored<'a>>) -> Vec<MessageHistory<'a>> {
         let mut histories = BTreeMap::<Position, MessageHistory>::new();
         // A close names only its ticket.
         let mut message_by_ticket = BTreeMap::new();
@@ -69,13 +67,17 @@ impl<'a> MessageHistory<'a> {
                 }
                 Record::Move { from, to, time } => {
                     if let Some(history) = histories.get_mut(&to.entry.position) {
-                        history.moves.push(TicketMove { from, to, time });
+                        let is_postponement = history.ticket.is_some_and(|last| {
+                            last.parked.ticket == from && is_postponed_by(view, last.parked, stored)
+                        });
+                        let reason = MoveReason::of(from.lane, to.ticket.lane, is_postponement);
+                        history.moves.push(TicketMove { reason, to, time });
                         history.ticket = Some(OpenedTicket { parked: to, opened_at: position });
                     }
                 }
-                Record::Release(Release { parked, queue, offset, time, .. }) => {
+                Record::Release(Release { parked, queue, offset, time, due, .. }) => {
                     if let Some(history) = histories.get_mut(&parked) {
-                        history.queued = Some(QueuePlace { position, queue, offset, time });
+                        history.queued = Some(QueuePlace { position, queue, offset, time, due });
                     }
                 }
                 Record::Close { ticket, time, reason } => {
@@ -98,7 +100,8 @@ impl<'a> MessageHistory<'a> {
         let position = stored.position;
         let queued = match message.placement {
             Placement::Queued { offset } => {
-                Some(QueuePlace { position, queue: message.queue, offset, time: message.stored })
+                let time = message.stored;
+                Some(QueuePlace { position, queue: message.queue, offset, time, due: time })
             }
             Placement::Parked { .. } => None,
         };

@@ -11,6 +11,7 @@ mod history;
 mod judge;
 mod level_notes;
 mod missing;
+mod moves;
 mod query;
 mod refusals;
 mod retries;

@@ -10,6 +10,7 @@ use duemq_model::units::Time;
 
 use super::explanation::TimelineEvent;
 use super::history::{MessageHistory, QueuePlace, TicketMove};
+use super::moves::MoveReason;
 use crate::localized::{LocalizedText, localized};
 use crate::view::StoreView;
 
@@ -82,23 +83,35 @@ fn describe_placement(message: &Message, topic: &str) -> LocalizedText {
 
 fn moved(step: &TicketMove) -> TimelineEvent {
     let due = local_time(step.to.entry.time);
-    let event = |code, text| TimelineEvent::new(step.time, code, text);
-    if step.is_reschedule() {
-        event("rescheduled", localized!("Rescheduled for {due}.", "改期到 {due}。"))
-    } else if step.from.lane == Lane::HALF {
-        event(
+    let (code, text) = match step.reason {
+        MoveReason::Reschedule => ("rescheduled", localized!("Rescheduled for {due}.", "改期到 {due}。")),
+        MoveReason::Commit => (
             "committed",
             localized!("Its transaction was committed. Due at {due}.", "事务已提交，到期时间 {due}。"),
-        )
-    } else {
-        event(
+        ),
+        MoveReason::Postponement => (
+            "postponed",
+            localized!(
+                "Postponed to {due}, so that a jump of the broker's time does not make it early.",
+                "顺延到 {due}，以免因 Broker 时间跳变而提前投放。"
+            ),
+        ),
+        MoveReason::Hold => (
+            "held_in_doubt",
+            localized!(
+                "Fell due under a hold, and was moved to the hold's lane.",
+                "在扣留期间到期，被移入扣留通道。"
+            ),
+        ),
+        MoveReason::Brake => (
             "held",
             localized!(
                 "Fell due, and was held back by its topic's brake.",
                 "已到期，但被主题的暂停或限速拦下。"
             ),
-        )
-    }
+        ),
+    };
+    TimelineEvent::new(step.time, code, text)
 }
 
 fn closed(reason: CloseReason, time: Time) -> TimelineEvent {
@@ -131,7 +144,7 @@ fn released(view: &StoreView, parked: Parked, place: QueuePlace) -> TimelineEven
             "事务结束，进入 {topic} 的队列 {queue}，位点 {offset}。"
         )
     } else {
-        let late = format_duration(place.time.since(parked.entry.time));
+        let late = format_duration(place.time.since(place.due));
         localized!(
             "Released to {topic}, queue {queue}, offset {offset}, {late} after its due time.",
             "投放到 {topic} 的队列 {queue}，位点 {offset}，晚于到期时间 {late}。"

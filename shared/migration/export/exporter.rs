@@ -29,7 +29,7 @@ use crate::remote::RemoteBroker;
 /// What an export may do.
 #[derive(Clone, Copy)]
 pub struct ExportOptions {
-    /// A message that is due sooner than this stays, so that it is not released while it is on its way.
+    /// A message that is due sooner than this stays, so that the time on its way does not make it late.
     pub soonest: Duration,
     /// How much later than its due time a level of the other broker may release a message.
     pub max_late: Duration,
@@ -53,7 +53,7 @@ pub struct StayingMessage<'a> {
 #[derive(Default)]
 pub struct ExportReport {
     pub exported: u64,
-    /// The messages that were released here while they were on their way.
+    /// The messages that were released here while they were on their way, because their hold was ended.
     pub released_by_both: u64,
     /// How many messages stay, by cause.
     pub staying: BTreeMap<String, u64>,
@@ -110,7 +110,9 @@ impl<'a> Exporter<'a> {
     /// Exports batch after batch, or in a dry run only counts them.
     pub fn run(mut self) -> Result<ExportReport> {
         let finished = if self.options.dry_run { self.count_all() } else { self.export_all() };
-        finished.context("the export is incomplete, and nothing is lost: run it again")?;
+        finished.context(
+            "the export is incomplete, and nothing is lost: run it again, as this broker holds what was on its way until then",
+        )?;
         self.progress.finish_and_clear();
         Ok(self.report)
     }
@@ -188,13 +190,14 @@ impl<'a> Exporter<'a> {
         Ok(())
     }
 
-    /// The claimed messages as they are now, when nothing but their release can change them.
+    /// The claimed messages as they are now, when nothing can cancel, reschedule or release them.
     fn claimed_messages(&mut self) -> Result<Vec<PendingMessage>> {
         let results = act_on_positions(&mut self.client, &self.claim.positions, Action::Find)?;
         Ok(results.into_iter().flat_map(|found| found.pending).collect())
     }
 
-    /// Closes what an interrupted export has got to the other broker. The rest is sent in its turn.
+    /// Closes what an interrupted export has got to the other broker. The rest is sent in its turn,
+    /// or is released here once the claim is replaced.
     fn settle_earlier_claim(&mut self) -> Result<()> {
         let earlier = &self.claim.target;
         ensure!(

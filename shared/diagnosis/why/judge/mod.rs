@@ -2,6 +2,7 @@
 
 pub mod gone;
 mod group;
+mod held;
 mod parked;
 mod pending;
 mod readable;

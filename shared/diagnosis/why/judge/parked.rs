@@ -7,7 +7,7 @@ use duemq_model::record::CloseReason;
 use duemq_model::state::TicketState;
 use duemq_model::units::Time;
 
-use super::{gone, pending};
+use super::{gone, held, pending};
 use crate::localized::localized;
 use crate::view::StoreView;
 use crate::why::context::WhyContext;
@@ -21,7 +21,8 @@ pub fn verdict(context: &WhyContext, history: &MessageHistory, ticket: OpenedTic
     match (view.state.ticket_state(ticket.parked.ticket), history.close) {
         (TicketState::Pending, _) if is_topic_deleted => gone::topic_deleted(),
         (TicketState::Pending, _) if ticket.parked.ticket.lane == Lane::HALF => {
-            open_transaction(context, history)
+            held::transaction_verdict(view, &ticket.parked)
+                .unwrap_or_else(|| open_transaction(context, history))
         }
         (TicketState::Pending, _) => pending::verdict(context, history, ticket),
         (_, Some((reason, time))) => closed(context, history, reason, time),

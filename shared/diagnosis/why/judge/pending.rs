@@ -6,23 +6,22 @@ use duemq_model::lane::Lane;
 use duemq_model::link::Role;
 use duemq_model::units::Time;
 
-use crate::localized::{Problem, localized};
+use super::held;
+use crate::localized::{LocalizedText, Problem, localized};
 use crate::view::{OVERDUE_AFTER, ProcessState, SHOW_DISK_LOAD, StoreView};
 use crate::why::context::WhyContext;
-use crate::why::history::{MessageHistory, OpenedTicket, TicketMove};
+use crate::why::history::{MessageHistory, OpenedTicket};
+use crate::why::moves::MoveReason;
 use crate::why::verdict::{Verdict, VerdictKind};
 
 /// The verdict on a message whose `ticket` is open in a lane with a scheduler.
 pub fn verdict(context: &WhyContext, history: &MessageHistory, ticket: OpenedTicket) -> Verdict {
     let view = context.view;
-    let due = ticket.parked.entry.time;
-    if due <= view.now {
-        overdue(view, ticket)
-    } else if due <= view.now + view.clock_held_back() {
-        held_by_clock(view, due)
-    } else {
-        waiting(context, history, ticket.parked)
+    if let Some(held) = held::verdict(view, &ticket.parked) {
+        return held;
     }
+    let due = view.state.due_time(&ticket.parked);
+    if due <= view.now { overdue(view, ticket, due) } else { waiting(context, history, ticket.parked, due) }
 }
 
 /// The brake that holds a message back, or will when it is due, with `Paused` or `Throttled` for its kind.
@@ -37,11 +36,11 @@ fn brake_on(view: &StoreView, parked: Parked) -> Option<(VerdictKind, Problem)> 
     Some((VerdictKind::Paused, view.brake_problem(of_topic.lane)?))
 }
 
-fn waiting(context: &WhyContext, history: &MessageHistory, parked: Parked) -> Verdict {
+fn waiting(context: &WhyContext, history: &MessageHistory, parked: Parked, due: Time) -> Verdict {
     let view = context.view;
-    let due = local_time(parked.entry.time);
-    let left = format_duration(parked.entry.time.since(view.now));
-    let verdict = if history.moves.iter().any(TicketMove::is_reschedule) {
+    let left = format_duration(due.since(view.now));
+    let due = local_time(due);
+    let mut verdict = if history.moves.iter().any(|step| step.reason == MoveReason::Reschedule) {
         let text = localized!(
             "It was rescheduled, and waits until {due}, in {left}.",
             "消息已改期，将等到 {due}，还有 {left}。"
@@ -51,6 +50,7 @@ fn waiting(context: &WhyContext, history: &MessageHistory, parked: Parked) -> Ve
         let text = localized!("It waits until {due}, in {left}.", "消息将等到 {due}，还有 {left}。");
         Verdict::new(VerdictKind::Waiting, text)
     };
+    verdict.text = verdict.text.and(held::remark_on_the_brokers_time(view));
     if let Some((VerdictKind::Paused, pause)) = brake_on(view, parked) {
         return verdict.because(pause);
     }
@@ -61,24 +61,18 @@ fn waiting(context: &WhyContext, history: &MessageHistory, parked: Parked) -> Ve
     verdict.with_command(view.command(format!("reschedule {} --now", context.id_of(history))))
 }
 
-fn held_by_clock(view: &StoreView, due: Time) -> Verdict {
-    let due = local_time(due);
-    let step = format_duration(view.clock_held_back());
-    let text = localized!(
-        "It is due at {due}, but the clock has leapt {step} ahead and is not followed. Correct the clock, or accept the leap.",
-        "消息应于 {due} 到期，但系统时钟向前跳了 {step}，Broker 没有跟随。请校正时钟，或接受这次跳变。"
-    );
-    Verdict::new(VerdictKind::HeldByClock, text).with_command(view.command("clock accept"))
-}
-
-fn overdue(view: &StoreView, ticket: OpenedTicket) -> Verdict {
-    let due = local_time(ticket.parked.entry.time);
-    let late = format_duration(view.now.since(ticket.parked.entry.time));
-    let text = localized!("It has been due since {due}, for {late}.", "消息自 {due} 起到期，已过 {late}。");
+fn overdue(view: &StoreView, ticket: OpenedTicket, due: Time) -> Verdict {
     let (kind, cause) = brake_on(view, ticket.parked)
         .or_else(|| stalled_process(view, ticket.parked.ticket.lane))
-        .unwrap_or_else(|| work_ahead(view, ticket));
-    Verdict::new(kind, text).because(cause)
+        .unwrap_or_else(|| work_ahead(view, ticket, due));
+    Verdict::new(kind, due_since(view, due)).because(cause)
+}
+
+/// Says how late a message is.
+pub(super) fn due_since(view: &StoreView, due: Time) -> LocalizedText {
+    let late = format_duration(view.now.since(due));
+    let due = local_time(due);
+    localized!("It has been due since {due}, for {late}.", "消息自 {due} 起到期，已过 {late}。")
 }
 
 /// The first of the disk and the processes that keeps a lane from releasing.
@@ -109,9 +103,9 @@ fn stalled_process(view: &StoreView, lane: Lane) -> Option<(VerdictKind, Problem
 }
 
 /// What a broker whose processes are all up has to do before it releases the message.
-fn work_ahead(view: &StoreView, ticket: OpenedTicket) -> (VerdictKind, Problem) {
+fn work_ahead(view: &StoreView, ticket: OpenedTicket, due: Time) -> (VerdictKind, Problem) {
     let problem = |text| Problem::new(text, view.command("levels"));
-    if view.now.since(ticket.parked.entry.time) < OVERDUE_AFTER {
+    if view.now.since(due) < OVERDUE_AFTER {
         let text = localized!("It is being released.", "正在投放。");
         return (VerdictKind::Waiting, problem(text));
     }

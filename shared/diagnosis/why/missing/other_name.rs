@@ -12,7 +12,7 @@ use crate::why::verdict::{Verdict, VerdictKind};
 
 /// The verdict, if the word is an id that was given as a key, or a key of another topic.
 pub fn verdict(context: &WhyContext, search: &LogSearch) -> Option<Verdict> {
-    let histories = MessageHistory::all(&search.records);
+    let histories = MessageHistory::all(context.view, &search.records);
     as_an_id(context, &histories).or_else(|| as_a_key(context, &histories))
 }
 
