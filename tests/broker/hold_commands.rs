@@ -1,19 +1,18 @@
 //! What an operator sees of a hold, and `duemq hold end`. `holds.rs` has what the broker does.
 
-use duemq_admin::message::offset_id;
+use duemq_client::OutgoingMessage;
 use duemq_host::clock::wall_time;
 use duemq_model::lane::Lane;
 use duemq_model::link::Role;
-use duemq_model::units::Position;
+use duemq_remoting::codes::message_flag;
 use serde_json::{Value, json};
 
 use crate::support::broker::Broker;
 use crate::support::messages::*;
-use crate::support::requests::post_transaction;
 use crate::support::wait_until;
 
 /// A broker on a backup with five pending messages. `paid` and `unpaid` in `orders` and `news` in `mail`
-/// are due, `later` in `orders` is not, and one is an open transaction. A message's key is its body.
+/// are due, `later` in `orders` is not, and `half` is an open transaction.
 fn restored() -> Broker {
     let original = Broker::start("");
     original.freeze(Role::Scheduler(Lane(1)));
@@ -23,8 +22,14 @@ fn restored() -> Broker {
     for (topic, level, name) in sends {
         send_with(client, topic, &[("DELAY", level), ("KEYS", name)], name).unwrap();
     }
-    post_transaction(client, "producers");
-    await_success(client);
+    let half = OutgoingMessage {
+        topic: "orders",
+        sys_flag: message_flag::TRANSACTION_PREPARED,
+        properties: &join(&[("TRAN_MSG", "true"), ("PGROUP", "producers"), ("UNIQ_KEY", "half")]),
+        body: b"half",
+        ..OutgoingMessage::default()
+    };
+    client.send(&half).unwrap();
 
     let mut restored = Broker::prepare("");
     original.json(&["backup", &restored.store().display().to_string()]);
@@ -158,10 +163,7 @@ fn why_explains_a_held_message_due_or_not_and_an_open_transaction() {
     let due = broker.await_verdict(&unpaid, "held", "It has been due since");
     let not_due =
         broker.await_verdict(&["-t", "orders", "--key", "later"], "held", "will not be released while");
-    let dumped = broker.json(&["dump", "--all"]);
-    let half = dumped.iter().find(|record| record["properties"]["PGROUP"] == "producers").unwrap();
-    let half_id = offset_id(broker.address(), Position(half["position"].as_u64().unwrap()));
-    let open = broker.await_verdict(&[&half_id], "held", "does not ask its producer");
+    let open = broker.await_verdict(&["half"], "held", "does not ask its producer");
     for verdict in [&due, &not_due, &open] {
         assert_explains_the_hold(&verdict.to_string());
         assert!(verdict["text_zh"].as_str().unwrap().contains("存储是从备份恢复的"));
@@ -172,7 +174,21 @@ fn why_explains_a_held_message_due_or_not_and_an_open_transaction() {
     let events: Vec<_> =
         released["timeline"].as_array().unwrap().iter().map(|event| &event["event"]).collect();
     assert_eq!(events, ["stored", "held_in_doubt", "released"]);
-    broker.await_verdicts(&[&half_id], &["transaction_open"]);
+    broker.await_verdicts(&["half"], &["transaction_open"]);
+}
+
+#[test]
+fn dump_shows_where_a_hold_began_and_where_it_ended() {
+    let broker = restored();
+    broker.json(&["hold", "end", "--yes"]);
+    let dumped = broker.json(&["dump", "--all"]);
+    let last = |kind| dumped.iter().rfind(|record| record["kind"] == kind).unwrap();
+    let hold = &last("snapshot")["doubts"]["holds"][0];
+    assert_eq!(
+        (&hold["cause"], &hold["tickets_before"]),
+        (&json!("restore"), &json!(["1/3", "3/1", "half/1"]))
+    );
+    assert_eq!(last("doubts")["holds"], json!([]));
 }
 
 #[test]

@@ -9,7 +9,7 @@ use duemq_model::lane::Ticket;
 use duemq_model::properties;
 use duemq_model::record::{Message, Placement, Record, Release, Stored};
 use duemq_model::state::{
-    Doubts, GroupConfig, Hold, LaneEnds, OffsetHistoryEntry, Postponement, TopicConfig,
+    Doubts, GroupConfig, Hold, LaneEnds, OffsetHistoryEntry, Postponement, State, TopicConfig,
 };
 use duemq_model::units::{Queue, Time, TopicId};
 use serde_json::{Value, json};
@@ -70,7 +70,7 @@ fn own_fields(record: &Record, body_bytes_max: u64) -> (&'static str, Value) {
     match record {
         Record::Batch(batch) => ("batch", json!({ "bytes": batch.len, "synced": batch.synced })),
         Record::Seal(seal) => ("seal", json!({ "cause": snake_case_name(seal) })),
-        Record::Snapshot { state, .. } => ("snapshot", json!({ "bytes": state.len() })),
+        Record::Snapshot { state, .. } => ("snapshot", snapshot_fields(state)),
         Record::Message(message) => ("message", message_fields(message, body_bytes_max)),
         Record::Release(release) => ("release", release_fields(release)),
         Record::Close { ticket, reason, .. } => {
@@ -166,6 +166,15 @@ fn move_fields(from: Ticket, to: &Parked) -> Value {
         "message": to.entry.position,
         "due_ms": to.entry.time.millis(),
     })
+}
+
+/// A hold that begins at a start has no record of its own, so a snapshot shows its doubts.
+fn snapshot_fields(bytes: &[u8]) -> Value {
+    let mut fields = json!({ "bytes": bytes.len() });
+    if let Some(state) = State::from_snapshot(bytes).filter(|state| state.doubts != Doubts::default()) {
+        fields["doubts"] = doubts_fields(&state.doubts);
+    }
+    fields
 }
 
 fn doubts_fields(doubts: &Doubts) -> Value {
