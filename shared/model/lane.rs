@@ -18,8 +18,8 @@ impl Lane {
     /// The half messages of open transactions. Nothing falls due here, so this lane has no scheduler.
     pub const HALF: Lane = Lane(66);
     /// The messages that have fallen due under a hold.
-    pub const HOLD: Lane = Lane(255);
-    /// The lanes above this number belong to brakes, and to the hold.
+    pub const HOLD: Lane = Lane(127);
+    /// The lanes above this number belong to brakes.
     const BEFORE_HELD: u8 = 127;
 
     /// The lanes that brakes can use.
@@ -35,7 +35,7 @@ impl Lane {
 
     /// Whether this lane has messages that are due and are kept back, by a brake or by a hold.
     pub fn is_held(self) -> bool {
-        self.0 > Lane::BEFORE_HELD
+        self == Lane::HOLD || self.0 > Lane::BEFORE_HELD
     }
 }
 
@@ -72,4 +72,18 @@ impl FromStr for Lane {
 pub struct Ticket {
     pub lane: Lane,
     pub offset: u64,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_brake_shares_the_lane_of_the_hold_or_its_name() {
+        assert!(Lane::all_held().all(|lane| lane != Lane::HOLD));
+        for lane in Lane::all_held().chain([Lane::HOLD]) {
+            assert!(lane.is_held());
+            assert_eq!(lane.to_string().parse(), Ok(lane));
+        }
+    }
 }
