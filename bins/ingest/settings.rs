@@ -57,6 +57,7 @@ pub fn fixed_settings(config: &Config, identity: BrokerIdentity) -> Settings {
         creates_trace_topic: config.creates_trace_topic,
         max_messages_per_pull: config.max_messages_per_pull,
         max_clock_step: config.max_clock_step,
+        scrub: config.scrub,
         has_name_servers: !Registrar::servers(config).is_empty(),
         time_zone: TimeZone::system(),
         tuning: Tuning::default(),

@@ -16,7 +16,7 @@ use duemq_model::segment::StoreSecret;
 use duemq_node::replication::Leadership;
 use duemq_node::{Leader, LeaderSetup, Recovery};
 use duemq_remoting::adapter::Encoder;
-use duemq_store::Store;
+use duemq_store::{Mender, Store};
 use mio::{Interest, Poll, Waker};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use rustls::ServerConfig;
@@ -51,6 +51,7 @@ struct Candidate {
     certificate: Option<Reloaded<Arc<ServerConfig>>>,
     waker: Arc<Waker>,
     ipc: IpcListener,
+    mender: Mender,
 }
 
 /// Follows for as long as another replica leads. `None` if a signal has stopped ingest meanwhile.
@@ -66,6 +67,7 @@ pub fn start(location: &Location) -> Result<Option<EventLoop>> {
         signals: &mut candidate.process.signals,
         ipc: &mut candidate.ipc,
         listeners: &candidate.listeners,
+        mender: &candidate.mender,
     };
     match standby.await_leadership()? {
         Some((leadership, elector)) => candidate.lead(leadership, elector).map(Some),
@@ -106,8 +108,9 @@ impl Candidate {
         let waker = Arc::new(Waker::new(poll.registry(), EventSource::Waker.token())?);
         let ipc = IpcListener::open(&runtime, poll.registry())?;
         runtime.publish_standing(None)?;
+        let mender = Mender::alone(watchdog.metrics.clone());
         let process = IngestProcess { poll, signals, runtime, watchdog, _lock: lock };
-        Ok(Candidate { process, source, config, address, listeners, access, certificate, waker, ipc })
+        Ok(Candidate { process, source, config, address, listeners, access, certificate, waker, ipc, mender })
     }
 
     fn identity(&self) -> BrokerIdentity {
@@ -136,6 +139,7 @@ impl Candidate {
             min_free_bytes: self.config.min_free_bytes,
             dirty_budget: DirtyBudget::in_force(runtime, Role::Ingest, |config| config.ingest_dirty)?,
             leadership,
+            mender: self.mender.clone(),
             metrics: watchdog.metrics.clone(),
             boot_id: boot_id()?,
             is_clock_synchronised: clock::is_synchronised(clock::wall_time()),

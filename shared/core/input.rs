@@ -5,6 +5,7 @@ use std::time::Duration;
 use duemq_model::disk::DiskReport;
 use duemq_model::lane::Lane;
 use duemq_model::link::{Done, FromScheduler, FromShipper, IndexProgress, Role};
+use duemq_model::maintenance::Maintained;
 use duemq_model::retention::{Compacted, RetentionPoint};
 use duemq_model::units::Position;
 
@@ -72,6 +73,7 @@ pub enum Input<'a> {
     DiskReviewed(DiskReport),
     RetentionPointFound(Option<RetentionPoint>),
     Compacted(Compacted),
+    Maintained(Maintained),
 
     Phase(Phase),
     /// No event is waiting, and `Core::wants_lull` holds: the main thread may sync the log itself.

@@ -77,7 +77,9 @@ impl Core {
             warnings: RateLimitedLog::default(),
             events: Vec::new(),
         };
-        Core { common, services: Services::new(clock, rates, setup.unanswered_sends, now.monotonic) }
+        let services =
+            Services::new(clock, rates, setup.unanswered_sends, common.settings.scrub, now.monotonic);
+        Core { common, services }
     }
 
     /// Lets followers connect. It has to be called before the first step, once the first segment is on the disk.

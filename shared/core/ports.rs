@@ -7,6 +7,7 @@ use std::time::Duration;
 use duemq_model::deliverable::LogRead;
 use duemq_model::lane::Lane;
 use duemq_model::link::{Assignment, RunName, Shipment, ToScheduler, Work};
+use duemq_model::maintenance::Maintenance;
 use duemq_model::record::Seal;
 use duemq_model::replication::{Membership, ReplicaStatus};
 use duemq_model::retention::RetentionPoint;
@@ -95,6 +96,10 @@ pub enum StoreRequest {
     FindRetentionPoint { keep: Duration, compacted_up_to: Position, now: Time },
     /// `Input::Compacted` follows.
     Compact { point: Arc<RetentionPoint>, format: u32, dirty_budget: u64 },
+    /// `Input::Maintained` follows.
+    Maintain { task: Maintenance, committed: Position },
+    /// Writes the parity that the newest records lack before the step ends, because ingest is stopping.
+    ProtectNow { committed: Position },
     /// Must be on the disk before any later output takes effect.
     SaveMembership(Membership),
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use duemq_model::identity::BrokerIdentity;
 use duemq_model::levels::LevelTable;
+use duemq_model::maintenance::ScrubSettings;
 use duemq_model::retention::RetentionSettings;
 use duemq_model::settings::{Flush, LevelOverflow, TransactionChecks};
 use duemq_model::units::MIB;
@@ -20,6 +21,7 @@ pub struct Settings {
     pub creates_trace_topic: bool,
     pub max_messages_per_pull: usize,
     pub max_clock_step: Duration,
+    pub scrub: ScrubSettings,
     /// Whether stock name servers have to be told the routes.
     pub has_name_servers: bool,
     /// The zone of `deleteWhen`, and of the days in the statistics.

@@ -12,7 +12,7 @@ use duemq_model::limits;
 use duemq_store::{Capacity, FileInfo, Layout, Mapping, OpenMode, Storage, StorageFile, if_found};
 use memmap2::{Advice, Mmap};
 use nix::errno::Errno;
-use nix::fcntl::{FallocateFlags, fallocate, posix_fallocate};
+use nix::fcntl::{FallocateFlags, FcntlArg, OFlag, fallocate, fcntl, posix_fallocate};
 use nix::sys::statvfs::statvfs;
 use nix::unistd::{Whence, lseek};
 
@@ -20,6 +20,8 @@ use crate::sys::{map, page_cache};
 
 /// The unit of [`MetadataExt::blocks`].
 const STAT_BLOCK: u64 = 512;
+/// What the buffer, the offset and the length of a direct read are multiples of.
+const DIRECT_ALIGNMENT: usize = 4096;
 
 /// The storage of a real broker.
 pub struct FileSystem;
@@ -38,7 +40,15 @@ impl Storage for FileSystem {
             .truncate(mode == OpenMode::Truncate)
             .mode(0o600)
             .open(path)?;
-        Ok(Arc::new(HostFile(file)))
+        Ok(Arc::new(HostFile { file, is_direct: false }))
+    }
+
+    fn open_uncached(&self, path: &Path) -> io::Result<Arc<dyn StorageFile>> {
+        match File::options().read(true).custom_flags(OFlag::O_DIRECT.bits()).open(path) {
+            // The file system has no direct reads.
+            Err(error) if error.kind() == ErrorKind::InvalidInput => self.open(path, OpenMode::Read),
+            opened => Ok(Arc::new(HostFile { file: opened?, is_direct: true })),
+        }
     }
 
     fn exists(&self, path: &Path) -> bool {
@@ -89,13 +99,37 @@ impl Storage for FileSystem {
     }
 }
 
-struct HostFile(File);
+struct HostFile {
+    file: File,
+    /// Reads bypass the page cache, and have to be aligned.
+    is_direct: bool,
+}
 
-impl StorageFile for HostFile {
-    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+impl HostFile {
+    /// Reads the aligned blocks round the bytes that are wanted.
+    fn read_direct_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        let skipped = offset as usize % DIRECT_ALIGNMENT;
+        let len = (skipped + buffer.len()).next_multiple_of(DIRECT_ALIGNMENT);
+        let mut space = vec![0; len + DIRECT_ALIGNMENT];
+        let start = space.as_ptr().align_offset(DIRECT_ALIGNMENT);
+        let blocks = &mut space[start..start + len];
+        let filled = match self.fill(blocks, offset - skipped as u64) {
+            // The disk's blocks are larger than that alignment, so this file is read in the usual way.
+            Err(error) if error.kind() == ErrorKind::InvalidInput => {
+                fcntl(&self.file, FcntlArg::F_SETFL(OFlag::empty()))?;
+                return self.fill(buffer, offset);
+            }
+            filled => filled?,
+        };
+        let wanted = &blocks[skipped..filled.clamp(skipped, skipped + buffer.len())];
+        buffer[..wanted.len()].copy_from_slice(wanted);
+        Ok(wanted.len())
+    }
+
+    fn fill(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         let mut filled = 0;
         while filled < buffer.len() {
-            match self.0.read_at(&mut buffer[filled..], offset + filled as u64) {
+            match self.file.read_at(&mut buffer[filled..], offset + filled as u64) {
                 Ok(0) => break,
                 Ok(len) => filled += len,
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
@@ -104,41 +138,47 @@ impl StorageFile for HostFile {
         }
         Ok(filled)
     }
+}
+
+impl StorageFile for HostFile {
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        if self.is_direct { self.read_direct_at(buffer, offset) } else { self.fill(buffer, offset) }
+    }
 
     fn read_cached_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-        page_cache::read_cached_at(&self.0, buffer, offset)
+        page_cache::read_cached_at(&self.file, buffer, offset)
     }
 
     fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
-        self.0.write_all_at(bytes, offset)
+        self.file.write_all_at(bytes, offset)
     }
 
     fn set_len(&self, len: u64) -> io::Result<()> {
-        self.0.set_len(len)
+        self.file.set_len(len)
     }
 
     fn allocate(&self, range: Range<u64>) -> io::Result<()> {
-        Ok(posix_fallocate(&self.0, range.start as i64, (range.end - range.start) as i64)?)
+        Ok(posix_fallocate(&self.file, range.start as i64, (range.end - range.start) as i64)?)
     }
 
     fn punch_hole(&self, range: Range<u64>) -> io::Result<()> {
         let flags = FallocateFlags::FALLOC_FL_PUNCH_HOLE | FallocateFlags::FALLOC_FL_KEEP_SIZE;
-        match fallocate(&self.0, flags, range.start as i64, (range.end - range.start) as i64) {
+        match fallocate(&self.file, flags, range.start as i64, (range.end - range.start) as i64) {
             Ok(()) | Err(Errno::EOPNOTSUPP) => Ok(()),
             Err(error) => Err(error.into()),
         }
     }
 
     fn sync(&self) -> io::Result<()> {
-        self.0.sync_data()
+        self.file.sync_data()
     }
 
     fn sync_all(&self) -> io::Result<()> {
-        self.0.sync_all()
+        self.file.sync_all()
     }
 
     fn info(&self) -> io::Result<FileInfo> {
-        let metadata = self.0.metadata()?;
+        let metadata = self.file.metadata()?;
         Ok(FileInfo { id: metadata.ino(), len: metadata.len(), is_removed: metadata.nlink() == 0 })
     }
 
@@ -146,22 +186,22 @@ impl StorageFile for HostFile {
     fn written_len(&self) -> io::Result<u64> {
         let mut data_end = 0;
         loop {
-            let next_data = lseek(&self.0, data_end, Whence::SeekData);
-            match next_data.and_then(|data| lseek(&self.0, data, Whence::SeekHole)) {
+            let next_data = lseek(&self.file, data_end, Whence::SeekData);
+            match next_data.and_then(|data| lseek(&self.file, data, Whence::SeekHole)) {
                 Ok(hole) => data_end = hole,
                 Err(Errno::ENXIO) => break,
                 Err(error) => return Err(error.into()),
             }
         }
         // A sparse copy turns the zeros that end a body into a hole, so it gets room for the largest body.
-        let metadata = self.0.metadata()?;
+        let metadata = self.file.metadata()?;
         let is_sparse = metadata.blocks() * STAT_BLOCK < metadata.len();
         let margin = if is_sparse { limits::FRAME as u64 } else { 0 };
         Ok((data_end as u64 + margin).min(metadata.len()))
     }
 
     fn map(&self) -> io::Result<Arc<dyn Mapping>> {
-        Ok(Arc::new(HostMapping(map::segment(&self.0)?)))
+        Ok(Arc::new(HostMapping(map::segment(&self.file)?)))
     }
 }
 

@@ -15,6 +15,7 @@ pub mod lane;
 pub mod levels;
 pub mod limits;
 pub mod link;
+pub mod maintenance;
 pub mod metrics;
 pub mod migration;
 pub mod names;

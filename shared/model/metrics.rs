@@ -48,8 +48,8 @@ pub const COUNTER_WORDS: usize = 512;
 /// The size of the block of tallies.
 pub const TALLY_WORDS: usize = (FIRST_LANE_ROW + 256) * ROW_WORDS;
 
-/// A number that a process publishes. Its discriminant is its place in a file, so a new one goes after
-/// `CommittedInStore`, or at the very end if it is a tally.
+/// A number that a process publishes. Its discriminant is its place in a file, so a new one goes just
+/// before `Sends`, or at the very end if it is a tally.
 #[derive(Clone, Copy, Debug)]
 pub enum Counter {
     /// The process's id, or 0 after a clean stop.
@@ -74,7 +74,7 @@ pub enum Counter {
     RefusedSends,
     /// Sends that were recognised as repeats, and not stored again.
     Resends,
-    /// Damaged records that the process has met.
+    /// Losses that the process has found: stretches of the log that nothing could mend.
     Damaged,
     /// Messages that expired before a group had read them.
     ExpiredUnconsumed,
@@ -118,6 +118,16 @@ pub enum Counter {
     HoldCauses,
     /// Ingest only: `StoreSecret::fingerprint` of the store that `Committed` is a position in.
     CommittedInStore,
+    /// Ingest only: pages of the log that were damaged, and have been written again.
+    MendedPages,
+    /// Ingest only: how many stretches of the log are known to be damaged, and not mended.
+    UnmendedStretches,
+    /// Ingest only: bytes of the log that the scrubber has checked.
+    ScrubbedBytes,
+    /// Ingest only: how often the scrubber has reached the end of the log.
+    ScrubPasses,
+    /// Ingest only: the position that the scrubber has last checked.
+    ScrubPosition,
     /// Messages stored for producers. This and the rest are tallies.
     Sends = COUNTER_WORDS as isize,
     /// Pending messages that were cancelled or replaced.

@@ -4,6 +4,8 @@
 //! writes the log. The types in [`replication`] copy another broker's log until this one may lead.
 
 mod leader;
+mod maintenance;
 pub mod replication;
 
 pub use leader::{BackgroundTask, Environment, Leader, LeaderSetup, NodeError, Recovery, TaskOutcome};
+pub use maintenance::MaintenanceTask;

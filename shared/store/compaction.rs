@@ -15,9 +15,10 @@ use duemq_model::state::{LaneState, State, TicketState};
 use duemq_model::units::Position;
 use roaring::RoaringTreemap;
 
+use crate::file_reader::Caching;
 use crate::log::compacted::CompactedWriter;
 use crate::storage::remove_if_present;
-use crate::{Found, Log, PacedWriter, Segment, SegmentName, StoreError};
+use crate::{Found, Log, PacedWriter, Segment, SegmentName, Store, StoreError, parity};
 
 /// The offsets of some tickets, by lane.
 type Tickets = BTreeMap<Lane, RoaringTreemap>;
@@ -73,11 +74,19 @@ pub(crate) fn remove_leftovers(log: &Log) -> io::Result<()> {
         if storage.exists(&full_path) {
             // The crash may have come before the compacted form's name was synced.
             storage.sync_directory(layout.log())?;
-            remove_if_present(storage, &full_path)?;
+            remove_log_file(log.store(), SegmentName::full(segment.name.base))?;
         }
     }
+    remove_if_present(storage, &layout.unfinished_mend())?;
     remove_if_present(storage, &layout.unfinished_compaction())?;
     Ok(())
+}
+
+/// Removes a file after its parity, which would otherwise tell that the file is missing.
+fn remove_log_file(store: &Store, name: SegmentName) -> io::Result<()> {
+    let _lock = store.storage.mending_lock().lock();
+    parity::remove(store, name)?;
+    remove_if_present(&*store.storage, &name.path(store.layout.log())).map(drop)
 }
 
 /// The messages that are pending under another ticket than their own, as positions over `ALIGNMENT`.
@@ -115,13 +124,12 @@ struct SegmentPlan {
 impl Compaction<'_> {
     /// Returns the cancelled and moved tickets of which no record is left.
     fn compact_segment(&self, segment: &Segment) -> io::Result<Tickets> {
-        let storage = &*self.log.store().storage;
-        let directory = self.log.store().layout.log();
+        let store = self.log.store();
         let base = segment.name.base;
         let plan = self.plan(segment);
         if plan.kept_bytes == 0 {
-            remove_if_present(storage, &SegmentName::full(base).path(directory))?;
-            remove_if_present(storage, &SegmentName::compacted(base).path(directory))?;
+            remove_log_file(store, SegmentName::full(base))?;
+            remove_log_file(store, SegmentName::compacted(base))?;
             return Ok(plan.forgotten);
         }
         // Too little would be gained for the cost of writing the rest again.
@@ -129,7 +137,7 @@ impl Compaction<'_> {
             return Ok(Tickets::new());
         }
         self.write_compacted(segment)?;
-        remove_if_present(storage, &SegmentName::full(base).path(directory))?;
+        remove_log_file(store, SegmentName::full(base))?;
         Ok(plan.forgotten)
     }
 
@@ -178,7 +186,15 @@ impl Compaction<'_> {
             writer.push(&stored)?;
         }
         writer.finish()?.flush()?;
-        store.storage.rename(&unfinished, &SegmentName::compacted(base).path(store.layout.log()))?;
-        store.storage.sync_directory(store.layout.log())
+        let name = SegmentName::compacted(base);
+        let lock = store.storage.mending_lock().lock();
+        parity::remove(store, name)?;
+        store.storage.rename(&unfinished, &name.path(store.layout.log()))?;
+        store.storage.sync_directory(store.layout.log())?;
+        drop(lock);
+        if self.format >= parity::FIRST_FORMAT {
+            parity::protect_file(store, name, self.log.end(), Caching::Usual, u64::MAX)?;
+        }
+        Ok(())
     }
 }

@@ -44,6 +44,16 @@ impl Layout {
         self.root.join("progress")
     }
 
+    /// The file that lists the stretches of the log that nothing could mend.
+    pub fn damage(&self) -> PathBuf {
+        self.root.join("damage")
+    }
+
+    /// The file that tells how far the scrubber has got.
+    pub fn scrubbed(&self) -> PathBuf {
+        self.root.join("scrubbed")
+    }
+
     /// On a follower, the file that tells how far its copy of the log was on the disk.
     pub fn copied(&self) -> PathBuf {
         self.log.join("copied")
@@ -82,6 +92,11 @@ impl Layout {
     /// Where a compaction writes a segment's new form.
     pub(crate) fn unfinished_compaction(&self) -> PathBuf {
         self.log.join("thin.new")
+    }
+
+    /// Where a missing file of the log is made anew.
+    pub(crate) fn unfinished_mend(&self) -> PathBuf {
+        self.log.join("mend.new")
     }
 
     /// The directory for records that a follower had and its promoted leader lacked.

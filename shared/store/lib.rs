@@ -3,18 +3,21 @@
 //!
 //! Every file is reached through [`Storage`], so that the simulator can run this very code on a disk
 //! that loses power. The log has one writer at a time: a leader's [`SegmentWriter`], or a follower's
-//! [`ReplicaLog`]. Any process may read it through a [`Log`].
+//! [`ReplicaLog`]. Any process may read it through a [`Log`]. The writer's [`Mender`] repairs it.
 
 mod compaction;
 mod disk;
 mod error;
+mod file_reader;
 mod header;
 pub mod index;
 mod inspect;
 mod layout;
 pub mod log;
 mod lost_records;
+mod mending;
 mod paced;
+pub mod parity;
 mod progress;
 mod recovery;
 mod replay;
@@ -34,6 +37,7 @@ pub use header::read_header;
 pub use index::{Checkpoint, Index};
 pub use layout::Layout;
 pub use lost_records::go_on_without_lost_records;
+pub use mending::{Excerpt, MendReport, Mender, NoOtherCopies, OtherCopies, ScrubReport, noted_damage};
 pub use paced::PacedWriter;
 pub use progress::{ProgressNote, proven_end};
 pub use recovery::{Recovered, RecoveryError, recover};

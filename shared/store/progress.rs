@@ -9,7 +9,7 @@ use duemq_model::segment::StoreSecret;
 use duemq_model::units::{Monotonic, Position, Time};
 use serde::{Deserialize, Serialize};
 
-use crate::{Checkpoint, Store, side_file};
+use crate::{Checkpoint, Store, parity, side_file};
 
 /// One moment of a running broker.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -51,5 +51,5 @@ pub fn proven_end(store: &Store) -> Position {
     // Stale indexes are those of a log that was cut on purpose.
     let checkpoint = Checkpoint::read(store).filter(|_| !storage.exists(&layout.stale_indexes()));
     let indexed = checkpoint.and_then(|checkpoint| checkpoint.last).map(|(position, _)| position + 1);
-    [noted, hinted, indexed].into_iter().flatten().max().unwrap_or_default()
+    [noted, hinted, indexed, parity::proven_end(store)].into_iter().flatten().max().unwrap_or_default()
 }

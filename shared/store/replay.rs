@@ -93,7 +93,7 @@ impl Recovered {
 
     fn pass_damage(&mut self, log: &Log, range: Range<Position>) {
         let Range { start, end } = range;
-        log::error!("the log is damaged from position {start} to {end}: those records are lost");
+        log::warn!("recovery goes on without the records from position {start} to {end}");
         self.damage.push(range);
         let bytes = log.bytes_from(start).get(..(end - start) as usize);
         if !bytes.is_some_and(record::is_one_harmless_record) {

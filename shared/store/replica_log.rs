@@ -15,7 +15,7 @@ use crate::layout::create_durably;
 use crate::lost_records::mark_indexes_stale;
 use crate::storage::remove_if_present;
 use crate::{Log, MAX_ZEROS_AHEAD, OpenMode, PacedWriter, SMALL_SYNC, SegmentName, SegmentWriter};
-use crate::{StorageFile, Store, StoreError, WriteError, read_header, side_file};
+use crate::{StorageFile, Store, StoreError, WriteError, parity, read_header, side_file};
 
 /// Where in the follower's log a chunk goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,6 +104,8 @@ impl ReplicaLog {
         let mut replica_log = ReplicaLog::new(store, end, dirty_budget)?;
         let store = &replica_log.store;
         let directory = store.layout.log();
+        let lock = store.storage.mending_lock().lock();
+        parity::cut_at(store, end).map_err(StoreError::io("cut", directory))?;
         let last = remove_segments_from(store, end).map_err(StoreError::io("cut", directory))?;
         let last = last.filter(|name| !name.compacted).ok_or(ReplicaLogError::NoSuchPosition(end))?;
         let path = last.path(directory);
@@ -115,7 +117,9 @@ impl ReplicaLog {
             file.set_len(end - header.base)?;
             SegmentWriter::resume(file, header, end)
         };
-        replica_log.writer = Some(cut().map_err(StoreError::io("write", &path))?);
+        let writer = cut().map_err(StoreError::io("write", &path))?;
+        drop(lock);
+        replica_log.writer = Some(writer);
         Ok(replica_log)
     }
 
@@ -308,7 +312,9 @@ impl ReplicaLog {
 fn remove_log(store: &Store) -> io::Result<()> {
     let Store { layout, storage, .. } = store;
     let _lock = storage.compaction_lock().lock();
+    let _mending_lock = storage.mending_lock().lock();
     mark_indexes_stale(store)?;
+    parity::cut_at(store, Position::default())?;
     // The identity goes first, because a store with an identity and no log is refused.
     remove_if_present(&**storage, &layout.identity())?;
     remove_if_present(&**storage, &layout.snapshot_hint())?;

@@ -15,6 +15,11 @@ pub trait Storage: Send + Sync {
     /// Opens a file. A file that this creates is for its owner only.
     fn open(&self, path: &Path, mode: OpenMode) -> io::Result<Arc<dyn StorageFile>>;
 
+    /// Opens a file for reads that come from the disk itself, and leave the page cache as it is.
+    fn open_uncached(&self, path: &Path) -> io::Result<Arc<dyn StorageFile>> {
+        self.open(path, OpenMode::Read)
+    }
+
     /// Whether there is a file or a directory at `path`.
     fn exists(&self, path: &Path) -> bool;
 
@@ -47,6 +52,13 @@ pub trait Storage: Send + Sync {
     /// The lock that a compaction holds. A compaction that a follower began may outlast the follower's
     /// promotion, so all who reach the same files from one process must get the same lock.
     fn compaction_lock(&self) -> &Mutex<()>;
+
+    /// The lock under which parity is written, a page mended, and a file of the log replaced, cut or removed.
+    /// It is held briefly, and taken after the compaction lock. As with that, a process has only one.
+    fn mending_lock(&self) -> &Mutex<()> {
+        static LOCK: Mutex<()> = Mutex::new(());
+        &LOCK
+    }
 }
 
 /// What [`Storage::open`] opens a file for.
@@ -149,8 +161,8 @@ pub trait Mapping: Send + Sync {
 
     /// The first `len` bytes, which must be within both the mapping and the file.
     ///
-    /// The caller sees to it that nobody changes these bytes while it holds them. The log's readers ask
-    /// only for bytes before the end that they were given, and the writer only appends after that end.
+    /// The log's readers ask only for bytes before the end that they were given, and the writer only appends
+    /// after that end. Those bytes change only where a mend puts back what damage had changed.
     fn prefix(&self, len: usize) -> &[u8];
 
     /// Starts to read `range` from the disk, and does not wait for it.
@@ -184,6 +196,15 @@ pub(crate) fn read_file(storage: &dyn Storage, path: &Path, max_len: usize) -> i
     let file = storage.open(path, OpenMode::Read)?;
     let mut bytes = vec![0; file.info()?.len.min(max_len as u64) as usize];
     let len = file.read_at(&mut bytes, 0)?;
+    bytes.truncate(len);
+    Ok(bytes)
+}
+
+/// Like `read_file`, but a page that the disk cannot read is damage like any other, and gives no bytes.
+pub(crate) fn read_if_readable(storage: &dyn Storage, path: &Path, max_len: usize) -> io::Result<Vec<u8>> {
+    let file = storage.open(path, OpenMode::Read)?;
+    let mut bytes = vec![0; max_len];
+    let len = file.read_at(&mut bytes, 0).unwrap_or(0);
     bytes.truncate(len);
     Ok(bytes)
 }

@@ -20,12 +20,14 @@ use duemq_host::replication::open_registry;
 use duemq_host::storage::file_system;
 use duemq_model::lane::Lane;
 use duemq_model::link::{Assignment, IndexProgress, Role};
+use duemq_model::maintenance::Maintained;
 use duemq_model::metrics::Counter;
 use duemq_model::replication::Membership;
 use duemq_node::replication::{
     Elector, Follower, FollowerInput, FollowerOutput, InitialRole, Leadership, Promotion, ReplicaFetcher,
     ReplicaSettings, ReplicaSetup,
 };
+use duemq_store::Mender;
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Waker};
 use signal_hook::consts::SIGHUP;
@@ -52,6 +54,7 @@ pub struct Standby<'a> {
     pub signals: &'a mut Signals,
     pub ipc: &'a mut IpcListener,
     pub listeners: &'a [TcpListener],
+    pub mender: &'a Mender,
 }
 
 impl Standby<'_> {
@@ -76,8 +79,14 @@ impl Standby<'_> {
                 min_in_sync: replication.min_in_sync,
                 silence_timeout: replication.silence_timeout,
             },
+            scrub: self.config.scrub,
         };
-        ReplicaSetup { settings, storage: file_system(), layout: self.config.store.clone() }
+        ReplicaSetup {
+            settings,
+            storage: file_system(),
+            layout: self.config.store.clone(),
+            mender: self.mender.clone(),
+        }
     }
 }
 
@@ -92,6 +101,7 @@ struct FollowerLoop<'a> {
     /// The processes that have nothing to do until this broker leads. Each waits for its socket to close.
     standing_by: Vec<(Role, UnixStream)>,
     compaction: Option<JoinHandle<()>>,
+    maintenance: Vec<JoinHandle<Maintained>>,
     warnings: RateLimitedLog,
 }
 
@@ -124,6 +134,7 @@ impl<'a> FollowerLoop<'a> {
             dispatcher: None,
             standing_by: Vec::new(),
             compaction: None,
+            maintenance: Vec::new(),
             warnings: RateLimitedLog::default(),
         })
     }
@@ -192,6 +203,10 @@ impl<'a> FollowerLoop<'a> {
         if self.compaction.take_if(|thread| thread.is_finished()).is_some() {
             self.feed(FollowerInput::CompactionEnded);
         }
+        for thread in self.maintenance.extract_if(.., |thread| thread.is_finished()) {
+            let maintained = thread.join().expect("a panic on any thread ends the process");
+            self.follower.receive(monotonic(), FollowerInput::Maintained(maintained));
+        }
         // `duemq promote` makes the file, and takes its removal for the answer.
         if self.follower.may_be_promoted() && std::fs::remove_file(self.ingest.runtime.promotion()).is_ok() {
             self.feed(FollowerInput::PromotionOrdered);
@@ -220,6 +235,9 @@ impl<'a> FollowerLoop<'a> {
                 FollowerOutput::Compact(task) => {
                     self.compaction = Some(std::thread::spawn(move || task.run()))
                 }
+                FollowerOutput::Maintain(task) => {
+                    self.maintenance.push(std::thread::spawn(move || task.run()))
+                }
                 FollowerOutput::Status(status) => self.ingest.runtime.publish_standing(Some(&status))?,
                 FollowerOutput::Lead(promotion) => return Ok(Some(promotion)),
             }
@@ -243,6 +261,9 @@ impl<'a> FollowerLoop<'a> {
         self.fetcher.stop();
         if let Some(elector) = &self.elector {
             elector.leave();
+        }
+        if let Some(task) = self.follower.last_maintenance() {
+            task.run();
         }
         log::info!("stopped following");
     }

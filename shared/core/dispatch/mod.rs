@@ -6,6 +6,7 @@ mod turn;
 
 use duemq_model::entry::IndexId;
 use duemq_model::link::{IndexProgress, Role};
+use duemq_model::maintenance::{Maintained, ScrubSettings};
 use duemq_model::record::Record;
 use duemq_model::units::Monotonic;
 
@@ -15,6 +16,7 @@ use crate::consume::{Groups, Locks, Offsets, Relays, SendBacks};
 use crate::context::{Context, Event};
 use crate::input::Input;
 use crate::long_requests::LongRequests;
+use crate::maintenance::MaintenanceSchedule;
 use crate::metadata::{Rates, TopicDrain};
 use crate::produce::{RefusedSends, TransactionChecker, UnansweredSends};
 use crate::progress::ProgressNotes;
@@ -32,6 +34,7 @@ pub struct Services {
     replicas: Replicas,
     retention: Retention,
     progress: ProgressNotes,
+    maintenance: MaintenanceSchedule,
     upkeep: Upkeep,
 
     lanes: Lanes,
@@ -57,12 +60,19 @@ pub struct Services {
 }
 
 impl Services {
-    pub fn new(clock: Clock, rates: Rates, unanswered_sends: UnansweredSends, now: Monotonic) -> Services {
+    pub fn new(
+        clock: Clock,
+        rates: Rates,
+        unanswered_sends: UnansweredSends,
+        scrub: ScrubSettings,
+        now: Monotonic,
+    ) -> Services {
         Services {
             clock,
             replicas: Replicas::default(),
             retention: Retention::default(),
             progress: ProgressNotes::new(now),
+            maintenance: MaintenanceSchedule::new(scrub, now),
             upkeep: Upkeep::new(now),
             lanes: Lanes::default(),
             lookups: Lookups::default(),
@@ -159,6 +169,7 @@ impl Services {
                 self.retention.take_compacted(context, compacted);
                 self.lanes.touch_all();
             }
+            Input::Maintained(maintained) => self.take_maintained(context, maintained),
 
             Input::Phase(phase) => self.run_phase(context, phase),
             Input::Lull => {
@@ -220,6 +231,13 @@ impl Services {
         if was_catching_up && !context.indexes.is_catching_up() {
             self.reads.wake_all_indexes();
             self.lanes.touch_all();
+        }
+    }
+
+    fn take_maintained(&mut self, context: &mut Context, maintained: Maintained) {
+        self.maintenance.finish(&maintained);
+        if maintained.has_mended {
+            context.journal.note_mended();
         }
     }
 

@@ -11,7 +11,7 @@ use crate::context::{Budget, Context, JobState};
 use crate::input::Phase;
 use crate::journal::Journal;
 use crate::metadata::{level_table, routes};
-use crate::ports::{Clients, Output};
+use crate::ports::{Clients, Output, StoreRequest};
 use crate::reads::feed_dispatcher;
 use crate::retention;
 use crate::schedule::holds;
@@ -183,6 +183,7 @@ impl Services {
         holds::tidy(context);
         self.retention.tick(context);
         self.progress.tick(context);
+        self.start_maintenance(context);
         self.lanes.renew_view_of_timers(context.journal.high_watermark());
         self.serve_peers(context);
 
@@ -203,6 +204,14 @@ impl Services {
         self.upkeep.ticks += 1;
         // A lane that is only draining goes out of use with its last message.
         self.upkeep.note_lanes_changed();
+    }
+
+    fn start_maintenance(&mut self, context: &mut Context) {
+        let committed = context.journal.committed();
+        let unmended_count = context.metrics.get(Counter::UnmendedStretches);
+        for task in self.maintenance.due(context.monotonic, committed, unmended_count) {
+            context.ask_store(StoreRequest::Maintain { task, committed });
+        }
     }
 
     /// Tells the shell which lanes need a scheduler, and the name servers the routes, if those have changed.
@@ -231,6 +240,7 @@ impl Services {
         self.audit.sum_up();
         let (journal, outputs) = context.journal_and_outputs();
         journal.close(outputs);
+        context.ask_store(StoreRequest::ProtectNow { committed: context.journal.committed() });
         self.progress.note(context);
         self.publish(context);
     }

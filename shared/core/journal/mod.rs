@@ -300,6 +300,11 @@ impl Journal {
         self.generation += 1;
     }
 
+    /// Has the log's readers map its files again, as a mend may have made one longer or brought one back.
+    pub fn note_mended(&mut self) {
+        self.generation += 1;
+    }
+
     // What the core's loop drives
 
     pub fn set_time(&mut self, now: Time) {

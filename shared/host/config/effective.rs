@@ -29,6 +29,8 @@ impl Config {
             ("maxClockStepSeconds", self.max_clock_step.as_secs().to_string()),
             ("maxTransferCountOnMessageInMemory", self.max_messages_per_pull.to_string()),
             (live::LEVELS, self.levels.to_string()),
+            ("scrubBytesPerSecond", self.scrub.bytes_per_second.to_string()),
+            ("scrubIntervalSeconds", self.scrub.interval.as_secs().to_string()),
             ("storePathCommitLog", store.log().display().to_string()),
             ("storePathRootDir", store.root().display().to_string()),
             ("traceTopicEnable", self.creates_trace_topic.to_string()),

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use duemq_model::limits;
+use duemq_model::maintenance::ScrubSettings;
 use duemq_model::retention::RetentionSettings;
 use duemq_model::segment::SegmentHeader;
 use duemq_model::units::{GIB, KIB, MIB};
@@ -62,6 +63,7 @@ pub(super) fn interpret(mut settings: Settings, file: Option<&Path>) -> Result<C
         longest_timer: settings.take("timerMaxDelaySec", &delay)?.unwrap_or(TEN_YEARS),
         watchdog: settings.take("watchdogSeconds", seconds(2..=86_400))?.unwrap_or(Duration::from_secs(30)),
         retention: take_retention(&mut settings)?,
+        scrub: take_scrub(&mut settings)?,
         min_free_bytes: settings.take("diskMinFreeBytes", size(MIB..=1024 * GIB))?,
         max_clock_step: settings.take("maxClockStepSeconds", &delay)?.unwrap_or(Duration::from_secs(60)),
         ingest_dirty: DirtyBudget::take(&mut settings, "ingest.dirtyBytes", "ingest.dirtyRatio")?,
@@ -122,6 +124,16 @@ fn take_retention(settings: &mut Settings) -> Result<RetentionSettings> {
         keep: Duration::from_secs_f64(hours_kept * 3600.0),
         hours: hours.unwrap_or(1 << 4),
         max_used_percent: settings.take("diskMaxUsedSpaceRatio", number(1..=100))?.unwrap_or(75),
+    })
+}
+
+fn take_scrub(settings: &mut Settings) -> Result<ScrubSettings> {
+    let default = ScrubSettings::default();
+    Ok(ScrubSettings {
+        bytes_per_second: settings
+            .take("scrubBytesPerSecond", size(0..=GIB))?
+            .unwrap_or(default.bytes_per_second),
+        interval: settings.take("scrubIntervalSeconds", seconds(0..=31_536_000))?.unwrap_or(default.interval),
     })
 }
 

@@ -24,6 +24,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use duemq_model::levels::LevelTable;
 use duemq_model::limits;
+use duemq_model::maintenance::ScrubSettings;
 use duemq_model::retention::RetentionSettings;
 
 use duemq_store::Layout;
@@ -73,6 +74,7 @@ pub struct Config {
     /// A process that shows no sign of life for this long is restarted.
     pub watchdog: Duration,
     pub retention: RetentionSettings,
+    pub scrub: ScrubSettings,
     /// Sends are refused with less than this free. `None` means a share of the disk.
     pub min_free_bytes: Option<u64>,
     /// A larger step of the wall clock is held back until an operator accepts it.

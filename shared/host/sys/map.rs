@@ -10,7 +10,8 @@ use memmap2::{Mmap, MmapOptions, MmapRaw};
 /// Maps a log segment for reading.
 pub fn segment(file: &File) -> io::Result<Mmap> {
     // SAFETY: a segment has one writer, which only appends, and `Log` hands out no bytes beyond the
-    // committed position. Bytes before it do not change, and the file is never cut short of them.
+    // committed position. The file is never cut short of the bytes before it. Those change only when a mend
+    // puts back what the disk had changed, and a reader takes any bytes for untrusted until their check passes.
     unsafe { Mmap::map(file) }
 }
 

@@ -26,6 +26,6 @@ use crate::units::Position;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HighWatermark {
     pub committed: Position,
-    /// Changes when compaction has replaced segments, so that readers map them again.
+    /// Changes when compaction has replaced segments, or a mend has changed them, so that readers map them again.
     pub generation: u64,
 }

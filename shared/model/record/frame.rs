@@ -10,6 +10,8 @@
 //! | varies | The head, which ends with the body's CRC-32 if there is a body |
 //! | varies | The body, and zeros up to a multiple of `ALIGNMENT` |
 
+use std::ops::Range;
+
 use twox_hash::XxHash3_64;
 
 use super::Record;
@@ -36,6 +38,64 @@ pub struct Stored<'a> {
     pub bytes: &'a [u8],
     /// The CRC-32 that the body had when it was written.
     pub body_crc: u32,
+}
+
+/// The first bytes of what may be a record. They tell how much more has to be read to check it.
+#[derive(Clone, Copy, Debug)]
+pub struct Prefix {
+    check: u64,
+    len: u32,
+    kind: u8,
+    head_len: u16,
+}
+
+impl Prefix {
+    pub const LEN: u64 = PREFIX_LEN as u64;
+
+    /// `None` if no record starts with these bytes.
+    #[inline]
+    pub fn read(mut bytes: &[u8]) -> Option<Prefix> {
+        let bytes = &mut bytes;
+        let check = get(bytes)?;
+        let len = get(bytes)?;
+        let kind = get(bytes)?;
+        let spare: u8 = get(bytes)?;
+        let prefix = Prefix { check, len, kind, head_len: get(bytes)? };
+        (kind != 0 && spare == 0 && prefix.front_len() <= len.into()).then_some(prefix)
+    }
+
+    /// The length of the *front*: all that comes before the body.
+    #[inline]
+    pub fn front_len(self) -> u64 {
+        Prefix::LEN + u64::from(self.head_len)
+    }
+
+    /// The length of the whole record.
+    #[inline]
+    pub fn padded_len(self) -> u64 {
+        padded(self.len) as u64
+    }
+
+    /// Whether `front` is the undamaged front of a record at `position`.
+    #[inline]
+    pub fn is_of(self, secret: StoreSecret, position: Position, front: &[u8]) -> bool {
+        front.len() as u64 == self.front_len()
+            && head_check(secret, position, &front[CHECK_LEN..]) == self.check
+    }
+
+    /// The one of `positions` for which `front` is undamaged, if any. This tries them all, in order.
+    pub fn search_position(
+        self,
+        secret: StoreSecret,
+        positions: Range<Position>,
+        front: &[u8],
+    ) -> Option<Position> {
+        let crc_len = if self.front_len() < self.len.into() { BODY_CRC_LEN } else { 0 };
+        // The search is long, so it is spared for bytes that do not even have a head's form.
+        Record::from_parts(self.kind, front.get(PREFIX_LEN..front.len().checked_sub(crc_len)?)?, &[])?;
+        let mut candidates = (positions.start.0..positions.end.0).step_by(ALIGNMENT as usize).map(Position);
+        candidates.find(|&position| self.is_of(secret, position, front))
+    }
 }
 
 impl Record<'_> {
@@ -71,15 +131,10 @@ impl Record<'_> {
 impl<'a> Stored<'a> {
     /// Reads the record at the start of `bytes`, without touching its body. `None` if its head is damaged.
     pub fn decode(secret: StoreSecret, position: Position, bytes: &'a [u8]) -> Option<Stored<'a>> {
-        let prefix = &mut &*bytes;
-        let check: u64 = get(prefix)?;
-        let len: u32 = get(prefix)?;
-        let kind: u8 = get(prefix)?;
-        let spare: u8 = get(prefix)?;
-        let head_len: u16 = get(prefix)?;
-        let bytes = bytes.get(..padded(len))?;
-        let (front, body) = bytes[..len as usize].split_at_checked(PREFIX_LEN + usize::from(head_len))?;
-        if kind == 0 || spare != 0 || head_check(secret, position, &front[CHECK_LEN..]) != check {
+        let prefix = Prefix::read(bytes)?;
+        let bytes = bytes.get(..padded(prefix.len))?;
+        let (front, body) = bytes[..prefix.len as usize].split_at(prefix.front_len() as usize);
+        if !prefix.is_of(secret, position, front) {
             return None;
         }
         let mut head = &front[PREFIX_LEN..];
@@ -89,7 +144,7 @@ impl<'a> Stored<'a> {
             head = fields;
             body_crc = u32::from_le_bytes(*crc);
         }
-        Some(Stored { position, record: Record::from_parts(kind, head, body)?, bytes, body_crc })
+        Some(Stored { position, record: Record::from_parts(prefix.kind, head, body)?, bytes, body_crc })
     }
 
     /// Reads the whole body, and compares its checksum.

@@ -7,7 +7,7 @@ mod head;
 use std::net::SocketAddr;
 
 use codec::{stored_as_code, stored_as_fields};
-pub use frame::{ALIGNMENT, Stored, is_one_harmless_record};
+pub use frame::{ALIGNMENT, Prefix, Stored, is_one_harmless_record};
 
 use crate::entry::{IndexId, Parked};
 use crate::keys::KeyHash;

@@ -6,17 +6,19 @@ use duemq_core::{Input, LogOperation, Output, Outputs, StoreRequest};
 use duemq_model::record::Seal;
 use duemq_model::units::{Monotonic, Position};
 use duemq_store::sorted::RunFile;
-use duemq_store::{Log, SegmentSize, SegmentWriter, Space, Store};
+use duemq_store::{Log, Mender, SegmentSize, SegmentWriter, Space, Store};
 
 use super::progress::ProgressFile;
 use super::tasks::{BackgroundTask, Job, Outcome};
 use super::{Environment, NodeError};
+use crate::MaintenanceTask;
 use crate::replication::save_membership;
 
 /// The writing side of a leader's store.
 pub struct LogFiles {
     store: Store,
     space: Space,
+    mender: Mender,
     progress: ProgressFile,
     /// `None` until the core has started its first segment.
     writer: Option<SegmentWriter>,
@@ -32,6 +34,7 @@ impl LogFiles {
     pub fn open(
         store: Store,
         min_free_bytes: Option<u64>,
+        mender: Mender,
         progress: ProgressFile,
     ) -> Result<LogFiles, NodeError> {
         let space = Space::open(&store, min_free_bytes)
@@ -39,6 +42,7 @@ impl LogFiles {
         Ok(LogFiles {
             store,
             space,
+            mender,
             progress,
             writer: None,
             is_syncing: false,
@@ -171,6 +175,18 @@ impl Outputs for StepOutputs<'_> {
                 }
                 StoreRequest::Compact { point, format, dirty_budget } => {
                     spawn(Job::Compact { log: log.clone(), point, format, dirty_budget });
+                }
+                StoreRequest::Maintain { task, committed } => {
+                    let mender = files.mender.clone();
+                    spawn(Job::Maintain(MaintenanceTask {
+                        task,
+                        mender,
+                        store: files.store.clone(),
+                        committed,
+                    }));
+                }
+                StoreRequest::ProtectNow { committed } => {
+                    files.mender.protect(&files.store, committed);
                 }
                 StoreRequest::SaveMembership(membership) => save_membership(&files.store, &membership)?,
             }

@@ -84,6 +84,12 @@ impl Leader {
                 self.log.refresh().map_err(NodeError::Map)?;
                 Input::Compacted(compacted)
             }
+            Outcome::Maintained(maintained) => {
+                if maintained.has_mended {
+                    self.log.refresh().map_err(NodeError::Map)?;
+                }
+                Input::Maintained(maintained)
+            }
         };
         self.step(now, input, clients, environment)
     }

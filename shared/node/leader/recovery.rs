@@ -8,7 +8,7 @@ use duemq_model::record::ALIGNMENT;
 use duemq_model::segment::SegmentHeader;
 use duemq_model::state::Setting;
 use duemq_model::units::{Now, Position};
-use duemq_store::{Log, Recovered, Store};
+use duemq_store::{Log, Mender, Recovered, Store};
 use fastrand::Rng;
 
 use super::files::{LogFiles, StartOutputs};
@@ -27,6 +27,8 @@ pub struct LeaderSetup {
     /// How many bytes may be written and not synced.
     pub dirty_budget: u64,
     pub leadership: Leadership,
+    /// The one that the follower had, if this ingest has been one.
+    pub mender: Mender,
     /// After a crash of ingest alone, they still hold what the last ingest counted.
     pub metrics: Metrics,
     /// Names this boot of this host.
@@ -49,12 +51,12 @@ pub struct Recovery {
 impl Recovery {
     /// Brings the log to a clean end and replays it. `beat` is called often, to show that this is not stuck.
     pub fn run(setup: LeaderSetup, beat: &dyn Fn()) -> Result<Recovery, NodeError> {
-        let LeaderSetup { store, settings, leadership, metrics, .. } = &setup;
+        let LeaderSetup { store, settings, leadership, mender, metrics, .. } = &setup;
         let mut random = Rng::with_seed(setup.seed);
+        mender.mend_before_recovery(store, beat)?;
         let mut recovered = duemq_store::recover(store, beat)?;
         let past = Past::read(store, &recovered, leadership, metrics);
         leadership.begin_term(store, &mut recovered, settings.identity.address, random.u64(..))?;
-        metrics.add(Counter::Damaged, recovered.damage.len() as u64);
         let unanswered_sends = match leadership.clock_lead() {
             // What this broker copied as a follower, another leader has answered.
             Some(_) => UnansweredSends::default(),
@@ -70,7 +72,7 @@ impl Recovery {
 
     /// Starts a new segment, and returns when that is on the disk.
     pub fn lead(mut self, now: Now, live: LiveSettings) -> Result<Leader, NodeError> {
-        let LeaderSetup { store, settings, leadership, metrics, boot_id, .. } = self.setup;
+        let LeaderSetup { store, settings, leadership, mender, metrics, boot_id, .. } = self.setup;
         let address = settings.identity.address;
         let clock = ClockStart {
             boot: boot_id,
@@ -83,7 +85,7 @@ impl Recovery {
 
         let header = SegmentHeader { base: self.recovered.next_base, ..store.identity(store.format()?) };
         let progress = ProgressFile::new(store.clone(), boot_id, self.past.proven_end());
-        let mut files = LogFiles::open(store, self.setup.min_free_bytes, progress.clone())?;
+        let mut files = LogFiles::open(store, self.setup.min_free_bytes, mender.clone(), progress.clone())?;
         let setup = CoreSetup {
             settings,
             live,
@@ -98,6 +100,11 @@ impl Recovery {
         };
         let mut core = Core::start(setup, now, &mut StartOutputs(&mut files));
         files.check()?;
+        // The new segment holds what a lost end of the log has left in doubt, so its proof may go.
+        mender.forget_from(files.store(), self.recovered.end).map_err(|cause| NodeError::Unwritable {
+            directory: files.store().layout.log().to_owned(),
+            cause,
+        })?;
 
         let log = Log::open(files.store(), core.readable_end()).map_err(NodeError::Map)?;
         let history = &core.state().epoch_history;

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use duemq_model::maintenance::Maintained;
 use duemq_model::retention::{Compacted, RetentionPoint};
 use duemq_model::units::{Monotonic, Position, Time};
 use duemq_store::{Log, SegmentFile, Store, WriteError, side_file};
 
 use super::progress::ProgressFile;
+use crate::MaintenanceTask;
 
 /// A job that the shell runs on another thread. Its outcome goes to `Leader::finish_task`.
 pub struct BackgroundTask(pub(super) Job);
@@ -18,6 +20,7 @@ pub(super) enum Job {
     NoteProgress { file: ProgressFile, committed: Position, time: Time, since_boot: Monotonic },
     FindRetentionPoint { log: Log, keep: Duration, compacted_up_to: Position, now: Time },
     Compact { log: Log, point: Arc<RetentionPoint>, format: u32, dirty_budget: u64 },
+    Maintain(MaintenanceTask),
 }
 
 /// What came of a [`BackgroundTask`].
@@ -29,6 +32,7 @@ pub(super) enum Outcome {
     Noted,
     RetentionPointFound(Option<RetentionPoint>),
     Compacted(Compacted),
+    Maintained(Maintained),
 }
 
 impl BackgroundTask {
@@ -69,6 +73,7 @@ impl BackgroundTask {
             Job::Compact { log, point, format, dirty_budget } => {
                 Outcome::Compacted(duemq_store::compact(log, point, *format, *dirty_budget))
             }
+            Job::Maintain(task) => Outcome::Maintained(task.run()),
         })
     }
 }

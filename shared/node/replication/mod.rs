@@ -20,8 +20,9 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use duemq_core::replication::FollowerSettings;
+use duemq_model::maintenance::ScrubSettings;
 use duemq_model::replication::Membership;
-use duemq_store::{Layout, Storage};
+use duemq_store::{Layout, Mender, Storage};
 
 pub use elector::{Candidacy, Elector, ElectorInput, ElectorOutput};
 pub use fetcher::{FetchError, FetchProgress, Opening, ReplicaFetcher};
@@ -41,6 +42,7 @@ pub struct ReplicaSettings {
     /// Whether etcd says who leads.
     pub is_grouped: bool,
     pub followers: FollowerSettings,
+    pub scrub: ScrubSettings,
 }
 
 /// A replica's settings and files. Unlike a `Store`, it exists before there is a log.
@@ -49,6 +51,7 @@ pub struct ReplicaSetup {
     pub settings: ReplicaSettings,
     pub storage: Arc<dyn Storage>,
     pub layout: Layout,
+    pub mender: Mender,
 }
 
 /// The role in which ingest starts.

@@ -14,6 +14,9 @@ use duemq_model::units::Position;
 /// Two `u32`: a record's distance from the segment's base, and its offset in the file.
 type Row = [u8; 8];
 const COUNT_COPIES: usize = 3;
+pub(crate) const ROW_LEN: u64 = size_of::<Row>() as u64;
+/// The length of the counts that end the file.
+pub(crate) const TRAILER_LEN: u64 = (COUNT_COPIES * size_of::<u32>()) as u64;
 /// The binary search stops at this many rows, as its votes cannot narrow them further.
 const ROWS_SEARCHED_IN_ORDER: usize = 5;
 
@@ -38,10 +41,8 @@ impl<'a> RecordTable<'a> {
 
     /// A record's position, and the file's bytes from that record on.
     pub fn row(&self, number: usize) -> Option<(Position, &'a [u8])> {
-        let row = &mut self.rows.get(number)?.as_slice();
-        let distance: u32 = get(row)?;
-        let offset: u32 = get(row)?;
-        Some((self.base + u64::from(distance), self.records.get(offset as usize..).unwrap_or_default()))
+        let (position, offset) = decode_row(self.base, self.rows.get(number)?)?;
+        Some((position, self.records.get(offset as usize..).unwrap_or_default()))
     }
 
     /// The number of the first row at or after `position`.
@@ -73,12 +74,30 @@ impl<'a> RecordTable<'a> {
 
 /// Splits a file into what comes before the table, and the table's rows.
 fn split_off_rows(file: &[u8]) -> Option<(&[u8], &[u8])> {
-    let (rest, counts) = file.split_last_chunk::<{ COUNT_COPIES * size_of::<u32>() }>()?;
-    let counts = &mut counts.as_slice();
-    let [a, b, c]: [u32; COUNT_COPIES] = [get(counts)?, get(counts)?, get(counts)?];
+    let (rest, trailer) = file.split_last_chunk::<{ TRAILER_LEN as usize }>()?;
+    let [a, b, c] = decode_trailer(trailer)?;
     // Each bit has the value that at least two of the copies give it.
     let count = (a & b | a & c | b & c) as usize;
     rest.split_at_checked(rest.len().checked_sub(count * size_of::<Row>())?)
+}
+
+/// The position and the offset of a record in the segment at `base`.
+pub(crate) fn decode_row(base: Position, mut row: &[u8]) -> Option<(Position, u64)> {
+    let distance: u32 = get(&mut row)?;
+    let offset: u32 = get(&mut row)?;
+    Some((base + u64::from(distance), offset.into()))
+}
+
+/// The copies of the number of rows.
+pub(crate) fn decode_trailer(mut trailer: &[u8]) -> Option<[u32; COUNT_COPIES]> {
+    Some([get(&mut trailer)?, get(&mut trailer)?, get(&mut trailer)?])
+}
+
+/// The end of a file whose records have these positions and offsets. No span exceeds the 32 bits of a row.
+pub(crate) fn encode_table(base: Position, rows: &[(Position, u64)]) -> Vec<u8> {
+    let numbers = rows.iter().flat_map(|&(position, offset)| [position - base, offset]);
+    let numbers = numbers.chain([rows.len() as u64; COUNT_COPIES]);
+    numbers.flat_map(|number| (number as u32).to_le_bytes()).collect()
 }
 
 /// Writes a compacted segment from records in the order of their positions.
@@ -87,29 +106,26 @@ pub(crate) struct CompactedWriter<W> {
     base: Position,
     /// The length of the file so far.
     len: u64,
-    table: Vec<u8>,
+    rows: Vec<(Position, u64)>,
 }
 
 impl<W: Write> CompactedWriter<W> {
     pub fn new(mut out: W, header: SegmentHeader) -> io::Result<CompactedWriter<W>> {
         out.write_all(&header.encode())?;
-        Ok(CompactedWriter { out, base: header.base, len: SegmentHeader::LEN as u64, table: Vec::new() })
+        Ok(CompactedWriter { out, base: header.base, len: SegmentHeader::LEN as u64, rows: Vec::new() })
     }
 
     /// Adds a record. This fails if the record is more than 4 GiB from the segment's base.
     pub fn push(&mut self, record: &Stored) -> io::Result<()> {
-        for number in [record.position - self.base, self.len] {
-            self.table.extend(u32::try_from(number).map_err(io::Error::other)?.to_le_bytes());
-        }
+        u32::try_from(record.position - self.base).map_err(io::Error::other)?;
+        self.rows.push((record.position, self.len));
         self.len += record.bytes.len() as u64;
         self.out.write_all(record.bytes)
     }
 
     /// Writes the table, and hands back the output, which has yet to be flushed.
     pub fn finish(mut self) -> io::Result<W> {
-        let count = (self.table.len() / size_of::<Row>()) as u32;
-        self.table.extend(count.to_le_bytes().repeat(COUNT_COPIES));
-        self.out.write_all(&self.table)?;
+        self.out.write_all(&encode_table(self.base, &self.rows))?;
         Ok(self.out)
     }
 }

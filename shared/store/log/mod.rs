@@ -1,7 +1,7 @@
 //! The log as its readers see it: a row of mapped segments, readable up to a position.
 //!
 //! Ingest alone writes the log. It only appends, and tells each reader how far it may read, so the
-//! bytes that a reader sees never change.
+//! bytes that a reader sees never change, unless they were damaged and are mended.
 
 pub(crate) mod compacted;
 mod scan;
@@ -18,6 +18,7 @@ pub use scan::{Found, Scan};
 pub use segment::{Segment, SegmentName};
 pub use snapshot::{latest_snapshot, replay};
 pub use tail::Tail;
+pub(crate) use tail::read_copied;
 
 use crate::Store;
 

@@ -13,7 +13,7 @@ use super::compacted::RecordTable;
 use crate::{Mapping, OpenMode, Storage, Store, if_found};
 
 /// What a segment's file name tells.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SegmentName {
     /// The position of the file's first byte.
     pub base: Position,
@@ -47,7 +47,7 @@ impl SegmentName {
         Ok(names)
     }
 
-    fn parse(file_name: &str) -> Option<SegmentName> {
+    pub(crate) fn parse(file_name: &str) -> Option<SegmentName> {
         let (digits, extension) = file_name.split_once('.').filter(|(digits, _)| digits.len() == 20)?;
         let base = Position(digits.parse().ok()?);
         match extension {

@@ -6,8 +6,8 @@ use duemq_model::record::Record;
 use duemq_model::units::Position;
 
 use super::{Found, Log};
-use crate::storage::read_file;
-use crate::{OpenMode, Store, if_found};
+use crate::storage::read_if_readable;
+use crate::{OpenMode, Store, if_found, parity};
 
 /// How the last segment ends.
 pub enum Tail {
@@ -42,6 +42,11 @@ impl Tail {
             let snapshot_end = log.read(snapshot).map(|stored| stored.end()).unwrap_or_default();
             synced = synced.min(copied).max(snapshot_end).max(last.first_record());
         }
+        // Parity covers only what was committed. If the file is shorter, `proven_end` tells of that.
+        let covered_end = last.name.base + parity::covered_len(log.store(), last.name)?;
+        if covered_end <= log.end() {
+            synced = synced.max(covered_end);
+        }
         Ok(Tail::Open { synced, end: end_of_whole_batches(log, synced, beat) })
     }
 
@@ -53,8 +58,8 @@ impl Tail {
 }
 
 /// How far a follower knew its copy to be on the disk. `None` if the store is no follower's.
-fn read_copied(store: &Store) -> io::Result<Option<Position>> {
-    let bytes = if_found(read_file(&*store.storage, &store.layout.copied(), size_of::<u64>()))?;
+pub(crate) fn read_copied(store: &Store) -> io::Result<Option<Position>> {
+    let bytes = if_found(read_if_readable(&*store.storage, &store.layout.copied(), size_of::<u64>()))?;
     Ok(bytes.map(|bytes| Position(bytes.try_into().map_or(0, u64::from_le_bytes))))
 }
 

@@ -59,6 +59,7 @@ impl ReplicaFetcher {
                 ReplicaLog::cut_at(store, common_end, self.dirty_budget)?
             }
         };
+        self.setup.mender.forget_from(log.store(), end.unwrap_or_default())?;
         self.session = Some(FetchSession {
             log,
             end,
@@ -85,6 +86,7 @@ impl ReplicaFetcher {
         observe: &mut dyn FnMut(FetchProgress),
     ) -> Result<Position, FetchError> {
         let root = || store.layout.root().into();
+        self.setup.mender.mend_before_recovery(store, &|| {})?;
         let recovered = recover(store, &|| {})?;
         let own = FollowerLog {
             terms: &recovered.state.epoch_history.terms,

@@ -92,7 +92,7 @@ pub struct ReplicaFetcher {
 }
 
 impl ReplicaFetcher {
-    /// Finds out what the store holds. It changes no file.
+    /// Finds out what the store holds. It changes no file, other than to mend it.
     pub fn open(
         setup: ReplicaSetup,
         membership: Membership,
@@ -115,6 +115,7 @@ impl ReplicaFetcher {
         // A new copy gets its identity with its first segment that is not compacted.
         let has_begun = setup.storage.exists(&setup.layout.identity()) || !membership.is_partial;
         if let Some(store) = setup.layout.inspect(&setup.storage)?.filter(|_| has_begun) {
+            setup.mender.mend_before_recovery(&store, &|| {})?;
             let mut log = Log::open(&store, Position(u64::MAX))?;
             let (snapshot, state) = latest_snapshot(&log).ok_or(FetchError::NoSnapshot)?;
             progress.secret = Some(store.secret);

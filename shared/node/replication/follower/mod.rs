@@ -7,8 +7,10 @@ mod indexing;
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use duemq_core::MaintenanceSchedule;
 use duemq_core::replication::{ElectionNews, WonElection};
 use duemq_model::link::{Assignment, HighWatermark, IndexProgress};
+use duemq_model::maintenance::{Maintained, Maintenance};
 use duemq_model::metrics::{Counter, Metrics};
 use duemq_model::replication::{GroupView, Presence, ReplicaGroup, ReplicaStatus};
 use duemq_model::units::{Monotonic, Position};
@@ -16,6 +18,7 @@ use duemq_store::Store;
 use indicatif::HumanBytes;
 
 use super::{Candidacy, FetchProgress, ReplicaSetup};
+use crate::MaintenanceTask;
 pub use compaction::FollowerCompaction;
 pub use dialing::AttemptId;
 use dialing::Dialing;
@@ -45,6 +48,7 @@ pub enum FollowerInput {
     DispatcherGone,
     Indexed(IndexProgress),
     CompactionEnded,
+    Maintained(Maintained),
 }
 
 /// What `Follower::step` wants done.
@@ -64,6 +68,8 @@ pub enum FollowerOutput {
     RestartDispatcher,
     ToDispatcher(Assignment),
     Compact(FollowerCompaction),
+    /// Runs the task off the main thread. `FollowerInput::Maintained` has to follow.
+    Maintain(MaintenanceTask),
     /// What the tools are shown. It comes only when it has changed.
     Status(ReplicaStatus),
     /// Ends the connection, drops the follower, and calls `ReplicaFetcher::into_leadership`.
@@ -101,7 +107,9 @@ pub struct Follower {
     /// The leader's retention point, as far as a compaction has been started for it.
     compacted_up_to: Position,
     is_compacting: bool,
-    finished_compactions: u64,
+    /// Counts the compactions and the mends, after which the dispatcher has to map the log again.
+    file_changes: u64,
+    maintenance: MaintenanceSchedule,
 
     /// When the follower last was in sync or in trouble, or logged that it is catching up.
     reported: Monotonic,
@@ -121,6 +129,7 @@ impl Follower {
     ) -> Follower {
         metrics.set(Counter::ClockHeldBackMillis, 0);
         Follower {
+            maintenance: MaintenanceSchedule::new(setup.settings.scrub, now),
             setup,
             metrics,
             dirty_budget,
@@ -135,7 +144,7 @@ impl Follower {
             promotion: None,
             compacted_up_to: Position::default(),
             is_compacting: false,
-            finished_compactions: 0,
+            file_changes: 0,
             reported: now,
             told_forwarder: None,
             told_elector: None,
@@ -172,7 +181,11 @@ impl Follower {
             FollowerInput::CompactionEnded => {
                 assert!(self.is_compacting, "only a compaction that was started ends");
                 self.is_compacting = false;
-                self.finished_compactions += 1;
+                self.file_changes += 1;
+            }
+            FollowerInput::Maintained(maintained) => {
+                self.maintenance.finish(&maintained);
+                self.file_changes += u64::from(maintained.has_mended);
             }
         }
     }
@@ -186,6 +199,7 @@ impl Follower {
         self.tell_elector(out);
         self.feed_dispatcher(out);
         self.start_compaction(out);
+        self.start_maintenance(now, out);
         self.publish_status(now, out);
     }
 
@@ -275,7 +289,7 @@ impl Follower {
             self.compacted_up_to = Position::default();
             out(FollowerOutput::RestartDispatcher);
         }
-        let generation = self.progress.alignments + self.finished_compactions;
+        let generation = self.progress.alignments + self.file_changes;
         if let Some(committed) = self.progress.committed()
             && let Some(assignment) = self.dispatcher.assign(HighWatermark { committed, generation })
         {
@@ -300,6 +314,27 @@ impl Follower {
             up_to: leader.compacted_up_to,
             dirty_budget: self.dirty_budget / 8,
         }));
+    }
+
+    fn start_maintenance(&mut self, now: Monotonic, out: &mut dyn FnMut(FollowerOutput)) {
+        let Some(committed) = self.progress.committed().filter(|_| self.progress.secret.is_some()) else {
+            return;
+        };
+        for task in self.maintenance.due(now, committed, self.metrics.get(Counter::UnmendedStretches)) {
+            if let Some(task) = self.prepare(task) {
+                out(FollowerOutput::Maintain(task));
+            }
+        }
+    }
+
+    /// The task that gives the newest records their parity, to be run when the follower stops.
+    pub fn last_maintenance(&self) -> Option<MaintenanceTask> {
+        self.prepare(Maintenance::Protect)
+    }
+
+    fn prepare(&self, task: Maintenance) -> Option<MaintenanceTask> {
+        let mender = self.setup.mender.clone();
+        Some(MaintenanceTask { task, mender, store: self.store()?, committed: self.progress.committed()? })
     }
 
     fn publish_status(&mut self, now: Monotonic, out: &mut dyn FnMut(FollowerOutput)) {
