@@ -250,10 +250,10 @@ impl Clock {
         }
         let mut doubts = state.doubts.clone();
         if doubts.clock.is_none() {
-            doubts.tickets_before_clock_doubt = state.lane_ends();
+            doubts.tickets_before_clock_doubt = state.lane_ends_without_brakes();
         }
         if let Some(jump) = self.jump.take() {
-            jump.postpone(&mut doubts, state.lane_ends());
+            jump.postpone(&mut doubts, state.lane_ends_without_brakes());
         }
         doubts.clock = self.doubt;
         if doubts.clock.is_none() {

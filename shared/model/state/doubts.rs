@@ -79,12 +79,12 @@ mod tests {
     use crate::units::{Position, Time};
 
     /// A state in which every lane has given out the most tickets that a record can name.
-    fn widest_lane_ends() -> LaneEnds {
+    fn state_with_every_lane() -> State {
         let mut state = State::default();
         for lane in (1..=Lane::HALF.0).map(Lane).chain(Lane::all_held()).chain([Lane::HOLD]) {
             state.open_ticket(Ticket { lane, offset: (1 << 56) - 2 }, Time(0));
         }
-        state.lane_ends()
+        state
     }
 
     fn postponement(first_tickets: LaneEnds, end_tickets: LaneEnds, millis: i64) -> Postponement {
@@ -101,8 +101,9 @@ mod tests {
 
     #[test]
     fn the_largest_doubts_fit_a_record_and_a_snapshot() {
-        let tickets = widest_lane_ends();
-        let mut doubts = Doubts { tickets_before_clock_doubt: tickets.clone(), ..Doubts::default() };
+        let tickets = state_with_every_lane().lane_ends();
+        let for_clock = state_with_every_lane().lane_ends_without_brakes();
+        let mut doubts = Doubts { tickets_before_clock_doubt: for_clock.clone(), ..Doubts::default() };
         for cause in HoldCause::ALL.repeat(2) {
             let time = Time(i64::MIN);
             doubts.add_hold(Hold {
@@ -112,7 +113,7 @@ mod tests {
                 missing_until: time,
                 tickets: tickets.clone(),
             });
-            doubts.add_postponement(postponement(tickets.clone(), tickets.clone(), i64::MAX));
+            doubts.add_postponement(postponement(for_clock.clone(), for_clock.clone(), i64::MAX));
         }
         let record = Record::Doubts(doubts.clone());
         let mut bytes = Vec::new();

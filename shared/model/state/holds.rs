@@ -88,6 +88,10 @@ impl LaneEnds {
         self.0.keys().copied()
     }
 
+    pub(super) fn forget(&mut self, lane: Lane) {
+        self.0.remove(&lane);
+    }
+
     /// Moves the moment to `other`, if that is earlier.
     pub fn lower_to(&mut self, other: &LaneEnds) {
         for (&lane, end) in &mut self.0 {

@@ -62,6 +62,16 @@ fn falls_due_in(lane: Lane) -> bool {
 }
 
 impl State {
+    /// The ends that the lanes have now, for a postponement. What a brake keeps back is due already, and to
+    /// leave those lanes out keeps the stored form small.
+    pub fn lane_ends_without_brakes(&self) -> LaneEnds {
+        let mut ends = self.lane_ends();
+        for lane in Lane::all_held() {
+            ends.forget(lane);
+        }
+        ends
+    }
+
     /// When a pending message is due: the time in its index entry, and every postponement since.
     #[inline]
     pub fn due_time(&self, parked: &Parked) -> Time {
