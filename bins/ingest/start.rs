@@ -210,7 +210,7 @@ fn raise_file_limit() -> nix::Result<()> {
 }
 
 /// A number that changes with each boot, and so tells whether two readings of the monotonic clock can be compared.
-fn boot_id() -> io::Result<u64> {
+pub fn boot_id() -> io::Result<u64> {
     std::fs::read("/proc/sys/kernel/random/boot_id").map(|id| XxHash3_64::oneshot(&id))
 }
 

@@ -92,7 +92,7 @@ impl FollowerServer {
         let tls = &self.config.security.tls;
         let stream = Stream::accept(socket, tls, FIRST_BYTES_TIMEOUT)?;
         let lacks_tls = stream.is_plain() && tls.mode == TlsMode::Enforcing;
-        let mut connection = ReplicationConnection::new(stream)?;
+        let mut connection = ReplicationConnection::answer(stream)?;
         let admitted = connection.greet(&self.config.replication, |follower| {
             ensure!(!lacks_tls, "the leader takes TLS only: set useTLS on the follower");
             self.admit(follower)

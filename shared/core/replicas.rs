@@ -91,6 +91,7 @@ impl Replicas {
             compacted_up_to,
             snapshot: context.journal.snapshot(),
             boot_offset: context.state().clock.boot_offset,
+            awaited_standbys: followers.awaited_standbys(),
         };
         followers.ship(shipment, is_due, &mut |output| pass_on(context, output));
     }

@@ -5,6 +5,7 @@
 
 pub mod access;
 pub mod admin;
+mod appended;
 pub mod deliverable;
 pub mod diagnostics;
 pub mod disk;

@@ -4,20 +4,23 @@ use std::net::{Ipv4Addr, SocketAddr, TcpStream};
 use std::time::Duration;
 
 use duemq_client::{Client, OutgoingMessage, PullRequest};
+use duemq_host::clock::{monotonic, wall_time};
 use duemq_host::storage::file_system;
 use duemq_host::stream::Stream;
 use duemq_model::admin::{Action, CancelVerdict, MessageSelector};
 use duemq_model::link::Role;
 use duemq_model::metrics::Counter;
+use duemq_model::state::HoldCause;
 use duemq_remoting::codes::{request, result};
 use duemq_remoting::frame::Kind;
+use duemq_store::ProgressNote;
 use nix::sys::signal::{Signal, kill};
 use nix::sys::socket::{AddressFamily, SockFlag, SockType, SockaddrStorage, bind, connect, socket};
 
-use crate::support::broker::Broker;
+use crate::support::broker::{Broker, leader_and_standby};
 use crate::support::certificates::CertificateAuthority;
 use crate::support::messages::*;
-use crate::support::{DEADLINE, crowd, files, flip_a_bit_of, wait_until};
+use crate::support::{DEADLINE, crowd, files, flip_a_bit_of, wait_for, wait_until};
 
 const SYNC: &str = "brokerRole=SYNC_MASTER";
 const ASYNC: &str = "brokerRole=ASYNC_MASTER";
@@ -33,9 +36,91 @@ fn await_copy(leader: &Broker, standby: &Broker) {
     });
 }
 
-fn promote(standby: &Broker) {
+/// Returns whether the command says that the standby may lack commits.
+fn promote(standby: &Broker) -> bool {
     standby.await_replica_status("the leader to be missed", |status| status.trouble.is_some());
-    standby.json(&["promote"]);
+    standby.json(&["promote"])[0]["may_lack_commits"] == true
+}
+
+/// Parks a message on a leader that its standby then has too, so that a hold has something to cover.
+fn park_on_both(leader: &Broker, standby: &Broker) {
+    send(&mut leader.client(), "t", 3, "pending").unwrap();
+    await_copy(leader, standby);
+}
+
+#[track_caller]
+fn assert_promotion_holds(standby: &Broker) {
+    assert!(promote(standby));
+    assert_eq!(standby.hold_causes(), [HoldCause::Promotion]);
+}
+
+#[test]
+fn a_promoted_standby_of_an_asynchronous_leader_holds_what_it_may_not_know_to_be_cancelled() {
+    let mut leader = Broker::start(ASYNC);
+    let mut standby = standby_of(&leader, ASYNC);
+    send(&mut leader.client(), "t", 3, "later").unwrap();
+    leader.json(&["pause", "--level", "1"]);
+    send_with(&mut leader.client(), "t", &[("DELAY", "1"), ("KEYS", "k")], "cancelled").unwrap();
+    await_copy(&leader, &standby);
+    standby.crash();
+    let cancelled_after = wall_time();
+    assert_eq!(act(&mut leader.client(), key("t", "k"), Action::Cancel).unwrap().done, 1);
+    leader.crash();
+    standby.up();
+    assert_promotion_holds(&standby);
+    let hold = &standby.json(&["hold"])[0]["holds"][0];
+    let span = hold["missing_from_ms"].as_i64().unwrap()..=hold["missing_until_ms"].as_i64().unwrap();
+    assert!(span.contains(&cancelled_after.millis()), "{hold}");
+
+    standby.json(&["resume", "--level", "1"]);
+    send(&mut standby.client(), "t", 1, "new").unwrap();
+    assert_eq!(bodies(&read(&mut standby.client(), "t", 0, 1)), ["new"]);
+    assert_eq!(act(&mut standby.client(), key("t", "k"), Action::Cancel).unwrap().done, 1);
+    standby.json(&["hold", "end", "--yes"]);
+    standby.crash();
+    standby.up();
+    assert_eq!((standby.pending(), standby.hold_causes()), (1, vec![]));
+}
+
+#[test]
+fn a_synchronous_standby_holds_if_it_is_forced_or_was_one_of_several_or_has_restarted() {
+    let (leader, standby) = leader_and_standby();
+    park_on_both(&leader, &standby);
+    standby.await_replica_status("every commit", |status| status.has_every_commit);
+    let text = String::from_utf8(standby.run(&["promote", "--force"], b"").stdout).unwrap();
+    assert!(text.contains("holds the messages that were pending"), "{text}");
+    assert_eq!(standby.hold_causes(), [HoldCause::Promotion]);
+
+    let (mut leader, first) = leader_and_standby();
+    first.await_replica_status("every commit", |status| status.has_every_commit);
+    let mut second = standby_of(&leader, SYNC);
+    leader.await_followers(2);
+    second.stop();
+    leader.stop();
+    leader.up();
+    leader.await_followers(1);
+    park_on_both(&leader, &first);
+    leader.crash();
+    assert_promotion_holds(&first);
+
+    let (mut leader, mut standby) = leader_and_standby();
+    park_on_both(&leader, &standby);
+    leader.crash();
+    standby.stop();
+    standby.up();
+    assert_promotion_holds(&standby);
+}
+
+#[test]
+fn a_standby_notes_how_far_the_log_and_the_leaders_time_have_got() {
+    let (leader, standby) = leader_and_standby();
+    let before = wall_time();
+    park_on_both(&leader, &standby);
+    let committed = leader.counter(Role::Ingest, Counter::Committed);
+    let store = standby.config().store.inspect(&file_system()).unwrap().unwrap();
+    let note = wait_for("a note", || ProgressNote::read(&store).filter(|note| note.committed.0 >= committed));
+    assert!((before..=wall_time()).contains(&note.time), "{note:?}");
+    assert!(note.since_boot <= monotonic());
 }
 
 #[test]
@@ -57,7 +142,8 @@ fn a_promoted_standby_has_every_timer_and_every_verdict() {
     leader.crash();
     std::fs::remove_dir_all(leader.store()).unwrap();
     standby.await_finding("replicas", "copies nothing");
-    promote(&standby);
+    assert!(!promote(&standby));
+    assert_eq!(standby.hold_causes(), []);
 
     let client = &mut standby.client();
     assert_eq!(bodies(&read(client, "t", 0, 3001)), numbers(3001));
@@ -198,11 +284,12 @@ fn a_new_and_a_long_absent_standby_catch_up_from_a_compacted_store_and_compact_t
     standby.await_log("copied anew");
     await_copy(&leader, &standby);
     leader.stop();
+    standby.assert_no_error();
     promote(&standby);
+    standby.json(&["hold", "end", "--yes"]);
     standby.json(&["reschedule", "-t", "t", "--now", "--yes"]);
     assert_eq!(bodies(&read(&mut standby.client(), "t", 3000, 3)), ["first", "second", "third"]);
     standby.json(&["verify"]);
-    standby.assert_no_error();
 }
 
 #[test]

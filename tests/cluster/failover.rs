@@ -7,6 +7,7 @@ use duemq_client::{Client, OutgoingMessage, PullRequest};
 use duemq_model::admin::{Action, CancelVerdict, MessageSelector};
 use duemq_model::link::Role;
 use duemq_model::recall::RecallHandle;
+use duemq_model::state::HoldCause;
 use duemq_remoting::codes::result;
 use duemq_remoting::frame::Kind;
 use nix::sys::signal::{Signal, kill};
@@ -65,7 +66,7 @@ fn a_single_broker_founds_a_group_and_its_ids_outlive_it() {
     let handle =
         RecallHandle { topic: "t", broker: "duemq", due_millis: 0, id: "c", position: None }.encode();
     recall(client, "t", &handle).unwrap();
-    assert_eq!(new.pending(), 1);
+    assert_eq!((new.pending(), new.hold_causes()), (1, vec![]));
     brokers[0].up();
     brokers[leader].await_followers(2);
     let status = brokers[0].json(&["cluster", "status"]);
@@ -87,7 +88,7 @@ fn a_single_broker_founds_a_group_and_its_ids_outlive_it() {
 #[test]
 fn a_frozen_leader_is_fenced_although_it_never_hears_from_etcd() {
     let etcd = etcd(1);
-    let brokers = group(&etcd, 2, "");
+    let brokers = group(&etcd, 2, "minInSyncReplicas=1");
     let stale = &mut brokers[0].client();
     let id = send_with(stale, "t", &[("DELAY", "2")], "released by one").unwrap();
     let frozen = brokers[0].freeze(Role::Ingest);
@@ -123,7 +124,7 @@ fn a_frozen_leader_is_fenced_although_it_never_hears_from_etcd() {
 #[test]
 fn without_etcd_a_whole_group_goes_on_and_a_broken_one_waits() {
     let mut etcd = etcd(3);
-    let mut brokers = group(&etcd, 2, "");
+    let mut brokers = group(&etcd, 2, "minInSyncReplicas=1");
     for server in [0, 1] {
         etcd.kill(server);
     }
@@ -143,7 +144,8 @@ fn without_etcd_a_whole_group_goes_on_and_a_broken_one_waits() {
 #[test]
 fn a_replica_that_lacks_something_is_never_elected() {
     let etcd = etcd(1);
-    let mut brokers = group(&etcd, 3, "minInSyncReplicas=2");
+    let mut brokers = group(&etcd, 3, "");
+    send(&mut brokers[0].client(), "t", 3, "on all three").unwrap();
     brokers[1].crash();
     wait_until("the set to shrink", || brokers[0].json(&["cluster", "status"]).len() == 2);
     send(&mut brokers[0].client(), "t", 3, "not on the second").unwrap();
@@ -159,18 +161,23 @@ fn a_replica_that_lacks_something_is_never_elected() {
     for broker in &mut brokers[1..] {
         broker.up();
     }
-    std::thread::sleep(Duration::from_secs(5));
+    brokers[1].await_trouble("may have a later copy");
     assert!(brokers.iter().all(|broker| !broker.replica_status().is_leader));
     assert!(
         brokers[1].failure(&["promote"]).contains("--force")
             && brokers[2].failure(&["promote", "--force"]).contains("never caught up")
     );
 
-    brokers[1].json(&["promote", "--force"]);
+    assert_eq!(brokers[1].json(&["promote", "--force"])[0]["may_lack_commits"], true);
     brokers[0].up();
     brokers[0].await_log("lacks 1 messages");
     brokers[1].await_followers(2);
-    assert_eq!(brokers[1].pending(), 0);
+    assert_eq!((brokers[1].pending(), brokers[1].hold_causes()), (1, vec![HoldCause::Promotion]));
+
+    brokers[1].json(&["hold", "end", "--yes"]);
+    let epoch = brokers[1].replica_status().epoch;
+    brokers[1].json(&["cluster", "handover"]);
+    assert_eq!(brokers[leader_after(&brokers, epoch).0].hold_causes(), []);
 }
 
 #[test]
@@ -192,7 +199,7 @@ fn the_stock_client_has_no_failed_send_in_a_handover() {
 #[test]
 fn two_groups_share_a_topic_and_the_stock_client_carries_on_after_a_kill() {
     let etcd = etcd(1);
-    let mut a = group(&etcd, 2, "brokerName=a");
+    let mut a = group(&etcd, 3, "brokerName=a");
     let b = group(&etcd, 2, "brokerName=b");
     for broker in [&a[0], &b[1]] {
         broker.client().update_topic("orders", 4, 6).unwrap();
@@ -215,7 +222,11 @@ fn two_groups_share_a_topic_and_the_stock_client_carries_on_after_a_kill() {
 fn with_stock_name_servers_the_leader_is_broker_0() {
     let etcd = etcd(1);
     let servers = [OLD, NEW].map(Server::name_server);
-    let brokers = group(&etcd, 2, &format!("namesrvAddr={};{}", servers[0].address, servers[1].address));
+    let brokers = group(
+        &etcd,
+        2,
+        &format!("minInSyncReplicas=1\nnamesrvAddr={};{}", servers[0].address, servers[1].address),
+    );
     let await_master = |broker: &Broker| {
         let is_master = |server: &Server| {
             server

@@ -5,11 +5,13 @@ mod support;
 
 mod chaos;
 mod failover;
+mod group_size;
 mod mishaps;
 mod moving_in;
 mod moving_out;
 mod name_servers;
 mod network;
+mod old_copies;
 mod old_stores;
 mod relay;
 mod stock;

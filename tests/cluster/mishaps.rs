@@ -8,8 +8,6 @@ use duemq_host::replication::open_registry;
 use duemq_model::link::Role;
 use duemq_model::replication::Registry;
 use duemq_model::replication::ReplicaGroup;
-use nix::sys::signal::Signal;
-use serde_json::json;
 
 use crate::failover::{etcd, group};
 use crate::network::{OUTSIDE, hosts};
@@ -17,9 +15,10 @@ use crate::support::broker::{Broker, leader_after};
 use crate::support::disk::Disk;
 use crate::support::etcd::Etcd;
 use crate::support::messages::*;
-use crate::support::{copy_directory, wait_until};
+use crate::support::wait_until;
 
-fn record(broker: &Broker) -> (Registry, ReplicaGroup, i64) {
+/// The group's record in etcd with its revision, and the registry that has read it.
+pub fn record(broker: &Broker) -> (Registry, ReplicaGroup, i64) {
     let config = broker.config();
     let mut registry = open_registry(&config.replication.etcd.unwrap(), &config.cluster_name).unwrap();
     registry.refresh().unwrap();
@@ -30,7 +29,7 @@ fn record(broker: &Broker) -> (Registry, ReplicaGroup, i64) {
 #[test]
 fn a_follower_with_a_full_disk_leaves_the_set() {
     let etcd = etcd(1);
-    let leader = group(&etcd, 1, "mappedFileSizeCommitLog=256K").remove(0);
+    let leader = group(&etcd, 1, "mappedFileSizeCommitLog=256K\nminInSyncReplicas=1").remove(0);
     let mut follower = Broker::prepare(&etcd.setting());
     let disk = Disk::for_broker(&mut follower, 64);
     follower.up();
@@ -56,8 +55,7 @@ fn a_leader_that_only_etcd_hears_makes_way() {
     let etcd = Etcd::start(OUTSIDE.into(), 1, &[]);
     let mut brokers = Vec::new();
     for host in &hosts {
-        let settings =
-            format!("{}\nbindAddress={}\nconsoleAddress=off\nminInSyncReplicas=2", etcd.setting(), host.ip);
+        let settings = format!("{}\nbindAddress={}\nconsoleAddress=off", etcd.setting(), host.ip);
         let mut broker = Broker::prepare(&settings);
         broker.ip = host.ip;
         host.inside(|| broker.up());
@@ -91,56 +89,14 @@ fn a_winner_that_cannot_begin_its_term_leaves_the_old_leader_electable() {
     }
     let (mut registry, old, revision) = record(&brokers[0]);
     let winner = *old.in_sync.iter().find(|&&member| member != old.leader).unwrap();
-    registry.swap("duemq", revision, &old.claimed_by(winner).unwrap()).unwrap().unwrap();
-    brokers[0].up();
+    let claim = ReplicaGroup { epoch: old.epoch + 1, leader: winner, ..old };
+    registry.swap("duemq", revision, &claim).unwrap().unwrap();
+    // The winner's disk has failed, and is replaced.
+    fs::remove_dir_all(brokers[1].store()).unwrap();
+    brokers.iter_mut().for_each(Broker::up);
     leader_after(&brokers, 2);
-    assert_eq!(brokers[0].pending(), 1);
-}
-
-#[test]
-fn a_store_that_was_put_back_cuts_nothing_that_was_committed() {
-    let etcd = etcd(1);
-    let mut brokers = group(&etcd, 2, "");
-    let store = brokers[1].store();
-    let copy = brokers[1].path("copy");
-    brokers[1].stop();
-    copy_directory(&store, &copy);
-    brokers[1].up();
     brokers[0].await_followers(1);
-    send(&mut brokers[0].client(), "t", 3, "after the copy").unwrap();
-    // Both stop as members of the set.
-    etcd.signal(0, Signal::SIGSTOP);
-    for broker in &mut brokers {
-        broker.stop();
-    }
-    etcd.signal(0, Signal::SIGCONT);
-    fs::remove_dir_all(&store).and_then(|()| fs::rename(copy, &store)).unwrap();
-    brokers[1].up();
-    leader_after(&brokers, 1);
-    brokers[0].up();
-    brokers[0].await_trouble("lacks what was committed");
-    brokers[0].json(&["promote", "--force"]);
-    brokers[0].await_followers(1);
-    assert_eq!(brokers[0].pending(), 1);
-}
-
-#[test]
-fn a_replica_leaves_its_group_only_on_purpose() {
-    let etcd = etcd(1);
-    let mut broker = group(&etcd, 1, "").remove(0);
-    send(&mut broker.client(), "t", 3, "kept").unwrap();
-    broker.stop();
-    let conf = fs::read_to_string(broker.conf()).unwrap();
-    fs::write(broker.conf(), conf.replace(&etcd.setting(), "")).unwrap();
-    let refused = broker.run(&["up"], b"");
-    assert!(
-        !refused.status.success()
-            && String::from_utf8_lossy(&refused.stderr).contains("set etcdEndpoints again"),
-        "{refused:?}"
-    );
-    fs::remove_file(broker.store().join("commitlog/membership")).unwrap();
-    broker.up();
-    assert_eq!(broker.pending(), 1);
+    assert_eq!((brokers[0].pending(), brokers[0].hold_causes()), (1, vec![]));
 }
 
 #[test]
@@ -153,21 +109,4 @@ fn an_order_to_lead_lapses_while_etcd_is_away() {
     brokers[1].await_replica_status("etcd", |status| status.etcd_trouble.is_none());
     std::thread::sleep(Duration::from_millis(500));
     assert_eq!(record(&brokers[0]).1.forced_epoch, 1);
-}
-
-#[test]
-fn a_group_goes_on_when_etcd_has_lost_its_record() {
-    let etcd = etcd(1);
-    let brokers = group(&etcd, 2, "");
-    // Every key, in Base64.
-    let everything = json!({ "key": "AA==", "range_end": "AA==" });
-    let agent: ureq::Agent = ureq::Agent::config_builder().proxy(None).build().into();
-    agent.post(format!("{}/v3/kv/deleterange", etcd.endpoints[0])).send_json(everything).unwrap();
-    for broker in &brokers {
-        broker.await_log("no record of the group");
-    }
-    for broker in &brokers {
-        send(&mut broker.client(), "t", 3, "x").unwrap();
-    }
-    assert_eq!(brokers[0].pending(), 2);
 }

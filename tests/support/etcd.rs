@@ -1,13 +1,13 @@
 //! A real etcd cluster. The `etcd` program has to be on the path.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::net::{IpAddr, TcpStream};
 use std::process::{Child, Command};
 
 use nix::sys::signal::{Signal, kill};
 use tempfile::TempDir;
 
-use super::{free_address, pid_of, scratch_directory, wait_until};
+use super::{copy_directory, free_address, pid_of, scratch_directory, wait_until};
 
 /// An etcd cluster whose servers are killed when it is dropped. Methods name a server by its index.
 pub struct Etcd {
@@ -15,7 +15,7 @@ pub struct Etcd {
     pub endpoints: Vec<String>,
     servers: Vec<EtcdServer>,
     /// Holds the servers' data and logs.
-    _home: TempDir,
+    home: TempDir,
 }
 
 struct EtcdServer {
@@ -41,6 +41,7 @@ impl Etcd {
             command
                 .current_dir(home.path())
                 .args(["--name", &port.to_string(), "--initial-cluster", &members.join(",")])
+                .args(["--data-dir", &format!("data/{port}")])
                 .args(tls_arguments)
                 .args(["--listen-client-urls", endpoint, "--advertise-client-urls", endpoint])
                 .args(["--listen-peer-urls", &peer_url, "--initial-advertise-peer-urls", &peer_url])
@@ -49,7 +50,7 @@ impl Etcd {
             servers.push(EtcdServer { command, process });
         }
         wait_until("etcd", || TcpStream::connect((ip, ports[0])).is_ok());
-        Etcd { endpoints, servers, _home: home }
+        Etcd { endpoints, servers, home }
     }
 
     /// The line of `broker.conf` that puts a broker on this cluster.
@@ -73,6 +74,22 @@ impl Etcd {
     pub fn start_again(&mut self, server: usize) {
         let server = &mut self.servers[server];
         server.process = server.command.spawn().unwrap();
+    }
+
+    /// Copies the data of a cluster of one server, which stands still meanwhile.
+    pub fn take_snapshot(&self) {
+        self.signal(0, Signal::SIGSTOP);
+        copy_directory(&self.home.path().join("data"), &self.home.path().join("snapshot"));
+        self.signal(0, Signal::SIGCONT);
+    }
+
+    /// Starts that server again with the keys, the leases and the revision that it had then.
+    pub fn restore_snapshot(&mut self) {
+        self.kill(0);
+        let data = self.home.path().join("data");
+        fs::remove_dir_all(&data).unwrap();
+        fs::rename(self.home.path().join("snapshot"), data).unwrap();
+        self.start_again(0);
     }
 }
 

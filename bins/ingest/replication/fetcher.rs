@@ -7,18 +7,17 @@ use std::convert::Infallible;
 use std::net::{Shutdown, TcpStream};
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Context, Result, ensure};
-use duemq_client::Dialer;
-use duemq_host::clock::wall_time;
+use anyhow::{Result, ensure};
+use duemq_host::clock::{now, wall_time};
 use duemq_host::config::Config;
-use duemq_host::replication::connection::ReplicationConnection;
-use duemq_host::stream::resolve;
+use duemq_host::replication::connection::{ReplicationConnection, Service};
+use duemq_model::replication::ReplicaSet;
 use duemq_node::replication::{
     AttemptId, FetchError, FetchProgress, FollowerInput, Opening, ReplicaFetcher, ReplicaSetup,
 };
 use mio::Waker;
 
-use super::lock;
+use super::{dial, lock};
 
 /// What the main loop and the fetching threads tell each other. Nobody holds it across a call to the disk.
 struct Exchange {
@@ -27,6 +26,7 @@ struct Exchange {
     /// That attempt's socket, once it has been greeted.
     socket: Option<TcpStream>,
     min_epoch: u32,
+    peers: ReplicaSet,
     progress: FetchProgress,
     /// The attempt that has observed `progress`, until the main loop has taken it.
     observed_by: Option<AttemptId>,
@@ -55,6 +55,7 @@ impl FetcherThreads {
             wanted: None,
             socket: None,
             min_epoch: 0,
+            peers: fetcher.membership().peers.clone(),
             progress: fetcher.progress(),
             observed_by: None,
             ended: Vec::new(),
@@ -81,8 +82,11 @@ impl FetcherThreads {
         inputs
     }
 
-    pub fn set_min_epoch(&self, epoch: u32) {
-        lock(&self.exchange).min_epoch = epoch;
+    /// Passes on what the follower has learnt from etcd.
+    pub fn describe_group(&self, min_epoch: u32, peers: &ReplicaSet) {
+        let mut exchange = lock(&self.exchange);
+        exchange.min_epoch = min_epoch;
+        exchange.peers.clone_from(peers);
     }
 
     pub fn connect(self: &Arc<Self>, attempt: AttemptId, leader: String) {
@@ -112,13 +116,8 @@ impl FetcherThreads {
     }
 
     fn follow(&self, attempt: AttemptId, leader: &str) -> Result<Infallible> {
-        let (host, mut address) = resolve(leader)?;
-        address.set_port(address.port().saturating_add(1));
-        let stream = Dialer::of(&self.config)?.open(host, address).with_context(|| {
-            format!("nothing takes followers at {address}, where a leader with a brokerRole does")
-        })?;
-        let socket = stream.socket().try_clone()?;
-        let mut connection = ReplicationConnection::new(stream)?;
+        let mut connection = dial(&self.config, leader, Service::Log)?;
+        let socket = connection.socket().try_clone()?;
         let introduction = self.setup.introduction(lock(&self.exchange).progress.replica);
         let greeting = connection.introduce(&self.config.replication, &introduction)?;
 
@@ -128,6 +127,7 @@ impl FetcherThreads {
         let mut session = FetchConnection {
             fetcher: fetcher.as_mut().expect("no attempt is wanted after the stop"),
             connection,
+            exchange: &self.exchange,
             observe: &mut |progress| {
                 let mut exchange = lock(&self.exchange);
                 exchange.progress = progress;
@@ -157,20 +157,23 @@ impl FetcherThreads {
 struct FetchConnection<'a> {
     fetcher: &'a mut ReplicaFetcher,
     connection: ReplicationConnection,
+    exchange: &'a Mutex<Exchange>,
     observe: &'a mut dyn FnMut(FetchProgress),
 }
 
 impl FetchConnection<'_> {
     fn copy(&mut self, opening: &Opening) -> Result<Infallible> {
-        let FetchConnection { fetcher, connection, observe } = self;
+        let FetchConnection { fetcher, connection, exchange, observe } = self;
         fetcher.align(wall_time(), opening, observe)?;
         connection.send_acknowledgement(fetcher.acknowledge(wall_time()), true)?;
         loop {
             let chunk = connection.receive_chunk()?;
-            fetcher.begin_chunk(wall_time(), &chunk, observe)?;
+            fetcher.begin_chunk(now(), &chunk, observe)?;
             connection.receive_bytes(&chunk, |piece| Ok(fetcher.write(piece)?))?;
             fetcher.finish_chunk(&chunk, observe)?;
             connection.send_acknowledgement(fetcher.acknowledge(wall_time()), false)?;
+            let peers = lock(exchange).peers.clone();
+            fetcher.remember_peers(&peers)?;
         }
     }
 }

@@ -15,7 +15,7 @@ use duemq_core::replication::FollowerSettings;
 use duemq_host::clock::monotonic;
 use duemq_host::config::{Config, DirtyBudget};
 use duemq_host::link::{Hello, Link, STAND_BY};
-use duemq_host::process::{Runtime, Watchdog};
+use duemq_host::process::{PromotionOrder, Runtime, Watchdog};
 use duemq_host::replication::open_registry;
 use duemq_host::storage::file_system;
 use duemq_model::lane::Lane;
@@ -38,6 +38,7 @@ use super::fetcher::FetcherThreads;
 use super::forwarder::{Forwarder, Upstream};
 use crate::event_source::EventSource;
 use crate::ipc::IpcListener;
+use crate::start::boot_id;
 
 /// The fetcher does not wake the main loop for a chunk, so the dispatcher hears of one this much later at most.
 const ROUND_INTERVAL: Duration = Duration::from_millis(50);
@@ -60,14 +61,14 @@ pub struct Standby<'a> {
 impl Standby<'_> {
     /// Follows until this broker is to lead, which may be at once. `None` if a signal stops it first.
     pub fn await_leadership(self) -> Result<Option<(Leadership, Option<ElectorHandle>)>> {
-        let setup = self.replica_setup();
+        let setup = self.replica_setup()?;
         match setup.initial_role(getrandom::u32()?)? {
             InitialRole::Leader(leadership) => Ok(Some((leadership, None))),
             InitialRole::Follower(membership) => FollowerLoop::start(self, setup, membership)?.run(),
         }
     }
 
-    fn replica_setup(&self) -> ReplicaSetup {
+    fn replica_setup(&self) -> Result<ReplicaSetup> {
         let replication = &self.config.replication;
         let settings = ReplicaSettings {
             address: self.address,
@@ -77,16 +78,18 @@ impl Standby<'_> {
             followers: FollowerSettings {
                 broker_name: self.config.broker_name.clone(),
                 min_in_sync: replication.min_in_sync,
+                may_start_alone: replication.may_start_alone,
                 silence_timeout: replication.silence_timeout,
             },
             scrub: self.config.scrub,
         };
-        ReplicaSetup {
+        Ok(ReplicaSetup {
             settings,
             storage: file_system(),
             layout: self.config.store.clone(),
             mender: self.mender.clone(),
-        }
+            boot_id: boot_id()?,
+        })
     }
 }
 
@@ -112,8 +115,14 @@ impl<'a> FollowerLoop<'a> {
         let fetcher = ReplicaFetcher::open(setup.clone(), membership, dirty_budget, getrandom::u64()?)?;
         watchdog.beat();
         let metrics = &watchdog.metrics;
-        let follower =
-            Follower::new(monotonic(), setup.clone(), fetcher.progress(), metrics.clone(), dirty_budget);
+        let follower = Follower::new(
+            monotonic(),
+            setup.clone(),
+            fetcher.progress(),
+            fetcher.membership(),
+            metrics.clone(),
+            dirty_budget,
+        );
         let mut elector = None;
         if let Some(etcd) = &config.replication.etcd {
             let registry = open_registry(etcd, &config.cluster_name)?;
@@ -195,7 +204,6 @@ impl<'a> FollowerLoop<'a> {
         }
         if let Some(news) = self.elector.as_ref().and_then(ElectorHandle::take_news) {
             self.feed(FollowerInput::Election(news));
-            self.fetcher.set_min_epoch(self.follower.min_epoch());
         }
         if let Some(election) = self.elector.as_ref().and_then(ElectorHandle::take_win) {
             self.feed(FollowerInput::Won(election));
@@ -207,9 +215,10 @@ impl<'a> FollowerLoop<'a> {
             let maintained = thread.join().expect("a panic on any thread ends the process");
             self.follower.receive(monotonic(), FollowerInput::Maintained(maintained));
         }
-        // `duemq promote` makes the file, and takes its removal for the answer.
-        if self.follower.may_be_promoted() && std::fs::remove_file(self.ingest.runtime.promotion()).is_ok() {
-            self.feed(FollowerInput::PromotionOrdered);
+        if self.follower.may_be_promoted()
+            && let Some(PromotionOrder { is_forced }) = self.ingest.runtime.take_promotion()
+        {
+            self.feed(FollowerInput::PromotionOrdered { is_forced });
         }
     }
 
@@ -217,6 +226,7 @@ impl<'a> FollowerLoop<'a> {
     fn step(&mut self) -> Result<Option<Promotion>> {
         let mut outputs = Vec::new();
         self.follower.step(monotonic(), &mut |output| outputs.push(output));
+        self.fetcher.describe_group(self.follower.min_epoch(), self.follower.peers());
         for output in outputs {
             match output {
                 FollowerOutput::Connect { attempt, leader } => self.fetcher.connect(attempt, leader),

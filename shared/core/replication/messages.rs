@@ -57,6 +57,6 @@ pub struct WonElection {
     /// The group's record as the winner wrote it.
     pub record: ReplicaGroup,
     pub revision: i64,
-    /// The leader whose place the winner has taken.
+    /// The leader whose place the winner has taken, if its lease has run out.
     pub replaced: Option<Replica>,
 }

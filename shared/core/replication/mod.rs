@@ -14,13 +14,13 @@ use std::time::Duration;
 
 use duemq_model::link::{FromShipper, Shipment};
 use duemq_model::replication::{
-    EpochHistory, FollowerStatus, GroupView, Membership, Replica, ReplicaStatus, Routes,
+    EpochHistory, FollowerStatus, GroupView, Membership, Replica, ReplicaSet, ReplicaStatus, Routes,
 };
 use duemq_model::units::{Monotonic, Position};
 
 use group::GroupLeader;
 pub use messages::{ElectionNews, ReplicationInput, ReplicationOutput, ToElector, WonElection};
-use roster::Roster;
+use roster::{FORGOTTEN_AFTER, Roster};
 use shipping::ShipperFeed;
 
 /// How long commits may be stalled before requests are refused. It gives etcd the time to take a silent
@@ -34,6 +34,8 @@ pub struct FollowerSettings {
     pub broker_name: String,
     /// How many copies a commit needs, the leader's own included.
     pub min_in_sync: usize,
+    /// Whether one copy is enough in a group that has had no second member, or was shrunk on purpose.
+    pub may_start_alone: bool,
     /// How long a follower may go without progress before it counts as silent.
     pub silence_timeout: Duration,
 }
@@ -82,7 +84,7 @@ impl Followers {
         let mut roster = Roster::new(settings.silence_timeout);
         let group = election.map(|election| {
             assert_eq!(election.record.epoch, history.epoch(), "the term is the one that was won");
-            GroupLeader::new(&election, &settings, &mut roster, now)
+            GroupLeader::new(&election, &settings, &membership, &mut roster, now)
         });
         Followers {
             settings,
@@ -129,37 +131,62 @@ impl Followers {
     pub fn review(&mut self, now: Monotonic, floor: Position, out: &mut dyn FnMut(ReplicationOutput)) {
         // Followers get one timeout to connect before their absence counts.
         let has_waited = now - self.started >= self.settings.silence_timeout;
+        let mut membership = self.membership.clone();
+        let mut request = None;
         let cause = match &mut self.group {
             Some(group) => {
                 let stalled_for = self.stall.as_ref().map(|stall| now - stall.since);
                 group.learn(&self.news, stalled_for);
-                group.propose(now, floor, &self.news, &mut self.roster, out);
+                request = group.propose(now, floor, &self.news, &mut self.roster);
+                group.remember(floor, &mut membership);
                 group.cause_of_stall(now, has_waited, &self.news, &self.roster)
             }
-            None => self.review_standbys(now, out).filter(|_| has_waited),
+            None => self.review_standbys(now, &mut membership).filter(|_| has_waited),
         };
+        // The next election relies on the membership, so it is on the disk before etcd or a commit goes by it.
+        if membership != self.membership {
+            self.membership = membership.clone();
+            out(ReplicationOutput::SaveMembership(membership));
+        }
+        if let Some(request) = request {
+            out(ReplicationOutput::ToElector(request));
+        }
         let since = self.stall.as_ref().map_or(now, |stall| stall.since);
         self.stall = cause.map(|cause| Stall { since, cause });
     }
 
     /// Returns why nothing can be committed, if that is so.
-    fn review_standbys(&mut self, now: Monotonic, out: &mut dyn FnMut(ReplicationOutput)) -> Option<String> {
+    fn review_standbys(&mut self, now: Monotonic, membership: &mut Membership) -> Option<String> {
         self.roster.forget_departed(now, |_| false);
+        membership.peers = self.standbys(now);
         let needed = self.settings.min_in_sync;
         let copies = 1 + self.roster.nearly_caught_up(now).count();
-        if self.membership.is_alone && copies >= needed.max(2) {
-            self.membership.is_alone = false;
-            out(ReplicationOutput::SaveMembership(self.membership.clone()));
+        if copies >= needed.max(2) {
+            membership.is_alone = false;
         }
         // The old leader may take over again, and the same replicaOf then means what it says.
-        if self.membership.promoted_from.is_some()
-            && self.addresses().any(|address| self.former_leaders.contains(&address))
-        {
-            self.membership.promoted_from = None;
-            out(ReplicationOutput::SaveMembership(self.membership.clone()));
+        if self.addresses().any(|address| self.former_leaders.contains(&address)) {
+            membership.promoted_from = None;
         }
-        let is_short = copies < needed && !self.membership.is_alone;
+        let is_short = copies < needed && !membership.is_alone;
         is_short.then(|| format!("brokerRole=SYNC_MASTER needs {needed} replicas, and has {copies}"))
+    }
+
+    /// The standbys of this term, and those of earlier ones that may still come back.
+    fn standbys(&self, now: Monotonic) -> ReplicaSet {
+        let may_come_back = |standby: &&Replica| {
+            now - self.started < FORGOTTEN_AFTER && self.addresses().all(|address| address != standby.address)
+        };
+        let remembered = self.membership.peers.iter().filter(may_come_back).copied();
+        self.roster.lag_by_address().map(|(standby, _)| standby).chain(remembered).collect()
+    }
+
+    /// The ids of the standbys that no commit can do without. If there are more than a commit needs, any may lack it.
+    pub fn awaited_standbys(&self) -> [Option<u32>; 2] {
+        let Membership { peers, is_alone, .. } = &self.membership;
+        let are_all_needed = self.group.is_none() && !is_alone && peers.len() < self.settings.min_in_sync;
+        let mut ids = peers.iter().filter(|_| are_all_needed).map(|standby| standby.id);
+        [ids.next(), ids.next()]
     }
 
     /// Tells the tools and etcd how the group stands, if that has changed.
@@ -205,6 +232,7 @@ impl Followers {
             followers: self.roster.lag_by_address().map(describe).collect(),
             trouble: self.refusal(now).map(String::from),
             etcd_trouble: self.news.etcd_trouble.clone(),
+            has_every_commit: true,
         }
     }
 

@@ -11,7 +11,7 @@ use duemq_model::units::{MIB, Monotonic, Position};
 /// Commits wait for a follower that lacks no more than this many bytes, so that it can close the gap.
 const NEARLY_CAUGHT_UP: u64 = 2 * MIB;
 /// A follower that has been silent for this long is no longer listed.
-const FORGOTTEN_AFTER: Duration = Duration::from_secs(86_400);
+pub(super) const FORGOTTEN_AFTER: Duration = Duration::from_secs(86_400);
 
 /// What the shipper last said of a follower.
 #[derive(Clone, Copy)]
@@ -61,6 +61,11 @@ impl Roster {
             now - entry.progressed >= FORGOTTEN_AFTER && !is_awaited(replica)
         };
         self.entries.extract_if(.., has_departed).map(|(replica, _)| replica).collect()
+    }
+
+    /// Drops every follower. One that still runs is listed again with its next report.
+    pub fn clear(&mut self) {
+        self.entries.clear();
     }
 
     /// Whether the follower has made progress within the timeout.

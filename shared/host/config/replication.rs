@@ -32,6 +32,8 @@ pub struct Replication {
     pub etcd: Option<EtcdSettings>,
     /// How many copies a commit needs, with the leader's.
     pub min_in_sync: usize,
+    /// Whether one copy is enough until the group has had a second member. It is, unless the file gives a number.
+    pub may_start_alone: bool,
     /// What replicas prove to each other that they know.
     pub secret: Option<Secret>,
     /// How long a follower may be silent.
@@ -74,7 +76,9 @@ impl Replication {
         check_broker_id(settings, may_follow)?;
 
         let waits_for_standby = role == Some(BrokerRole::SyncMaster) && etcd.is_none();
-        let min_in_sync = take_min_in_sync(settings, waits_for_standby, etcd.is_some())?;
+        let given_min = settings.take("minInSyncReplicas", number(1..=3))?;
+        let min_in_sync = choose_min_in_sync(given_min, waits_for_standby, etcd.is_some())?;
+        let may_start_alone = etcd.is_some() && given_min.is_none();
 
         let secret = settings.take_secret("replicationSecret", secret(|byte| byte.is_ascii_graphic()))?;
         let would_bypass_acl = security.acl_file.is_some() && secret.is_none();
@@ -95,6 +99,7 @@ impl Replication {
             replica_of,
             etcd,
             min_in_sync,
+            may_start_alone,
             secret: secret.map(Secret::new),
             silence_timeout: silence_timeout.unwrap_or(Duration::from_millis(1500)),
         })
@@ -148,8 +153,8 @@ fn check_broker_id(settings: &mut Settings, may_follow: bool) -> Result<()> {
     Ok(())
 }
 
-fn take_min_in_sync(settings: &mut Settings, waits_for_standby: bool, has_etcd: bool) -> Result<usize> {
-    let count = settings.take("minInSyncReplicas", number(1..=3))?.unwrap_or(1);
+fn choose_min_in_sync(given: Option<usize>, waits_for_standby: bool, has_etcd: bool) -> Result<usize> {
+    let count = given.unwrap_or(if has_etcd { 2 } else { 1 });
     if waits_for_standby {
         return Ok(count.max(2));
     }

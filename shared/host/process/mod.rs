@@ -16,7 +16,7 @@ pub use budget::Budget;
 pub use duemq_model::metrics::AUDIT;
 pub use logging::{printable, start_logging};
 pub use metrics_files::CounterFile;
-pub use runtime::{Location, Runtime};
+pub use runtime::{Location, PromotionOrder, Runtime};
 pub use watchdog::Watchdog;
 
 /// The whole of a role's `main`: a failure becomes one line in the log.

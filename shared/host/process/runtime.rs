@@ -48,6 +48,12 @@ pub struct Location {
     pub config: Option<PathBuf>,
 }
 
+/// What `duemq promote` tells a follower.
+#[derive(Clone, Copy, Debug)]
+pub struct PromotionOrder {
+    pub is_forced: bool,
+}
+
 /// The runtime directory of one broker.
 pub struct Runtime {
     path: PathBuf,
@@ -216,6 +222,18 @@ impl Runtime {
     /// The file that `duemq promote` creates. A follower that can remove it leads.
     pub fn promotion(&self) -> PathBuf {
         self.path.join(PROMOTION)
+    }
+
+    /// Creates that file. Ingest may lack the right to read it, so only its length says that the order is forced.
+    pub fn order_promotion(&self, order: PromotionOrder) -> Result<()> {
+        let content: &[u8] = if order.is_forced { b"forced\n" } else { b"" };
+        side_file::replace(&FileSystem, &self.promotion(), content).context(CANNOT_WRITE)
+    }
+
+    /// Removes that file if it is there, which tells `duemq promote` that its order is taken.
+    pub fn take_promotion(&self) -> Option<PromotionOrder> {
+        let is_forced = fs::metadata(self.promotion()).ok()?.len() > 0;
+        fs::remove_file(self.promotion()).ok().map(|()| PromotionOrder { is_forced })
     }
 
     /// The secret that signs the requests of commands on this host.

@@ -1,16 +1,17 @@
-//! The socket between a leader's shipper and a follower's ingest.
+//! The socket between a shipper and another replica's ingest.
 //!
 //! The two exchange random numbers, and each proves with them that it has the `replicationSecret`. The
 //! messages are those of `duemq_model::replication`, in bincode.
 
 use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
+use std::net::TcpStream;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use bincode::config::{Config, standard};
 use bincode::error::DecodeError;
 use duemq_model::access::Secret;
-use duemq_model::replication::{Chunk, Greeting, Introduction};
+use duemq_model::replication::Chunk;
 use duemq_model::units::Position;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -19,7 +20,8 @@ use subtle::ConstantTimeEq;
 use crate::config::Replication;
 use crate::stream::Stream;
 
-const VERSION: u32 = 1;
+/// What a shipper answers to a service that it does not know, in the words of release 0.1.0.
+const UNKNOWN_SERVICE: &str = "the two run versions of duemq that cannot replicate";
 /// The limit on a message, without the bytes that follow a chunk's header.
 const MAX_MESSAGE_BYTES: usize = 64 << 10;
 const READ_BUFFER_BYTES: usize = 256 << 10;
@@ -31,8 +33,22 @@ const READ_TIMEOUT: Duration = Duration::from_secs(10);
 /// A random number that makes a proof hold for one connection only.
 type Nonce = [u8; 16];
 
+/// What the side that connects wants. The number is the first thing that it sends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Service {
+    /// The log, as release 0.1.0 sends it.
+    OldLog = 1,
+    /// The log, with `Chunk::is_awaited` after each header.
+    Log = 2,
+}
+
 /// One end of a replication connection. Every call blocks.
-pub struct ReplicationConnection(BufReader<Stream>);
+pub struct ReplicationConnection {
+    stream: BufReader<Stream>,
+    service: Service,
+    /// The caller's nonce, and then the shipper's.
+    nonces: Vec<u8>,
+}
 
 /// A signature of `subject` which shows that the signer has the `replicationSecret`, or like the other side,
 /// has none.
@@ -46,43 +62,73 @@ pub fn is_proof(given: &str, settings: &Replication, purpose: &str, subject: &[u
 }
 
 impl ReplicationConnection {
-    pub fn new(stream: Stream) -> Result<ReplicationConnection> {
-        stream.socket().set_read_timeout(Some(READ_TIMEOUT))?;
-        Ok(ReplicationConnection(BufReader::with_capacity(READ_BUFFER_BYTES, stream)))
+    /// Asks a shipper for a service, on a stream that `connect` opens. A follower makes do with an older leader.
+    pub fn dial(service: Service, connect: impl Fn() -> Result<Stream>) -> Result<ReplicationConnection> {
+        let mut connection = ReplicationConnection::new(connect()?, service)?;
+        let callers_nonce = nonce()?;
+        connection.send(&(service as u32, callers_nonce), &[])?;
+        match connection.receive::<Result<Nonce, String>>()? {
+            Ok(shippers_nonce) => connection.nonces = [callers_nonce, shippers_nonce].concat(),
+            Err(cause) if cause == UNKNOWN_SERVICE && service == Service::Log => {
+                return ReplicationConnection::dial(Service::OldLog, connect);
+            }
+            Err(cause) => bail!("it refuses: {cause}"),
+        }
+        Ok(connection)
     }
 
-    /// The follower's half of the opening.
-    pub fn introduce(&mut self, settings: &Replication, introduction: &Introduction) -> Result<Greeting> {
-        let followers_nonce = nonce()?;
-        self.send(&(VERSION, followers_nonce), &[])?;
-        let leaders_nonce: Nonce = self.receive_unless_refused()?;
-        let nonces = [followers_nonce, leaders_nonce].concat();
-        self.send(&(proof(settings, "follower", &nonces), introduction), &[])?;
-        let (given, greeting): (String, Greeting) = self.receive_unless_refused()?;
-        ensure!(is_proof(&given, settings, "leader", &nonces), "it does not have the replicationSecret");
+    /// The shipper's side of `dial`.
+    pub fn answer(stream: Stream) -> Result<ReplicationConnection> {
+        let mut connection = ReplicationConnection::new(stream, Service::Log)?;
+        let (number, callers_nonce): (u32, Nonce) = connection.receive()?;
+        let known = [Service::OldLog, Service::Log].into_iter().find(|&service| service as u32 == number);
+        let Some(service) = known else { return connection.refuse(anyhow!(UNKNOWN_SERVICE)) };
+        let shippers_nonce = nonce()?;
+        connection.accept(shippers_nonce)?;
+        connection.service = service;
+        connection.nonces = [callers_nonce, shippers_nonce].concat();
+        Ok(connection)
+    }
+
+    fn new(stream: Stream, service: Service) -> Result<ReplicationConnection> {
+        stream.socket().set_read_timeout(Some(READ_TIMEOUT))?;
+        let stream = BufReader::with_capacity(READ_BUFFER_BYTES, stream);
+        Ok(ReplicationConnection { stream, service, nonces: Vec::new() })
+    }
+
+    pub fn service(&self) -> Service {
+        self.service
+    }
+
+    pub fn socket(&self) -> &TcpStream {
+        self.stream.get_ref().socket()
+    }
+
+    /// The caller's half of the opening, in which each side proves that it has the secret.
+    pub fn introduce<Hello: Serialize, Welcome: DeserializeOwned>(
+        &mut self,
+        settings: &Replication,
+        introduction: &Hello,
+    ) -> Result<Welcome> {
+        self.send(&(proof(settings, "follower", &self.nonces), introduction), &[])?;
+        let (given, greeting): (String, Welcome) = self.receive_unless_refused()?;
+        ensure!(is_proof(&given, settings, "leader", &self.nonces), "it does not have the replicationSecret");
         Ok(greeting)
     }
 
-    /// The leader's half of the opening. `admit` has the last word, and this returns what it gives besides
+    /// The shipper's half of the opening. `admit` has the last word, and this returns what it gives besides
     /// the greeting.
-    pub fn greet<T>(
+    pub fn greet<Hello: DeserializeOwned, Welcome: Serialize, T>(
         &mut self,
         settings: &Replication,
-        admit: impl FnOnce(&Introduction) -> Result<(T, Greeting)>,
+        admit: impl FnOnce(&Hello) -> Result<(T, Welcome)>,
     ) -> Result<T> {
-        let (version, followers_nonce): (u32, Nonce) = self.receive()?;
-        if version != VERSION {
-            return self.refuse(anyhow!("the two run versions of duemq that cannot replicate"));
-        }
-        let leaders_nonce = nonce()?;
-        self.accept(leaders_nonce)?;
-        let nonces = [followers_nonce, leaders_nonce].concat();
-        let (given, introduction): (String, Introduction) = self.receive()?;
-        if !is_proof(&given, settings, "follower", &nonces) {
+        let (given, introduction): (String, Hello) = self.receive()?;
+        if !is_proof(&given, settings, "follower", &self.nonces) {
             return self.refuse(anyhow!("the two do not have the same replicationSecret"));
         }
         let (admitted, greeting) = admit(&introduction).or_else(|error| self.refuse(error))?;
-        self.accept((proof(settings, "leader", &nonces), greeting))?;
+        self.accept((proof(settings, "leader", &self.nonces), greeting))?;
         Ok(admitted)
     }
 
@@ -100,17 +146,22 @@ impl ReplicationConnection {
     }
 
     pub fn send_chunk(&mut self, chunk: &Chunk, bytes: &[u8]) -> Result<()> {
-        self.send(chunk, bytes)
+        match self.service {
+            Service::OldLog => self.send(chunk, bytes),
+            _ => self.send(&(chunk, chunk.is_awaited), bytes),
+        }
     }
 
     /// Reads a chunk's header. `receive_bytes` has to follow.
     pub fn receive_chunk(&mut self) -> Result<Chunk> {
-        self.receive()
+        let chunk = self.receive()?;
+        let is_awaited = self.service != Service::OldLog && self.receive()?;
+        Ok(Chunk { is_awaited, ..chunk })
     }
 
     /// Passes on the chunk's bytes piece by piece, and checks them at the end.
     pub fn receive_bytes(&mut self, chunk: &Chunk, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        let mut unread = (&mut self.0).take(chunk.len);
+        let mut unread = (&mut self.stream).take(chunk.len);
         let mut crc = crc32fast::Hasher::new();
         while unread.limit() > 0 {
             let piece = unread.fill_buf().context("the connection has failed")?;
@@ -142,14 +193,14 @@ impl ReplicationConnection {
         let (first, rest) = bytes.split_at(bytes.len().min(BYTES_WITH_HEADER));
         let mut front = bincode::serde::encode_to_vec(message, encoding())?;
         front.extend_from_slice(first);
-        let stream = self.0.get_mut();
+        let stream = self.stream.get_mut();
         stream.write_all(&front)?;
         stream.write_all(rest)?;
         Ok(stream.flush()?)
     }
 
     fn receive<T: DeserializeOwned>(&mut self) -> Result<T> {
-        bincode::serde::decode_from_std_read(&mut self.0, encoding()).map_err(|error| match error {
+        bincode::serde::decode_from_std_read(&mut self.stream, encoding()).map_err(|error| match error {
             DecodeError::Io { inner, .. } if inner.kind() == ErrorKind::UnexpectedEof => {
                 anyhow!("the connection has ended")
             }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::appended::or_default;
 use crate::replication::Replica;
 use crate::units::Position;
 
@@ -21,6 +22,9 @@ pub struct Shipment {
     pub snapshot: Position,
     /// The broker's time minus the time since boot, in microseconds.
     pub boot_offset: i64,
+    /// The ids of the standbys that every commit from `floor` on waits for. Followers are not sent these.
+    #[serde(deserialize_with = "or_default")]
+    pub awaited_standbys: [Option<u32>; 2],
 }
 
 /// What the shipper tells ingest.

@@ -25,29 +25,33 @@ pub struct ReplicaGroup {
     pub epoch: u32,
     /// This replica leads only once it has raised the epoch itself, and only until its ingest ends.
     pub leader: Replica,
-    /// The replicas that have all that was ever committed. Only they can be elected.
+    /// The replicas that have been given all that was ever committed.
     pub in_sync: ReplicaSet,
     /// The replica that an operator wants to lead.
     pub successor: Option<Replica>,
-    /// The last epoch whose leader was not chosen from the in-sync set.
+    /// The last epoch whose leader was not known to have all that was committed.
     pub forced_epoch: u32,
+    /// Whether an operator wants the leader to go on alone. The leader's next write takes the request away.
+    #[serde(default)]
+    pub is_shrinking: bool,
 }
 
 impl ReplicaGroup {
     /// The record of a new group, or of one that an operator has handed to `leader` whatever that lacks.
     pub fn imposed(leader: Replica, last_epoch: u32) -> ReplicaGroup {
         let epoch = last_epoch + 1;
-        ReplicaGroup { epoch, leader, in_sync: [leader].into(), successor: None, forced_epoch: epoch }
+        ReplicaGroup {
+            epoch,
+            leader,
+            in_sync: [leader].into(),
+            successor: None,
+            forced_epoch: epoch,
+            is_shrinking: false,
+        }
     }
 
-    /// The record with which `replica` begins the next epoch. `None` if it may not lead. The old leader
-    /// stays in the in-sync set, as the new one may fail to begin its term.
-    pub fn claimed_by(&self, replica: Replica) -> Option<ReplicaGroup> {
-        Some(ReplicaGroup { epoch: self.epoch + 1, ..self.handed_to(replica)? })
-    }
-
-    /// The record with which a leader that has stopped lets `replica` claim the group at once. `None` if
-    /// that replica may not lead.
+    /// The record with which a leader that has stopped lets `replica`, which runs release 0.1.0, claim the group
+    /// at once. `None` if that replica may not lead.
     pub fn handed_to(&self, replica: Replica) -> Option<ReplicaGroup> {
         let may_lead = self.in_sync.contains(&replica);
         may_lead.then(|| ReplicaGroup { leader: replica, successor: None, ..self.clone() })

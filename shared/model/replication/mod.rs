@@ -1,5 +1,7 @@
 //! The rules and messages that the replicas of a broker share. `docs/replication.md` describes the protocol.
 
+mod ballot;
+mod election;
 mod epoch_history;
 mod etcd;
 mod group;
@@ -12,6 +14,8 @@ mod registry;
 mod status;
 mod view;
 
+pub use ballot::{Ballot, CopySummary, LogEnd};
+pub use election::{Election, Obstacle};
 pub use epoch_history::{Alignment, AlignmentRefusal, EpochHistory, FollowerLog, Term};
 pub use etcd::{Etcd, EtcdError, EtcdValue, Guard, LeaseId};
 pub use group::{FORCE_TIMEOUT, Replica, ReplicaGroup, ReplicaSet};

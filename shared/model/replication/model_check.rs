@@ -1,7 +1,7 @@
 //! Every order in which three replicas can write, copy, crash and be elected, checked with the real rules.
 //!
 //! The model has no leases and no clocks: anybody may stand at any moment, and a leader that was
-//! replaced goes on until it reads etcd.
+//! replaced goes on until it reads etcd. A ballot is a promise to stand still, so an election is one step.
 
 #![allow(
     clippy::disallowed_methods,
@@ -11,7 +11,8 @@
 
 use stateright::{Checker, Model, Property};
 
-use super::{Alignment, FollowerLog, Proposal, Quorum, Replica, ReplicaGroup, Term};
+use super::{Alignment, Ballot, CopySummary, Election, FollowerLog, GroupView, LogEnd, Presence};
+use super::{Proposal, Quorum, Replica, ReplicaGroup, Term};
 use crate::units::Position;
 
 const NODES: usize = 3;
@@ -23,6 +24,8 @@ struct Node {
     terms: Vec<Term>,
     /// The latest epoch that it has led or followed in. After a restart, etcd gives it one that is no older.
     fence: u32,
+    /// False from when its store is put back until it has had all of a leader's log.
+    is_current: bool,
     lead: Option<Lead>,
 }
 
@@ -43,14 +46,17 @@ struct World {
     swap: Option<ReplicaGroup>,
     /// All that any leader has shown to clients.
     committed: Vec<u32>,
+    swaps: i64,
     writes: u8,
     has_forked: bool,
     has_cut: bool,
+    has_had_mishap: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Step {
-    Claim(usize),
+    /// The candidate, and a bit for each node that casts a ballot.
+    Claim(usize, u8),
     Write(usize),
     Commit(usize),
     /// The follower, the leader, and whether the connection lasts beyond the alignment.
@@ -60,12 +66,24 @@ enum Step {
     Swap,
     ReadEtcd(usize),
     PowerCut(usize),
+    /// The node's store is put back to when its log had this length.
+    PutBack(usize, usize),
+    /// etcd is restored to when this epoch had all three in sync.
+    RestoreEtcd(u32),
+}
+
+/// What an operator does once, at any moment.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Mishap {
+    StoreIsPutBack,
+    EtcdIsRestored,
 }
 
 /// A rule that is broken on purpose, to show that the properties notice.
 #[derive(Clone, Copy, PartialEq)]
 enum Fault {
     ElectsAnybody,
+    ElectsAnyMember,
     CommitsWithoutWaiting,
     ForgetsItsProposal,
     FollowsOldEpochs,
@@ -78,11 +96,12 @@ struct Bounds {
     /// Changes of the in-sync set.
     swaps: i64,
     writes: u8,
+    mishap: Option<Mishap>,
     fault: Option<Fault>,
 }
 
 fn replica(node: usize) -> Replica {
-    Replica { address: ([127, 0, 0, 1], 0).into(), id: node as u32 }
+    Replica { address: ([127, 0, 0, 1], node as u16).into(), id: node as u32 }
 }
 
 fn position(len: usize) -> Position {
@@ -96,8 +115,53 @@ impl World {
         self.swap = None;
     }
 
+    /// The ballot that says the least: the node knows of no commit, and of no change of the in-sync set.
+    fn presence(&self, node: usize, min_in_sync: usize) -> Presence {
+        let Node { log, terms, fence, is_current, .. } = &self.nodes[node];
+        let end = LogEnd { epoch: terms.last().map_or(0, |term| term.epoch), position: position(log.len()) };
+        let copy =
+            CopySummary { store: 0, end, committed: Position(0), is_current: *is_current, is_damaged: false };
+        let ballot = Ballot {
+            revision: self.revision,
+            max_epoch: *fence,
+            copy: Some(copy),
+            peers: (0..NODES).map(replica).collect(),
+            has_led: false,
+            yields: false,
+            needs_second: min_in_sync > 1,
+        };
+        Presence { ballot: Some(ballot), ..Presence::of(replica(node)) }
+    }
+
+    fn elect(&mut self, candidate: usize, voter_bits: u8, min_in_sync: usize) -> Option<ReplicaGroup> {
+        let voters: Vec<_> = (0..NODES).filter(|node| voter_bits >> node & 1 == 1).collect();
+        if !voters.contains(&candidate) || voters.iter().any(|&node| self.nodes[node].lead.is_some()) {
+            return None;
+        }
+        let present = voters.iter().map(|&node| (replica(node).address, self.presence(node, min_in_sync)));
+        let group = Some((self.group.clone(), self.revision));
+        let view = GroupView { group, present: present.collect(), ..GroupView::default() };
+        let own = self.presence(candidate, min_in_sync);
+        let record = Election::new(&view, &own).claim(own.member).ok()?;
+        // A voter follows again only when it has seen the next record.
+        for node in voters {
+            self.nodes[node].fence = record.epoch;
+        }
+        Some(record)
+    }
+
+    fn put_back(&mut self, node: usize, len: usize) -> Option<()> {
+        let Node { log, terms, is_current, lead, .. } = &mut self.nodes[node];
+        log.get(len)?;
+        log.truncate(len);
+        terms.retain(|term| term.previous_end < position(len));
+        *is_current = false;
+        *lead = None;
+        Some(())
+    }
+
     fn begin_term(&mut self, node: usize, min_in_sync: usize) {
-        let Node { log, terms, fence, lead } = &mut self.nodes[node];
+        let Node { log, terms, fence, lead, .. } = &mut self.nodes[node];
         let epoch = self.group.epoch;
         *fence = epoch;
         terms.push(Term { epoch, id: 0, previous_end: position(log.len()), is_forced: false });
@@ -142,6 +206,7 @@ impl World {
         own.terms =
             leader.terms.iter().filter(|term| term.previous_end < position(own.log.len())).copied().collect();
         self.has_forked |= !leader.log.starts_with(&own.log);
+        own.is_current |= own.log.len() == leader.log.len();
         lead.quorum.note_copied(replica(follower), position(own.log.len()));
         Some(())
     }
@@ -176,10 +241,13 @@ impl Model for Bounds {
             revision: 1,
             swap: None,
             committed: Vec::new(),
+            swaps: 0,
             writes: 0,
             has_forked: false,
             has_cut: false,
+            has_had_mishap: false,
         };
+        world.nodes[0].is_current = true;
         world.begin_term(0, self.min_in_sync);
         let follower = Node { lead: None, ..world.nodes[0].clone() };
         world.nodes[1..].fill(follower);
@@ -188,11 +256,17 @@ impl Model for Bounds {
 
     fn actions(&self, _: &World, steps: &mut Vec<Step>) {
         steps.push(Step::Swap);
+        if self.mishap == Some(Mishap::EtcdIsRestored) {
+            steps.extend((1..=self.epochs).map(Step::RestoreEtcd));
+        }
         for node in 0..NODES {
-            steps.extend(
-                [Step::Claim, Step::Write, Step::Commit, Step::ReadEtcd, Step::PowerCut]
-                    .map(|step| step(node)),
-            );
+            steps.extend((1..1 << NODES).map(|voter_bits| Step::Claim(node, voter_bits)));
+            if self.mishap == Some(Mishap::StoreIsPutBack) {
+                steps.extend(
+                    (1..usize::from(self.writes) + self.epochs as usize).map(|len| Step::PutBack(node, len)),
+                );
+            }
+            steps.extend([Step::Write, Step::Commit, Step::ReadEtcd, Step::PowerCut].map(|step| step(node)));
             for other in (0..NODES).filter(|&other| other != node) {
                 steps.extend([
                     Step::Follow(node, other, true),
@@ -208,12 +282,24 @@ impl Model for Bounds {
         let mut world = before.clone();
         let has = |fault| self.fault == Some(fault);
         match step {
-            Step::Claim(node) if world.nodes[node].lead.is_none() && world.group.epoch < self.epochs => {
-                if has(Fault::ElectsAnybody) {
-                    world.group.in_sync.insert(replica(node));
-                }
-                world.record(world.group.claimed_by(replica(node))?);
+            Step::Claim(node, voter_bits) if world.nodes[node].lead.is_none() => {
+                let is_member = world.group.in_sync.contains(&replica(node));
+                let record = if has(Fault::ElectsAnybody) || (has(Fault::ElectsAnyMember) && is_member) {
+                    ReplicaGroup::imposed(replica(node), world.group.epoch.max(world.nodes[node].fence))
+                } else {
+                    world.elect(node, voter_bits, self.min_in_sync)?
+                };
+                world.record(Some(record).filter(|record| record.epoch <= self.epochs)?);
                 world.begin_term(node, self.min_in_sync);
+            }
+            Step::PutBack(node, len) if !world.has_had_mishap => {
+                world.has_had_mishap = true;
+                world.put_back(node, len)?;
+            }
+            Step::RestoreEtcd(epoch) if !world.has_had_mishap && epoch <= world.group.epoch => {
+                world.has_had_mishap = true;
+                let in_sync = (0..NODES).map(replica).collect();
+                world.record(ReplicaGroup { epoch, in_sync, ..world.group.clone() });
             }
             Step::Write(node) if world.writes < self.writes => {
                 let Node { log, terms, lead, .. } = &mut world.nodes[node];
@@ -231,7 +317,8 @@ impl Model for Bounds {
                 world.nodes[leader].lead.as_mut()?.quorum.joining.insert(replica(joiner));
                 world.propose(leader, |_| true, has(Fault::ForgetsItsProposal))?;
             }
-            Step::Swap if world.revision - i64::from(world.group.epoch) < self.swaps => {
+            Step::Swap if world.swaps < self.swaps => {
+                world.swaps += 1;
                 world.record(world.swap.clone()?)
             }
             Step::ReadEtcd(node) => {
@@ -253,12 +340,16 @@ impl Model for Bounds {
     fn properties(&self) -> Vec<Property<Self>> {
         vec![
             Property::always("one history", |_, world: &World| !world.has_forked),
-            Property::always("whoever can be elected has all that is committed", |_, world: &World| {
-                world
-                    .group
-                    .in_sync
-                    .iter()
-                    .all(|replica| world.nodes[replica.id as usize].log.starts_with(&world.committed))
+            Property::always("the in-sync set has all that is committed", |_, world: &World| {
+                let has_all =
+                    |replica: &Replica| world.nodes[replica.id as usize].log.starts_with(&world.committed);
+                world.has_had_mishap || world.group.in_sync.iter().all(has_all)
+            }),
+            Property::always("the latest leader has all that is committed", |_, world: &World| {
+                let latest = world.nodes.iter().map(|node| node.fence).max();
+                let mut leaders =
+                    world.nodes.iter().filter(|node| node.lead.is_some() && Some(node.fence) == latest);
+                leaders.all(|leader| leader.log.starts_with(&world.committed))
             }),
             Property::sometimes(
                 "a tail is cut, and the last epoch commits",
@@ -273,7 +364,7 @@ impl Model for Bounds {
 /// `DUEMQ_ROUNDS` allows more writes, and more changes of the set.
 fn bounds(min_in_sync: usize, fault: Option<Fault>) -> Bounds {
     let more = std::env::var("DUEMQ_ROUNDS").map_or(0, |text| text.parse::<u8>().unwrap().saturating_sub(1));
-    Bounds { min_in_sync, epochs: 3, swaps: 1 + i64::from(more), writes: 1 + more / 2, fault }
+    Bounds { min_in_sync, epochs: 3, swaps: 1 + i64::from(more), writes: 1 + more / 2, mishap: None, fault }
 }
 
 #[test]
@@ -282,6 +373,20 @@ fn nothing_committed_is_ever_lost_or_replaced() {
         let checked = bounds(min_in_sync, None).checker().spawn_dfs().join();
         checked.assert_properties();
         println!("minInSyncReplicas={min_in_sync}: {} states", checked.unique_state_count());
+    }
+}
+
+#[test]
+fn an_old_copy_never_leads_whether_a_store_or_etcd_is_put_back() {
+    for mishap in [Mishap::StoreIsPutBack, Mishap::EtcdIsRestored] {
+        let with_mishap = |fault| Bounds { mishap: Some(mishap), ..bounds(2, fault) }.checker();
+        let checked = with_mishap(None).spawn_dfs().join();
+        checked.assert_properties();
+        println!("{mishap:?}: {} states", checked.unique_state_count());
+
+        let trusting =
+            with_mishap(Some(Fault::ElectsAnyMember)).finish_when(stateright::HasDiscoveries::AnyFailures);
+        trusting.spawn_bfs().join().assert_any_discovery("the latest leader has all that is committed");
     }
 }
 

@@ -44,6 +44,7 @@ pub struct Chunk {
     /// The CRC-32 of the bytes.
     pub crc: u32,
     /// How the leader's log stands.
+    #[serde(with = "shipment_for_followers")]
     pub leader: Shipment,
     /// The bytes of the committed log that the follower still lacks after this chunk.
     pub lag: u64,
@@ -51,6 +52,10 @@ pub struct Chunk {
     pub heard: Time,
     /// When the leader sent this chunk, by its time.
     pub sent: Time,
+    /// Whether the follower is a standby that every commit waits for. It travels after the header, and only
+    /// between replicas that are both later than release 0.1.0.
+    #[serde(skip)]
+    pub is_awaited: bool,
 }
 
 /// What the bytes of a chunk are.
@@ -64,4 +69,30 @@ pub enum ChunkKind {
     CompactedSegment { base: Position },
     /// No bytes: retention has removed what the follower needs, so it has to start from nothing.
     TooOld,
+}
+
+/// A shipment is in the middle of a chunk's header, where it cannot grow as it does on a link.
+mod shipment_for_followers {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use crate::link::Shipment;
+
+    pub fn serialize<S: Serializer>(shipment: &Shipment, to: S) -> Result<S::Ok, S::Error> {
+        let Shipment { written, floor, is_committed, compacted_up_to, snapshot, boot_offset, .. } = shipment;
+        (written, floor, is_committed, compacted_up_to, snapshot, boot_offset).serialize(to)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Shipment, D::Error> {
+        let (written, floor, is_committed, compacted_up_to, snapshot, boot_offset) =
+            Deserialize::deserialize(from)?;
+        Ok(Shipment {
+            written,
+            floor,
+            is_committed,
+            compacted_up_to,
+            snapshot,
+            boot_offset,
+            ..Shipment::default()
+        })
+    }
 }

@@ -2,7 +2,7 @@
 //!
 //! The leader starts to wait for a follower's acknowledgements before it adds that follower to the in-sync
 //! set in etcd. It stops only after etcd has confirmed the follower's removal. So every replica that etcd
-//! lists has every committed record, and any of them can be elected.
+//! lists has been given every committed record.
 
 use std::collections::BTreeMap;
 
@@ -20,11 +20,14 @@ pub struct Proposal {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Quorum {
     leader: Replica,
-    min_in_sync: usize,
+    /// How many copies a commit needs, the leader's own included.
+    pub min_in_sync: usize,
     /// The revision of the record that `recorded` is from.
     revision: i64,
     /// The in-sync set, as etcd has confirmed it.
     recorded: ReplicaSet,
+    /// Whether the record asks the leader to go on alone.
+    is_shrinking: bool,
     /// The set that is being written. A write that got no answer may take effect for as long as the record
     /// keeps its revision.
     proposed: Option<ReplicaSet>,
@@ -41,6 +44,7 @@ impl Quorum {
             min_in_sync,
             revision,
             recorded: record.in_sync.clone(),
+            is_shrinking: record.is_shrinking,
             proposed: None,
             joining: ReplicaSet::new(),
             copied: BTreeMap::new(),
@@ -50,9 +54,10 @@ impl Quorum {
     /// Takes in a record of the leader's own epoch. Any other revision counts, as a restore of etcd takes
     /// revisions back.
     pub fn learn(&mut self, record: &ReplicaGroup, revision: i64) {
-        if revision != self.revision {
+        if revision != self.revision || record.in_sync != self.recorded {
             self.revision = revision;
             self.recorded = record.in_sync.clone();
+            self.is_shrinking = record.is_shrinking;
             self.proposed = None;
         }
     }
@@ -63,6 +68,11 @@ impl Quorum {
         *copied = end.max(*copied);
     }
 
+    /// Whether the follower has acknowledged the log up to `floor`.
+    pub fn has_copied(&self, follower: &Replica, floor: Position) -> bool {
+        self.copied.get(follower).is_some_and(|&end| end >= floor)
+    }
+
     /// Drops what is known of a follower that has long gone.
     pub fn forget(&mut self, follower: &Replica) {
         self.copied.remove(follower);
@@ -71,6 +81,11 @@ impl Quorum {
     /// The in-sync set, as etcd has confirmed it.
     pub fn in_sync(&self) -> &ReplicaSet {
         &self.recorded
+    }
+
+    /// Whether the leader is asked to go on alone, and may.
+    pub fn is_shrinking(&self) -> bool {
+        self.is_shrinking && self.min_in_sync == 1
     }
 
     /// Whether nothing can be committed until more replicas are in sync.
@@ -98,14 +113,17 @@ impl Quorum {
     pub fn propose(&mut self, floor: Position, is_live: impl Fn(&Replica) -> bool) -> Option<Proposal> {
         if self.proposed.is_none() {
             let wanted = self.wanted_set(floor, is_live);
-            self.proposed = Some(wanted).filter(|wanted| *wanted != self.recorded);
+            self.proposed = Some(wanted).filter(|wanted| *wanted != self.recorded || self.is_shrinking);
         }
         self.proposed.clone().map(|in_sync| Proposal { revision: self.revision, in_sync })
     }
 
     /// Adds the followers that have all that is committed, and drops the silent ones if enough remain.
     fn wanted_set(&self, floor: Position, is_live: impl Fn(&Replica) -> bool) -> ReplicaSet {
-        let has_caught_up = |follower: &&Replica| self.copied.get(follower).is_some_and(|&end| end >= floor);
+        if self.is_shrinking() {
+            return [self.leader].into();
+        }
+        let has_caught_up = |follower: &&Replica| self.has_copied(follower, floor);
         let all: ReplicaSet =
             self.recorded.iter().chain(self.joining.iter().filter(has_caught_up)).copied().collect();
         let live: ReplicaSet =

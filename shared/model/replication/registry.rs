@@ -47,8 +47,8 @@ pub struct Registry {
     revisions: BTreeMap<String, i64>,
     groups: Arc<BTreeMap<String, GroupView>>,
     lease: Option<Lease>,
-    /// The presence that was last written with the lease.
-    shown: Option<Presence>,
+    /// Whether the presence has been written with this lease.
+    is_shown: bool,
 }
 
 impl Registry {
@@ -60,7 +60,7 @@ impl Registry {
             revisions: BTreeMap::new(),
             groups: Arc::default(),
             lease: None,
-            shown: None,
+            is_shown: false,
         }
     }
 
@@ -143,6 +143,23 @@ impl Registry {
         Ok(self.etcd.put(&key, &pack_routes(routes), None, Some(guard))?.is_some())
     }
 
+    /// Removes a group's record and routes, if the record still has `revision`. Says whether it has.
+    pub fn retire(&mut self, broker_name: &str, revision: i64) -> Result<bool, RegistryError> {
+        let view = self.view(broker_name);
+        let group_key = self.key(broker_name, "group");
+        let routes_key = self.key(broker_name, "routes");
+        let guard = Some(Guard { key: &group_key, revision });
+        // A key goes with its lease, which also finishes the removal if this process ends halfway.
+        let lease = self.etcd.grant(LEASE_LIFE)?;
+        let mut is_unchanged =
+            self.etcd.put(&routes_key, &pack_routes(&view.routes), Some(lease), guard)?.is_some();
+        if let Some(record) = view.record() {
+            is_unchanged = self.etcd.put(&group_key, &to_json(record), Some(lease), guard)?.is_some();
+        }
+        self.etcd.revoke(lease)?;
+        Ok(is_unchanged)
+    }
+
     /// Keeps a replica's presence in etcd. It has to be called several times a second.
     pub fn show(
         &mut self,
@@ -152,9 +169,11 @@ impl Registry {
     ) -> Result<(), RegistryError> {
         let lease = self.renew_lease(now)?;
         let key = self.key(broker_name, &format!("alive/{}", presence.member.address));
-        if self.shown.as_ref() != Some(presence) || !self.revisions.contains_key(&key) {
+        // A restore of etcd can bring an earlier presence back, so what counts is what etcd shows.
+        let shown = self.groups.get(broker_name).and_then(|view| view.presence(&presence.member));
+        if !self.is_shown || shown != Some(presence) {
             self.etcd.put(&key, &to_json(presence), Some(lease), None)?;
-            self.shown = Some(presence.clone());
+            self.is_shown = true;
         }
         Ok(())
     }
@@ -173,7 +192,7 @@ impl Registry {
             Some(lease) if now - lease.renewed < RENEWAL_INTERVAL => return Ok(lease.id),
             Some(lease) if self.etcd.keep_alive(lease.id)? => lease.id,
             _ => {
-                self.shown = None;
+                self.is_shown = false;
                 self.etcd.grant(LEASE_LIFE)?
             }
         };

@@ -4,6 +4,8 @@ use std::net::SocketAddr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::appended::or_default;
+
 /// How one replica stands, by its own account.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ReplicaStatus {
@@ -24,6 +26,9 @@ pub struct ReplicaStatus {
     pub trouble: Option<String>,
     /// Why the replica cannot work with etcd.
     pub etcd_trouble: Option<String>,
+    /// Whether a standby knows that it has all that its leader has committed.
+    #[serde(default, deserialize_with = "or_default")]
+    pub has_every_commit: bool,
 }
 
 /// How a follower stands, by its leader's account.

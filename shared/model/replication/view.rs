@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Replica, ReplicaGroup};
+use super::{Ballot, Replica, ReplicaGroup};
 
 /// The part of a route that tells a topic's queues on one broker.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -35,6 +35,26 @@ pub struct Presence {
     pub lag_bytes: u64,
     /// Why a leader refuses requests, or that a follower does not copy.
     pub trouble: Option<String>,
+    /// Whether the replica casts ballots. Release 0.1.0 does not.
+    #[serde(default)]
+    pub votes: bool,
+    #[serde(default)]
+    pub ballot: Option<Ballot>,
+}
+
+impl Presence {
+    /// A follower that has a log, lacks nothing and has not voted.
+    pub fn of(member: Replica) -> Presence {
+        Presence {
+            member,
+            has_store: true,
+            leads: None,
+            lag_bytes: 0,
+            trouble: None,
+            votes: true,
+            ballot: None,
+        }
+    }
 }
 
 /// What etcd shows of one group.
@@ -48,13 +68,33 @@ pub struct GroupView {
 }
 
 impl GroupView {
+    pub fn record(&self) -> Option<&ReplicaGroup> {
+        self.group.as_ref().map(|(record, _)| record)
+    }
+
+    /// The revision of the record, or 0 if there is none.
+    pub fn revision(&self) -> i64 {
+        self.group.as_ref().map_or(0, |(_, revision)| *revision)
+    }
+
+    /// Whether the group needs a leader, as the follower at `own` sees it, which knows of epochs up to `max_epoch`.
+    pub fn needs_election(&self, own: SocketAddr, max_epoch: u32) -> bool {
+        match self.record().filter(|record| record.epoch >= max_epoch) {
+            Some(record) => record.leader.address == own || self.live_leader().is_none(),
+            None => !self.present.values().any(|presence| presence.leads >= Some(max_epoch)),
+        }
+    }
+
     /// `None` if the replica is not alive, or another has its address now.
     pub fn presence(&self, replica: &Replica) -> Option<&Presence> {
         self.present.get(&replica.address).filter(|presence| presence.member == *replica)
     }
 
-    /// The record's leader, if that still has its lease.
+    /// The record's leader, if that still has its lease and has not started again as a follower.
     pub fn live_leader(&self) -> Option<Replica> {
-        self.group.as_ref().map(|(group, _)| group.leader).filter(|leader| self.presence(leader).is_some())
+        let record = self.record()?;
+        // The ballot that a leader was elected with knows only earlier epochs.
+        let ballot = self.presence(&record.leader)?.ballot.as_ref();
+        ballot.is_none_or(|ballot| ballot.max_epoch < record.epoch).then_some(record.leader)
     }
 }

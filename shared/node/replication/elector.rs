@@ -1,6 +1,6 @@
 //! A replica's talk with etcd: it shows that it is alive, stands for election, and writes what a leader asks.
 //!
-//! No promise rests on the lease, which only says when to hold an election.
+//! No promise rests on the lease, which only says when to hold an election. `Election` says who wins it.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,7 +8,8 @@ use std::time::Duration;
 use duemq_core::replication::{ElectionNews, ToElector, WonElection};
 use duemq_model::metrics::{Counter, Metrics};
 use duemq_model::replication::{
-    FORCE_TIMEOUT, GroupView, Presence, Proposal, Registry, RegistryError, Replica, ReplicaGroup, Routes,
+    Ballot, Election, FORCE_TIMEOUT, GroupView, Presence, Proposal, Registry, RegistryError, Replica,
+    ReplicaGroup, Routes,
 };
 use duemq_model::units::Monotonic;
 
@@ -16,6 +17,10 @@ use super::describe_error;
 
 /// The pause after a round that has written nothing.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
+/// That pause during the first `BALLOT_TIMEOUT` of an election.
+const ELECTION_POLL_INTERVAL: Duration = Duration::from_millis(15);
+/// How long an election waits for the ballot of a replica that has its lease, and may have died.
+const BALLOT_TIMEOUT: Duration = Duration::from_secs(1);
 /// A replica whose main loop or sync takes longer than these lets its lease run out.
 const MAX_TURN: Duration = Duration::from_secs(3);
 const MAX_SYNC: Duration = Duration::from_secs(10);
@@ -46,29 +51,8 @@ pub enum ElectorInput {
 pub enum ElectorOutput {
     News(ElectionNews),
     Won(WonElection),
-    /// Another replica leads now. Ingest has to end at once, and to start again as a follower.
+    /// Another replica leads now, or etcd no longer knows that this one does. Ingest has to end at once, and to start again as a follower.
     Deposed,
-}
-
-/// Why a round has failed.
-#[derive(Debug, thiserror::Error)]
-enum ElectorError {
-    #[error(transparent)]
-    Registry(#[from] RegistryError),
-    #[error("etcd has no record of the group; run `duemq promote --force` on the broker that led last")]
-    NoRecord,
-    #[error(
-        "etcd's record of the group is older than this store; \
-         run `duemq promote --force` on the broker that led last"
-    )]
-    OldRecord,
-    #[error("etcd has no record of the group; restart this broker, and run `duemq promote --force`")]
-    NoRecordWhileLeading,
-    #[error(
-        "etcd's record of the group is older than this store; \
-         restart this broker, and run `duemq promote --force`"
-    )]
-    OldRecordWhileLeading,
 }
 
 /// The steps of a round. Inputs are taken between them, so a decision uses the latest.
@@ -86,6 +70,8 @@ enum Move {
     Claim(ReplicaGroup),
     /// Writes this record, which lets another replica claim the group at once.
     HandOver(ReplicaGroup),
+    /// Writes the record as it is. Its new revision makes every ballot void.
+    Renew(ReplicaGroup),
 }
 
 /// One replica's agent at etcd. Its steps block on etcd, so the shell gives it a thread.
@@ -102,9 +88,14 @@ pub struct Elector {
     epoch: Option<u32>,
     /// When this replica first saw the group's record, or its absence.
     first_look: Option<Monotonic>,
+    /// When this replica cast the first of the ballots that it has shown without a break.
+    voting_since: Option<Monotonic>,
+    /// Whether this replica has renewed the record since it started, and since etcd last failed. Until then,
+    /// the ballots that it sees may have come back with a restore of etcd.
+    has_renewed: bool,
     next_step: RoundStep,
     next_round: Monotonic,
-    /// Whether a leader has asked for a write since the round began.
+    /// Whether there has been something new to write since the round began.
     is_nudged: bool,
     told: ElectionNews,
 }
@@ -121,6 +112,8 @@ impl Elector {
             routes: None,
             epoch: None,
             first_look: None,
+            voting_since: None,
+            has_renewed: false,
             next_step: RoundStep::ShowPresence,
             next_round: Monotonic::default(),
             is_nudged: false,
@@ -131,7 +124,10 @@ impl Elector {
         match input {
             // One that was sent before the follower heard of its election is out of date.
             ElectorInput::FromFollower(_) if self.epoch.is_some() => {}
-            ElectorInput::FromFollower(candidacy) => self.candidacy = candidacy,
+            ElectorInput::FromFollower(candidacy) => {
+                self.is_nudged |= candidacy.presence.ballot != self.candidacy.presence.ballot;
+                self.candidacy = candidacy;
+            }
             ElectorInput::FromLeader(ToElector::Propose(proposal)) => {
                 self.proposal = proposal;
                 self.is_nudged = true;
@@ -142,9 +138,8 @@ impl Elector {
             }
             ElectorInput::FromLeader(ToElector::Leading { epoch, trouble }) => {
                 assert_eq!(self.epoch, Some(epoch), "a leader's epoch is the one that its elector has won");
-                let member = self.candidacy.presence.member;
                 self.candidacy.presence =
-                    Presence { member, has_store: true, leads: Some(epoch), lag_bytes: 0, trouble };
+                    Presence { leads: Some(epoch), trouble, ..Presence::of(self.replica()) };
             }
         }
     }
@@ -161,6 +156,7 @@ impl Elector {
             Ok(None) => self.end_round(None, out),
             Err(error) => {
                 self.next_round = now + POLL_INTERVAL;
+                self.has_renewed = false;
                 self.end_round(Some(describe_error(&error)), out);
             }
         }
@@ -178,7 +174,7 @@ impl Elector {
         &mut self,
         now: Monotonic,
         out: &mut dyn FnMut(ElectorOutput),
-    ) -> Result<Option<RoundStep>, ElectorError> {
+    ) -> Result<Option<RoundStep>, RegistryError> {
         match self.next_step {
             RoundStep::ShowPresence => {
                 self.is_nudged = false;
@@ -200,7 +196,8 @@ impl Elector {
                     None => self.stand(now, &view, out)?,
                 };
                 if !has_written {
-                    self.next_round = now + POLL_INTERVAL;
+                    let is_electing = self.voting_since.is_some_and(|since| now - since < BALLOT_TIMEOUT);
+                    self.next_round = now + if is_electing { ELECTION_POLL_INTERVAL } else { POLL_INTERVAL };
                 }
                 Ok(None)
             }
@@ -241,19 +238,25 @@ impl Elector {
         now: Monotonic,
         view: &GroupView,
         out: &mut dyn FnMut(ElectorOutput),
-    ) -> Result<bool, ElectorError> {
-        let revision = view.group.as_ref().map_or(0, |(_, revision)| *revision);
-        match self.choose_move(now, view)? {
+    ) -> Result<bool, RegistryError> {
+        let revision = view.revision();
+        match self.choose_move(now, view) {
             Move::Wait => return Ok(false),
             Move::HandOver(record) => {
                 log::info!("handing the group over to {}", record.leader.address);
                 self.registry.swap(&self.broker_name, revision, &record)?;
             }
+            Move::Renew(record) => {
+                self.has_renewed |= self.registry.swap(&self.broker_name, revision, &record)?.is_some();
+            }
             Move::Claim(record) => {
                 assert!(record.epoch > self.candidacy.last_epoch, "each term of a group has a new epoch");
                 if let Some(revision) = self.registry.swap(&self.broker_name, revision, &record)? {
                     self.epoch = Some(record.epoch);
-                    let replaced = view.group.as_ref().map(|(old, _)| old.leader);
+                    self.voting_since = None;
+                    self.candidacy.presence.ballot = None;
+                    let old_leader = view.record().map(|old| old.leader);
+                    let replaced = old_leader.filter(|leader| view.presence(leader).is_none());
                     out(ElectorOutput::Won(WonElection { record, revision, replaced }));
                 }
             }
@@ -261,45 +264,53 @@ impl Elector {
         Ok(true)
     }
 
-    fn choose_move(&mut self, now: Monotonic, view: &GroupView) -> Result<Move, ElectorError> {
+    fn choose_move(&mut self, now: Monotonic, view: &GroupView) -> Move {
         let is_first_look = self.first_look.is_none();
-        let waited = now - *self.first_look.get_or_insert(now);
-        let Candidacy { last_epoch, forced_at, .. } = self.candidacy;
-        let own = self.replica();
-        let record = view.group.as_ref().map(|(record, _)| record);
+        let since_first_look = now - *self.first_look.get_or_insert(now);
+        let Candidacy { presence, last_epoch, forced_at, .. } = &self.candidacy;
+        self.voting_since = presence.ballot.as_ref().map(|_| self.voting_since.unwrap_or(now));
+        let own = presence.member;
 
         if forced_at.is_some_and(|ordered| now - ordered < FORCE_TIMEOUT) {
-            let recorded_epoch = record.map_or(0, |record| record.epoch);
-            return Ok(Move::Claim(ReplicaGroup::imposed(own, recorded_epoch.max(last_epoch))));
+            let known_epoch = latest_epoch(view).max(*last_epoch);
+            return Move::Claim(ReplicaGroup::imposed(own, known_epoch));
         }
-        let Some(record) = record else { return self.found_group(view, waited) };
-        if record.epoch < last_epoch {
-            return Err(ElectorError::OldRecord);
+        if view.record().is_none() && self.may_found(view, since_first_look) {
+            return Move::Claim(ReplicaGroup::imposed(own, *last_epoch));
         }
-        if record.leader != own && view.live_leader().is_some() {
-            return Ok(Move::Wait);
+        if is_first_look && let Some(handed) = hand_to_old_release(view, own, *last_epoch) {
+            return Move::HandOver(handed);
         }
-        // An ingest that has just ended as the leader may end again, so another replica goes first.
-        if record.leader == own
-            && is_first_look
-            && let Some(handed) = hand_to_another(record, view)
-        {
-            return Ok(Move::HandOver(handed));
+        match presence.ballot.as_ref().filter(|ballot| ballot.revision == view.revision()) {
+            Some(ballot) => self.count_ballots(now, view, ballot),
+            None => Move::Wait,
         }
-        Ok(record.claimed_by(own).map_or(Move::Wait, Move::Claim))
+    }
+
+    /// For a replica that has cast `ballot` for the record in `view`.
+    fn count_ballots(&self, now: Monotonic, view: &GroupView, ballot: &Ballot) -> Move {
+        let own = self.replica();
+        let renewal = view.record().cloned().map(Move::Renew);
+        if !view.needs_election(own.address, ballot.max_epoch) {
+            return renewal.unwrap_or(Move::Wait);
+        }
+        let election = Election::new(view, &self.candidacy.presence);
+        let has_waited = self.voting_since.is_some_and(|since| now - since >= BALLOT_TIMEOUT);
+        if !(election.is_complete() || has_waited) || election.winner() != Some(own) {
+            return Move::Wait;
+        }
+        renewal
+            .filter(|_| !self.has_renewed)
+            .unwrap_or_else(|| election.claim(own).map_or(Move::Wait, Move::Claim))
     }
 
     /// For a group that has no record. This replica has seen none for `waited`.
-    fn found_group(&self, view: &GroupView, waited: Duration) -> Result<Move, ElectorError> {
-        let Candidacy { presence, last_epoch, may_found, .. } = &self.candidacy;
-        if presence.has_store && !may_found {
-            return Err(ElectorError::NoRecord);
+    fn may_found(&self, view: &GroupView, waited: Duration) -> bool {
+        if self.candidacy.presence.has_store {
+            return self.candidacy.may_found;
         }
         let nobody_has_a_store = !view.present.values().any(|other| other.has_store);
-        if presence.has_store || (waited >= FOUNDING_DELAY && nobody_has_a_store) {
-            return Ok(Move::Claim(ReplicaGroup::imposed(presence.member, *last_epoch)));
-        }
-        Ok(Move::Wait)
+        self.candidacy.may_found && waited >= FOUNDING_DELAY && nobody_has_a_store
     }
 
     /// A leader's part. Says whether it has tried to write.
@@ -308,11 +319,13 @@ impl Elector {
         view: &GroupView,
         epoch: u32,
         out: &mut dyn FnMut(ElectorOutput),
-    ) -> Result<bool, ElectorError> {
-        let (record, revision) = view.group.as_ref().ok_or(ElectorError::NoRecordWhileLeading)?;
-        if record.epoch < epoch {
-            return Err(ElectorError::OldRecordWhileLeading);
-        }
+    ) -> Result<bool, RegistryError> {
+        let Some((record, revision)) = view.group.as_ref().filter(|_| !self.is_etcd_behind(view, epoch))
+        else {
+            log::warn!("etcd has lost the group's latest record, so this broker steps down for an election");
+            out(ElectorOutput::Deposed);
+            return Ok(false);
+        };
         if record.epoch != epoch || record.leader != self.replica() {
             log::warn!(
                 "{} leads in epoch {}, so this broker steps down",
@@ -324,7 +337,8 @@ impl Elector {
         }
         if let Some(proposal) = self.proposal.as_ref().filter(|proposal| proposal.revision == *revision) {
             assert!(proposal.in_sync.contains(&record.leader), "a leader is in sync with itself");
-            let changed = ReplicaGroup { in_sync: proposal.in_sync.clone(), ..record.clone() };
+            let changed =
+                ReplicaGroup { in_sync: proposal.in_sync.clone(), is_shrinking: false, ..record.clone() };
             self.registry.swap(&self.broker_name, *revision, &changed)?;
             return Ok(true);
         }
@@ -334,13 +348,34 @@ impl Elector {
         }
         Ok(true)
     }
+
+    /// Whether the record is from before this leader's `epoch`, or before one that a member knows of.
+    fn is_etcd_behind(&self, view: &GroupView, epoch: u32) -> bool {
+        let Some(record) = view.record() else { return true };
+        let knows_better = |presence: &Presence| {
+            presence.ballot.as_ref().is_some_and(|ballot| {
+                let is_member =
+                    record.in_sync.contains(&presence.member) || ballot.peers.contains(&self.replica());
+                is_member && ballot.max_epoch > record.epoch
+            })
+        };
+        record.epoch < epoch || view.present.values().any(knows_better)
+    }
 }
 
-/// The record with another leader that is alive and lacks nothing, the operator's choice first.
-fn hand_to_another(record: &ReplicaGroup, view: &GroupView) -> Option<ReplicaGroup> {
-    let lacks_nothing = |replica: &Replica| view.presence(replica).is_some_and(|shown| shown.lag_bytes == 0);
-    let candidates = record.successor.iter().chain(&record.in_sync);
-    candidates
-        .filter(|&replica| *replica != record.leader && lacks_nothing(replica))
-        .find_map(|&replica| record.handed_to(replica))
+/// The latest epoch that the record or any ballot knows of.
+fn latest_epoch(view: &GroupView) -> u32 {
+    let ballots = view.present.values().filter_map(|presence| presence.ballot.as_ref());
+    let epochs = ballots.map(|ballot| ballot.max_epoch).chain(view.record().map(|record| record.epoch));
+    epochs.max().unwrap_or_default()
+}
+
+/// A replica of release 0.1.0 stands only when the record names it, or the leader's lease has run out. So a leader
+/// that has just ended names its successor, if that is such a replica: the operator's choice, or any that lacks nothing.
+fn hand_to_old_release(view: &GroupView, own: Replica, last_epoch: u32) -> Option<ReplicaGroup> {
+    let record = view.record().filter(|record| record.leader == own && record.epoch >= last_epoch)?;
+    let candidates = record.successor.iter().chain(&record.in_sync).filter(|&&replica| replica != own);
+    let successor =
+        candidates.filter_map(|replica| view.presence(replica)).find(|shown| shown.lag_bytes == 0)?;
+    record.handed_to(successor.member).filter(|_| !successor.votes)
 }

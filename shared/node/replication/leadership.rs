@@ -68,10 +68,14 @@ impl Leadership {
             .map_err(|source| MembershipError::Write { path: store.layout.copied(), source })
     }
 
-    /// Whether an operator has made this replica the leader of a group that may have committed more.
+    /// Whether the last leader may have committed what this one lacks. It is true at one start only.
     /// `history` has this leader's term.
     pub fn may_lack_commits(&self, history: &EpochHistory) -> bool {
-        self.election.is_some() && history.terms.last().is_some_and(|term| term.is_forced)
+        if self.election.is_none() {
+            return self.membership.may_lack_commits;
+        }
+        // A founder's term counts as forced too, but no other replica has ever written its log.
+        !self.membership.may_found() && history.terms.last().is_some_and(|term| term.is_forced)
     }
 
     /// How many microseconds this host's clock was ahead of the last leader's time. `None` if this broker
@@ -93,10 +97,12 @@ impl Leadership {
         }
         if election.is_some() {
             membership.has_been_grouped = true;
+            membership.has_had_peer |= membership.has_followed;
         } else if membership.has_followed {
             membership.is_alone = true;
         }
         membership.has_followed = false;
+        membership.may_lack_commits = false;
         save_membership(store, &membership)?;
         let Some(settings) = followers else { return Ok(None) };
         Ok(Some(FollowersSetup { membership, election, settings, address, history: history.clone() }))

@@ -17,10 +17,9 @@ pub enum MembershipError {
     UnfinishedCopy,
     #[error(
         "this store is a replica in a group, where another may lead: set etcdEndpoints again, \
-         or to leave the group for good, delete {}",
-        path.display()
+         and to make it a single broker, run `duemq cluster shrink` first"
     )]
-    LeftGroup { path: PathBuf },
+    LeftGroup,
     #[error("this store was copied anew while it stood for election, so it does not lead")]
     ElectedAsAnother,
 }
@@ -30,7 +29,7 @@ pub fn save_membership(store: &Store, membership: &Membership) -> Result<(), Mem
     write(&*store.storage, &store.layout, membership)
 }
 
-pub(super) fn path(layout: &Layout) -> PathBuf {
+fn path(layout: &Layout) -> PathBuf {
     layout.log().join("membership")
 }
 
@@ -48,4 +47,29 @@ pub(super) fn write(
     side_file::write(storage, &path, membership)
         .and_then(|()| storage.sync_directory(layout.log()))
         .map_err(|source| MembershipError::Write { path, source })
+}
+
+#[cfg(test)]
+mod tests {
+    use bincode::config::standard;
+    use bincode::serde::{decode_from_slice, encode_to_vec};
+
+    use super::*;
+
+    /// The fields of release 0.1.0, in their order.
+    type FirstFormat = (u32, bool, bool, i64, bool, Option<String>, bool);
+
+    #[test]
+    fn the_first_release_and_this_one_read_each_others_file() {
+        let old: FirstFormat = (7, false, true, -300, true, Some("leader:10911".into()), true);
+        let bytes = encode_to_vec(&old, standard()).unwrap();
+        let (mut read, _): (Membership, _) = decode_from_slice(&bytes, standard()).unwrap();
+        assert_eq!((read.id, read.clock_lead, read.is_alone, read.has_had_peer), (7, -300, true, false));
+
+        read.peers.insert(read.replica(([127, 0, 0, 1], 10911).into()));
+        read.has_had_peer = true;
+        let bytes = encode_to_vec(&read, standard()).unwrap();
+        assert_eq!(decode_from_slice::<FirstFormat, _>(&bytes, standard()).unwrap().0, old);
+        assert_eq!(decode_from_slice::<Membership, _>(&bytes, standard()).unwrap().0, read);
+    }
 }

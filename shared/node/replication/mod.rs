@@ -52,6 +52,8 @@ pub struct ReplicaSetup {
     pub storage: Arc<dyn Storage>,
     pub layout: Layout,
     pub mender: Mender,
+    /// Names this boot of this host.
+    pub boot_id: u64,
 }
 
 /// The role in which ingest starts.
@@ -77,8 +79,11 @@ impl ReplicaSetup {
         if membership.is_partial {
             return Err(MembershipError::UnfinishedCopy);
         }
-        if membership.has_been_grouped {
-            return Err(MembershipError::LeftGroup { path: membership::path(&self.layout) });
+        let own = membership.replica(self.settings.address);
+        let is_last_member =
+            !membership.has_had_peer && !membership.has_followed && membership.peers == [own].into();
+        if membership.has_been_grouped && !is_last_member {
+            return Err(MembershipError::LeftGroup);
         }
         if replica_of.is_some() {
             log::warn!("this broker was promoted: remove replicaOf from broker.conf");

@@ -111,6 +111,7 @@ impl FollowerFeed {
             lag: self.cursor.lag(latest.floor),
             heard: leaders_time(heard),
             sent: leaders_time(now),
+            is_awaited: latest.awaited_standbys.contains(&Some(self.replica.id)),
         };
         Ok((chunk, bytes))
     }

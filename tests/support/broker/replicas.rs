@@ -2,6 +2,7 @@
 
 use duemq_model::link::Role;
 use duemq_model::replication::ReplicaStatus;
+use duemq_model::state::HoldCause;
 
 use super::Broker;
 use crate::support::wait_for;
@@ -29,6 +30,11 @@ impl Broker {
         self.await_replica_status("followers in sync", |status| {
             status.trouble.is_none() && followers_in_sync(status) == count
         });
+    }
+
+    /// The causes of the holds that the leader has.
+    pub fn hold_causes(&self) -> Vec<HoldCause> {
+        self.levels().hold.holds.iter().map(|hold| hold.id.cause).collect()
     }
 
     /// Waits until the status names a trouble that contains `words`.

@@ -31,7 +31,7 @@ fn missing_replicas(Config { replication, .. }: &Config) -> Option<String> {
             "replicaOf is set: unless it has been promoted, the broker is a standby, and takes no send while {leader} is away"
         ));
     }
-    let in_sync_min = replication.min_in_sync;
+    let in_sync_min = if replication.may_start_alone { 1 } else { replication.min_in_sync };
     match (&replication.etcd, in_sync_min) {
         (None, 1) => None,
         (None, _) => Some(format!(

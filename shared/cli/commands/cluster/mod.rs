@@ -3,6 +3,8 @@
 mod group_state;
 mod handover;
 pub mod promote;
+mod retire;
+mod shrink;
 mod status;
 
 use anyhow::Result;
@@ -21,6 +23,18 @@ pub enum ClusterCommand {
         #[arg(long, value_name = "HOST:PORT")]
         to: Option<String>,
     },
+    /// Let the last replica of this broker's group commit alone, until another joins it
+    Shrink {
+        /// Do not ask first
+        #[arg(short, long)]
+        yes: bool,
+    },
+    /// Remove this broker's stopped group and its routes from etcd. The stores stay as they are
+    Retire {
+        /// Do not ask first
+        #[arg(short, long)]
+        yes: bool,
+    },
 }
 
 /// Runs a subcommand of `duemq cluster`.
@@ -32,5 +46,7 @@ pub fn run(options: &GlobalOptions, command: &ClusterCommand) -> Result<()> {
             let successor = to.as_deref().map(resolve).transpose()?.map(|(_, address)| address);
             handover::run(options, &config, successor)
         }
+        ClusterCommand::Shrink { yes } => shrink::run(options, &config, *yes),
+        ClusterCommand::Retire { yes } => retire::run(options, &config, *yes),
     }
 }

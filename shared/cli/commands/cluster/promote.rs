@@ -1,23 +1,27 @@
 //! `duemq promote`: makes this standby the leader, by a file that its ingest looks for.
 
-use std::fs::{self, File};
+use std::fs;
 use std::thread;
 use std::time::Instant;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use duemq_admin::local::replica_status;
 use duemq_host::config::Config;
-use duemq_host::process::Runtime;
-use duemq_model::replication::FORCE_TIMEOUT;
+use duemq_host::process::{PromotionOrder, Runtime};
+use duemq_model::replication::{FORCE_TIMEOUT, ReplicaStatus};
 use serde_json::json;
 
 use super::group_state::{NEW_LEADER_POLL_INTERVAL, NEW_LEADER_TIMEOUT, own_replica_status};
 use crate::options::GlobalOptions;
 
+const HOLD_NOTICE: &str = "It may lack the old leader's last cancels and releases, so it holds the messages that \
+    were pending. `duemq hold` shows which span of time is missing, and `duemq hold end` releases them.";
+
 /// The arguments of `duemq promote`.
 #[derive(clap::Args)]
 pub struct PromoteArgs {
-    /// Also while the leader answers, or in a group with etcd. What this replica lacks is lost
+    /// Also while the leader answers, or in a group with etcd. What this replica lacks is lost, and what was
+    /// pending is held
     #[arg(long)]
     force: bool,
 }
@@ -25,20 +29,35 @@ pub struct PromoteArgs {
 /// Orders the broker on this host to lead, and waits until it does.
 pub fn run(options: &GlobalOptions, PromoteArgs { force }: &PromoteArgs) -> Result<()> {
     let config = options.config()?;
-    check_may_lead(&config, *force)?;
+    let status = own_replica_status(&config)?;
+    check_may_lead(&config, &status, *force)?;
     let runtime = Runtime::of_store(&config.store);
-    File::create(runtime.promotion()).context("cannot write to the runtime directory")?;
+    runtime.order_promotion(PromotionOrder { is_forced: *force })?;
     let epoch = await_leadership(&runtime)?;
 
-    let mut text = format!("This broker leads now, in epoch {epoch}.");
-    if config.replication.replica_of.is_some() {
-        text += " Remove replicaOf from its broker.conf, and give the old leader one before it starts again.";
+    let may_lack_commits = *force || !status.has_every_commit;
+    let mut lines = vec![format!("This broker leads now, in epoch {epoch}.")];
+    if may_lack_commits {
+        lines.push(HOLD_NOTICE.into());
     }
-    options.print(&json!({ "broker": config.broker_name, "epoch": epoch }), |_| text)
+    let replication = &config.replication;
+    if replication.replica_of.is_some() {
+        lines.push(
+            "Remove replicaOf from its broker.conf, and give the old leader one before it starts again."
+                .into(),
+        );
+    }
+    if replication.may_start_alone {
+        lines.push(
+            "A commit needs two copies. If no other replica is left, run `duemq cluster shrink`.".into(),
+        );
+    }
+    let report =
+        json!({ "broker": config.broker_name, "epoch": epoch, "may_lack_commits": may_lack_commits });
+    options.print(&report, |_| lines.join("\n"))
 }
 
-fn check_may_lead(config: &Config, force: bool) -> Result<()> {
-    let status = own_replica_status(config)?;
+fn check_may_lead(config: &Config, status: &ReplicaStatus, force: bool) -> Result<()> {
     ensure!(!status.is_leader, "this broker leads already");
     ensure!(
         status.is_whole,

@@ -2,10 +2,11 @@
 
 use duemq_model::link::Shipment;
 use duemq_model::replication::{Alignment, FollowerLog, Greeting, Introduction};
-use duemq_model::units::{Position, Time};
-use duemq_store::{Checkpoint, Log, ReplicaLog, Store, recover};
+use duemq_model::units::{Monotonic, Position, Time};
+use duemq_store::{Log, ReplicaLog, Store, recover};
 
 use super::clock_lead::ClockLeadEstimate;
+use super::progress_notes::ProgressNotes;
 use super::{FetchError, FetchProgress, FetchSession, ReplicaFetcher};
 
 /// How a connection has begun.
@@ -62,15 +63,18 @@ impl ReplicaFetcher {
         self.setup.mender.forget_from(log.store(), end.unwrap_or_default())?;
         self.session = Some(FetchSession {
             log,
+            greeting: greeting.clone(),
             end,
             asked: now,
             estimate: ClockLeadEstimate::default(),
             clock_lead: 0,
-            has_saved_lead: false,
+            received: Monotonic::default(),
+            notes: ProgressNotes::default(),
             hinted_snapshot: Position::default(),
         });
         log::info!("following {} in epoch {epoch}", opening.leader);
         self.progress.epoch = epoch;
+        self.progress.has_every_commit = false;
         self.progress.alignments += 1;
         observe(self.progress);
         Ok(())
@@ -100,16 +104,18 @@ impl ReplicaFetcher {
         };
         assert!(end <= recovered.end, "a follower keeps only what it has");
         let has_tail = end < recovered.end;
-        if has_tail && !is_forced && self.has_committed_beyond(store, end) {
+        if has_tail && !is_forced && self.progress.proven_end > end {
             return Err(FetchError::LeaderLacksCommitted { root: root() });
         }
         self.note_following(false)?;
-        self.committed = self.committed.min(end);
         self.progress.end = end;
+        self.progress.log_epoch =
+            own.terms.iter().rfind(|term| term.previous_end < end).map_or(0, |term| term.epoch);
 
         let log = Log::open(store, recovered.end)?;
         if has_tail && is_forced {
             let kept = ReplicaLog::set_aside(&log, end, now)?;
+            self.progress.proven_end = self.progress.proven_end.min(end);
             self.progress.resets += 1;
             if kept.messages > 0 {
                 log::error!(
@@ -133,16 +139,9 @@ impl ReplicaFetcher {
         Ok(self.change_membership(|membership| {
             membership.has_followed = true;
             membership.has_been_grouped |= is_grouped;
+            membership.has_had_peer |= is_grouped;
             membership.is_partial |= is_new_copy;
         })?)
-    }
-
-    /// Only what is committed gets indexed, so the indexes tell after a restart.
-    fn has_committed_beyond(&self, store: &Store, end: Position) -> bool {
-        let are_stale = store.storage.exists(&store.layout.stale_indexes());
-        let checkpoint = Checkpoint::read(store).filter(|_| !are_stale);
-        let last_indexed = checkpoint.and_then(|checkpoint| checkpoint.last);
-        self.committed > end || last_indexed.is_some_and(|(position, _)| position >= end)
     }
 
     /// Removes the log, and always fails, so that the next connection starts from nothing. The replica takes
@@ -160,7 +159,10 @@ impl ReplicaFetcher {
             membership.is_partial = true;
             membership.has_followed = true;
         })?;
-        self.committed = Position::default();
+        self.progress.proven_end = Position::default();
+        self.progress.is_current = false;
+        self.progress.has_every_commit = false;
+        self.progress.is_damaged = false;
         self.progress.secret = None;
         self.progress.end = Position::default();
         self.progress.resets += 1;

@@ -7,63 +7,26 @@
 mod alignment;
 mod clock_lead;
 mod error;
+mod progress;
+mod progress_notes;
 
 use duemq_model::link::Shipment;
-use duemq_model::replication::{Chunk, ChunkKind, Introduction, Membership, Replica};
-use duemq_model::segment::StoreSecret;
-use duemq_model::units::{Position, Time};
-use duemq_store::{ChunkTarget, Log, ReplicaLog, Tail, latest_snapshot, side_file};
+use duemq_model::record::SEAL_LEN;
+use duemq_model::replication::{Chunk, ChunkKind, Greeting, Introduction, Membership, Replica, ReplicaSet};
+use duemq_model::units::{Monotonic, Now, Position, Time};
+use duemq_store::{ChunkTarget, Log, ProgressNote, ReplicaLog, Tail, latest_snapshot, proven_end, side_file};
 
 use super::{Leadership, MembershipError, Promotion, ReplicaSetup};
 pub use alignment::Opening;
-use clock_lead::{ClockLeadEstimate, RoundTrip};
+use clock_lead::{ClockLeadEstimate, RoundTrip, lead_to_save};
 pub use error::FetchError;
-
-/// Smaller changes of the clock's lead are not worth a sync.
-const NOTABLE_LEAD_MICROS: u64 = 5000;
-
-/// How the copy stands.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct FetchProgress {
-    /// This replica's name. A log that is copied anew gets another.
-    pub replica: Replica,
-    /// The store's secret, once the log has a segment that is not compacted.
-    pub secret: Option<StoreSecret>,
-    /// Whether the log is a copy that has never caught up.
-    pub is_partial: bool,
-    /// Whether this replica may write its group's first record to etcd: it has never had to do with another.
-    pub may_found: bool,
-    /// The epoch of the log's last term, or of the leader that the log is aligned with.
-    pub epoch: u32,
-    /// The log is on the disk up to here.
-    pub end: Position,
-    /// What the leader has last said of its own log.
-    pub leader: Shipment,
-    /// The bytes of the committed log that the copy lacks.
-    pub lag: u64,
-    /// Whether a chunk has arrived on a connection that still stands.
-    pub is_copying: bool,
-    /// Counts the times that files may have been replaced.
-    pub alignments: u64,
-    /// Counts the times that the indexes have become wrong.
-    pub resets: u64,
-}
-
-impl FetchProgress {
-    /// Whether the copy has caught up at least once, so that it makes sense by itself.
-    pub fn is_whole(&self) -> bool {
-        self.secret.is_some() && !self.is_partial
-    }
-
-    /// How much of the copy is committed. `None` until the leader has said so.
-    pub fn committed(&self) -> Option<Position> {
-        self.leader.is_committed.then(|| self.end.min(self.leader.floor))
-    }
-}
+pub use progress::FetchProgress;
+use progress_notes::ProgressNotes;
 
 /// What lasts as long as one connection to a leader.
 struct FetchSession {
     log: ReplicaLog,
+    greeting: Greeting,
     /// The end of the log, as the leader is told it. `None` for a log that has nothing yet.
     end: Option<Position>,
     /// When the last acknowledgement was sent.
@@ -71,7 +34,9 @@ struct FetchSession {
     estimate: ClockLeadEstimate,
     /// The clock's lead, as the chunk that is being written has shown it.
     clock_lead: i64,
-    has_saved_lead: bool,
+    /// When that chunk began to arrive.
+    received: Monotonic,
+    notes: ProgressNotes,
     /// The latest snapshot that the hint file names.
     hinted_snapshot: Position,
 }
@@ -84,8 +49,6 @@ pub struct ReplicaFetcher {
     rng: fastrand::Rng,
     membership: Membership,
     progress: FetchProgress,
-    /// How much of the copy any leader has called committed, since ingest started.
-    committed: Position,
     /// The latest epoch of any leader that has greeted. No leader of an earlier one is followed.
     min_epoch: u32,
     session: Option<FetchSession>,
@@ -103,9 +66,15 @@ impl ReplicaFetcher {
             replica: membership.replica(setup.settings.address),
             secret: None,
             is_partial: membership.is_partial,
-            may_found: may_found(&membership),
+            may_found: membership.may_found(),
+            has_followed: membership.has_followed,
             epoch: 0,
+            log_epoch: 0,
             end: Position::default(),
+            proven_end: Position::default(),
+            is_current: false,
+            has_every_commit: false,
+            is_damaged: false,
             leader: Shipment::default(),
             lag: 0,
             is_copying: false,
@@ -120,7 +89,12 @@ impl ReplicaFetcher {
             let (snapshot, state) = latest_snapshot(&log).ok_or(FetchError::NoSnapshot)?;
             progress.secret = Some(store.secret);
             progress.epoch = state.epoch_history.epoch();
-            progress.end = Tail::survey(&mut log, snapshot, &|| {})?.end();
+            progress.log_epoch = progress.epoch;
+            progress.end = match Tail::survey(&mut log, snapshot, &|| {})? {
+                Tail::Sealed { end } => Position(end.0 - SEAL_LEN),
+                open => open.end(),
+            };
+            progress.proven_end = proven_end(&store);
         }
         Ok(ReplicaFetcher {
             setup,
@@ -128,7 +102,6 @@ impl ReplicaFetcher {
             rng: fastrand::Rng::with_seed(seed),
             membership,
             progress,
-            committed: Position::default(),
             min_epoch: 0,
             session: None,
         })
@@ -136,6 +109,18 @@ impl ReplicaFetcher {
 
     pub fn progress(&self) -> FetchProgress {
         self.progress
+    }
+
+    pub fn membership(&self) -> &Membership {
+        &self.membership
+    }
+
+    /// Notes on the disk who is in sync: `Follower::peers`. The shell calls it between two chunks.
+    pub fn remember_peers(&mut self, peers: &ReplicaSet) -> Result<(), FetchError> {
+        if *peers != self.membership.peers {
+            self.change_membership(|membership| membership.peers.clone_from(peers))?;
+        }
+        Ok(())
     }
 
     /// Returns the end of the log, which is all on the disk, to be sent to the leader at once. It is `None`
@@ -149,12 +134,14 @@ impl ReplicaFetcher {
     /// Takes the header of a chunk, whose bytes follow in calls of `write`.
     pub fn begin_chunk(
         &mut self,
-        now: Time,
+        now: Now,
         chunk: &Chunk,
         observe: &mut dyn FnMut(FetchProgress),
     ) -> Result<(), FetchError> {
         let session = self.session();
-        let trip = RoundTrip { asked: session.asked, heard: chunk.heard, sent: chunk.sent, answered: now };
+        let trip =
+            RoundTrip { asked: session.asked, heard: chunk.heard, sent: chunk.sent, answered: now.wall };
+        session.received = now.monotonic;
         session.clock_lead = session.estimate.measure(trip);
         let target = match &chunk.kind {
             ChunkKind::Batches => ChunkTarget::OpenSegment,
@@ -182,6 +169,10 @@ impl ReplicaFetcher {
         let end = session.log.finish()?;
         session.end = Some(end);
         let secret = session.log.store().secret;
+        let last_term = session.greeting.terms.iter().rfind(|term| term.previous_end < end);
+        let log_epoch = last_term.map_or(0, |term| term.epoch);
+        // The greeting's end covers all that this replica can have acknowledged before it was put back.
+        let has_caught_up = end >= session.greeting.written;
 
         if self.progress.secret.is_none() && matches!(chunk.kind, ChunkKind::NewSegment { .. }) {
             self.progress.secret = Some(secret);
@@ -191,7 +182,11 @@ impl ReplicaFetcher {
         self.progress.leader = chunk.leader;
         self.progress.lag = chunk.lag;
         self.progress.is_copying = true;
-        self.committed = self.committed.max(self.progress.committed().unwrap_or_default());
+        self.progress.log_epoch = log_epoch;
+        self.progress.is_current |= has_caught_up;
+        self.progress.has_every_commit = chunk.is_awaited && has_caught_up && end >= chunk.leader.floor;
+        self.progress.proven_end =
+            self.progress.proven_end.max(self.progress.committed().unwrap_or_default());
 
         if self.membership.is_partial && end >= chunk.leader.floor {
             log::info!("caught up with the leader");
@@ -199,6 +194,7 @@ impl ReplicaFetcher {
         }
         self.save_clock_lead()?;
         self.hint_at_snapshot();
+        self.note_progress(chunk.sent);
         observe(self.progress);
         Ok(())
     }
@@ -218,12 +214,14 @@ impl ReplicaFetcher {
                 return Err(MembershipError::ElectedAsAnother);
             }
             Promotion::Elected(election) => Some(election),
-            Promotion::Ordered => {
+            Promotion::Ordered { is_forced } => {
                 if !self.progress.is_whole() {
                     return Err(MembershipError::UnfinishedCopy);
                 }
                 let replica_of = self.setup.settings.replica_of.clone();
+                let may_lack_commits = is_forced || !self.progress.has_every_commit;
                 self.change_membership(|membership| {
+                    membership.may_lack_commits = may_lack_commits;
                     membership.promoted_from = replica_of;
                     membership.has_followed = true;
                     membership.has_been_grouped = false;
@@ -246,21 +244,29 @@ impl ReplicaFetcher {
             self.setup.save(&changed)?;
             self.progress.replica = changed.replica(self.setup.settings.address);
             self.progress.is_partial = changed.is_partial;
-            self.progress.may_found = may_found(&changed);
+            self.progress.may_found = changed.may_found();
+            self.progress.has_followed = changed.has_followed;
             self.membership = changed;
         }
         Ok(())
     }
 
     fn save_clock_lead(&mut self) -> Result<(), MembershipError> {
-        let saved = self.membership.clock_lead;
-        let session = self.session();
-        let lead = session.clock_lead;
-        if session.has_saved_lead && lead.abs_diff(saved) < NOTABLE_LEAD_MICROS {
-            return Ok(());
+        match lead_to_save(self.membership.clock_lead, self.session().clock_lead) {
+            Some(lead) => self.change_membership(|membership| membership.clock_lead = lead),
+            None => Ok(()),
         }
-        session.has_saved_lead = true;
-        self.change_membership(|membership| membership.clock_lead = lead)
+    }
+
+    /// `leaders_time` is when the chunk was sent, which the leader's time had passed when it was received.
+    fn note_progress(&mut self, leaders_time: Time) {
+        if !self.progress.is_whole() {
+            return;
+        }
+        let committed = self.progress.proven_end;
+        let boot = self.setup.boot_id;
+        let FetchSession { log, notes, received, .. } = self.session();
+        notes.offer(log.store(), ProgressNote { committed, time: leaders_time, boot, since_boot: *received });
     }
 
     /// Notes the latest committed snapshot, which bounds the replay when this replica takes over.
@@ -279,10 +285,6 @@ impl ReplicaFetcher {
             log::warn!("cannot note the latest snapshot, so taking over will take longer: {error}");
         }
     }
-}
-
-fn may_found(membership: &Membership) -> bool {
-    !(membership.has_been_grouped || membership.has_followed || membership.is_partial)
 }
 
 impl ReplicaSetup {

@@ -3,8 +3,8 @@
 mod compaction;
 mod dialing;
 mod indexing;
+mod voting;
 
-use std::net::SocketAddr;
 use std::time::Duration;
 
 use duemq_core::MaintenanceSchedule;
@@ -12,7 +12,9 @@ use duemq_core::replication::{ElectionNews, WonElection};
 use duemq_model::link::{Assignment, HighWatermark, IndexProgress};
 use duemq_model::maintenance::{Maintained, Maintenance};
 use duemq_model::metrics::{Counter, Metrics};
-use duemq_model::replication::{GroupView, Presence, ReplicaGroup, ReplicaStatus};
+use duemq_model::replication::{
+    Election, GroupView, Membership, Presence, ReplicaGroup, ReplicaSet, ReplicaStatus,
+};
 use duemq_model::units::{Monotonic, Position};
 use duemq_store::Store;
 use indicatif::HumanBytes;
@@ -23,6 +25,7 @@ pub use compaction::FollowerCompaction;
 pub use dialing::AttemptId;
 use dialing::Dialing;
 use indexing::DispatcherFeed;
+use voting::Voting;
 
 /// How often a follower that is catching up logs what it lacks.
 const CATCH_UP_REPORT_INTERVAL: Duration = Duration::from_secs(5);
@@ -43,7 +46,9 @@ pub enum FollowerInput {
     Election(ElectionNews),
     Won(WonElection),
     /// An operator has run `duemq promote`. Only for a follower that `may_be_promoted`.
-    PromotionOrdered,
+    PromotionOrdered {
+        is_forced: bool,
+    },
     DispatcherConnected,
     DispatcherGone,
     Indexed(IndexProgress),
@@ -80,8 +85,10 @@ pub enum FollowerOutput {
 #[derive(Debug)]
 pub enum Promotion {
     Elected(WonElection),
-    /// By an operator, for a standby without etcd.
-    Ordered,
+    /// By an operator, for a standby without etcd. With `is_forced`, the leader may still be at work.
+    Ordered {
+        is_forced: bool,
+    },
 }
 
 /// The decisions of a follower's main loop. It touches no file.
@@ -96,10 +103,9 @@ pub struct Follower {
     resets: u64,
 
     news: ElectionNews,
-    /// The last leader that etcd has named. A leader goes on if etcd loses the record, and so do its followers.
-    recorded_leader: Option<SocketAddr>,
-    /// The latest epoch that etcd has shown.
-    min_epoch: u32,
+    voting: Voting,
+    /// Why the election that is under way is stuck.
+    election_trouble: Option<String>,
     /// When an operator last ordered this member of a group to lead.
     forced_at: Option<Monotonic>,
     promotion: Option<Promotion>,
@@ -119,11 +125,12 @@ pub struct Follower {
 }
 
 impl Follower {
-    /// `progress` is that of the fetcher, which has just been opened.
+    /// `progress` and `membership` are those of the fetcher, which has just been opened.
     pub fn new(
         now: Monotonic,
         setup: ReplicaSetup,
         progress: FetchProgress,
+        membership: &Membership,
         metrics: Metrics,
         dirty_budget: u64,
     ) -> Follower {
@@ -138,8 +145,8 @@ impl Follower {
             dispatcher: DispatcherFeed::default(),
             resets: progress.resets,
             news: ElectionNews::default(),
-            recorded_leader: None,
-            min_epoch: 0,
+            voting: Voting::new(membership),
+            election_trouble: None,
             forced_at: None,
             promotion: None,
             compacted_up_to: Position::default(),
@@ -162,18 +169,14 @@ impl Follower {
                 }
             }
             FollowerInput::Disconnected { attempt, cause } => self.dialing.note_failure(now, attempt, &cause),
-            FollowerInput::Election(news) => {
-                self.news = news;
-                if let Some(&ReplicaGroup { epoch, leader, .. }) = self.record() {
-                    self.min_epoch = self.min_epoch.max(epoch);
-                    self.recorded_leader = Some(leader.address);
-                }
-            }
+            FollowerInput::Election(news) => self.news = news,
             FollowerInput::Won(election) => self.promotion = Some(Promotion::Elected(election)),
-            FollowerInput::PromotionOrdered if self.setup.settings.is_grouped => self.forced_at = Some(now),
-            FollowerInput::PromotionOrdered => {
+            FollowerInput::PromotionOrdered { .. } if self.setup.settings.is_grouped => {
+                self.forced_at = Some(now)
+            }
+            FollowerInput::PromotionOrdered { is_forced } => {
                 log::warn!("this broker is promoted: remove replicaOf from broker.conf");
-                self.promotion = Some(Promotion::Ordered);
+                self.promotion = Some(Promotion::Ordered { is_forced });
             }
             FollowerInput::DispatcherConnected => self.dispatcher.connect(),
             FollowerInput::DispatcherGone => self.dispatcher.disconnect(),
@@ -195,6 +198,7 @@ impl Follower {
         if let Some(promotion) = self.promotion.take() {
             return out(FollowerOutput::Lead(promotion));
         }
+        self.review_election(now);
         self.follow_leader(now, out);
         self.tell_elector(out);
         self.feed_dispatcher(out);
@@ -204,7 +208,7 @@ impl Follower {
     }
 
     pub fn deadline(&self) -> Option<Monotonic> {
-        self.dialing.deadline()
+        if self.voting.is_unsettled() { Some(Monotonic::default()) } else { self.dialing.deadline() }
     }
 
     /// The store, once there is a log for a dispatcher to read.
@@ -218,26 +222,52 @@ impl Follower {
         self.progress.is_whole()
     }
 
-    /// For `ReplicaFetcher::align`.
+    /// For `ReplicaFetcher::align`. A `step` may change it.
     pub fn min_epoch(&self) -> u32 {
-        self.min_epoch
+        self.voting.max_epoch()
+    }
+
+    /// For `ReplicaFetcher::remember_peers`. A `step` may change it.
+    pub fn peers(&self) -> &ReplicaSet {
+        self.voting.peers()
     }
 
     /// What the elector is to show and to stand with.
     pub fn candidacy(&self) -> Candidacy {
-        let presence = Presence {
-            member: self.progress.replica,
-            has_store: self.progress.secret.is_some(),
-            leads: None,
-            lag_bytes: self.progress.lag,
-            trouble: self.dialing.trouble().map(|_| "it is not connected to a leader".into()),
-        };
         Candidacy {
-            presence,
+            presence: self.presence(),
             last_epoch: self.progress.epoch,
             may_found: self.progress.may_found,
             forced_at: self.forced_at,
         }
+    }
+
+    fn presence(&self) -> Presence {
+        let unconnected = || self.dialing.trouble().map(|_| "it is not connected to a leader".into());
+        Presence {
+            has_store: self.progress.secret.is_some(),
+            lag_bytes: self.progress.lag,
+            trouble: self.election_trouble.clone().or_else(unconnected),
+            ballot: self
+                .view()
+                .and_then(|view| self.voting.ballot(view, &self.progress, &self.setup.settings)),
+            ..Presence::of(self.progress.replica)
+        }
+    }
+
+    fn review_election(&mut self, now: Monotonic) {
+        let Some(view) = self.news.groups.get(&self.setup.settings.followers.broker_name) else { return };
+        self.voting.review(now, view, &self.progress);
+        let mut trouble = None;
+        if self.voting.is_stuck(now) {
+            let own = self.presence();
+            let obstacle = Election::new(view, &own).claim(own.member).err();
+            trouble = obstacle.map(|obstacle| format!("the group has no leader: {obstacle}"));
+        }
+        if let Some(trouble) = trouble.as_ref().filter(|_| trouble != self.election_trouble) {
+            log::warn!("{trouble}");
+        }
+        self.election_trouble = trouble;
     }
 
     fn view(&self) -> Option<&GroupView> {
@@ -245,29 +275,24 @@ impl Follower {
     }
 
     fn record(&self) -> Option<&ReplicaGroup> {
-        self.view()?.group.as_ref().map(|(record, _)| record)
+        self.view()?.record()
     }
 
     /// The leader's host and `listenPort`, which may be this replica's own from before a restart.
     fn named_leader(&self) -> Option<String> {
-        match self.recorded_leader {
+        match self.voting.leader() {
             Some(address) => Some(address.to_string()),
             None => self.setup.settings.replica_of.clone(),
         }
     }
 
     fn follow_leader(&mut self, now: Monotonic, out: &mut dyn FnMut(FollowerOutput)) {
-        let settings = &self.setup.settings;
-        let leader = self.named_leader().filter(|_| self.recorded_leader != Some(settings.address));
+        let leader = self.named_leader().filter(|_| !self.voting.is_voting());
         self.dialing.follow(now, leader.as_deref(), out);
 
-        let has_lease = self.view().is_some_and(|view| view.live_leader().is_some());
-        // A leader that cannot reach etcd may still be at work.
-        let is_alive = !settings.is_grouped || has_lease || self.dialing.trouble().is_none();
-        let live_leader = leader.filter(|_| is_alive);
-        if live_leader != self.told_forwarder {
-            self.told_forwarder.clone_from(&live_leader);
-            out(FollowerOutput::ForwardTo(live_leader));
+        if leader != self.told_forwarder {
+            self.told_forwarder.clone_from(&leader);
+            out(FollowerOutput::ForwardTo(leader));
         }
     }
 
@@ -352,7 +377,7 @@ impl Follower {
     }
 
     fn status(&self) -> ReplicaStatus {
-        let trouble = self.dialing.trouble().map(String::from);
+        let trouble = self.election_trouble.as_deref().or(self.dialing.trouble()).map(String::from);
         let is_in_sync = if self.setup.settings.is_grouped {
             self.record().is_some_and(|record| record.in_sync.contains(&self.progress.replica))
         } else {
@@ -368,6 +393,7 @@ impl Follower {
             followers: Vec::new(),
             trouble,
             etcd_trouble: self.news.etcd_trouble.clone(),
+            has_every_commit: self.progress.has_every_commit,
         }
     }
 }
