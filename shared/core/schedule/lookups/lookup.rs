@@ -93,8 +93,8 @@ impl Lookup {
         assert!(self.is_ready(), "a search is not changed while delivery has its job");
         for (place, (search, subject)) in self.searches.iter_mut().zip(&self.subjects).enumerate() {
             match search {
-                Some(search) => search.catch_up(journal, now),
-                None => *search = TicketSearch::of(subject, journal, now),
+                Some(search) if search.is_for(subject, journal) => search.catch_up(journal, now),
+                _ => *search = TicketSearch::of(subject, journal, now),
             }
             if search.as_ref().is_some_and(|search| !search.is_ready()) {
                 self.unfinished.push(place);

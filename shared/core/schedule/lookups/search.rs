@@ -87,6 +87,14 @@ impl TicketSearch {
         }
     }
 
+    /// Whether this is still the search for `subject`. A topic that is deleted and created again has another id.
+    pub fn is_for(&self, subject: &Subject, journal: &Journal) -> bool {
+        let (Subject::InTopic { topic: name, .. }, Scope::Topic(searched)) = (subject, &self.scope) else {
+            return true;
+        };
+        journal.state().topics.named(name).is_none_or(|topic| topic.id == *searched)
+    }
+
     /// Gives a ready search more to do if the recent keys have dropped records since it began.
     pub fn catch_up(&mut self, journal: &Journal, now: Monotonic) {
         let recent = journal.recent_keys();
