@@ -1,5 +1,6 @@
 //! Where each of a store's files is.
 
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -94,11 +95,27 @@ impl Layout {
 }
 
 /// Creates a directory and its missing parents, and syncs the name of each.
-pub(crate) fn create_durably(storage: &dyn Storage, directory: &Path) -> std::io::Result<()> {
-    let missing: Vec<_> = directory.ancestors().take_while(|path| !storage.exists(path)).collect();
+///
+/// An empty directory counts as new: whoever made it may have been killed before it synced the names.
+pub(crate) fn create_durably(storage: &dyn Storage, directory: &Path) -> io::Result<()> {
     storage.create_directory(directory)?;
-    for parent in missing.iter().filter_map(|path| path.parent()) {
-        storage.sync_directory(parent)?;
+    if !storage.list(directory)?.is_empty() {
+        return Ok(());
+    }
+    for parent in directory.ancestors().skip(1).filter(|parent| storage.exists(parent)) {
+        match storage.sync_directory(parent) {
+            Err(error) if is_foreign_directory(&error) => {}
+            result => result?,
+        }
     }
     Ok(())
+}
+
+/// Whether a sync has failed because the directory is closed to this user, or its file system takes no
+/// writes. The broker has then made nothing in it.
+fn is_foreign_directory(error: &io::Error) -> bool {
+    matches!(
+        error.kind(),
+        ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem | ErrorKind::InvalidInput
+    )
 }
