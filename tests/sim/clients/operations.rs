@@ -1,0 +1,97 @@
+//! The things that clients do, and how often.
+
+use crate::world::World;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operation {
+    Send,
+    SendOneWay,
+    /// A batch of messages, cancels and replacements.
+    SendBatch,
+    SendTransaction,
+    /// A cancel message, by key or by a client's id.
+    SendCancel,
+    SendReplacement,
+    Recall,
+    /// The command line's cancel, by key, by either id or by position.
+    Cancel,
+    Reschedule,
+    FindByKey,
+    ListPending,
+
+    PullWithFilter,
+    CommitOffset,
+    ReadOffset,
+    ResetOffsets,
+    SendBack,
+    RemoveDeadLetter,
+
+    PauseOrResume,
+    Throttle,
+    ChangeLevels,
+    DeleteTopic,
+    Import,
+    Export,
+    /// Any other command. Its response has to come, and the judge does not read it.
+    Other,
+}
+
+impl Operation {
+    /// The usual weight of each. Plain sends are part of every workload.
+    pub const WEIGHTS: &[(Operation, u32)] = &[
+        (Operation::SendOneWay, 2),
+        (Operation::SendBatch, 6),
+        (Operation::SendTransaction, 5),
+        (Operation::SendCancel, 6),
+        (Operation::SendReplacement, 5),
+        (Operation::Recall, 4),
+        (Operation::Cancel, 6),
+        (Operation::Reschedule, 6),
+        (Operation::FindByKey, 2),
+        (Operation::ListPending, 1),
+        (Operation::PullWithFilter, 2),
+        (Operation::CommitOffset, 3),
+        (Operation::ReadOffset, 2),
+        (Operation::ResetOffsets, 1),
+        (Operation::SendBack, 5),
+        (Operation::RemoveDeadLetter, 2),
+        (Operation::PauseOrResume, 2),
+        (Operation::Throttle, 1),
+        (Operation::ChangeLevels, 1),
+        (Operation::DeleteTopic, 1),
+        (Operation::Import, 1),
+        (Operation::Export, 1),
+        (Operation::Other, 4),
+    ];
+}
+
+impl World {
+    pub(super) fn perform(&mut self, operation: Operation) {
+        match operation {
+            Operation::Send
+            | Operation::SendOneWay
+            | Operation::SendBatch
+            | Operation::SendTransaction
+            | Operation::SendCancel
+            | Operation::SendReplacement => self.begin_send(operation),
+            Operation::Recall => self.recall(),
+            Operation::Cancel => self.cancel(),
+            Operation::Reschedule => self.reschedule(),
+            Operation::FindByKey => self.find_by_key(),
+            Operation::ListPending => self.list_pending(),
+            Operation::PullWithFilter => self.pull_with_filter(),
+            Operation::CommitOffset => self.commit_offset(),
+            Operation::ReadOffset => self.read_some_offset(),
+            Operation::ResetOffsets => self.reset_offsets(),
+            Operation::SendBack => self.begin_send_back(),
+            Operation::RemoveDeadLetter => self.plan_dead_letter_removal(),
+            Operation::PauseOrResume => self.plan_pause_or_resume(),
+            Operation::Throttle => self.plan_throttle(),
+            Operation::ChangeLevels => self.plan_level_change(),
+            Operation::DeleteTopic => self.plan_deletion(),
+            Operation::Import => self.plan_import(),
+            Operation::Export => self.plan_export(),
+            Operation::Other => self.send_other_command(),
+        }
+    }
+}

@@ -1,0 +1,351 @@
+//! Producers: sends of every kind, their resends, and transactions.
+
+use std::time::Duration;
+
+use duemq_core::command::{Command, EndTransaction, TransactionOutcome};
+use duemq_core::reply::Receipt;
+use duemq_core::{Error, ErrorKind};
+use duemq_model::admin::CancelVerdict;
+use duemq_model::properties;
+use duemq_model::settings::Flush;
+use duemq_model::units::{Position, Time};
+
+use super::actions::outcome_of_refusal;
+use super::wire::{OutgoingMessage, Request, Response};
+use super::{Client, Intent, Operation, PRODUCER_GROUP, Purpose};
+use crate::counters::Counter;
+use crate::host::HostId;
+use crate::judge::{Acknowledgement, ActionId, ActionKind, ActionOutcome, RequestId, Selection};
+use crate::message::{Body, Decision, Delay, Key, MessageNumber, MessagePlan, TAGS, Topic, TopicQueue};
+use crate::random::Random;
+use crate::time::{MILLISECOND, SECOND};
+use crate::world::World;
+
+const PRODUCERS: u8 = 2;
+const MAX_BATCH: usize = 8;
+/// As many as the Java client makes.
+const ATTEMPTS: u32 = 3;
+
+/// What a send or a check tells of one stored copy of a message.
+#[derive(Clone, Copy, Debug)]
+pub struct StoredCopy {
+    /// The host that has told of it, whose address is part of its offset id.
+    pub broker: HostId,
+    pub position: Position,
+    pub offset: u64,
+    pub due: Option<Time>,
+}
+
+/// A send, which stays the same through its resends.
+#[derive(Debug)]
+pub struct PlannedSend {
+    client: Client,
+    queue: TopicQueue,
+    parts: Vec<Part>,
+    is_batch: bool,
+    is_one_way: bool,
+    attempts_left: u32,
+}
+
+/// One message of a send. A replacement both cancels and is stored.
+#[derive(Debug)]
+struct Part {
+    cancels: Option<Selection>,
+    stores: Option<MessageNumber>,
+    message: OutgoingMessage,
+}
+
+/// One attempt at a send, with what the judge knows each of its parts by.
+#[derive(Debug)]
+pub struct SendAttempt {
+    pub send: PlannedSend,
+    cancels: Vec<Option<ActionId>>,
+    stores: Vec<Option<RequestId>>,
+}
+
+impl World {
+    pub(super) fn random_producer(&mut self) -> Client {
+        Client::Producer(self.rng.u8(..PRODUCERS))
+    }
+
+    pub(super) fn random_queue(&mut self) -> TopicQueue {
+        let is_deleting = self
+            .scenario
+            .workload
+            .operations
+            .iter()
+            .any(|(operation, _)| *operation == Operation::DeleteTopic);
+        let weights =
+            [(Topic::Orders, 6), (Topic::Payments, 1), (Topic::Scratch, 3 * u32::from(is_deleting))];
+        let topic = self.rng.weighted(&weights).expect("some have a weight");
+        TopicQueue { topic, id: self.rng.u16(..topic.queue_count()) }
+    }
+
+    pub(super) fn random_key(&mut self) -> Key {
+        Key(self.rng.u32(..self.scenario.workload.keys))
+    }
+
+    /// In whole milliseconds. Half are so short that they end within the burst, and race with its requests.
+    pub(super) fn random_wait(&mut self) -> Duration {
+        let workload = &self.scenario.workload;
+        let max = if self.rng.bool() { workload.horizon } else { 10 * workload.pace };
+        Duration::from_millis(self.rng.span((max / 1000).max(MILLISECOND), max).as_millis() as u64)
+    }
+
+    /// A whole millisecond, a random wait from now.
+    pub(super) fn random_due_time(&mut self) -> Time {
+        Time::from_millis((self.now + self.random_wait()).wall().millis())
+    }
+
+    /// A new message with this delay, and random other traits.
+    pub(super) fn plan_message(&mut self, queue: TopicQueue, delay: Delay) -> MessagePlan {
+        let padding = self.rng.magnitude(1, self.scenario.workload.max_padding) as usize;
+        MessagePlan {
+            queue,
+            body: Body { number: self.judge.next_number(), padding },
+            key: self.rng.percent(70).then(|| self.random_key()),
+            tag: self.rng.pick(&TAGS),
+            delay,
+            transaction: None,
+            retries: 0,
+        }
+    }
+
+    pub(super) fn begin_send(&mut self, operation: Operation) {
+        let mut queue = self.random_queue();
+        let parts = match operation {
+            Operation::SendBatch => {
+                let kinds =
+                    [(Operation::Send, 6), (Operation::SendCancel, 1), (Operation::SendReplacement, 1)];
+                let count = self.rng.usize(1..=MAX_BATCH);
+                let kinds: Vec<_> = (0..count).filter_map(|_| self.rng.weighted(&kinds)).collect();
+                kinds.into_iter().map(|kind| self.plan_part(kind, queue)).collect()
+            }
+            Operation::SendCancel => {
+                queue = self.random_message().map_or(queue, |number| self.judge.message(number).plan.queue);
+                vec![self.plan_part(operation, queue)]
+            }
+            _ => vec![self.plan_part(operation, queue)],
+        };
+        let send = PlannedSend {
+            client: self.random_producer(),
+            queue,
+            parts,
+            is_batch: operation == Operation::SendBatch,
+            is_one_way: operation == Operation::SendOneWay,
+            attempts_left: ATTEMPTS,
+        };
+        self.start_reading(queue);
+        self.attempt_send(send);
+    }
+
+    fn plan_part(&mut self, kind: Operation, queue: TopicQueue) -> Part {
+        if kind == Operation::SendCancel {
+            return self.plan_cancel_message(queue.topic);
+        }
+        let is_replacement = kind == Operation::SendReplacement;
+        let delay = match self.rng.u32(u32::from(is_replacement)..8) {
+            0 => Delay::None,
+            // Now and then the level is above the table.
+            1..=3 => Delay::Level(self.rng.u8(1..=3).min(self.rng.u8(1..=3))),
+            4..=6 => Delay::For(self.random_wait()),
+            _ => Delay::Until(self.random_due_time()),
+        };
+        let mut plan = self.plan_message(queue, delay);
+        if is_replacement {
+            plan.key = Some(self.random_key());
+        }
+        if kind == Operation::SendTransaction {
+            let decisions = [Decision::Commit, Decision::Commit, Decision::Rollback, Decision::Undecided];
+            plan.transaction = Some(self.rng.pick(&decisions));
+            self.start_reading(TopicQueue::first_of(Topic::Unsettled));
+        }
+        let key_property = if is_replacement { properties::REPLACE_KEY } else { properties::KEYS };
+        Part {
+            cancels: plan.key.filter(|_| is_replacement).map(|key| Selection::Key(queue.topic, key)),
+            stores: Some(self.judge.add_message(plan, false)),
+            message: OutgoingMessage { properties: properties_of(&plan, key_property), body: plan.body },
+        }
+    }
+
+    /// A cancel by key, or RocketMQ's marker for a client's id.
+    fn plan_cancel_message(&mut self, topic: Topic) -> Part {
+        let marked =
+            self.random_message().filter(|&number| self.judge.message(number).plan.queue.topic == topic);
+        let key = self.random_key();
+        let (selection, property, value) = match marked.filter(|_| self.rng.percent(40)) {
+            Some(number) => (Selection::Message(number), properties::CANCEL_ID, number.to_string()),
+            None => (Selection::Key(topic, key), properties::CANCEL_KEY, key.to_string()),
+        };
+        // No message has this body, so the judge notices if a cancel is delivered.
+        let body = Body { number: MessageNumber(u32::MAX as usize), padding: 0 };
+        let message = OutgoingMessage { properties: properties::rejoin([(property, value.as_str())]), body };
+        Part { cancels: Some(selection), stores: None, message }
+    }
+
+    pub(super) fn attempt_send(&mut self, mut send: PlannedSend) {
+        send.attempts_left -= 1;
+        let PlannedSend { client, queue, is_batch, .. } = send;
+        let request = self.begin_request(client);
+        let mut cancels = Vec::new();
+        let mut stores = Vec::new();
+        for part in &send.parts {
+            cancels.push(part.cancels.map(|selection| {
+                let request = self.begin_request(client);
+                self.judge.action_sent(request, ActionKind::Cancel, selection)
+            }));
+            stores.push(part.stores.map(|number| {
+                let request = self.begin_request(client);
+                self.judge.send_attempted(number, request);
+                request
+            }));
+        }
+        let messages = send.parts.iter().map(|part| part.message.clone()).collect();
+        let purpose = (!send.is_one_way).then_some(Purpose::Send(SendAttempt { send, cancels, stores }));
+        self.transmit(client, request, Request::Send { queue, messages, is_batch }, purpose);
+    }
+
+    pub(super) fn consider_resend(&mut self, send: PlannedSend) {
+        if send.attempts_left > 0 && self.rng.percent(80) {
+            self.retry_later(Intent::Resend(send));
+        }
+    }
+
+    pub(super) fn finish_send(&mut self, attempt: SendAttempt, response: Response) {
+        match response {
+            Response::Sent(receipts) => self.note_receipts(&attempt, &receipts),
+            Response::Refused(error) => self.note_refused_send(&attempt, &error),
+            other => panic!("a send got the response {other:?}"),
+        }
+    }
+
+    fn note_receipts(&mut self, attempt: &SendAttempt, receipts: &[Receipt]) {
+        let parts = &attempt.send.parts;
+        assert_eq!(receipts.len(), parts.len(), "a send gets one receipt for each message");
+        let is_transaction = |part: &Part| {
+            part.stores.is_some_and(|number| self.judge.message(number).plan.transaction.is_some())
+        };
+        let is_durable = self.scenario.settings.flush == Flush::Sync
+            || parts.iter().any(|part| part.cancels.is_some() || is_transaction(part));
+
+        for (slot, &receipt) in receipts.iter().enumerate() {
+            if let Some(action) = attempt.cancels[slot] {
+                self.note_outcome(action, ActionKind::Cancel, outcome_of_receipt(receipt));
+            }
+            let Some((number, request)) = parts[slot].stores.zip(attempt.stores[slot]) else { continue };
+            let Receipt::Stored { position, offset, due, .. } = receipt else {
+                panic!("{number} got the receipt {receipt:?}")
+            };
+            self.judge.timeline.end(request);
+            self.judge
+                .send_acknowledged(number, Acknowledgement { request, position: Some(position), is_durable });
+            let copy = StoredCopy { broker: self.broker_of(attempt.send.client), position, offset, due };
+            self.clients.receipts.insert(number, copy);
+            // The other transactions wait for the broker's check.
+            if self.judge.message(number).plan.transaction.is_some() && self.rng.percent(70) {
+                let delay = self.rng.span(MILLISECOND, 3 * SECOND);
+                self.act_after(delay, Intent::EndTransaction(number, copy));
+            }
+        }
+    }
+
+    fn note_refused_send(&mut self, attempt: &SendAttempt, error: &Error) {
+        let has_level = |number| matches!(self.judge.message(number).plan.delay, Delay::Level(_));
+        let parts = &attempt.send.parts;
+        let has_cause = match error.kind() {
+            ErrorKind::Busy | ErrorKind::Unavailable => true,
+            ErrorKind::IllegalMessage => parts.iter().filter_map(|part| part.stores).any(has_level),
+            _ => matches!(error, Error::TooLate(_) | Error::NeverDelayed(_)),
+        };
+        assert!(has_cause, "a good send was refused: {error}");
+        self.counters.add(Counter::RefusedDiskFull, matches!(error, Error::DiskFull(_)).into());
+
+        // A batch whose cancels all fail gets the verdict of its first.
+        let mut outcome = outcome_of_refusal(error);
+        for (slot, part) in parts.iter().enumerate() {
+            if let Some(action) = attempt.cancels[slot] {
+                self.note_outcome(action, ActionKind::Cancel, outcome);
+            }
+            if let ActionOutcome::CarriedOut { verdict, .. } = &mut outcome {
+                *verdict = None;
+            }
+            if let Some((number, request)) = part.stores.zip(attempt.stores[slot]) {
+                self.judge.send_refused(number, request);
+            }
+        }
+    }
+
+    pub(super) fn answer_check(&mut self, body: Option<Body>, copy: StoredCopy) {
+        self.counters.count(Counter::TransactionCheck);
+        self.note_activity();
+        let number = body.expect("a check shows a message that was sent").number;
+        self.act(Intent::EndTransaction(number, copy));
+    }
+
+    pub(super) fn end_transaction(&mut self, number: MessageNumber, copy: StoredCopy) {
+        let outcome = match self.judge.message(number).plan.transaction {
+            Some(Decision::Commit) => TransactionOutcome::Commit,
+            Some(Decision::Rollback) => TransactionOutcome::Rollback,
+            Some(Decision::Undecided) => TransactionOutcome::Unknown,
+            None => panic!("the broker has asked about {number}, which is no transaction"),
+        };
+        let client = self.random_producer();
+        let request = self.begin_request(client);
+        let is_decided = outcome != TransactionOutcome::Unknown;
+        if is_decided {
+            self.judge.decision_sent(number, request);
+        }
+        let StoredCopy { offset, position, .. } = copy;
+        let command = Command::EndTransaction(EndTransaction {
+            producer_group: PRODUCER_GROUP,
+            offset,
+            position,
+            outcome,
+        });
+        let purpose = (is_decided && self.rng.bool()).then_some(Purpose::EndTransaction(number, copy));
+        self.transmit(client, request, Request::Command(command), purpose);
+    }
+
+    pub(super) fn finish_transaction(
+        &mut self,
+        number: MessageNumber,
+        copy: StoredCopy,
+        response: &Response,
+    ) {
+        let is_acknowledged_copy =
+            self.clients.receipts.get(&number).is_some_and(|own| own.position == copy.position);
+        if is_acknowledged_copy && matches!(response, Response::Done) {
+            self.judge.decision_confirmed(number);
+        }
+    }
+}
+
+fn outcome_of_receipt(receipt: Receipt) -> ActionOutcome {
+    let (verdict, count) = match receipt {
+        Receipt::Stored { .. } => (None, None),
+        Receipt::NotCancelled { .. } => (None, Some(0)),
+        Receipt::Cancelled { count: 0, .. } => (Some(CancelVerdict::AlreadyCancelled), Some(0)),
+        Receipt::Cancelled { count, .. } => (Some(CancelVerdict::Done), Some(count)),
+    };
+    ActionOutcome::CarriedOut { verdict, count }
+}
+
+/// The properties that a stock client would give the message. Its key goes under `key_property`.
+pub fn properties_of(plan: &MessagePlan, key_property: &'static str) -> String {
+    let mut pairs =
+        vec![(properties::UNIQUE_KEY, plan.body.number.to_string()), (properties::TAGS, plan.tag.into())];
+    if let Some(key) = plan.key {
+        pairs.push((key_property, key.to_string()));
+    }
+    match plan.delay {
+        Delay::None => {}
+        Delay::Level(level) => pairs.push((properties::DELAY, level.to_string())),
+        Delay::For(delay) => pairs.push((properties::DELAY_MILLIS, delay.as_millis().to_string())),
+        Delay::Until(due) => pairs.push((properties::DELIVER_MILLIS, due.millis().to_string())),
+    }
+    if plan.transaction.is_some() {
+        pairs.push((properties::TRANSACTION, "true".into()));
+        pairs.push((properties::PRODUCER_GROUP, PRODUCER_GROUP.into()));
+    }
+    properties::rejoin(pairs.iter().map(|(name, value)| (*name, value.as_str())))
+}

@@ -1,0 +1,116 @@
+//! What runs have gone through. A counter that stays at zero marks a path that nothing has tested.
+
+use std::collections::BTreeMap;
+
+/// Declares [`Counter`] from a list of variants, each with the words that the report shows.
+macro_rules! counters {
+    ($($variant:ident: $words:literal,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub enum Counter {
+            $(#[doc = $words] $variant,)*
+        }
+
+        impl Counter {
+            pub const ALL: &[Counter] = &[$(Counter::$variant,)*];
+
+            pub fn description(self) -> &'static str {
+                match self {
+                    $(Counter::$variant => $words,)*
+                }
+            }
+        }
+    };
+}
+
+counters! {
+    Crashes: "crashes: kills, power cuts and exits after a failed write or sync",
+    IngestCrashes: "crashes that ended an ingest",
+    PowerCuts: "power cuts",
+    GracefulStops: "graceful stops",
+    Failovers: "failovers: terms that another host began than the last",
+    Releases: "releases that a consumer saw",
+
+    CrashInStep: "crashes inside a turn of ingest",
+    CrashInRecovery: "crashes inside recovery",
+    CrashInCompaction: "crashes inside a compaction",
+    CrashInWorker: "crashes inside a worker's step or task",
+    ExitForDiskError: "exits after a disk error",
+    TornTail: "torn tails cut off the log",
+    SegmentOverflow: "steps that overflowed their segment",
+    RollInSearch: "rolls inside a cancel's search",
+    Compaction: "compactions",
+    CompactionInSearch: "compactions that ended inside a cancel's search",
+    IndexRepair: "repairs of an index",
+    DamagedRun: "damaged sorted runs",
+    RunMerge: "merges of sorted runs",
+    ColdRead: "reads that had to wait for the disk",
+
+    SearchOnDisk: "searches for a key on the disk",
+    FollowedMove: "searches that followed a moved message on the disk",
+    CancelDone: "cancels that found a message",
+    CancelTooLate: "cancels that were too late",
+    CancelBusy: "cancels that were refused as busy",
+    Reschedule: "reschedules that found a message",
+    AbsorbedResend: "resends that were absorbed",
+    RefusedDiskFull: "sends that a full disk refused",
+    HeldByBrake: "releases out of a brake's lane",
+    TransactionCheck: "checks of a transaction",
+    UnsettledTransaction: "transactions that were given up",
+    DeadLetterReplayed: "dead letters that were replayed",
+    TopicEmptied: "deleted topics that were emptied",
+    ExpiredUnread: "expiries of unread messages",
+    ClockAccepted: "clocks that were held back until an operator accepted them",
+
+    ElectionInCatchUp: "failovers while a follower lacked a part of the committed log",
+    LeaderDeposed: "leaders that learnt that another leads",
+    Handover: "handovers",
+    Promotion: "promotions of a standby",
+    FollowerLeftSet: "replicas that left the in-sync set",
+    FollowerJoinedSet: "replicas that joined the in-sync set",
+    TailCut: "followers that cut off what their leader lacks",
+    CopyFromNothing: "copies that began on an empty disk",
+    CopyDiscarded: "copies that were too old, and began again",
+    CompactedSegmentShipped: "compacted segments that were shipped",
+    FollowerCompaction: "compactions on a follower",
+    CrashInFetcher: "crashes inside a follower's write",
+    LostEtcdAnswer: "swaps in etcd whose answer was lost",
+    LateEtcdWrite: "swaps in etcd that took effect after their timeout",
+}
+
+impl Counter {
+    /// The paths that only the product's log tells of, each with a part of its warning.
+    pub const LOG_PATTERNS: [(Counter, &str); 4] = [
+        (Counter::TornTail, "cut an unfinished write"),
+        (Counter::TopicEmptied, "of the deleted topic"),
+        (Counter::UnsettledTransaction, "no producer settled"),
+        (Counter::ExpiredUnread, "expired before"),
+    ];
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Counters(BTreeMap<Counter, u64>);
+
+impl Counters {
+    pub fn get(&self, counter: Counter) -> u64 {
+        self.0.get(&counter).copied().unwrap_or(0)
+    }
+
+    pub fn count(&mut self, counter: Counter) {
+        self.add(counter, 1);
+    }
+
+    pub fn add(&mut self, counter: Counter, amount: u64) {
+        *self.0.entry(counter).or_default() += amount;
+    }
+
+    pub fn add_all(&mut self, other: &Counters) {
+        for (&counter, &amount) in &other.0 {
+            self.add(counter, amount);
+        }
+    }
+
+    /// The counters that are still zero.
+    pub fn unreached(&self) -> Vec<Counter> {
+        Counter::ALL.iter().copied().filter(|&counter| self.get(counter) == 0).collect()
+    }
+}

@@ -1,0 +1,269 @@
+//! The faults that a run can have, and how each begins and ends.
+
+use std::time::Duration;
+
+use duemq_model::link::Role;
+
+use crate::disk::{Damage, Trap, TrapKind};
+use crate::host::{Death, HostId};
+use crate::random::Random;
+use crate::time::{HOUR, MILLISECOND, SECOND, YEAR};
+use crate::trace::trace;
+use crate::world::{Event, World};
+
+/// The longest that a fault lasts within a burst.
+const MAX_FAULT_TIME: Duration = Duration::from_secs(20);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Fault {
+    /// A process is killed between two of its steps.
+    Kill,
+    /// A process is killed at one of its next calls to the disk.
+    KillInside,
+    /// A process is killed, and its successor too, at one of its first calls to the disk.
+    KillTwice,
+    /// A process is killed, or its host loses power, inside the next compaction.
+    KillInCompaction,
+    Freeze,
+    GracefulStop,
+    PowerCut,
+    /// The power is cut at one of a process's next calls to the disk.
+    PowerCutInside,
+    FailedWrite,
+    FailedSync,
+    FullDisk,
+    /// An index or a sorted run is damaged. The broker makes those again from the log.
+    IndexDamage,
+    /// The wall clock steps either way, by so little that the broker follows it.
+    ClockStep,
+    /// The wall clock leaps ahead. Later it returns, or an operator accepts it.
+    ClockLeap,
+    /// A client's connection is reset, so that its responses are lost.
+    ConnectionReset,
+    /// A client stops reading its responses for a while.
+    DeafClient,
+
+    /// A host is cut off from others and perhaps from etcd, in one direction or both.
+    Partition,
+    /// A follower's connection to its leader is reset.
+    ReplicaReset,
+    EtcdOutage,
+    /// Calls to etcd fail, and writes that have failed take effect at once or later.
+    FlakyEtcd,
+    /// The leader is killed, frozen or stopped, or its host loses power.
+    LeaderLoss,
+    /// All hosts lose power at once.
+    SiteOutage,
+    /// An operator has another replica lead.
+    Handover,
+    /// A replica starts again with an empty disk.
+    NewDisk,
+
+    /// A file of the log is damaged, lost, cut or replaced by an older one.
+    LogDamage,
+    /// A host boots with its clock hours or years wrong.
+    WrongClockAtBoot,
+    /// A host boots from an older copy of its disk.
+    OldCopy,
+}
+
+impl Fault {
+    /// The faults that the broker's promises cover, each with its usual weight. The others are on only when asked for.
+    pub const SURVIVED: &[(Fault, u32)] = &[
+        (Fault::Kill, 30),
+        (Fault::KillInside, 20),
+        (Fault::KillTwice, 10),
+        (Fault::KillInCompaction, 3),
+        (Fault::Freeze, 6),
+        (Fault::GracefulStop, 4),
+        (Fault::PowerCut, 8),
+        (Fault::PowerCutInside, 10),
+        (Fault::FailedWrite, 4),
+        (Fault::FailedSync, 6),
+        (Fault::FullDisk, 2),
+        (Fault::IndexDamage, 5),
+        (Fault::ClockStep, 2),
+        (Fault::ClockLeap, 1),
+        (Fault::ConnectionReset, 4),
+        (Fault::DeafClient, 2),
+    ];
+
+    /// The same for the faults that only a broker with replicas can have.
+    pub const BETWEEN_HOSTS: &[(Fault, u32)] = &[
+        (Fault::Partition, 30),
+        (Fault::ReplicaReset, 6),
+        (Fault::EtcdOutage, 4),
+        (Fault::FlakyEtcd, 10),
+        (Fault::LeaderLoss, 40),
+        (Fault::SiteOutage, 6),
+        (Fault::Handover, 30),
+        (Fault::NewDisk, 6),
+    ];
+}
+
+/// The end of a fault that lasts. It does nothing if that fault is over already.
+#[derive(Clone, Copy, Debug)]
+pub enum Remedy {
+    PowerOn(HostId),
+    Thaw(HostId, Role),
+    MakeRoom(HostId),
+    /// The clock that has leapt is put right.
+    CorrectClock(HostId),
+    /// The clock that has leapt stays so, and an operator accepts it.
+    AcceptClock(HostId),
+}
+
+impl World {
+    pub fn random_host(&mut self) -> HostId {
+        HostId(self.rng.usize(..self.hosts.len()))
+    }
+
+    pub fn inject(&mut self, fault: Fault) {
+        let host = self.random_host();
+        let Some(role) = self.random_role(host) else { return };
+        let duration = self.rng.span(MILLISECOND, MAX_FAULT_TIME);
+        let downtime = self.latency(self.scenario.latencies.restart);
+        trace!("fault {fault:?}, aimed at {role} of {host}");
+        match fault {
+            Fault::Kill => self.kill(host, role),
+            Fault::KillInside => self.set_random_trap(host, role, TrapKind::Kill),
+            Fault::KillTwice => {
+                self.kill(host, role);
+                let kind = self.rng.pick(&[TrapKind::Kill, TrapKind::Kill, TrapKind::PowerCut]);
+                self.set_random_trap(host, role, kind);
+            }
+            Fault::KillInCompaction => {
+                let kind = self.rng.pick(&[TrapKind::Kill, TrapKind::PowerCut, TrapKind::FailSync]);
+                self.hosts[host.0].compaction_trap = Some(self.random_trap(kind));
+            }
+            Fault::Freeze => self.freeze(host, role, duration),
+            Fault::GracefulStop => self.ask_to_stop(host, role),
+            Fault::PowerCut => self.cut_power(host, downtime),
+            Fault::PowerCutInside => self.set_random_trap(host, role, TrapKind::PowerCut),
+            Fault::FailedWrite => self.set_random_trap(host, role, TrapKind::FailWrite),
+            Fault::FailedSync => self.set_random_trap(host, role, TrapKind::FailSync),
+            Fault::FullDisk => self.fill_disk(host, duration),
+            Fault::IndexDamage | Fault::LogDamage => self.damage(host, fault),
+            Fault::ClockStep => self.step_clock(host),
+            Fault::ClockLeap => self.leap_clock(host, duration),
+            Fault::ConnectionReset => self.reset_random_connection(),
+            Fault::DeafClient => self.deafen_random_client(duration),
+            Fault::Partition
+            | Fault::ReplicaReset
+            | Fault::EtcdOutage
+            | Fault::FlakyEtcd
+            | Fault::LeaderLoss
+            | Fault::SiteOutage
+            | Fault::Handover
+            | Fault::NewDisk => self.inject_between_hosts(fault),
+            Fault::WrongClockAtBoot => {
+                self.cut_power(host, downtime);
+                let error = self.rng.span(HOUR, YEAR).as_micros() as i64;
+                self.hosts[host.0].clock.step(if self.rng.bool() { error } else { -error });
+            }
+            Fault::OldCopy => self.restore_old_copy(host, downtime),
+        }
+    }
+
+    pub fn apply_remedy(&mut self, remedy: Remedy) {
+        trace!("{remedy:?}");
+        self.note_activity();
+        match remedy {
+            Remedy::PowerOn(host) if !self.hosts[host.0].is_on => self.boot(host),
+            Remedy::PowerOn(_) => {}
+            Remedy::Thaw(host, role) => self.thaw(host, role),
+            Remedy::MakeRoom(host) => {
+                self.hosts[host.0].disk.make_room();
+                self.hosts[host.0].is_disk_full = false;
+                self.review_health();
+            }
+            Remedy::CorrectClock(host) => self.hosts[host.0].clock.return_from_leap(),
+            Remedy::AcceptClock(host) => {
+                let leap = self.hosts[host.0].clock.keep_leap();
+                self.judge.timeline.clock_error += leap;
+                self.accept_clock();
+            }
+        }
+    }
+
+    /// Ingest is hit most often, since it has the most to lose. `None` for a host that is off.
+    fn random_role(&mut self, host: HostId) -> Option<Role> {
+        let weight = |role| match role {
+            Role::Ingest => (role, 8),
+            Role::Dispatcher => (role, 4),
+            _ => (role, 1),
+        };
+        let roles: Vec<_> = self.hosts[host.0].roles().into_iter().map(weight).collect();
+        self.rng.weighted(&roles)
+    }
+
+    pub fn kill(&mut self, host: HostId, role: Role) {
+        if let Some(process) = self.running_process(host, role) {
+            self.end_process(process, Death::Killed);
+        }
+    }
+
+    fn random_trap(&mut self, kind: TrapKind) -> Trap {
+        Trap { kind, calls_left: self.rng.magnitude(1, 31) as u32 - 1 }
+    }
+
+    /// Only ingest and the dispatcher write, so a trap that was aimed at a reader goes to ingest.
+    fn set_random_trap(&mut self, host: HostId, role: Role, kind: TrapKind) {
+        let writer = if role == Role::Dispatcher { role } else { Role::Ingest };
+        let trap = self.random_trap(kind);
+        self.set_trap(host, writer, Some(trap));
+    }
+
+    fn fill_disk(&mut self, host: HostId, duration: Duration) {
+        let free = self.rng.pick(&[0, 0, 4 << 10, 3 << 20]);
+        self.hosts[host.0].disk.fill(free);
+        self.hosts[host.0].is_disk_full = true;
+        self.review_health();
+        self.schedule(self.now + duration, Event::Remedy(Remedy::MakeRoom(host)));
+    }
+
+    fn damage(&mut self, host: HostId, fault: Fault) {
+        let damage = self.rng.pick(&Damage::ALL);
+        let host = &mut self.hosts[host.0];
+        let directory =
+            if fault == Fault::LogDamage { host.layout.log().to_owned() } else { host.layout.indexes() };
+        let path = host.disk.damage(&directory, damage, &host.old_image);
+        trace!("{damage:?} of {path:?}");
+        if damage == Damage::OlderFile {
+            host.old_image = host.disk.image();
+        }
+    }
+
+    /// The first time only makes the copy.
+    fn restore_old_copy(&mut self, host: HostId, downtime: Duration) {
+        let present = self.hosts[host.0].disk.image();
+        let old = std::mem::replace(&mut self.hosts[host.0].old_image, present);
+        if !old.is_empty() {
+            self.cut_power(host, downtime);
+            self.hosts[host.0].disk.restore(old);
+        }
+    }
+
+    fn step_clock(&mut self, host: HostId) {
+        let max_step = self.scenario.settings.max_clock_step;
+        let is_forward = self.rng.bool();
+        let step = self.rng.span(MILLISECOND, if is_forward { max_step / 2 } else { 100 * SECOND });
+        let micros = step.as_micros() as i64;
+        self.hosts[host.0].clock.step(if is_forward { micros } else { -micros });
+        self.judge.timeline.clock_error += step;
+    }
+
+    /// The broker must not follow a leap, so the judge allows no more error for it. Only an ingest
+    /// that has noted the clock since the last boot can tell: anything else is a wrong clock at boot.
+    fn leap_clock(&mut self, host: HostId, duration: Duration) {
+        let is_clock_in_doubt = self.hosts[host.0].clock.has_leapt() || self.clients.is_accepting_clock();
+        if is_clock_in_doubt || !self.hosts[host.0].is_leading() {
+            return;
+        }
+        let leap = self.rng.span(HOUR, YEAR);
+        self.hosts[host.0].clock.leap(leap);
+        let remedy =
+            if self.rng.percent(25) { Remedy::AcceptClock(host) } else { Remedy::CorrectClock(host) };
+        self.schedule(self.now + duration, Event::Remedy(remedy));
+    }
+}

@@ -1,0 +1,437 @@
+//! The shell around the product's `Leader`: its start, its turns and its links, as in `duemq-ingest`.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::error::Error;
+use std::time::Duration;
+
+use duemq_core::replication::ElectionNews;
+use duemq_core::{Input, Output, Phase, SessionId};
+use duemq_model::link::{Done, Job, JobId, Role};
+use duemq_model::metrics::Counter as Metric;
+use duemq_model::segment::{SegmentHeader, StoreSecret};
+use duemq_model::units::{Monotonic, Now};
+use duemq_node::replication::{ElectorInput, Leadership};
+use duemq_node::{Leader, LeaderSetup, NodeError, Recovery};
+use duemq_store::Store;
+use fastrand::Rng;
+
+use super::environment::SimEnvironment;
+use super::sessions::Sessions;
+use super::workers::WorkerEvent;
+use super::{Death, ProcessEvent, ProcessId};
+use crate::clients::{ClientEvent, FromClient};
+use crate::counters::Counter;
+use crate::queue::Channel;
+use crate::random::Random;
+use crate::replication::address_of;
+use crate::time::{MICROSECOND, SimTime};
+use crate::trace::trace;
+use crate::world::{Event, World};
+
+/// A deadline this near is for work in progress, such as a lazy sync, and is never stretched.
+const NEAR_DEADLINE: Duration = Duration::from_millis(20);
+/// How long an ingest that stops waits for its followers to have the whole log.
+const LAST_COMMIT_TIMEOUT: Duration = Duration::from_secs(1);
+
+pub enum IngestEvent {
+    PeerArrived(ProcessId),
+    PeerGone(ProcessId),
+    FromPeer(ProcessId, Input<'static>),
+    FromClient(SessionId, FromClient),
+    ClientGone(SessionId),
+    /// The client stops reading, or starts again.
+    ClientDeaf(SessionId, bool),
+    FromElector(ElectionNews),
+    RunTask(u64),
+    FinishTask(u64),
+    Stop,
+}
+
+/// What the next turn begins with.
+enum News {
+    Input(Input<'static>),
+    TaskFinished(u64),
+}
+
+struct Link {
+    worker: ProcessId,
+    to_worker: Channel,
+}
+
+/// An ingest that leads.
+pub struct Ingest {
+    leader: Leader,
+    sessions: Sessions,
+    environment: SimEnvironment,
+    links: BTreeMap<Role, Link>,
+    news: VecDeque<News>,
+    /// The end of the last turn.
+    busy_until: SimTime,
+    is_signalled: bool,
+    /// After the signal to stop, or the order to hand over, no request is read.
+    is_stopping: bool,
+    /// When the log was sealed. From then on, only the last responses go out.
+    closed: Option<Monotonic>,
+    /// The jobs of cancels' searches that delivery has not answered, for the counters of rare paths.
+    searches: BTreeSet<JobId>,
+    rng: Rng,
+}
+
+impl Ingest {
+    /// One turn of the loop.
+    fn turn(&mut self, now: Now) -> Result<(), NodeError> {
+        self.environment.stopwatch = now.monotonic;
+        if self.news.is_empty() && !self.has_requests() && self.leader.core().wants_lull() {
+            self.step(now, Input::Lull)?;
+        }
+        while let Some(news) = self.news.pop_front() {
+            match news {
+                News::Input(input) => self.step(now, input)?,
+                News::TaskFinished(number) => self.finish_task(now, number)?,
+            }
+        }
+        self.step(now, Input::Phase(Phase::ServePeers))?;
+        self.flush();
+        self.step(now, Input::Phase(Phase::ResumeRequests))?;
+        self.is_stopping |= self.is_signalled || self.leader.core().is_handing_over();
+        if !self.is_stopping {
+            self.read_requests(now)?;
+        }
+        self.step(now, Input::Phase(Phase::Finish))?;
+        self.flush();
+        self.is_stopping |= self.leader.core().is_handing_over();
+        if self.is_stopping && self.closed.is_none() && self.leader.core().is_drained() {
+            self.closed = Some(now.monotonic);
+            self.step(now, Input::Close)?;
+            self.flush();
+        }
+        Ok(())
+    }
+
+    fn step(&mut self, now: Now, input: Input) -> Result<(), NodeError> {
+        self.leader.step(now, input, &mut self.sessions, &mut self.environment)
+    }
+
+    fn finish_task(&mut self, now: Now, number: u64) -> Result<(), NodeError> {
+        let Some(outcome) = self.environment.take_outcome(number) else { return Ok(()) };
+        self.leader.finish_task(now, outcome, &mut self.sessions, &mut self.environment)
+    }
+
+    fn flush(&mut self) {
+        self.sessions.flush(self.leader.core().committed());
+    }
+
+    fn has_requests(&self) -> bool {
+        !self.is_stopping && self.sessions.readable(self.leader.core().has_room_for_sends()).next().is_some()
+    }
+
+    /// Reads from the connections in any order. Now and then it leaves some for the next turn, as a busy loop does.
+    fn read_requests(&mut self, now: Now) -> Result<(), NodeError> {
+        loop {
+            let readable: Vec<_> = self.sessions.readable(self.leader.core().has_room_for_sends()).collect();
+            let Some(session) = self.rng.choice(readable) else { return Ok(()) };
+            let request =
+                self.sessions.accept(session).unread.pop_front().expect("the connection is readable");
+            trace!("  reads from connection {session}: {request:?}");
+            request.into_input(session, |input| self.step(now, input))?;
+            if self.rng.percent(10) {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Whether the process exits now.
+    fn has_stopped(&self, now: Monotonic) -> bool {
+        let is_over = |closed| self.leader.core().is_fully_committed() || now - closed >= LAST_COMMIT_TIMEOUT;
+        self.closed.is_some_and(is_over)
+    }
+
+    fn next_deadline(&self) -> Monotonic {
+        match self.closed {
+            Some(closed) => closed + LAST_COMMIT_TIMEOUT,
+            None => self.leader.core().next_deadline(&self.sessions),
+        }
+    }
+
+    fn is_linked_to(&self, worker: ProcessId) -> bool {
+        self.links.get(&worker.role).is_some_and(|link| link.worker == worker)
+    }
+}
+
+impl World {
+    pub fn start_leader(&mut self, id: ProcessId, leadership: Leadership) {
+        match self.recover_and_lead(id, leadership) {
+            Ok(leader) => self.begin_leading(id, leader),
+            Err(death) => {
+                self.counters.count(Counter::CrashInRecovery);
+                self.end_process(id, death);
+            }
+        }
+    }
+
+    fn recover_and_lead(&mut self, id: ProcessId, leadership: Leadership) -> Result<Leader, Death> {
+        let host = &self.hosts[id.host.0];
+        let new_store = Store {
+            layout: host.layout.clone(),
+            secret: StoreSecret(self.rng.u64(..)),
+            storage: host.disk.storage(),
+        };
+        host.ingest_metrics.add(Metric::Starts, 1);
+        let mut setup = LeaderSetup {
+            store: new_store,
+            settings: self.scenario.settings.clone(),
+            min_free_bytes: Some(1 << 20),
+            dirty_budget: self.scenario.dirty_budget,
+            leadership,
+            metrics: host.ingest_metrics.clone(),
+            boot_id: host.clock.boot_id(),
+            seed: self.rng.u64(..),
+        };
+        setup.settings.identity.address = address_of(id.host);
+        let now = host.clock.now(self.now);
+        let live_settings = self.scenario.live_settings.clone();
+        self.as_process(id, move || {
+            setup.store = open_store(setup.store)?;
+            Ok(Recovery::run(setup, &|| {})?.lead(now, live_settings)?)
+        })
+    }
+
+    fn begin_leading(&mut self, id: ProcessId, leader: Leader) {
+        self.note_term(id, &leader.core().state().epoch_history);
+        self.hosts[id.host.0].ingest = Some(Box::new(Ingest {
+            leader,
+            sessions: Sessions::default(),
+            environment: SimEnvironment::new(self.scenario.latencies.stopwatch, self.rng.u64(..)),
+            links: BTreeMap::new(),
+            news: VecDeque::new(),
+            busy_until: self.now,
+            is_signalled: false,
+            is_stopping: false,
+            closed: None,
+            searches: BTreeSet::new(),
+            rng: self.rng.fork(),
+        }));
+        self.note_activity();
+        self.review_health();
+        self.tell_workers(id, || WorkerEvent::IngestIsUp);
+        self.wake_clients();
+        self.run_turn(id);
+    }
+
+    pub(super) fn tear_down_ingest(&mut self, id: ProcessId) {
+        let host = &mut self.hosts[id.host.0];
+        host.ingest = None;
+        self.counters.add(Counter::AbsorbedResend, host.ingest_metrics.get(Metric::Resends));
+        host.ingest_metrics.set(Metric::Resends, 0);
+        self.tell_workers(id, || WorkerEvent::IngestGone(id));
+        self.judge.timeline.end_ingest(id.incarnation);
+        self.reset_connections_to(id);
+    }
+
+    pub(super) fn handle_ingest_event(&mut self, id: ProcessId, event: IngestEvent) {
+        let Some(ingest) = self.hosts[id.host.0].ingest.as_deref_mut() else { return };
+        match event {
+            IngestEvent::RunTask(number) => return self.run_ingest_task(id, number),
+            IngestEvent::FinishTask(number) => ingest.news.push_back(News::TaskFinished(number)),
+            IngestEvent::PeerArrived(worker) => self.welcome(id, worker),
+            IngestEvent::PeerGone(worker) if ingest.is_linked_to(worker) => {
+                ingest.links.remove(&worker.role);
+                ingest.news.push_back(News::Input(Input::PeerGone(worker.role)));
+            }
+            IngestEvent::FromPeer(worker, input) if ingest.is_linked_to(worker) => {
+                if let Input::FromDelivery(Done::Now(outcomes) | Done::Later(outcomes)) = &input {
+                    ingest.searches.retain(|search| outcomes.iter().all(|(job, _)| job != search));
+                }
+                ingest.news.push_back(News::Input(input));
+            }
+            IngestEvent::PeerGone(_) | IngestEvent::FromPeer(..) => {}
+            IngestEvent::FromClient(session, request) => {
+                ingest.sessions.accept(session).unread.push_back(request)
+            }
+            IngestEvent::ClientGone(session) => {
+                if ingest.sessions.close(session) {
+                    ingest.news.push_back(News::Input(Input::SessionClosed(session)));
+                }
+            }
+            IngestEvent::ClientDeaf(session, is_deaf) => {
+                if let Some(connection) = ingest.sessions.get_mut(session) {
+                    connection.is_deaf = is_deaf;
+                }
+            }
+            IngestEvent::FromElector(news) => ingest.news.push_back(News::Input(Input::Election(news))),
+            IngestEvent::Stop => ingest.is_signalled = true,
+        }
+        self.schedule_turn(id, self.now);
+    }
+
+    pub(super) fn run_turn(&mut self, id: ProcessId) {
+        let Some(mut ingest) = self.hosts[id.host.0].ingest.take() else { return };
+        let now = self.hosts[id.host.0].clock.now(self.now);
+        let committed_before = ingest.leader.core().committed();
+        trace!("{id} takes a turn, with the log committed up to {committed_before}");
+        let outcome = self.as_process(id, || Ok(ingest.turn(now)?));
+        ingest.busy_until = self.now + (ingest.environment.stopwatch - now.monotonic) + MICROSECOND;
+
+        let core = ingest.leader.core();
+        let has_rolled = core.committed() - committed_before >= SegmentHeader::HEADROOM;
+        self.counters.add(Counter::RollInSearch, (has_rolled && !ingest.searches.is_empty()).into());
+        self.counters.add(Counter::SegmentOverflow, self.hosts[id.host.0].disk.take_growths());
+        if outcome.is_ok() {
+            self.note_commit(id, core.committed());
+        }
+        let next_turn = match outcome {
+            Ok(()) if ingest.has_stopped(now.monotonic) => Err(Death::Stopped),
+            Ok(()) if ingest.has_requests() || core.wants_lull() => Ok(self.now),
+            Ok(()) => Ok(self.hosts[id.host.0].clock.time_of(ingest.next_deadline())),
+            Err(death) => {
+                self.counters.count(Counter::CrashInStep);
+                Err(death)
+            }
+        };
+        self.hosts[id.host.0].ingest = Some(ingest);
+
+        self.pass_on_ingest_effects(id);
+        match next_turn {
+            Ok(time) if time <= self.now + NEAR_DEADLINE => self.schedule_turn(id, time),
+            Ok(time) => self.schedule_turn(id, self.stretched(time)),
+            Err(Death::Stopped) if self.ingest_of(id).is_signalled => {
+                self.leave_group(id);
+                self.end_process(id, Death::Stopped);
+            }
+            Err(death) => self.end_process(id, death),
+        }
+    }
+
+    fn ingest_of(&mut self, id: ProcessId) -> &mut Ingest {
+        self.hosts[id.host.0].ingest.as_deref_mut().expect("the process leads")
+    }
+
+    fn schedule_turn(&mut self, id: ProcessId, time: SimTime) {
+        let time = time.max(self.ingest_of(id).busy_until);
+        self.set_timer(id, time);
+    }
+
+    fn run_ingest_task(&mut self, id: ProcessId, number: u64) {
+        let Some(mut ingest) = self.hosts[id.host.0].ingest.take() else { return };
+        let is_compaction = ingest.environment.is_compaction(number);
+        if is_compaction {
+            trace!("{id} compacts");
+            self.counters.count(Counter::Compaction);
+            self.counters.add(Counter::CompactionInSearch, (!ingest.searches.is_empty()).into());
+            if let Some(trap) =
+                self.hosts[id.host.0].compaction_trap.take().filter(|_| !self.agenda.is_healed())
+            {
+                self.set_trap(id.host, Role::Ingest, Some(trap));
+            }
+        }
+        let outcome = self.as_process(id, || {
+            ingest.environment.run_task(number);
+            Ok(())
+        });
+        self.hosts[id.host.0].ingest = Some(ingest);
+        match outcome {
+            Ok(()) => {
+                let finish = ProcessEvent::Ingest(IngestEvent::FinishTask(number));
+                let max =
+                    if is_compaction { self.scenario.latencies.task } else { self.scenario.latencies.link };
+                self.schedule_within(max, Event::Process(id, finish));
+            }
+            Err(death) => {
+                self.counters.add(Counter::CrashInCompaction, is_compaction.into());
+                self.end_process(id, death);
+            }
+        }
+    }
+
+    fn welcome(&mut self, id: ProcessId, worker: ProcessId) {
+        let ingest = self.ingest_of(id);
+        ingest.links.insert(worker.role, Link { worker, to_worker: Channel::default() });
+        ingest.news.push_back(News::Input(Input::PeerConnected(worker.role)));
+        let store = ingest.leader.store().location();
+        self.tell_worker(id, worker.role, WorkerEvent::Welcome { ingest: id, store });
+    }
+
+    /// Passes on what a turn has sent or spawned, even if the turn ended in a crash.
+    fn pass_on_ingest_effects(&mut self, id: ProcessId) {
+        for output in std::mem::take(&mut self.ingest_of(id).environment.outputs) {
+            self.pass_on_output(id, output);
+        }
+        for (number, is_sync) in std::mem::take(&mut self.ingest_of(id).environment.new_tasks) {
+            let max = if is_sync { self.scenario.latencies.sync } else { self.scenario.latencies.task };
+            self.schedule_within(max, Event::Process(id, ProcessEvent::Ingest(IngestEvent::RunTask(number))));
+        }
+        for (session, message) in std::mem::take(&mut self.ingest_of(id).sessions.flushed) {
+            let delay = self.link_delay();
+            let now = self.now;
+            let arrival = self.ingest_of(id).sessions.accept(session).to_client.arrival(now, delay);
+            self.schedule(arrival, Event::Client(ClientEvent::Received(session, message)));
+        }
+    }
+
+    fn pass_on_output(&mut self, id: ProcessId, output: Output) {
+        let role = match &output {
+            Output::ToDispatcher(assignment) => {
+                self.counters.add(Counter::IndexRepair, assignment.repairs.len() as u64);
+                Role::Dispatcher
+            }
+            Output::ToScheduler(lane, _) => Role::Scheduler(*lane),
+            Output::ToDelivery(work) => {
+                for (number, job) in &work.jobs {
+                    self.observe_job(id, *number, job);
+                }
+                Role::Delivery
+            }
+            Output::LanesInUse(lanes) => return self.supervise_schedulers(id.host, lanes),
+            Output::Inquiry { caller, .. } => {
+                let input = Input::InquiryFinished { caller: *caller, answer: Ok(b"{}") };
+                self.ingest_of(id).news.push_back(News::Input(input));
+                return self.schedule_turn(id, self.now);
+            }
+            Output::ToShipper(_) => Role::Shipper,
+            Output::ToElector(message) => {
+                return self.tell_elector(id, ElectorInput::FromLeader(message.clone()));
+            }
+            Output::Routes(_) | Output::ReplicaStatus(_) => return,
+        };
+        self.tell_worker(id, role, WorkerEvent::Message { ingest: id, message: output });
+    }
+
+    fn observe_job(&mut self, id: ProcessId, number: JobId, job: &Job) {
+        match job {
+            Job::Look { .. } => self.counters.count(Counter::SearchOnDisk),
+            Job::Follow { .. } => self.counters.count(Counter::FollowedMove),
+            Job::Resolve(_) | Job::Match { .. } => {}
+            _ => return,
+        }
+        self.ingest_of(id).searches.insert(number);
+    }
+
+    /// Sends an event over a link, if there is one.
+    fn tell_worker(&mut self, id: ProcessId, role: Role, event: WorkerEvent) {
+        let delay = self.link_delay();
+        let now = self.now;
+        if let Some(link) = self.ingest_of(id).links.get_mut(&role) {
+            let arrival = link.to_worker.arrival(now, delay);
+            let worker = link.worker;
+            self.schedule(arrival, Event::Process(worker, ProcessEvent::Worker(event)));
+        }
+    }
+
+    /// Lets every worker of the host notice something by itself.
+    pub fn tell_workers(&mut self, id: ProcessId, event: impl Fn() -> WorkerEvent) {
+        for role in self.hosts[id.host.0].roles() {
+            if let Some(worker) = self.running_process(id.host, role).filter(|_| role != Role::Ingest) {
+                self.schedule_within(
+                    self.scenario.latencies.link,
+                    Event::Process(worker, ProcessEvent::Worker(event())),
+                );
+            }
+        }
+    }
+}
+
+/// The store that is on the disk, or else `new`.
+fn open_store(new: Store) -> Result<Store, Box<dyn Error>> {
+    new.layout.create_directories(&*new.storage)?;
+    Ok(new.layout.inspect(&new.storage)?.unwrap_or(new))
+}

@@ -1,0 +1,181 @@
+//! A host with its disk, its clock and its processes, and the supervisor that restarts those.
+
+mod driver;
+mod environment;
+mod ingest;
+mod process;
+mod sessions;
+mod workers;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::time::Duration;
+
+use duemq_model::lane::Lane;
+use duemq_model::link::Role;
+use duemq_model::metrics::Metrics;
+use duemq_store::Layout;
+use fastrand::Rng;
+
+pub use ingest::IngestEvent;
+pub use process::{Death, ProcessEvent, ProcessId};
+pub use workers::WorkerEvent;
+
+use crate::clock::HostClock;
+use crate::counters::Counter;
+use crate::disk::{Disk, DiskImage, Trap};
+use crate::faults::Remedy;
+use crate::judge::Disturbance;
+use crate::scenario::Scenario;
+use crate::trace::trace;
+use crate::world::{Event, World};
+use ingest::Ingest;
+use process::Process;
+use workers::WorkerProcess;
+
+/// The directory that exists on a new disk, and the store that ingest makes in it.
+pub const HOME: &str = "/var";
+const STORE: &str = "/var/duemq";
+
+/// A place in [`World::hosts`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct HostId(pub usize);
+
+impl fmt::Display for HostId {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "host{}", self.0)
+    }
+}
+
+pub struct Host {
+    pub is_on: bool,
+    pub clock: HostClock,
+    pub disk: Disk,
+    pub layout: Layout,
+    pub is_disk_full: bool,
+    /// The trap that the next compaction runs into.
+    pub compaction_trap: Option<Trap>,
+    /// The disk at an earlier time, from which older files and old copies come.
+    pub old_image: DiskImage,
+    /// Ingest's counter file, which outlives a crash of ingest and not one of the host.
+    pub ingest_metrics: Metrics,
+    worker_metrics: Metrics,
+    /// Every role that the supervisor keeps running, also while it is between two starts.
+    processes: BTreeMap<Role, Process>,
+    ingest: Option<Box<Ingest>>,
+    workers: BTreeMap<Role, WorkerProcess>,
+}
+
+impl Host {
+    /// A host that is off, with an empty disk.
+    pub fn new(scenario: &Scenario, rng: &mut Rng) -> Host {
+        Host {
+            is_on: false,
+            clock: HostClock::new(0),
+            disk: Disk::new(HOME, scenario.disk, rng.u64(..)),
+            layout: Layout::new(STORE.into(), None),
+            is_disk_full: false,
+            compaction_trap: None,
+            old_image: DiskImage::new(),
+            ingest_metrics: Metrics::in_memory(),
+            worker_metrics: Metrics::in_memory(),
+            processes: BTreeMap::new(),
+            ingest: None,
+            workers: BTreeMap::new(),
+        }
+    }
+
+    pub fn roles(&self) -> Vec<Role> {
+        self.processes.keys().copied().collect()
+    }
+
+    pub fn is_leading(&self) -> bool {
+        self.ingest.is_some()
+    }
+
+    /// Whether the process is linked to ingest, or is ingest, and is not frozen.
+    fn is_at_work(&self, role: Role) -> bool {
+        let is_ready = match role {
+            Role::Ingest => self.is_leading(),
+            _ => self.workers.get(&role).is_some_and(WorkerProcess::is_linked),
+        };
+        is_ready && self.processes.get(&role).is_some_and(|process| !process.is_frozen())
+    }
+}
+
+impl World {
+    pub fn boot(&mut self, host: HostId) {
+        trace!("{host} boots");
+        let boot_id = self.new_id();
+        let machine = &mut self.hosts[host.0];
+        machine.is_on = true;
+        machine.clock.reboot(self.now, boot_id);
+        machine.ingest_metrics = Metrics::in_memory();
+        for role in [Role::Ingest, Role::Dispatcher, Role::Delivery] {
+            self.supervise(host, role);
+        }
+        if self.replicas.is_some() {
+            self.supervise(host, Role::Shipper);
+        }
+        self.review_health();
+    }
+
+    /// Ends every process of the host at once, and boots it again after `downtime`.
+    pub fn cut_power(&mut self, host: HostId, downtime: Duration) {
+        if !self.hosts[host.0].is_on {
+            return;
+        }
+        trace!("{host} loses power for {downtime:?}");
+        self.counters.count(Counter::Crashes);
+        self.counters.count(Counter::PowerCuts);
+        self.counters.add(Counter::IngestCrashes, self.running_process(host, Role::Ingest).is_some().into());
+        self.hosts[host.0].is_on = false;
+        for role in self.hosts[host.0].roles() {
+            self.dismiss(host, role);
+        }
+        self.hosts[host.0].disk.cut_power();
+        self.judge.timeline.note_power_cut();
+        // The log may say that the clock is ahead. After a boot, the broker cannot know that this has ended.
+        self.judge.timeline.clock_error += self.hosts[host.0].clock.sum_of_leaps();
+        self.schedule(self.now + downtime, Event::Remedy(Remedy::PowerOn(host)));
+    }
+
+    /// An ingest that takes clients, if there is one.
+    pub fn leader(&mut self) -> Option<ProcessId> {
+        let leading: Vec<_> = self.host_ids().filter(|host| self.hosts[host.0].is_leading()).collect();
+        let host = self.rng.choice(leading)?;
+        self.running_process(host, Role::Ingest)
+    }
+
+    /// Tells the judge what may hold up releases now.
+    pub fn review_health(&mut self) {
+        let leader = self.hosts.iter().find(|host| host.is_leading());
+        let is_healthy = leader.is_some_and(|host| {
+            host.is_at_work(Role::Ingest) && host.is_at_work(Role::Dispatcher) && !host.is_disk_full
+        });
+        let is_disturbed = !is_healthy || !self.replicas_are_in_sync();
+        self.judge.timeline.set_disturbed(Disturbance::Broker, is_disturbed);
+        let Some(host) = leader else { return };
+        for &role in host.processes.keys() {
+            if let Role::Scheduler(lane) = role {
+                self.judge.timeline.set_disturbed(Disturbance::Scheduler(lane), !host.is_at_work(role));
+            }
+        }
+    }
+
+    /// Runs a scheduler for each of `lanes`, and for no other.
+    fn supervise_schedulers(&mut self, host: HostId, lanes: &[Lane]) {
+        for role in self.hosts[host.0].roles() {
+            if let Role::Scheduler(lane) = role
+                && !lanes.contains(&lane)
+            {
+                self.dismiss(host, role);
+                // If the lane has messages all the same, the broker is at fault.
+                self.judge.timeline.set_disturbed(Disturbance::Scheduler(lane), false);
+            }
+        }
+        for &lane in lanes {
+            self.supervise(host, Role::Scheduler(lane));
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! Never early, not while paused, and late only for a cause.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use duemq_model::admin::When;
+use duemq_model::lane::Lane;
+use duemq_model::levels::LevelTable;
+use duemq_model::units::Time;
+
+use super::actions::{ActionKind, MessageAction};
+use super::{Arrival, Disturbance, Judge, MessageHistory, RequestId};
+use crate::message::{Delay, MessageNumber, Released, Topic};
+use crate::time::SimTime;
+
+/// A level table, and when it can have come into force.
+pub struct LevelTableChange {
+    table: LevelTable,
+    first_asked: SimTime,
+    confirmed: Option<SimTime>,
+}
+
+impl LevelTableChange {
+    pub fn initial(table: LevelTable) -> LevelTableChange {
+        LevelTableChange { table, first_asked: SimTime::default(), confirmed: Some(SimTime::default()) }
+    }
+}
+
+/// What an operator can pause.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pausable {
+    Lane(Lane),
+    Topic(Topic),
+}
+
+/// A stretch in which a pause was certainly in force.
+pub struct Pause {
+    target: Pausable,
+    start: SimTime,
+    end: Option<SimTime>,
+}
+
+/// The operator repeats each of these requests until it is confirmed, and makes no other meanwhile.
+impl Judge {
+    pub fn levels_sent(&mut self, table: &LevelTable) {
+        if self.level_tables.last().is_some_and(|last| last.confirmed.is_some()) {
+            let first_asked = self.timeline.now();
+            self.level_tables.push(LevelTableChange { table: table.clone(), first_asked, confirmed: None });
+        }
+    }
+
+    pub fn levels_confirmed(&mut self) {
+        let last = self.level_tables.last_mut().expect("the first table is always there");
+        last.confirmed = Some(self.timeline.now());
+    }
+
+    pub fn pause_sent(&mut self, target: Pausable, is_paused: bool) {
+        if let (Pausable::Lane(lane), true) = (target, is_paused) {
+            self.timeline.set_disturbed(Disturbance::Pause(lane), true);
+        }
+        for pause in self.pauses.iter_mut().filter(|pause| !is_paused && pause.target == target) {
+            pause.end.get_or_insert(self.timeline.now());
+        }
+    }
+
+    pub fn pause_confirmed(&mut self, target: Pausable, is_paused: bool) {
+        if is_paused {
+            self.pauses.push(Pause { target, start: self.timeline.now(), end: None });
+        } else if let Pausable::Lane(lane) = target {
+            self.timeline.set_disturbed(Disturbance::Pause(lane), false);
+        }
+    }
+}
+
+impl Judge {
+    pub(super) fn check_due_times(&self) {
+        for (number, message) in self.numbered_messages() {
+            for arrival in message.arrivals.iter().filter(|arrival| arrival.queue.topic != Topic::Unsettled) {
+                if arrival.delivered.entered < self.earliest_release(number, Some(arrival)) {
+                    self.condemn(number, "was early");
+                }
+                if let Some(released) =
+                    arrival.delivered.release.filter(|_| message.plan.delay != Delay::None)
+                {
+                    self.check_pauses(number, arrival, released);
+                    self.check_lateness(number, arrival, released);
+                }
+            }
+        }
+    }
+
+    /// Messages of one level and queue arrive in the order sent, unless a clock, a table or an operator interferes.
+    pub(super) fn check_order(&self) {
+        if !self.timeline.clock_error.is_zero() || self.level_tables.len() > 1 {
+            return;
+        }
+        let mut latest_by_level = BTreeMap::new();
+        for (number, message) in self.numbered_messages() {
+            let (Delay::Level(level), [arrival], &[send]) =
+                (message.plan.delay, &message.arrivals[..], &message.attempts[..])
+            else {
+                continue;
+            };
+            let is_plain = message.plan.transaction.is_none() && arrival.queue.topic != Topic::Scratch;
+            if !is_plain || self.reschedules_of(number).next().is_some() {
+                continue;
+            }
+            let offset = arrival.delivered.offset;
+            if let Some((earlier, earlier_offset)) =
+                latest_by_level.insert((arrival.queue, level), (send, offset))
+                && self.timeline.ended_before(earlier, send)
+                && earlier_offset > offset
+            {
+                self.condemn(number, "overtook an earlier message of its level");
+            }
+        }
+    }
+
+    /// The earliest broker time at which the message may enter its queue.
+    /// `arrival` tells which reschedules certainly found it pending.
+    pub(super) fn earliest_release(&self, number: MessageNumber, arrival: Option<&Arrival>) -> Time {
+        let message = self.message(number);
+        let Some(start) = message.decision_sent.or(message.attempts.first().copied()) else {
+            return Time::default();
+        };
+        let mut earliest = match message.plan.delay {
+            Delay::Until(due) => due,
+            _ => self.timeline.earliest_time_of(start) + *self.delays_of(message).start(),
+        };
+
+        let reschedules: Vec<_> = self.reschedules_of(number).collect();
+        let are_in_order = reschedules
+            .is_sorted_by(|(first, _), (second, _)| self.timeline.precedes(first.request, second.request));
+        let mut unordered_shifts = 0;
+        for (action, when) in reschedules {
+            let moved = match when {
+                When::InMillis(millis) => self.timeline.earliest_time_of(action.request).plus_millis(millis),
+                When::AtMillis(millis) => Time::from_millis(millis),
+                When::ShiftMillis(millis) if are_in_order => earliest.plus_millis(millis),
+                When::ShiftMillis(millis) => {
+                    unordered_shifts += millis.min(0);
+                    earliest
+                }
+            };
+            let is_certain =
+                are_in_order && arrival.is_some_and(|arrival| self.found_pending(action, number, arrival));
+            earliest = if is_certain { moved } else { earliest.min(moved) };
+        }
+        earliest.plus_millis(unordered_shifts)
+    }
+
+    /// The reschedules that may have moved the message.
+    fn reschedules_of(&self, number: MessageNumber) -> impl Iterator<Item = (&MessageAction, When)> {
+        self.actions_on(number).filter_map(|action| match action.kind {
+            ActionKind::Reschedule(when) => Some((action, when)),
+            ActionKind::Cancel => None,
+        })
+    }
+
+    /// The shortest and the longest delay that the message may have been given.
+    fn delays_of(&self, message: &MessageHistory) -> RangeInclusive<Duration> {
+        let level = match message.plan.delay {
+            Delay::None | Delay::Until(_) => return Duration::ZERO..=Duration::ZERO,
+            Delay::For(delay) => return delay..=delay,
+            Delay::Level(level) => Lane(level),
+        };
+        let first_sent = message.attempts.first().map(|&first| self.timeline.sent(first).time);
+        let last_ended = match message.plan.transaction {
+            Some(_) => None,
+            None => self.last_attempt(message).map(|last| self.timeline.ended(last).time),
+        };
+        let mut shortest = Duration::MAX;
+        let mut longest = Duration::ZERO;
+        for (count, change) in self.level_tables.iter().enumerate() {
+            let replaced = self.level_tables.get(count + 1).and_then(|next| next.confirmed);
+            let is_too_old = replaced.is_some() && replaced < first_sent;
+            let is_too_new = last_ended.is_some_and(|ended| ended < change.first_asked);
+            if !is_too_old && !is_too_new {
+                let delay = change.table.delay(level.min(change.table.highest())).unwrap_or_default();
+                shortest = shortest.min(delay);
+                longest = longest.max(delay);
+            }
+        }
+        shortest..=longest
+    }
+
+    /// The attempt that can have taken effect last.
+    fn last_attempt(&self, message: &MessageHistory) -> Option<RequestId> {
+        message.attempts.iter().copied().max_by_key(|&attempt| self.timeline.ended(attempt))
+    }
+
+    fn check_pauses(&self, number: MessageNumber, arrival: &Arrival, released: Released) {
+        let entered = arrival.delivered.entered;
+        let error = self.timeline.clock_error;
+        let covers = |pause: &Pause| {
+            [Pausable::Lane(released.lane), Pausable::Topic(arrival.queue.topic)].contains(&pause.target)
+                && pause.start.wall() + error < entered
+                && pause.end.is_none_or(|end| entered < end.wall() - error)
+        };
+        if self.pauses.iter().any(covers) {
+            self.condemn(number, "was released during a pause");
+        }
+    }
+
+    /// A stopped level delays only itself.
+    fn check_lateness(&self, number: MessageNumber, arrival: &Arrival, released: Released) {
+        let message = self.message(number);
+        let Some(last_attempt) = self.last_attempt(message) else { return };
+        let stored_by = self.timeline.latest_time_of(last_attempt);
+        if message.plan.transaction.is_none() && self.reschedules_of(number).next().is_none() {
+            let latest_due = match message.plan.delay {
+                Delay::Until(due) => due.max(stored_by),
+                _ => stored_by + *self.delays_of(message).end(),
+            };
+            if released.due > latest_due {
+                self.condemn(number, "was given a later due time than it asked for");
+            }
+        }
+        if arrival.delivered.entered < released.due {
+            self.condemn(number, "was early: it was released before its own due time");
+        }
+
+        // A brake holds messages for as long as the operator likes.
+        let error = self.timeline.clock_error;
+        let overdue = SimTime::of_wall(stored_by.max(released.due + error));
+        let entered = SimTime::of_wall(arrival.delivered.entered - error);
+        if !released.lane.is_held() && self.timeline.has_calm(overdue..entered, Some(released.lane)) {
+            self.condemn(number, "was late, while nothing was wrong with the broker or its level");
+        }
+    }
+}

@@ -1,0 +1,221 @@
+//! A plain model of the broker's promises.
+//!
+//! The judge sees what clients sent and what they were told or given, and never looks into a broker.
+//! Of the faults it learns only what excuses something: see [`Timeline`]. A request without a response
+//! may have taken effect or not, and the judge allows both. A broken promise is a panic.
+
+mod actions;
+mod due_times;
+mod losses;
+mod offsets;
+mod queues;
+#[cfg(test)]
+mod tests;
+mod timeline;
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::time::Duration;
+
+use duemq_model::levels::LevelTable;
+use duemq_model::settings::Flush;
+use duemq_model::units::Position;
+
+pub use actions::{ActionId, ActionKind, ActionOutcome, Selection};
+pub use due_times::Pausable;
+pub use offsets::OffsetWriteId;
+pub use queues::PullResult;
+pub use timeline::{Disturbance, RequestId, Route, Timeline};
+
+use crate::message::{Delivered, MessageNumber, MessagePlan, Topic, TopicQueue};
+use actions::{Listing, MessageAction};
+use due_times::{LevelTableChange, Pause};
+use offsets::OffsetWrite;
+use queues::QueueContent;
+
+/// All that the clients know of one message.
+pub struct MessageHistory {
+    pub plan: MessagePlan,
+    /// The requests that may have stored it, in the order sent. Those that were refused are not among them.
+    attempts: Vec<RequestId>,
+    /// Whether the broker stores it at most once however often it is asked, as with an import.
+    is_idempotent: bool,
+    pub acknowledgement: Option<Acknowledgement>,
+    /// The first request that told the broker the producer's decision on a transaction.
+    decision_sent: Option<RequestId>,
+    /// Whether the broker has confirmed that decision.
+    is_settled: bool,
+    /// Each place in a queue at which the message was seen.
+    arrivals: Vec<Arrival>,
+    /// The first request to remove it from the dead letters, and the one that was confirmed.
+    removal_sent: Option<RequestId>,
+    removal_confirmed: Option<RequestId>,
+    /// The first request to hand it over to another broker.
+    hand_over_sent: Option<RequestId>,
+}
+
+/// The broker's word that it has a message.
+#[derive(Clone, Copy, Debug)]
+pub struct Acknowledgement {
+    pub request: RequestId,
+    /// Absent if the response does not tell, as for a retry.
+    pub position: Option<Position>,
+    /// Whether the response waits for the disk even under `ASYNC_FLUSH`.
+    pub is_durable: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Arrival {
+    queue: TopicQueue,
+    delivered: Delivered,
+}
+
+pub struct Judge {
+    pub timeline: Timeline,
+    flush: Flush,
+    retention: Duration,
+    messages: Vec<MessageHistory>,
+    /// Retries and dead letters, by what a consumer sees of them: the topic, the body and the count of retries.
+    copies: BTreeMap<(Topic, MessageNumber, i32), MessageNumber>,
+    actions: Vec<MessageAction>,
+    listings: Vec<Listing>,
+    /// The requests to delete [`Topic::Scratch`], each with whether it was confirmed.
+    deletions: Vec<(RequestId, bool)>,
+    level_tables: Vec<LevelTableChange>,
+    pauses: Vec<Pause>,
+    queues: BTreeMap<TopicQueue, QueueContent>,
+    offset_writes: Vec<OffsetWrite>,
+}
+
+impl Judge {
+    pub fn new(flush: Flush, retention: Duration, levels: LevelTable) -> Judge {
+        Judge {
+            timeline: Timeline::default(),
+            flush,
+            retention,
+            messages: Vec::new(),
+            copies: BTreeMap::new(),
+            actions: Vec::new(),
+            listings: Vec::new(),
+            deletions: Vec::new(),
+            level_tables: vec![LevelTableChange::initial(levels)],
+            pauses: Vec::new(),
+            queues: BTreeMap::new(),
+            offset_writes: Vec::new(),
+        }
+    }
+
+    /// The number that the next message gets.
+    pub fn next_number(&self) -> MessageNumber {
+        MessageNumber(self.messages.len())
+    }
+
+    pub fn message(&self, number: MessageNumber) -> &MessageHistory {
+        &self.messages[number.0]
+    }
+
+    /// Notes a message that a client is about to ask for.
+    pub fn add_message(&mut self, plan: MessagePlan, is_idempotent: bool) -> MessageNumber {
+        let number = self.next_number();
+        if plan.body.number != number {
+            self.copies.insert((plan.queue.topic, plan.body.number, plan.retries), number);
+        }
+        self.messages.push(MessageHistory {
+            plan,
+            attempts: Vec::new(),
+            is_idempotent,
+            acknowledgement: None,
+            decision_sent: None,
+            is_settled: false,
+            arrivals: Vec::new(),
+            removal_sent: None,
+            removal_confirmed: None,
+            hand_over_sent: None,
+        });
+        number
+    }
+
+    pub fn send_attempted(&mut self, number: MessageNumber, request: RequestId) {
+        self.messages[number.0].attempts.push(request);
+    }
+
+    pub fn send_refused(&mut self, number: MessageNumber, request: RequestId) {
+        self.messages[number.0].attempts.retain(|&attempt| attempt != request);
+    }
+
+    pub fn send_acknowledged(&mut self, number: MessageNumber, acknowledgement: Acknowledgement) {
+        self.messages[number.0].acknowledgement = Some(acknowledgement);
+    }
+
+    /// A producer commits or rolls back, as its plan says.
+    pub fn decision_sent(&mut self, number: MessageNumber, request: RequestId) {
+        self.messages[number.0].decision_sent.get_or_insert(request);
+    }
+
+    pub fn decision_confirmed(&mut self, number: MessageNumber) {
+        self.messages[number.0].is_settled = true;
+    }
+
+    /// Checks the whole history, once the broker has nothing pending and every queue has been read to its end.
+    pub fn conclude(&self) {
+        self.check_queues();
+        self.check_copies();
+        self.check_due_times();
+        self.check_order();
+        self.check_actions();
+        self.check_listings();
+        self.check_losses();
+    }
+
+    /// How many messages have been seen that waited for a delay.
+    pub fn release_count(&self) -> usize {
+        let arrivals = self.messages.iter().flat_map(|message| &message.arrivals);
+        arrivals.filter(|arrival| arrival.delivered.release.is_some()).count()
+    }
+
+    fn numbered_messages(&self) -> impl Iterator<Item = (MessageNumber, &MessageHistory)> {
+        (0..).map(MessageNumber).zip(&self.messages)
+    }
+
+    /// The message's acknowledgement, unless a power cut may have taken the message back.
+    fn binding_acknowledgement(&self, message: &MessageHistory) -> Option<Acknowledgement> {
+        message.acknowledgement.filter(|acknowledgement| {
+            self.flush == Flush::Sync
+                || acknowledgement.is_durable
+                || !self.timeline.may_be_cut_off(acknowledgement.request)
+        })
+    }
+
+    /// Ends the run for a broken promise, with all that is known of the message.
+    fn condemn(&self, number: MessageNumber, cause: &str) -> ! {
+        let message = self.message(number);
+        let mut report = format!("{number} {cause}\n  {:?}", message.plan);
+        for &attempt in &message.attempts {
+            let _ = write!(report, "\n  sent {}", self.timeline.describe(attempt));
+        }
+        let _ = write!(report, "\n  {:?}", message.acknowledgement);
+        for action in self.actions.iter().filter(|action| action.selects(number, message)) {
+            let _ = write!(report, "\n  {}", action.describe(&self.timeline));
+        }
+        for Arrival { queue, delivered } in &message.arrivals {
+            let entered = crate::time::SimTime::of_wall(delivered.entered);
+            let _ = write!(report, "\n  entered {queue:?} at {entered}: {delivered:?}");
+        }
+        panic!("{report}\n  the clock may be wrong by {:?}", self.timeline.clock_error);
+    }
+}
+
+impl MessageHistory {
+    /// How many copies the broker may have stored. Each send that got no response can leave a twin.
+    fn max_copies(&self) -> usize {
+        if self.is_idempotent { self.attempts.len().min(1) } else { self.attempts.len() }
+    }
+
+    /// Where the copy arrived that the acknowledgement was for, if that can be told.
+    fn acknowledged_arrival(&self) -> Option<&Arrival> {
+        let position = self.acknowledgement?.position;
+        let is_that_copy =
+            |arrival: &&Arrival| self.max_copies() == 1 || Some(arrival.delivered.origin) == position;
+        self.arrivals.iter().find(is_that_copy)
+    }
+}

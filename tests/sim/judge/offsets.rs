@@ -1,0 +1,54 @@
+//! A group's offset is the one that was acknowledged last, or one that may have come after it.
+
+use super::{Judge, RequestId};
+use crate::message::TopicQueue;
+
+#[derive(Clone, Copy, Debug)]
+pub struct OffsetWriteId(usize);
+
+/// A request that may change the group's offset in a queue.
+pub struct OffsetWrite {
+    request: RequestId,
+    queue: TopicQueue,
+    /// `None` if the client cannot know, as for a reset without a response.
+    offset: Option<u64>,
+    is_acknowledged: bool,
+}
+
+impl Judge {
+    pub fn offset_sent(
+        &mut self,
+        request: RequestId,
+        queue: TopicQueue,
+        offset: Option<u64>,
+    ) -> OffsetWriteId {
+        self.offset_writes.push(OffsetWrite { request, queue, offset, is_acknowledged: false });
+        OffsetWriteId(self.offset_writes.len() - 1)
+    }
+
+    pub fn offset_acknowledged(&mut self, write: OffsetWriteId, offset: u64) {
+        let write = &mut self.offset_writes[write.0];
+        write.offset = Some(offset);
+        write.is_acknowledged = true;
+        self.timeline.end_durably(write.request);
+    }
+
+    /// Checks the response to a request for the group's offset. `None` says that the group has none.
+    pub fn offset_read(&self, read: RequestId, queue: TopicQueue, offset: Option<u64>) {
+        let writes = || self.offset_writes.iter().filter(|write| write.queue == queue);
+        let last_acknowledged = writes()
+            .filter(|write| write.is_acknowledged && self.timeline.ended_before(write.request, read))
+            .max_by_key(|write| self.timeline.sent(write.request));
+        let is_overwritten = |write: &OffsetWrite| {
+            last_acknowledged.is_some_and(|last| self.timeline.ended_before(write.request, last.request))
+        };
+        let is_explained = (offset.is_none() && last_acknowledged.is_none())
+            || writes()
+                .any(|write| !is_overwritten(write) && (write.offset.is_none() || write.offset == offset));
+        let expected = last_acknowledged.and_then(|write| write.offset);
+        assert!(
+            is_explained,
+            "the offset in {queue:?} is {offset:?}, and {expected:?} was acknowledged last"
+        );
+    }
+}

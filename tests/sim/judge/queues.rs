@@ -1,0 +1,190 @@
+//! A queue's offset always holds the same message, and each stored message enters a queue once.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use duemq_model::units::Time;
+
+use super::{Arrival, Judge, RequestId};
+use crate::message::{Decision, Delivered, MessageNumber, Topic, TopicQueue};
+
+/// What pulls have shown of one queue.
+#[derive(Default)]
+pub struct QueueContent {
+    entries: BTreeMap<u64, (MessageNumber, Delivered)>,
+    /// The offsets that a pull passed over, each with the tag that the pull asked for.
+    skipped: Vec<(u64, Option<&'static str>)>,
+    /// The offsets before this one have expired.
+    start: u64,
+    /// The latest that the broker's time can have been when that was last seen to move.
+    start_moved: Time,
+}
+
+/// The response to a pull.
+#[derive(Debug)]
+pub struct PullResult<'a> {
+    pub queue: TopicQueue,
+    pub tag: Option<&'static str>,
+    /// From the offset that was asked for to the one at which to go on.
+    pub offsets: Range<u64>,
+    /// Whether the offset that was asked for is outside the queue.
+    pub is_out_of_range: bool,
+    pub messages: &'a [Delivered],
+}
+
+impl Judge {
+    /// Returns the messages that no pull has shown before.
+    pub fn pulled(&mut self, request: RequestId, pull: &PullResult) -> Vec<(MessageNumber, Delivered)> {
+        let PullResult { queue, offsets, .. } = pull;
+        assert!(offsets.start <= offsets.end, "a queue has lost offsets that a consumer has seen: {pull:?}");
+        if pull.is_out_of_range {
+            self.note_start(*queue, offsets.end);
+            return Vec::new();
+        }
+
+        let is_ascending = pull.messages.is_sorted_by(|first, second| first.offset < second.offset);
+        let is_within = pull.messages.iter().all(|delivered| offsets.contains(&delivered.offset));
+        assert!(is_ascending && is_within, "a pull gave other offsets than it passed: {pull:?}");
+        let is_given = |offset: u64| pull.messages.iter().any(|delivered| delivered.offset == offset);
+        let skipped = offsets.clone().filter(|&offset| !is_given(offset)).map(|offset| (offset, pull.tag));
+        self.queues.entry(*queue).or_default().skipped.extend(skipped);
+
+        let mut new = Vec::new();
+        for &delivered in pull.messages {
+            let number = self.identify(*queue, &delivered);
+            let removal = self.message(number).removal_confirmed;
+            if removal.is_some_and(|removal| self.timeline.ended_before(removal, request))
+                && self.message(number).max_copies() == 1
+            {
+                self.condemn(number, "is a dead letter that was removed, and was delivered");
+            }
+            if self.note_entry(*queue, number, delivered) {
+                new.push((number, delivered));
+            }
+        }
+        new
+    }
+
+    pub fn removal_sent(&mut self, number: MessageNumber, request: RequestId) {
+        self.messages[number.0].removal_sent.get_or_insert(request);
+    }
+
+    pub fn removal_confirmed(&mut self, number: MessageNumber, request: RequestId) {
+        self.messages[number.0].removal_confirmed = Some(request);
+    }
+
+    /// How many messages of a topic expired before any pull saw them, and by when.
+    pub(super) fn expired_unread(&self, topic: Topic) -> (usize, Time) {
+        let mut count = 0;
+        let mut latest = Time::default();
+        for (_, content) in self.queues.iter().filter(|(queue, _)| queue.topic == topic) {
+            let unread = content.start as usize - content.entries.range(..content.start).count();
+            if unread > 0 {
+                count += unread;
+                latest = latest.max(content.start_moved);
+            }
+        }
+        (count, latest)
+    }
+
+    /// A pull leaves out only what its filter rejects, and dead letters that were removed.
+    pub(super) fn check_queues(&self) {
+        for (queue, content) in &self.queues {
+            for &(offset, tag) in &content.skipped {
+                match content.entries.get(&offset) {
+                    Some(&(number, _)) => {
+                        let message = self.message(number);
+                        if message.removal_sent.is_none() && tag.is_none_or(|tag| tag == message.plan.tag) {
+                            self.condemn(number, "was passed over by a pull that should have had it");
+                        }
+                    }
+                    None => assert!(tag.is_some(), "a pull passed over offset {offset} of {queue:?}"),
+                }
+            }
+        }
+    }
+
+    /// Released once, and only where its producer wanted it.
+    pub(super) fn check_copies(&self) {
+        for (number, message) in self.numbered_messages() {
+            for (count, Arrival { queue, delivered }) in message.arrivals.iter().enumerate() {
+                if message.arrivals[..count]
+                    .iter()
+                    .any(|earlier| earlier.delivered.origin == delivered.origin)
+                {
+                    self.condemn(number, "was released twice");
+                }
+                let is_committed =
+                    message.plan.transaction == Some(Decision::Commit) && message.decision_sent.is_some();
+                match message.plan.transaction {
+                    Some(_) if queue.topic == Topic::Unsettled => {}
+                    Some(_) if !is_committed => self.condemn(number, "arrived, and was never committed"),
+                    _ if *queue != message.plan.queue => self.condemn(number, "arrived in another queue"),
+                    _ => {}
+                }
+            }
+            if message.arrivals.len() > message.max_copies() {
+                self.condemn(number, "arrived more often than it can have been stored");
+            }
+            let arrival = message.acknowledged_arrival();
+            if message.is_settled && arrival.is_some_and(|arrival| arrival.queue.topic == Topic::Unsettled) {
+                self.condemn(number, "was settled, and the broker gave up on it");
+            }
+        }
+    }
+
+    fn identify(&self, queue: TopicQueue, delivered: &Delivered) -> MessageNumber {
+        let number = delivered.body.and_then(|body| match queue.topic {
+            Topic::Retries | Topic::DeadLetters => {
+                self.copies.get(&(queue.topic, body.number, delivered.retries)).copied()
+            }
+            _ => Some(body.number),
+        });
+        let has_body = |number: &MessageNumber| {
+            self.messages.get(number.0).is_some_and(|message| Some(message.plan.body) == delivered.body)
+        };
+        number.filter(has_body).unwrap_or_else(|| panic!("nobody sent this to {queue:?}: {delivered:?}"))
+    }
+
+    /// Says whether the entry is new.
+    fn note_entry(&mut self, queue: TopicQueue, number: MessageNumber, delivered: Delivered) -> bool {
+        let entries = &mut self.queues.entry(queue).or_default().entries;
+        if let Some(&(earlier, as_seen)) = entries.get(&delivered.offset) {
+            if as_seen != delivered {
+                self.condemn(earlier, &format!("has lost its offset to {delivered:?}"));
+            }
+            return false;
+        }
+        entries.insert(delivered.offset, (number, delivered));
+        self.messages[number.0].arrivals.push(Arrival { queue, delivered });
+        if delivered.entered > self.latest_time() {
+            self.condemn(number, "was early: it arrived before the time at which it says it was released");
+        }
+        true
+    }
+
+    /// Nothing expires before its time, and no dead letter ever.
+    fn note_start(&mut self, queue: TopicQueue, start: u64) {
+        let now = self.latest_time();
+        let content = self.queues.entry(queue).or_default();
+        if start <= content.start {
+            return;
+        }
+        let expired = std::mem::replace(&mut content.start, start)..start;
+        content.start_moved = now;
+        for (_, &(number, delivered)) in self.queues[&queue].entries.range(expired) {
+            let may_expire = match queue.topic {
+                Topic::DeadLetters => self.message(number).removal_sent.is_some(),
+                _ => delivered.entered + self.retention <= now,
+            };
+            if !may_expire {
+                self.condemn(number, "has expired too soon");
+            }
+        }
+    }
+
+    /// The latest that the broker's time can have been so far.
+    fn latest_time(&self) -> Time {
+        self.timeline.now().wall() + self.timeline.clock_error
+    }
+}

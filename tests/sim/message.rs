@@ -1,0 +1,151 @@
+//! The topics and messages of the workload, as clients and the judge both know them.
+
+use std::fmt;
+use std::time::Duration;
+
+use duemq_model::lane::Lane;
+use duemq_model::names::UNSETTLED_TOPIC;
+use duemq_model::units::{Position, Time};
+
+/// The consumer group whose offsets, retries and dead letters the workload has.
+pub const GROUP: &str = "closers";
+pub const TAGS: [&str; 2] = ["paid", "unpaid"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Topic {
+    Orders,
+    Payments,
+    /// The one topic that is deleted, and made again by the next send.
+    Scratch,
+    Retries,
+    DeadLetters,
+    /// Where the broker puts a transaction that no producer has settled.
+    Unsettled,
+}
+
+impl Topic {
+    pub fn name(self) -> &'static str {
+        match self {
+            Topic::Orders => "orders",
+            Topic::Payments => "payments",
+            Topic::Scratch => "scratch",
+            Topic::Retries => "%RETRY%closers",
+            Topic::DeadLetters => "%DLQ%closers",
+            Topic::Unsettled => UNSETTLED_TOPIC,
+        }
+    }
+
+    pub fn queue_count(self) -> u16 {
+        if self == Topic::Orders { 2 } else { 1 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TopicQueue {
+    pub topic: Topic,
+    pub id: u16,
+}
+
+impl TopicQueue {
+    /// The first queue of a topic.
+    pub fn first_of(topic: Topic) -> TopicQueue {
+        TopicQueue { topic, id: 0 }
+    }
+}
+
+/// Names a message, with all its resends. A retry or a dead letter is another message with the same body.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct MessageNumber(pub usize);
+
+/// The client's id for the message.
+impl fmt::Display for MessageNumber {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "m{}", self.0)
+    }
+}
+
+/// A key that several messages share.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Key(pub u32);
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "k{}", self.0)
+    }
+}
+
+/// When a message is to be released.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Delay {
+    None,
+    Level(u8),
+    For(Duration),
+    Until(Time),
+}
+
+/// What a producer says of a transaction, whenever it is asked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Decision {
+    Commit,
+    Rollback,
+    Undecided,
+}
+
+/// A body, which starts with the number of the message that first had it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Body {
+    pub number: MessageNumber,
+    pub padding: usize,
+}
+
+impl Body {
+    pub fn bytes(self) -> Vec<u8> {
+        let mut bytes = (self.number.0 as u32).to_le_bytes().to_vec();
+        bytes.resize(bytes.len() + self.padding, self.number.0 as u8);
+        bytes
+    }
+
+    /// `None` if no message can have these bytes.
+    pub fn parse(bytes: &[u8]) -> Option<Body> {
+        let (number, padding) = bytes.split_first_chunk()?;
+        let body =
+            Body { number: MessageNumber(u32::from_le_bytes(*number) as usize), padding: padding.len() };
+        padding.iter().all(|&byte| byte == number[0]).then_some(body)
+    }
+}
+
+/// All that a client decides about a message.
+#[derive(Clone, Copy, Debug)]
+pub struct MessagePlan {
+    pub queue: TopicQueue,
+    pub body: Body,
+    pub key: Option<Key>,
+    pub tag: &'static str,
+    pub delay: Delay,
+    pub transaction: Option<Decision>,
+    /// How often consumers have sent the body back.
+    pub retries: i32,
+}
+
+/// A message as a pull returns it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Delivered {
+    pub offset: u64,
+    /// The position that a consumer sends back.
+    pub position: Position,
+    /// The position that the send was answered with. Each stored copy of a message has its own.
+    pub origin: Position,
+    /// `None` if the bytes are no message's.
+    pub body: Option<Body>,
+    pub retries: i32,
+    /// When the message entered its queue, by the broker's time.
+    pub entered: Time,
+    pub release: Option<Released>,
+}
+
+/// What a delivered message tells of its delay.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Released {
+    pub lane: Lane,
+    pub due: Time,
+}

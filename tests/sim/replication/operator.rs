@@ -1,0 +1,154 @@
+//! What an operator does to replicas, by the manual: a handover, a promotion, and the change of a disk.
+
+use std::time::Duration;
+
+use duemq_model::replication::{Membership, Registry, ReplicaGroup};
+use duemq_model::units::Position;
+use duemq_store::side_file;
+
+use super::etcd::SimEtcd;
+use super::{Topology, address_of};
+use crate::counters::Counter;
+use crate::disk::Disk;
+use crate::host::{HOME, HostId};
+use crate::scenario::{BROKER_NAME, CLUSTER_NAME};
+use crate::trace::trace;
+use crate::world::World;
+
+pub struct GroupOperator {
+    /// What `duemq cluster status` shows.
+    registry: Registry,
+    /// The revision of etcd that `registry` was last refreshed at.
+    seen_revision: i64,
+    /// The standby that is told to lead, until it does.
+    promoting: Option<HostId>,
+    /// Whether the standby has caught up with a leader that waits for it. Until then, a promotion loses data.
+    is_standby_safe: bool,
+}
+
+impl GroupOperator {
+    pub fn new(etcd: &SimEtcd) -> GroupOperator {
+        let registry = Registry::new(etcd.connect(None), CLUSTER_NAME);
+        GroupOperator { registry, seen_revision: 0, promoting: None, is_standby_safe: false }
+    }
+
+    pub fn is_promoting(&self, host: HostId) -> bool {
+        self.promoting == Some(host)
+    }
+
+    fn record(&self) -> Option<&(ReplicaGroup, i64)> {
+        self.registry.groups().get(BROKER_NAME)?.group.as_ref()
+    }
+}
+
+impl World {
+    /// Brings the operator's view up to date, and counts the rare paths that etcd shows.
+    pub(super) fn watch_etcd(&mut self) {
+        let replicas = self.replicas.as_mut().expect("the broker has replicas");
+        let operator = &mut replicas.operator;
+        let mut server = replicas.etcd.at(self.now);
+        if server.revision() == operator.seen_revision {
+            return;
+        }
+        operator.seen_revision = server.revision();
+        self.counters.add_all(&std::mem::take(&mut server.counters));
+        drop(server);
+
+        let before = operator.record().cloned();
+        operator.registry.refresh().expect("the operator reaches etcd");
+        if let (Some((old, _)), Some((new, _))) = (before, operator.record()) {
+            self.counters.add(Counter::FollowerLeftSet, old.in_sync.difference(&new.in_sync).count() as u64);
+            self.counters
+                .add(Counter::FollowerJoinedSet, new.in_sync.difference(&old.in_sync).count() as u64);
+            let is_handed_over = old.successor.is_some_and(|successor| successor == new.leader);
+            self.counters.add(Counter::Handover, is_handed_over.into());
+        }
+    }
+
+    /// Runs `duemq cluster handover`, or without etcd, stops the leader for `downtime` and promotes the standby.
+    pub(super) fn change_leader(&mut self, downtime: Duration) {
+        if self.replicas().scenario.topology == Topology::Standby {
+            return self.promote_standby(downtime);
+        }
+        self.watch_etcd();
+        let view = self.replicas().operator.registry.view(BROKER_NAME);
+        let Some((record, revision)) = view.group.as_ref().filter(|_| view.live_leader().is_some()) else {
+            return;
+        };
+        let others = record.in_sync.iter().filter(|&replica| *replica != record.leader);
+        let fit: Vec<_> = others.filter(|replica| view.presence(replica).is_some()).collect();
+        if let Some(&successor) = self.rng.choice(fit) {
+            let changed = ReplicaGroup { successor: Some(successor), ..record.clone() };
+            let registry = &mut self.replicas().operator.registry;
+            registry.swap(BROKER_NAME, *revision, &changed).expect("the operator reaches etcd");
+            self.watch_etcd();
+        }
+    }
+
+    fn promote_standby(&mut self, downtime: Duration) {
+        let replicas = self.replicas();
+        let Some(leader) = replicas.commits.last_leader().filter(|_| replicas.operator.is_standby_safe)
+        else {
+            return;
+        };
+        let standby = HostId(1 - leader.0);
+        trace!("the operator promotes {standby}");
+        replicas.operator.is_standby_safe = false;
+        replicas.operator.promoting = Some(standby);
+        replicas.hosts[leader.0].replica_of = Some(standby);
+        self.cut_power(leader, downtime);
+    }
+
+    /// The host has begun to lead. If it was promoted, the operator removes its `replicaOf`.
+    pub(super) fn finish_promotion(&mut self, host: HostId) {
+        if self.replicas().operator.promoting.take_if(|standby| *standby == host).is_some() {
+            self.replica_host(host).replica_of = None;
+            self.counters.count(Counter::Promotion);
+        }
+    }
+
+    /// A follower has acknowledged the log up to `end`.
+    pub(super) fn watch_standby(&mut self, end: Position) {
+        let replicas = self.replicas();
+        let is_of_interest = replicas.scenario.topology == Topology::Standby
+            && !replicas.operator.is_standby_safe
+            && replicas.operator.promoting.is_none();
+        if !is_of_interest || end < replicas.commits.committed() {
+            return;
+        }
+        let Some(leader) = replicas.commits.last_leader() else { return };
+        let is_awaited = self.membership_on(leader).is_some_and(|it| !it.is_alone && !it.has_followed);
+        let is_whole = self.membership_on(HostId(1 - leader.0)).is_some_and(|it| !it.is_partial);
+        self.replicas().operator.is_standby_safe = is_awaited && is_whole;
+    }
+
+    /// Gives the host an empty disk, unless it may have the only whole copy of the log.
+    pub(super) fn replace_disk(&mut self, host: HostId, downtime: Duration) {
+        if self.holder_of_the_log().is_none_or(|holder| holder == host) {
+            return;
+        }
+        trace!("the operator replaces the disk of {host}");
+        self.cut_power(host, downtime);
+        self.hosts[host.0].disk = Disk::new(HOME, self.scenario.disk, self.rng.u64(..));
+        self.replicas().operator.is_standby_safe = false;
+    }
+
+    /// A host that is sure to have all that is committed, and that can lead.
+    fn holder_of_the_log(&mut self) -> Option<HostId> {
+        let replicas = self.replicas();
+        if replicas.scenario.topology == Topology::Standby {
+            return replicas.commits.last_leader().filter(|_| replicas.operator.promoting.is_none());
+        }
+        self.watch_etcd();
+        let leader = self.replicas().operator.record()?.0.leader;
+        let host = self.host_ids().find(|&host| address_of(host) == leader.address)?;
+        // A late write can still make another the leader, but never takes this one out of the set before that.
+        let is_at_work = self.hosts[host.0].is_leading() && self.membership_on(host)?.id == leader.id;
+        is_at_work.then_some(host)
+    }
+
+    fn membership_on(&self, host: HostId) -> Option<Membership> {
+        let host = &self.hosts[host.0];
+        side_file::read(&*host.disk.storage(), &host.layout.log().join("membership"))
+    }
+}
