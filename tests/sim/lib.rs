@@ -52,6 +52,8 @@ pub struct RunResult {
     pub simulated: Duration,
     /// Every event, if the run was traced.
     pub trace: Vec<String>,
+    /// Every byte that was written to the log or any other file, if the run was traced.
+    pub written: Vec<u8>,
     /// The broken promise or assertion that ended the run.
     pub failure: Option<String>,
 }
@@ -93,6 +95,7 @@ impl Run<'_> {
             counters: std::mem::take(&mut world.counters),
             simulated: world.now - SimTime::default(),
             trace: recording.lines,
+            written: recording.written,
             failure: (!has_passed).then(|| recording.panic.unwrap_or_default()),
         }
     }

@@ -2,7 +2,7 @@
 
 use duemq_sim::{Counter, Counters, Run};
 
-/// As many as take some seconds in an unoptimised build.
+/// As many as take a few seconds.
 const SEEDS_PER_TEST: u64 = 150;
 
 /// Runs some seeds, which have to keep every promise and to put the broker to real work.
@@ -39,8 +39,9 @@ fn one_seed_gives_the_same_log_byte_for_byte() {
         let second = std::thread::spawn(move || Run::of_seed(seed).trace()).join().unwrap();
         let difference = first.trace.iter().zip(&second.trace).find(|(first, second)| first != second);
         assert_eq!(difference, None, "seed {seed}");
+        assert!(first.written == second.written, "seed {seed} has written other bytes");
         assert!(first == second, "seed {seed} has ended differently");
-        assert!(first.trace.len() > 20);
+        assert!(first.trace.len() > 20 && first.written.len() > 1000);
 
         let untraced = Run::of_seed(seed).check().map(|result| result.counters).ok();
         assert_eq!(untraced, Some(first.counters), "tracing has changed the run of seed {seed}");

@@ -24,6 +24,8 @@ pub(crate) use trace;
 pub struct Recording {
     /// Empty while tracing is off.
     pub lines: Vec<String>,
+    /// All bytes that were written to any disk, in that order. Empty while tracing is off.
+    pub written: Vec<u8>,
     /// The rare paths that the product's log lines have told of.
     pub counters: Counters,
     /// The message and the place of the panic that ended the run.
@@ -72,6 +74,12 @@ pub fn set_time(now: SimTime) {
 pub fn add_line(text: fmt::Arguments) {
     let line = format!("{} {text}", NOW.get());
     record(|recording| recording.lines.push(line));
+}
+
+pub fn add_written(bytes: &[u8]) {
+    if is_on() {
+        record(|recording| recording.written.extend_from_slice(bytes));
+    }
 }
 
 /// `None` outside a run.

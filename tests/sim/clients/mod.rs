@@ -19,7 +19,9 @@ use duemq_core::command::Command;
 use duemq_core::{Error, SessionId};
 
 pub use operations::Operation;
-pub use wire::{FromClient, ReportsInProgress, ToClient};
+#[cfg(test)]
+pub use wire::OutgoingMessage;
+pub use wire::{FromClient, ReportsInProgress, Request, Response, ToClient};
 
 use crate::host::{HostId, IngestEvent, ProcessEvent, ProcessId};
 use crate::judge::{ActionId, ActionKind, OffsetWriteId, RequestId, Route, Selection};
@@ -33,7 +35,6 @@ use consumer::{Consumer, PlannedSendBack};
 use operator::Operator;
 use producer::{PlannedSend, SendAttempt, StoredCopy};
 use readers::{Reader, ReaderPull};
-use wire::{Request, Response};
 
 const PRODUCER_GROUP: &str = "shop";
 /// How long a client waits, at most, before it repeats a request.

@@ -12,6 +12,7 @@ use super::file::{File, FileImage};
 use super::tree::{FileRef, Node};
 use super::{Call, DISK_SIZE, Disk, DiskState, TrapKind, lock};
 use crate::random::Random;
+use crate::trace;
 
 /// One process's view of a disk.
 pub struct ProcessStorage {
@@ -176,6 +177,7 @@ impl StorageFile for OpenFile {
         let outcome = state.allocate(&mut file, offset + written_len);
         if outcome.is_ok() {
             file.write(offset, &bytes[..written_len]);
+            trace::add_written(&bytes[..written_len]);
         }
         match trap {
             Some(kind) => Err(state.strike(kind)),

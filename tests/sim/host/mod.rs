@@ -4,6 +4,8 @@ mod driver;
 mod environment;
 mod ingest;
 mod process;
+#[cfg(test)]
+mod regressions;
 mod sessions;
 mod workers;
 

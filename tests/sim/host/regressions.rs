@@ -1,0 +1,156 @@
+//! The faults of the product that the simulator has found, each as a short script that needs no seed.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Duration;
+
+use duemq_core::command::Command;
+use duemq_core::reply::Receipt;
+use duemq_core::{Input, Phase, SessionId};
+use duemq_model::admin::{Action, ActionRequest, MessageSelector};
+use duemq_model::metrics::Metrics;
+use duemq_model::properties;
+use duemq_model::segment::StoreSecret;
+use duemq_model::units::{MIB, Position};
+use duemq_node::replication::Leadership;
+use duemq_node::{Leader, LeaderSetup, Recovery};
+use duemq_store::{Layout, OpenMode, Store};
+use fastrand::Rng;
+
+use super::environment::SimEnvironment;
+use super::sessions::Sessions;
+use super::{HOME, Host, STORE};
+use crate::clients::{FromClient, OutgoingMessage, Request, Response, ToClient};
+use crate::disk::{Disk, DiskSettings, Trap, TrapKind};
+use crate::message::{Body, MessageNumber, Topic, TopicQueue};
+use crate::scenario::Scenario;
+use crate::time::{SECOND, SimTime};
+
+const PRODUCER: SessionId = 1;
+const OPERATOR: SessionId = 2;
+
+/// An ingest without workers, whose tasks end at once.
+struct LoneIngest {
+    host: Host,
+    leader: Leader,
+    sessions: Sessions,
+    environment: SimEnvironment,
+    now: SimTime,
+    requests_sent: i32,
+}
+
+impl LoneIngest {
+    fn start() -> LoneIngest {
+        let mut rng = Rng::with_seed(0);
+        let scenario = Scenario::choose(&mut rng, false, &[]);
+        let host = Host::new(&scenario, &mut rng);
+        host.disk.enter(None);
+        let store =
+            Store { layout: host.layout.clone(), secret: StoreSecret(1), storage: host.disk.storage() };
+        store.layout.create_directories(&*store.storage).unwrap();
+        let setup = LeaderSetup {
+            store,
+            settings: scenario.settings,
+            min_free_bytes: Some(MIB),
+            dirty_budget: MIB,
+            leadership: Leadership::alone(),
+            metrics: Metrics::in_memory(),
+            boot_id: 1,
+            seed: 0,
+        };
+        let now = SimTime::default();
+        let recovery = Recovery::run(setup, &|| {}).unwrap();
+        let leader = recovery.lead(host.clock.now(now), scenario.live_settings).unwrap();
+        let environment = SimEnvironment::new(Duration::ZERO, 0);
+        LoneIngest { host, leader, sessions: Sessions::default(), environment, now, requests_sent: 0 }
+    }
+
+    fn step(&mut self, input: Input) {
+        let now = self.host.clock.now(self.now);
+        self.leader.step(now, input, &mut self.sessions, &mut self.environment).unwrap();
+    }
+
+    /// Returns the request's number.
+    fn send(&mut self, session: SessionId, request: Request) -> i32 {
+        self.requests_sent += 1;
+        let id = self.requests_sent;
+        self.sessions.accept(session);
+        FromClient::Request { id, wants_response: true, request }
+            .into_input(session, |input| self.step(input));
+        id
+    }
+
+    /// Takes a turn each second until the request has its response.
+    fn await_response(&mut self, request: i32) -> Response {
+        for _ in 0..10 {
+            self.take_turn();
+            for (_, message) in self.sessions.flushed.drain(..) {
+                match message {
+                    ToClient::Response { id, response } if id == request => return response,
+                    _ => {}
+                }
+            }
+            self.now = self.now + SECOND;
+        }
+        panic!("request {request} got no response");
+    }
+
+    fn take_turn(&mut self) {
+        for phase in [Phase::ServePeers, Phase::ResumeRequests, Phase::Finish] {
+            self.step(Input::Phase(phase));
+        }
+        let now = self.host.clock.now(self.now);
+        while let Some((number, _)) = self.environment.new_tasks.pop() {
+            self.environment.run_task(number);
+            if let Some(outcome) = self.environment.take_outcome(number) {
+                self.leader.finish_task(now, outcome, &mut self.sessions, &mut self.environment).unwrap();
+            }
+        }
+        self.sessions.flush(self.leader.core().committed());
+    }
+}
+
+fn send_to_scratch(pairs: &[(&str, &str)]) -> Request {
+    let body = Body { number: MessageNumber(0), padding: 0 };
+    let message = OutgoingMessage { properties: properties::rejoin(pairs.iter().copied()), body };
+    Request::Send { queue: TopicQueue::first_of(Topic::Scratch), messages: vec![message], is_batch: false }
+}
+
+#[test]
+fn waiting_cancel_finds_its_message_in_a_topic_that_was_deleted_and_created_again() {
+    let timer = || send_to_scratch(&[(properties::KEYS, "order"), (properties::DELAY_MILLIS, "3600000")]);
+    let mut ingest = LoneIngest::start();
+    let first = ingest.send(PRODUCER, timer());
+    ingest.await_response(first);
+
+    // This request needs delivery, so the producer's line waits until it times out.
+    let target = MessageSelector::Positions(vec![Position(0)]);
+    ingest.send(PRODUCER, Request::Command(Command::Act(ActionRequest { target, action: Action::Cancel })));
+    ingest.send(PRODUCER, timer());
+    let cancel = ingest.send(PRODUCER, send_to_scratch(&[(properties::CANCEL_KEY, "order")]));
+    ingest.send(OPERATOR, Request::Command(Command::DeleteTopic { topic: Topic::Scratch.name() }));
+
+    let response = ingest.await_response(cancel);
+    let Response::Sent(receipts) = &response else { panic!("{response:?}") };
+    assert!(matches!(receipts[..], [Receipt::Cancelled { count: 1, .. }]), "{receipts:?}");
+}
+
+#[test]
+fn log_survives_a_power_cut_after_a_kill_while_its_directory_was_created() {
+    let layout = Layout::new(STORE.into(), None);
+    let segment = layout.log().join("segment");
+    for calls_left in 0..8 {
+        for seed in 0..20 {
+            let disk = Disk::new(HOME, DiskSettings { sector_len: 512, cold_percent: 0 }, seed);
+            let storage = disk.storage();
+            disk.enter(Some(Trap { kind: TrapKind::Kill, calls_left }));
+            let _ = catch_unwind(AssertUnwindSafe(|| layout.create_directories(&*storage)));
+
+            disk.enter(None);
+            layout.create_directories(&*storage).unwrap();
+            storage.open(&segment, OpenMode::Create).unwrap();
+            storage.sync_directory(layout.log()).unwrap();
+            disk.cut_power();
+            assert!(storage.exists(&segment), "the kill came after {calls_left} calls");
+        }
+    }
+}
