@@ -176,7 +176,7 @@ impl Services {
 
     fn connect(&mut self, context: &mut Context, role: Role) {
         match role {
-            Role::Dispatcher => context.indexes.connect(),
+            Role::Dispatcher => context.indexes.connect(context.journal),
             Role::Scheduler(lane) => self.lanes.connect(lane),
             Role::Delivery => {
                 self.reads.connect_delivery();
@@ -189,7 +189,7 @@ impl Services {
 
     fn disconnect(&mut self, context: &mut Context, role: Role) {
         match role {
-            Role::Dispatcher => context.indexes.disconnect(),
+            Role::Dispatcher => context.indexes.disconnect(context.journal),
             Role::Scheduler(lane) => self.lanes.disconnect(lane),
             Role::Delivery => self.reads.disconnect_delivery(),
             Role::Shipper => self.replicas.receive(context, ReplicationInput::ShipperGone),

@@ -9,6 +9,8 @@ use duemq_model::state::State;
 use duemq_model::units::Position;
 use rustc_hash::FxHashMap;
 
+use crate::journal::Journal;
+
 pub struct Indexes {
     dispatcher: DispatcherState,
     /// Every record before this position is indexed.
@@ -17,6 +19,15 @@ pub struct Indexes {
     /// The end of the log at start-up, until the dispatcher has got that far.
     catching_up_to: Option<Position>,
     repairs: BTreeMap<IndexId, RequestedRepair>,
+    unreported: Option<UnreportedEnds>,
+}
+
+/// Stands in for the report of a dispatcher that went away while it had an assignment. It may have done the
+/// work and written a checkpoint, and then its successor reports none of those entries.
+struct UnreportedEnds {
+    /// The ends hold once the log is indexed up to here.
+    position: Position,
+    ends: Vec<(IndexId, u64)>,
 }
 
 /// Ingest and the dispatcher take turns: each assignment gets one report of progress.
@@ -50,17 +61,26 @@ impl Indexes {
             ends: ends.filter(|(_, end)| end.at_start_up > 0).collect(),
             catching_up_to: Some(log_end),
             repairs: BTreeMap::new(),
+            unreported: None,
         }
     }
 
-    pub fn connect(&mut self) {
+    /// The new link may replace one whose end has not been noticed.
+    pub fn connect(&mut self, journal: &Journal) {
+        self.disconnect(journal);
         self.dispatcher = DispatcherState::Idle { told: HighWatermark::default() };
         for repair in self.repairs.values_mut() {
             repair.is_assigned = false;
         }
     }
 
-    pub fn disconnect(&mut self) {
+    pub fn disconnect(&mut self, journal: &Journal) {
+        if let DispatcherState::Busy { .. } = self.dispatcher {
+            let state = journal.state();
+            let ends = state.indexes().map(|index| (index, state.span(index).end));
+            let ends = ends.filter(|&(index, end)| end > self.end(index)).collect();
+            self.unreported = Some(UnreportedEnds { position: journal.await_commit(), ends });
+        }
         self.dispatcher = DispatcherState::Absent;
     }
 
@@ -103,12 +123,15 @@ impl Indexes {
     }
 
     /// Returns the indexes that have more to read. When the catching up ends, any other may have more too.
-    pub fn receive(&mut self, progress: IndexProgress) -> Vec<IndexId> {
+    pub fn receive(&mut self, mut progress: IndexProgress) -> Vec<IndexId> {
         if let DispatcherState::Busy { told } = self.dispatcher {
             self.dispatcher = DispatcherState::Idle { told };
         }
         self.indexed = progress.indexed;
         self.catching_up_to.take_if(|position| *position <= progress.indexed);
+        if let Some(unreported) = self.unreported.take_if(|ends| ends.position <= progress.indexed) {
+            progress.ends.extend(unreported.ends);
+        }
         let mut changed = Vec::new();
         for (index, end) in progress.ends {
             let known = self.ends.entry(index).or_default();
