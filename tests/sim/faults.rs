@@ -83,7 +83,7 @@ impl Fault {
         (Fault::FullDisk, 2),
         (Fault::IndexDamage, 5),
         (Fault::ClockStep, 2),
-        (Fault::ClockLeap, 1),
+        (Fault::ClockLeap, 4),
         (Fault::ConnectionReset, 4),
         (Fault::DeafClient, 2),
     ];

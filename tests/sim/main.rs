@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use clap::Parser;
 use duemq_sim::{Counter, Counters, Failure, Fault, Run, YEAR, is_replicated};
 
-/// Runs seed after seed until every goal is reached, and fails if a promise is broken or a rare path is never taken.
+/// Runs seed after seed until every goal is reached. Fails if a promise is broken or a rare path is never taken.
 #[derive(Parser)]
 #[command(name = "duemq-sim")]
 struct Arguments {

@@ -1,4 +1,4 @@
-//! One run of one seed: the hosts, the clients and the judge, and the loop that moves time from event to event.
+//! One run of one seed: the hosts, the clients and the judge, and the loop that moves from event to event.
 
 use std::time::Duration;
 

@@ -245,7 +245,12 @@ impl World {
     pub fn thaw(&mut self, host: HostId, role: Role) {
         let Some(process) = self.hosts[host.0].processes.get_mut(&role) else { return };
         let id = ProcessId { host, role, incarnation: process.incarnation };
-        for event in process.backlog.take().unwrap_or_default() {
+        let mut backlog = process.backlog.take().unwrap_or_default();
+        // Ingest may accept a new worker first, and then never reads what its predecessor has sent.
+        if self.rng.bool() {
+            backlog.sort_by_key(|event| !matches!(event, ProcessEvent::Ingest(IngestEvent::PeerArrived(_))));
+        }
+        for event in backlog {
             self.handle_process_event(id, event);
         }
         self.review_health();

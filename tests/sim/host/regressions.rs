@@ -5,8 +5,10 @@ use std::time::Duration;
 
 use duemq_core::command::Command;
 use duemq_core::reply::Receipt;
-use duemq_core::{Input, Phase, SessionId};
+use duemq_core::{Input, Output, Phase, SessionId};
 use duemq_model::admin::{Action, ActionRequest, MessageSelector};
+use duemq_model::lane::Lane;
+use duemq_model::link::{IndexProgress, Role, ToScheduler};
 use duemq_model::metrics::Metrics;
 use duemq_model::properties;
 use duemq_model::segment::StoreSecret;
@@ -132,6 +134,29 @@ fn waiting_cancel_finds_its_message_in_a_topic_that_was_deleted_and_created_agai
     let response = ingest.await_response(cancel);
     let Response::Sent(receipts) = &response else { panic!("{response:?}") };
     assert!(matches!(receipts[..], [Receipt::Cancelled { count: 1, .. }]), "{receipts:?}");
+}
+
+#[test]
+fn scheduler_learns_of_a_timer_whose_dispatcher_died_before_its_report_was_read() {
+    let mut ingest = LoneIngest::start();
+    let send = ingest.send(PRODUCER, send_to_scratch(&[(properties::DELAY_MILLIS, "3600000")]));
+    ingest.await_response(send);
+    ingest.step(Input::PeerConnected(Role::Dispatcher));
+    ingest.take_turn();
+
+    // The next dispatcher starts from a checkpoint at the log's end, so it has no entries to report.
+    ingest.step(Input::PeerConnected(Role::Dispatcher));
+    ingest.take_turn();
+    let indexed = ingest.leader.core().committed();
+    ingest.step(Input::FromDispatcher(IndexProgress { indexed, ends: Vec::new(), repaired: Vec::new() }));
+    ingest.step(Input::PeerConnected(Role::Scheduler(Lane::TIMER)));
+    ingest.take_turn();
+
+    let visible_timers = ingest.environment.outputs.iter().find_map(|output| match output {
+        Output::ToScheduler(Lane::TIMER, ToScheduler::Changed(view)) => view.runs.first().cloned(),
+        _ => None,
+    });
+    assert_eq!(visible_timers, Some(0..1));
 }
 
 #[test]
