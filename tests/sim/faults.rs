@@ -50,7 +50,7 @@ pub enum Fault {
     EtcdOutage,
     /// Calls to etcd fail, and writes that have failed take effect at once or later.
     FlakyEtcd,
-    /// The leader is killed, frozen or stopped, or its host loses power.
+    /// The leader is killed, frozen, stopped or isolated, or its host loses power.
     LeaderLoss,
     /// All hosts lose power at once.
     SiteOutage,

@@ -15,6 +15,8 @@ use crate::world::World;
 /// Most of these faults last long enough for a lease to run out.
 const MIN_FAULT_TIME: Duration = Duration::from_millis(500);
 const MAX_FAULT_TIME: Duration = Duration::from_secs(12);
+/// Long enough for a leader to take its followers for silent, and for those to elect another.
+const MIN_ISOLATION_TIME: Duration = Duration::from_secs(4);
 
 impl World {
     /// Sets each host's clock wrong by a little, before the first boot.
@@ -105,11 +107,22 @@ impl World {
     }
 
     fn lose_leader(&mut self, leader: HostId, duration: Duration) {
-        match self.rng.u32(..4) {
+        match self.rng.u32(..6) {
             0 => self.cut_power(leader, duration),
             1 => self.freeze(leader, Role::Ingest, duration),
             2 => self.ask_to_stop(leader, Role::Ingest),
-            _ => self.kill(leader, Role::Ingest),
+            3 => self.kill(leader, Role::Ingest),
+            _ => self.isolate(leader, self.now + duration.max(MIN_ISOLATION_TIME)),
         }
+    }
+
+    /// Leaves the host only its clients, so that a leader there goes on while the others elect the next.
+    fn isolate(&mut self, host: HostId, until: SimTime) {
+        trace!("{host} is isolated until {until}");
+        for other in self.host_ids().filter(|&other| other != host) {
+            self.replicas().network.block(host, other, until);
+            self.replicas().network.block(other, host, until);
+        }
+        self.trouble_etcd(host, EtcdTrouble::Unreachable, until);
     }
 }
