@@ -58,7 +58,8 @@ fn parse_time_in(text: &str, now: Time, zone: &TimeZone) -> Result<Time> {
     }
     // The parser would ignore a zone's name in brackets.
     let local: civil::DateTime = text.parse().ok().filter(|_| !text.contains('[')).context(
-        "write 2030-01-31 09:30 in local time, 2030-01-31T09:30+08:00, milliseconds since 1970, now, +2h or -10m",
+        "write 2030-01-31 09:30 in local time, 2030-01-31T09:30+08:00, milliseconds since 1970, now, \
+         +2h or -10m",
     )?;
     ensure!(local.year().abs() < 9999, "that is too far away");
     let timestamp = zone

@@ -85,7 +85,8 @@ pub enum CliCommand {
     Acl(AclCommand),
     /// Show each process of the broker, and its counters
     Status,
-    /// Check the broker and its host. It exits with 0 if all is well, 1 for a warning, 2 if critical, 3 if it cannot tell
+    /// Check the broker and its host.
+    /// It exits with 0 if all is well, 1 for a warning, 2 if critical, 3 if it cannot tell
     Doctor(DoctorArgs),
     /// Measure sends and lateness on a running broker, duemq or RocketMQ, in topics of its own
     Bench(BenchArgs),

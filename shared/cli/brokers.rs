@@ -122,7 +122,8 @@ impl BrokerConnections {
         self.connected.iter().any(|broker| broker.name == *name)
     }
 
-    /// Asks all at once. With `-n`, one that fails counts as unreachable from then on. Without, that is an error.
+    /// Asks all at once. With `-n`, one that fails counts as unreachable from then on.
+    /// Without, that is an error.
     pub fn ask_each<T: Send>(
         &mut self,
         ask: impl Fn(&mut BrokerConnection) -> Result<T> + Sync,
@@ -156,7 +157,8 @@ impl BrokerConnections {
         Ok(())
     }
 
-    /// Fails if any broker has not responded, as a partial result is no success. Every command ends with this.
+    /// Fails if any broker has not responded, as a partial result is no success.
+    /// Every command ends with this.
     pub fn finish(&self, options: &GlobalOptions) -> Result<()> {
         let mut causes = Vec::new();
         for unreachable in &self.unreachable {

@@ -19,7 +19,8 @@ pub struct GlobalOptions {
     /// Print JSON, one object on each line
     #[arg(long, global = true)]
     pub json: bool,
-    /// Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor
+    /// Ask every duemq broker that these name servers know.
+    /// For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor
     #[arg(short, long, global = true, value_name = "HOST:PORT;…", help_heading = "Several brokers")]
     pub namesrv: Option<String>,
     /// Only this cluster's brokers

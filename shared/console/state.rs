@@ -42,7 +42,8 @@ impl ConsoleState {
 
     /// Connects to ingest, and returns the address in the broker's ids too.
     ///
-    /// A request would hang unless ingest and the processes that are `also_needed` are up, so that is an error.
+    /// A request would hang unless ingest and the processes that are `also_needed` are up,
+    /// so that is an error.
     pub fn connect(&self, also_needed: &[Role]) -> Result<(Client, SocketAddr)> {
         for &role in [Role::Ingest].iter().chain(also_needed) {
             let process = ProcessStatus::read(&self.runtime, role);

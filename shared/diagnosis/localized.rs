@@ -36,7 +36,9 @@ impl LocalizedText {
         LocalizedText {
             english: format!("{} {}", shared.describe(group), SharedId::REMEDY),
             chinese: format!(
-                "消费组 {group} 有 {} 个消费者使用同一个客户端 ID {:?}，来自 {}。它们分到相同的队列，消息会被重复消费。请为每个消费者设置不同的实例名（Java 用 setInstanceName，Go 用 WithInstance）。",
+                "消费组 {group} 有 {} 个消费者使用同一个客户端 ID {:?}，来自 {}。它们分到相同的队列，\
+                 消息会被重复消费。请为每个消费者设置不同的实例名（Java 用 setInstanceName，\
+                 Go 用 WithInstance）。",
                 shared.addresses.len(),
                 shared.client_id,
                 shared.listed_addresses()

@@ -142,7 +142,8 @@ impl BrokerMetadata {
         }
         if !ordered.is_empty() {
             self.notes.push(format!(
-                "These topics have order=true. The name server's ORDER_TOPIC_CONFIG has to name the new broker: {}.",
+                "These topics have order=true. The name server's ORDER_TOPIC_CONFIG has to name the new \
+                 broker: {}.",
                 ordered.join(", ")
             ));
         }

@@ -12,7 +12,8 @@ use twox_hash::XxHash3_64;
 pub const TIMER_OUT: &str = "TIMER_OUT_MS";
 /// How often a timer that is far ahead has been parked again.
 pub const ROLL_TIMES: &str = "TIMER_ROLL_TIMES";
-/// What RocketMQ adds to a message while it is parked. With `TIMER_OUT`, it would deliver the message at once.
+/// What RocketMQ adds to a message while it is parked.
+/// With `TIMER_OUT`, it would deliver the message at once.
 pub const PARKING_PROPERTIES: [&str; 6] =
     [REAL_TOPIC, REAL_QUEUE, TIMER_OUT, "TIMER_ENQUEUE_MS", "TIMER_DEQUEUE_MS", ROLL_TIMES];
 const COARSEST_PRECISION_MILLIS: i64 = 1000;

@@ -43,7 +43,8 @@ pub struct TakeoverReport {
 pub fn prepare(config: &Config, mut old: RemoteBroker, dry_run: bool) -> Result<TakeoverReport> {
     ensure!(
         old.name != config.broker_name,
-        "both brokers have the brokerName {}, and clients could not tell their queues apart: give duemq another",
+        "both brokers have the brokerName {}, and clients could not tell their queues apart: \
+         give duemq another",
         old.name
     );
     let mut client = connect(config)?;

@@ -43,10 +43,20 @@ pub struct BenchArgs {
     #[arg(long, value_name = "N", default_value_t = 512, value_parser = value_parser!(u64).range(4..=65_536))]
     max_mib: u64,
     /// The size of each body
-    #[arg(long, value_name = "N", default_value_t = 1024, value_parser = value_parser!(u64).range(BODY_LEN_MIN as u64..=MIB))]
+    #[arg(
+        long,
+        value_name = "N",
+        default_value_t = 1024,
+        value_parser = value_parser!(u64).range(BODY_LEN_MIN as u64..=MIB)
+    )]
     body_bytes: u64,
     /// Messages a second, for lateness
-    #[arg(long, value_name = "N", default_value_t = 1000, value_parser = value_parser!(u32).range(1..=1_000_000))]
+    #[arg(
+        long,
+        value_name = "N",
+        default_value_t = 1000,
+        value_parser = value_parser!(u32).range(1..=1_000_000)
+    )]
     rate: u32,
     /// For sends and burst
     #[arg(long, value_name = "N", default_value_t = 4, value_parser = value_parser!(u16).range(1..=10_000))]

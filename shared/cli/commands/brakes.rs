@@ -29,7 +29,12 @@ pub struct ThrottleArgs {
     #[arg(short, long)]
     topic: String,
     /// Release at most this many a second
-    #[arg(long, value_name = "N", required_unless_present = "off", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    #[arg(
+        long,
+        value_name = "N",
+        required_unless_present = "off",
+        value_parser = clap::value_parser!(u32).range(1..=1_000_000)
+    )]
     per_second: Option<u32>,
     /// Lift the limit
     #[arg(long, conflicts_with = "per_second")]

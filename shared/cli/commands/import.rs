@@ -59,7 +59,8 @@ fn describe(report: &ImportReport) -> String {
     };
     let ImportReport { topics, groups, unconsumed, consumed, delayed, timers, .. } = report;
     lines.push(format!(
-        "{verb}: topics {topics}, groups {groups}, unconsumed messages {unconsumed}, consumed messages {consumed}, delayed messages {delayed}, timers {timers}."
+        "{verb}: topics {topics}, groups {groups}, unconsumed messages {unconsumed}, \
+         consumed messages {consumed}, delayed messages {delayed}, timers {timers}."
     ));
     printable_lines(lines)
 }

@@ -131,7 +131,8 @@ fn advise(status: &DrainStatus) -> String {
         format!("{broker} holds nothing, and can be switched off.")
     } else if !status.read_only {
         format!(
-            "{broker} still takes sends. Close it with: mqadmin updateBrokerConfig -n NAMESRV -b ITS_ADDRESS -k brokerPermission -v 4"
+            "{broker} still takes sends. Close it with: mqadmin updateBrokerConfig -n NAMESRV -b ITS_ADDRESS \
+             -k brokerPermission -v 4"
         )
     } else if status.still_gets_messages {
         format!(

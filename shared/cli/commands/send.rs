@@ -40,7 +40,13 @@ pub struct SendArgs {
     #[arg(long, value_name = "D", value_parser = parse_delay, conflicts_with_all = ["level", "at"])]
     delay: Option<i64>,
     /// The due time, as in "2030-01-31 09:30"
-    #[arg(long, value_name = "TIME", value_parser = parse_time, conflicts_with = "level", allow_hyphen_values = true)]
+    #[arg(
+        long,
+        value_name = "TIME",
+        value_parser = parse_time,
+        conflicts_with = "level",
+        allow_hyphen_values = true
+    )]
     at: Option<Time>,
     /// A tag, by which consumers can filter
     #[arg(long)]

@@ -84,7 +84,8 @@ fn missed_name_servers(view: &StoreView) -> Option<Finding> {
     }
     let all = view.config.network.name_servers.len();
     let text = localized!(
-        "The broker is not registered with {count} of its {all} name servers, whose clients cannot find it. Its log says why.",
+        "The broker is not registered with {count} of its {all} name servers, whose clients cannot find it. \
+         Its log says why.",
         "Broker 未能在 {all} 个 NameServer 中的 {count} 个上注册，使用它们的客户端找不到它。原因见日志。"
     );
     let severity = if count < all as u64 { Severity::Warning } else { Severity::Critical };
@@ -98,8 +99,10 @@ fn unfinished_export(view: &StoreView) -> Option<Finding> {
     }
     let target = &view.state.claim.target;
     let text = localized!(
-        "An export has {count} message{} on the way to {target}. If it was interrupted, run it again before they are due, or both brokers may release them.",
-        "一次导出有 {count} 条消息正在发往 {target}。如果导出被中断，请在它们到期前重新运行，否则两个 Broker 可能都会投放。",
+        "An export has {count} message{} on the way to {target}. If it was interrupted, \
+         run it again before they are due, or both brokers may release them.",
+        "一次导出有 {count} 条消息正在发往 {target}。如果导出被中断，请在它们到期前重新运行，\
+         否则两个 Broker 可能都会投放。",
         count
     );
     let command = view.command(format!("export --to NAMESRV --broker {}", shell_quote(target)));
@@ -112,7 +115,8 @@ fn old_format(view: &StoreView) -> Result<Option<Finding>> {
         return Ok(None);
     }
     let text = localized!(
-        "The store has format {format}, and this duemq knows format {FORMAT}. Upgrade it once you will not go back to an older duemq.",
+        "The store has format {format}, and this duemq knows format {FORMAT}. \
+         Upgrade it once you will not go back to an older duemq.",
         "存储格式为 {format}，当前 duemq 支持格式 {FORMAT}。确定不再回退到旧版本后即可升级。"
     );
     Ok(Some(DoctorCheck::StoreFormat.finds(Severity::Note, text, view.command("upgrade-store"))))

@@ -49,7 +49,8 @@ impl ClusterExamination {
     /// Notes that a broker did not respond.
     pub fn add_unreachable(&mut self, broker: &str, error: &str) {
         let text = localized!(
-            "It did not answer: {error}. Run `duemq doctor` on its host. If it has been retired, have the name servers forget it.",
+            "It did not answer: {error}. Run `duemq doctor` on its host. If it has been retired, \
+             have the name servers forget it.",
             "它没有应答：{error}。请在它的主机上运行 `duemq doctor`；如果它已下线，请让 NameServer 忘掉它。"
         );
         let command = format!(
@@ -83,7 +84,8 @@ impl ClusterExamination {
             .collect();
         let tables = tables.join("; ");
         let text = localized!(
-            "The level tables differ, so a message's delay depends on the broker that it happens to reach. {tables}.",
+            "The level tables differ, so a message's delay depends on the broker that it happens to reach. \
+             {tables}.",
             "各 Broker 的级别表不一致，消息的延迟会因落到哪个 Broker 而不同。{tables}。"
         );
         let command = format!("{} -n {} levels", self.command_prefix, self.name_servers);

@@ -81,7 +81,8 @@ fn describe_lag(lag: &TopicLag) -> LocalizedText {
             messages
         ),
         None => localized!(
-            "Unless a group broadcasts, none has read the {messages} message{} in {topic}, the oldest from {waited} ago.",
+            "Unless a group broadcasts, none has read the {messages} message{} in {topic}, \
+             the oldest from {waited} ago.",
             "除非有广播消费组，否则没有消费组读取 {topic} 中的 {messages} 条消息，最早的已等待 {waited}。",
             messages
         ),

@@ -42,16 +42,21 @@ fn judge_dirty_limits(writeback_bytes: u64, stall_bytes: u64, budgets: u64) -> O
     if stall_bytes < 4 * budgets {
         let own = HumanBytes(budgets);
         let text = localized!(
-            "The kernel stops writers at {limit} of dirty pages (vm.dirty_ratio), too near duemq's budgets of {own}. Releases may stall.",
-            "脏页达到 {limit}（vm.dirty_ratio）时内核会阻塞写入，这与 duemq 的预算 {own} 太接近，投放可能停顿。"
+            "The kernel stops writers at {limit} of dirty pages (vm.dirty_ratio), \
+             too near duemq's budgets of {own}. Releases may stall.",
+            "脏页达到 {limit}（vm.dirty_ratio）时内核会阻塞写入，这与 duemq 的预算 {own} 太接近，\
+             投放可能停顿。"
         );
         return Some(DoctorCheck::DirtyPages.finds(Severity::Warning, text, SET_DIRTY_LIMITS));
     }
     if writeback_bytes > GIB || stall_bytes > 4 * GIB {
         let start = HumanBytes(writeback_bytes);
         let text = localized!(
-            "Other programs may pile up {start} of dirty pages before writeback starts (vm.dirty_background_ratio), and {limit} in all (vm.dirty_ratio). On a shared disk, a sync of the log can queue behind them.",
-            "其他程序可以积累 {start} 脏页才开始回写（vm.dirty_background_ratio），最多 {limit}（vm.dirty_ratio）。如果共用磁盘，日志同步可能排在它们后面。"
+            "Other programs may pile up {start} of dirty pages before writeback starts \
+             (vm.dirty_background_ratio), and {limit} in all (vm.dirty_ratio). On a shared disk, \
+             a sync of the log can queue behind them.",
+            "其他程序可以积累 {start} 脏页才开始回写（vm.dirty_background_ratio），\
+             最多 {limit}（vm.dirty_ratio）。如果共用磁盘，日志同步可能排在它们后面。"
         );
         return Some(DoctorCheck::DirtyPages.finds(Severity::Note, text, SET_DIRTY_LIMITS));
     }
@@ -66,8 +71,10 @@ fn file_limit(view: &StoreView) -> Option<Finding> {
         return None;
     }
     let text = localized!(
-        "Ingest has {open} of {limit} files open, and needs one for each connection. Raise the limit now, and for good with LimitNOFILE= or ulimit -Hn.",
-        "ingest 已打开 {open} 个文件，上限 {limit}，每个连接需要一个。请立即调高，并用 LimitNOFILE= 或 ulimit -Hn 永久生效。"
+        "Ingest has {open} of {limit} files open, and needs one for each connection. Raise the limit now, \
+         and for good with LimitNOFILE= or ulimit -Hn.",
+        "ingest 已打开 {open} 个文件，上限 {limit}，每个连接需要一个。请立即调高，\
+         并用 LimitNOFILE= 或 ulimit -Hn 永久生效。"
     );
     let command = format!("prlimit --pid {pid} --nofile={}", (2 * limit).max(65_536));
     Some(DoctorCheck::FileLimit.finds(Severity::Warning, text, command))
@@ -88,7 +95,8 @@ fn clock(view: &StoreView) -> Option<Finding> {
     if behind > view.config.max_clock_step {
         let step = format_duration(behind);
         let text = localized!(
-            "The clock is {step} behind a time in the log, so older messages wait that much longer. Check that it is right.",
+            "The clock is {step} behind a time in the log, so older messages wait that much longer. \
+             Check that it is right.",
             "系统时钟比日志中的时间慢 {step}，较早的消息会多等这么久。请确认时钟是否正确。"
         );
         return Some(DoctorCheck::Clock.finds(Severity::Warning, text, "timedatectl"));

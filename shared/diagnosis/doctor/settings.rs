@@ -25,8 +25,10 @@ pub fn examine(broker: &LocalBroker, view: &StoreView) -> Vec<Finding> {
     if let count @ 1.. = view.processes.total(Counter::Clamped) {
         let highest = view.state.levels().table.highest();
         let text = localized!(
-            "{count} send{} asked for a level above {highest} and got that one. The log names their producers. Correct those, or add levels at the end of the table.",
-            "有 {count} 次发送请求的级别高于 {highest}，被改为该级别。日志中记录了这些生产者。请修正它们，或在级别表末尾增加级别。",
+            "{count} send{} asked for a level above {highest} and got that one. \
+             The log names their producers. Correct those, or add levels at the end of the table.",
+            "有 {count} 次发送请求的级别高于 {highest}，被改为该级别。日志中记录了这些生产者。请修正它们，\
+             或在级别表末尾增加级别。",
             count
         );
         findings.push(DoctorCheck::ClampedLevels.finds(Severity::Warning, text, view.command("levels")));
@@ -101,7 +103,8 @@ fn judge_address(bind: IpAddr, advertised: IpAddr, is_on_this_host: bool) -> Opt
         )
     } else if !is_on_this_host {
         localized!(
-            "Clients are told to dial {advertised}, which is no address of this host. That works only through NAT.",
+            "Clients are told to dial {advertised}, which is no address of this host. \
+             That works only through NAT.",
             "客户端被告知连接 {advertised}，它不是本机地址，只有经过 NAT 才可用。"
         )
     } else if !is_listened_on {
@@ -124,7 +127,8 @@ fn open_ports(view: &StoreView) -> Vec<Finding> {
     let mut findings = Vec::new();
     for open in addresses.into_iter().flatten().filter(|address| !address.ip().is_loopback()) {
         let text = localized!(
-            "{open} is open to the network, and there is no ACL. Set aclEnable, or let a firewall admit only trusted hosts and leave this check out.",
+            "{open} is open to the network, and there is no ACL. Set aclEnable, \
+             or let a firewall admit only trusted hosts and leave this check out.",
             "{open} 对网络开放，且没有 ACL。请启用 aclEnable，或用防火墙只放行可信主机并忽略这项检查。"
         );
         let command = view.command("doctor --ignore open_port");

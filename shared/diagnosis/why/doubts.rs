@@ -113,7 +113,8 @@ fn expiry(log: &Log) -> Option<Note> {
 fn backup(view: &StoreView) -> Option<Note> {
     let at = local_time(side_file::read::<Time>(&FileSystem, &view.config.store.backup_time())?);
     let text = localized!(
-        "This store comes from a backup made at {at}. It lacks what the broker took between then and the restore.",
+        "This store comes from a backup made at {at}. It lacks what the broker took between then and the \
+         restore.",
         "本存储来自 {at} 的备份，缺少从那时到恢复之间 Broker 收到的消息。"
     );
     Some(Note::new("restored", text))
@@ -131,7 +132,8 @@ fn forced_leader(view: &StoreView) -> Option<Note> {
 fn unflushed(view: &StoreView, search: &LogSearch) -> Option<Note> {
     let may_have_lost_sends = search.met_crash && view.config.flush == Flush::Async;
     let text = localized!(
-        "The broker has once ended without a clean stop. Under ASYNC_FLUSH, a power cut loses the last sends.",
+        "The broker has once ended without a clean stop. Under ASYNC_FLUSH, \
+         a power cut loses the last sends.",
         "Broker 曾非正常退出。在 ASYNC_FLUSH 下，断电会丢失最后发送的消息。"
     );
     may_have_lost_sends.then(|| Note::new("unflushed", text))
@@ -158,7 +160,8 @@ fn uncommitted(view: &StoreView, has_ingest_responded: bool) -> Option<Note> {
 
 fn index_only(search: &LogSearch) -> Option<Note> {
     let text = localized!(
-        "The log is large, so only its index was searched. That lacks a record that was damaged before it was indexed.",
+        "The log is large, so only its index was searched. That lacks a record that was damaged before it \
+         was indexed.",
         "日志很大，因此只查了索引。在建立索引之前就已损坏的记录不在索引中。"
     );
     search.has_trusted_the_index.then(|| Note::new("index_only", text))

@@ -151,7 +151,8 @@ fn note_reused_ids(explanations: &mut [Explanation]) {
         if count > 1 {
             let id = &message.offset_msg_id;
             let text = localized!(
-                "This is send {number} of the {count} shown with this id. The broker's id {id} names it alone.",
+                "This is send {number} of the {count} shown with this id. \
+                 The broker's id {id} names it alone.",
                 "这里显示了 {count} 次使用该 ID 的发送，这是第 {number} 次。Broker 的 ID {id} 只指向这一次。"
             );
             explanation.notes.insert(0, Note::new("id_reused", text));

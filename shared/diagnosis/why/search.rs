@@ -195,7 +195,8 @@ impl<'a> LogSearch<'a> {
         self.records.insert(stored.position, stored);
     }
 
-    /// A message's retries have its client's id, or without one, the broker's id under which it was delivered.
+    /// A message's retries have its client's id, or without one,
+    /// the broker's id under which it was delivered.
     fn ids_of_retries(&self, stored: &Stored) -> Vec<String> {
         match &stored.record {
             Record::Message(message) if let Some(id) = properties::get(message.properties, UNIQUE_KEY) => {

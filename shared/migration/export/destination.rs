@@ -138,7 +138,8 @@ impl ExportDestination {
         Ok(count)
     }
 
-    /// Sends the message whose id at this broker is `id`, and returns the number that the response will carry.
+    /// Sends the message whose id at this broker is `id`,
+    /// and returns the number that the response will carry.
     pub fn send(&mut self, topic: &str, message: &Message, id: &str, delay: &DelayProperty) -> Result<i32> {
         let properties = exported_properties(message, id, delay);
         let queue = (message.queue.id % self.writable_queues(topic)?).into();

@@ -57,7 +57,8 @@ pub struct ImportReport {
     pub topics: usize,
     pub groups: usize,
     pub unconsumed: u64,
-    /// Messages that are brought over for broadcasting consumers, though every group with an offset has read them.
+    /// Messages that are brought over for broadcasting consumers,
+    /// though every group with an offset has read them.
     pub consumed: u64,
     pub delayed: usize,
     pub timers: usize,
@@ -104,7 +105,8 @@ fn check_complete(scan: &StoreScan, options: &ImportOptions) -> Result<()> {
         && !options.without_lost
     {
         bail!(
-            "RocketMQ's log and indexes disagree, so nothing was imported. {first} See all that is missing with --dry-run, \
+            "RocketMQ's log and indexes disagree, so nothing was imported. \
+             {first} See all that is missing with --dry-run, \
              and {GIVE_EVERY_DIRECTORY}; if it is gone for good, add --without-lost"
         );
     }
@@ -127,7 +129,8 @@ fn check_topics_unused(client: &mut Client, metadata: &BrokerMetadata) -> Result
         }
         ensure!(
             queued == 0 && count_pending_in(client, &name)? == 0,
-            "the topic {name} has had messages here already, so its offsets cannot be kept: import into a new store"
+            "the topic {name} has had messages here already, so its offsets cannot be kept: \
+             import into a new store"
         );
     }
     Ok(())

@@ -33,7 +33,8 @@ pub fn upload_all(store: &RocketMqStore, scan: &StoreScan, uploader: &mut Upload
     create_closed_topics(metadata, &mut uploader.client)?;
     upload_queue_starts(scan, uploader)?;
 
-    // A release takes its queue's next offset, so all that is queued has to be there before anything is parked.
+    // A release takes its queue's next offset,
+    // so all that is queued has to be there before anything is parked.
     let progress = progress_bar("Importing", 2 * store.log.bytes())?;
     uploader.upload_log(&store.log, QUEUED_BASE..PARKED_BASE, &progress, |message| {
         place_if_queued(scan, message)
@@ -90,7 +91,8 @@ fn place_if_parked(
     span.holds(message).then(|| park_pop_retry(message, retry))
 }
 
-/// Makes a POP consumer's retry an overdue timer, so that it follows what its group's retry topic has already.
+/// Makes a POP consumer's retry an overdue timer,
+/// so that it follows what its group's retry topic has already.
 fn park_pop_retry(message: &mut Received, retry: &PopRetry) -> ImportPlacement {
     let new_topic = retry.new_topic();
     let added = [(RETRY_TOPIC, retry.topic.as_str()), (REAL_TOPIC, &new_topic), (REAL_QUEUE, "0")];

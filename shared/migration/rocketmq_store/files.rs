@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use duemq_store::if_found;
 
-/// Reads a file under `config/`. Like RocketMQ, this takes the previous version of one that is missing or empty.
+/// Reads a file under `config/`.
+/// Like RocketMQ, this takes the previous version of one that is missing or empty.
 pub fn read_config(root: &Path, name: &str) -> Result<Option<Vec<u8>>> {
     for name in [name.to_string(), format!("{name}.bak")] {
         let bytes = read_file(&root.join("config").join(name))?;

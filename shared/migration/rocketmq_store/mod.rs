@@ -49,11 +49,13 @@ impl RocketMqStore {
         let place = root.display();
         ensure!(
             !root.join("abort").exists(),
-            "the broker of {place} is running, or has crashed: start it if need be, and stop it with `mqshutdown broker` or SIGTERM"
+            "the broker of {place} is running, or has crashed: start it if need be, \
+             and stop it with `mqshutdown broker` or SIGTERM"
         );
         let Some(topics) = read_config(root, "topics.json")? else {
             bail!(
-                "{place} has no config/topics.json: give RocketMQ's storePathRootDir; a store in RocksDB is not supported"
+                "{place} has no config/topics.json: give RocketMQ's storePathRootDir; \
+                 a store in RocksDB is not supported"
             );
         };
         let log = match log_directories {

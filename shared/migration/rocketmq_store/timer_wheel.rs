@@ -1,4 +1,5 @@
-//! RocketMQ 5's own account of its timers: `timerlog`, with an entry for each, and how far the wheel has turned.
+//! RocketMQ 5's own account of its timers: `timerlog`, with an entry for each,
+//! and how far the wheel has turned.
 
 use std::collections::HashMap;
 use std::path::Path;

@@ -103,7 +103,8 @@ impl StoreScanner<'_> {
         for (topic, count) in self.without_topic {
             scan.notes.push(if topic == UNSETTLED_TOPIC {
                 format!(
-                    "{count} messages in {topic} are of transactions that RocketMQ gave up on. They are left out."
+                    "{count} messages in {topic} are of transactions that RocketMQ gave up on. \
+                     They are left out."
                 )
             } else {
                 format!("{count} messages are in {topic}, which has been deleted. They are left out.")
@@ -113,7 +114,8 @@ impl StoreScanner<'_> {
     }
 }
 
-/// Whether the topic holds only what RocketMQ writes for itself, or replies that it has pushed to their clients.
+/// Whether the topic holds only what RocketMQ writes for itself,
+/// or replies that it has pushed to their clients.
 fn is_bookkeeping(topic: &str) -> bool {
     topic.starts_with("rmq_sys_")
         || topic.starts_with(ROCKSDB_TOPIC_PREFIX)

@@ -1,6 +1,7 @@
 //! Finds the messages that wait for a level or a timer.
 //!
-//! RocketMQ's progress files can lag behind its log, so a parked message also counts as released if the log has its copy.
+//! RocketMQ's progress files can lag behind its log,
+//! so a parked message also counts as released if the log has its copy.
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
@@ -103,7 +104,8 @@ impl<'a> PendingScan<'a> {
         // Only the index has the due time, as the table may have changed since the message was sent.
         ensure!(
             entry.tag >= message.store_millis,
-            "the index of level {level} lacks the due time of message {}; a store with enableConsumeQueueExt is not supported",
+            "the index of level {level} lacks the due time of message {}; \
+             a store with enableConsumeQueueExt is not supported",
             entry.offset
         );
         self.expect_copy(identity, message, entry.tag);
@@ -183,7 +185,8 @@ impl<'a> PendingScan<'a> {
                 Some(Obstacle::DeletedTopic(topic)) => *orphans.entry(topic).or_default() += 1,
                 Some(Obstacle::IsMarker) => markers += 1,
                 Some(Obstacle::Unfit(topic)) => bail!(
-                    "the pending message for {topic} at position {position} {UNFIT}: let RocketMQ release it, and consume it there"
+                    "the pending message for {topic} at position {position} {UNFIT}: \
+                     let RocketMQ release it, and consume it there"
                 ),
             }
         }
@@ -192,7 +195,8 @@ impl<'a> PendingScan<'a> {
         }));
         if markers > 0 {
             scan.notes.push(format!(
-                "{markers} messages with {CANCEL_ID} wait for a level, and so cancel nothing. They are left out."
+                "{markers} messages with {CANCEL_ID} wait for a level, and so cancel nothing. \
+                 They are left out."
             ));
         }
         Ok(())

@@ -87,7 +87,8 @@ impl<'a> QueueScan<'a> {
             return Ok(Some(entry));
         }
         bail!(
-            "the log has offset {} of {name} at position {position}, and RocketMQ's index of that queue does not: \
+            "the log has offset {} of {name} at position {position}, \
+             and RocketMQ's index of that queue does not: \
              if this is a copy of the store, copy all of it again",
             message.offset
         )
@@ -130,7 +131,8 @@ impl<'a> QueueScan<'a> {
             let Some(entry) = queue.index.peek()? else { continue };
             ensure!(
                 !(end.is_at_end_of_files && entry.position >= position),
-                "the log's files end at position {position}, and the index of {name} goes on at {}: {GIVE_EVERY_DIRECTORY}",
+                "the log's files end at position {position}, and the index of {name} goes on at {}: \
+                 {GIVE_EVERY_DIRECTORY}",
                 entry.position
             );
             left_over += queue.index.entries_left();
@@ -139,13 +141,16 @@ impl<'a> QueueScan<'a> {
         match example {
             None if !end.is_torn => {}
             None => scan.notes.push(format!(
-                "The log ends in a torn record at position {position}. It is left out, as RocketMQ leaves it out."
+                "The log ends in a torn record at position {position}. It is left out, \
+                 as RocketMQ leaves it out."
             )),
             Some(name) if left_over == 1 && end.is_torn => scan.notes.push(format!(
-                "The log ends in a torn record at position {position}, of {name}. It is left out, as RocketMQ leaves it out."
+                "The log ends in a torn record at position {position}, of {name}. It is left out, \
+                 as RocketMQ leaves it out."
             )),
             Some(name) => scan.losses.push(format!(
-                "The log is cut off or damaged at position {position}, and lacks {left_over} messages that are indexed, such as in {name}."
+                "The log is cut off or damaged at position {position}, \
+                 and lacks {left_over} messages that are indexed, such as in {name}."
             )),
         }
         Ok(())
@@ -165,7 +170,8 @@ impl<'a> QueueScan<'a> {
                 ));
             } else {
                 scan.notes.push(format!(
-                    "{count} messages of {name} are not in its index, as after a deletion of the topic. They are left out."
+                    "{count} messages of {name} are not in its index, as after a deletion of the topic. \
+                     They are left out."
                 ));
             }
         }
@@ -191,7 +197,8 @@ impl<'a> QueueScan<'a> {
         }
         if total > 0 {
             scan.notes.push(format!(
-                "The log starts at position {}, and {total} indexed messages are older. If they have not expired, {GIVE_EVERY_DIRECTORY}.",
+                "The log starts at position {}, and {total} indexed messages are older. \
+                 If they have not expired, {GIVE_EVERY_DIRECTORY}.",
                 self.log_start
             ));
         }
@@ -229,7 +236,8 @@ impl<'a> QueueScan<'a> {
             if skip_consumed || group_of(&name.topic).is_some() { unread.start } else { queue.found.start };
         if let Some(unfit) = queue.last_unfit.filter(|unfit| unfit.offset >= start) {
             scan.notes.push(format!(
-                "Offset {} of {name} {UNFIT}. Every group has read it, so the queue starts after it, without {} messages.",
+                "Offset {} of {name} {UNFIT}. Every group has read it, so the queue starts after it, \
+                 without {} messages.",
                 unfit.offset,
                 unfit.next_offset() - start
             ));
@@ -240,7 +248,8 @@ impl<'a> QueueScan<'a> {
         scan.consumed += unread.start - start;
         if name.id >= topic.read_queues && unconsumed > 0 {
             scan.notes.push(format!(
-                "{unconsumed} unconsumed messages are in {name}, which nobody reads until the topic has more queues."
+                "{unconsumed} unconsumed messages are in {name}, \
+                 which nobody reads until the topic has more queues."
             ));
         }
         self.report_offsets_beyond_end(name, queue, scan);
@@ -256,7 +265,8 @@ impl<'a> QueueScan<'a> {
             let offset = self.metadata.offset(&name.topic, group, name.id);
             if offset > queue.found.end {
                 scan.notes.push(format!(
-                    "The group {group} is at offset {offset} of {name}, which ends at {}. It goes on at the end, \
+                    "The group {group} is at offset {offset} of {name}, which ends at {}. \
+                     It goes on at the end, \
                      unless you move it with `duemq group reset`.",
                     queue.found.end
                 ));

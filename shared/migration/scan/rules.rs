@@ -11,7 +11,8 @@ pub const PARKING_TOPICS: [&str; 4] = [SCHEDULE_TOPIC, TIMER_TOPIC, HALF_TOPIC, 
 /// The start of the topic whose checkpoints bring back what POP consumers have not acknowledged.
 pub const REVIVE_PREFIX: &str = "rmq_sys_REVIVE_LOG_";
 /// The error for a store in which such a checkpoint is still open.
-pub const POP_IN_FLIGHT: &str = "POP consumers have messages in flight: stop them, and let RocketMQ run until a minute after those are visible again";
+pub const POP_IN_FLIGHT: &str = "POP consumers have messages in flight: \
+    stop them, and let RocketMQ run until a minute after those are visible again";
 /// What is said of a message for which `fits` is false.
 pub const UNFIT: &str = "is beyond duemq's limits, or a batch that was stored whole";
 
@@ -20,7 +21,8 @@ const INNER_BATCH_FLAG: i32 = 0x80;
 /// The system flag of a transaction that is prepared or rolled back.
 const UNCOMMITTED_FLAG: i32 = 4;
 
-/// Whether RocketMQ puts the record in a queue, which it does not if that is marked as prepared or rolled back.
+/// Whether RocketMQ puts the record in a queue,
+/// which it does not if that is marked as prepared or rolled back.
 pub fn is_visible(message: &Received) -> bool {
     message.sys_flag & UNCOMMITTED_FLAG == 0
 }

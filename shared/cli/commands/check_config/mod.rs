@@ -84,7 +84,8 @@ fn with_stored_settings(
         let key = live::LEVELS;
         let changes = in_file.levels.changes_from(&stored.table).join(", ");
         notes.push(format!(
-            "{key} would not be applied, because it changes what levels mean ({changes}); `duemq levels set --remap` applies it"
+            "{key} would not be applied, because it changes what levels mean ({changes}); \
+             `duemq levels set --remap` applies it"
         ));
     }
     Ok(config)

@@ -28,21 +28,24 @@ pub fn to_sends(config: &Config, state: Option<&State>) -> Result<Vec<String>> {
 fn missing_replicas(Config { replication, .. }: &Config) -> Option<String> {
     if let Some(leader) = &replication.replica_of {
         return Some(format!(
-            "replicaOf is set: unless it has been promoted, the broker is a standby, and takes no send while {leader} is away"
+            "replicaOf is set: unless it has been promoted, the broker is a standby, \
+             and takes no send while {leader} is away"
         ));
     }
     let in_sync_min = replication.min_in_sync;
     match (&replication.etcd, in_sync_min) {
         (None, 1) => None,
         (None, _) => Some(format!(
-            "brokerRole is SYNC_MASTER: the broker takes no send until it has {}; start duemq with replicaOf on another host, or remove brokerRole",
+            "brokerRole is SYNC_MASTER: the broker takes no send until it has {}; \
+             start duemq with replicaOf on another host, or remove brokerRole",
             if in_sync_min == 2 { "a standby" } else { "two standbys" }
         )),
         (Some(_), 1) => Some(
             "etcdEndpoints is set: the broker takes no send until etcd has given its group a leader".into(),
         ),
         (Some(_), _) => Some(format!(
-            "minInSyncReplicas is {}: the broker takes no send until etcd has given its group a leader and that many replicas are in sync",
+            "minInSyncReplicas is {}: the broker takes no send until etcd has given its group a leader and \
+             that many replicas are in sync",
             in_sync_min
         )),
     }
@@ -59,7 +62,8 @@ fn no_topic(config: &Config, state: Option<&State>) -> Option<String> {
     if config.auto_create_topics || topics.any(|topic| group_of(&topic.config.name).is_none()) {
         return None;
     }
-    let obstacle = "autoCreateTopicEnable is false and there is no topic: the broker takes no send until `duemq topic create` makes one";
+    let obstacle = "autoCreateTopicEnable is false and there is no topic: \
+        the broker takes no send until `duemq topic create` makes one";
     Some(obstacle.into())
 }
 
@@ -86,6 +90,7 @@ fn full_disk(config: &Config) -> Option<String> {
     let free = HumanBytes(full.free);
     let floor = HumanBytes(full.floor);
     Some(format!(
-        "the store's disk has {free} free: the broker takes no send until it has more than {floor} (diskMinFreeBytes)"
+        "the store's disk has {free} free: the broker takes no send until it has more than {floor} \
+         (diskMinFreeBytes)"
     ))
 }

@@ -47,7 +47,8 @@ fn check_may_lead(config: &Config, force: bool) -> Result<()> {
     if !force {
         ensure!(
             config.replication.etcd.is_none(),
-            "etcd elects this group's leader, and `duemq cluster handover` changes it; add --force if every replica in sync is lost for good"
+            "etcd elects this group's leader, and `duemq cluster handover` changes it; \
+             add --force if every replica in sync is lost for good"
         );
         ensure!(status.trouble.is_some(), "the leader is at work: stop it first, or add --force");
     }

@@ -124,7 +124,8 @@ fn remarks(report: &LevelsReport) -> Vec<String> {
         && let Ok(in_force) = report.table.parse()
     {
         remarks.push(format!(
-            "WARNING: messageDelayLevel in broker.conf is not applied, because it changes what levels mean:\n  {}\n\
+            "WARNING: messageDelayLevel in broker.conf is not applied, \
+             because it changes what levels mean:\n  {}\n\
              Undo the edit, or accept it with: duemq levels set --remap \"{file}\"",
             file.changes_from(&in_force).join("\n  ")
         ));

@@ -108,7 +108,8 @@ fn no_group(view: &StoreView, place: QueuePlace) -> Verdict {
         "消息已在队列中，但没有消费组订阅 {topic}。"
     );
     let advice = localized!(
-        "Check the consumer's topic, namespace and name server. A broadcasting group shows only while it is online.",
+        "Check the consumer's topic, namespace and name server. \
+         A broadcasting group shows only while it is online.",
         "请检查消费者的主题、命名空间和 NameServer 地址。广播模式的消费组只有在线时才会显示。"
     );
     Verdict::new(VerdictKind::NoGroup, text.and(advice)).with_command(view.command("group list"))

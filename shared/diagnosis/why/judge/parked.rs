@@ -40,8 +40,10 @@ fn open_transaction(context: &WhyContext, history: &MessageHistory) -> Verdict {
     let group = history.property(PRODUCER_GROUP).unwrap_or_default();
     let age = format_duration(context.view.now.since(history.message.stored));
     let text = localized!(
-        "Its transaction has been open for {age}. The broker asks a producer of the group {group} how it ended, whenever one is online. Start one, or withdraw the message.",
-        "事务已有 {age} 未提交也未回滚。只要生产者组 {group} 有成员在线，Broker 就会回查。请启动一个生产者，或撤回这条消息。"
+        "Its transaction has been open for {age}. The broker asks a producer of the group {group} how it \
+         ended, whenever one is online. Start one, or withdraw the message.",
+        "事务已有 {age} 未提交也未回滚。只要生产者组 {group} 有成员在线，Broker 就会回查。请启动一个生产者，\
+         或撤回这条消息。"
     );
     let command = context.view.command(format!("cancel {}", context.id_of(history)));
     Verdict::new(VerdictKind::TransactionOpen, text).with_command(command)

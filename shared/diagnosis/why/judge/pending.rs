@@ -65,7 +65,8 @@ fn held_by_clock(view: &StoreView, due: Time) -> Verdict {
     let due = local_time(due);
     let step = format_duration(view.clock_held_back());
     let text = localized!(
-        "It is due at {due}, but the clock has leapt {step} ahead and is not followed. Correct the clock, or accept the leap.",
+        "It is due at {due}, but the clock has leapt {step} ahead and is not followed. Correct the clock, \
+         or accept the leap.",
         "消息应于 {due} 到期，但系统时钟向前跳了 {step}，Broker 没有跟随。请校正时钟，或接受这次跳变。"
     );
     Verdict::new(VerdictKind::HeldByClock, text).with_command(view.command("clock accept"))

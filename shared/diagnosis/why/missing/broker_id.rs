@@ -27,7 +27,8 @@ pub fn verdict(context: &WhyContext) -> Option<Verdict> {
     }
     let (address, position) = parse(id)?;
     let text = localized!(
-        "The id names the broker {address}, which is not this one. Ask that broker, or ask here by the client's id or a key.",
+        "The id names the broker {address}, which is not this one. Ask that broker, \
+         or ask here by the client's id or a key.",
         "这个 ID 指向 Broker {address}，而不是本机。请向它查询，或在这里按客户端的 ID 或 key 查询。"
     );
     let record = context.view.log.read(position).map(|stored| stored.record);
@@ -48,7 +49,8 @@ fn no_message_at(view: &StoreView, position: Position) -> Verdict {
     // A cancel message that finds all cancelled already writes nothing, and gets position 0.
     if position == Position(0) || matches!(record, Some(Record::KeyCleared { .. })) {
         let text = localized!(
-            "That is the id of a cancel message, which was carried out and is not stored. Ask by the key that it cancels.",
+            "That is the id of a cancel message, which was carried out and is not stored. \
+             Ask by the key that it cancels.",
             "这是一条取消消息的 ID，它已被执行，不会被存储。请按它要取消的 key 查询。"
         );
         return Verdict::new(VerdictKind::CancelMessage, text);
@@ -57,8 +59,11 @@ fn no_message_at(view: &StoreView, position: Position) -> Verdict {
         return not_stored::behind_a_sync(Vec::new());
     }
     let text = localized!(
-        "The id has this broker's address, and the log has no message at its position, {position}. The id is mistyped, or is from another store at this address, or this store has lost that part of its log.",
-        "这个 ID 带有本 Broker 的地址，但日志的位置 {position} 上没有消息。可能是 ID 写错了，或它来自这个地址上的另一个存储，或本存储丢失了那一段日志。"
+        "The id has this broker's address, and the log has no message at its position, {position}. \
+         The id is mistyped, or is from another store at this address, \
+         or this store has lost that part of its log.",
+        "这个 ID 带有本 Broker 的地址，但日志的位置 {position} 上没有消息。可能是 ID 写错了，\
+         或它来自这个地址上的另一个存储，或本存储丢失了那一段日志。"
     );
     Verdict::new(VerdictKind::NotFound, text)
 }

@@ -58,7 +58,8 @@ fn notes_on_an_id(id: &str) -> Vec<Note> {
     }
     if broker_id::parse(id).is_none() {
         let text = localized!(
-            "A cancel message is carried out and not stored, so its id is never found. Ask by the key that it cancels.",
+            "A cancel message is carried out and not stored, so its id is never found. \
+             Ask by the key that it cancels.",
             "取消消息只会被执行，不会被存储，因此查不到它的 ID。请按它要取消的 key 查询。"
         );
         return vec![Note::new("cancels_are_not_stored", text)];

@@ -69,7 +69,8 @@ fn about_refusals(view: &StoreView, has_ingest_responded: bool) -> LocalizedText
     }
     let started = local_time(view.processes.ingest_started());
     localized!(
-        "It is not among the refusals that ingest remembers: up to {REFUSED_SENDS_KEPT}, since its start at {started}.",
+        "It is not among the refusals that ingest remembers: up to {REFUSED_SENDS_KEPT}, \
+         since its start at {started}.",
         "ingest 只记得自 {started} 启动以来最近 {REFUSED_SENDS_KEPT} 次被拒绝的发送，其中没有它。"
     )
 }

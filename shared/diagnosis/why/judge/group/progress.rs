@@ -20,7 +20,8 @@ const PULL_CONSUMER_STUCK_AFTER: Duration = Duration::from_secs(120);
 pub fn verdict(case: &GroupCase) -> Verdict {
     if case.diagnostics.broadcasts {
         let text = localized!(
-            "The group broadcasts. Each member keeps its offsets on its own disk, so the broker cannot tell who has it.",
+            "The group broadcasts. Each member keeps its offsets on its own disk, \
+             so the broker cannot tell who has it.",
             "该消费组是广播模式，位点保存在各成员本地，Broker 无法得知谁已消费。"
         );
         return Verdict::new(VerdictKind::Broadcast, text);
@@ -34,7 +35,8 @@ pub fn verdict(case: &GroupCase) -> Verdict {
     let id = case.place.queue.id;
     let ahead = case.place.offset.saturating_sub(next);
     let text = localized!(
-        "No member is pulling queue {id}, where it has {ahead} message{} before it. Members share out the queues every 20 s.",
+        "No member is pulling queue {id}, where it has {ahead} message{} before it. \
+         Members share out the queues every 20 s.",
         "没有成员在拉取队列 {id}，它前面还有 {ahead} 条消息。成员每 20 秒重新分配一次队列。",
         ahead
     );
@@ -47,7 +49,8 @@ fn being_pulled(case: &GroupCase, puller: &Puller, next: u64) -> Verdict {
     let offset = case.place.offset;
     if case.diagnostics.subscriptions.is_empty() {
         let text = localized!(
-            "A client at {client} pulls its queue, and has not said what it subscribes to. After a restart of ingest, that takes up to 30 s.",
+            "A client at {client} pulls its queue, and has not said what it subscribes to. \
+             After a restart of ingest, that takes up to 30 s.",
             "{client} 上的客户端正在拉取它所在的队列，但还没有上报订阅。ingest 重启后，这最多需要 30 秒。"
         );
         return Verdict::new(VerdictKind::NoHeartbeat, text).with_command(case.lag_command());

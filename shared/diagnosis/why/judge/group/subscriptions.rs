@@ -42,8 +42,10 @@ fn offline(case: &GroupCase) -> Verdict {
     } else if state.groups.contains_key(case.group) {
         let topic = case.topic();
         localized!(
-            "No consumer of the group is connected, and it has no offset in {topic}. It has not read that topic, its offsets were dropped, or it broadcasts.",
-            "消费组没有在线的消费者，在 {topic} 上也没有位点。它没有读过这个主题，或位点已被删除，或者是广播模式。"
+            "No consumer of the group is connected, and it has no offset in {topic}. \
+             It has not read that topic, its offsets were dropped, or it broadcasts.",
+            "消费组没有在线的消费者，在 {topic} 上也没有位点。它没有读过这个主题，或位点已被删除，\
+             或者是广播模式。"
         )
     } else {
         let text = localized!("The broker knows no group with this name.", "Broker 没有这个名字的消费组。");
@@ -103,7 +105,8 @@ pub fn describe_disagreement(case: &GroupCase) -> Option<LocalizedText> {
         });
     }
     let advice = localized!(
-        "Each queue goes to one member, whatever that wants. Give all the same subscriptions, or each its own group.",
+        "Each queue goes to one member, whatever that wants. Give all the same subscriptions, \
+         or each its own group.",
         "每个队列只分给一个成员，不论它订阅了什么。请让所有成员订阅一致，或分成不同的消费组。"
     );
     Some(text.and(advice))
