@@ -66,10 +66,6 @@ impl RecentKeys {
         self.older.start.max(self.compacted_up_to)
     }
 
-    pub fn compacted_up_to(&self) -> Position {
-        self.compacted_up_to
-    }
-
     pub(super) fn forget_before(&mut self, position: Position) {
         self.compacted_up_to = self.compacted_up_to.max(position);
     }

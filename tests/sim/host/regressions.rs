@@ -5,17 +5,18 @@ use std::time::Duration;
 
 use duemq_core::command::Command;
 use duemq_core::reply::Receipt;
-use duemq_core::{Input, Output, Phase, SessionId};
+use duemq_core::{Error, Input, Output, Phase, SessionId};
 use duemq_model::admin::{Action, ActionRequest, MessageSelector};
+use duemq_model::entry::Parked;
 use duemq_model::lane::Lane;
-use duemq_model::link::{IndexProgress, Role, ToScheduler};
+use duemq_model::link::{Done, IndexProgress, Outcome, Resolved, Role, ToScheduler};
 use duemq_model::metrics::Metrics;
 use duemq_model::properties;
 use duemq_model::segment::StoreSecret;
 use duemq_model::units::{MIB, Position};
 use duemq_node::replication::Leadership;
 use duemq_node::{Leader, LeaderSetup, Recovery};
-use duemq_store::{Layout, OpenMode, Store};
+use duemq_store::{Layout, Log, OpenMode, Store};
 use fastrand::Rng;
 
 use super::environment::SimEnvironment;
@@ -42,9 +43,11 @@ struct LoneIngest {
 
 impl LoneIngest {
     fn start() -> LoneIngest {
-        let mut rng = Rng::with_seed(0);
-        let scenario = Scenario::choose(&mut rng, false, &[]);
-        let host = Host::new(&scenario, &mut rng);
+        LoneIngest::start_on(Host::new(&scenario(), &mut Rng::with_seed(0)))
+    }
+
+    fn start_on(host: Host) -> LoneIngest {
+        let scenario = scenario();
         host.disk.enter(None);
         let store =
             Store { layout: host.layout.clone(), secret: StoreSecret(1), storage: host.disk.storage() };
@@ -111,6 +114,13 @@ impl LoneIngest {
     }
 }
 
+/// Records expire after a second.
+fn scenario() -> Scenario {
+    let mut scenario = Scenario::choose(&mut Rng::with_seed(0), false, &[]);
+    scenario.live_settings.retention.keep = SECOND;
+    scenario
+}
+
 fn send_to_scratch(pairs: &[(&str, &str)]) -> Request {
     let body = Body { number: MessageNumber(0), padding: 0 };
     let message = OutgoingMessage { properties: properties::rejoin(pairs.iter().copied()), body };
@@ -134,6 +144,41 @@ fn waiting_cancel_finds_its_message_in_a_topic_that_was_deleted_and_created_agai
     let response = ingest.await_response(cancel);
     let Response::Sent(receipts) = &response else { panic!("{response:?}") };
     assert!(matches!(receipts[..], [Receipt::Cancelled { count: 1, .. }]), "{receipts:?}");
+}
+
+#[test]
+fn cancelled_message_does_not_count_as_released_when_it_expires_during_a_search() {
+    let cancel = || send_to_scratch(&[(properties::CANCEL_ID, "id")]);
+    let mut ingest = LoneIngest::start();
+    let timer = send_to_scratch(&[(properties::UNIQUE_KEY, "id"), (properties::DELAY_MILLIS, "3600000")]);
+    let send = ingest.send(PRODUCER, timer);
+    let Response::Sent(receipts) = ingest.await_response(send) else { panic!("the send was refused") };
+    let Receipt::Stored { position, .. } = receipts[0] else { panic!("{receipts:?}") };
+    let first_cancel = ingest.send(PRODUCER, cancel());
+    ingest.await_response(first_cancel);
+    let log = Log::open(ingest.leader.store(), ingest.leader.core().committed()).unwrap();
+    let mut records = log.scan(position).records();
+    let parked = records.find_map(|stored| Parked::of(&stored)).unwrap();
+
+    // After a restart the message is not among the recent keys, so delivery has to find it.
+    let mut ingest = LoneIngest::start_on(ingest.host);
+    ingest.now = ingest.now + 10 * SECOND;
+    ingest.step(Input::PeerConnected(Role::Delivery));
+    let second_cancel = ingest.send(PRODUCER, cancel());
+    for _ in 0..19 {
+        ingest.take_turn();
+        ingest.now = ingest.now + SECOND / 10;
+    }
+    let job = ingest.environment.outputs.iter().find_map(|output| match output {
+        Output::ToDelivery(work) => work.jobs.first().map(|&(id, _)| id),
+        _ => None,
+    });
+    let before_compaction = Outcome::Resolved(Resolved { found: vec![parked], ..Resolved::default() });
+    ingest.step(Input::FromDelivery(Done::Now(vec![(job.unwrap(), before_compaction)])));
+
+    // The search starts again, and this time delivery is silent.
+    let response = ingest.await_response(second_cancel);
+    assert!(matches!(response, Response::Refused(Error::Busy(_))), "{response:?}");
 }
 
 #[test]

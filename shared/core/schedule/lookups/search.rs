@@ -24,8 +24,9 @@ pub struct TicketSearch {
     started: Monotonic,
     /// Where the recent keys started when the search last looked. Delivery searches what is before.
     recent_start: Position,
-    /// How far the log was compacted then.
-    compacted_up_to: Position,
+    /// The generation of the log's files then. A compaction starts a new one, and forgets cancelled tickets,
+    /// which would then count as released.
+    generation: u64,
 
     /// The job that gives more messages.
     next_job: Option<Job>,
@@ -76,7 +77,7 @@ impl TicketSearch {
             scope,
             started: now,
             recent_start,
-            compacted_up_to: recent.compacted_up_to(),
+            generation: journal.high_watermark().generation,
             next_job,
             walk: None,
             moved: Vec::new(),
@@ -98,7 +99,7 @@ impl TicketSearch {
     /// Gives a ready search more to do if the recent keys have dropped records since it began.
     pub fn catch_up(&mut self, journal: &Journal, now: Monotonic) {
         let recent = journal.recent_keys();
-        if self.compacted_up_to != recent.compacted_up_to() {
+        if self.generation != journal.high_watermark().generation {
             *self = TicketSearch::new(self.key.clone(), self.scope.clone(), journal, now);
         } else if self.recent_start != recent.start() {
             let within = self.recent_start..recent.start();
