@@ -156,6 +156,7 @@ impl World {
         if was_idle {
             self.wake_processes();
             self.wake_readers();
+            self.wake_clients();
         }
     }
 }

@@ -111,7 +111,7 @@ pub struct Clients {
     /// By the number that the request carries.
     outstanding: BTreeMap<i32, Outstanding>,
     requests_sent: i32,
-    /// What waits for a broker to lead.
+    /// What waits for a broker to lead, or for an idle stretch to end.
     waiting: Vec<Intent>,
     /// How many intents are in the event queue, apart from the readers' pulls.
     scheduled: usize,
@@ -163,7 +163,7 @@ impl World {
         }
     }
 
-    /// A broker has begun to lead.
+    /// A broker has begun to lead, or an idle stretch has ended.
     pub fn wake_clients(&mut self) {
         for intent in std::mem::take(&mut self.clients.waiting) {
             let delay = self.link_delay();
@@ -228,10 +228,13 @@ impl World {
         self.schedule(self.now + delay, Event::Client(ClientEvent::Act(intent)));
     }
 
-    /// Retries thin out while the world is idle, since a fault may last for years.
+    /// Retries rest while the world is idle, since a fault may last for years.
     fn retry_later(&mut self, intent: Intent) {
+        if self.is_idle() {
+            return self.clients.waiting.push(intent);
+        }
         let delay = self.rng.span(MILLISECOND, MAX_RETRY_DELAY);
-        self.act_after(self.stretched(self.now + delay) - self.now, intent);
+        self.act_after(delay, intent);
     }
 
     /// Connects if need be, and tells the judge that a request is about to be sent.

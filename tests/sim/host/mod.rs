@@ -101,7 +101,11 @@ impl Host {
             Role::Ingest => self.is_leading(),
             _ => self.workers.get(&role).is_some_and(WorkerProcess::is_linked),
         };
-        is_ready && self.processes.get(&role).is_some_and(|process| !process.is_frozen())
+        is_ready && !self.is_frozen(role)
+    }
+
+    fn is_frozen(&self, role: Role) -> bool {
+        self.processes.get(&role).is_some_and(Process::is_frozen)
     }
 }
 

@@ -5,6 +5,7 @@ use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::time::Duration;
 
+use duemq_model::lane::Lane;
 use duemq_model::link::Role;
 use duemq_node::replication::Leadership;
 
@@ -171,7 +172,7 @@ impl World {
     /// Wakes the processes whose periodic wake-ups may have been stretched.
     pub fn wake_processes(&mut self) {
         for host in self.host_ids() {
-            for role in [Role::Ingest, Role::Dispatcher] {
+            for role in [Role::Ingest, Role::Dispatcher, Role::Scheduler(Lane::TIMER)] {
                 if let Some(id) = self.running_process(host, role) {
                     self.set_timer(id, self.now);
                 }

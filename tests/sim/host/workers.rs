@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use duemq_core::{Input, Output};
+use duemq_model::lane::Lane;
 use duemq_model::link::{Done, FromScheduler, Outcome, Role};
 use duemq_store::StoreLocation;
 
@@ -144,7 +145,11 @@ impl World {
         }
 
         if let Some(deadline) = worker.next_deadline() {
-            self.set_timer(id, self.hosts[id.host.0].clock.time_of(deadline));
+            let host = &self.hosts[id.host.0];
+            let time = host.clock.time_of(deadline);
+            // The timers' scheduler polls for sorted runs, and a frozen dispatcher may write none for years.
+            let may_poll = id.role == Role::Scheduler(Lane::TIMER) && host.is_frozen(Role::Dispatcher);
+            self.set_timer(id, if may_poll { self.stretched(time) } else { time });
         }
         if id.role == Role::Dispatcher {
             self.set_timer(id, self.stretched(self.now + HEARTBEAT));
