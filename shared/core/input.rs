@@ -1,5 +1,6 @@
 //! Everything that can happen to the core.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use duemq_model::disk::DiskReport;
@@ -68,7 +69,7 @@ pub enum Input<'a> {
         allocated_end: Position,
     },
     DiskReviewed(DiskReport),
-    RetentionPointFound(Option<RetentionPoint>),
+    RetentionPointFound(Option<Arc<RetentionPoint>>),
     Compacted(Compacted),
 
     Phase(Phase),

@@ -99,16 +99,11 @@ impl Retention {
         self.stage = Stage::Resting { until: context.monotonic + max_segment_age(context).min(MAX_REST) };
     }
 
-    pub fn take_point(&mut self, context: &Context, point: Option<RetentionPoint>) {
+    pub fn take_point(&mut self, context: &Context, point: Option<Arc<RetentionPoint>>) {
         assert!(matches!(self.stage, Stage::Searching), "nobody looked for a retention point");
         let Some(point) = point else { return self.rest(context) };
         let starts = Vec::from_iter(point.starts()).into_iter();
-        self.stage = Stage::Trimming(Expiry {
-            point: point.into(),
-            starts,
-            queues_with_unread: 0,
-            unread_elsewhere: 0,
-        });
+        self.stage = Stage::Trimming(Expiry { point, starts, queues_with_unread: 0, unread_elsewhere: 0 });
     }
 
     /// Moves the starts of some queues and lanes past what expires.

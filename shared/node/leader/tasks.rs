@@ -24,7 +24,7 @@ pub(super) enum Outcome {
     Synced { end: Position, took: Duration },
     SyncFailed(WriteError),
     SnapshotNoted,
-    RetentionPointFound(Option<RetentionPoint>),
+    RetentionPointFound(Option<Arc<RetentionPoint>>),
     Compacted(Compacted),
 }
 
@@ -57,7 +57,7 @@ impl BackgroundTask {
                 Outcome::SnapshotNoted
             }
             Job::FindRetentionPoint { log, keep, compacted_up_to, now } => Outcome::RetentionPointFound(
-                duemq_store::find_retention_point(log, *keep, *compacted_up_to, *now),
+                duemq_store::find_retention_point(log, *keep, *compacted_up_to, *now).map(Arc::new),
             ),
             Job::Compact { log, point, format, dirty_budget } => {
                 Outcome::Compacted(duemq_store::compact(log, point, *format, *dirty_budget))
