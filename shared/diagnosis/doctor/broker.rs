@@ -88,7 +88,8 @@ fn missed_name_servers(view: &StoreView) -> Option<Finding> {
     }
     let all = view.config.network.name_servers.len();
     let text = localized!(
-        "The broker is not registered with {count} of its {all} name servers, whose clients cannot find it. Its log says why.",
+        "The broker is not registered with {count} of its {all} name servers, whose clients cannot find it. \
+         Its log says why.",
         "Broker 未能在 {all} 个 NameServer 中的 {count} 个上注册，使用它们的客户端找不到它。原因见日志。"
     );
     let severity = if count < all as u64 { Severity::Warning } else { Severity::Critical };
@@ -101,8 +102,11 @@ fn old_format(view: &StoreView) -> Result<Option<Finding>> {
         return Ok(None);
     }
     let text = localized!(
-        "The store has format {format}, in which a bad page of the log cannot be mended, and puts pending messages on hold. Format {FORMAT} mends it. Upgrade the store once you will not go back to an older duemq.",
-        "存储格式为 {format}，日志中的坏页无法修复，会导致待投放消息被扣留。格式 {FORMAT} 可以修复坏页。确定不再回退到旧版本后，请升级存储。"
+        "The store has format {format}, in which a bad page of the log cannot be mended, \
+         and puts pending messages on hold. Format {FORMAT} mends it. \
+         Upgrade the store once you will not go back to an older duemq.",
+        "存储格式为 {format}，日志中的坏页无法修复，会导致待投放消息被扣留。\
+         格式 {FORMAT} 可以修复坏页。确定不再回退到旧版本后，请升级存储。"
     );
     Ok(Some(DoctorCheck::StoreFormat.finds(Severity::Note, text, view.command("upgrade-store"))))
 }

@@ -24,8 +24,9 @@ pub struct TicketSearch {
     started: Monotonic,
     /// Where the recent keys started when the search last looked. Delivery searches what is before.
     recent_start: Position,
-    /// How far the log was compacted then.
-    compacted_up_to: Position,
+    /// The generation of the log's files then. A compaction starts a new one, and forgets cancelled tickets,
+    /// which would then count as released.
+    generation: u64,
 
     /// The job that gives more messages.
     next_job: Option<Job>,
@@ -76,7 +77,7 @@ impl TicketSearch {
             scope,
             started: now,
             recent_start,
-            compacted_up_to: recent.compacted_up_to(),
+            generation: journal.high_watermark().generation,
             next_job,
             walk: None,
             moved: Vec::new(),
@@ -87,10 +88,18 @@ impl TicketSearch {
         }
     }
 
+    /// Whether this is still the search for `subject`. A topic that is deleted and created again has another id.
+    pub fn is_for(&self, subject: &Subject, journal: &Journal) -> bool {
+        let (Subject::InTopic { topic: name, .. }, Scope::Topic(searched)) = (subject, &self.scope) else {
+            return true;
+        };
+        journal.state().topics.named(name).is_none_or(|topic| topic.id == *searched)
+    }
+
     /// Gives a ready search more to do if the recent keys have dropped records since it began.
     pub fn catch_up(&mut self, journal: &Journal, now: Monotonic) {
         let recent = journal.recent_keys();
-        if self.compacted_up_to != recent.compacted_up_to() {
+        if self.generation != journal.high_watermark().generation {
             *self = TicketSearch::new(self.key.clone(), self.scope.clone(), journal, now);
         } else if self.recent_start != recent.start() {
             let within = self.recent_start..recent.start();

@@ -1,0 +1,226 @@
+//! The faults of the product that the simulator has found, each as a short script that needs no seed.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Duration;
+
+use duemq_core::command::Command;
+use duemq_core::reply::Receipt;
+use duemq_core::{Error, Input, Output, Phase, SessionId};
+use duemq_model::admin::{Action, ActionRequest, MessageSelector};
+use duemq_model::entry::Parked;
+use duemq_model::lane::Lane;
+use duemq_model::link::{Done, IndexProgress, Outcome, Resolved, Role, ToScheduler};
+use duemq_model::metrics::Metrics;
+use duemq_model::properties;
+use duemq_model::segment::StoreSecret;
+use duemq_model::units::{MIB, Position};
+use duemq_node::replication::Leadership;
+use duemq_node::{Leader, LeaderSetup, Recovery};
+use duemq_store::{Layout, Log, OpenMode, Store};
+use fastrand::Rng;
+
+use super::environment::SimEnvironment;
+use super::sessions::Sessions;
+use super::{HOME, Host, STORE};
+use crate::clients::{FromClient, OutgoingMessage, Request, Response, ToClient};
+use crate::disk::{Disk, DiskSettings, Trap, TrapKind};
+use crate::message::{Body, MessageNumber, Topic, TopicQueue};
+use crate::scenario::Scenario;
+use crate::time::{SECOND, SimTime};
+
+const PRODUCER: SessionId = 1;
+const OPERATOR: SessionId = 2;
+
+/// An ingest without workers, whose tasks end at once.
+struct LoneIngest {
+    host: Host,
+    leader: Leader,
+    sessions: Sessions,
+    environment: SimEnvironment,
+    now: SimTime,
+    requests_sent: i32,
+}
+
+impl LoneIngest {
+    fn start() -> LoneIngest {
+        LoneIngest::start_on(Host::new(&scenario(), &mut Rng::with_seed(0)))
+    }
+
+    fn start_on(host: Host) -> LoneIngest {
+        let scenario = scenario();
+        host.disk.enter(None);
+        let store =
+            Store { layout: host.layout.clone(), secret: StoreSecret(1), storage: host.disk.storage() };
+        store.layout.create_directories(&*store.storage).unwrap();
+        let setup = LeaderSetup {
+            store,
+            settings: scenario.settings,
+            min_free_bytes: Some(MIB),
+            dirty_budget: MIB,
+            leadership: Leadership::alone(),
+            metrics: Metrics::in_memory(),
+            boot_id: 1,
+            seed: 0,
+        };
+        let now = SimTime::default();
+        let recovery = Recovery::run(setup, &|| {}).unwrap();
+        let leader = recovery.lead(host.clock.now(now), scenario.live_settings).unwrap();
+        let environment = SimEnvironment::new(Duration::ZERO, 0);
+        LoneIngest { host, leader, sessions: Sessions::default(), environment, now, requests_sent: 0 }
+    }
+
+    fn step(&mut self, input: Input) {
+        let now = self.host.clock.now(self.now);
+        self.leader.step(now, input, &mut self.sessions, &mut self.environment).unwrap();
+    }
+
+    /// Returns the request's number.
+    fn send(&mut self, session: SessionId, request: Request) -> i32 {
+        self.requests_sent += 1;
+        let id = self.requests_sent;
+        self.sessions.accept(session);
+        FromClient::Request { id, wants_response: true, request }
+            .into_input(session, |input| self.step(input));
+        id
+    }
+
+    /// Takes a turn each second until the request has its response.
+    fn await_response(&mut self, request: i32) -> Response {
+        for _ in 0..10 {
+            self.take_turn();
+            for (_, message) in self.sessions.flushed.drain(..) {
+                match message {
+                    ToClient::Response { id, response } if id == request => return response,
+                    _ => {}
+                }
+            }
+            self.now = self.now + SECOND;
+        }
+        panic!("request {request} got no response");
+    }
+
+    fn take_turn(&mut self) {
+        for phase in [Phase::ServePeers, Phase::ResumeRequests, Phase::Finish] {
+            self.step(Input::Phase(phase));
+        }
+        let now = self.host.clock.now(self.now);
+        while let Some((number, _)) = self.environment.new_tasks.pop() {
+            self.environment.run_task(number);
+            if let Some(outcome) = self.environment.take_outcome(number) {
+                self.leader.finish_task(now, outcome, &mut self.sessions, &mut self.environment).unwrap();
+            }
+        }
+        self.sessions.flush(self.leader.core().committed());
+    }
+}
+
+/// Records expire after a second.
+fn scenario() -> Scenario {
+    let mut scenario = Scenario::choose(&mut Rng::with_seed(0), false, &[]);
+    scenario.live_settings.retention.keep = SECOND;
+    scenario
+}
+
+fn send_to_scratch(pairs: &[(&str, &str)]) -> Request {
+    let body = Body { number: MessageNumber(0), padding: 0 };
+    let message = OutgoingMessage { properties: properties::rejoin(pairs.iter().copied()), body };
+    Request::Send { queue: TopicQueue::first_of(Topic::Scratch), messages: vec![message], is_batch: false }
+}
+
+#[test]
+fn waiting_cancel_finds_its_message_in_a_topic_that_was_deleted_and_created_again() {
+    let timer = || send_to_scratch(&[(properties::KEYS, "order"), (properties::DELAY_MILLIS, "3600000")]);
+    let mut ingest = LoneIngest::start();
+    let first = ingest.send(PRODUCER, timer());
+    ingest.await_response(first);
+
+    // This request needs delivery, so the producer's line waits until it times out.
+    let target = MessageSelector::Positions(vec![Position(0)]);
+    ingest.send(PRODUCER, Request::Command(Command::Act(ActionRequest { target, action: Action::Cancel })));
+    ingest.send(PRODUCER, timer());
+    let cancel = ingest.send(PRODUCER, send_to_scratch(&[(properties::CANCEL_KEY, "order")]));
+    ingest.send(OPERATOR, Request::Command(Command::DeleteTopic { topic: Topic::Scratch.name() }));
+
+    let response = ingest.await_response(cancel);
+    let Response::Sent(receipts) = &response else { panic!("{response:?}") };
+    assert!(matches!(receipts[..], [Receipt::Cancelled { count: 1, .. }]), "{receipts:?}");
+}
+
+#[test]
+fn cancelled_message_does_not_count_as_released_when_it_expires_during_a_search() {
+    let cancel = || send_to_scratch(&[(properties::CANCEL_ID, "id")]);
+    let mut ingest = LoneIngest::start();
+    let timer = send_to_scratch(&[(properties::UNIQUE_KEY, "id"), (properties::DELAY_MILLIS, "3600000")]);
+    let send = ingest.send(PRODUCER, timer);
+    let Response::Sent(receipts) = ingest.await_response(send) else { panic!("the send was refused") };
+    let Receipt::Stored { position, .. } = receipts[0] else { panic!("{receipts:?}") };
+    let first_cancel = ingest.send(PRODUCER, cancel());
+    ingest.await_response(first_cancel);
+    let log = Log::open(ingest.leader.store(), ingest.leader.core().committed()).unwrap();
+    let mut records = log.scan(position).records();
+    let parked = records.find_map(|stored| Parked::of(&stored)).unwrap();
+
+    // After a restart the message is not among the recent keys, so delivery has to find it.
+    let mut ingest = LoneIngest::start_on(ingest.host);
+    ingest.now = ingest.now + 10 * SECOND;
+    ingest.step(Input::PeerConnected(Role::Delivery));
+    let second_cancel = ingest.send(PRODUCER, cancel());
+    for _ in 0..19 {
+        ingest.take_turn();
+        ingest.now = ingest.now + SECOND / 10;
+    }
+    let job = ingest.environment.outputs.iter().find_map(|output| match output {
+        Output::ToDelivery(work) => work.jobs.first().map(|&(id, _)| id),
+        _ => None,
+    });
+    let before_compaction = Outcome::Resolved(Resolved { found: vec![parked], ..Resolved::default() });
+    ingest.step(Input::FromDelivery(Done::Now(vec![(job.unwrap(), before_compaction)])));
+
+    // The search starts again, and this time delivery is silent.
+    let response = ingest.await_response(second_cancel);
+    assert!(matches!(response, Response::Refused(Error::Busy(_))), "{response:?}");
+}
+
+#[test]
+fn scheduler_learns_of_a_timer_whose_dispatcher_died_before_its_report_was_read() {
+    let mut ingest = LoneIngest::start();
+    let send = ingest.send(PRODUCER, send_to_scratch(&[(properties::DELAY_MILLIS, "3600000")]));
+    ingest.await_response(send);
+    ingest.step(Input::PeerConnected(Role::Dispatcher));
+    ingest.take_turn();
+
+    // The next dispatcher starts from a checkpoint at the log's end, so it has no entries to report.
+    ingest.step(Input::PeerConnected(Role::Dispatcher));
+    ingest.take_turn();
+    let indexed = ingest.leader.core().committed();
+    ingest.step(Input::FromDispatcher(IndexProgress { indexed, ends: Vec::new(), repaired: Vec::new() }));
+    ingest.step(Input::PeerConnected(Role::Scheduler(Lane::TIMER)));
+    ingest.take_turn();
+
+    let visible_timers = ingest.environment.outputs.iter().find_map(|output| match output {
+        Output::ToScheduler(Lane::TIMER, ToScheduler::Changed(view)) => view.runs.first().cloned(),
+        _ => None,
+    });
+    assert_eq!(visible_timers, Some(0..1));
+}
+
+#[test]
+fn log_survives_a_power_cut_after_a_kill_while_its_directory_was_created() {
+    let layout = Layout::new(STORE.into(), None);
+    let segment = layout.log().join("segment");
+    for calls_left in 0..8 {
+        for seed in 0..20 {
+            let disk = Disk::new(HOME, DiskSettings { sector_len: 512, cold_percent: 0 }, seed);
+            let storage = disk.storage();
+            disk.enter(Some(Trap { kind: TrapKind::Kill, calls_left }));
+            let _ = catch_unwind(AssertUnwindSafe(|| layout.create_directories(&*storage)));
+
+            disk.enter(None);
+            layout.create_directories(&*storage).unwrap();
+            storage.open(&segment, OpenMode::Create).unwrap();
+            storage.sync_directory(layout.log()).unwrap();
+            disk.cut_power();
+            assert!(storage.exists(&segment), "the kill came after {calls_left} calls");
+        }
+    }
+}
