@@ -46,6 +46,11 @@ impl HostClock {
         self.boot_id
     }
 
+    /// The kernel vouches only for a clock that is right.
+    pub fn is_synchronised(&self) -> bool {
+        self.lead_micros == 0
+    }
+
     /// Sets the wall clock ahead, or back if `micros` is negative.
     pub fn step(&mut self, micros: i64) {
         self.lead_micros += micros;

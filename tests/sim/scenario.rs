@@ -8,6 +8,7 @@ use std::time::Duration;
 use duemq_core::{LiveSettings, Settings};
 use duemq_model::identity::BrokerIdentity;
 use duemq_model::levels::LevelTable;
+use duemq_model::maintenance::ScrubSettings;
 use duemq_model::retention::RetentionSettings;
 use duemq_model::settings::{Flush, LevelOverflow, TransactionChecks};
 use duemq_model::state::{PERM_READ, PERM_WRITE};
@@ -166,6 +167,7 @@ fn choose_settings(rng: &mut Rng, horizon: Duration) -> Settings {
         creates_trace_topic: rng.percent(10),
         max_messages_per_pull: rng.pick(&[2, 32]),
         max_clock_step: rng.pick(&[SECOND, MINUTE]),
+        scrub: ScrubSettings::default(),
         has_name_servers: rng.percent(10),
         time_zone: TimeZone::UTC,
         tuning: duemq_core::Tuning {

@@ -18,11 +18,12 @@ use crate::trace;
 pub struct ProcessStorage {
     disk: Disk,
     compaction_lock: Mutex<()>,
+    mending_lock: Mutex<()>,
 }
 
 impl ProcessStorage {
     pub fn new(disk: Disk) -> ProcessStorage {
-        ProcessStorage { disk, compaction_lock: Mutex::new(()) }
+        ProcessStorage { disk, compaction_lock: Mutex::new(()), mending_lock: Mutex::new(()) }
     }
 }
 
@@ -112,6 +113,10 @@ impl Storage for ProcessStorage {
 
     fn compaction_lock(&self) -> &Mutex<()> {
         &self.compaction_lock
+    }
+
+    fn mending_lock(&self) -> &Mutex<()> {
+        &self.mending_lock
     }
 }
 

@@ -12,7 +12,7 @@ use duemq_model::segment::{SegmentHeader, StoreSecret};
 use duemq_model::units::{Monotonic, Now};
 use duemq_node::replication::{ElectorInput, Leadership};
 use duemq_node::{Leader, LeaderSetup, NodeError, Recovery};
-use duemq_store::Store;
+use duemq_store::{Mender, Store};
 use fastrand::Rng;
 
 use super::environment::SimEnvironment;
@@ -159,6 +159,15 @@ impl Ingest {
 }
 
 impl World {
+    pub(super) fn start_ingest(&mut self, id: ProcessId) {
+        let host = &mut self.hosts[id.host.0];
+        host.mender = Mender::alone(host.ingest_metrics.clone());
+        match self.replicas {
+            Some(_) => self.start_replica(id),
+            None => self.start_leader(id, Leadership::alone()),
+        }
+    }
+
     pub fn start_leader(&mut self, id: ProcessId, leadership: Leadership) {
         match self.recover_and_lead(id, leadership) {
             Ok(leader) => self.begin_leading(id, leader),
@@ -184,7 +193,9 @@ impl World {
             dirty_budget: self.scenario.dirty_budget,
             leadership,
             metrics: host.ingest_metrics.clone(),
+            mender: host.mender.clone(),
             boot_id: host.clock.boot_id(),
+            is_clock_synchronised: host.clock.is_synchronised(),
             seed: self.rng.u64(..),
         };
         setup.settings.identity.address = address_of(id.host);

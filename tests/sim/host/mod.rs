@@ -16,7 +16,7 @@ use std::time::Duration;
 use duemq_model::lane::Lane;
 use duemq_model::link::Role;
 use duemq_model::metrics::Metrics;
-use duemq_store::Layout;
+use duemq_store::{Layout, Mender};
 use fastrand::Rng;
 
 pub use ingest::IngestEvent;
@@ -61,6 +61,8 @@ pub struct Host {
     pub old_image: DiskImage,
     /// Ingest's counter file, which outlives a crash of ingest and not one of the host.
     pub ingest_metrics: Metrics,
+    /// That of the present ingest, which keeps it from following to leading.
+    pub mender: Mender,
     worker_metrics: Metrics,
     /// Every role that the supervisor keeps running, also while it is between two starts.
     processes: BTreeMap<Role, Process>,
@@ -80,6 +82,7 @@ impl Host {
             compaction_trap: None,
             old_image: DiskImage::new(),
             ingest_metrics: Metrics::in_memory(),
+            mender: Mender::alone(Metrics::in_memory()),
             worker_metrics: Metrics::in_memory(),
             processes: BTreeMap::new(),
             ingest: None,

@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use duemq_model::lane::Lane;
 use duemq_model::link::Role;
-use duemq_node::replication::Leadership;
 
 use super::workers::WorkerEvent;
 use super::{HostId, IngestEvent};
@@ -126,8 +125,7 @@ impl World {
     fn pass_to_ingest(&mut self, id: ProcessId, event: ProcessEvent) {
         let is_following = self.is_following(id.host);
         match event {
-            ProcessEvent::Start if self.replicas.is_some() => self.start_replica(id),
-            ProcessEvent::Start => self.start_leader(id, Leadership::alone()),
+            ProcessEvent::Start => self.start_ingest(id),
             ProcessEvent::Timer(_) if is_following => self.run_follower_round(id),
             ProcessEvent::Timer(_) => self.run_turn(id),
             ProcessEvent::Stop => self.pass_to_ingest(id, ProcessEvent::Ingest(IngestEvent::Stop)),

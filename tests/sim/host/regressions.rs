@@ -59,7 +59,9 @@ impl LoneIngest {
             dirty_budget: MIB,
             leadership: Leadership::alone(),
             metrics: Metrics::in_memory(),
+            mender: host.mender.clone(),
             boot_id: 1,
+            is_clock_synchronised: false,
             seed: 0,
         };
         let now = SimTime::default();

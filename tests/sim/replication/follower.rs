@@ -5,7 +5,8 @@ use std::time::Duration;
 use duemq_core::{Input, Output};
 use duemq_model::link::Role;
 use duemq_model::replication::{Chunk, Greeting, Introduction, Membership};
-use duemq_model::units::{Position, Time};
+use duemq_model::units::{Now, Position};
+use duemq_node::MaintenanceTask;
 use duemq_node::replication::{
     AttemptId, ElectorInput, FetchError, FetchProgress, Follower, FollowerInput, FollowerOutput, Opening,
     Promotion, ReplicaFetcher, ReplicaSetup,
@@ -82,7 +83,14 @@ impl World {
         let host = &self.hosts[id.host.0];
         let metrics = host.ingest_metrics.clone();
         let now = host.clock.now(self.now).monotonic;
-        let follower = Follower::new(now, setup.clone(), fetcher.progress(), metrics.clone(), dirty_budget);
+        let follower = Follower::new(
+            now,
+            setup.clone(),
+            fetcher.progress(),
+            fetcher.membership(),
+            metrics.clone(),
+            dirty_budget,
+        );
         if setup.settings.is_grouped {
             self.start_elector(id, metrics, follower.candidacy());
         }
@@ -125,10 +133,7 @@ impl World {
             IngestEvent::FromPeer(worker, Input::FromDispatcher(progress)) if Some(worker) == linked => {
                 self.wake_follower(id, FollowerInput::Indexed(progress));
             }
-            IngestEvent::Stop => {
-                self.leave_group(id);
-                self.end_process(id, Death::Stopped);
-            }
+            IngestEvent::Stop => self.stop_follower(id),
             _ => {}
         }
     }
@@ -154,7 +159,7 @@ impl World {
             process.follower.receive(now, input);
         }
         if is_to_be_promoted && process.follower.may_be_promoted() {
-            process.follower.receive(now, FollowerInput::PromotionOrdered);
+            process.follower.receive(now, FollowerInput::PromotionOrdered { is_forced: false });
         }
         let mut outputs = Vec::new();
         process.follower.step(now, &mut |output| outputs.push(output));
@@ -190,6 +195,10 @@ impl World {
             FollowerOutput::Compact(compaction) => {
                 self.replica_host(id.host).compaction = Some(compaction);
                 self.schedule_follower_compaction(id);
+            }
+            FollowerOutput::Maintain(task) => {
+                let event = Event::Process(id, ProcessEvent::Replica(ReplicaEvent::RunMaintenance(task)));
+                self.schedule_within(self.scenario.latencies.task, event);
             }
             FollowerOutput::Status(status) => {
                 trace!("{id} says {status:?}");
@@ -234,6 +243,20 @@ impl World {
             Ok(()) => {}
             Err(death) => self.end_process(id, death),
         }
+    }
+
+    pub(super) fn run_follower_maintenance(&mut self, id: ProcessId, task: &MaintenanceTask) {
+        match self.as_process(id, || Ok(task.run())) {
+            Ok(maintained) => self.wake_follower(id, FollowerInput::Maintained(maintained)),
+            Err(death) => self.end_process(id, death),
+        }
+    }
+
+    fn stop_follower(&mut self, id: ProcessId) {
+        self.leave_group(id);
+        let task = self.follower_of(id).follower.last_maintenance();
+        let outcome = self.as_process(id, || Ok(task.map(|task| task.run())));
+        self.end_process(id, outcome.err().unwrap_or(Death::Stopped));
     }
 
     fn tell_dispatcher(&mut self, id: ProcessId, event: WorkerEvent) {
@@ -309,7 +332,7 @@ impl World {
         let leader = connection.leader.clone();
         let introduction = connection.introduction.clone();
         let opening = Opening { leader: &leader, introduction: &introduction, greeting, min_epoch };
-        if !self.try_fetcher(id, |fetcher, now, observe| fetcher.align(now, &opening, observe))? {
+        if !self.try_fetcher(id, |fetcher, now, observe| fetcher.align(now.wall, &opening, observe))? {
             return Ok(());
         }
         let after = self.follower_of(id).progress();
@@ -353,11 +376,16 @@ impl World {
             write_piece(fetcher, &rest)?;
             fetcher.finish_chunk(&chunk, observe)
         })?;
-        if is_synced { self.acknowledge(id) } else { Ok(()) }
+        if is_synced {
+            self.acknowledge(id)?;
+            let peers = self.follower_of(id).follower.peers().clone();
+            self.try_fetcher(id, |fetcher, _, _| fetcher.remember_peers(&peers))?;
+        }
+        Ok(())
     }
 
     fn acknowledge(&mut self, id: ProcessId) -> Result<(), Death> {
-        let end: Option<Position> = self.use_fetcher(id, |fetcher, now, _| fetcher.acknowledge(now))?;
+        let end: Option<Position> = self.use_fetcher(id, |fetcher, now, _| fetcher.acknowledge(now.wall))?;
         trace!("{id} acknowledges {end:?}");
         let mut connection = self.follower_of(id).connection.take().expect("the follower is connected");
         let socket = connection.socket.as_mut().expect("the follower has been greeted");
@@ -371,7 +399,7 @@ impl World {
     fn try_fetcher(
         &mut self,
         id: ProcessId,
-        call: impl FnOnce(&mut ReplicaFetcher, Time, &mut dyn FnMut(FetchProgress)) -> Result<(), FetchError>,
+        call: impl FnOnce(&mut ReplicaFetcher, Now, &mut dyn FnMut(FetchProgress)) -> Result<(), FetchError>,
     ) -> Result<bool, Death> {
         match self.use_fetcher(id, call)? {
             Ok(()) => return Ok(true),
@@ -388,9 +416,9 @@ impl World {
     fn use_fetcher<T>(
         &mut self,
         id: ProcessId,
-        call: impl FnOnce(&mut ReplicaFetcher, Time, &mut dyn FnMut(FetchProgress)) -> T,
+        call: impl FnOnce(&mut ReplicaFetcher, Now, &mut dyn FnMut(FetchProgress)) -> T,
     ) -> Result<T, Death> {
-        let now = self.hosts[id.host.0].clock.now(self.now).wall;
+        let now = self.hosts[id.host.0].clock.now(self.now);
         let mut process = self.replica_host(id.host).follower.take().expect("the process follows");
         let mut observed = None;
         let outcome =

@@ -16,6 +16,7 @@ use std::net::SocketAddr;
 use duemq_core::replication::FollowerSettings;
 use duemq_model::link::Role;
 use duemq_model::replication::EpochHistory;
+use duemq_node::MaintenanceTask;
 use duemq_node::replication::{FollowerCompaction, InitialRole, ReplicaSettings, ReplicaSetup};
 use fastrand::Rng;
 
@@ -44,6 +45,7 @@ pub enum ReplicaEvent {
     /// The elector's wake-up that was set for this time.
     ElectorStep(SimTime),
     RunCompaction,
+    RunMaintenance(MaintenanceTask),
 }
 
 /// What replication adds to the world.
@@ -133,6 +135,7 @@ impl World {
             ReplicaEvent::FinishChunk(connection) => self.finish_chunk(id, connection),
             ReplicaEvent::ElectorStep(time) => self.step_elector(id, time),
             ReplicaEvent::RunCompaction => self.run_follower_compaction(id),
+            ReplicaEvent::RunMaintenance(task) => self.run_follower_maintenance(id, &task),
         }
     }
 
@@ -170,11 +173,19 @@ impl World {
             followers: FollowerSettings {
                 broker_name: BROKER_NAME.into(),
                 min_in_sync: scenario.min_in_sync,
+                may_start_alone: false,
                 silence_timeout: scenario.silence_timeout,
             },
+            scrub: self.scenario.settings.scrub,
         };
         let host = &self.hosts[host.0];
-        ReplicaSetup { settings, storage: host.disk.storage(), layout: host.layout.clone() }
+        ReplicaSetup {
+            settings,
+            storage: host.disk.storage(),
+            layout: host.layout.clone(),
+            mender: host.mender.clone(),
+            boot_id: host.clock.boot_id(),
+        }
     }
 
     fn replicas(&mut self) -> &mut Replicas {
