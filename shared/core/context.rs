@@ -14,6 +14,7 @@ use fastrand::Rng;
 use crate::access::Principal;
 use crate::error::{Error, ErrorKind};
 use crate::journal::Journal;
+use crate::mend_requests::MendRequests;
 use crate::ports::{Clients, Output, Outputs, Ports, StoreRequest};
 use crate::rate_limited_log::RateLimitedLog;
 use crate::reads::Indexes;
@@ -31,6 +32,7 @@ pub type Handled = Result<(), Error>;
 pub struct Common {
     pub journal: Journal,
     pub indexes: Indexes,
+    pub mends: MendRequests,
     pub settings: Settings,
     pub live: LiveSettings,
     pub metrics: Metrics,
@@ -59,6 +61,7 @@ pub enum Event {
 pub struct Context<'a> {
     pub journal: &'a mut Journal,
     pub indexes: &'a mut Indexes,
+    pub mends: &'a mut MendRequests,
     pub settings: &'a Settings,
     pub live: &'a mut LiveSettings,
     pub metrics: &'a Metrics,
@@ -82,6 +85,7 @@ impl<'a> Context<'a> {
         Context {
             journal: &mut common.journal,
             indexes: &mut common.indexes,
+            mends: &mut common.mends,
             settings: &common.settings,
             live: &mut common.live,
             metrics: &common.metrics,

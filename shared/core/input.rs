@@ -5,7 +5,7 @@ use std::time::Duration;
 use duemq_model::disk::DiskReport;
 use duemq_model::lane::Lane;
 use duemq_model::link::{Done, FromScheduler, FromShipper, IndexProgress, Role};
-use duemq_model::maintenance::Maintained;
+use duemq_model::maintenance::{LostTimers, Maintained};
 use duemq_model::retention::{Compacted, RetentionPoint};
 use duemq_model::units::Position;
 
@@ -74,6 +74,7 @@ pub enum Input<'a> {
     RetentionPointFound(Option<RetentionPoint>),
     Compacted(Compacted),
     Maintained(Maintained),
+    LostTimersFound(LostTimers),
 
     Phase(Phase),
     /// No event is waiting, and `Core::wants_lull` holds: the main thread may sync the log itself.

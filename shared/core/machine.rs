@@ -12,6 +12,7 @@ use crate::context::{Common, Context};
 use crate::dispatch::Services;
 use crate::input::Input;
 use crate::journal::{Journal, JournalStart};
+use crate::mend_requests::MendRequests;
 use crate::metadata::{Rates, level_table};
 use crate::ports::{Clients, Outputs, Ports};
 use crate::produce::UnansweredSends;
@@ -70,6 +71,7 @@ impl Core {
         let common = Common {
             journal,
             indexes,
+            mends: MendRequests::default(),
             settings,
             live: setup.live,
             metrics,

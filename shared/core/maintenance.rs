@@ -138,7 +138,7 @@ mod tests {
         for tick in 1..=240 {
             for task in schedule.due(start + Duration::from_millis(500) * tick, Position(4096), 0) {
                 let is_complete = is_complete || task == Maintenance::Protect;
-                schedule.finish(&Maintained { task: task.clone(), is_complete, has_mended: false });
+                schedule.finish(&Maintained { is_complete, ..Maintained::nothing(task.clone()) });
                 tasks.push(task);
             }
         }

@@ -14,6 +14,7 @@ use duemq_model::retention::RetentionPoint;
 use duemq_model::segment::SegmentHeader;
 use duemq_model::state::TopicConfig;
 use duemq_model::units::{Monotonic, Position, Time};
+use roaring::RoaringTreemap;
 
 use crate::replication::ToElector;
 use crate::reply::{Push, Reply};
@@ -98,6 +99,8 @@ pub enum StoreRequest {
     Compact { point: Arc<RetentionPoint>, format: u32, dirty_budget: u64 },
     /// `Input::Maintained` follows.
     Maintain { task: Maintenance, committed: Position },
+    /// Finds which of these open timers are in no sorted run. `Input::LostTimersFound` follows.
+    FindLostTimers { open: RoaringTreemap },
     /// Writes the parity that the newest records lack before the step ends, because ingest is stopping.
     ProtectNow { committed: Position },
     /// Must be on the disk before any later output takes effect.

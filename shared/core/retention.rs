@@ -16,6 +16,8 @@ use crate::ports::StoreRequest;
 
 /// An expiry names this many queues with unread messages in the log, and sums up the others.
 const QUEUES_NAMED: u64 = 100;
+/// The same for the groups that lose messages in one queue.
+const GROUPS_NAMED: usize = 10;
 const MAX_REST: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
@@ -173,11 +175,15 @@ fn time_for_expiry(context: &Context) -> Time {
 impl Expiry {
     fn count_unread(&mut self, context: &Context, queue: Queue, expiring: Range<u64>) {
         let state = context.state();
-        let offsets =
-            state.groups_in(queue.topic).filter_map(|group| Some((state.offset(group, queue)?, group)));
-        let slowest = offsets.min();
-        let read_up_to = slowest.map_or(0, |(offset, _)| offset).max(expiring.start);
-        let unread = expiring.end.saturating_sub(read_up_to);
+        // A group that reads the topic starts at the beginning of a queue in which it has no offset yet.
+        let unread_from =
+            |offset: Option<u64>| expiring.end.saturating_sub(offset.unwrap_or(0).max(expiring.start));
+        let groups =
+            state.groups_in(queue.topic).map(|group| (unread_from(state.offset(group, queue)), group));
+        let losers: Vec<_> = groups.filter(|&(unread, _)| unread > 0).collect();
+        let has_groups = state.groups_in(queue.topic).next().is_some();
+        let unread =
+            if has_groups { losers.iter().map(|&(unread, _)| unread).sum() } else { unread_from(None) };
         if unread == 0 {
             return;
         }
@@ -188,8 +194,22 @@ impl Expiry {
             return;
         }
         let topic = state.topics.get(queue.topic).map_or("", |topic| &topic.name);
-        let reader = slowest.map_or("any group".into(), |(_, group)| format!("the group {group}"));
-        log::warn!("{unread} messages in queue {} of {topic} expired before {reader} read them", queue.id);
+        let warn = |unread: u64, reader: &str| {
+            log::warn!(
+                "{unread} messages in queue {} of {topic} expired before {reader} read them",
+                queue.id
+            );
+        };
+        if !has_groups {
+            warn(unread, "any group");
+        }
+        let (named, others) = losers.split_at(losers.len().min(GROUPS_NAMED));
+        for (unread, group) in named {
+            warn(*unread, &format!("the group {group}"));
+        }
+        if !others.is_empty() {
+            warn(others.iter().map(|&(unread, _)| unread).sum(), &format!("{} more groups", others.len()));
+        }
     }
 
     fn sum_up(&self) {

@@ -221,6 +221,12 @@ impl Mapping for HostMapping {
         let _ = self.0.advise_range(Advice::WillNeed, range.start, range.len());
     }
 
+    fn load(&self, range: Range<usize>) -> bool {
+        // Linux before 5.14 does not know this advice, and cannot tell.
+        let loaded = self.0.advise_range(Advice::PopulateRead, range.start, range.len());
+        loaded.err().and_then(|error| error.raw_os_error()) != Some(Errno::EFAULT as i32)
+    }
+
     fn is_resident(&self, range: Range<usize>) -> bool {
         page_cache::is_resident(&self.0[range])
     }

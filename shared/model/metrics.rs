@@ -74,9 +74,10 @@ pub enum Counter {
     RefusedSends,
     /// Sends that were recognised as repeats, and not stored again.
     Resends,
-    /// Losses that the process has found: stretches of the log that nothing could mend.
+    /// Losses that the process has found: stretches of the log that nothing could mend, and messages that are
+    /// gone although no such stretch is known.
     Damaged,
-    /// Messages that expired before a group had read them.
+    /// Messages that expired unread, once for each group that had not read them.
     ExpiredUnconsumed,
     /// Ingest only: 1 while sends are refused for lack of disk space.
     DiskFull,
@@ -128,6 +129,8 @@ pub enum Counter {
     ScrubPasses,
     /// Ingest only: the position that the scrubber has last checked.
     ScrubPosition,
+    /// Ingest only: pending messages that were closed because the log has lost them.
+    LostMessages,
     /// Messages stored for producers. This and the rest are tallies.
     Sends = COUNTER_WORDS as isize,
     /// Pending messages that were cancelled or replaced.

@@ -4,7 +4,7 @@ use std::io;
 
 use duemq_model::maintenance::{Maintained, Maintenance};
 use duemq_model::units::Position;
-use duemq_store::{Mender, Store};
+use duemq_store::{Log, Mender, Store};
 
 /// Work for another thread than the main one. A follower's may outlast its promotion.
 pub struct MaintenanceTask {
@@ -18,9 +18,12 @@ pub struct MaintenanceTask {
 impl MaintenanceTask {
     /// A failure is logged. It ends nothing, as the log itself is no worse for it.
     pub fn run(&self) -> Maintained {
-        let mut maintained = Maintained { task: self.task.clone(), is_complete: false, has_mended: false };
+        let mut maintained = Maintained::nothing(self.task.clone());
         if let Err(error) = self.try_run(&mut maintained) {
             log::error!("cannot check or mend the log in {}: {error}", self.store.layout.log().display());
+            if let Maintenance::Mend(positions) = &self.task {
+                maintained.unmendable = positions.iter().map(|&position| position..position + 1).collect();
+            }
         }
         maintained
     }
@@ -34,13 +37,27 @@ impl MaintenanceTask {
                 maintained.is_complete = report.is_pass_complete;
                 maintained.has_mended = report.mended.mended_pages > 0;
             }
-            Maintenance::Mend(positions) => {
-                // Another task may have done the mending, and the readers may not have heard of it yet.
-                maintained.has_mended = true;
-                mender.mend_records(store, positions, *committed)?;
-            }
+            Maintenance::Mend(positions) => self.mend_for_readers(positions, maintained)?,
             Maintenance::MendAgain => {
                 maintained.has_mended = mender.mend_again(store, *committed)?.mended_pages > 0
+            }
+        }
+        Ok(())
+    }
+
+    /// Afterwards each position either leads to a whole record or is unmendable, so no reader asks for ever.
+    fn mend_for_readers(&self, positions: &[Position], maintained: &mut Maintained) -> io::Result<()> {
+        let MaintenanceTask { mender, store, committed, .. } = self;
+        maintained.has_mended = mender.mend_records(store, positions, *committed)?.mended_pages > 0;
+        let unmended = mender.unmended(store);
+        let log = Log::open(store, *committed)?;
+        for &position in positions {
+            // A scan that starts where a cut file ends reports the end of the stretch.
+            match unmended.iter().find(|stretch| (stretch.start..=stretch.end).contains(&position)) {
+                Some(stretch) => maintained.unmendable.push(stretch.start..stretch.end.max(position + 1)),
+                // Another task may have done the mending, and the readers may not have heard of it.
+                None if log.has_whole_record(position) => maintained.has_mended = true,
+                None => maintained.unmendable.push(position..position + 1),
             }
         }
         Ok(())

@@ -37,7 +37,10 @@ pub use header::read_header;
 pub use index::{Checkpoint, Index};
 pub use layout::Layout;
 pub use lost_records::go_on_without_lost_records;
-pub use mending::{Excerpt, MendReport, Mender, NoOtherCopies, OtherCopies, ScrubReport, noted_damage};
+pub use mending::{
+    DamageKind, Excerpt, Finding, MendReport, Mender, NoOtherCopies, OtherCopies, ScrubReport, noted_damage,
+    survey_damage,
+};
 pub use paced::PacedWriter;
 pub use progress::{ProgressNote, proven_end};
 pub use recovery::{Recovered, RecoveryError, recover};

@@ -9,6 +9,9 @@ use duemq_model::units::{Position, Time};
 
 use crate::Log;
 
+/// Enough for the heads of the records that open a segment, unless its snapshots are large.
+const OPENING_BYTES: usize = 64 << 10;
+
 /// A snapshot that opens a segment.
 struct OpeningSnapshot<'a> {
     base: Position,
@@ -28,7 +31,8 @@ pub fn find_retention_point(
     let later_segments = log.segments().iter().skip(1);
     let candidates =
         later_segments.filter(|segment| !segment.name.compacted && segment.name.base > compacted_up_to);
-    let snapshots = candidates.flat_map(|segment| {
+    let readable = candidates.filter(|segment| log.load(segment.name.base, OPENING_BYTES));
+    let snapshots = readable.flat_map(|segment| {
         log.opening(segment).filter_map(|stored| match stored.record {
             Record::Snapshot { time, .. } => Some(OpeningSnapshot { base: segment.name.base, time, stored }),
             _ => None,

@@ -168,6 +168,12 @@ pub trait Mapping: Send + Sync {
     /// Starts to read `range` from the disk, and does not wait for it.
     fn read_ahead(&self, range: Range<usize>);
 
+    /// Reads `range` from the disk. Returns whether that worked: to touch a page that the disk cannot read
+    /// kills the process.
+    fn load(&self, _range: Range<usize>) -> bool {
+        true
+    }
+
     /// Whether `range` can be read without waiting for the disk.
     fn is_resident(&self, range: Range<usize>) -> bool;
 }

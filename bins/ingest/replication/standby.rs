@@ -103,7 +103,7 @@ struct FollowerLoop<'a> {
     dispatcher: Option<Link<Assignment, IndexProgress>>,
     /// The processes that have nothing to do until this broker leads. Each waits for its socket to close.
     standing_by: Vec<(Role, UnixStream)>,
-    compaction: Option<JoinHandle<()>>,
+    compaction: Option<JoinHandle<bool>>,
     maintenance: Vec<JoinHandle<Maintained>>,
     warnings: RateLimitedLog,
 }
@@ -208,8 +208,9 @@ impl<'a> FollowerLoop<'a> {
         if let Some(election) = self.elector.as_ref().and_then(ElectorHandle::take_win) {
             self.feed(FollowerInput::Won(election));
         }
-        if self.compaction.take_if(|thread| thread.is_finished()).is_some() {
-            self.feed(FollowerInput::CompactionEnded);
+        if let Some(thread) = self.compaction.take_if(|thread| thread.is_finished()) {
+            let is_complete = thread.join().expect("a panic on any thread ends the process");
+            self.feed(FollowerInput::CompactionEnded { is_complete });
         }
         for thread in self.maintenance.extract_if(.., |thread| thread.is_finished()) {
             let maintained = thread.join().expect("a panic on any thread ends the process");

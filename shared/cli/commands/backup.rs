@@ -9,9 +9,10 @@ use anyhow::{Context, Result, ensure};
 use duemq_admin::local::open_log;
 use duemq_host::clock::wall_time;
 use duemq_host::storage::FileSystem;
+use duemq_model::metrics::Metrics;
 use duemq_model::units::MIB;
 use duemq_store::log::Log;
-use duemq_store::{Layout, Storage, Store, side_file};
+use duemq_store::{Layout, Mender, Storage, Store, if_found, parity, side_file};
 use indicatif::HumanBytes;
 use serde_json::json;
 
@@ -59,9 +60,29 @@ fn copy(log: &Log, backup: &Layout) -> Result<u64> {
             progress.inc(chunk.len() as u64);
         }
     }
+    copy_parity(
+        log,
+        &Store { layout: Layout::new(backup.root().into(), Some(unfinished.clone())), ..store },
+    )?;
     FileSystem.sync_directory(&unfinished)?;
     fs::rename(unfinished, backup.log())?;
     FileSystem.sync_directory(backup.root())?;
     progress.finish_and_clear();
     Ok(progress.position())
+}
+
+/// The parity is copied rather than made anew, so that it can mend damage which the copy has inherited.
+fn copy_parity(log: &Log, copy: &Store) -> Result<()> {
+    for segment in log.segments().iter().filter(|segment| segment.name.base < log.end()) {
+        let from = parity::path(segment.name, log.store().layout.log());
+        let to = parity::path(segment.name, copy.layout.log());
+        if if_found(fs::copy(from, &to))?.is_some() {
+            File::open(to)?.sync_data()?;
+        }
+    }
+    // The original's parity may be ahead of the copy, or behind it.
+    let mender = Mender::alone(Metrics::in_memory());
+    mender.forget_from(copy, log.end())?;
+    mender.protect(copy, log.end());
+    Ok(())
 }

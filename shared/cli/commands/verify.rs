@@ -2,17 +2,16 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Context, Result, ensure};
-use duemq_admin::local::open_log;
-use duemq_host::storage::FileSystem;
+use anyhow::{Result, ensure};
+use duemq_admin::local::{existing_store, open_log};
 use duemq_model::entry::{Entry, IndexId, Parked};
 use duemq_model::properties::{self, UNIQUE_KEY};
 use duemq_model::record::{Record, Stored};
 use duemq_model::state::State;
 use duemq_model::units::{Position, TopicId};
 use duemq_store::index::{Checkpoint, Index, ReadMode};
-use duemq_store::log::{Found, Log, Segment, replay};
-use duemq_store::read_header;
+use duemq_store::log::{Log, replay};
+use duemq_store::{DamageKind, Finding, proven_end, survey_damage};
 use indicatif::ProgressBar;
 use serde::Serialize;
 
@@ -41,24 +40,82 @@ struct StoreFault {
     /// Absent for a loss that has left no trace in the log.
     position: Option<Position>,
     what: String,
+    /// Whether the broker can mend it without another replica.
+    is_mendable: bool,
 }
 
 /// Checks the store, and fails if the log is damaged.
 pub fn run(options: &GlobalOptions) -> Result<()> {
-    let log = open_log(&options.config()?)?;
-    let mut verifier = StoreVerifier::new(&log)?;
+    let config = options.config()?;
+    // A running broker's proofs only grow, so they are read before its committed position.
+    let proven_end = proven_end(&existing_store(&config)?);
+    let log = open_log(&config)?;
+    let mut report = VerifyReport::default();
+
     let progress = log_progress_bar(&log)?;
-    for segment in log.segments().iter().filter(|segment| segment.name.base < log.end()) {
-        verifier.check_segment(segment, &progress)?;
+    progress.inc_length(progress.length().unwrap_or(0));
+    // A last segment that is missing is told of by the end that its parity proves.
+    let findings = survey_damage(log.store(), log.end(), &|bytes| progress.inc(bytes))?;
+    for finding in &findings {
+        report.add_finding(finding);
+    }
+    if proven_end > log.end() {
+        let what = format!(
+            "the log ends, and it was committed up to position {proven_end}: the records between are lost"
+        );
+        report.add_fault(Some(log.end()), &what);
+    }
+    // To map a page that the disk cannot read would kill this process.
+    if findings.iter().all(|finding| finding.kind != DamageKind::Unreadable) {
+        let is_all_mendable = !findings.is_empty() && findings.iter().all(|finding| finding.is_mendable);
+        match replay(&log) {
+            Some(state) => StoreVerifier::new(&log, state, &mut report).run(is_all_mendable, &progress)?,
+            None if is_all_mendable => {}
+            None => report.add_fault(None, "the log has no undamaged snapshot"),
+        }
     }
     progress.finish_and_clear();
-    let report = verifier.finish();
+
     options.print(&report, describe)?;
     ensure!(
         report.fault_count == 0,
-        "the store is damaged; the broker skips what is listed and serves the rest"
+        "the store is damaged; the broker mends what it can, skips the rest of what is listed, and serves all else"
     );
     Ok(())
+}
+
+impl VerifyReport {
+    fn add_finding(&mut self, finding: &Finding) {
+        let file = finding.path.file_name().unwrap_or_default().display();
+        let bytes = finding.positions.end - finding.positions.start;
+        let damage = match finding.kind {
+            DamageKind::MissingFile => format!("the file {file} is missing"),
+            DamageKind::CutFile => format!("the file {file} is cut short"),
+            DamageKind::Unreadable => format!("the disk cannot read a page of {file}"),
+            DamageKind::Header => format!("the header of {file} is damaged"),
+            DamageKind::Table => format!("the table of {file} is damaged"),
+            DamageKind::Records => format!("the records of {bytes} positions in {file} are damaged"),
+        };
+        let remedy =
+            if finding.is_mendable { "the broker can mend that" } else { "only another copy can mend that" };
+        let what = format!("{damage}, and {remedy}");
+        self.push(StoreFault {
+            position: Some(finding.positions.start),
+            what,
+            is_mendable: finding.is_mendable,
+        });
+    }
+
+    fn add_fault(&mut self, position: Option<Position>, what: &str) {
+        self.push(StoreFault { position, what: what.into(), is_mendable: false });
+    }
+
+    fn push(&mut self, fault: StoreFault) {
+        self.fault_count += 1;
+        if self.faults.len() < FAULTS_LISTED_MAX {
+            self.faults.push(fault);
+        }
+    }
 }
 
 /// The entries that were last read from one index.
@@ -92,43 +149,39 @@ struct StoreVerifier<'a> {
     pending_found: u64,
     /// How many messages that have not expired have been found in each lane and queue.
     kept_found: HashMap<IndexId, u64>,
-    report: VerifyReport,
+    report: &'a mut VerifyReport,
 }
 
 impl<'a> StoreVerifier<'a> {
-    fn new(log: &'a Log) -> Result<StoreVerifier<'a>> {
-        let state = replay(log).context("the log has no undamaged snapshot")?;
-        Ok(StoreVerifier {
+    fn new(log: &'a Log, state: State, report: &'a mut VerifyReport) -> StoreVerifier<'a> {
+        report.pending = state.pending();
+        StoreVerifier {
             log,
-            report: VerifyReport { pending: state.pending(), ..VerifyReport::default() },
+            report,
             state,
             indexed: Checkpoint::read(log.store()).unwrap_or_default().next,
             windows: HashMap::new(),
             pending_found: 0,
             kept_found: HashMap::new(),
-        })
+        }
     }
 
-    fn check_segment(&mut self, segment: &Segment, progress: &ProgressBar) -> Result<()> {
-        self.report.segments += 1;
-        let path = segment.name.path(self.log.store().layout.log());
-        // A running broker may have compacted the segment away meanwhile.
-        if read_header(&FileSystem, &path)?.is_none() && path.exists() {
-            self.add_fault(Some(segment.name.base), "a segment's header is damaged, which loses nothing");
-        }
-        for found in self.log.scan_segment(segment) {
-            match found {
-                Found::Damage(range) => {
-                    let bytes = range.end - range.start;
-                    self.add_fault(Some(range.start), &format!("{bytes} bytes hold no readable record"));
-                }
-                Found::Record(stored) => {
-                    self.count_record(&stored);
+    /// Damage that will be mended costs no message, so none is listed then.
+    fn run(mut self, is_all_mendable: bool, progress: &ProgressBar) -> Result<()> {
+        let log = self.log;
+        for segment in log.segments().iter().filter(|segment| segment.name.base < log.end()) {
+            self.report.segments += 1;
+            for stored in log.scan_segment(segment).records() {
+                self.count_record(&stored);
+                if !is_all_mendable {
                     self.check_body(&stored);
-                    self.check_index_entry(&stored)?;
-                    progress.inc(stored.bytes.len() as u64);
                 }
+                self.check_index_entry(&stored)?;
+                progress.inc(stored.bytes.len() as u64);
             }
+        }
+        if !is_all_mendable {
+            self.compare_counts();
         }
         Ok(())
     }
@@ -147,20 +200,16 @@ impl<'a> StoreVerifier<'a> {
         }
     }
 
-    /// Only messages and snapshots have a body.
+    /// Names a message whose head is all that is left of it.
     fn check_body(&mut self, stored: &Stored) {
-        if stored.body_is_intact() {
-            return;
+        if let Record::Message(message) = &stored.record
+            && !stored.body_is_intact()
+        {
+            let topic = self.topic_name(message.queue.topic);
+            let id = properties::get(message.properties, UNIQUE_KEY).unwrap_or("without an id");
+            let what = format!("the body of message {id} in {topic} is damaged");
+            self.report.add_fault(Some(stored.position), &what);
         }
-        let fault = match &stored.record {
-            Record::Message(message) => {
-                let topic = self.topic_name(message.queue.topic);
-                let id = properties::get(message.properties, UNIQUE_KEY).unwrap_or("without an id");
-                format!("the body of message {id} in {topic} is damaged")
-            }
-            _ => "a snapshot is damaged, which loses nothing while there is another".into(),
-        };
-        self.add_fault(Some(stored.position), &fault);
     }
 
     fn check_index_entry(&mut self, stored: &Stored) -> Result<()> {
@@ -183,33 +232,23 @@ impl<'a> StoreVerifier<'a> {
     }
 
     /// Compares the counts, which finds a loss that has left no trace, such as a deleted segment.
-    fn finish(mut self) -> VerifyReport {
+    fn compare_counts(&mut self) {
         if let lost @ 1.. = self.report.pending.saturating_sub(self.pending_found) {
-            self.add_fault(None, &format!("{lost} pending messages are not in the log"));
+            self.report.add_fault(None, &format!("{lost} pending messages are not in the log"));
         }
         for id in self.state.indexes().collect::<Vec<_>>() {
             let IndexId::Queue(queue) = id else { continue };
             let found = self.kept_found.get(&id).copied().unwrap_or(0);
             if let lost @ 1.. = self.state.count_in(queue).saturating_sub(found) {
                 let topic = self.topic_name(queue.topic);
-                self.add_fault(
-                    None,
-                    &format!("{lost} messages of queue {} of {topic} are not in the log", queue.id),
-                );
+                let what = format!("{lost} messages of queue {} of {topic} are not in the log", queue.id);
+                self.report.add_fault(None, &what);
             }
         }
-        self.report
     }
 
     fn topic_name(&self, id: TopicId) -> &str {
         self.state.topics.get(id).map_or("", |topic| &topic.name)
-    }
-
-    fn add_fault(&mut self, position: Option<Position>, what: &str) {
-        self.report.fault_count += 1;
-        if self.report.faults.len() < FAULTS_LISTED_MAX {
-            self.report.faults.push(StoreFault { position, what: what.into() });
-        }
     }
 }
 

@@ -6,25 +6,39 @@ use duemq_model::metrics::Counter;
 use super::families::{MetricFamilies, Sample, one_label};
 
 /// The name and help of each counter that is summed over the processes.
-const COUNTERS: [(&str, &str, Counter); 6] = [
+const COUNTERS: [(&str, &str, Counter); 10] = [
     ("clamped", "Sends that asked for a level above the table and got the highest.", Counter::Clamped),
     ("resends", "Resends that were answered with their first result.", Counter::Resends),
     ("denied_requests", "Requests that the ACL denied.", Counter::Denied),
     ("dropped_connections", "Connections that were closed for a limit.", Counter::DroppedConnections),
-    ("damaged_records", "Damaged records met.", Counter::Damaged),
+    ("damaged_records", "Losses in the log that nothing could mend.", Counter::Damaged),
+    (
+        "lost_messages",
+        "Pending messages that were closed because the log had lost them.",
+        Counter::LostMessages,
+    ),
+    ("mended_pages", "Damaged pages of the log that were written again.", Counter::MendedPages),
+    ("scrubbed_bytes", "Bytes of the log that the scrubber has checked.", Counter::ScrubbedBytes),
+    ("scrub_passes", "How often the scrubber has reached the end of the log.", Counter::ScrubPasses),
     (
         "expired_unconsumed",
-        "Messages that expired before the slowest group had read them.",
+        "Messages that expired unread, once for each group that lost them.",
         Counter::ExpiredUnconsumed,
     ),
 ];
 
 /// The same for gauges.
-const GAUGES: [(&str, &str, Counter); 4] = [
+const GAUGES: [(&str, &str, Counter); 6] = [
     ("name_servers_missed", "Name servers that do not have the broker's routes.", Counter::NameServersMissed),
     ("connections", "Clients' connections.", Counter::Connections),
     ("buffered_bytes", "What those connections hold in the broker's memory.", Counter::BufferedBytes),
     ("disk_full", "Whether sends are refused for lack of space.", Counter::DiskFull),
+    (
+        "unmended_stretches",
+        "Stretches of the log that are damaged and not mended.",
+        Counter::UnmendedStretches,
+    ),
+    ("scrub_position", "The position that the scrubber has last checked.", Counter::ScrubPosition),
 ];
 
 /// Adds the state of each process, and the totals over all.

@@ -6,7 +6,8 @@ mod turn;
 
 use duemq_model::entry::IndexId;
 use duemq_model::link::{IndexProgress, Role};
-use duemq_model::maintenance::{Maintained, ScrubSettings};
+use duemq_model::maintenance::{Maintained, Maintenance, ScrubSettings};
+use duemq_model::metrics::Counter;
 use duemq_model::record::Record;
 use duemq_model::units::Monotonic;
 
@@ -25,7 +26,7 @@ use crate::replicas::Replicas;
 use crate::replication::ReplicationInput;
 use crate::reports::inquiries::Inquiries;
 use crate::retention::Retention;
-use crate::schedule::{Lanes, Lookups, holds};
+use crate::schedule::{Lanes, Lookups, LostTimerSearch, holds};
 use turn::Upkeep;
 
 /// The services. Each keeps its own fields private, and gets another only as an argument.
@@ -38,6 +39,7 @@ pub struct Services {
     upkeep: Upkeep,
 
     lanes: Lanes,
+    lost_timers: LostTimerSearch,
     lookups: Lookups,
     reads: Reads,
     long_requests: LongRequests,
@@ -75,6 +77,7 @@ impl Services {
             maintenance: MaintenanceSchedule::new(scrub, now),
             upkeep: Upkeep::new(now),
             lanes: Lanes::default(),
+            lost_timers: LostTimerSearch::default(),
             lookups: Lookups::default(),
             reads: Reads::default(),
             long_requests: LongRequests::default(),
@@ -170,6 +173,7 @@ impl Services {
                 self.lanes.touch_all();
             }
             Input::Maintained(maintained) => self.take_maintained(context, maintained),
+            Input::LostTimersFound(lost) => self.lost_timers.finish(context, lost),
 
             Input::Phase(phase) => self.run_phase(context, phase),
             Input::Lull => {
@@ -218,6 +222,9 @@ impl Services {
     /// Wakes what waits for the indexes that have grown.
     fn take_index_progress(&mut self, context: &mut Context, progress: IndexProgress) {
         let was_catching_up = context.indexes.is_catching_up();
+        for &position in &progress.damage {
+            context.mends.ask(position);
+        }
         for index in context.indexes.receive(progress) {
             self.reads.wake_index(index);
             match index {
@@ -229,6 +236,9 @@ impl Services {
             }
         }
         if was_catching_up && !context.indexes.is_catching_up() {
+            if context.metrics.get(Counter::UnmendedStretches) > 0 {
+                self.lost_timers.ask();
+            }
             self.reads.wake_all_indexes();
             self.lanes.touch_all();
         }
@@ -238,6 +248,14 @@ impl Services {
         self.maintenance.finish(&maintained);
         if maintained.has_mended {
             context.journal.note_mended();
+            self.lanes.touch_all();
+        }
+        if context.mends.finish(&maintained) {
+            self.reads.wake_after_mend();
+        }
+        let has_scrubbed_all = matches!(maintained.task, Maintenance::Scrub { .. }) && maintained.is_complete;
+        if has_scrubbed_all || maintained.unmendable.iter().any(|stretch| stretch.end - stretch.start > 1) {
+            self.lost_timers.ask();
         }
     }
 

@@ -116,6 +116,9 @@ impl Services {
     /// Lets the other processes get on with what has changed.
     fn serve_peers(&mut self, context: &mut Context) {
         if context.journal.is_confirmed() {
+            if let Some(task) = context.mends.next_task() {
+                context.ask_store(StoreRequest::Maintain { task, committed: context.journal.committed() });
+            }
             feed_dispatcher(context);
             self.reads.hand_out_jobs(context, &mut self.lookups);
             self.lanes.serve(context);
@@ -184,6 +187,7 @@ impl Services {
         self.retention.tick(context);
         self.progress.tick(context);
         self.start_maintenance(context);
+        self.lost_timers.tick(context);
         self.lanes.renew_view_of_timers(context.journal.high_watermark());
         self.serve_peers(context);
 

@@ -22,6 +22,13 @@ pub fn count(metrics: &Metrics, state: &State, record: &Record) {
         Record::Close { reason: CloseReason::Cancelled | CloseReason::Replaced, .. } => {
             metrics.add(Counter::Cancels, 1);
         }
+        Record::Close { reason: CloseReason::Damaged, .. } => {
+            metrics.add(Counter::LostMessages, 1);
+            // A file can be gone without a trace, and then no damaged stretch has been counted.
+            if metrics.get(Counter::UnmendedStretches) == 0 {
+                metrics.add(Counter::Damaged, 1);
+            }
+        }
         _ => {}
     }
 }

@@ -1,6 +1,7 @@
 //! The core's side of its link to the delivery process. The two take turns.
 
 use duemq_model::link::{Done, HighWatermark, Job, JobId, Outcome, Work};
+use duemq_model::maintenance::Unmendable;
 
 #[derive(Default)]
 pub struct DeliveryLink {
@@ -27,14 +28,24 @@ impl DeliveryLink {
     }
 
     /// The message for these jobs. With no jobs, there is one only if delivery has something else to learn.
-    pub fn assign(&mut self, high_watermark: HighWatermark, jobs: Vec<(JobId, Job)>) -> Option<Work> {
+    pub fn assign(
+        &mut self,
+        high_watermark: HighWatermark,
+        jobs: Vec<(JobId, Job)>,
+        unmendable: &Unmendable,
+    ) -> Option<Work> {
         assert!(self.takes_work(), "delivery gets one piece of work at a time");
         if jobs.is_empty() && !self.owes_receipt && high_watermark.generation == self.generation {
             return None;
         }
         self.is_busy = true;
         self.generation = high_watermark.generation;
-        Some(Work { high_watermark, jobs, got_later: std::mem::take(&mut self.owes_receipt) })
+        Some(Work {
+            high_watermark,
+            jobs,
+            got_later: std::mem::take(&mut self.owes_receipt),
+            unmendable: unmendable.clone(),
+        })
     }
 
     pub fn receive(&mut self, done: Done) -> Vec<(JobId, Outcome)> {

@@ -4,10 +4,14 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use duemq_model::entry::IndexId;
-use duemq_model::link::{Assignment, HighWatermark, IndexProgress, REPAIRS_PER_ASSIGNMENT};
+use duemq_model::link::{
+    Assignment, HighWatermark, IDLE_ASSIGNMENT_INTERVAL, IndexProgress, REPAIRS_PER_ASSIGNMENT,
+};
 use duemq_model::state::State;
-use duemq_model::units::Position;
+use duemq_model::units::{Monotonic, Position};
 use rustc_hash::FxHashMap;
+
+use crate::mend_requests::MendRequests;
 
 pub struct Indexes {
     dispatcher: DispatcherState,
@@ -17,6 +21,9 @@ pub struct Indexes {
     /// The end of the log at start-up, until the dispatcher has got that far.
     catching_up_to: Option<Position>,
     repairs: BTreeMap<IndexId, RequestedRepair>,
+    /// The dispatcher's last report named damage, so some of its work stands still until a mend has ended.
+    is_at_damage: bool,
+    last_assigned: Monotonic,
 }
 
 /// Ingest and the dispatcher take turns: each assignment gets one report of progress.
@@ -50,6 +57,8 @@ impl Indexes {
             ends: ends.filter(|(_, end)| end.at_start_up > 0).collect(),
             catching_up_to: Some(log_end),
             repairs: BTreeMap::new(),
+            is_at_damage: false,
+            last_assigned: Monotonic::default(),
         }
     }
 
@@ -108,6 +117,7 @@ impl Indexes {
             self.dispatcher = DispatcherState::Idle { told };
         }
         self.indexed = progress.indexed;
+        self.is_at_damage = !progress.damage.is_empty();
         self.catching_up_to.take_if(|position| *position <= progress.indexed);
         let mut changed = Vec::new();
         for (index, end) in progress.ends {
@@ -120,11 +130,21 @@ impl Indexes {
     }
 
     /// The dispatcher's next work, if it is idle and there is any.
-    pub fn next_assignment(&mut self, high_watermark: HighWatermark) -> Option<Assignment> {
+    pub fn next_assignment(
+        &mut self,
+        high_watermark: HighWatermark,
+        mends: &MendRequests,
+        now: Monotonic,
+    ) -> Option<Assignment> {
         let DispatcherState::Idle { told } = self.dispatcher else { return None };
-        if high_watermark == told && self.indexed >= high_watermark.committed && self.repairs.is_empty() {
+        let has_work = match self.is_at_damage {
+            true => !mends.is_busy(),
+            false => self.indexed < high_watermark.committed || !self.repairs.is_empty(),
+        };
+        if high_watermark == told && !has_work && now - self.last_assigned < IDLE_ASSIGNMENT_INTERVAL {
             return None;
         }
+        self.last_assigned = now;
         let mut starts = Vec::new();
         let unassigned = self.repairs.iter_mut().filter(|(_, repair)| !repair.is_assigned);
         for (&index, repair) in unassigned.take(REPAIRS_PER_ASSIGNMENT) {
@@ -133,6 +153,11 @@ impl Indexes {
         }
         let repairs = starts.into_iter().map(|(index, start)| (index, start..self.end(index))).collect();
         self.dispatcher = DispatcherState::Busy { told: high_watermark };
-        Some(Assignment { high_watermark, indexed: self.indexed, repairs })
+        Some(Assignment {
+            high_watermark,
+            indexed: self.indexed,
+            repairs,
+            unmendable: mends.unmendable().clone(),
+        })
     }
 }

@@ -175,7 +175,9 @@ impl Reads {
         let mut jobs: Vec<_> = from_fn(|| lookups.next_job(committed)).take(JOBS_PER_WORK / 2).collect();
         self.add_ready_jobs(context, &mut jobs);
         jobs.extend(from_fn(|| lookups.next_job(committed)).take(JOBS_PER_WORK - jobs.len()));
-        if let Some(work) = self.delivery.assign(context.journal.high_watermark(), jobs) {
+        if let Some(work) =
+            self.delivery.assign(context.journal.high_watermark(), jobs, context.mends.unmendable())
+        {
             context.emit(Output::ToDelivery(work));
         }
     }
@@ -234,6 +236,10 @@ impl Reads {
 
     pub fn wake_index(&mut self, index: IndexId) {
         self.table.wake_index(index);
+    }
+
+    pub fn wake_after_mend(&mut self) {
+        self.table.wake_after_mend();
     }
 
     pub fn wake_all_indexes(&mut self) {
@@ -301,7 +307,9 @@ impl Reads {
 
 /// Gives the dispatcher its next work, if it is idle and there is any.
 pub fn feed_dispatcher(context: &mut Context) {
-    if let Some(assignment) = context.indexes.next_assignment(context.journal.high_watermark()) {
+    if let Some(assignment) =
+        context.indexes.next_assignment(context.journal.high_watermark(), context.mends, context.monotonic)
+    {
         context.emit(Output::ToDispatcher(assignment));
     }
 }

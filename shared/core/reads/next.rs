@@ -102,6 +102,10 @@ pub fn wait_before_retry(
             feed_dispatcher(context);
             Some(Awaiting::Index(index))
         }
+        Outcome::Damaged(position) => {
+            context.mends.ask(position);
+            Some(Awaiting::Mend)
+        }
         // What follows such a read may copy the messages.
         Outcome::Picked { .. } if is_fixed_job && !context.journal.has_room_for_sends() => {
             Some(Awaiting::Commit)

@@ -35,6 +35,8 @@ pub enum Awaiting {
     Index(IndexId),
     /// More of the log to be committed.
     Commit,
+    /// A mend of the log to end.
+    Mend,
     /// Its client to read what it was sent, and room for a large response.
     Client,
 }
@@ -63,6 +65,7 @@ pub struct PendingRequests {
     /// In the order of asking, so that retries keep theirs.
     uncommitted: BTreeSet<JobId>,
     committed: Position,
+    at_damage: BTreeSet<JobId>,
 
     /// How many requests `next_alarm` and `next_ready` have given out in this turn.
     alarms_taken: usize,
@@ -120,6 +123,7 @@ impl PendingRequests {
             Awaiting::Index(index) => remove_from(&mut self.by_index, index, id),
             Awaiting::Client => remove_from(&mut self.congested, session, id),
             Awaiting::Commit => _ = self.uncommitted.remove(&id),
+            Awaiting::Mend => _ = self.at_damage.remove(&id),
             Awaiting::Delivery => _ = self.at_delivery.remove(&id),
             Awaiting::Turn | Awaiting::Nothing => {}
         }
@@ -127,6 +131,7 @@ impl PendingRequests {
             Awaiting::Index(index) => _ = self.by_index.entry(index).or_default().insert(id),
             Awaiting::Client => _ = self.congested.entry(session).or_default().insert(id),
             Awaiting::Commit => _ = self.uncommitted.insert(id),
+            Awaiting::Mend => _ = self.at_damage.insert(id),
             Awaiting::Delivery => _ = self.at_delivery.insert(id),
             Awaiting::Turn => self.ready.push_back(id),
             Awaiting::Nothing => {}
@@ -141,6 +146,10 @@ impl PendingRequests {
 
     pub fn wake_all_indexes(&mut self) {
         self.woken.extend(self.by_index.drain().map(|(index, ids)| (Awaiting::Index(index), ids)));
+    }
+
+    pub fn wake_after_mend(&mut self) {
+        self.woken.push_back((Awaiting::Mend, std::mem::take(&mut self.at_damage)));
     }
 
     /// Wakes those that await a commit, if there has been one since the last call.

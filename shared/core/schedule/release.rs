@@ -50,7 +50,7 @@ pub fn decide(
         ReleaseDecision::Append(Record::Move { from: ticket, to, time: now })
     };
     if due > now + MAX_WAIT_IN_LANE {
-        return postpone(state, parked, due, now);
+        return ReleaseDecision::Append(postpone(state, parked, due, now));
     }
     if due > now {
         return ReleaseDecision::WaitUntil(due);
@@ -74,11 +74,11 @@ pub fn decide(
 
 /// Gives a message a ticket for its new due time. A new ticket would escape a hold, so a held message goes
 /// to the hold's lane, where it waits for that time too.
-fn postpone(state: &State, parked: Parked, due: Time, now: Time) -> ReleaseDecision {
+pub fn postpone(state: &State, parked: Parked, due: Time, now: Time) -> Record<'static> {
     let is_in_doubt = state.hold_on(&parked).is_some_and(|cause| cause != HoldCause::Export);
     let lane = if is_in_doubt { Lane::HOLD } else { Lane::TIMER };
     let to = parked.moved(state.next_ticket(lane), due);
-    ReleaseDecision::Append(Record::Move { from: parked.ticket, to, time: now })
+    Record::Move { from: parked.ticket, to, time: now }
 }
 
 /// The record that closes a ticket and gives its message the next place in a queue of `topic`.

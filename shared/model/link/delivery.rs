@@ -10,6 +10,7 @@ use crate::admin::MessageDetails;
 use crate::entry::{IndexId, Parked};
 use crate::keys::KeyHash;
 use crate::lane::Lane;
+use crate::maintenance::Unmendable;
 use crate::sorted::{Key, RunName};
 use crate::state::Sweeps;
 use crate::units::{Position, Time, TopicId};
@@ -149,6 +150,8 @@ pub enum Outcome {
     Broken(IndexId, u64),
     /// Reading failed, for this cause.
     Failed(String),
+    /// The record at this position is damaged, and must be mended or given up on first.
+    Damaged(Position),
 }
 
 /// The messages that a key, an id or some positions lead to.
@@ -170,6 +173,8 @@ pub struct Work {
     pub jobs: Vec<(JobId, Job)>,
     /// Lets delivery send the next `Done::Later`.
     pub got_later: bool,
+    #[serde(deserialize_with = "super::absent_is_everything")]
+    pub unmendable: Unmendable,
 }
 
 /// The outcomes of some jobs.

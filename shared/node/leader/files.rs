@@ -174,7 +174,13 @@ impl Outputs for StepOutputs<'_> {
                     spawn(Job::FindRetentionPoint { log: log.clone(), keep, compacted_up_to, now });
                 }
                 StoreRequest::Compact { point, format, dirty_budget } => {
-                    spawn(Job::Compact { log: log.clone(), point, format, dirty_budget });
+                    spawn(Job::Compact {
+                        log: log.clone(),
+                        mender: files.mender.clone(),
+                        point,
+                        format,
+                        dirty_budget,
+                    });
                 }
                 StoreRequest::Maintain { task, committed } => {
                     let mender = files.mender.clone();
@@ -184,6 +190,9 @@ impl Outputs for StepOutputs<'_> {
                         store: files.store.clone(),
                         committed,
                     }));
+                }
+                StoreRequest::FindLostTimers { open } => {
+                    spawn(Job::FindLostTimers { log: log.clone(), mender: files.mender.clone(), open });
                 }
                 StoreRequest::ProtectNow { committed } => {
                     files.mender.protect(&files.store, committed);

@@ -84,6 +84,7 @@ impl Leader {
                 self.log.refresh().map_err(NodeError::Map)?;
                 Input::Compacted(compacted)
             }
+            Outcome::LostTimersFound(lost) => Input::LostTimersFound(lost),
             Outcome::Maintained(maintained) => {
                 if maintained.has_mended {
                     self.log.refresh().map_err(NodeError::Map)?;

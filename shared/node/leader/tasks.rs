@@ -3,10 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use duemq_model::maintenance::Maintained;
+use duemq_model::link::RunName;
+use duemq_model::maintenance::{LostTimers, Maintained};
 use duemq_model::retention::{Compacted, RetentionPoint};
 use duemq_model::units::{Monotonic, Position, Time};
-use duemq_store::{Log, SegmentFile, Store, WriteError, side_file};
+use duemq_store::sorted::{RunFile, find_lost_timers};
+use duemq_store::{Log, Mender, SegmentFile, Store, WriteError, side_file};
+use roaring::RoaringTreemap;
 
 use super::progress::ProgressFile;
 use crate::MaintenanceTask;
@@ -19,8 +22,9 @@ pub(super) enum Job {
     NoteSnapshot { store: Store, position: Position },
     NoteProgress { file: ProgressFile, committed: Position, time: Time, since_boot: Monotonic },
     FindRetentionPoint { log: Log, keep: Duration, compacted_up_to: Position, now: Time },
-    Compact { log: Log, point: Arc<RetentionPoint>, format: u32, dirty_budget: u64 },
+    Compact { log: Log, mender: Mender, point: Arc<RetentionPoint>, format: u32, dirty_budget: u64 },
     Maintain(MaintenanceTask),
+    FindLostTimers { log: Log, mender: Mender, open: RoaringTreemap },
 }
 
 /// What came of a [`BackgroundTask`].
@@ -33,6 +37,7 @@ pub(super) enum Outcome {
     RetentionPointFound(Option<RetentionPoint>),
     Compacted(Compacted),
     Maintained(Maintained),
+    LostTimersFound(LostTimers),
 }
 
 impl BackgroundTask {
@@ -70,10 +75,22 @@ impl BackgroundTask {
             Job::FindRetentionPoint { log, keep, compacted_up_to, now } => Outcome::RetentionPointFound(
                 duemq_store::find_retention_point(log, *keep, *compacted_up_to, *now),
             ),
-            Job::Compact { log, point, format, dirty_budget } => {
-                Outcome::Compacted(duemq_store::compact(log, point, *format, *dirty_budget))
+            Job::Compact { log, mender, point, format, dirty_budget } => {
+                Outcome::Compacted(duemq_store::compact(log, mender, point, *format, *dirty_budget))
             }
             Job::Maintain(task) => Outcome::Maintained(task.run()),
+            Job::FindLostTimers { log, mender, open } => {
+                let lost_until = mender.unmended(log.store()).last().map(|stretch| stretch.start);
+                let found = find_lost_timers(log, open, lost_until.unwrap_or_default());
+                Outcome::LostTimersFound(found.unwrap_or_else(|error| {
+                    log::warn!("cannot look for lost timers, and will try again: {error}");
+                    if let Some(run) = RunName::damaged_by(&error) {
+                        // If this fails, whoever reads the run next has it removed.
+                        let _ = run.discard(log.store());
+                    }
+                    LostTimers::default()
+                }))
+            }
         })
     }
 }

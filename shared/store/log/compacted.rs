@@ -6,7 +6,6 @@
 
 use std::io::{self, Write};
 
-use duemq_model::record::Stored;
 use duemq_model::record::codec::get;
 use duemq_model::segment::SegmentHeader;
 use duemq_model::units::Position;
@@ -37,6 +36,10 @@ impl<'a> RecordTable<'a> {
 
     pub fn is_empty(&self) -> bool {
         self.rows.is_empty()
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows.len()
     }
 
     /// A record's position, and the file's bytes from that record on.
@@ -116,11 +119,11 @@ impl<W: Write> CompactedWriter<W> {
     }
 
     /// Adds a record. This fails if the record is more than 4 GiB from the segment's base.
-    pub fn push(&mut self, record: &Stored) -> io::Result<()> {
-        u32::try_from(record.position - self.base).map_err(io::Error::other)?;
-        self.rows.push((record.position, self.len));
-        self.len += record.bytes.len() as u64;
-        self.out.write_all(record.bytes)
+    pub fn push(&mut self, position: Position, bytes: &[u8]) -> io::Result<()> {
+        u32::try_from(position - self.base).map_err(io::Error::other)?;
+        self.rows.push((position, self.len));
+        self.len += bytes.len() as u64;
+        self.out.write_all(bytes)
     }
 
     /// Writes the table, and hands back the output, which has yet to be flushed.
@@ -132,7 +135,7 @@ impl<W: Write> CompactedWriter<W> {
 
 #[cfg(test)]
 mod tests {
-    use duemq_model::record::{Record, Seal};
+    use duemq_model::record::{Record, Seal, Stored};
     use duemq_model::segment::{FORMAT, StoreSecret};
 
     use super::*;
@@ -146,7 +149,7 @@ mod tests {
         for &position in positions {
             let mut bytes = Vec::new();
             Record::Seal(Seal::Rolled).encode(SECRET, position, &mut bytes);
-            writer.push(&Stored::decode(SECRET, position, &bytes).unwrap()).unwrap();
+            writer.push(position, &bytes).unwrap();
         }
         writer.finish().unwrap()
     }

@@ -3,6 +3,7 @@
 //! Ingest alone writes the log. It only appends, and tells each reader how far it may read, so the
 //! bytes that a reader sees never change, unless they were damaged and are mended.
 
+mod careful_scan;
 pub(crate) mod compacted;
 mod scan;
 mod segment;
@@ -11,6 +12,7 @@ mod tail;
 
 use std::io;
 
+pub use careful_scan::CarefulScan;
 use duemq_model::deliverable::LogRead;
 use duemq_model::record::Stored;
 use duemq_model::units::Position;
@@ -32,6 +34,9 @@ pub struct Log {
 }
 
 impl Log {
+    /// Enough to hold the head of nearly every record.
+    pub const FRONT_LEN: usize = 2048;
+
     /// Maps the store's segments. Nothing at or after `end` is read.
     pub fn open(store: &Store, end: Position) -> io::Result<Log> {
         let mut log = Log { store: store.clone(), segments: Vec::new(), end };
@@ -84,6 +89,11 @@ impl Log {
         self.slot(position).map(|slot| &self.segments[slot])
     }
 
+    /// The segment that follows one of this log.
+    pub fn segment_after(&self, segment: &Segment) -> Option<&Segment> {
+        self.segments.get(self.slot(segment.name.base)? + 1)
+    }
+
     fn slot(&self, position: Position) -> Option<usize> {
         self.segments.partition_point(|segment| segment.name.base <= position).checked_sub(1)
     }
@@ -91,6 +101,33 @@ impl Log {
     /// The record at `position`, if one with an undamaged head starts there.
     pub fn read(&self, position: Position) -> Option<Stored<'_>> {
         self.segment_at(position)?.read(position, self.end)
+    }
+
+    /// Whether an undamaged record is at `position`, and the disk can read all of it and what a reader loads with it.
+    pub fn has_whole_record(&self, position: Position) -> bool {
+        let has_table = |segment: &Segment| {
+            !segment.name.compacted || segment.load_table() && !segment.table_hides(position)
+        };
+        let is_whole = |stored: Stored| self.load(position, stored.bytes.len()) && stored.body_is_intact();
+        self.segment_at(position).is_some_and(has_table)
+            && self.load(position, Log::FRONT_LEN)
+            && self.read(position).is_some_and(is_whole)
+    }
+
+    /// Whether damage may be why `read` finds nothing at `position`, and not that the record has expired.
+    pub fn may_have_lost(&self, position: Position) -> bool {
+        self.segment_at(position).filter(|_| position < self.end).is_some_and(|segment| {
+            match segment.name.compacted {
+                true => segment.table_hides(position),
+                false => true,
+            }
+        })
+    }
+
+    /// Reads `len` bytes at `position` from the disk, and returns whether that worked. To touch a page that
+    /// the disk cannot read would kill the process. In a compacted segment, its table has to be loaded first.
+    pub fn load(&self, position: Position, len: usize) -> bool {
+        self.segment_at(position).is_none_or(|segment| segment.load(position, len, self.end))
     }
 
     /// The mapped bytes from `position` to the end of what is readable in its segment, unchecked.
@@ -137,7 +174,14 @@ impl Log {
 
     /// Every record of one segment.
     pub fn scan_segment<'a>(&self, segment: &'a Segment) -> Scan<'a> {
-        Scan::new(std::slice::from_ref(segment), segment.name.base, self.end)
+        self.scan_segment_from(segment, segment.name.base)
+    }
+
+    /// Every record of one segment from `from` on.
+    pub fn scan_segment_from<'a>(&self, segment: &'a Segment, from: Position) -> Scan<'a> {
+        // A compacted piece hides the end of the segment that it was made from.
+        let next = self.segment_after(segment).map_or(self.end, Segment::first_record);
+        Scan::new(std::slice::from_ref(segment), from, self.end.min(next))
     }
 
     /// The segments that can hold `position` or anything after it.
@@ -152,10 +196,8 @@ impl LogRead for Log {
     }
 
     fn is_in_memory(&self, position: Position) -> bool {
-        /// Enough to hold the head of nearly every record.
-        const FRONT_LEN: usize = 2048;
         // The head tells the record's length, so it has to be in memory before it is asked.
-        self.is_resident(position, FRONT_LEN)
+        self.is_resident(position, Log::FRONT_LEN)
             && self.read(position).is_some_and(|stored| self.is_resident(position, stored.bytes.len()))
     }
 }

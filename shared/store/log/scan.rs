@@ -45,12 +45,48 @@ impl<'a> Scan<'a> {
         })
     }
 
-    fn next_in_full(&mut self, segment: &'a Segment) -> Option<Found<'a>> {
-        let start = self.next.max(segment.first_record());
-        let limit = segment.file_end().min(self.end);
-        if start >= limit {
-            return None;
+    /// The segment that the next record or damage is in. The scan moves on to it, and reads no record.
+    pub(super) fn upcoming_segment(&mut self) -> Option<&'a Segment> {
+        while self.next < self.end {
+            let (segment, later) = self.segments.split_first()?;
+            let has_more = match segment.name.compacted {
+                true => self.row.is_none_or(|row| row < segment.table().len()),
+                false => self.next.max(segment.first_record()) < self.limit_in(segment),
+            };
+            if has_more {
+                return Some(segment);
+            }
+            let next_base = later.first().map_or(self.end, |segment| segment.name.base);
+            *self = Scan::new(later, next_base.min(self.end), self.end);
         }
+        None
+    }
+
+    /// In a compacted segment, reads the front of the next record from the disk. Returns whether that worked.
+    pub(super) fn load_upcoming_row(&self) -> bool {
+        self.segments.first().is_none_or(|segment| {
+            let row = segment.table().row(self.row_in(segment));
+            row.is_none_or(|(_, bytes)| segment.load_front(bytes))
+        })
+    }
+
+    /// Where the records of the present segment end. A compacted piece hides the rest of a full segment.
+    fn limit_in(&self, segment: &Segment) -> Position {
+        let next = self.segments.get(1).map_or(self.end, Segment::first_record).min(self.end);
+        if segment.name.compacted { next } else { next.min(segment.file_end()) }
+    }
+
+    fn row_in(&self, segment: &Segment) -> usize {
+        match self.row {
+            Some(row) => row,
+            None if self.next <= segment.first_record() => 0,
+            None => segment.table().first_row_from(self.next),
+        }
+    }
+
+    fn next_in_full(&mut self, segment: &'a Segment) -> Found<'a> {
+        let start = self.next.max(segment.first_record());
+        let limit = self.limit_in(segment);
         let contents = self.contents;
         let read = |position: Position| {
             Stored::decode(segment.secret(), position, &contents[(position - segment.name.base) as usize..])
@@ -58,28 +94,27 @@ impl<'a> Scan<'a> {
         if let Some(stored) = read(start) {
             // A crash can come between writing a seal and cutting the file there.
             self.next = if matches!(stored.record, Record::Seal(_)) { limit } else { stored.end() };
-            return Some(Found::Record(stored));
+            return Found::Record(stored);
         }
         let mut candidates = (start.0..limit.0).step_by(ALIGNMENT as usize).map(Position);
         self.next = candidates.find(|&position| read(position).is_some()).unwrap_or(limit);
-        Some(Found::Damage(start..self.next))
+        Found::Damage(start..self.next)
     }
 
+    /// `None` if the scan has started after the segment's last record.
     fn next_in_compacted(&mut self, segment: &'a Segment) -> Option<Found<'a>> {
         let table = segment.table();
-        let row = match self.row {
-            Some(row) => row,
-            // A compaction that keeps nothing leaves no file, so a table without rows is a damaged one.
-            None if table.is_empty() => {
-                self.row = Some(0);
-                return Some(Found::Damage(segment.first_record()..segment.file_end()));
-            }
-            None if self.next <= segment.first_record() => 0,
-            None => table.first_row_from(self.next),
-        };
-        let (position, bytes) = table.row(row)?;
+        let row = self.row_in(segment);
         self.row = Some(row + 1);
+        // A compaction that keeps nothing leaves no file, so a table without rows is a damaged one.
+        if table.is_empty() {
+            return Some(Found::Damage(segment.first_record()..segment.file_end()));
+        }
+        let (position, bytes) = table.row(row)?;
         let Some(stored) = Stored::decode(segment.secret(), position, bytes) else {
+            // A damaged row can name any position.
+            let possible = self.next.max(segment.first_record())..self.limit_in(segment);
+            let position = if possible.contains(&position) { position } else { possible.start };
             return Some(Found::Damage(position..position + ALIGNMENT));
         };
         self.next = stored.end();
@@ -91,18 +126,14 @@ impl<'a> Iterator for Scan<'a> {
     type Item = Found<'a>;
 
     fn next(&mut self) -> Option<Found<'a>> {
-        while self.next < self.end {
-            let (segment, later) = self.segments.split_first()?;
-            let found = match segment.name.compacted {
-                true => self.next_in_compacted(segment),
-                false => self.next_in_full(segment),
-            };
-            if found.is_some() {
-                return found;
+        loop {
+            let segment = self.upcoming_segment()?;
+            if !segment.name.compacted {
+                return Some(self.next_in_full(segment));
             }
-            let next_base = later.first().map_or(self.end, |segment| segment.name.base);
-            *self = Scan::new(later, next_base.min(self.end), self.end);
+            if let Some(found) = self.next_in_compacted(segment) {
+                return Some(found);
+            }
         }
-        None
     }
 }

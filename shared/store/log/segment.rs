@@ -9,7 +9,8 @@ use duemq_model::record::Stored;
 use duemq_model::segment::{SegmentHeader, StoreSecret};
 use duemq_model::units::Position;
 
-use super::compacted::RecordTable;
+use super::Log;
+use super::compacted::{ROW_LEN, RecordTable, TRAILER_LEN};
 use crate::{Mapping, OpenMode, Storage, Store, if_found};
 
 /// What a segment's file name tells.
@@ -129,6 +130,38 @@ impl Segment {
     /// The table of a compacted segment.
     pub(super) fn table(&self) -> RecordTable<'_> {
         RecordTable::of(self.mapping.prefix(self.len), self.name.base)
+    }
+
+    /// Whether the table of a compacted segment fails to show what is at `position`. It shows that a record is
+    /// there, or that none is, only if the rows on both sides lead to good records.
+    pub(super) fn table_hides(&self, position: Position) -> bool {
+        let table = self.table();
+        let next = table.first_row_from(position);
+        let is_good = |number| {
+            table.row(number).is_some_and(|(at, bytes)| {
+                (at < position) == (number < next)
+                    && self.load_front(bytes)
+                    && Stored::decode(self.secret, at, bytes).is_some()
+            })
+        };
+        table.is_empty() || !(next.saturating_sub(1)..table.len().min(next + 1)).all(is_good)
+    }
+
+    /// Reads the table of a compacted segment from the disk, and returns whether that worked.
+    pub fn load_table(&self) -> bool {
+        let trailer_start = self.len.saturating_sub(TRAILER_LEN as usize);
+        self.mapping.load(trailer_start..self.len)
+            && self.mapping.load(trailer_start - self.table().len() * ROW_LEN as usize..self.len)
+    }
+
+    /// The same for the front of the record at the start of `bytes`, which are a part of this segment.
+    pub(super) fn load_front(&self, bytes: &[u8]) -> bool {
+        let start = bytes.first().and_then(|first| self.mapping.prefix(self.len).element_offset(first));
+        start.is_none_or(|start| self.mapping.load(start..start + bytes.len().min(Log::FRONT_LEN)))
+    }
+
+    pub(super) fn load(&self, position: Position, len: usize, end: Position) -> bool {
+        self.file_range(position, len, end).is_none_or(|range| self.mapping.load(range))
     }
 
     /// The bytes from `position` on. In a compacted segment there are none unless a record starts there.

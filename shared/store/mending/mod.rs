@@ -15,6 +15,7 @@ mod patching;
 mod salvage;
 mod scrubber;
 mod start;
+mod survey;
 
 use std::io;
 use std::ops::Range;
@@ -29,10 +30,11 @@ pub use other_copies::{Excerpt, NoOtherCopies, OtherCopies};
 use patching::Patcher;
 pub use scrubber::ScrubReport;
 use scrubber::Scrubber;
+pub use survey::{DamageKind, Finding, survey_damage};
 
 use crate::file_reader::overlap;
 use crate::parity::{self, Protector};
-use crate::{OpenMode, Store, if_found};
+use crate::{Log, OpenMode, Store, if_found};
 
 /// Keeps one process's log whole. Clones share all that they know, so a follower's passes to its leader.
 ///
@@ -100,16 +102,27 @@ impl Mender {
         Ok(report)
     }
 
-    /// Mends the records at `positions`, and reads a compacted segment once for all that are in it.
-    pub fn mend_records(&self, store: &Store, positions: &[Position], committed: Position) -> io::Result<()> {
+    /// Mends the records at `positions`. A compacted segment is read once for all that are in it.
+    pub fn mend_records(
+        &self,
+        store: &Store,
+        positions: &[Position],
+        committed: Position,
+    ) -> io::Result<MendReport> {
+        let mut report = MendReport::default();
         for file in LogFile::list(store, committed)? {
             let within = positions.iter().filter(|position| file.positions().contains(position));
             let count = if file.name.compacted || file.is_missing { 1 } else { usize::MAX };
             for offset in within.take(count).map(|&position| position - file.name.base) {
-                self.mend_file(&file, offset..offset + 1)?;
+                report.add(self.mend_file(&file, offset..offset + Log::FRONT_LEN as u64)?);
             }
         }
-        Ok(())
+        Ok(report)
+    }
+
+    /// Mends the header and the snapshots that open the full segment at `base`.
+    pub(crate) fn mend_opening(&self, store: &Store, base: Position, committed: Position) -> io::Result<()> {
+        self.mend(store, base..base + parity::PAGE, committed).map(drop)
     }
 
     /// The stretches that are known to be damaged, and that no source has mended yet.

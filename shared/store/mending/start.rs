@@ -58,10 +58,13 @@ impl Mender {
         Ok(())
     }
 
-    /// The last file that exists, after an attempt to make those anew that are missing after it.
+    /// The last file that exists, after an attempt to make the missing ones anew.
     fn restore_last_file<'a>(&self, store: &'a Store) -> io::Result<Option<LogFile<'a>>> {
         let files = LogFile::list(store, NO_LIMIT)?;
         let present = files.iter().rposition(|file| !file.is_missing).map_or(0, |last| last + 1);
+        for missing in files[..present].iter().filter(|file| file.is_missing) {
+            self.mend_file(missing, 0..0)?;
+        }
         for missing in &files[present..] {
             // If this fails, the log has lost its end, which the caller learns from `proven_end`.
             let report = self.restore(missing)?;

@@ -125,13 +125,18 @@ pub(crate) fn cut_at(store: &Store, end: Position) -> io::Result<()> {
             remove(store, name)?;
             continue;
         }
-        if !name.compacted
-            && let Some(parity) = ParityFile::open(store, name, OpenMode::Write)?
-            && parity.covered()? > end - name.base
-        {
-            parity.truncate((end - name.base) / STRIPE)?;
+        if !name.compacted {
+            shorten(store, name, end - name.base)?;
         }
         break;
     }
     Ok(())
+}
+
+/// Removes the parity of a full segment's bytes from `len` on, durably. The caller holds the mending lock.
+pub(crate) fn shorten(store: &Store, name: SegmentName, len: u64) -> io::Result<()> {
+    match ParityFile::open(store, name, OpenMode::Write)? {
+        Some(parity) if parity.covered()? > len => parity.truncate(len / STRIPE),
+        _ => Ok(()),
+    }
 }

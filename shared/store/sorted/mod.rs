@@ -6,12 +6,14 @@
 
 mod files;
 mod format;
+mod lost_timers;
 mod run;
 mod run_set;
 mod run_writer;
 pub mod timers;
 
 pub use files::{RunDirectory, RunFile};
+pub use lost_timers::find_lost_timers;
 pub use run::{Cursor, Run};
 pub use run_set::RunSet;
 pub use run_writer::RunWriter;

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use duemq_model::metrics::Metrics;
 use duemq_model::record::{CloseReason, Record};
 use duemq_model::segment::FORMAT;
 use duemq_model::units::{MIB, Position, Time};
-use duemq_store::{SegmentName, compact, find_retention_point, recover};
+use duemq_store::{Mender, SegmentName, compact, find_retention_point, recover};
 
 use crate::support::{LANE, SPAN, TestLeader, TestStore, body_at};
 
@@ -41,7 +42,7 @@ fn compaction_keeps_only_pending_messages_and_recovery_finishes_it() {
 
     let mut log = files.log(leader.writer.written());
     let point = find_retention_point(&log, KEEP, Position(0), ROLLED_AT + KEEP).unwrap();
-    let compacted = compact(&log, &point, FORMAT, MIB);
+    let compacted = compact(&log, &Mender::alone(Metrics::in_memory()), &point, FORMAT, MIB);
     assert!(compacted.is_complete);
     assert_eq!(Vec::from_iter(&compacted.forgotten[&LANE]), [ticket.offset]);
     assert_eq!(body_at(&log, queued), Some(&b"queued"[..]), "a reader keeps what it has mapped");

@@ -55,7 +55,7 @@ impl Protected {
 
         let metrics = Metrics::in_memory();
         let mender = Mender::alone(metrics.clone());
-        compact_like_the_leader(&files.log(committed), bases[0], 1 << 20).unwrap();
+        compact_like_the_leader(&files.log(committed), &mender, bases[0], 1 << 20).unwrap();
         assert!(mender.protect(&files.store, committed));
         let pending = leader.state.pending();
         let originals = read_log_files(&files.store);

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use duemq_model::link::{Job, JobId, Outcome};
+use duemq_model::maintenance::Unmendable;
 use duemq_model::units::Monotonic;
 use duemq_store::ReadMode;
 use duemq_store::log::Log;
@@ -16,6 +17,7 @@ pub struct ColdRead {
     pub(super) job: Job,
     pub(super) log: Arc<Log>,
     pub(super) shared: Arc<SharedState>,
+    pub(super) unmendable: Arc<Unmendable>,
     /// When the task was spawned.
     pub(super) now: Monotonic,
 }
@@ -28,7 +30,7 @@ impl Task for ColdRead {
     }
 
     fn run(self) -> (JobId, Outcome) {
-        let reader = Reader::new(&self.log, &self.shared, ReadMode::Wait, self.now);
+        let reader = Reader::new(&self.log, &self.shared, &self.unmendable, ReadMode::Wait, self.now);
         let outcome = reader.run(&self.job).expect("a reader that may wait finishes every job");
         (self.id, outcome)
     }

@@ -74,11 +74,11 @@ impl Reader<'_> {
     /// Reads what a listing shows of each message. The details of one that is gone are empty.
     pub fn describe(&self, positions: &[Position]) -> io::Result<Outcome> {
         self.require_background()?;
-        let describe = |&position: &Position| match self.log.read(position) {
-            Some(Stored { record: Record::Message(message), .. }) => details_of(&message),
-            _ => MessageDetails::default(),
+        let describe = |&position: &Position| match self.head(position)? {
+            Some(Stored { record: Record::Message(message), .. }) => Ok(details_of(&message)),
+            _ => Ok(MessageDetails::default()),
         };
-        Ok(Outcome::Described(positions.iter().map(describe).collect()))
+        Ok(Outcome::Described(positions.iter().map(describe).collect::<io::Result<_>>()?))
     }
 }
 

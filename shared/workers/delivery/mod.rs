@@ -77,14 +77,23 @@ impl Delivery {
         self.follow_log(work.high_watermark).map_err(WorkerError::OpenLog)?;
         self.may_send_later |= work.got_later;
 
-        let reader = Reader::new(&self.log, &self.shared, ReadMode::CachedOnly, now);
+        let unmendable = Arc::new(work.unmendable);
+        let reader = Reader::new(&self.log, &self.shared, &unmendable, ReadMode::CachedOnly, now);
         let mut outcomes = Vec::new();
         for (id, job) in work.jobs {
             match reader.run(&job) {
                 Some(outcome) => outcomes.push((id, outcome)),
                 None => {
                     let log = self.log.clone();
-                    self.queued.push_back(ColdRead { id, job, log, shared: self.shared.clone(), now });
+                    let shared = self.shared.clone();
+                    self.queued.push_back(ColdRead {
+                        id,
+                        job,
+                        log,
+                        shared,
+                        unmendable: unmendable.clone(),
+                        now,
+                    });
                 }
             }
         }

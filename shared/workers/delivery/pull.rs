@@ -13,7 +13,7 @@ use duemq_model::record::{Record, Stored};
 use duemq_model::units::Position;
 use duemq_model::{limits, sql};
 
-use super::reader::Reader;
+use super::reader::{DamageMet, Reader};
 
 /// A pull ends once its SQL92 filter has gone through this many bytes of properties.
 const PROPERTY_BYTES_PER_PULL: usize = 512 << 10;
@@ -110,8 +110,19 @@ impl Selection {
     }
 }
 
-impl Reader<'_> {
-    /// Picks up to `max_messages` from the start of `offsets`. Damaged messages are reported and skipped.
+/// What a pull makes of one entry.
+enum Examined<'a> {
+    Picked(Stored<'a>),
+    Unwanted,
+    /// The message is left for the next pull.
+    TooLarge,
+    /// The record at this position is damaged for good.
+    Lost(Position),
+}
+
+impl<'a> Reader<'a> {
+    /// Picks up to `max_messages` from the start of `offsets`. It stops before a damaged one, and skips
+    /// that only once ingest has failed to mend it.
     pub fn pull(
         &self,
         index: IndexId,
@@ -134,13 +145,13 @@ impl Reader<'_> {
                 break;
             }
             if !entry.is_gap() && filter.accepts_entry(&entry) {
-                match self.message(entry.position)? {
-                    Some(message) if !filter.accepts_message(self, &message)? => {}
-                    Some(message) if !selection.has_room_for(&message) => break,
-                    Some(message) if message.body_is_intact() => selection.add(entry.position, &message),
-                    // In a lane, closed tickets expire before their neighbours.
-                    None if matches!(index, IndexId::Lane(_)) => {}
-                    _ => damaged.push((next_offset, entry.position)),
+                match self.examine(index, entry.position, &mut filter, &selection) {
+                    Ok(Examined::Picked(message)) => selection.add(entry.position, &message),
+                    Ok(Examined::Unwanted) => {}
+                    Ok(Examined::TooLarge) => break,
+                    Ok(Examined::Lost(position)) => damaged.push((next_offset, position)),
+                    Err(error) if next_offset > offsets.start && DamageMet::of(&error).is_some() => break,
+                    Err(error) => return Err(error),
                 }
             }
             next_offset += 1;
@@ -148,10 +159,38 @@ impl Reader<'_> {
         assert!(next_offset <= offsets.end, "a pull of {index} went beyond {offsets:?}");
         // Damage is reported last, because a pull that has to wait for the disk starts again.
         for (offset, position) in damaged {
-            self.shared.metrics.add(Counter::Damaged, 1);
+            if !self.unmendable.is_counted(position) {
+                self.shared.metrics.add(Counter::Damaged, 1);
+            }
             log::error!("skipped a damaged message: offset {offset} of {index}, at position {position}");
         }
         Ok(Outcome::Picked { positions: selection.positions, next_offset })
+    }
+
+    /// Judges the message that an entry of `index` leads to.
+    fn examine(
+        &self,
+        index: IndexId,
+        position: Position,
+        filter: &mut PullFilter,
+        selection: &Selection,
+    ) -> io::Result<Examined<'a>> {
+        Ok(match self.message(position)? {
+            Some(message) if !filter.accepts_message(self, &message)? => Examined::Unwanted,
+            Some(message) if !selection.has_room_for(&message) => Examined::TooLarge,
+            Some(message) if self.is_intact(&message)? => Examined::Picked(message),
+            Some(message) => Examined::Lost(message.position),
+            // In a lane, closed tickets expire before their neighbours.
+            None if matches!(index, IndexId::Lane(_)) => Examined::Unwanted,
+            None => {
+                let lost = match self.head(position)? {
+                    Some(Stored { record: Record::Release(release), .. }) => release.parked,
+                    _ => position,
+                };
+                self.report_damage(lost)?;
+                Examined::Lost(lost)
+            }
+        })
     }
 
     /// Picks those of `positions` that lead to a whole message, up to `max_bytes`.
@@ -159,7 +198,7 @@ impl Reader<'_> {
         let mut selection = Selection::new(max_bytes);
         for &position in positions {
             let Some(stored) = self.message(position)? else { continue };
-            if !matches!(stored.record, Record::Message(_)) || !stored.body_is_intact() {
+            if !matches!(stored.record, Record::Message(_)) || !self.is_intact(&stored)? {
                 continue;
             }
             if !selection.has_room_for(&stored) {

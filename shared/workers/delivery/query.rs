@@ -61,7 +61,7 @@ impl Reader<'_> {
         for &hash in hashes {
             let sorted = Position::default()..runs.covered();
             for position in self.positions_of(runs, hash, sorted).take(RECORDS_PER_KEY) {
-                if let Some(stored) = self.log.read(position?) {
+                if let Some(stored) = self.head(position?)? {
                     add_candidate(&mut candidates, query, &stored);
                 }
             }
@@ -77,7 +77,7 @@ impl Reader<'_> {
         for (&parked, arrival) in candidates.iter_mut().filter(|(_, arrival)| arrival.is_none()) {
             let hash = keys::of_release(self.log.store().secret, parked);
             if let Some(position) = self.newest_position_of(runs, hash, parked..runs.covered())?
-                && let Some(Stored { record: Record::Release(release), .. }) = self.log.read(position)
+                && let Some(Stored { record: Record::Release(release), .. }) = self.head(position)?
             {
                 *arrival = Some(Arrival { position, time: release.time });
             }

@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use duemq_model::entry::{Entry, IndexId};
 use duemq_model::link::{Job, Outcome, RunName};
+use duemq_model::maintenance::Unmendable;
 use duemq_model::metrics::Metrics;
 use duemq_model::record::{Record, Stored};
 use duemq_model::units::{Monotonic, Position};
@@ -16,8 +17,6 @@ use duemq_store::sorted::RunFile;
 
 use super::caches::Caches;
 
-/// The bytes that hold all but the body of nearly every record.
-const HEAD_BYTES: usize = 2048;
 /// The bytes of which the storage is asked whether they are in memory. Asking about this much costs little
 /// more than asking about one page, and a record's neighbours are often read next.
 const RESIDENCY_PROBE_BYTES: usize = 32 << 10;
@@ -28,22 +27,50 @@ pub(super) struct SharedState {
     pub caches: Caches,
 }
 
+/// Ends a job that has met damage which ingest may be able to mend.
+#[derive(Debug, thiserror::Error)]
+#[error("the record at position {0} is damaged")]
+pub(super) struct DamageMet(Position);
+
+impl DamageMet {
+    pub fn of(error: &io::Error) -> Option<Position> {
+        error.get_ref()?.downcast_ref().map(|&DamageMet(position)| position)
+    }
+}
+
 /// Reads the log and the indexes for jobs.
 ///
 /// Under [`ReadMode::CachedOnly`], a read that would wait for the disk fails with `WouldBlock`.
 pub(super) struct Reader<'a> {
     pub log: &'a Log,
     pub shared: &'a SharedState,
+    pub unmendable: &'a Unmendable,
     pub mode: ReadMode,
     pub now: Monotonic,
     /// The two stretches of the log that were last found in memory, the latest first. A pull goes back and
     /// forth between releases and their messages.
     resident: RefCell<[Range<Position>; 2]>,
+    /// The bases of the compacted segments whose tables have been loaded.
+    loaded_tables: RefCell<Vec<Position>>,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(log: &'a Log, shared: &'a SharedState, mode: ReadMode, now: Monotonic) -> Reader<'a> {
-        Reader { log, shared, mode, now, resident: RefCell::default() }
+    pub fn new(
+        log: &'a Log,
+        shared: &'a SharedState,
+        unmendable: &'a Unmendable,
+        mode: ReadMode,
+        now: Monotonic,
+    ) -> Reader<'a> {
+        Reader {
+            log,
+            shared,
+            unmendable,
+            mode,
+            now,
+            resident: RefCell::default(),
+            loaded_tables: RefCell::default(),
+        }
     }
 
     /// The job's outcome, or `None` if the job has to wait and this reader may not.
@@ -54,6 +81,9 @@ impl<'a> Reader<'a> {
         };
         if error.kind() == ErrorKind::WouldBlock && self.mode == ReadMode::CachedOnly {
             return None;
+        }
+        if let Some(position) = DamageMet::of(&error) {
+            return Some(Outcome::Damaged(position));
         }
         Some(match RunName::damaged_by(&error) {
             Some(run) => Outcome::BrokenRun(run),
@@ -104,20 +134,61 @@ impl<'a> Reader<'a> {
 
     fn whole_record(&self, position: Position) -> io::Result<Option<Stored<'a>>> {
         let Some(stored) = self.head(position)? else { return Ok(None) };
-        self.require_in_memory(position, stored.bytes.len())?;
-        Ok(Some(stored))
+        Ok(self.bring_into_memory(position, stored.bytes.len())?.then_some(stored))
+    }
+
+    /// Whether the body of a record that is in memory is right.
+    pub fn is_intact(&self, stored: &Stored) -> io::Result<bool> {
+        if stored.body_is_intact() {
+            return Ok(true);
+        }
+        self.report_damage(stored.position).map(|()| false)
+    }
+
+    /// Fails, so that ingest mends the record, unless ingest has given up on it.
+    pub fn report_damage(&self, position: Position) -> io::Result<()> {
+        if self.unmendable.contains(position) { Ok(()) } else { Err(io::Error::other(DamageMet(position))) }
     }
 
     /// The record at `position`, whose body may not be in memory.
     pub fn head(&self, position: Position) -> io::Result<Option<Stored<'a>>> {
-        self.require_in_memory(position, HEAD_BYTES)?;
-        Ok(self.log.read(position))
+        if !self.bring_into_memory(position, Log::FRONT_LEN)? {
+            return Ok(None);
+        }
+        let stored = self.log.read(position);
+        if stored.is_none() && self.log.may_have_lost(position) {
+            self.report_damage(position)?;
+        }
+        Ok(stored)
+    }
+
+    /// Returns whether the bytes may be touched. They may not if the disk cannot read them.
+    fn bring_into_memory(&self, position: Position, len: usize) -> io::Result<bool> {
+        if self.mode == ReadMode::CachedOnly {
+            return self.require_in_memory(position, len).map(|()| true);
+        }
+        if self.load_table_at(position) && self.log.load(position, len) {
+            return Ok(true);
+        }
+        self.report_damage(position).map(|()| false)
+    }
+
+    fn load_table_at(&self, position: Position) -> bool {
+        let Some(segment) = self.log.segment_at(position).filter(|segment| segment.name.compacted) else {
+            return true;
+        };
+        let mut loaded = self.loaded_tables.borrow_mut();
+        if loaded.contains(&segment.name.base) {
+            return true;
+        }
+        let is_loaded = segment.load_table();
+        if is_loaded {
+            loaded.push(segment.name.base);
+        }
+        is_loaded
     }
 
     fn require_in_memory(&self, position: Position, len: usize) -> io::Result<()> {
-        if self.mode == ReadMode::Wait {
-            return Ok(());
-        }
         let end = position + len as u64;
         let covers = |stretch: &Range<Position>| stretch.start <= position && end <= stretch.end;
         let mut resident = self.resident.borrow_mut();

@@ -3,12 +3,14 @@
 use std::ops::Range;
 
 use duemq_model::entry::{Entry, IndexId};
-use duemq_model::link::{ENDS_PER_PROGRESS, IndexProgress};
-use duemq_model::metrics::{Counter, Metrics};
+use duemq_model::lane::Lane;
+use duemq_model::link::{ENDS_PER_PROGRESS, IndexProgress, TICKETS_PER_OFFER};
+use duemq_model::maintenance::Unmendable;
 use duemq_model::record::{Record, Stored};
+use duemq_model::units::Time;
 use duemq_store::Store;
 use duemq_store::index::Checkpoint;
-use duemq_store::log::{Found, Log};
+use duemq_store::log::{CarefulScan, Log};
 use rustc_hash::FxHashMap;
 
 use super::index_writer::{DirtyFiles, IndexWriter};
@@ -24,14 +26,21 @@ pub(super) struct Indexer {
     reached: Checkpoint,
     writer: IndexWriter,
     repairs: Repairs,
-    metrics: Metrics,
+    /// The offset and the due time of the last entry that was written in each lane.
+    last_tickets: FxHashMap<Lane, (u64, Time)>,
     tuning: Tuning,
 }
 
 impl Indexer {
-    pub fn new(store: &Store, reached: Checkpoint, metrics: Metrics, tuning: Tuning) -> Indexer {
+    pub fn new(store: &Store, reached: Checkpoint, tuning: Tuning) -> Indexer {
         assert!((1..=ENDS_PER_PROGRESS).contains(&tuning.ends_per_progress), "progress must fit a message");
-        Indexer { reached, writer: IndexWriter::new(store), repairs: Repairs::default(), metrics, tuning }
+        Indexer {
+            reached,
+            writer: IndexWriter::new(store),
+            repairs: Repairs::default(),
+            last_tickets: FxHashMap::default(),
+            tuning,
+        }
     }
 
     pub fn reached(&self) -> Checkpoint {
@@ -52,6 +61,7 @@ impl Indexer {
         &mut self,
         log: &Log,
         new_repairs: Vec<(IndexId, Range<u64>)>,
+        unmendable: &Unmendable,
         budget: u64,
     ) -> Result<IndexProgress, WorkerError> {
         // Repairs and new records each get half of the room.
@@ -61,33 +71,43 @@ impl Indexer {
         for (index, offsets) in new_repairs {
             self.repairs.add(log, index, offsets).map_err(|error| WorkerError::ReadIndex(index, error))?;
         }
-        let repaired = self.repairs.step(log, &mut self.writer, max_records)?;
-        let ends = self.index_new_records(log, max_records, budget)?;
+        let mut damage = Vec::new();
+        let repaired = self.repairs.step(log, unmendable, &mut self.writer, max_records, &mut damage)?;
+
+        let mut scan = log.scan_carefully(self.reached.next, unmendable);
+        let ends = self.index_new_records(log, &mut scan, max_records, budget)?;
+        damage.extend(scan.damage());
         self.writer.flush()?;
-        Ok(IndexProgress { indexed: self.reached.next, ends: ends.into_iter().collect(), repaired })
+        Ok(IndexProgress { indexed: self.reached.next, ends: ends.into_iter().collect(), repaired, damage })
     }
 
-    fn index_new_records(&mut self, log: &Log, max_records: usize, budget: u64) -> Result<Ends, WorkerError> {
+    fn index_new_records(
+        &mut self,
+        log: &Log,
+        scan: &mut CarefulScan,
+        max_records: usize,
+        budget: u64,
+    ) -> Result<Ends, WorkerError> {
         let mut ends = Ends::default();
-        let mut scan = log.scan(self.reached.next);
-        for found in scan.by_ref().take(max_records) {
-            match found {
-                Found::Record(stored) => {
-                    self.assert_is_in_order(log, &stored);
-                    self.index_record(&stored, &mut ends)?;
-                }
-                Found::Damage(range) => {
-                    self.metrics.add(Counter::Damaged, 1);
-                    log::error!("the log is damaged from position {} to {}", range.start, range.end);
-                    continue;
-                }
+        for _ in 0..max_records {
+            let next = scan.next();
+            if scan.take_skipped() {
+                log::warn!(
+                    "the indexes go on without the damaged records before position {}",
+                    scan.reached()
+                );
+                // The index may still have the entries of those records, which must not become gaps.
+                self.last_tickets.clear();
             }
+            let Some(stored) = next else { break };
+            self.assert_is_in_order(log, &stored);
+            self.index_record(&stored, &mut ends)?;
             let is_budget_spent = self.writer.dirty_bytes() >= self.writer.dirty_limit(budget);
             if is_budget_spent || ends.len() == self.tuning.ends_per_progress {
                 break;
             }
         }
-        self.reached.next = scan.position();
+        self.reached.next = scan.reached();
         Ok(ends)
     }
 
@@ -104,6 +124,7 @@ impl Indexer {
 
     fn index_record(&mut self, stored: &Stored, ends: &mut Ends) -> Result<(), WorkerError> {
         if let Some((index, offset, entry)) = Entry::of(stored) {
+            self.fill_hole_before(index, offset, entry.time)?;
             self.writer.put(index, offset, &entry)?;
             ends.insert(index, offset + 1);
         } else if let Record::Trim { index, start } = stored.record {
@@ -112,6 +133,24 @@ impl Indexer {
             self.writer.remove_topic(topic)?;
         }
         self.reached = Checkpoint { next: stored.end(), last: Some((stored.position, stored.fingerprint())) };
+        Ok(())
+    }
+
+    /// Gives gaps to the closed tickets whose records compaction has removed. A scheduler's offer ends at
+    /// a missing entry, so it would otherwise make one for each ticket between them.
+    fn fill_hole_before(&mut self, index: IndexId, offset: u64, due: Time) -> Result<(), WorkerError> {
+        let IndexId::Lane(lane) = index else { return Ok(()) };
+        let Some((last_offset, last_due)) = self.last_tickets.insert(lane, (offset, due)) else {
+            return Ok(());
+        };
+        let hole = last_offset + 1..offset;
+        // No offer reaches across a larger hole, and the timers are offered from the sorted runs.
+        if lane == Lane::TIMER || hole.end.saturating_sub(hole.start) >= TICKETS_PER_OFFER as u64 {
+            return Ok(());
+        }
+        for offset in hole {
+            self.writer.put(index, offset, &Entry::gap(last_due))?;
+        }
         Ok(())
     }
 }

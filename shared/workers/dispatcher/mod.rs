@@ -99,7 +99,7 @@ impl Dispatcher {
         };
         let stages = self.stages.insert(stages);
         assert!(stages.waiting.is_none(), "ingest sent an assignment before the last one was done");
-        stages.sorting.follow(assignment.high_watermark);
+        stages.sorting.follow(assignment.high_watermark, &assignment.unmendable);
         stages.waiting = Some(assignment);
         Ok(())
     }
@@ -117,7 +117,7 @@ impl Dispatcher {
         let has_predecessor = first.indexed > Position::default();
         let inherited = has_predecessor.then(|| self.log.clone());
         Ok(Stages {
-            indexer: Indexer::new(self.log.store(), reached, self.metrics.clone(), self.tuning),
+            indexer: Indexer::new(self.log.store(), reached, self.tuning),
             checkpointer: Checkpointer::new(now, inherited, self.tuning),
             sorting: SortScheduler::new(now, self.log.clone(), first.high_watermark, self.tuning),
             waiting: None,
@@ -154,7 +154,10 @@ impl Dispatcher {
         };
         let budget = self.budgets.indexes;
         if let Some(assignment) = waiting.take_if(|_| checkpointer.make_room(now, indexer, budget, out)) {
-            out.send(indexer.index(&self.log, assignment.repairs, budget)?);
+            let mut progress =
+                indexer.index(&self.log, assignment.repairs, &assignment.unmendable, budget)?;
+            progress.damage.extend(sorting.take_damage());
+            out.send(progress);
         }
         checkpointer.start_if_due(now, &self.log, indexer, budget, out);
         sorting.start_if_due(now, self.budgets.sorting, out);

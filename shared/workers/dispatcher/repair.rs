@@ -4,10 +4,11 @@ use std::io;
 use std::ops::Range;
 
 use duemq_model::entry::{Entry, IndexId};
+use duemq_model::maintenance::Unmendable;
 use duemq_model::units::{Position, Time};
 use duemq_store::ReadMode;
 use duemq_store::index::Index;
-use duemq_store::log::{Found, Log};
+use duemq_store::log::Log;
 use rustc_hash::FxHashMap;
 
 use super::index_writer::IndexWriter;
@@ -54,26 +55,29 @@ impl Repairs {
     }
 
     /// Reads up to `max_records` of the log, and returns the indexes that are whole again.
+    /// If it has to wait at damage, it adds the position to `damage`.
     pub fn step(
         &mut self,
         log: &Log,
+        unmendable: &Unmendable,
         writer: &mut IndexWriter,
         max_records: usize,
+        damage: &mut Vec<Position>,
     ) -> Result<Vec<IndexId>, WorkerError> {
         let Some(from) = self.0.values().map(|repair| repair.cursor).min() else {
             return Ok(Vec::new());
         };
-        let mut scan = log.scan(from);
-        for found in scan.by_ref().take(max_records) {
-            if let Found::Record(stored) = found
-                && let Some((index, offset, entry)) = Entry::of(&stored)
+        let mut scan = log.scan_carefully(from, unmendable);
+        for stored in scan.by_ref().take(max_records) {
+            if let Some((index, offset, entry)) = Entry::of(&stored)
                 && let Some(repair) = self.0.get_mut(&index)
             {
                 repair.take_entry(offset, &entry, writer)?;
             }
         }
+        damage.extend(scan.damage());
         for repair in self.0.values_mut() {
-            repair.cursor = repair.cursor.max(scan.position());
+            repair.cursor = repair.cursor.max(scan.reached());
             if repair.cursor >= log.end() {
                 repair.fill_gaps_before(repair.offsets.end, writer)?;
             }

@@ -24,7 +24,7 @@ use crate::context::Context;
 use crate::error::Error;
 use crate::session::{Caller, SessionId};
 
-/// How long a job rests when the dispatcher has yet to write or mend its part of an index.
+/// How long a job rests when the dispatcher has yet to write its part of an index, or the log is being mended.
 const RETRY_DELAY: Duration = Duration::from_millis(10);
 /// Sets the jobs of look-ups apart from those of other reads.
 const FIRST_JOB_ID: JobId = 1 << 63;
@@ -134,6 +134,9 @@ impl Lookups {
         {
             context.indexes.repair(index, offset);
         }
+        if let Outcome::Damaged(position) = outcome {
+            context.mends.ask(position);
+        }
         let Some(lookup) = self.by_id.get_mut(&id) else { return };
         let journal = &*context.journal;
         let now = context.monotonic;
@@ -147,7 +150,7 @@ impl Lookups {
             Outcome::Scanned { found, last: Some(last) } => {
                 lookup.advance(now, |search| search.take_matches(found, last, journal));
             }
-            Outcome::NotSorted | Outcome::BrokenRun(_) | Outcome::Broken(..) => {
+            Outcome::NotSorted | Outcome::BrokenRun(_) | Outcome::Broken(..) | Outcome::Damaged(_) => {
                 self.resting.push(id);
                 self.retry_at.get_or_insert(now + RETRY_DELAY);
                 return;

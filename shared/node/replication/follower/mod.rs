@@ -7,8 +7,8 @@ mod voting;
 
 use std::time::Duration;
 
-use duemq_core::MaintenanceSchedule;
 use duemq_core::replication::{ElectionNews, WonElection};
+use duemq_core::{MaintenanceSchedule, MendRequests};
 use duemq_model::link::{Assignment, HighWatermark, IndexProgress};
 use duemq_model::maintenance::{Maintained, Maintenance};
 use duemq_model::metrics::{Counter, Metrics};
@@ -29,6 +29,8 @@ use voting::Voting;
 
 /// How often a follower that is catching up logs what it lacks.
 const CATCH_UP_REPORT_INTERVAL: Duration = Duration::from_secs(5);
+/// A compaction that has left something to do is repeated after this long, when the log's readers have caught up.
+const PAUSE_BETWEEN_COMPACTIONS: Duration = Duration::from_secs(10);
 
 /// An event for `Follower::receive`.
 #[derive(Debug)]
@@ -52,7 +54,10 @@ pub enum FollowerInput {
     DispatcherConnected,
     DispatcherGone,
     Indexed(IndexProgress),
-    CompactionEnded,
+    /// What `FollowerCompaction::run` has returned.
+    CompactionEnded {
+        is_complete: bool,
+    },
     Maintained(Maintained),
 }
 
@@ -113,9 +118,11 @@ pub struct Follower {
     /// The leader's retention point, as far as a compaction has been started for it.
     compacted_up_to: Position,
     is_compacting: bool,
+    no_compaction_before: Monotonic,
     /// Counts the compactions and the mends, after which the dispatcher has to map the log again.
     file_changes: u64,
     maintenance: MaintenanceSchedule,
+    mends: MendRequests,
 
     /// When the follower last was in sync or in trouble, or logged that it is catching up.
     reported: Monotonic,
@@ -151,7 +158,9 @@ impl Follower {
             promotion: None,
             compacted_up_to: Position::default(),
             is_compacting: false,
+            no_compaction_before: now,
             file_changes: 0,
+            mends: MendRequests::default(),
             reported: now,
             told_forwarder: None,
             told_elector: None,
@@ -180,14 +189,24 @@ impl Follower {
             }
             FollowerInput::DispatcherConnected => self.dispatcher.connect(),
             FollowerInput::DispatcherGone => self.dispatcher.disconnect(),
-            FollowerInput::Indexed(progress) => self.dispatcher.note_progress(&progress),
-            FollowerInput::CompactionEnded => {
+            FollowerInput::Indexed(progress) => {
+                self.dispatcher.note_progress(&progress);
+                for position in progress.damage {
+                    self.mends.ask(position);
+                }
+            }
+            FollowerInput::CompactionEnded { is_complete } => {
+                if !is_complete {
+                    self.compacted_up_to = Position::default();
+                    self.no_compaction_before = now + PAUSE_BETWEEN_COMPACTIONS;
+                }
                 assert!(self.is_compacting, "only a compaction that was started ends");
                 self.is_compacting = false;
                 self.file_changes += 1;
             }
             FollowerInput::Maintained(maintained) => {
                 self.maintenance.finish(&maintained);
+                self.mends.finish(&maintained);
                 self.file_changes += u64::from(maintained.has_mended);
             }
         }
@@ -201,8 +220,8 @@ impl Follower {
         self.review_election(now);
         self.follow_leader(now, out);
         self.tell_elector(out);
-        self.feed_dispatcher(out);
-        self.start_compaction(out);
+        self.feed_dispatcher(now, out);
+        self.start_compaction(now, out);
         self.start_maintenance(now, out);
         self.publish_status(now, out);
     }
@@ -307,7 +326,7 @@ impl Follower {
         }
     }
 
-    fn feed_dispatcher(&mut self, out: &mut dyn FnMut(FollowerOutput)) {
+    fn feed_dispatcher(&mut self, now: Monotonic, out: &mut dyn FnMut(FollowerOutput)) {
         if self.resets != self.progress.resets {
             self.resets = self.progress.resets;
             self.dispatcher = DispatcherFeed::default();
@@ -316,7 +335,8 @@ impl Follower {
         }
         let generation = self.progress.alignments + self.file_changes;
         if let Some(committed) = self.progress.committed()
-            && let Some(assignment) = self.dispatcher.assign(HighWatermark { committed, generation })
+            && let Some(assignment) =
+                self.dispatcher.assign(HighWatermark { committed, generation }, &self.mends, now)
         {
             out(FollowerOutput::ToDispatcher(assignment));
         }
@@ -324,10 +344,11 @@ impl Follower {
         self.metrics.set(Counter::Indexed, self.dispatcher.indexed().0);
     }
 
-    fn start_compaction(&mut self, out: &mut dyn FnMut(FollowerOutput)) {
+    fn start_compaction(&mut self, now: Monotonic, out: &mut dyn FnMut(FollowerOutput)) {
         let leader = self.progress.leader;
         let has_caught_up = self.progress.committed() == Some(leader.floor);
-        if leader.compacted_up_to <= self.compacted_up_to || !has_caught_up || self.is_compacting {
+        let must_wait = !has_caught_up || self.is_compacting || now < self.no_compaction_before;
+        if leader.compacted_up_to <= self.compacted_up_to || must_wait {
             return;
         }
         let Some(store) = self.store() else { return };
@@ -335,6 +356,7 @@ impl Follower {
         self.is_compacting = true;
         out(FollowerOutput::Compact(FollowerCompaction {
             store,
+            mender: self.setup.mender.clone(),
             committed: leader.floor,
             up_to: leader.compacted_up_to,
             dirty_budget: self.dirty_budget / 8,
@@ -345,7 +367,8 @@ impl Follower {
         let Some(committed) = self.progress.committed().filter(|_| self.progress.secret.is_some()) else {
             return;
         };
-        for task in self.maintenance.due(now, committed, self.metrics.get(Counter::UnmendedStretches)) {
+        let due = self.maintenance.due(now, committed, self.metrics.get(Counter::UnmendedStretches));
+        for task in self.mends.next_task().into_iter().chain(due) {
             if let Some(task) = self.prepare(task) {
                 out(FollowerOutput::Maintain(task));
             }

@@ -9,7 +9,8 @@ mod run_set_writer;
 mod sorter;
 
 use duemq_model::link::HighWatermark;
-use duemq_model::units::Monotonic;
+use duemq_model::maintenance::Unmendable;
+use duemq_model::units::{Monotonic, Position};
 use duemq_store::log::Log;
 
 use super::task::{Cancellation, TaskKind};
@@ -36,6 +37,11 @@ pub(super) struct SortScheduler {
     has_more: bool,
     /// Whether the latest sort failed. Only the first failure in a row is logged.
     is_failing: bool,
+    unmendable: Unmendable,
+    /// The damage at which the latest sort has stopped, until ingest is told of it.
+    damage: Option<Position>,
+    /// Whether the latest sort has stopped at damage. It is tried again after each interval.
+    awaits_mend: bool,
     running_merges: usize,
     /// The merges that wait for the next sort to publish them.
     finished_merges: Vec<MergeOutcome>,
@@ -52,14 +58,28 @@ impl SortScheduler {
             latest_started: now,
             has_more: true,
             is_failing: false,
+            unmendable: Unmendable::default(),
+            damage: None,
+            awaits_mend: false,
             running_merges: 0,
             finished_merges: Vec::new(),
             cancellation: Cancellation::default(),
         }
     }
 
-    pub fn follow(&mut self, watermark: HighWatermark) {
+    pub fn follow(&mut self, watermark: HighWatermark, unmendable: &Unmendable) {
+        // What was met before a mend, or before ingest gave up, may be settled now.
+        if watermark.generation != self.watermark.generation || *unmendable != self.unmendable {
+            self.damage = None;
+            self.has_more |= self.awaits_mend;
+        }
         self.watermark = watermark;
+        self.unmendable.clone_from(unmendable);
+    }
+
+    /// The damage that ingest has to be told of, if any.
+    pub fn take_damage(&mut self) -> Option<Position> {
+        self.damage.take()
     }
 
     pub fn start_if_due(&mut self, now: Monotonic, dirty_budget: u64, out: &mut impl Outbox<Dispatcher>) {
@@ -78,6 +98,7 @@ impl SortScheduler {
         out.spawn(DispatcherTask(TaskKind::Sort(SortTask {
             sorter,
             watermark: self.watermark,
+            unmendable: self.unmendable.clone(),
             finished_merges: std::mem::take(&mut self.finished_merges),
             settings,
         })));
@@ -96,6 +117,8 @@ impl SortScheduler {
 
     pub fn finish_sort(&mut self, outcome: SortOutcome, out: &mut impl Outbox<Dispatcher>) {
         assert!(self.sorter.is_none(), "a sort has ended that was never started");
+        self.damage = outcome.sorter.damage();
+        self.awaits_mend = self.damage.is_some();
         self.sorter = Some(outcome.sorter);
         let was_failing = std::mem::replace(&mut self.is_failing, outcome.has_more.is_err());
         self.has_more = outcome.has_more.unwrap_or_else(|error| {
@@ -131,7 +154,7 @@ impl SortScheduler {
 
     pub fn next_deadline(&self) -> Option<Monotonic> {
         let can_start = self.sorter.is_some() && !self.cancellation.is_requested();
-        let has_work = self.is_failing || self.watermark != self.latest_watermark;
+        let has_work = self.is_failing || self.awaits_mend || self.watermark != self.latest_watermark;
         (can_start && has_work).then(|| self.latest_started + self.tuning.sort_interval)
     }
 }

@@ -8,6 +8,7 @@ use duemq_model::keys;
 use duemq_model::keys::KeyedPosition;
 use duemq_model::lane::Lane;
 use duemq_model::link::HighWatermark;
+use duemq_model::maintenance::Unmendable;
 use duemq_model::record::{Record, Stored};
 use duemq_model::sorted::RunSetId;
 use duemq_model::state::{LaneState, State};
@@ -22,6 +23,7 @@ use super::run_set_writer::RunSetWriter;
 pub(in crate::dispatcher) struct SortTask {
     pub(super) sorter: Box<Sorter>,
     pub(super) watermark: HighWatermark,
+    pub(super) unmendable: Unmendable,
     pub(super) finished_merges: Vec<MergeOutcome>,
     pub(super) settings: SortSettings,
 }
@@ -37,11 +39,11 @@ pub(in crate::dispatcher) struct SortOutcome {
 
 impl SortTask {
     pub fn run(self) -> SortOutcome {
-        let SortTask { mut sorter, watermark, finished_merges, settings } = self;
+        let SortTask { mut sorter, watermark, unmendable, finished_merges, settings } = self;
         for outcome in finished_merges {
             sorter.take_merge(outcome);
         }
-        let has_more = sorter.sort(watermark, &settings);
+        let has_more = sorter.sort(watermark, &unmendable, &settings);
         let new_merges = if has_more.is_ok() { sorter.due_merges(&settings) } else { Vec::new() };
         SortOutcome { sorter, has_more, new_merges }
     }
@@ -56,6 +58,8 @@ pub(super) struct Sorter {
     timers: RunSetWriter<Parked>,
     /// The timers' lane as of the latest snapshot that was read.
     timer_lane: Arc<LaneState>,
+    /// The damage at which the latest sort has stopped.
+    damage: Option<Position>,
 }
 
 impl Sorter {
@@ -66,7 +70,12 @@ impl Sorter {
             keys: RunSetWriter::default(),
             timers: RunSetWriter::default(),
             timer_lane: Arc::default(),
+            damage: None,
         }
+    }
+
+    pub fn damage(&self) -> Option<Position> {
+        self.damage
     }
 
     fn take_merge(&mut self, outcome: MergeOutcome) {
@@ -77,7 +86,13 @@ impl Sorter {
     }
 
     /// Returns whether records are left to read.
-    fn sort(&mut self, watermark: HighWatermark, settings: &SortSettings) -> io::Result<bool> {
+    fn sort(
+        &mut self,
+        watermark: HighWatermark,
+        unmendable: &Unmendable,
+        settings: &SortSettings,
+    ) -> io::Result<bool> {
+        self.damage = None;
         if self.generation != watermark.generation {
             self.log.refresh()?;
             self.generation = watermark.generation;
@@ -87,17 +102,18 @@ impl Sorter {
         self.log.advance(watermark.committed)?;
         self.keys.review(&self.log, settings.now)?;
         self.timers.review(&self.log, settings.now)?;
-        self.read_records(settings)
+        self.read_records(unmendable, settings)
     }
 
     /// Returns whether records are left to read.
-    fn read_records(&mut self, settings: &SortSettings) -> io::Result<bool> {
-        let Sorter { log, keys, timers, timer_lane, .. } = self;
+    fn read_records(&mut self, unmendable: &Unmendable, settings: &SortSettings) -> io::Result<bool> {
+        let Sorter { log, keys, timers, timer_lane, damage, .. } = self;
         let max_records = settings.tuning.records_per_sort;
         let mut count = 0;
-        for stored in log.scan(keys.next().min(timers.next())).records().take(max_records) {
+        let mut scan = log.scan_carefully(keys.next().min(timers.next()), unmendable);
+        for stored in scan.by_ref().take(max_records) {
             count += 1;
-            if let Some(state) = State::restore(&stored) {
+            if let Some(state) = restore_state(log, &stored) {
                 *timer_lane = Arc::new(state.lanes.get(&Lane::TIMER).cloned().unwrap_or_default());
                 timers.suspect_waste();
             }
@@ -115,6 +131,7 @@ impl Sorter {
                 return Ok(true);
             }
         }
+        *damage = scan.damage();
         Ok(count == max_records)
     }
 
@@ -130,6 +147,12 @@ impl Sorter {
         }
         merges
     }
+}
+
+/// The state in a snapshot. One that cannot be read is done without, as another follows.
+fn restore_state(log: &Log, stored: &Stored) -> Option<State> {
+    let is_snapshot = matches!(stored.record, Record::Snapshot { .. });
+    (is_snapshot && log.load(stored.position, stored.bytes.len())).then(|| State::restore(stored))?
 }
 
 fn gather_keys(writer: &mut RunSetWriter<KeyedPosition>, log: &Log, stored: &Stored) {
@@ -155,7 +178,9 @@ fn gather_timer(writer: &mut RunSetWriter<Parked>, timer_lane: &LaneState, store
 /// A key is needed for as long as the log has its record.
 fn key_filter(log: Log) -> CompactionFilter<KeyedPosition> {
     let is_in_log = move |position: Position| match log.segment_at(position) {
-        Some(segment) if segment.name.compacted => !log.bytes_from(position).is_empty(),
+        Some(segment) if segment.name.compacted => {
+            !log.bytes_from(position).is_empty() || log.may_have_lost(position)
+        }
         Some(_) => true,
         None => false,
     };
