@@ -10,7 +10,7 @@ use nix::sys::signal::Signal;
 
 use crate::support::broker::Broker;
 use crate::support::messages::*;
-use crate::support::{copy_directory, files, flip_a_bit_of, wait_until};
+use crate::support::{copy_directory, files, flip_a_bit_of, remove_parity, segments, wait_until};
 
 const SCHEDULER: Role = Role::Scheduler(Lane(1));
 
@@ -105,7 +105,7 @@ fn indexes_are_rebuilt_under_a_running_broker() {
 }
 
 #[test]
-fn a_flipped_bit_costs_one_message_is_reported_and_blocks_nothing() {
+fn without_parity_a_flipped_bit_costs_one_message_is_reported_and_blocks_nothing() {
     for (needle, level, rebuild) in [
         ("body-b", 1, false),
         ("KEY-b", 1, false),
@@ -128,6 +128,7 @@ fn a_flipped_bit_costs_one_message_is_reported_and_blocks_nothing() {
         send(&mut broker.client(), "other", 0, "x").unwrap();
         broker.crash();
         flip_a_bit_of(needle.as_bytes(), &broker.path("store/commitlog"));
+        remove_parity(&broker.path("store/commitlog"));
         if rebuild {
             fs::remove_dir_all(broker.path("store/indexes")).unwrap();
         }
@@ -151,7 +152,7 @@ fn a_flipped_bit_costs_one_message_is_reported_and_blocks_nothing() {
 fn verify_notices_a_missing_segment() {
     let mut broker = filled();
     broker.crash();
-    fs::remove_file(&files(&broker.path("store/commitlog"))[0]).unwrap();
+    fs::remove_file(&segments(&broker.path("store/commitlog"))[0]).unwrap();
     let report = String::from_utf8(broker.run(&["verify"], b"").stdout).unwrap();
     assert!(report.contains("pending messages are not in the log"), "{report}");
 }

@@ -475,6 +475,7 @@ fn a_body_that_looks_like_a_record_is_neither_fetched_nor_recovered() {
     let layout = &store.layout;
     let file = std::fs::File::options().write(true).open(log.segments()[0].name.path(layout.log())).unwrap();
     std::os::unix::fs::FileExt::write_all_at(&file, b"damage", carrier.0).unwrap();
+    crate::support::remove_parity(layout.log());
     std::fs::remove_dir_all(layout.indexes()).unwrap();
     broker.up();
     assert_eq!(bodies(&read(&mut broker.client(), "t", 0, 2)), ["genuine", "last"]);

@@ -29,6 +29,7 @@ mod import;
 mod isolation;
 mod limits;
 mod lookups;
+mod mending;
 mod nonsense;
 mod pending;
 mod recalls;

@@ -5,18 +5,22 @@ use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
 use duemq_host::clock::wall_time;
+use duemq_host::storage::file_system;
+use duemq_model::admin::Action;
+use duemq_model::entry::IndexId;
 use duemq_model::lane::Lane;
 use duemq_model::link::Role;
 use duemq_model::metrics::Counter;
 use duemq_remoting::codes::{request, result};
 use duemq_remoting::frame::Kind;
+use duemq_store::{Index, ReadMode};
 use nix::sys::signal::Signal;
 
 use crate::support::broker::Broker;
 use crate::support::messages::*;
 use crate::support::pipeline::all_succeed;
 use crate::support::requests::{post_message, post_topic};
-use crate::support::{files, wait_until};
+use crate::support::{files, segments, wait_until};
 
 /// A retention time of 1.8 seconds, and small segments.
 const BRIEFLY: &str = "fileReservedTime=0.0005\nmappedFileSizeCommitLog=256K";
@@ -123,4 +127,40 @@ fn an_expiry_of_many_turns_reaches_every_queue_and_counts_what_the_slowest_group
     assert_eq!(broker.counter(Role::Ingest, Counter::ExpiredUnconsumed), 10_000);
     let reports = broker.json(&["topic", "list"]);
     assert_eq!(reports.iter().filter(|report| report["messages"] == 0).count(), TOPICS);
+}
+
+#[test]
+fn what_expires_unread_is_counted_for_each_group_that_loses_it() {
+    let broker = Broker::start("deleteWhen=*");
+    let client = &mut broker.client();
+    client.update_topic("t", 2, 6).unwrap();
+    flood(client, "t", 0, 50, 1);
+    client.commit(Kind::Request, "quick", "t", 0, 50).unwrap();
+    client.commit(Kind::Request, "slow", "t", 0, 20).unwrap();
+    client.commit(Kind::Request, "elsewhere", "t", 1, 0).unwrap();
+    client.call(request::UPDATE_CONFIG, &[], b"fileReservedTime=0.0005").unwrap();
+    broker.await_log("30 messages in queue 0 of t expired before the group slow read them");
+    broker.await_log("50 messages in queue 0 of t expired before the group elsewhere read them");
+    assert_eq!(broker.counter(Role::Ingest, Counter::ExpiredUnconsumed), 80);
+}
+
+#[test]
+fn a_lane_that_is_rebuilt_from_a_compacted_segment_has_no_holes_to_stop_its_scheduler() {
+    const SENT: u64 = 1001;
+    let mut broker = Broker::start("deleteWhen=*");
+    let client = &mut broker.client();
+    let key_of = |number| if number % 2 == 0 { "stay" } else { "gone" };
+    flood_with(client, "t", SENT as usize, 1, |number| join(&[("DELAY", "3"), ("KEYS", key_of(number))]));
+    assert_eq!(act(client, key("t", "gone"), Action::Cancel).unwrap().done, SENT / 2);
+    client.call(request::UPDATE_CONFIG, &[], b"fileReservedTime=0.0005").unwrap();
+    let first = segments(&broker.store()).remove(0);
+    wait_until("compaction", || !first.exists());
+    broker.stop();
+    fs::remove_dir_all(broker.path("store/indexes")).unwrap();
+
+    broker.up();
+    let store = broker.config().store.inspect(&file_system()).unwrap().unwrap();
+    let index = Index { store: &store, id: IndexId::Lane(Lane(3)) };
+    wait_until("the index", || index.entry(SENT - 1).unwrap().is_some());
+    assert_eq!(index.read(0..SENT, ReadMode::Wait).unwrap().len() as u64, SENT);
 }

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::support::broker::{Broker, DUEMQ};
 use crate::support::messages::*;
-use crate::support::{files, flip_a_bit_of, wait_until};
+use crate::support::{files, flip_a_bit_of, remove_parity, segments, wait_until};
 
 fn send_as(broker: &Broker, id: &str, more: &[(&str, &str)]) -> String {
     send_with(&mut broker.client(), "t", &[&[("UNIQ_KEY", id)], more].concat(), "body").unwrap()
@@ -92,12 +92,13 @@ fn damage_that_is_older_than_the_index_and_a_lost_segment_leave_doubt() {
     broker.await_verdict(&["other"], "never_stored", "Whether it was refused is not known");
 
     let log = broker.path("store/commitlog");
-    let segment = files(&log).remove(1);
+    let segment = segments(&log).remove(1);
     fs::rename(&segment, broker.path("aside")).unwrap();
     assert_unsure(&broker, "other", "never_stored_or_damaged", "lacks its segment");
     fs::rename(broker.path("aside"), segment).unwrap();
 
     flip_a_bit_of(b"in the head", &log);
+    remove_parity(&log);
     fs::remove_dir_all(broker.path("store/indexes")).unwrap();
     broker.up();
     wait_until("a run", || !files(&broker.path("store/indexes/keys")).is_empty());

@@ -14,7 +14,7 @@ use nix::sys::signal::Signal;
 use crate::support::broker::Broker;
 use crate::support::disk::Disk;
 use crate::support::messages::*;
-use crate::support::wait_until;
+use crate::support::{segments, wait_until};
 
 const SCHEDULER: Role = Role::Scheduler(Lane(1));
 
@@ -82,4 +82,36 @@ fn a_disk_filled_by_sends_keeps_them_all_and_retention_makes_room_in_its_own_tim
     wait_until("expiry to make room", || {
         bounds(&mut broker.client(), "t").0 > 0 && send(&mut broker.client(), "t", 0, "x").is_ok()
     });
+}
+
+#[test]
+fn a_full_disk_compacts_a_segment_that_keeps_more_than_there_is_room_for() {
+    let mut broker = Broker::prepare("mappedFileSizeCommitLog=1G");
+    let disk = Disk::for_broker(&mut broker, 64);
+    broker.up();
+    broker.json(&["pause", "--level", "1"]);
+    let client = &mut broker.client();
+    let body = |number: usize| format!("{number:<20000}");
+    let is_pending = |number: usize| !number.is_multiple_of(5);
+    let is_accepted = |&number: &usize| send(client, "t", is_pending(number).into(), &body(number)).is_ok();
+    let accepted = (0..10_000).take_while(is_accepted).count();
+    broker.stop();
+    let first = segments(&disk.mount_point).remove(0);
+
+    broker.set("fileReservedTime=0.0005");
+    broker.up();
+    wait_until("compaction", || !first.exists());
+    wait_until("sends to resume", || send(&mut broker.client(), "other", 0, "x").is_ok());
+    assert!(!broker.log().contains("cannot compact"));
+    broker.stop();
+    broker.json(&["verify"]);
+
+    broker.set("fileReservedTime=72");
+    broker.up();
+    let (_, end) = bounds(&mut broker.client(), "t");
+    broker.json(&["resume", "--level", "1"]);
+    let expected: Vec<_> =
+        (0..accepted).filter(|&number| is_pending(number)).map(|number| number.to_string()).collect();
+    let messages = read(&mut broker.client(), "t", end, expected.len());
+    assert_eq!(Vec::from_iter(bodies(&messages).into_iter().map(str::trim_end)), expected);
 }

@@ -1,6 +1,7 @@
 //! Making, listing, copying and damaging directories.
 
 use std::fs::{self, File};
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -52,4 +53,27 @@ pub fn flip_a_bit_of(needle: &[u8], directory: &Path) {
         }
     }
     panic!("the bytes are not in {}", directory.display());
+}
+
+/// The full and the compacted segments in a log's `directory`, oldest first.
+pub fn segments(directory: &Path) -> Vec<PathBuf> {
+    let mut found = files(directory);
+    found.retain(|path| path.extension().is_some_and(|extension| extension == "seg" || extension == "thin"));
+    found
+}
+
+/// Removes the parity in a log's `directory`, so that damage there is a loss.
+pub fn remove_parity(directory: &Path) {
+    for path in files(directory) {
+        if path.extension().is_some_and(|extension| extension == "parity") {
+            fs::remove_file(path).unwrap();
+        }
+    }
+}
+
+/// Overwrites with zeros those of the `offsets` that a file has.
+pub fn zero(path: &Path, offsets: Range<u64>) {
+    let file = File::options().write(true).open(path).unwrap();
+    let end = offsets.end.min(file.metadata().unwrap().len());
+    file.write_all_at(&vec![0; (end - offsets.start) as usize], offsets.start).unwrap();
 }

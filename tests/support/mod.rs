@@ -18,7 +18,9 @@ pub mod requests;
 pub mod rocketmq;
 mod waiting;
 
-pub use directories::{contents, copy_directory, files, flip_a_bit_of, scratch_directory};
+pub use directories::{
+    contents, copy_directory, files, flip_a_bit_of, remove_parity, scratch_directory, segments, zero,
+};
 pub use environment::{free_address, number_from_env};
 pub use programs::{output_of, pid_of};
 pub use waiting::{DEADLINE, wait_for, wait_until};

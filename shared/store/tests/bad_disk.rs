@@ -1,4 +1,4 @@
-//! A disk with a page that it cannot read until the whole page has been written again.
+//! A disk that is nearly full, or has a page that it cannot read until the whole page has been written again.
 
 use std::io;
 use std::ops::Range;
@@ -13,9 +13,15 @@ use duemq_store::{Capacity, FileInfo, Mapping, OpenMode, Storage, StorageFile};
 #[derive(Clone, Default)]
 pub struct BadDisk {
     bad_page: Arc<Mutex<Option<(PathBuf, u64)>>>,
+    /// What the disk always says is free.
+    free: Option<u64>,
 }
 
 impl BadDisk {
+    pub fn with_free(bytes: u64) -> BadDisk {
+        BadDisk { free: Some(bytes), ..BadDisk::default() }
+    }
+
     pub fn make_unreadable(&self, path: PathBuf, offset: u64) {
         *self.bad_page.lock().unwrap() = Some((path, offset));
     }
@@ -63,7 +69,8 @@ impl Storage for BadDisk {
     }
 
     fn capacity(&self, directory: &Path) -> io::Result<Capacity> {
-        FileSystem.capacity(directory)
+        let capacity = FileSystem.capacity(directory)?;
+        Ok(Capacity { free: self.free.unwrap_or(capacity.free), ..capacity })
     }
 
     fn compaction_lock(&self) -> &Mutex<()> {

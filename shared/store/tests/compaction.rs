@@ -1,13 +1,20 @@
 //! What expires, and what is left of it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use duemq_model::entry::Parked;
+use duemq_model::lane::Lane;
 use duemq_model::metrics::Metrics;
 use duemq_model::record::{CloseReason, Record};
+use duemq_model::retention::Compacted;
 use duemq_model::segment::FORMAT;
 use duemq_model::units::{MIB, Position, Time};
-use duemq_store::{Mender, SegmentName, compact, find_retention_point, recover};
+use duemq_store::{
+    Found, Log, Mender, SegmentName, Store, compact, find_retention_point, recover, survey_damage,
+};
 
+use crate::bad_disk::BadDisk;
 use crate::support::{LANE, SPAN, TestLeader, TestStore, body_at};
 
 const KEEP: Duration = Duration::from_secs(3600);
@@ -57,4 +64,81 @@ fn compaction_keeps_only_pending_messages_and_recovery_finishes_it() {
 
     assert_eq!(recover(&files.store, &|| {}).unwrap().state.pending(), 1);
     assert!(!files.store.storage.exists(&files.segment_path(Position(0))));
+}
+
+/// One round of compaction over all but the last segment.
+fn compact_once(store: &Store, end: Position) -> Compacted {
+    let log = Log::open(store, end).unwrap();
+    let point = find_retention_point(&log, KEEP, Position(0), ROLLED_AT + KEEP).unwrap();
+    compact(&log, &Mender::alone(Metrics::in_memory()), &point, FORMAT, MIB)
+}
+
+#[test]
+fn a_full_disk_is_compacted_in_pieces_and_the_log_is_whole_between_them() {
+    const FREE: u64 = 30_000;
+    let files = TestStore::new();
+    let mut leader = TestLeader::start(&files.store, SPAN);
+    let mut pending = Vec::new();
+    for number in 0..200 {
+        pending.push(leader.park(&[number; 1000]).1);
+        if number % 3 == 0 {
+            leader.enqueue(&[number; 1000]);
+        }
+    }
+    leader.write();
+    leader.roll(ROLLED_AT);
+    let end = leader.writer.written();
+    let store = Store { storage: Arc::new(BadDisk::with_free(FREE)), ..files.store.clone() };
+    assert!(Mender::alone(Metrics::in_memory()).protect(&files.store, end));
+
+    for round in 0.. {
+        assert!(round < 20);
+        let is_complete = compact_once(&store, end).is_complete;
+        let log = files.log(end);
+        let parked = log.scan(Position(0)).filter_map(|found| match found {
+            Found::Record(stored) => Parked::of(&stored).map(|_| stored.position),
+            Found::Damage(range) => panic!("round {round} has damaged {range:?}"),
+        });
+        assert_eq!(Vec::from_iter(parked), pending, "round {round}");
+        assert!((0..).zip(&pending).all(|(number, &at)| body_at(&log, at) == Some(&[number; 1000])));
+        assert_eq!(survey_damage(&store, end, &|_| {}).unwrap(), [], "round {round}");
+
+        let (_, expired) = log.segments().split_last().unwrap();
+        assert!(expired.iter().all(|segment| !segment.name.compacted || segment.file_len() < FREE));
+        if is_complete {
+            assert!(round > 5 && expired.iter().all(|segment| segment.name.compacted));
+            break;
+        }
+    }
+}
+
+#[test]
+fn damaged_bytes_and_moved_messages_are_kept_only_while_a_ticket_is_unaccounted_for() {
+    for is_move_damaged in [true, false] {
+        let files = TestStore::new();
+        let mut leader = TestLeader::start(&files.store, SPAN);
+        let queued = leader.enqueue(b"queued");
+        let (from, message) = leader.park(b"moved");
+        let end = leader.write();
+        let parked = Parked::of(&files.log(end).read(message).unwrap()).unwrap();
+        let to = parked.moved(leader.state.next_ticket(Lane::TIMER), Time(9));
+        let the_move = leader.append(&Record::Move { from, to, time: Time(1) });
+        leader.write();
+        leader.roll(ROLLED_AT);
+        let damaged = if is_move_damaged { the_move } else { queued };
+        let mut bytes = files.read_segment(Position(0));
+        bytes[damaged.0 as usize] ^= 1;
+        files.replace_segment(Position(0), &bytes);
+
+        for _ in 0..2 {
+            assert!(compact_once(&files.store, leader.writer.written()).is_complete);
+            let log = files.log(leader.writer.written());
+            assert!(log.segments()[0].name.compacted);
+            assert_eq!(body_at(&log, message), Some(&b"moved"[..]));
+            assert_eq!(
+                log.bytes_from(damaged).starts_with(&bytes[damaged.0 as usize..][..64]),
+                is_move_damaged
+            );
+        }
+    }
 }
