@@ -181,6 +181,7 @@ fn a_backup_of_a_busy_broker_holds_all_that_was_acknowledged_before_it() {
     });
     assert!(original.failure(&["backup", &target]).contains("is not empty"));
     restored.up();
+    restored.json(&["hold", "end", "--cause", "restore", "--yes"]);
     assert_whole(&restored);
     let busy = read(&mut restored.client(), "busy", 0, 1);
     assert_eq!(bodies(&busy), numbers(busy.len()));
@@ -198,5 +199,5 @@ fn indexes_that_are_ahead_of_a_restored_log_are_dropped() {
     broker.up();
     send(&mut broker.client(), "t", 0, "new").unwrap();
     assert_eq!(bodies(&read(&mut broker.client(), "t", 0, 2)), ["kept", "new"]);
-    broker.await_log("made from another log");
+    broker.await_log("the records between are lost");
 }

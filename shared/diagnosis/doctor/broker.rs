@@ -69,7 +69,8 @@ fn held_or_overdue(view: &StoreView, lane: Lane, backlog: &Backlog) -> Option<Fi
 }
 
 fn damage(view: &StoreView) -> Option<Finding> {
-    let count = view.processes.total(Counter::Damaged);
+    // A loss is counted once, and may have been found before the host last booted.
+    let count = view.processes.total(Counter::Damaged).max(view.processes.total(Counter::UnmendedStretches));
     if count == 0 {
         return None;
     }

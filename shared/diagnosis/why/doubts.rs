@@ -70,7 +70,10 @@ fn follower(view: &StoreView) -> Option<Note> {
 }
 
 fn damage(view: &StoreView, search: &LogSearch) -> Option<Note> {
-    let is_damaged = search.met_damage || view.processes.total(Counter::Damaged) > 0;
+    let is_damaged = search.met_damage
+        || [Counter::Damaged, Counter::UnmendedStretches]
+            .iter()
+            .any(|&counter| view.processes.total(counter) > 0);
     let text = localized!("The log has damage, which may have taken it.", "日志有损坏，它可能因此丢失。");
     is_damaged.then(|| Note::new(DAMAGE, text))
 }

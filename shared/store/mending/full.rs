@@ -3,6 +3,7 @@
 use std::io;
 use std::ops::Range;
 
+use duemq_model::record::{Record, SEAL_LEN, Seal};
 use duemq_model::segment::SegmentHeader;
 use duemq_model::units::Position;
 
@@ -34,15 +35,19 @@ pub(super) fn mend(
             if flaws.contains(&HEADER) {
                 make_up_header(file, reader.len(), patcher)?;
             }
-            return Ok(positions_of(file, flaws));
+            if let Some(seal) = flaws.iter().find(|flaw| is_seal(file, reader.len(), flaw)) {
+                make_up_seal(file, seal.start, patcher)?;
+            }
+            let lost = flaws.into_iter().filter(|flaw| *flaw != HEADER && !is_seal(file, reader.len(), flaw));
+            return Ok(lost.map(|flaw| file.name.base + flaw.start..file.name.base + flaw.end).collect());
         }
     }
 }
 
-/// The positions of the flaws that cost records.
-pub(super) fn positions_of(file: &LogFile, flaws: Vec<Range<u64>>) -> Vec<Range<Position>> {
-    let base = file.name.base;
-    flaws.into_iter().filter(|flaw| *flaw != HEADER).map(|flaw| base + flaw.start..base + flaw.end).collect()
+/// Whether a flaw is just the seal of a file of `len` bytes. A seal gets its parity only after the next
+/// segment has started.
+pub(super) fn is_seal(file: &LogFile, len: u64, flaw: &Range<u64>) -> bool {
+    file.next_base.is_some() && flaw.end == len && flaw.start + SEAL_LEN == len
 }
 
 /// Returns whether anything was written. `len` is that of the file.
@@ -93,4 +98,10 @@ fn make_up_header(file: &LogFile, len: u64, patcher: &mut Patcher) -> io::Result
     let format = file.store.format().map_err(io::Error::other)?;
     let header = SegmentHeader { base: file.name.base, span, ..file.store.identity(format) };
     patcher.write(0, &header.encode(), "its name")
+}
+
+fn make_up_seal(file: &LogFile, offset: u64, patcher: &mut Patcher) -> io::Result<()> {
+    let mut seal = Vec::new();
+    Record::Seal(Seal::Recovered).encode(file.store.secret, file.name.base + offset, &mut seal);
+    patcher.write(offset, &seal, "its place at the end")
 }

@@ -8,6 +8,7 @@ use duemq_model::units::Position;
 
 use super::LogFile;
 use super::check::{HEADER, check};
+use super::full::is_seal;
 use super::patching::{agrees, rebuild_stripe, stripes_of, unlimited_reader};
 use super::salvage::Salvage;
 use crate::file_reader::FileReader;
@@ -82,7 +83,8 @@ fn in_full(file: &LogFile, reader: &FileReader, flaw: Range<u64>) -> io::Result<
     } else {
         DamageKind::Records
     };
-    let is_mendable = kind == DamageKind::Header || can_parity_mend(file, &flaw)?;
+    let is_mendable =
+        kind == DamageKind::Header || is_seal(file, reader.len(), &flaw) || can_parity_mend(file, &flaw)?;
     let base = file.name.base;
     Ok(Finding { path: file.path.clone(), positions: base + flaw.start..base + flaw.end, kind, is_mendable })
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use duemq_model::metrics::{Counter, Metrics};
-use duemq_model::record::Seal;
+use duemq_model::record::{SEAL_LEN, Seal};
 use duemq_model::segment::StoreSecret;
 use duemq_model::units::{Position, Time};
 use duemq_store::parity::{self, PAGE, STRIPE};
@@ -342,4 +342,16 @@ fn parity_adds_less_than_four_percent() {
     let path = parity::path(SegmentName::full(Position(0)), files.store.layout.log());
     let len = files.store.storage.open(&path, OpenMode::Read).unwrap().info().unwrap().len;
     assert!((300..400).contains(&(len * 10_000 / committed.0)), "{len} bytes for {committed}");
+}
+
+#[test]
+fn a_damaged_seal_is_no_loss_even_without_parity() {
+    let store = Protected::new();
+    let name = store.name(1);
+    let len = store.originals[&name].len() as u64;
+    store.remove(store.parity_path(name));
+    store.overwrite(name, len - SEAL_LEN..len, 0);
+    store.scrub();
+    assert_eq!(store.metrics.get(Counter::Damaged), 0);
+    assert!(store.files.log(store.committed).read(name.base + (len - SEAL_LEN)).is_some());
 }
