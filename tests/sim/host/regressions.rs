@@ -195,7 +195,12 @@ fn scheduler_learns_of_a_timer_whose_dispatcher_died_before_its_report_was_read(
     ingest.step(Input::PeerConnected(Role::Dispatcher));
     ingest.take_turn();
     let indexed = ingest.leader.core().committed();
-    ingest.step(Input::FromDispatcher(IndexProgress { indexed, ends: Vec::new(), repaired: Vec::new() }));
+    ingest.step(Input::FromDispatcher(IndexProgress {
+        indexed,
+        ends: Vec::new(),
+        repaired: Vec::new(),
+        damage: Vec::new(),
+    }));
     ingest.step(Input::PeerConnected(Role::Scheduler(Lane::TIMER)));
     ingest.take_turn();
 

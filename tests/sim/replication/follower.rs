@@ -234,13 +234,11 @@ impl World {
         let Some(compaction) = self.replica_host(id.host).compaction.take() else { return };
         trace!("{id} compacts like its leader");
         self.counters.count(Counter::FollowerCompaction);
-        let outcome = self.as_process(id, || {
-            compaction.run();
-            Ok(())
-        });
-        match outcome {
-            Ok(()) if self.is_following(id.host) => self.wake_follower(id, FollowerInput::CompactionEnded),
-            Ok(()) => {}
+        match self.as_process(id, || Ok(compaction.run())) {
+            Ok(is_complete) if self.is_following(id.host) => {
+                self.wake_follower(id, FollowerInput::CompactionEnded { is_complete })
+            }
+            Ok(_) => {}
             Err(death) => self.end_process(id, death),
         }
     }
