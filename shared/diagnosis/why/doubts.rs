@@ -78,8 +78,10 @@ fn damage(view: &StoreView, search: &LogSearch) -> Option<Note> {
     is_damaged.then(|| Note::new(DAMAGE, text))
 }
 
-/// Each segment starts where the span of the one before ends. Only expiry and a forced leader leave gaps.
+/// Each segment starts where the span of the one before ends. Only expiry and a start from the past leave gaps.
 fn missing_segment(view: &StoreView) -> Option<Note> {
+    /// A start from the past skips at least this many positions.
+    const DELIBERATE_GAP: u64 = 1 << 40;
     if forced_leader(view).is_some() {
         return None;
     }
@@ -87,7 +89,8 @@ fn missing_segment(view: &StoreView) -> Option<Note> {
     let position = view.log.segments().array_windows().find_map(|[segment, next]| {
         let header = read_header(&FileSystem, &segment.name.path(directory)).ok()??;
         let expected = header.base + header.span;
-        (!segment.name.compacted && expected < next.name.base).then_some(expected)
+        let gap = next.name.base - expected;
+        (!segment.name.compacted && (1..DELIBERATE_GAP).contains(&gap)).then_some(expected)
     })?;
     let text = localized!(
         "The log lacks its segment at position {position}, which may have had it.",

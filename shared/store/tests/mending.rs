@@ -355,3 +355,22 @@ fn a_damaged_seal_is_no_loss_even_without_parity() {
     assert_eq!(store.metrics.get(Counter::Damaged), 0);
     assert!(store.files.log(store.committed).read(name.base + (len - SEAL_LEN)).is_some());
 }
+
+#[test]
+fn recovery_maps_no_page_that_the_disk_cannot_read() {
+    for has_parity in [true, false] {
+        let store = Protected::new();
+        let last = store.name(2);
+        if !has_parity {
+            store.remove(store.parity_path(last));
+        }
+        let disk = BadDisk::default();
+        disk.make_unreadable(store.path(last), 35 * PAGE);
+        let on_bad_disk = Store { storage: Arc::new(disk), ..store.files.store.clone() };
+        store.mender.mend_before_recovery(&on_bad_disk, &|| {}).unwrap();
+        let recovered = recover(&on_bad_disk, &|| {}).unwrap();
+        assert_eq!(recovered.end, store.committed);
+        assert_eq!(recovered.damage.is_empty(), has_parity);
+        assert_eq!(store.metrics.get(Counter::Damaged), u64::from(!has_parity));
+    }
+}
