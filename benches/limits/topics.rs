@@ -106,7 +106,13 @@ fn report_on_everything(broker: &Broker) {
         &[],
     );
     let ask = GroupDiagnosticsRequest { queue: Queue { topic: TopicId(1), id: 0 }, group: None };
-    report(broker, "the readers of a queue", request::READERSHIP, &[], &serde_json::to_vec(&ask).unwrap());
+    report(
+        broker,
+        "the readers of a queue",
+        request::GROUP_DIAGNOSTICS,
+        &[],
+        &serde_json::to_vec(&ask).unwrap(),
+    );
 }
 
 fn expire_and_delete(broker: &Broker) {

@@ -77,7 +77,7 @@ pub mod request {
     // duemq's own, far from the numbers that RocketMQ uses.
     pub const LEVELS: i32 = 28_001;
     pub const ACCEPT_CLOCK: i32 = 28_002;
-    pub const SOURCES: i32 = 28_003;
+    pub const LANE_RANGES: i32 = 28_003;
     pub const SCAN: i32 = 28_004;
     pub const DESCRIBE: i32 = 28_005;
     pub const ACT: i32 = 28_006;
@@ -86,7 +86,7 @@ pub mod request {
     pub const TOPICS: i32 = 28_009;
     pub const GROUPS: i32 = 28_010;
     pub const REFUSALS: i32 = 28_011;
-    pub const READERSHIP: i32 = 28_012;
+    pub const GROUP_DIAGNOSTICS: i32 = 28_012;
     pub const UPGRADE_STORE: i32 = 28_013;
     pub const FORGET_OFFSETS: i32 = 28_014;
     pub const IMPORT: i32 = 28_015;

@@ -37,6 +37,6 @@ pub use retention::find_retention_point;
 pub use space::{SegmentSize, Space};
 pub use storage::{Capacity, FileInfo, Mapping, OpenMode, ReadMode, Storage, StorageFile, if_found};
 pub use store::{Store, StoreLocation};
-pub use writer::{MAX_ZEROS_AHEAD, SMALL_SYNC, SegmentFile, SegmentWriter, WriteError};
+pub use writer::{SegmentFile, SegmentWriter, WriteError};
 
 pub use self::log::{Found, Log, Scan, Segment, SegmentName, Tail, latest_snapshot, replay};

@@ -7,13 +7,14 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use duemq_model::disk::{SMALL_SYNC_BYTES, zeros_ahead};
 use duemq_model::record::{Record, SEAL_LEN};
 use duemq_model::segment::SegmentHeader;
 use duemq_model::units::{Position, Time};
 
 use crate::layout::create_durably;
 use crate::storage::remove_if_present;
-use crate::{Log, MAX_ZEROS_AHEAD, OpenMode, PacedWriter, SMALL_SYNC, SegmentName, SegmentWriter};
+use crate::{Log, OpenMode, PacedWriter, SegmentName, SegmentWriter};
 use crate::{StorageFile, Store, StoreError, WriteError, read_header, side_file};
 
 /// Where in the follower's log a chunk goes.
@@ -215,14 +216,14 @@ impl ReplicaLog {
     }
 
     fn finish_batches(&mut self, start: Position) -> Result<Position, ReplicaLogError> {
-        let zeros_ahead = MAX_ZEROS_AHEAD.min(self.dirty_budget / 8);
+        let zeros = zeros_ahead(self.dirty_budget);
         let writer = self.open_segment()?;
         let len = writer.written() - start;
         if len == 0 {
             return Ok(start);
         }
-        if len <= SMALL_SYNC {
-            writer.fill_ahead(zeros_ahead)?;
+        if len <= SMALL_SYNC_BYTES {
+            writer.fill_ahead(zeros)?;
         }
         self.sync()?;
         self.note_synced()

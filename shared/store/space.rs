@@ -102,11 +102,6 @@ impl Space {
         Ok(())
     }
 
-    /// Whether a segment of `min_size` bytes leaves the reserve whole, and the indexes some room.
-    pub fn has_room_for_segment(&self, min_size: u64) -> bool {
-        self.log_disk().is_ok_and(|disk| disk.free >= min_size.max(SMALL_SEGMENT) + ROOM_FOR_INDEXES)
-    }
-
     /// Allocates the empty `file` of a new segment, and returns its length. That is at most half of what
     /// is free above the floor, unless the segment would be small then.
     pub(crate) fn allocate_segment(&mut self, file: &dyn StorageFile, size: SegmentSize) -> io::Result<u64> {

@@ -10,15 +10,9 @@ use std::sync::Arc;
 
 use duemq_model::record::{Record, SEAL_LEN, Seal};
 use duemq_model::segment::SegmentHeader;
-use duemq_model::units::{KIB, MIB, Position};
+use duemq_model::units::{MIB, Position};
 
 use crate::{OpenMode, SegmentName, SegmentSize, Space, StorageFile, Store, StoreError};
-
-/// A sync of up to this many bytes gains from [`SegmentWriter::fill_ahead`]. A larger one takes longer
-/// for its own data than for anything else.
-pub const SMALL_SYNC: u64 = 128 * KIB;
-/// The most that is worth asking of [`SegmentWriter::fill_ahead`].
-pub const MAX_ZEROS_AHEAD: u64 = MIB;
 
 /// A segment that outgrows its allocation gets more in steps of this size.
 const GROWTH_STEP: u64 = MIB;

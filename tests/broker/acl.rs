@@ -153,7 +153,7 @@ fn no_id_handle_or_position_opens_another_topic() {
     assert_denied(send_with(shop, "RMQ_SYS_TRACE_TOPIC", &[("DUEMQ_CANCEL_KEY", "k")], ""), "no PUB");
     send(shop, "RMQ_SYS_TRACE_TOPIC", 0, "a trace").unwrap();
 
-    let source = shop.call_json::<LaneRanges>(request::SOURCES, &()).unwrap().sources[0];
+    let source = shop.call_json::<LaneRanges>(request::LANE_RANGES, &()).unwrap().sources[0];
     assert_denied(
         shop.call_json::<()>(request::SCAN, &ScanRequest { source, topic: None }),
         "has to name a topic",

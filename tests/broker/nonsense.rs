@@ -271,7 +271,7 @@ impl RequestGenerator {
                 json!({ "PauseTopic": { "topic": topic, "paused": flag } }),
                 json!({ "Throttle": { "topic": topic, "per_second": a } }),
             ],
-            request::READERSHIP => vec![json!({ "queue": { "topic": a, "id": b }, "group": name })],
+            request::GROUP_DIAGNOSTICS => vec![json!({ "queue": { "topic": a, "id": b }, "group": name })],
             _ => vec![Value::Null, json!(name), json!({ "Id": name })],
         };
         self.pick(&choices)

@@ -140,3 +140,21 @@ fn a_handle_whose_position_holds_no_such_message_goes_by_its_id_and_due_time() {
     recall(client, "t", &handle(due)).unwrap();
     assert_eq!(broker.pending(), 0);
 }
+
+#[test]
+fn a_handle_from_before_an_export_takes_no_other_send_of_its_object() {
+    let broker = Broker::start("");
+    let client = &mut broker.client();
+    let due = in_hours(1);
+    // An export has moved each due time by 200 ms.
+    for (shift, body) in [(200, "first"), (300, "second"), (60_200, "a minute later")] {
+        send_timer(client, due + shift, body);
+    }
+    let handle = |due_millis| {
+        RecallHandle { topic: "t", broker: "duemq", due_millis, id: "ID", position: Some(Position(8)) }
+            .encode()
+    };
+    assert_refused(recall(client, "t", &handle(due + 100)), result::ILLEGAL_OPERATION, "fits 2 sends");
+    recall(client, "t", &handle(due + 60_000)).unwrap();
+    assert_eq!(release_all(&broker, 2), ["first", "second"]);
+}

@@ -58,7 +58,7 @@ impl PendingListing {
         topic: Option<String>,
         wanted: impl Fn(Lane) -> bool,
     ) -> Result<PendingListing> {
-        let LaneRanges { sources } = client.call_json(request::SOURCES, &())?;
+        let LaneRanges { sources } = client.call_json(request::LANE_RANGES, &())?;
         let cursors = sources.into_iter().filter(|range| wanted(range.lane)).map(RangeCursor::new).collect();
         Ok(PendingListing { cursors, topic })
     }

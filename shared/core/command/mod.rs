@@ -222,6 +222,12 @@ impl Command<'_> {
                 | Command::ListMembers { .. }
                 | Command::ChangeLocks(_)
                 | Command::ReadRoute { .. }
+                | Command::ReadCluster
+                | Command::ListTopicNames
+                | Command::ReadQueueStart(_)
+                | Command::ReadQueueEnd(_)
+                | Command::ReadEarliestTime(_)
+                | Command::SearchOffset { .. }
         )
     }
 }

@@ -53,7 +53,7 @@ impl Services {
     ) {
         let is_denial = error.kind() == ErrorKind::Denied;
         match command {
-            Some(&Command::Send(send)) => self.refused_sends.note(context, caller, [send], error),
+            Some(&Command::Send(send)) => self.refused_sends.note(context, caller, send, error),
             Some(command) if is_denial => self.denials.note(context, caller, command, error),
             _ => {}
         }
@@ -76,7 +76,7 @@ impl Services {
                     locks: &self.locks,
                 };
                 produce::send(context, services, &mut self.lookups, caller, send)
-                    .inspect_err(|error| self.refused_sends.note(context, caller, [send], error))
+                    .inspect_err(|error| self.refused_sends.note(context, caller, send, error))
             }
             Command::EndTransaction(end) => produce::end_transaction(context, caller, end),
             Command::ReplyToRequester(reply) => {

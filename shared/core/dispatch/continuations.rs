@@ -147,7 +147,9 @@ impl Services {
                 };
                 found
                     .and_then(|found| produce::resume_send(context, services, caller, &send, found))
-                    .inspect_err(|error| self.refused_sends.note(context, caller, send.requests(), error))
+                    .inspect_err(|error| {
+                        self.refused_sends.note(context, caller, send.request(&send.entries()), error)
+                    })
             }
             PendingAction::Recall(recall) => {
                 cancel::finish_recall(context, &mut self.lookups, caller, recall, found?.remove(0))

@@ -56,9 +56,11 @@ impl Error {
             }
             Error::NoSuchGroup(_) | Error::GroupNotCreated(_) => ErrorKind::NoSuchGroup,
             Error::NeverDelayed(_) | Error::NoOffset | Error::NoMessageWithKey => ErrorKind::NotFound,
-            Error::TooLate(_) | Error::ForeignHandle { .. } | Error::NotCommitted | Error::NotClaimed => {
-                ErrorKind::IllegalOperation
-            }
+            Error::TooLate(_)
+            | Error::ForeignHandle { .. }
+            | Error::AmbiguousHandle { .. }
+            | Error::NotCommitted
+            | Error::NotClaimed => ErrorKind::IllegalOperation,
             Error::GroupOffline(_) => ErrorKind::ConsumerOffline,
             Error::ConsumerSilent => ErrorKind::ConsumerTimedOut,
 

@@ -82,6 +82,11 @@ pub enum Error {
     NeverDelayed(String),
     #[error("the handle is for the topic {topic:?} on the broker {broker:?}")]
     ForeignHandle { topic: String, broker: String },
+    #[error(
+        "nothing was cancelled: the handle is from before an export, and fits {sends} sends of the message {id:?} \
+         that are due within seconds of each other; cancel them by key or by id"
+    )]
+    AmbiguousHandle { id: String, sends: usize },
     #[error("a message has no due time until its transaction is committed")]
     NotCommitted,
     #[error("only what an export has claimed can be handed over")]

@@ -3,15 +3,13 @@
 use std::cell::Cell;
 use std::time::Duration;
 
-use duemq_model::units::{KIB, MIB, Monotonic, Position};
+use duemq_model::disk::{SMALL_SYNC_BYTES, zeros_ahead};
+use duemq_model::units::{Monotonic, Position};
 
 use crate::ports::{LogOperation, Outputs};
 
 /// How long a write that nobody waits for may stay unsynced.
 const LAZY_SYNC_DELAY: Duration = Duration::from_millis(10);
-/// Above this, a sync's own data takes longer than what zeros or a change of thread add to it.
-const SMALL_SYNC_BYTES: u64 = 128 * KIB;
-const MAX_ZEROS_AHEAD: u64 = MIB;
 /// How long a small sync waits for the main thread to have nothing else to do.
 const LULL_TIMEOUT: Duration = Duration::from_micros(400);
 /// While syncs take longer than this, the main thread waits for none itself.
@@ -122,7 +120,7 @@ impl Syncs {
         self.unsynced_since = None;
         self.expects_more = false;
         if self.is_small_and_awaited(written) {
-            outputs.write_log(LogOperation::FillAhead { bytes: MAX_ZEROS_AHEAD.min(self.dirty_budget / 8) });
+            outputs.write_log(LogOperation::FillAhead { bytes: zeros_ahead(self.dirty_budget) });
         }
     }
 

@@ -2,73 +2,107 @@
 
 use std::net::SocketAddr;
 
-use super::message::IncomingMessage;
-use crate::command::SendRequest;
+use crate::command::{BatchEntry, SendRequest};
 
-/// The messages of one send, with their own copies of the texts and bodies.
+/// A copy of a send as it came. A batch's messages have not inherited its properties yet, which could
+/// make them hundreds of times as large.
 pub struct QueuedSend {
-    /// The fields that all messages share. Its texts and its body are empty.
-    shared: SendRequest<'static>,
+    /// The request's numbers. Its texts and its body are empty.
+    numbers: SendRequest<'static>,
     topic: String,
-    born_host: SocketAddr,
-    messages: Vec<QueuedMessage>,
+    properties: String,
+    /// Empty for a batch.
+    body: Vec<u8>,
+    batch: Option<Vec<QueuedEntry>>,
+    pub(super) born_host: SocketAddr,
 }
 
-struct QueuedMessage {
+struct QueuedEntry {
     flag: i32,
     properties: String,
     body: Vec<u8>,
 }
 
 impl QueuedSend {
-    pub(super) fn new(messages: &[IncomingMessage]) -> QueuedSend {
-        let first = &messages[0].request;
-        let shared = SendRequest {
+    pub(super) fn new(request: SendRequest, born_host: SocketAddr) -> QueuedSend {
+        let numbers = SendRequest {
             topic: "",
-            queue_id: first.queue_id,
-            queues_if_new: first.queues_if_new,
-            sys_flag: first.sys_flag,
-            born_millis: first.born_millis,
-            reconsume_times: first.reconsume_times,
-            max_reconsume_times: first.max_reconsume_times,
-            flag: 0,
+            queue_id: request.queue_id,
+            queues_if_new: request.queues_if_new,
+            sys_flag: request.sys_flag,
+            born_millis: request.born_millis,
+            reconsume_times: request.reconsume_times,
+            max_reconsume_times: request.max_reconsume_times,
+            flag: request.flag,
             properties: "",
             body: &[],
-            batch: first.batch.map(|_| &[][..]),
+            batch: None,
         };
-        let copy = |IncomingMessage { request, .. }: &IncomingMessage| QueuedMessage {
-            flag: request.flag,
-            properties: request.properties.into(),
-            body: request.body.into(),
+        let copy = |entry: &BatchEntry| QueuedEntry {
+            flag: entry.flag,
+            properties: entry.properties.into(),
+            body: entry.body.into(),
         };
         QueuedSend {
-            shared,
-            topic: first.topic.into(),
-            born_host: messages[0].born_host,
-            messages: messages.iter().map(copy).collect(),
+            numbers,
+            topic: request.topic.into(),
+            properties: request.properties.into(),
+            body: if request.batch.is_some() { Vec::new() } else { request.body.into() },
+            batch: request.batch.map(|entries| entries.iter().map(copy).collect()),
+            born_host,
         }
     }
 
-    /// One request for each message.
-    pub fn requests(&self) -> impl Iterator<Item = SendRequest<'_>> {
-        self.messages.iter().map(|message| SendRequest {
-            topic: &self.topic,
-            flag: message.flag,
-            properties: &message.properties,
-            body: &message.body,
-            ..self.shared
-        })
+    /// The messages of a batch, for `request`.
+    pub fn entries(&self) -> Vec<BatchEntry<'_>> {
+        let entries = self.batch.iter().flatten();
+        entries
+            .map(|entry| BatchEntry { flag: entry.flag, properties: &entry.properties, body: &entry.body })
+            .collect()
     }
 
-    pub(super) fn messages(&self) -> impl Iterator<Item = IncomingMessage<'_>> {
-        self.requests().map(|request| IncomingMessage::new(request, self.born_host))
+    /// The request again. `entries` are this send's.
+    pub fn request<'a>(&'a self, entries: &'a [BatchEntry<'a>]) -> SendRequest<'a> {
+        SendRequest {
+            topic: &self.topic,
+            properties: &self.properties,
+            body: &self.body,
+            batch: self.batch.as_ref().map(|_| entries),
+            ..self.numbers
+        }
     }
 
     /// About what the send takes in memory.
     pub fn bytes(&self) -> usize {
-        let message_bytes = |message: &QueuedMessage| {
-            size_of::<QueuedMessage>() + message.properties.len() + message.body.len()
+        let entry_bytes =
+            |entry: &QueuedEntry| size_of::<QueuedEntry>() + entry.properties.len() + entry.body.len();
+        self.properties.len() + self.body.len() + self.batch.iter().flatten().map(entry_bytes).sum::<usize>()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_batch_waits_with_one_copy_of_what_its_messages_inherit() {
+        let properties = "p".repeat(16_000);
+        let entries = [BatchEntry { flag: 7, properties: "own", body: b"body" }; 1000];
+        let request = SendRequest {
+            topic: "t",
+            queue_id: 1,
+            queues_if_new: 4,
+            sys_flag: 0,
+            born_millis: 5,
+            reconsume_times: 0,
+            max_reconsume_times: None,
+            flag: 0,
+            properties: &properties,
+            body: &[],
+            batch: Some(&entries),
         };
-        self.messages.iter().map(message_bytes).sum()
+        let queued = QueuedSend::new(request, ([127, 0, 0, 1], 1).into());
+        assert!(queued.bytes() < 100_000);
+        assert_eq!(format!("{:?}", queued.request(&queued.entries())), format!("{request:?}"));
     }
 }

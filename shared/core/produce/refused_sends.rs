@@ -32,25 +32,18 @@ struct KeyedRefusal {
 }
 
 impl RefusedSends {
-    /// `requests` are those of one send: the send itself, or each message of its batch.
-    pub fn note<'a>(
-        &mut self,
-        context: &Context,
-        caller: Caller,
-        requests: impl IntoIterator<Item = SendRequest<'a>>,
-        error: &Error,
-    ) {
-        let mut requests = requests.into_iter().peekable();
-        let Some(topic) = requests.peek().map(|request| request.topic) else { return };
+    pub fn note(&mut self, context: &Context, caller: Caller, request: SendRequest, error: &Error) {
         let Some(from) = context.peer(caller.session).filter(|_| !error.is_verdict()) else { return };
         let cut = |text: &str| text[..text.floor_char_boundary(MAX_TEXT_LEN)].into();
-        let send =
-            RefusedSend { time: context.time, from, topic: cut(topic), cause: cut(&error.to_string()) };
-        let all_properties = requests.flat_map(|request| {
-            let of_entries = request.batch.unwrap_or_default().iter().map(|entry| entry.properties);
-            of_entries.take(MAX_KEYS_PER_SEND).chain([request.properties])
-        });
-        let keys = keys_in(context.journal.secret(), all_properties.take(MAX_KEYS_PER_SEND + 1));
+        let send = RefusedSend {
+            time: context.time,
+            from,
+            topic: cut(request.topic),
+            cause: cut(&error.to_string()),
+        };
+        let of_entries = request.batch.unwrap_or_default().iter().map(|entry| entry.properties);
+        let all_properties = of_entries.take(MAX_KEYS_PER_SEND).chain([request.properties]);
+        let keys = keys_in(context.journal.secret(), all_properties);
         if self.sends.len() == REFUSED_SENDS_KEPT {
             self.sends.pop_front();
         }

@@ -1,5 +1,7 @@
 //! Judges a send, and parks its messages or puts them in their queue.
 
+use std::net::SocketAddr;
+
 use duemq_model::limits;
 use duemq_model::metrics::Counter;
 use duemq_model::names::{DEAD_LETTER_PREFIX, RETRY_PREFIX, check_topic_name, group_of};
@@ -44,28 +46,14 @@ pub fn send(
     check_topic_name(request.topic)?;
     check_size(context, &request)?;
     let born_host = context.peer(caller.session).expect("a command comes from an open session");
-    let whole = IncomingMessage::new(request, born_host);
-
-    let batch_properties;
-    let batch_messages;
-    let messages = match request.batch {
-        Some(entries) => {
-            batch_properties = batch::full_properties(&whole, entries)?;
-            batch_messages = batch::messages(&whole, entries, &batch_properties)?;
-            &batch_messages[..]
+    with_messages(request, born_host, |messages| {
+        let subjects = subjects_of(messages);
+        if subjects.is_empty() && !lookups.has_line(caller.session) {
+            return carry_out(context, services, caller, messages, RemovalTargets::default());
         }
-        None => {
-            whole.options.check()?;
-            std::slice::from_ref(&whole)
-        }
-    };
-
-    let subjects = subjects_of(messages);
-    if subjects.is_empty() && !lookups.has_line(caller.session) {
-        return carry_out(context, services, caller, messages, RemovalTargets::default());
-    }
-    lookups.enqueue(context, caller, subjects, PendingAction::Send(QueuedSend::new(messages)));
-    Ok(())
+        lookups.enqueue(context, caller, subjects, PendingAction::Send(QueuedSend::new(request, born_host)));
+        Ok(())
+    })
 }
 
 /// Carries out a send that has waited in line. `found` is what its cancels and replacements lead to.
@@ -76,9 +64,25 @@ pub fn resume_send(
     send: &QueuedSend,
     found: Vec<SearchResult>,
 ) -> Handled {
-    let messages: PerMessage<_> = send.messages().collect();
-    let targets = RemovalTargets::new(context, &messages, found)?;
-    carry_out(context, services, caller, &messages, targets)
+    with_messages(send.request(&send.entries()), send.born_host, |messages| {
+        let targets = RemovalTargets::new(context, messages, found)?;
+        carry_out(context, services, caller, messages, targets)
+    })
+}
+
+/// Checks the properties of a send's messages, and hands those to `handle`. Only a batch allocates.
+fn with_messages(
+    request: SendRequest,
+    born_host: SocketAddr,
+    handle: impl FnOnce(&[IncomingMessage]) -> Handled,
+) -> Handled {
+    let whole = IncomingMessage::new(request, born_host);
+    let Some(entries) = request.batch else {
+        whole.options.check()?;
+        return handle(&[whole]);
+    };
+    let properties = batch::full_properties(&whole, entries)?;
+    handle(&batch::messages(&whole, entries, &properties)?)
 }
 
 pub fn check_size(context: &Context, request: &SendRequest) -> Result<(), IllegalMessage> {

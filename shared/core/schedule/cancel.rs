@@ -42,7 +42,7 @@ enum RecallMethod {
     Position(Position),
     /// By id and exact due time, for a handle that has no position.
     Id,
-    /// By id and the nearest due time, since the position holds another message or none.
+    /// By id and a due time that is near, since the position holds another message or none.
     /// The message has expired, or the handle is older than an export or a restore.
     IdAfterMove,
 }
@@ -91,9 +91,12 @@ pub fn finish_recall(
         }
         RecallMethod::Id => found.take_send(|parked| due_difference(parked) == 0),
         RecallMethod::IdAfterMove => {
-            let near =
-                found.pending.iter().filter(|parked| due_difference(parked) <= MAX_EXPORT_SHIFT_MILLIS);
-            Vec::from_iter(near.copied().min_by_key(due_difference))
+            let is_near = |parked: &mut Parked| due_difference(parked) <= MAX_EXPORT_SHIFT_MILLIS;
+            let near: Vec<_> = found.pending.extract_if(.., is_near).collect();
+            if near.len() > 1 {
+                return Err(Error::AmbiguousHandle { id: handle.id, sends: near.len() });
+            }
+            near
         }
     };
     if doomed.is_empty() && found.verdict_on_closed() != CancelVerdict::AlreadyCancelled {

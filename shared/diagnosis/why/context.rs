@@ -111,7 +111,7 @@ impl<'a> WhyContext<'a> {
     /// Without ingest, only the names of the groups that have an offset are known.
     pub fn group_diagnostics(&self, queue: Queue, group: Option<&str>) -> Vec<GroupDiagnostics> {
         let question = GroupDiagnosticsRequest { queue, group: group.map(String::from) };
-        if let Some(diagnostics) = self.ingest.request(request::READERSHIP, &question) {
+        if let Some(diagnostics) = self.ingest.request(request::GROUP_DIAGNOSTICS, &question) {
             return diagnostics;
         }
         let state = &self.view.state;

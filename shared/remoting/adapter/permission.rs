@@ -44,7 +44,7 @@ pub fn required_permission(code: i32) -> Option<RequiredPermission> {
         // A follower signs it with the replicationSecret.
         FORWARDED => Nothing,
         CLUSTER | TOPIC_LIST | CLUSTER_TOPICS | READ_NAME_SETTING | NAME_SETTINGS | CHECK_FILTER
-        | RUNTIME | LEVELS | SOURCES | READ_CONFIG => Account,
+        | RUNTIME | LEVELS | LANE_RANGES | READ_CONFIG => Account,
         RECALL => Topic(Perm::PUB),
         QUERY => Topic(Perm::SUB),
         SEARCH_OFFSET | MAX_OFFSET | MIN_OFFSET | EARLIEST_TIME | TOPIC_CONFIG | TOPIC_OFFSETS
@@ -55,7 +55,7 @@ pub fn required_permission(code: i32) -> Option<RequiredPermission> {
         UNREGISTER => GroupIfAny,
         HEARTBEAT | LOCK | UNLOCK | VIEW | END_TRANSACTION | ACT | SCAN | DESCRIBE => Contents,
         ALL_TOPICS | ALL_GROUPS | TOPICS | GROUPS | RATES | PRODUCER_CONNECTIONS | CONSUMER_STATUS
-        | REFUSALS | READERSHIP | INQUIRE | IMPORT | CLAIM => Admin,
+        | REFUSALS | GROUP_DIAGNOSTICS | INQUIRE | IMPORT | CLAIM => Admin,
         UPDATE_TOPIC => Change("set a topic"),
         DELETE_TOPIC => Change("delete a topic"),
         DELETE_ROUTE => Change("delete a route"),

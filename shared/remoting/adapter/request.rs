@@ -221,7 +221,7 @@ impl<'a> Request<'a> {
             request::RECALL => produce::read_recall(frame)?,
 
             request::ACT => Command::Act(frame.json_body()?),
-            request::SOURCES => Command::ListLaneRanges,
+            request::LANE_RANGES => Command::ListLaneRanges,
             request::SCAN => Command::ScanLane(frame.json_body()?),
             request::DESCRIBE => Command::Describe(frame.json_body()?),
             request::BRAKE => Command::SetBrake(frame.json_body()?),
@@ -287,7 +287,7 @@ impl<'a> Request<'a> {
             request::IMPORT => broker::read_import(frame)?,
             request::CLAIM => Command::SetClaim(frame.json_body()?),
             request::REFUSALS => Command::ListRefusedSends(frame.json_body()?),
-            request::READERSHIP => Command::DiagnoseGroups(frame.json_body()?),
+            request::GROUP_DIAGNOSTICS => Command::DiagnoseGroups(frame.json_body()?),
             request::INQUIRE => Command::Inquire { question: &frame.body },
 
             code => return Err(errors::unsupported(code)),
