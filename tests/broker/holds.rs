@@ -132,6 +132,7 @@ fn what_is_left_of_a_cancel_is_believed() {
     destroy(&broker, |record| matches!(record, Record::Close { .. }));
     broker.up();
     resume(&broker);
+    read(&mut broker.client(), "t", 0, 1);
     await_waiting(&broker, 1);
     end_all(&broker);
     wait_until("the releases", || broker.pending() == 0);
