@@ -17,7 +17,7 @@ static NO_CLUSTER: ClusterView = ClusterView::new();
 pub struct Replicas {
     /// `None` if no follower may connect.
     followers: Option<Followers>,
-    /// A sync has ended or etcd has news, so whom the leader waits for may have to change.
+    /// A sync has ended, etcd has news or a follower is new, so whom the leader waits for may have to change.
     needs_review: bool,
 }
 
@@ -44,8 +44,8 @@ impl Replicas {
     }
 
     pub fn receive(&mut self, context: &Context, input: ReplicationInput) {
-        self.needs_review |= matches!(input, ReplicationInput::Election(_));
         if let Some(followers) = &mut self.followers {
+            self.needs_review |= followers.calls_for_review(&input);
             followers.receive(context.monotonic, input);
         }
     }

@@ -100,7 +100,9 @@ fn a_replica_becomes_a_single_broker_only_when_its_group_is_shrunk_to_it() {
         let conf = fs::read_to_string(broker.conf()).unwrap();
         fs::write(broker.conf(), conf.replace(&etcd.setting(), "")).unwrap();
     }
-    assert!(brokers[1].failure(&["up"]).contains("set etcdEndpoints again"));
+    let refused = brokers[1].run(&["up"], b"");
+    let cause = String::from_utf8_lossy(&refused.stderr);
+    assert!(!refused.status.success() && cause.contains("set etcdEndpoints again"), "{refused:?}");
     brokers[0].up();
     assert_eq!((brokers[0].pending(), brokers[0].hold_causes()), (1, vec![]));
 }

@@ -102,6 +102,15 @@ impl Followers {
         }
     }
 
+    /// Whether `input` may change whom commits wait for, or what the leader has to remember.
+    pub fn calls_for_review(&self, input: &ReplicationInput) -> bool {
+        match input {
+            ReplicationInput::Election(_) => true,
+            ReplicationInput::FromShipper(FromShipper::Copied { member, .. }) => !self.roster.knows(member),
+            _ => false,
+        }
+    }
+
     /// Takes note of an input. `reach` shows a follower's progress at once; news from etcd takes a `review`.
     pub fn receive(&mut self, now: Monotonic, input: ReplicationInput) {
         match input {

@@ -68,6 +68,10 @@ impl Roster {
         self.entries.clear();
     }
 
+    pub fn knows(&self, replica: &Replica) -> bool {
+        self.entries.contains_key(replica)
+    }
+
     /// Whether the follower has made progress within the timeout.
     pub fn is_live(&self, now: Monotonic, replica: &Replica) -> bool {
         self.entries.get(replica).is_some_and(|entry| now - entry.progressed < self.silence_timeout)
