@@ -161,6 +161,12 @@ impl StorageFile for HostFile {
         Ok(posix_fallocate(&self.file, range.start as i64, (range.end - range.start) as i64)?)
     }
 
+    fn is_sparse(&self) -> io::Result<bool> {
+        const BLOCK: u64 = 512;
+        let metadata = self.file.metadata()?;
+        Ok(metadata.blocks() * BLOCK < metadata.len() / 2)
+    }
+
     fn punch_hole(&self, range: Range<u64>) -> io::Result<()> {
         let flags = FallocateFlags::FALLOC_FL_PUNCH_HOLE | FallocateFlags::FALLOC_FL_KEEP_SIZE;
         match fallocate(&self.file, flags, range.start as i64, (range.end - range.start) as i64) {

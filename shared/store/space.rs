@@ -38,6 +38,8 @@ pub struct Space {
     reserve: Arc<dyn StorageFile>,
     /// The length of `reserve`.
     reserved: u64,
+    /// Whether the file system has set no space aside for `reserve`. Sends then have to leave that much free.
+    is_reserve_hollow: bool,
     report: DiskReport,
 }
 
@@ -45,8 +47,19 @@ impl Space {
     /// Opens or creates the reserve. It is not sized, and no shortage is known, before the first review.
     pub fn open(store: &Store, min_free: Option<u64>) -> io::Result<Space> {
         let reserve = store.storage.open(&store.layout.reserve(), OpenMode::Create)?;
+        // A copy of the store may have left out the file's space, which the first review then takes anew.
+        if reserve.is_sparse()? {
+            reserve.set_len(0)?;
+        }
         let reserved = reserve.info()?.len;
-        Ok(Space { store: store.clone(), min_free, reserve, reserved, report: DiskReport::default() })
+        Ok(Space {
+            store: store.clone(),
+            min_free,
+            reserve,
+            reserved,
+            is_reserve_hollow: false,
+            report: DiskReport::default(),
+        })
     }
 
     /// What the last review found.
@@ -67,11 +80,12 @@ impl Space {
     pub fn try_review(&mut self, pending: u64) -> io::Result<()> {
         let needed = MIN_RESERVE + pending * BYTES_PER_RELEASE;
         self.resize_reserve(needed)?;
+        let held = self.space_in_reserve()?;
 
         let layout = &self.store.layout;
         let log_disk = self.log_disk()?;
         let root_disk = Disk::of(&*self.store.storage, layout.root(), self.min_free)?;
-        let unreserved = needed.saturating_sub(self.reserved);
+        let unreserved = needed.saturating_sub(held);
         let shortage = describe_shortage(layout.log(), log_disk, unreserved)
             .or_else(|| describe_shortage(layout.root(), root_disk, unreserved));
         match (&self.report.shortage, &shortage) {
@@ -81,6 +95,19 @@ impl Space {
         }
         self.report = DiskReport { shortage, free: log_disk.free, used_percent: log_disk.used_percent };
         Ok(())
+    }
+
+    /// How much room the reserve really holds.
+    fn space_in_reserve(&mut self) -> io::Result<u64> {
+        let was_hollow = std::mem::replace(&mut self.is_reserve_hollow, self.reserve.is_sparse()?);
+        if self.is_reserve_hollow && !was_hollow {
+            log::warn!(
+                "the file system sets no space aside for {}, so sends leave room for the releases instead; \
+                 another program can take that room",
+                self.store.layout.reserve().display()
+            );
+        }
+        Ok(if self.is_reserve_hollow { 0 } else { self.reserved })
     }
 
     fn resize_reserve(&mut self, needed: u64) -> io::Result<()> {

@@ -94,6 +94,12 @@ pub trait StorageFile: Send + Sync {
     /// to the end of the range, with zeros.
     fn allocate(&self, range: Range<u64>) -> io::Result<()>;
 
+    /// Whether most of the file takes no space. On a file system that copies on write, such as ZFS, that is so
+    /// even after `allocate`.
+    fn is_sparse(&self) -> io::Result<bool> {
+        Ok(false)
+    }
+
     /// Gives back the space of `range`, which then reads as zeros. The length stays. A file system
     /// that cannot do this leaves the file as it is.
     fn punch_hole(&self, range: Range<u64>) -> io::Result<()>;

@@ -5,10 +5,12 @@ use std::io::Read;
 use std::process::Stdio;
 
 use duemq_host::process::Runtime;
+use duemq_host::storage::FileSystem;
 use duemq_model::lane::Lane;
 use duemq_model::link::Role;
 use duemq_remoting::codes::request;
 use duemq_remoting::frame::Kind;
+use duemq_store::{OpenMode, Storage};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
@@ -109,4 +111,16 @@ fn a_broken_file_does_not_hide_a_broker_that_duemq_up_runs() {
     up.wait().unwrap();
     assert!(String::from_utf8(report.stdout).unwrap().contains("The next start will not take broker.conf"));
     assert_eq!(broker.run(&["doctor", "--ignore", "typo"], b"").status.code(), Some(3));
+}
+
+#[test]
+fn a_reserve_that_holds_no_space_is_told_and_taken_anew_at_the_next_start() {
+    let mut broker = Broker::start("");
+    let reserve = FileSystem.open(&broker.config().store.reserve(), OpenMode::Write).unwrap();
+    reserve.punch_hole(0..reserve.info().unwrap().len).unwrap();
+    broker.await_finding("disk", "sets no space aside");
+    broker.await_log("sends leave room for the releases instead");
+    broker.stop();
+    broker.up();
+    assert!(reserve.info().unwrap().len > 0 && !reserve.is_sparse().unwrap());
 }

@@ -11,11 +11,9 @@ use duemq_model::state::HoldCause;
 use duemq_remoting::codes::result;
 use duemq_remoting::frame::Kind;
 use nix::sys::signal::{Signal, kill};
-use serde_json::json;
 
 use crate::stock::{NEW, OLD, Server, Traffic};
 use crate::support::broker::{Broker, leader_after};
-use crate::support::certificates::CertificateAuthority;
 use crate::support::etcd::Etcd;
 use crate::support::messages::*;
 use crate::support::requests::recall;
@@ -248,50 +246,4 @@ fn with_stock_name_servers_the_leader_is_broker_0() {
     for server in &servers {
         server.await_routes("orders", &["duemq"]);
     }
-}
-
-#[test]
-fn etcd_is_reached_over_tls_with_a_certificate_and_a_password() {
-    let authority = CertificateAuthority::new();
-    let keeper = Broker::prepare("");
-    authority.issue(&keeper, "etcd");
-    keeper.write("authority.pem", &authority.pem());
-    let [certificate, key, trusted] =
-        ["etcd.pem", "etcd.key", "authority.pem"].map(|name| keeper.path(name).display().to_string());
-    let arguments = [
-        format!("--cert-file={certificate}"),
-        format!("--key-file={key}"),
-        format!("--trusted-ca-file={trusted}"),
-    ];
-    let etcd = Etcd::start(keeper.ip.into(), 1, &arguments);
-    let tls = format!(
-        "{}\netcdTrustCertPath={trusted}\netcdCertPath={certificate}\netcdKeyPath={key}",
-        etcd.setting()
-    );
-    let settings = Broker::prepare(&tls).config().replication.etcd.unwrap();
-    let agent: ureq::Agent = ureq::Agent::config_builder()
-        .proxy(None)
-        .tls_config(duemq_host::tls::for_etcd(&settings.tls).unwrap())
-        .build()
-        .into();
-    let password = json!({ "name": "root", "password": "hush-etcd" });
-    for (path, body) in [
-        ("user/add", password),
-        ("role/add", json!({ "name": "root" })),
-        ("user/grant", json!({ "user": "root", "role": "root" })),
-        ("enable", json!({})),
-    ] {
-        wait_until(path, || {
-            agent.post(format!("{}/v3/auth/{path}", etcd.endpoints[0])).send_json(&body).is_ok()
-        });
-    }
-
-    let guesser = Broker::start(&format!("{tls}\netcdUser=root\netcdPassword=guess"));
-    guesser.await_log("authentication failed");
-    let broker = Broker::start(&format!("{tls}\netcdUser=root\netcdPassword=hush-etcd"));
-    broker.await_replica_status("it to lead", |status| status.is_leader);
-    send(&mut broker.client(), "t", 1, "x").unwrap();
-    assert!(
-        !broker.log().contains("hush") && !broker.json(&["check-config"])[0].to_string().contains("hush")
-    );
 }

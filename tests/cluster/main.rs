@@ -4,6 +4,7 @@
 mod support;
 
 mod chaos;
+mod etcd_access;
 mod failover;
 mod group_size;
 mod mishaps;

@@ -23,8 +23,19 @@ impl CertificateAuthority {
     /// Issues a certificate for the broker's address, and writes `NAME.pem` and `NAME.key` beside its
     /// settings.
     pub fn issue(&self, broker: &Broker, name: &str) {
+        self.sign(CertificateParams::new([broker.ip.to_string()]).unwrap(), broker, name);
+    }
+
+    /// Like `issue`, for a certificate whose subject has only an organisation.
+    pub fn issue_without_common_name(&self, broker: &Broker, name: &str) {
+        let mut params = CertificateParams::new([broker.ip.to_string()]).unwrap();
+        params.distinguished_name.remove(DnType::CommonName);
+        params.distinguished_name.push(DnType::OrganizationName, "duemq");
+        self.sign(params, broker, name);
+    }
+
+    fn sign(&self, params: CertificateParams, broker: &Broker, name: &str) {
         let key = KeyPair::generate().unwrap();
-        let params = CertificateParams::new([broker.ip.to_string()]).unwrap();
         let certificate = params.signed_by(&key, &self.0).unwrap();
         broker.write(&format!("{name}.key"), &key.serialize_pem());
         broker.write(&format!("{name}.pem"), &certificate.pem());

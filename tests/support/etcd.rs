@@ -1,7 +1,7 @@
 //! A real etcd cluster. The `etcd` program has to be on the path.
 
 use std::fs::{self, File};
-use std::net::{IpAddr, TcpStream};
+use std::net::{IpAddr, Ipv4Addr, TcpStream};
 use std::process::{Child, Command};
 
 use nix::sys::signal::{Signal, kill};
@@ -27,9 +27,17 @@ struct EtcdServer {
 impl Etcd {
     /// Starts `count` servers that clients reach at `ip`. With any `tls_arguments`, those clients need TLS.
     pub fn start(ip: IpAddr, count: usize, tls_arguments: &[String]) -> Etcd {
+        Etcd::start_with(ip, count, if tls_arguments.is_empty() { "http" } else { "https" }, tls_arguments)
+    }
+
+    /// Starts one server as etcd 3.4 starts from a `--config-file` that does not mention the JSON gateway.
+    pub fn start_without_gateway() -> Etcd {
+        Etcd::start_with(Ipv4Addr::LOCALHOST.into(), 1, "http", &["--enable-grpc-gateway=false".into()])
+    }
+
+    fn start_with(ip: IpAddr, count: usize, scheme: &str, arguments: &[String]) -> Etcd {
         let home = scratch_directory();
         let ports: Vec<_> = (0..count).map(|_| free_address().port()).collect();
-        let scheme = if tls_arguments.is_empty() { "http" } else { "https" };
         let endpoints: Vec<_> = ports.iter().map(|port| format!("{scheme}://{ip}:{port}")).collect();
         // Each server is named after its client port.
         let members: Vec<_> = ports.iter().map(|&port| format!("{port}={}", peer_url(port))).collect();
@@ -42,7 +50,7 @@ impl Etcd {
                 .current_dir(home.path())
                 .args(["--name", &port.to_string(), "--initial-cluster", &members.join(",")])
                 .args(["--data-dir", &format!("data/{port}")])
-                .args(tls_arguments)
+                .args(arguments)
                 .args(["--listen-client-urls", endpoint, "--advertise-client-urls", endpoint])
                 .args(["--listen-peer-urls", &peer_url, "--initial-advertise-peer-urls", &peer_url])
                 .stderr(File::create(home.path().join(format!("{port}.log"))).unwrap());

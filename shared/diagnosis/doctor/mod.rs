@@ -9,6 +9,7 @@ mod holds;
 mod host;
 mod replicas;
 mod report;
+mod reserve;
 mod settings;
 
 use std::cmp::Reverse;
@@ -37,6 +38,7 @@ pub fn findings(broker: &LocalBroker, view: &StoreView, overdue: &LaneBacklogs) 
     let mut findings = broker::examine(view, overdue)?;
     findings.extend(holds::examine(view));
     findings.extend(disk::examine(view)?);
+    findings.extend(reserve::examine(view));
     findings.extend(host::examine(view));
     findings.extend(settings::examine(broker, view));
     findings.extend(consumers::examine(broker, view)?);

@@ -29,6 +29,13 @@ impl Network {
         let bind = settings.take("bindAddress", parse_address)?;
         let advertised = settings.take("brokerIP1", parse_advertised)?;
         let name_servers = settings.take("namesrvAddr", servers)?.unwrap_or_default();
+        // A shell often has this variable for its clients, and that must not make a broker join their cluster.
+        if name_servers.is_empty() && std::env::var_os("NAMESRV_ADDR").is_some_and(|value| !value.is_empty())
+        {
+            let warning =
+                "the variable NAMESRV_ADDR has no effect: to register with name servers, set namesrvAddr";
+            settings.warnings.push(warning.into());
+        }
         let port = settings.take("listenPort", number(3..=u16::MAX))?.unwrap_or(10911);
         let default_name_port = name_servers.is_empty().then_some(9876);
         let name_port = settings.take("namesrvListenPort", number(1..=u16::MAX))?.or(default_name_port);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use duemq_model::replication::{Etcd, EtcdError, EtcdValue, Guard, LeaseId, Registry};
@@ -16,6 +16,22 @@ use crate::config::EtcdSettings;
 const CALL_TIMEOUT: Duration = Duration::from_millis(800);
 /// etcd is slow to check a password, on purpose.
 const LOGIN_TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_QUOTED_CHARS: usize = 200;
+/// Words in etcd's refusals, each with what to do about it.
+const REMEDIES: [(&str, &str); 3] = [
+    (
+        "CommonName",
+        "give etcdCertPath a certificate that has no common name (CN), and the account in etcdUser and etcdPassword",
+    ),
+    (
+        "user name is empty",
+        "set etcdUser and etcdPassword, as etcd's gateway takes no certificate for an account",
+    ),
+    (
+        "404 page not found",
+        "duemq needs the JSON gateway of etcd 3.4 or later: add `enable-grpc-gateway: true` to etcd's --config-file",
+    ),
+];
 
 /// The keys of `cluster`, on the servers of `settings`. Nothing is read until the registry's first `refresh`.
 pub fn open_registry(settings: &EtcdSettings, cluster: &str) -> Result<Registry> {
@@ -72,14 +88,24 @@ impl EtcdClient {
         }
         let mut response = request.config().timeout_global(Some(timeout)).build().send_json(body)?;
         let status = response.status();
-        let json: Value = serde_json::from_slice(&response.body_mut().read_to_vec()?)
-            .with_context(|| format!("it answers {status}, and not as etcd does"))?;
+        let body = response.body_mut().read_to_vec()?;
+        // The gateway answers in JSON, and the HTTP server in front of it in plain text.
+        let Ok(json) = serde_json::from_slice::<Value>(&body) else {
+            let text: String = String::from_utf8_lossy(&body).trim().chars().take(MAX_QUOTED_CHARS).collect();
+            bail!("it answers {status}, {text:?}{}", remedy(&text));
+        };
         match json["message"].as_str().or(json["error"]["message"].as_str()) {
-            Some(cause) => bail!("{cause}"),
+            Some(cause) => bail!("{cause}{}", remedy(cause)),
             None if !status.is_success() => bail!("it answers {status}"),
             None => Ok(json),
         }
     }
+}
+
+/// What to add to etcd's own words, if they show one of the usual mistakes in setting it up.
+fn remedy(etcds_words: &str) -> String {
+    let known = REMEDIES.iter().find(|(sign, _)| etcds_words.contains(sign));
+    known.map_or_else(String::new, |(_, remedy)| format!("; {remedy}"))
 }
 
 impl Etcd for EtcdClient {

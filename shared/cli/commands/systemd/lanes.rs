@@ -16,6 +16,8 @@ use sd_notify::NotifyState;
 
 use super::systemctl::systemctl;
 
+/// The unit's `RuntimeDirectory=`. systemd names it in a variable only from version 240 on.
+const OWN_DIRECTORY: &str = "/run/duemq-lanes";
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 const RETRY_INTERVAL: Duration = Duration::from_secs(5);
 
@@ -31,7 +33,7 @@ struct SchedulerUnits {
 
 /// Follows the lanes that ingest publishes, until systemd stops this process.
 pub fn run(runtime: &Runtime) -> Result<()> {
-    let own_directory = env::var_os("RUNTIME_DIRECTORY").context("the unit has no RuntimeDirectory=")?;
+    let own_directory = env::var_os("RUNTIME_DIRECTORY").unwrap_or_else(|| OWN_DIRECTORY.into());
     let started_file = PathBuf::from(own_directory).join("started");
     let started = side_file::read(&FileSystem, &started_file).unwrap_or_default();
     let mut schedulers = SchedulerUnits { started, started_file, refused: BTreeMap::new() };
