@@ -13,10 +13,10 @@ use duemq_host::{clock, tls};
 use duemq_model::identity::BrokerIdentity;
 use duemq_model::link::Role;
 use duemq_model::segment::StoreSecret;
-use duemq_node::replication::Leadership;
+use duemq_node::replication::{Leadership, ReplicaSetup};
 use duemq_node::{Leader, LeaderSetup, Recovery};
 use duemq_remoting::adapter::Encoder;
-use duemq_store::{Mender, Store};
+use duemq_store::Store;
 use mio::{Interest, Poll, Waker};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use rustls::ServerConfig;
@@ -34,7 +34,7 @@ use crate::ipc::{IpcListener, Peers};
 use crate::net::{Connections, ConnectionsSetup};
 use crate::registrar::Registrar;
 use crate::reloaded::{Reloaded, WatchedFiles};
-use crate::replication::{ElectorHandle, Standby};
+use crate::replication::{ElectorHandle, Standby, replica_setup};
 use crate::requests::RequestHandler;
 use crate::settings::{self, BrokerConf};
 use crate::tasks::TaskThreads;
@@ -51,7 +51,7 @@ struct Candidate {
     certificate: Option<Reloaded<Arc<ServerConfig>>>,
     waker: Arc<Waker>,
     ipc: IpcListener,
-    mender: Mender,
+    replica: ReplicaSetup,
 }
 
 /// Follows for as long as another replica leads. `None` if a signal has stopped ingest meanwhile.
@@ -59,7 +59,7 @@ pub fn start(location: &Location) -> Result<Option<EventLoop>> {
     let mut candidate = Candidate::prepare(location)?;
     let standby = Standby {
         config: &candidate.config,
-        address: candidate.address,
+        setup: &candidate.replica,
         runtime: &candidate.process.runtime,
         watchdog: &candidate.process.watchdog,
         poll: &mut candidate.process.poll,
@@ -67,7 +67,6 @@ pub fn start(location: &Location) -> Result<Option<EventLoop>> {
         signals: &mut candidate.process.signals,
         ipc: &mut candidate.ipc,
         listeners: &candidate.listeners,
-        mender: &candidate.mender,
     };
     match standby.await_leadership()? {
         Some((leadership, elector)) => candidate.lead(leadership, elector).map(Some),
@@ -108,9 +107,20 @@ impl Candidate {
         let waker = Arc::new(Waker::new(poll.registry(), EventSource::Waker.token())?);
         let ipc = IpcListener::open(&runtime, poll.registry())?;
         runtime.publish_standing(None)?;
-        let mender = Mender::alone(watchdog.metrics.clone());
+        let replica = replica_setup(&config, address, boot_id()?, watchdog.metrics.clone());
         let process = IngestProcess { poll, signals, runtime, watchdog, _lock: lock };
-        Ok(Candidate { process, source, config, address, listeners, access, certificate, waker, ipc, mender })
+        Ok(Candidate {
+            process,
+            source,
+            config,
+            address,
+            listeners,
+            access,
+            certificate,
+            waker,
+            ipc,
+            replica,
+        })
     }
 
     fn identity(&self) -> BrokerIdentity {
@@ -139,9 +149,9 @@ impl Candidate {
             min_free_bytes: self.config.min_free_bytes,
             dirty_budget: DirtyBudget::in_force(runtime, Role::Ingest, |config| config.ingest_dirty)?,
             leadership,
-            mender: self.mender.clone(),
+            mender: self.replica.mender.clone(),
             metrics: watchdog.metrics.clone(),
-            boot_id: boot_id()?,
+            boot_id: self.replica.boot_id,
             is_clock_synchronised: clock::is_synchronised(clock::wall_time()),
             seed: getrandom::u64()?,
         };
@@ -210,7 +220,7 @@ fn raise_file_limit() -> nix::Result<()> {
 }
 
 /// A number that changes with each boot, and so tells whether two readings of the monotonic clock can be compared.
-pub fn boot_id() -> io::Result<u64> {
+fn boot_id() -> io::Result<u64> {
     std::fs::read("/proc/sys/kernel/random/boot_id").map(|id| XxHash3_64::oneshot(&id))
 }
 

@@ -1,44 +1,37 @@
 //! The followers' connections. Each has a thread, so that a slow follower holds up no other.
 
 use std::convert::Infallible;
-use std::net::{SocketAddr, TcpStream};
+use std::io;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use duemq_host::clock::monotonic;
-use duemq_host::config::{Config, TlsMode};
 use duemq_host::link::Outlet;
 use duemq_host::replication::connection::ReplicationConnection;
-use duemq_host::stream::Stream;
 use duemq_model::link::{FromShipper, Shipment};
 use duemq_model::replication::{ChunkKind, Greeting, Introduction};
 use duemq_store::Store;
 use duemq_workers::shipper::{CHUNK_SIZE, FollowerFeed, Shipper, ShipperError};
 
-use crate::strangers::Strangers;
-
-/// How long a new connection may take to send its first bytes.
-const FIRST_BYTES_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long a follower that connects right after the link was made waits for ingest's first shipment.
 const FIRST_SHIPMENT_TIMEOUT: Duration = Duration::from_millis(250);
 pub const POISONED: &str = "a panic ends the process";
 
 /// What the followers' threads share with the main loop, for as long as one ingest is linked.
 pub struct FollowerServer {
-    config: Config,
     store: Store,
+    ingest: Mutex<Outlet<FromShipper>>,
     /// `None` once ingest has gone.
     shipper: Mutex<Option<Shipper>>,
     /// Signals a change of `shipper`.
     changed: Condvar,
-    strangers: Strangers,
 }
 
 /// A follower that has one of the shipper's places, until this is dropped.
-struct Admission<'a>(&'a FollowerServer);
+struct Admission(Arc<FollowerServer>);
 
-impl Drop for Admission<'_> {
+impl Drop for Admission {
     fn drop(&mut self) {
         if let Some(shipper) = &mut *self.0.shipper() {
             shipper.dismiss();
@@ -46,11 +39,33 @@ impl Drop for Admission<'_> {
     }
 }
 
+/// A follower that has been greeted.
+pub struct AdmittedFollower {
+    feed: FollowerFeed,
+    admission: Admission,
+}
+
+impl AdmittedFollower {
+    /// Sends the log until the connection ends.
+    pub fn feed(mut self, mut connection: ReplicationConnection) {
+        let server = &self.admission.0;
+        let Err(error) = server.feed(&mut connection, &mut self.feed);
+        if let Some(&ShipperError::Damaged(position)) = error.downcast_ref() {
+            // The next ingest is told when the follower comes back.
+            let _ = server.tell_ingest(FromShipper::Damaged(position));
+        }
+        log::info!("{} no longer follows: {error:#}", self.feed.replica().address);
+    }
+}
+
 impl FollowerServer {
-    pub fn new(config: Config, store: Store) -> Arc<FollowerServer> {
-        let shipper = Mutex::new(Some(Shipper::new(config.broker_name.clone())));
-        let strangers = Strangers::default();
-        Arc::new(FollowerServer { config, store, shipper, changed: Condvar::new(), strangers })
+    pub fn new(broker_name: String, store: Store, ingest: Outlet<FromShipper>) -> Arc<FollowerServer> {
+        let shipper = Mutex::new(Some(Shipper::new(broker_name)));
+        Arc::new(FollowerServer { store, ingest: Mutex::new(ingest), shipper, changed: Condvar::new() })
+    }
+
+    pub fn tell_ingest(&self, message: FromShipper) -> io::Result<()> {
+        self.ingest.lock().expect(POISONED).send(message)
     }
 
     /// Takes messages from ingest, and returns the receipts that are due.
@@ -69,56 +84,21 @@ impl FollowerServer {
         self.changed.notify_all();
     }
 
-    /// Gives a new connection its thread.
-    pub fn accept(self: &Arc<Self>, socket: TcpStream, from: SocketAddr, ingest: Outlet<FromShipper>) {
-        self.strangers.add(from, &socket);
-        let server = self.clone();
-        std::thread::spawn(move || server.serve(socket, from, &ingest));
-    }
-
-    fn serve(&self, socket: TcpStream, from: SocketAddr, ingest: &Outlet<FromShipper>) {
-        let greeted = self.greet(socket);
-        self.strangers.remove(from);
-        match greeted {
-            Ok((mut connection, (mut feed, _admission))) => {
-                let Err(error) = self.feed(&mut connection, &mut feed, ingest);
-                log::info!("{} no longer follows: {error:#}", feed.replica().address);
-            }
-            Err(error) => self.strangers.log_refusal(from, &error),
-        }
-    }
-
-    fn greet(&self, socket: TcpStream) -> Result<(ReplicationConnection, (FollowerFeed, Admission<'_>))> {
-        let tls = &self.config.security.tls;
-        let stream = Stream::accept(socket, tls, FIRST_BYTES_TIMEOUT)?;
-        let lacks_tls = stream.is_plain() && tls.mode == TlsMode::Enforcing;
-        let mut connection = ReplicationConnection::answer(stream)?;
-        let admitted = connection.greet(&self.config.replication, |follower| {
-            ensure!(!lacks_tls, "the leader takes TLS only: set useTLS on the follower");
-            self.admit(follower)
-        })?;
-        Ok((connection, admitted))
-    }
-
-    fn admit(&self, follower: &Introduction) -> Result<((FollowerFeed, Admission<'_>), Greeting)> {
+    /// Gives a follower a place, and returns the greeting to send it.
+    pub fn admit(self: Arc<Self>, follower: &Introduction) -> Result<(AdmittedFollower, Greeting)> {
         self.shipper().as_mut().ok_or(ShipperError::NoIngest)?.admit(follower)?;
-        let admission = Admission(self);
+        let admission = Admission(self.clone());
         let latest = self.wait_for(FIRST_SHIPMENT_TIMEOUT, |_| true)?;
         let (feed, greeting) = FollowerFeed::open(&self.store, follower, latest, CHUNK_SIZE)?;
-        Ok(((feed, admission), greeting))
+        Ok((AdmittedFollower { feed, admission }, greeting))
     }
 
-    fn feed(
-        &self,
-        connection: &mut ReplicationConnection,
-        feed: &mut FollowerFeed,
-        ingest: &Outlet<FromShipper>,
-    ) -> Result<Infallible> {
+    fn feed(&self, connection: &mut ReplicationConnection, feed: &mut FollowerFeed) -> Result<Infallible> {
         let mut end = connection.receive_acknowledgement(true)?;
         loop {
             let heard = monotonic();
             let latest = latest_of(&self.shipper())?;
-            ingest.send(feed.acknowledge(heard, end, latest)?)?;
+            self.tell_ingest(feed.acknowledge(heard, end, latest)?)?;
 
             let timeout = feed.deadline(latest).expect("it is the leader's turn") - heard;
             let latest = self.wait_for(timeout, |latest| feed.deadline(latest) <= Some(heard))?;

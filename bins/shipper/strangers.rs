@@ -42,7 +42,7 @@ impl Strangers {
         let mut last_warning = self.last_warning.lock().expect(POISONED);
         if last_warning.is_none_or(|last| last.elapsed() >= WARNING_INTERVAL) {
             *last_warning = Some(Instant::now());
-            log::warn!("refused a follower at {}: {cause:#}", from.ip());
+            log::warn!("refused a replica at {}: {cause:#}", from.ip());
         }
     }
 }

@@ -40,6 +40,7 @@ mod retries;
 mod schema;
 mod send_backs;
 mod standby;
+mod standby_mending;
 mod starting;
 mod stock_clients;
 mod stopping;

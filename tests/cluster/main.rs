@@ -7,6 +7,7 @@ mod chaos;
 mod etcd_access;
 mod failover;
 mod group_size;
+mod mending;
 mod mishaps;
 mod moving_in;
 mod moving_out;

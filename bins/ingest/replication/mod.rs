@@ -3,6 +3,8 @@
 mod elector;
 mod fetcher;
 mod forwarder;
+mod network;
+mod setup;
 mod standby;
 
 use std::sync::{Mutex, MutexGuard};
@@ -14,6 +16,7 @@ use duemq_host::replication::connection::{ReplicationConnection, Service};
 use duemq_host::stream::resolve;
 
 pub use elector::ElectorHandle;
+pub use setup::replica_setup;
 pub use standby::Standby;
 
 /// Ends a leader that steps down. As after a crash, the next ingest keeps this one's store and addresses.

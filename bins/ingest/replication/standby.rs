@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io::{self, ErrorKind, Write};
-use std::net::{SocketAddr, TcpListener};
+use std::net::TcpListener;
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
@@ -11,13 +11,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 use duemq_core::RateLimitedLog;
-use duemq_core::replication::FollowerSettings;
 use duemq_host::clock::monotonic;
 use duemq_host::config::{Config, DirtyBudget};
 use duemq_host::link::{Hello, Link, STAND_BY};
 use duemq_host::process::{PromotionOrder, Runtime, Watchdog};
 use duemq_host::replication::open_registry;
-use duemq_host::storage::file_system;
 use duemq_model::lane::Lane;
 use duemq_model::link::{Assignment, IndexProgress, Role};
 use duemq_model::maintenance::Maintained;
@@ -25,9 +23,8 @@ use duemq_model::metrics::Counter;
 use duemq_model::replication::Membership;
 use duemq_node::replication::{
     Elector, Follower, FollowerInput, FollowerOutput, InitialRole, Leadership, Promotion, ReplicaFetcher,
-    ReplicaSettings, ReplicaSetup,
+    ReplicaSetup,
 };
-use duemq_store::Mender;
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Waker};
 use signal_hook::consts::SIGHUP;
@@ -38,7 +35,6 @@ use super::fetcher::FetcherThreads;
 use super::forwarder::{Forwarder, Upstream};
 use crate::event_source::EventSource;
 use crate::ipc::IpcListener;
-use crate::start::boot_id;
 
 /// The fetcher does not wake the main loop for a chunk, so the dispatcher hears of one this much later at most.
 const ROUND_INTERVAL: Duration = Duration::from_millis(50);
@@ -46,8 +42,7 @@ const ROUND_INTERVAL: Duration = Duration::from_millis(50);
 /// What ingest has before it knows its role.
 pub struct Standby<'a> {
     pub config: &'a Config,
-    /// The address that clients and other replicas know this broker by.
-    pub address: SocketAddr,
+    pub setup: &'a ReplicaSetup,
     pub runtime: &'a Runtime,
     pub watchdog: &'a Watchdog,
     pub poll: &'a mut Poll,
@@ -55,41 +50,16 @@ pub struct Standby<'a> {
     pub signals: &'a mut Signals,
     pub ipc: &'a mut IpcListener,
     pub listeners: &'a [TcpListener],
-    pub mender: &'a Mender,
 }
 
 impl Standby<'_> {
     /// Follows until this broker is to lead, which may be at once. `None` if a signal stops it first.
     pub fn await_leadership(self) -> Result<Option<(Leadership, Option<ElectorHandle>)>> {
-        let setup = self.replica_setup()?;
+        let setup = self.setup.clone();
         match setup.initial_role(getrandom::u32()?)? {
             InitialRole::Leader(leadership) => Ok(Some((leadership, None))),
             InitialRole::Follower(membership) => FollowerLoop::start(self, setup, membership)?.run(),
         }
-    }
-
-    fn replica_setup(&self) -> Result<ReplicaSetup> {
-        let replication = &self.config.replication;
-        let settings = ReplicaSettings {
-            address: self.address,
-            ships: replication.ships,
-            replica_of: replication.replica_of.clone(),
-            is_grouped: replication.etcd.is_some(),
-            followers: FollowerSettings {
-                broker_name: self.config.broker_name.clone(),
-                min_in_sync: replication.min_in_sync,
-                may_start_alone: replication.may_start_alone,
-                silence_timeout: replication.silence_timeout,
-            },
-            scrub: self.config.scrub,
-        };
-        Ok(ReplicaSetup {
-            settings,
-            storage: file_system(),
-            layout: self.config.store.clone(),
-            mender: self.mender.clone(),
-            boot_id: boot_id()?,
-        })
     }
 }
 

@@ -124,6 +124,8 @@ impl Followers {
                     group.note_copied(member, end);
                 }
             }
+            // Mending is no matter of replication, and the core has seen to it.
+            ReplicationInput::FromShipper(FromShipper::Damaged(_)) => {}
             ReplicationInput::Election(news) => self.news = news,
         }
     }

@@ -8,11 +8,12 @@ use std::net::TcpStream;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use bincode::config::{Config, standard};
+use bincode::config::standard;
 use bincode::error::DecodeError;
 use duemq_model::access::Secret;
 use duemq_model::replication::Chunk;
 use duemq_model::units::Position;
+use duemq_store::Excerpt;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use subtle::ConstantTimeEq;
@@ -20,10 +21,10 @@ use subtle::ConstantTimeEq;
 use crate::config::Replication;
 use crate::stream::Stream;
 
-/// What a shipper answers to a service that it does not know, in the words of release 0.1.0.
-const UNKNOWN_SERVICE: &str = "the two run versions of duemq that cannot replicate";
 /// The limit on a message, without the bytes that follow a chunk's header.
 const MAX_MESSAGE_BYTES: usize = 64 << 10;
+/// An excerpt can have a snapshot in it, and comes only from a replica that has proved itself.
+const MAX_EXCERPT_BYTES: usize = 1 << 30;
 const READ_BUFFER_BYTES: usize = 256 << 10;
 /// So many of a chunk's bytes go in one write with its header. A small chunk is then one packet.
 const BYTES_WITH_HEADER: usize = 32 << 10;
@@ -40,7 +41,14 @@ pub enum Service {
     OldLog = 1,
     /// The log, with `Chunk::is_awaited` after each header.
     Log = 2,
+    /// The answer to one `ExcerptRequest`, which any replica gives.
+    Excerpt = 3,
 }
+
+/// What a shipper answers to a service that it does not know. The words are those of release 0.1.0.
+#[derive(Debug, thiserror::Error)]
+#[error("the two run versions of duemq that cannot replicate")]
+pub struct UnknownService;
 
 /// One end of a replication connection. Every call blocks.
 pub struct ReplicationConnection {
@@ -69,7 +77,8 @@ impl ReplicationConnection {
         connection.send(&(service as u32, callers_nonce), &[])?;
         match connection.receive::<Result<Nonce, String>>()? {
             Ok(shippers_nonce) => connection.nonces = [callers_nonce, shippers_nonce].concat(),
-            Err(cause) if cause == UNKNOWN_SERVICE && service == Service::Log => {
+            Err(cause) if cause == UnknownService.to_string() => {
+                ensure!(service == Service::Log, UnknownService);
                 return ReplicationConnection::dial(Service::OldLog, connect);
             }
             Err(cause) => bail!("it refuses: {cause}"),
@@ -81,8 +90,10 @@ impl ReplicationConnection {
     pub fn answer(stream: Stream) -> Result<ReplicationConnection> {
         let mut connection = ReplicationConnection::new(stream, Service::Log)?;
         let (number, callers_nonce): (u32, Nonce) = connection.receive()?;
-        let known = [Service::OldLog, Service::Log].into_iter().find(|&service| service as u32 == number);
-        let Some(service) = known else { return connection.refuse(anyhow!(UNKNOWN_SERVICE)) };
+        let known = [Service::OldLog, Service::Log, Service::Excerpt]
+            .into_iter()
+            .find(|&service| service as u32 == number);
+        let Some(service) = known else { return connection.refuse(UnknownService.into()) };
         let shippers_nonce = nonce()?;
         connection.accept(shippers_nonce)?;
         connection.service = service;
@@ -175,6 +186,14 @@ impl ReplicationConnection {
         Ok(())
     }
 
+    pub fn send_excerpt(&mut self, excerpt: &Excerpt) -> Result<()> {
+        self.send(excerpt, &[])
+    }
+
+    pub fn receive_excerpt(&mut self) -> Result<Excerpt> {
+        self.receive_up_to::<_, MAX_EXCERPT_BYTES>()
+    }
+
     fn accept(&mut self, response: impl Serialize) -> Result<()> {
         self.send(&Ok::<_, String>(response), &[])
     }
@@ -191,7 +210,7 @@ impl ReplicationConnection {
 
     fn send(&mut self, message: &impl Serialize, bytes: &[u8]) -> Result<()> {
         let (first, rest) = bytes.split_at(bytes.len().min(BYTES_WITH_HEADER));
-        let mut front = bincode::serde::encode_to_vec(message, encoding())?;
+        let mut front = bincode::serde::encode_to_vec(message, standard())?;
         front.extend_from_slice(first);
         let stream = self.stream.get_mut();
         stream.write_all(&front)?;
@@ -200,7 +219,12 @@ impl ReplicationConnection {
     }
 
     fn receive<T: DeserializeOwned>(&mut self) -> Result<T> {
-        bincode::serde::decode_from_std_read(&mut self.stream, encoding()).map_err(|error| match error {
+        self.receive_up_to::<T, MAX_MESSAGE_BYTES>()
+    }
+
+    fn receive_up_to<T: DeserializeOwned, const MAX_BYTES: usize>(&mut self) -> Result<T> {
+        let encoding = standard().with_limit::<MAX_BYTES>();
+        bincode::serde::decode_from_std_read(&mut self.stream, encoding).map_err(|error| match error {
             DecodeError::Io { inner, .. } if inner.kind() == ErrorKind::UnexpectedEof => {
                 anyhow!("the connection has ended")
             }
@@ -208,10 +232,6 @@ impl ReplicationConnection {
             _ => anyhow!("that is not duemq's replication"),
         })
     }
-}
-
-fn encoding() -> impl Config {
-    standard().with_limit::<MAX_MESSAGE_BYTES>()
 }
 
 fn nonce() -> Result<Nonce> {

@@ -14,6 +14,7 @@ mod fetcher;
 mod follower;
 mod leadership;
 mod membership;
+mod other_replicas;
 
 use std::error::Error;
 use std::net::SocketAddr;
@@ -29,6 +30,7 @@ pub use fetcher::{FetchError, FetchProgress, Opening, ReplicaFetcher};
 pub use follower::{AttemptId, Follower, FollowerCompaction, FollowerInput, FollowerOutput, Promotion};
 pub use leadership::Leadership;
 pub use membership::{MembershipError, save_membership};
+pub use other_replicas::{OtherReplicas, ReplicaNetwork};
 
 /// What `broker.conf` says about this broker's replicas.
 #[derive(Clone, Debug)]
@@ -52,6 +54,8 @@ pub struct ReplicaSetup {
     pub storage: Arc<dyn Storage>,
     pub layout: Layout,
     pub mender: Mender,
+    /// The source from which `mender` fetches.
+    pub other_replicas: Arc<OtherReplicas>,
     /// Names this boot of this host.
     pub boot_id: u64,
 }

@@ -16,7 +16,7 @@ pub trait OtherCopies: Send + Sync {
     /// The [`Excerpt::of`] `positions` from each replica that answers. The call may wait for the network.
     ///
     /// Every record is checked before it is written, so an excerpt may be damaged. But a record of another
-    /// history would pass that check: a replica must offer only what was committed, of the store with `secret`.
+    /// history would pass that check: `ExcerptRequest` has a replica offer only records of the asker's.
     fn fetch(&self, secret: StoreSecret, positions: Range<Position>) -> Vec<Excerpt>;
 }
 

@@ -2,6 +2,7 @@
 
 mod bad_disk;
 mod compaction;
+mod excerpts;
 mod mending;
 mod recovery;
 mod replica_log;

@@ -9,6 +9,8 @@ use duemq_model::replication::ChunkKind;
 use duemq_model::units::Position;
 use duemq_store::{Log, Segment};
 
+use super::damage::find_new_damage;
+
 /// How far a follower has the log.
 #[derive(Clone, Copy)]
 enum Copied {
@@ -117,6 +119,27 @@ impl Cursor {
         let end = self.chunk_end(next, next.first_record());
         self.copied = Copied::Batches { end };
         (ChunkKind::NewSegment { base, seal }, 0..end - base)
+    }
+
+    /// Finds damage in the chunk that `advance` has just returned, which began at `from`. What lies beyond `floor`
+    /// has only just been written, and is not checked.
+    pub fn find_damage(&self, from: Position, kind: &ChunkKind, floor: Position) -> Option<Position> {
+        let segment = self.log.segment_at(self.end())?;
+        let until = self.end().min(floor);
+        match kind {
+            ChunkKind::Batches => find_new_damage(&self.log, segment, from..until),
+            ChunkKind::NewSegment { base, seal } => {
+                let sealed = self.log.segment_at(from).filter(|_| !seal.is_empty());
+                let in_seal =
+                    sealed.and_then(|sealed| find_new_damage(&self.log, sealed, from..sealed.file_end()));
+                in_seal.or_else(|| find_new_damage(&self.log, segment, *base..until))
+            }
+            ChunkKind::CompactedSegment { base } => {
+                let next = self.segments().get(self.begun_segments())?;
+                find_new_damage(&self.log, segment, *base..next.name.base)
+            }
+            ChunkKind::TooOld => None,
+        }
     }
 
     /// The bytes of the range that `advance` has just returned.

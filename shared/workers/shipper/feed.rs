@@ -96,7 +96,11 @@ impl FollowerFeed {
         let Turn::Chunk { heard } = self.turn else { panic!("a chunk answers an acknowledgement") };
         self.turn = Turn::Acknowledgement;
         self.cursor.catch_up_with(&latest)?;
+        let from = self.cursor.end();
         let (kind, range) = self.cursor.advance();
+        if let Some(position) = self.cursor.find_damage(from, &kind, latest.floor) {
+            return Err(ShipperError::Damaged(position));
+        }
         assert!(
             self.cursor.end() <= latest.written || matches!(kind, ChunkKind::TooOld),
             "only what is written is sent"

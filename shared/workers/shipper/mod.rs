@@ -5,6 +5,7 @@
 //! writes nothing to the store.
 
 mod cursor;
+mod damage;
 mod feed;
 
 use std::io;
@@ -28,7 +29,7 @@ pub enum ShipperError {
     AnotherBroker(String),
     #[error("the leader has {MAX_FOLLOWERS} followers already")]
     TooManyFollowers,
-    #[error("ingest is not there")]
+    #[error("it does not lead, or its ingest is starting")]
     NoIngest,
     #[error("the leader's log has no undamaged snapshot")]
     NoSnapshot,
@@ -36,6 +37,9 @@ pub enum ShipperError {
     TooOld,
     #[error("it is not where it should be")]
     WrongPosition,
+    /// The shell passes this on as `FromShipper::Damaged`. The follower comes back by itself.
+    #[error("the log is damaged at position {0}, and has to be mended first")]
+    Damaged(Position),
     #[error("cannot read the log")]
     Read(#[from] io::Error),
 }

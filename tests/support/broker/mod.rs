@@ -6,6 +6,7 @@
 mod accounts;
 mod commands;
 mod console;
+mod damage;
 mod diagnosis;
 mod processes;
 mod replicas;

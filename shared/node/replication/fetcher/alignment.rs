@@ -61,7 +61,9 @@ impl ReplicaFetcher {
             }
         };
         self.setup.mender.forget_from(log.store(), end.unwrap_or_default())?;
+        self.setup.mender.mend_again(log.store(), end.unwrap_or_default())?;
         self.session = Some(FetchSession {
+            leader: opening.leader.into(),
             log,
             greeting: greeting.clone(),
             end,
@@ -72,6 +74,7 @@ impl ReplicaFetcher {
             notes: ProgressNotes::default(),
             hinted_snapshot: Position::default(),
         });
+        self.check_mended()?;
         log::info!("following {} in epoch {epoch}", opening.leader);
         self.progress.epoch = epoch;
         self.progress.has_every_commit = false;
@@ -162,7 +165,6 @@ impl ReplicaFetcher {
         self.progress.proven_end = Position::default();
         self.progress.is_current = false;
         self.progress.has_every_commit = false;
-        self.progress.is_damaged = false;
         self.progress.secret = None;
         self.progress.end = Position::default();
         self.progress.resets += 1;

@@ -4,6 +4,7 @@ use std::io;
 use std::path::PathBuf;
 
 use duemq_model::replication::AlignmentRefusal;
+use duemq_model::units::Position;
 use duemq_store::{RecoveryError, ReplicaLogError, StoreError};
 
 use crate::replication::MembershipError;
@@ -29,6 +30,10 @@ pub enum FetchError {
         root.display()
     )]
     LeaderLacksCommitted { root: PathBuf },
+    #[error(
+        "this store is damaged at position {0}, and the leader has not answered the request to mend that"
+    )]
+    Unmended(Position),
     /// The log has been removed, and the next connection copies the leader's whole.
     #[error("it starts from nothing")]
     Discarded,

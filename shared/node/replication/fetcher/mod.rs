@@ -25,6 +25,8 @@ use progress_notes::ProgressNotes;
 
 /// What lasts as long as one connection to a leader.
 struct FetchSession {
+    /// The leader's host and `listenPort`.
+    leader: String,
     log: ReplicaLog,
     greeting: Greeting,
     /// The end of the log, as the leader is told it. `None` for a log that has nothing yet.
@@ -74,7 +76,6 @@ impl ReplicaFetcher {
             proven_end: Position::default(),
             is_current: false,
             has_every_commit: false,
-            is_damaged: false,
             leader: Shipment::default(),
             lag: 0,
             is_copying: false,
@@ -196,7 +197,21 @@ impl ReplicaFetcher {
         self.hint_at_snapshot();
         self.note_progress(chunk.sent);
         observe(self.progress);
-        Ok(())
+        self.check_mended()
+    }
+
+    /// A damaged copy acknowledges nothing, and so is not in sync, until the leader has had its chance to mend it.
+    /// If the leader has answered and the damage stays, its own copy is no better.
+    fn check_mended(&self) -> Result<(), FetchError> {
+        let session = self.session.as_ref().expect("a connection begins with `align`");
+        let unmended = self.setup.mender.unmended(session.log.store());
+        match unmended
+            .iter()
+            .find(|stretch| self.setup.other_replicas.awaits_answer(&session.leader, stretch))
+        {
+            Some(stretch) => Err(FetchError::Unmended(stretch.start)),
+            None => Ok(()),
+        }
     }
 
     /// Ends the connection, wherever it stands. The next `align` recovers the log.

@@ -30,8 +30,6 @@ pub struct FetchProgress {
     pub is_current: bool,
     /// Whether this is a standby that has all that is committed, and that every further commit waits for.
     pub has_every_commit: bool,
-    /// Whether the copy has damage that is not mended.
-    pub is_damaged: bool,
     /// What the leader has last said of its own log.
     pub leader: Shipment,
     /// The bytes of the committed log that the copy lacks.
@@ -56,13 +54,13 @@ impl FetchProgress {
     }
 
     /// The copy as an election compares it. `None` unless it is whole.
-    pub fn summary(&self) -> Option<CopySummary> {
+    pub fn summary(&self, is_damaged: bool) -> Option<CopySummary> {
         Some(CopySummary {
             store: self.secret.filter(|_| self.is_whole())?.fingerprint(),
             end: LogEnd { epoch: self.log_epoch, position: self.end },
             committed: self.proven_end,
             is_current: self.is_current,
-            is_damaged: self.is_damaged,
+            is_damaged,
         })
     }
 }

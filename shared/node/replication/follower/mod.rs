@@ -178,7 +178,14 @@ impl Follower {
                 }
             }
             FollowerInput::Disconnected { attempt, cause } => self.dialing.note_failure(now, attempt, &cause),
-            FollowerInput::Election(news) => self.news = news,
+            FollowerInput::Election(news) => {
+                self.news = news;
+                if let Some(view) = self.view() {
+                    self.setup
+                        .other_replicas
+                        .note_present(view.present.keys().map(ToString::to_string).collect());
+                }
+            }
             FollowerInput::Won(election) => self.promotion = Some(Promotion::Elected(election)),
             FollowerInput::PromotionOrdered { .. } if self.setup.settings.is_grouped => {
                 self.forced_at = Some(now)
@@ -262,6 +269,7 @@ impl Follower {
     }
 
     fn presence(&self) -> Presence {
+        let is_damaged = self.metrics.get(Counter::UnmendedStretches) > 0;
         let unconnected = || self.dialing.trouble().map(|_| "it is not connected to a leader".into());
         Presence {
             has_store: self.progress.secret.is_some(),
@@ -269,7 +277,7 @@ impl Follower {
             trouble: self.election_trouble.clone().or_else(unconnected),
             ballot: self
                 .view()
-                .and_then(|view| self.voting.ballot(view, &self.progress, &self.setup.settings)),
+                .and_then(|view| self.voting.ballot(view, &self.progress, is_damaged, &self.setup.settings)),
             ..Presence::of(self.progress.replica)
         }
     }

@@ -106,6 +106,7 @@ impl Voting {
         &self,
         view: &GroupView,
         progress: &FetchProgress,
+        is_damaged: bool,
         settings: &ReplicaSettings,
     ) -> Option<Ballot> {
         let promise = self.promise.filter(|promise| promise.is_settled && !progress.is_copying)?;
@@ -118,7 +119,7 @@ impl Voting {
         Some(Ballot {
             revision: promise.revision,
             max_epoch: self.max_epoch.max(progress.epoch),
-            copy: progress.summary(),
+            copy: progress.summary(is_damaged),
             peers: self.peers.clone(),
             has_led: !progress.has_followed,
             yields: self.yields_in == Some(self.max_epoch),
