@@ -55,8 +55,9 @@ struct World {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Step {
+    Claim(usize),
     /// The candidate, and a bit for each node that casts a ballot.
-    Claim(usize, u8),
+    Elect(usize, u8),
     Write(usize),
     Commit(usize),
     /// The follower, the leader, and whether the connection lasts beyond the alignment.
@@ -72,7 +73,7 @@ enum Step {
     RestoreEtcd(u32),
 }
 
-/// What an operator does once, at any moment.
+/// What an operator does once, at any moment before the last election.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Mishap {
     StoreIsPutBack,
@@ -83,7 +84,6 @@ enum Mishap {
 #[derive(Clone, Copy, PartialEq)]
 enum Fault {
     ElectsAnybody,
-    ElectsAnyMember,
     CommitsWithoutWaiting,
     ForgetsItsProposal,
     FollowsOldEpochs,
@@ -96,6 +96,8 @@ struct Bounds {
     /// Changes of the in-sync set.
     swaps: i64,
     writes: u8,
+    /// Without ballots, any member of the in-sync set may claim the group, as one of release 0.1.0 does.
+    has_ballots: bool,
     mishap: Option<Mishap>,
     fault: Option<Fault>,
 }
@@ -150,14 +152,12 @@ impl World {
         Some(record)
     }
 
-    fn put_back(&mut self, node: usize, len: usize) -> Option<()> {
+    fn put_back(&mut self, node: usize, len: usize) {
         let Node { log, terms, is_current, lead, .. } = &mut self.nodes[node];
-        log.get(len)?;
         log.truncate(len);
         terms.retain(|term| term.previous_end < position(len));
         *is_current = false;
         *lead = None;
-        Some(())
     }
 
     fn begin_term(&mut self, node: usize, min_in_sync: usize) {
@@ -254,26 +254,35 @@ impl Model for Bounds {
         vec![world]
     }
 
-    fn actions(&self, _: &World, steps: &mut Vec<Step>) {
-        steps.push(Step::Swap);
-        if self.mishap == Some(Mishap::EtcdIsRestored) {
-            steps.extend((1..=self.epochs).map(Step::RestoreEtcd));
+    fn actions(&self, world: &World, steps: &mut Vec<Step>) {
+        steps.extend(world.swap.as_ref().map(|_| Step::Swap));
+        let mishap = self.mishap.filter(|_| !world.has_had_mishap && world.group.epoch < self.epochs);
+        if mishap == Some(Mishap::EtcdIsRestored) {
+            steps.extend((1..=world.group.epoch).map(Step::RestoreEtcd));
         }
+        let leads = |node: usize| world.nodes[node].lead.is_some();
         for node in 0..NODES {
-            steps.extend((1..1 << NODES).map(|voter_bits| Step::Claim(node, voter_bits)));
-            if self.mishap == Some(Mishap::StoreIsPutBack) {
-                steps.extend(
-                    (1..usize::from(self.writes) + self.epochs as usize).map(|len| Step::PutBack(node, len)),
-                );
+            if mishap == Some(Mishap::StoreIsPutBack) {
+                steps.extend((1..world.nodes[node].log.len()).map(|len| Step::PutBack(node, len)));
             }
-            steps.extend([Step::Write, Step::Commit, Step::ReadEtcd, Step::PowerCut].map(|step| step(node)));
-            for other in (0..NODES).filter(|&other| other != node) {
-                steps.extend([
-                    Step::Follow(node, other, true),
-                    Step::Follow(node, other, false),
-                    Step::Suspect(node, other),
-                    Step::Admit(node, other),
-                ]);
+            let others = (0..NODES).filter(|&other| other != node);
+            if leads(node) {
+                steps.extend(
+                    [Step::Write, Step::Commit, Step::ReadEtcd, Step::PowerCut].map(|step| step(node)),
+                );
+                steps.extend(others.flat_map(|other| [Step::Suspect(node, other), Step::Admit(node, other)]));
+                continue;
+            }
+            for leader in others.filter(|&other| leads(other)) {
+                steps.extend([true, false].map(|copies| Step::Follow(node, leader, copies)));
+            }
+            if world.group.epoch >= self.epochs {
+                continue;
+            }
+            if self.has_ballots {
+                steps.extend((1..1 << NODES).map(|voter_bits| Step::Elect(node, voter_bits)));
+            } else {
+                steps.push(Step::Claim(node));
             }
         }
     }
@@ -282,21 +291,24 @@ impl Model for Bounds {
         let mut world = before.clone();
         let has = |fault| self.fault == Some(fault);
         match step {
-            Step::Claim(node, voter_bits) if world.nodes[node].lead.is_none() => {
-                let is_member = world.group.in_sync.contains(&replica(node));
-                let record = if has(Fault::ElectsAnybody) || (has(Fault::ElectsAnyMember) && is_member) {
-                    ReplicaGroup::imposed(replica(node), world.group.epoch.max(world.nodes[node].fence))
-                } else {
-                    world.elect(node, voter_bits, self.min_in_sync)?
-                };
+            Step::Claim(node) => {
+                if has(Fault::ElectsAnybody) {
+                    world.group.in_sync.insert(replica(node));
+                }
+                let epoch = world.group.epoch.max(world.nodes[node].fence) + 1;
+                world.record(ReplicaGroup { epoch, ..world.group.handed_to(replica(node))? });
+                world.begin_term(node, self.min_in_sync);
+            }
+            Step::Elect(node, voter_bits) => {
+                let record = world.elect(node, voter_bits, self.min_in_sync)?;
                 world.record(Some(record).filter(|record| record.epoch <= self.epochs)?);
                 world.begin_term(node, self.min_in_sync);
             }
-            Step::PutBack(node, len) if !world.has_had_mishap => {
+            Step::PutBack(node, len) => {
                 world.has_had_mishap = true;
-                world.put_back(node, len)?;
+                world.put_back(node, len);
             }
-            Step::RestoreEtcd(epoch) if !world.has_had_mishap && epoch <= world.group.epoch => {
+            Step::RestoreEtcd(epoch) => {
                 world.has_had_mishap = true;
                 let in_sync = (0..NODES).map(replica).collect();
                 world.record(ReplicaGroup { epoch, in_sync, ..world.group.clone() });
@@ -364,7 +376,15 @@ impl Model for Bounds {
 /// `DUEMQ_ROUNDS` allows more writes, and more changes of the set.
 fn bounds(min_in_sync: usize, fault: Option<Fault>) -> Bounds {
     let more = std::env::var("DUEMQ_ROUNDS").map_or(0, |text| text.parse::<u8>().unwrap().saturating_sub(1));
-    Bounds { min_in_sync, epochs: 3, swaps: 1 + i64::from(more), writes: 1 + more / 2, mishap: None, fault }
+    Bounds {
+        min_in_sync,
+        epochs: 3,
+        swaps: 1 + i64::from(more),
+        writes: 1 + more / 2,
+        has_ballots: false,
+        mishap: None,
+        fault,
+    }
 }
 
 #[test]
@@ -379,14 +399,19 @@ fn nothing_committed_is_ever_lost_or_replaced() {
 #[test]
 fn an_old_copy_never_leads_whether_a_store_or_etcd_is_put_back() {
     for mishap in [Mishap::StoreIsPutBack, Mishap::EtcdIsRestored] {
-        let with_mishap = |fault| Bounds { mishap: Some(mishap), ..bounds(2, fault) }.checker();
-        let checked = with_mishap(None).spawn_dfs().join();
+        let checker = |has_ballots| {
+            let usual = bounds(2, None);
+            // Ballots and a mishap multiply the states, so the third epoch takes `DUEMQ_ROUNDS=2`.
+            let epochs = usual.epochs.min(1 + usual.swaps as u32);
+            Bounds { epochs, swaps: 1, has_ballots, mishap: Some(mishap), ..usual }.checker()
+        };
+        let checked = checker(true).spawn_dfs().join();
         checked.assert_properties();
         println!("{mishap:?}: {} states", checked.unique_state_count());
 
-        let trusting =
-            with_mishap(Some(Fault::ElectsAnyMember)).finish_when(stateright::HasDiscoveries::AnyFailures);
-        trusting.spawn_bfs().join().assert_any_discovery("the latest leader has all that is committed");
+        let trusting = checker(false).finish_when(stateright::HasDiscoveries::AnyFailures);
+        let found = trusting.spawn_bfs().join().discoveries();
+        assert!(found.contains_key("the latest leader has all that is committed"), "{mishap:?} does no harm");
     }
 }
 
