@@ -19,7 +19,6 @@ use crate::input::Input;
 use crate::long_requests::LongRequests;
 use crate::maintenance::MaintenanceSchedule;
 use crate::metadata::{Rates, TopicDrain};
-use crate::ports::StoreRequest;
 use crate::produce::{RefusedSends, TransactionChecker, UnansweredSends};
 use crate::progress::ProgressNotes;
 use crate::reads::Reads;
@@ -156,11 +155,7 @@ impl Services {
             Input::FromDispatcher(progress) => self.take_index_progress(context, progress),
             Input::FromScheduler(lane, message) => self.lanes.receive(context, lane, message),
             Input::FromDelivery(done) => self.take_outcomes(context, done),
-            Input::FromShipper(FromShipper::Damaged(position)) => {
-                // Nothing is committed until the follower has caught up, so the mend goes by the floor.
-                let task = Maintenance::Mend(vec![position]);
-                context.ask_store(StoreRequest::Maintain { task, committed: context.journal.floor() });
-            }
+            Input::FromShipper(FromShipper::Damaged(position)) => context.mends.ask(position),
             Input::FromShipper(message) => {
                 self.replicas.receive(context, ReplicationInput::FromShipper(message))
             }

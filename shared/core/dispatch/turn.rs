@@ -115,10 +115,11 @@ impl Services {
 
     /// Lets the other processes get on with what has changed.
     fn serve_peers(&mut self, context: &mut Context) {
+        // A follower may need a mend before it can confirm the term, so this goes by the floor.
+        if let Some(task) = context.mends.next_task() {
+            context.ask_store(StoreRequest::Maintain { task, committed: context.journal.floor() });
+        }
         if context.journal.is_confirmed() {
-            if let Some(task) = context.mends.next_task() {
-                context.ask_store(StoreRequest::Maintain { task, committed: context.journal.committed() });
-            }
             feed_dispatcher(context);
             self.reads.hand_out_jobs(context, &mut self.lookups);
             self.lanes.serve(context);

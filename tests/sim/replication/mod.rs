@@ -4,6 +4,7 @@
 mod commits;
 mod elector;
 mod etcd;
+mod excerpts;
 mod faults;
 mod follower;
 mod network;
@@ -12,12 +13,16 @@ mod scenario;
 mod shipper;
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 
 use duemq_core::replication::FollowerSettings;
 use duemq_model::link::Role;
 use duemq_model::replication::EpochHistory;
 use duemq_node::MaintenanceTask;
-use duemq_node::replication::{FollowerCompaction, InitialRole, ReplicaSettings, ReplicaSetup};
+use duemq_node::replication::{
+    FollowerCompaction, InitialRole, OtherReplicas, ReplicaSettings, ReplicaSetup,
+};
+use duemq_store::Mender;
 use fastrand::Rng;
 
 pub use scenario::{ReplicaScenario, is_replicated};
@@ -30,6 +35,7 @@ use crate::world::World;
 use commits::CommitHistory;
 use elector::ElectorThread;
 use etcd::SimEtcd;
+use excerpts::RunningShippers;
 use follower::FollowerProcess;
 use network::{ConnectionId, Network, ToFollower, ToLeader};
 use operator::GroupOperator;
@@ -54,6 +60,7 @@ pub struct Replicas {
     /// In the order of `World::hosts`.
     hosts: Vec<ReplicaHost>,
     network: Network,
+    shippers: RunningShippers,
     etcd: SimEtcd,
     operator: GroupOperator,
     commits: CommitHistory,
@@ -85,6 +92,7 @@ impl Replicas {
             scenario,
             hosts,
             network: Network::default(),
+            shippers: RunningShippers::default(),
             operator: GroupOperator::new(&etcd),
             etcd,
             commits: CommitHistory::default(),
@@ -163,6 +171,7 @@ impl World {
         leaders == 1 && followers.filter(|follower| follower.is_in_sync()).count() == self.hosts.len() - 1
     }
 
+    /// Also gives the host a mender that asks the other replicas.
     fn replica_setup(&mut self, host: HostId) -> ReplicaSetup {
         let scenario = self.replicas().scenario;
         let settings = ReplicaSettings {
@@ -178,12 +187,17 @@ impl World {
             },
             scrub: self.scenario.settings.scrub,
         };
-        let host = &self.hosts[host.0];
+        let network = Box::new(self.replicas().shippers.clone());
+        let host = &mut self.hosts[host.0];
+        let other_replicas =
+            Arc::new(OtherReplicas::new(network, &settings, host.disk.storage(), host.layout.clone()));
+        host.mender = Mender::new(other_replicas.clone(), host.ingest_metrics.clone());
         ReplicaSetup {
             settings,
             storage: host.disk.storage(),
             layout: host.layout.clone(),
             mender: host.mender.clone(),
+            other_replicas,
             boot_id: host.clock.boot_id(),
         }
     }

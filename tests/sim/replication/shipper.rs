@@ -45,6 +45,9 @@ impl World {
         match event {
             ProcessEvent::Start => {
                 self.replica_host(id.host).shipper = Some(Box::default());
+                let storage = self.hosts[id.host.0].disk.storage();
+                let layout = self.hosts[id.host.0].layout.clone();
+                self.replicas().shippers.add(id.host, storage, layout);
                 self.ask_for_link(id);
             }
             ProcessEvent::Timer(_) => self.feed_followers(id),
@@ -65,6 +68,7 @@ impl World {
         self.send_over_link(id, IngestEvent::PeerGone(id));
         self.end_link(id);
         self.replica_host(id.host).shipper = None;
+        self.replicas().shippers.remove(id.host);
     }
 
     fn hear_ingest(&mut self, id: ProcessId, event: WorkerEvent) {
@@ -171,7 +175,14 @@ impl World {
         let link = self.link_of(id);
         let latest = link.shipper.latest().expect("ingest has spoken before any greeting");
         let mut follower = link.followers.remove(&connection).expect("the follower is connected");
-        let (chunk, bytes) = follower.feed.next_chunk(now, latest).expect("the leader's log can be read");
+        let (chunk, bytes) = match follower.feed.next_chunk(now, latest) {
+            Err(ShipperError::Damaged(position)) => {
+                self.link_of(id).followers.insert(connection, follower);
+                self.report(id, FromShipper::Damaged(position));
+                return self.drop_follower(id, connection, "the log has to be mended first");
+            }
+            next => next.expect("the leader's log can be read"),
+        };
         trace!("{id} sends {chunk:?} on {connection:?}");
         let is_last = matches!(chunk.kind, ChunkKind::TooOld);
         let is_compacted = matches!(chunk.kind, ChunkKind::CompactedSegment { .. });
