@@ -16,7 +16,7 @@ const GAP_AFTER_FORCE: u64 = 1 << 40;
 /// The right to lead, which a broker has by its settings, by a promotion or by an election.
 pub struct Leadership {
     membership: Membership,
-    election: Option<WonElection>,
+    election: Option<Box<WonElection>>,
     /// `None` if the broker takes no followers.
     followers: Option<FollowerSettings>,
 }
@@ -29,7 +29,7 @@ impl Leadership {
     ) -> Leadership {
         assert!(election.is_none() || settings.ships, "the leader of a group takes followers");
         let followers = settings.ships.then(|| settings.followers.clone());
-        Leadership { membership, election, followers }
+        Leadership { membership, election: election.map(Box::new), followers }
     }
 
     /// For a broker that takes no followers and has never followed.
@@ -105,6 +105,7 @@ impl Leadership {
         membership.may_lack_commits = false;
         save_membership(store, &membership)?;
         let Some(settings) = followers else { return Ok(None) };
+        let election = election.map(|election| *election);
         Ok(Some(FollowersSetup { membership, election, settings, address, history: history.clone() }))
     }
 }
