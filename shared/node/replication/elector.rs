@@ -278,6 +278,15 @@ impl Elector {
         if view.record().is_none() && self.may_found(view, since_first_look) {
             return Move::Claim(ReplicaGroup::imposed(own, *last_epoch));
         }
+        // A founder that ended before it had made its store has left a record that no election can go by.
+        let is_own_founding =
+            |record: &&ReplicaGroup| **record == ReplicaGroup::imposed(own, record.epoch.saturating_sub(1));
+        if let Some(record) = view.record().filter(is_own_founding)
+            && !presence.has_store
+            && self.may_found(view, since_first_look)
+        {
+            return Move::Claim(ReplicaGroup::imposed(own, record.epoch));
+        }
         if is_first_look && let Some(handed) = hand_to_old_release(view, own, *last_epoch) {
             return Move::HandOver(handed);
         }
@@ -304,7 +313,7 @@ impl Elector {
             .unwrap_or_else(|| election.claim(own).map_or(Move::Wait, Move::Claim))
     }
 
-    /// For a group that has no record. This replica has seen none for `waited`.
+    /// For a group that has never had a leader at work. This replica has watched it for `waited`.
     fn may_found(&self, view: &GroupView, waited: Duration) -> bool {
         if self.candidacy.presence.has_store {
             return self.candidacy.may_found;
