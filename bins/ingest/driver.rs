@@ -14,7 +14,8 @@ pub struct Driver {
     leader: Leader,
     pub connections: Connections,
     pub environment: HostEnvironment,
-    /// The latest reading of the clock. Many requests share one, because a reading costs as much as a small step.
+    /// The latest reading of the clock.
+    /// Many requests share one, because a reading costs as much as a small step.
     now: Now,
 }
 

@@ -1,4 +1,5 @@
-//! Answers `duemq why` and `duemq doctor` from another host. They read the broker's files, so a child process runs them here.
+//! Answers `duemq why` and `duemq doctor` from another host.
+//! They read the broker's files, so a child process runs them here.
 
 use std::io::{self, Read, Write};
 use std::path::PathBuf;
@@ -25,7 +26,8 @@ type Finished = (Caller, Result<Vec<u8>>);
 
 /// Runs each inquiry in a child process, which a thread waits for. The core limits how many run at once.
 pub struct Inquiries {
-    /// The command line's binary. It is found at the start, because an upgrade takes this process's own file away.
+    /// The command line's binary.
+    /// It is found at the start, because an upgrade takes this process's own file away.
     duemq: PathBuf,
     config_file: Option<PathBuf>,
     runtime_directory: PathBuf,
@@ -119,7 +121,8 @@ fn wait_or_kill(mut child: Child, timeout: Duration) -> io::Result<Option<ExitSt
         std::thread::sleep(CHILD_POLL_INTERVAL);
     }
     child.kill()?;
-    // A child that is stuck on the disk dies only when its read returns, and the response cannot wait for that.
+    // A child that is stuck on the disk dies only when its read returns, and the
+    // response cannot wait for that.
     std::thread::spawn(move || child.wait());
     Ok(None)
 }

@@ -22,7 +22,8 @@ const TIME_PER_TURN: Duration = Duration::from_micros(500);
 
 /// The connections that have something to read or to handle.
 pub struct Readers {
-    /// The line of connections that have made a request before. A crowd of new ones cannot keep these waiting.
+    /// The line of connections that have made a request before.
+    /// A crowd of new ones cannot keep these waiting.
     known: VecDeque<SessionId>,
     unknown: VecDeque<SessionId>,
     /// The connections in either line.

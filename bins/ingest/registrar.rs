@@ -201,8 +201,8 @@ impl Registrant {
 
     /// Deletes the routes of deleted topics.
     ///
-    /// A server can forget a topic only for all brokers. So for a route that others share, this gives a closed
-    /// topic to register instead.
+    /// A server can forget a topic only for all brokers.
+    /// So for a route that others share, this gives a closed topic to register instead.
     fn withdraw<'a>(
         &self,
         client: &mut Client,

@@ -80,7 +80,8 @@ where
         loop {
             std::thread::sleep(Watchdog::INTERVAL / 2);
             let reading = self.read();
-            // A file that is still being written may make sense, and the wrong one. So two readings have to agree.
+            // A file that is still being written may make sense, and the wrong one.
+            // So two readings have to agree.
             if reading == previous && reading != adopted {
                 adopted.clone_from(&reading);
                 match self.adopt(&adopted).map(|value| changes.send(value)) {

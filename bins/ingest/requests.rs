@@ -1,4 +1,5 @@
-//! Cuts a connection's bytes into frames, and takes each through the shell's checks and the adapter to the core.
+//! Cuts a connection's bytes into frames, and takes each through the shell's checks and
+//! the adapter to the core.
 
 use std::net::Ipv6Addr;
 use std::time::{Duration, Instant};
@@ -31,7 +32,8 @@ pub enum Pause {
     Incomplete,
     /// The next request adds messages, and too much of the log is unsynced.
     NoRoom,
-    /// The next request has to wait for the connection's earlier ones, or for the client to read their responses.
+    /// The next request has to wait for the connection's earlier ones, or for the
+    /// client to read their responses.
     HeldBack,
     TimeIsUp,
 }

@@ -219,7 +219,8 @@ fn raise_file_limit() -> nix::Result<()> {
     setrlimit(Resource::RLIMIT_NOFILE, hard_limit, hard_limit)
 }
 
-/// A number that changes with each boot, and so tells whether two readings of the monotonic clock can be compared.
+/// A number that changes with each boot, and so tells whether two readings of the
+/// monotonic clock can be compared.
 fn boot_id() -> io::Result<u64> {
     std::fs::read("/proc/sys/kernel/random/boot_id").map(|id| XxHash3_64::oneshot(&id))
 }

@@ -11,7 +11,8 @@ const PERIOD: Duration = Duration::from_secs(60);
 pub struct TurnRecorder {
     metrics: Metrics,
     period_started: Instant,
-    /// The thread's CPU time at the end of the last turn. Waiting takes none, so one reading serves two turns.
+    /// The thread's CPU time at the end of the last turn.
+    /// Waiting takes none, so one reading serves two turns.
     cpu_time: Duration,
 }
 

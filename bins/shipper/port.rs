@@ -1,5 +1,5 @@
-//! The port for other replicas, `listenPort` plus 1. It is open whatever ingest is doing, so that a follower and a
-//! replica that is starting can mend the others too.
+//! The port for other replicas, `listenPort` plus 1. It is open whatever ingest is doing, so that a follower
+//! and a replica that is starting can mend the others too.
 
 use std::convert::Infallible;
 use std::net::{SocketAddr, TcpListener, TcpStream};

@@ -211,7 +211,8 @@ impl<'a> Context<'a> {
 
     // Everything else that leaves a step
 
-    /// Logs a warning that clients can cause at any rate. `kind` is a plural, and each kind has its own allowance.
+    /// Logs a warning that clients can cause at any rate.
+    /// `kind` is a plural, and each kind has its own allowance.
     pub fn warn(&mut self, kind: &'static str, text: fmt::Arguments) {
         self.warnings.warn(self.monotonic, kind, text);
     }
@@ -241,7 +242,8 @@ impl<'a> Context<'a> {
         (self.journal, self.outputs)
     }
 
-    /// Says that the records so far need not share a batch with those that follow. The end of a step says so too.
+    /// Says that the records so far need not share a batch with those that follow.
+    /// The end of a step says so too.
     ///
     /// A loop that can append megabytes calls it between two rounds, so that a full segment can end.
     pub fn end_step(&mut self) {

@@ -50,7 +50,8 @@ pub enum Input<'a> {
     },
     /// A new dirty budget, in bytes.
     DirtyBudget(u64),
-    /// The kernel says that the wall clock of this step is right. That matters while the state has it held back.
+    /// The kernel says that the wall clock of this step is right.
+    /// That matters while the state has it held back.
     ClockIsSynchronised,
 
     /// A process has linked up. It knows nothing of what its predecessor was told.
@@ -80,7 +81,8 @@ pub enum Input<'a> {
     Phase(Phase),
     /// No event is waiting, and `Core::wants_lull` holds: the main thread may sync the log itself.
     Lull,
-    /// Ends the log with a seal, once `Core::is_drained`. Afterwards only the shipper's messages and phases count.
+    /// Ends the log with a seal, once `Core::is_drained`.
+    /// Afterwards only the shipper's messages and phases count.
     Close,
 }
 

@@ -1,6 +1,7 @@
 //! Requests that can be too much work for one turn, such as a report on all topics.
 //!
-//! They are carried out in short steps, and the state may change between those. Their connection is not read meanwhile.
+//! They are carried out in short steps, and the state may change between those.
+//! Their connection is not read meanwhile.
 
 use std::collections::VecDeque;
 
@@ -28,7 +29,8 @@ pub enum Progress {
     Finished,
 }
 
-/// Oldest first. Each is finished before the next goes on, so only one large response is being made at a time.
+/// Oldest first.
+/// Each is finished before the next goes on, so only one large response is being made at a time.
 #[derive(Default)]
 pub struct LongRequests(VecDeque<QueuedLongRequest>);
 

@@ -34,7 +34,8 @@ pub struct CoreSetup {
     pub state: State,
     /// The last time in the log.
     pub last_ran: Time,
-    /// The header of the segment to start, at a base where no position has been used. Its span is chosen here.
+    /// The header of the segment to start, at a base where no position has been used.
+    /// Its span is chosen here.
     pub header: SegmentHeader,
     pub unanswered_sends: UnansweredSends,
     pub clock: ClockStart,
@@ -84,7 +85,8 @@ impl Core {
         Core { common, services }
     }
 
-    /// Lets followers connect. It has to be called before the first step, once the first segment is on the disk.
+    /// Lets followers connect.
+    /// It has to be called before the first step, once the first segment is on the disk.
     pub fn lead_followers(&mut self, setup: FollowersSetup, now: Monotonic) {
         let followers = Followers::new(setup, now);
         if followers.are_awaited() {
@@ -94,7 +96,8 @@ impl Core {
         self.services.replicas_mut().lead(followers);
     }
 
-    /// Takes one input. `now` must have been read after the input arrived, so that a delay never starts early.
+    /// Takes one input.
+    /// `now` must have been read after the input arrived, so that a delay never starts early.
     pub fn step(&mut self, now: Now, input: Input, ports: Ports) {
         let clock = self.services.clock_mut();
         clock.observe(now);

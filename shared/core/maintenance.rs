@@ -1,4 +1,5 @@
-//! Decides when the log gets its parity, is scrubbed, and is mended again. Leaders and followers both go by it.
+//! Decides when the log gets its parity, is scrubbed, and is mended again.
+//! Leaders and followers both go by it.
 
 use std::time::Duration;
 
@@ -39,7 +40,8 @@ struct Recurring {
 }
 
 impl Recurring {
-    /// Starts a task if none is running and the last began at least `pause` ago. Returns how long ago that was.
+    /// Starts a task if none is running and the last began at least `pause` ago.
+    /// Returns how long ago that was.
     fn start_after(&mut self, pause: Duration, now: Monotonic) -> Option<Duration> {
         let elapsed = now - self.last_start;
         if self.is_running || elapsed < pause {

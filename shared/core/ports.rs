@@ -46,7 +46,8 @@ pub trait Clients {
     /// The core calls it only for a caller that wants a response. The connection may have closed.
     fn respond(&mut self, caller: Caller, reply: Reply<'_>, gate: Position);
 
-    /// Takes a request of the broker's own. The core calls it only for a session that is open and not congested.
+    /// Takes a request of the broker's own.
+    /// The core calls it only for a session that is open and not congested.
     fn push(&mut self, to: SessionId, push: Push<'_>);
 }
 
@@ -59,7 +60,8 @@ pub trait Outputs {
 
     fn emit(&mut self, output: Output);
 
-    /// The one reading of a clock within a step. It decides only where a long job pauses, never what the job does.
+    /// The one reading of a clock within a step.
+    /// It decides only where a long job pauses, never what the job does.
     fn stopwatch(&mut self) -> Monotonic;
 }
 
@@ -76,7 +78,8 @@ pub enum LogOperation<'a> {
         /// The main thread has nothing else to do, and may wait for the disk itself.
         is_inline: bool,
     },
-    /// Waits for the sync that is under way, which then gets no `Input::Synced`. Syncs the segment, and ends it with a seal.
+    /// Waits for the sync that is under way, which then gets no `Input::Synced`.
+    /// Syncs the segment, and ends it with a seal.
     Seal(Seal),
     /// Creates the next segment, synced, with `opening` after its header. `Input::SegmentStarted` follows.
     StartSegment { header: SegmentHeader, preferred_size: u64, min_size: u64, opening: &'a [&'a [u8]] },
@@ -93,7 +96,8 @@ pub enum StoreRequest {
     NoteProgress { committed: Position, time: Time, since_boot: Monotonic, is_last: bool },
     /// Removes a damaged sorted run, which makes the dispatcher write it again.
     DiscardRun(RunName),
-    /// Finds the latest segment that opened more than `keep` before `now`. `Input::RetentionPointFound` follows.
+    /// Finds the latest segment that opened more than `keep` before `now`.
+    /// `Input::RetentionPointFound` follows.
     FindRetentionPoint { keep: Duration, compacted_up_to: Position, now: Time },
     /// `Input::Compacted` follows.
     Compact { point: Arc<RetentionPoint>, format: u32, dirty_budget: u64 },

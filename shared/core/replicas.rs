@@ -80,7 +80,8 @@ impl Replicas {
         journal.note_followers(followers.reach(), stall, outputs);
     }
 
-    /// Lets the followers have what is new. What is merely committed can wait for the next write, unless `is_due`.
+    /// Lets the followers have what is new.
+    /// What is merely committed can wait for the next write, unless `is_due`.
     pub fn ship(&mut self, context: &mut Context, compacted_up_to: Position, is_due: bool) {
         self.commit(context);
         let Some(followers) = &mut self.followers else { return };

@@ -42,7 +42,8 @@ impl Session {
         self.load.held_bytes + self.load.queued_bytes
     }
 
-    /// The bytes of requests that wait behind a look-up. They count towards congestion, as unsent responses do.
+    /// The bytes of requests that wait behind a look-up.
+    /// They count towards congestion, as unsent responses do.
     pub fn queued_bytes(&self) -> usize {
         self.load.queued_bytes
     }
@@ -69,7 +70,8 @@ pub struct RequestTag {
     pub kind: i32,
     /// The client's number for this request.
     pub id: i32,
-    /// Whether the request is a send. Its refusal is then counted as that of a send, even if it could not be read.
+    /// Whether the request is a send.
+    /// Its refusal is then counted as that of a send, even if it could not be read.
     pub is_send: bool,
     pub flags: u32,
 }

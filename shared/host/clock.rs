@@ -17,7 +17,8 @@ pub fn monotonic() -> Monotonic {
     Monotonic(read(ClockId::CLOCK_BOOTTIME))
 }
 
-/// Both clocks. An interruption between the readings would look like a step of the wall clock, so it is retried.
+/// Both clocks.
+/// An interruption between the readings would look like a step of the wall clock, so it is retried.
 pub fn now() -> Now {
     let mut attempts = 0;
     loop {

@@ -82,7 +82,8 @@ impl Unmendable {
     }
 
     /// Whether `position` is in a stretch that ingest has found damaged, and so has counted. For any other
-    /// record that it cannot read, such as one in a file that is gone without a trace, it names the position alone.
+    /// record that it cannot read, such as one in a file that is gone without a trace,
+    /// it names the position alone.
     pub fn is_counted(&self, position: Position) -> bool {
         let is_stretch = |stretch: &&Range<Position>| stretch.end - stretch.start > 1;
         *self != Unmendable::everything()

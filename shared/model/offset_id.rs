@@ -12,7 +12,8 @@ const MAX_BYTES: usize = 16 + 4 + 8;
 const IPV6_ONLY_DIGITS: usize = 2 * (16 - 4);
 const POSITION_DIGITS: usize = 16;
 
-/// The `msgId` of a send's response, which Java calls `offsetMsgId`: a broker's address and a position, in hex.
+/// The `msgId` of a send's response, which Java calls `offsetMsgId`: a broker's address
+/// and a position, in hex.
 pub struct OffsetId {
     digits: [u8; 2 * MAX_BYTES],
     /// The first digit that is part of the id.

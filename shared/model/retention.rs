@@ -41,7 +41,8 @@ impl RetentionPoint {
         RetentionPoint { position, state, dead_letter_topics }
     }
 
-    /// Whether the message at `offset` of `queue` is a dead letter that nobody had removed. Those never expire.
+    /// Whether the message at `offset` of `queue` is a dead letter that nobody had removed.
+    /// Those never expire.
     pub fn keeps_dead_letter(&self, queue: Queue, offset: u64) -> bool {
         self.dead_letter_topics.contains(&queue.topic) && self.state.holds(queue, offset)
     }

@@ -50,7 +50,8 @@ const _: () = assert!(SegmentHeader::MAX_SIZE + SegmentHeader::HEADROOM <= Segme
 impl SegmentHeader {
     /// The length of the stored form.
     pub const LEN: usize = 48;
-    /// The positions that a segment owns beyond its intended size, so that the records of one step always fit.
+    /// The positions that a segment owns beyond its intended size, so that the records
+    /// of one step always fit.
     pub const HEADROOM: u64 = 64 << 20;
     /// The largest `mappedFileSizeCommitLog`.
     pub const MAX_SIZE: u64 = 2 << 30;

@@ -6,7 +6,8 @@ use duemq_core::command::BatchEntry;
 /// Each entry starts with its size, a magic number and a checksum. Clients leave the last two at zero.
 const UNUSED_PREFIX_LEN: usize = 12;
 
-/// The messages of a batch. An entry that is cut short, or whose properties are not UTF-8, is `None` and the last.
+/// The messages of a batch.
+/// An entry that is cut short, or whose properties are not UTF-8, is `None` and the last.
 pub fn entries(mut input: &[u8]) -> impl Iterator<Item = Option<BatchEntry<'_>>> {
     std::iter::from_fn(move || {
         if input.is_empty() {

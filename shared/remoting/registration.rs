@@ -14,7 +14,8 @@ use crate::message::CHECKSUM_BITS;
 /// The id by which RocketMQ knows the leader among a broker's replicas.
 const MASTER_ID: i32 = 0;
 
-/// The fields for registering with `body`, or for deregistering with none. `address` is the broker's, as text.
+/// The fields for registering with `body`, or for deregistering with none.
+/// `address` is the broker's, as text.
 pub fn fields<'a>(
     broker: &'a BrokerIdentity,
     address: &'a str,

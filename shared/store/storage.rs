@@ -94,8 +94,8 @@ pub trait StorageFile: Send + Sync {
     /// to the end of the range, with zeros.
     fn allocate(&self, range: Range<u64>) -> io::Result<()>;
 
-    /// Whether most of the file takes no space. On a file system that copies on write, such as ZFS, that is so
-    /// even after `allocate`.
+    /// Whether most of the file takes no space.
+    /// On a file system that copies on write, such as ZFS, that is so even after `allocate`.
     fn is_sparse(&self) -> io::Result<bool> {
         Ok(false)
     }

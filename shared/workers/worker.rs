@@ -75,7 +75,8 @@ impl Task for NoTask {
     }
 }
 
-/// Takes what a step gives out. A shell acts on each call at once, so that the rest of the step delays nothing.
+/// Takes what a step gives out.
+/// A shell acts on each call at once, so that the rest of the step delays nothing.
 pub trait Outbox<W: Worker> {
     /// Sends a message to ingest.
     fn send(&mut self, message: W::Sent);

@@ -12,7 +12,8 @@ use crate::support::messages::*;
 /// The messages on either side of the cancel. They fill several pages.
 const AROUND: usize = 30;
 
-/// Parks the numbers below `AROUND` in each of the topics `before` and `after`, and cancels a message in between.
+/// Parks the numbers below `AROUND` in each of the topics `before` and `after`, and
+/// cancels a message in between.
 fn park_around_a_cancel(leader: &Broker) {
     let client = &mut leader.client();
     send_with(client, "before", &[("DELAY", "3"), ("KEYS", "k")], "cancelled").unwrap();

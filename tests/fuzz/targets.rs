@@ -1,4 +1,5 @@
-//! What each fuzzer does with its input. `tests/fuzz/run` drives these with libFuzzer, and `cargo test` with a seed.
+//! What each fuzzer does with its input.
+//! `tests/fuzz/run` drives these with libFuzzer, and `cargo test` with a seed.
 
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -226,7 +227,8 @@ fn config(input: &[u8]) {
 
 const SECRET: StoreSecret = StoreSecret(7);
 
-/// The input is read as a record and a snapshot, and then as a list of injuries to a log that has to be recovered.
+/// The input is read as a record and a snapshot, and then as a list of injuries to a
+/// log that has to be recovered.
 fn recovery(input: &[u8]) {
     let _ = State::from_snapshot(input);
     if let Some((&kind, head)) = input.split_first().filter(|(_, head)| head.len() < 60_000) {

@@ -90,7 +90,8 @@ fn levels_timers_and_retries_arrive_by_their_tag_and_not_early() -> ClientResult
         ClientResult::Ok((consumer, producer, before))
     })?;
 
-    // Each is a body, its attempt, and the milliseconds before which it may not arrive. A first retry has level 3.
+    // Each is a body, its attempt, and the milliseconds before which it may not arrive.
+    // A first retry has level 3.
     let mut expected = vec![("flaky", 0, 0), ("level", 0, 2000), ("timer", 0, 2500), ("flaky", 1, 3000)];
     while !expected.is_empty() {
         let Arrival { body, attempt, at } = arrivals.recv_timeout(GENEROUS).expect("another message");

@@ -38,7 +38,8 @@ impl<Out: LinkMessage, In: LinkMessage> PeerSlot<Out, In> {
 
     /// Hands each message that has arrived to `take`.
     ///
-    /// `has_hung_up` is what the event said, because the end of a stream gets no event of its own after a message.
+    /// `has_hung_up` is what the event said, because the end of a stream gets no event
+    /// of its own after a message.
     pub fn receive(&mut self, has_hung_up: bool, mut take: impl FnMut(In)) -> LinkChange {
         let Some(link) = &self.link else { return LinkChange::None };
         loop {

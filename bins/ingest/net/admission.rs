@@ -90,7 +90,8 @@ impl Connections {
         self.admission.has_backlog = true;
     }
 
-    /// Accepts one turn's share of connections. `reserved_files` are kept free for the log and the other processes.
+    /// Accepts one turn's share of connections.
+    /// `reserved_files` are kept free for the log and the other processes.
     pub fn accept(&mut self, registry: &Registry, reserved_files: usize) {
         self.admission.has_backlog = false;
         if let Err(error) = self.try_accept(registry, reserved_files) {
@@ -184,7 +185,8 @@ impl Connections {
         format!("the broker has {max} connections, which is all that {bound} allows")
     }
 
-    /// Upkeep: closes silent and slow connections, takes back the memory of quiet ones, and renews the certificate.
+    /// Upkeep: closes silent and slow connections, takes back the memory of quiet ones,
+    /// and renews the certificate.
     ///
     /// Says whether more connections may be left to close.
     pub fn tidy(&mut self, now: Monotonic) -> bool {

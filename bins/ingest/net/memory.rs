@@ -26,7 +26,8 @@ impl Connections {
         connection.backlog_bytes() >= allowed
     }
 
-    /// Whether a connection's next request has to wait for its earlier ones, or for the client to read their responses.
+    /// Whether a connection's next request has to wait for its earlier ones, or for the
+    /// client to read their responses.
     pub fn holds_back_requests(&self, id: SessionId) -> bool {
         self.get(id).is_some_and(|connection| {
             self.has_too_much_unsent(connection) || connection.session.has_long_request()

@@ -144,7 +144,8 @@ impl FetcherThreads {
         Err(error)
     }
 
-    /// Lets `disconnect` end this attempt's connection from now on. Returns the latest epoch that etcd has shown.
+    /// Lets `disconnect` end this attempt's connection from now on.
+    /// Returns the latest epoch that etcd has shown.
     fn claim_turn(&self, attempt: AttemptId, socket: TcpStream) -> Result<u32> {
         let mut exchange = lock(&self.exchange);
         ensure!(exchange.wanted == Some(attempt), "it is no longer wanted");

@@ -1,4 +1,5 @@
-//! Asks the shippers of other replicas for stretches of the log, each on a thread and a connection of its own.
+//! Asks the shippers of other replicas for stretches of the log, each on a thread and a
+//! connection of its own.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
@@ -15,7 +16,8 @@ use super::{dial, lock};
 
 /// A new leader mends on its main thread, and loses its lease if that stands still for 3 s.
 const ANSWER_TIMEOUT: Duration = Duration::from_millis(2500);
-/// A replica that has let that time pass is not asked for this long, or each damaged stretch would wait for it.
+/// A replica that has let that time pass is not asked for this long, or each damaged
+/// stretch would wait for it.
 const PAUSE_AFTER_SILENCE: Duration = Duration::from_secs(5);
 
 pub(super) struct ShipperClient {

@@ -36,7 +36,8 @@ use super::forwarder::{Forwarder, Upstream};
 use crate::event_source::EventSource;
 use crate::ipc::IpcListener;
 
-/// The fetcher does not wake the main loop for a chunk, so the dispatcher hears of one this much later at most.
+/// The fetcher does not wake the main loop for a chunk, so the dispatcher hears of one
+/// this much later at most.
 const ROUND_INTERVAL: Duration = Duration::from_millis(50);
 
 /// What ingest has before it knows its role.

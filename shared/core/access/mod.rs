@@ -89,7 +89,8 @@ impl Principal {
         self.require(self.is_unrestricted(), |account| Denial::EveryTopic { account })
     }
 
-    /// Replies find a producer by the id that it gave itself, so an id belongs to the first account that uses it.
+    /// Replies find a producer by the id that it gave itself, so an id belongs to the
+    /// first account that uses it.
     pub(crate) fn require_producer_id(&self, owner: Option<&str>) -> Result<(), Error> {
         let is_own = owner.is_none_or(|owner| owner == self.name());
         self.require(is_own, |account| Denial::ForeignProducerId { account })

@@ -1,7 +1,8 @@
 //! The broker's time: the wall clock, unless that is further ahead than the broker can account for.
 //!
 //! The broker's time then goes on by what has elapsed, which is never ahead of the true time. When it later
-//! jumps to the wall clock, the delays that the jump would cut short are postponed. Spans are in microseconds.
+//! jumps to the wall clock, the delays that the jump would cut short are postponed.
+//! Spans are in microseconds.
 
 #[cfg(test)]
 mod tests;
@@ -217,7 +218,8 @@ impl Clock {
         }
     }
 
-    /// Takes the wall clock for the truth, on an operator's word. What was pending before the doubt goes by it.
+    /// Takes the wall clock for the truth, on an operator's word.
+    /// What was pending before the doubt goes by it.
     pub fn accept(&mut self) {
         self.follow(self.mark.held_back, ClockDoubtOrigin::Step, 0, 0);
         self.doubt = None;

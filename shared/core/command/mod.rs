@@ -183,7 +183,8 @@ pub struct MessageQuery<'a> {
     pub max_messages: usize,
 }
 
-/// Changes to a running broker's settings. The shell has parsed them together with `broker.conf` and the earlier changes.
+/// Changes to a running broker's settings.
+/// The shell has parsed them together with `broker.conf` and the earlier changes.
 #[derive(Debug)]
 pub struct ChangeSettings {
     /// What to store, by key. The level table is not among them.
@@ -196,13 +197,15 @@ pub struct ChangeSettings {
 }
 
 impl Command<'_> {
-    /// Whether the command adds messages to the log, and so has to wait while too much of the log is unsynced.
+    /// Whether the command adds messages to the log, and so has to wait while too much
+    /// of the log is unsynced.
     pub fn needs_room(&self) -> bool {
         matches!(self, Command::Send(_) | Command::SendBack(_) | Command::Import(_))
     }
 
     /// Every response waits for a commit, so while replicas are missing, only the name server works.
-    /// A send-back is carried out all the same, since its client may forget the message, and its response waits.
+    /// A send-back is carried out all the same, since its client may forget the
+    /// message, and its response waits.
     pub(crate) fn works_without_replicas(&self) -> bool {
         matches!(
             self,

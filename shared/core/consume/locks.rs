@@ -115,7 +115,8 @@ impl Locks {
                 match request.action {
                     LockAction::Unlock => context.respond(caller, Reply::Done),
                     LockAction::Lock if request.has_granted => report(ReportPart::End),
-                    // Otherwise a refusal would also cost the client the locks that it renews with the same request.
+                    // Otherwise a refusal would also cost the client the locks that it
+                    // renews with the same request.
                     LockAction::Lock if request.lacks_room => return Err(Limit::Locks.into()),
                     LockAction::Lock => {
                         report(ReportPart::Begin(ReportKind::LockedQueues));

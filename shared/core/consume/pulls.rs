@@ -71,7 +71,8 @@ fn check_may_read(context: &Context, consumers: &GroupRegistry, caller: Caller, 
     Err(closed.into())
 }
 
-/// Responds with what delivery picked. Under stored tags, that ends before the first message which they leave out.
+/// Responds with what delivery picked.
+/// Under stored tags, that ends before the first message which they leave out.
 pub fn finish(
     context: &Context,
     consumers: &GroupRegistry,

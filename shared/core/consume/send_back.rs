@@ -66,7 +66,8 @@ impl SendBacks {
             self.finish(context, &send_back);
             return Ok(());
         }
-        // Delivery brings the message into memory. The wait is the broker's, so that it outlives the consumer's connection.
+        // Delivery brings the message into memory.
+        // The wait is the broker's, so that it outlives the consumer's connection.
         let job = Job::Fetch(vec![send_back.position]);
         reads.read(context, Caller::BROKER, job, ReadPurpose::SendBack(send_back))
     }

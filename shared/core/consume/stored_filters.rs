@@ -1,7 +1,9 @@
-//! Which filter a pull gets if it brings none, and the filters that the store keeps for the time before a heartbeat.
+//! Which filter a pull gets if it brings none, and the filters that the store keeps for
+//! the time before a heartbeat.
 //!
-//! After a restart, consumers pull for up to 30 s before their next heartbeat says what they want. Most filter by
-//! tag themselves, and can be given everything meanwhile. Some rely on the broker for that, and no client filters by SQL92.
+//! After a restart, consumers pull for up to 30 s before their next heartbeat says what they want.
+//! Most filter by tag themselves, and can be given everything meanwhile.
+//! Some rely on the broker for that, and no client filters by SQL92.
 
 use duemq_model::limits;
 use duemq_model::link::Filter;
@@ -33,7 +35,8 @@ pub fn filter_for(
     let topic = pull.queue.topic;
     let key = || (group.to_string(), topic.to_string());
     let stored_sql = || {
-        // A version is the time of subscribing. One from while no ingest ran can be of another filter than the stored.
+        // A version is the time of subscribing.
+        // One from while no ingest ran can be of another filter than the stored.
         let sql = state.sql_filters.get(&key()).filter(|_| version <= context.journal.last_ran().millis())?;
         Some(Filter::Sql(sql.as_str().into()))
     };

@@ -1,4 +1,5 @@
-//! Routes each input to the service that it is for. This is the only place that sees all services, and it decides nothing else.
+//! Routes each input to the service that it is for.
+//! This is the only place that sees all services, and it decides nothing else.
 
 mod commands;
 mod continuations;

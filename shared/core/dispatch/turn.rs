@@ -1,4 +1,5 @@
-//! The work of one turn of the loop that no request asks for: releases, timeouts, upkeep and the write to the log.
+//! The work of one turn of the loop that no request asks for: releases, timeouts,
+//! upkeep and the write to the log.
 
 use std::collections::VecDeque;
 
@@ -132,7 +133,8 @@ impl Services {
         journal.write(now, outputs);
     }
 
-    /// Comes before every flush of the connections: the shipper gets what is new, and the metrics show all that a client is told.
+    /// Comes before every flush of the connections: the shipper gets what is new, and the metrics show all
+    /// that a client is told.
     pub(super) fn publish(&mut self, context: &mut Context) {
         self.replicas.ship(context, self.retention.compacted_up_to(), false);
         context.journal.publish_metrics();

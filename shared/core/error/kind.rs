@@ -92,7 +92,8 @@ impl Error {
         }
     }
 
-    /// Whether this "no" is part of normal work, or has been logged where it arose, and so calls for no warning.
+    /// Whether this "no" is part of normal work, or has been logged where it arose, and
+    /// so calls for no warning.
     pub(crate) fn is_routine(&self) -> bool {
         match self {
             Error::Rejected { is_routine, .. } => *is_routine,
@@ -113,7 +114,8 @@ impl Error {
         }
     }
 
-    /// Whether the error is a cancel's verdict. A client acts on that as on a success, so it too waits for the disk.
+    /// Whether the error is a cancel's verdict.
+    /// A client acts on that as on a success, so it too waits for the disk.
     pub(crate) fn is_verdict(&self) -> bool {
         matches!(self, Error::TooLate(_) | Error::NeverDelayed(_))
     }

@@ -1,4 +1,5 @@
-//! How long each reply is held. Every reply passes through here, so no handler can forget to wait for the disk.
+//! How long each reply is held.
+//! Every reply passes through here, so no handler can forget to wait for the disk.
 
 use duemq_model::metrics::Counter;
 use duemq_model::settings::Flush;
@@ -29,7 +30,8 @@ impl Journal {
     fn must_wait(&self, reply: &Reply) -> bool {
         let awaits_followers = self.replication.is_some();
         match reply {
-            // Connections are flushed after the log is written, so even without a commit the kernel has the send.
+            // Connections are flushed after the log is written, so even without a
+            // commit the kernel has the send.
             Reply::Sent(sent) => self.flush == Flush::Sync || awaits_followers || sent.must_be_durable,
             // Delivery reads only what is committed.
             Reply::Pulled(pulled) => {
@@ -43,7 +45,8 @@ impl Journal {
         }
     }
 
-    /// Tells the next ingest which sends may have had their responses, so that it can recognise resends of the others.
+    /// Tells the next ingest which sends may have had their responses, so that it can
+    /// recognise resends of the others.
     pub(super) fn publish_answered(&self) {
         let answered = self.committed().max(self.answered_without_commit.get());
         self.metrics.set(Counter::Answered, answered.0);

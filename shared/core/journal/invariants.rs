@@ -1,6 +1,7 @@
 //! What must hold of every record that is appended.
 //!
-//! A broken invariant ends ingest before the record is written, so a bug can make messages late but not wrong.
+//! A broken invariant ends ingest before the record is written, so a bug can make
+//! messages late but not wrong.
 
 use duemq_model::lane::Lane;
 use duemq_model::record::{Placement, Record};

@@ -33,7 +33,8 @@ pub fn count(metrics: &Metrics, state: &State, record: &Record) {
     }
 }
 
-/// Whether the record gives retention something to remove later. A segment without any is never closed for its age.
+/// Whether the record gives retention something to remove later.
+/// A segment without any is never closed for its age.
 pub fn concerns_messages(record: &Record) -> bool {
     matches!(
         record,

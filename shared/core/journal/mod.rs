@@ -1,4 +1,5 @@
-//! The state and the log, changed together. Nothing else appends, and nothing else says when a reply may leave.
+//! The state and the log, changed together.
+//! Nothing else appends, and nothing else says when a reply may leave.
 //!
 //! A segment ends only between two steps. So the records of one step share a batch, and a crash keeps
 //! all of them or none.
@@ -214,7 +215,8 @@ impl Journal {
         self.segment.end() - self.syncs.synced()
     }
 
-    /// The bytes of the records between two recent positions. Their difference would count the gaps between segments too.
+    /// The bytes of the records between two recent positions.
+    /// Their difference would count the gaps between segments too.
     pub fn bytes_between(&self, from: Position, to: Position) -> u64 {
         let gaps = self.gaps.iter().rev().take_while(|gap| gap.end > from);
         (to - from) - gaps.map(|gap| gap.end.min(to) - gap.start.max(from)).sum::<u64>()
@@ -278,7 +280,8 @@ impl Journal {
         self.append(record);
     }
 
-    /// Has all that is appended synced without delay. That is done when `committed` reaches the returned position.
+    /// Has all that is appended synced without delay.
+    /// That is done when `committed` reaches the returned position.
     pub fn await_commit(&self) -> Position {
         // Commits end between batches, so one position serves everything in the open batch.
         let position = self.segment.end().min(self.written() + 1);
@@ -330,7 +333,8 @@ impl Journal {
         self.syncs.start_if_due(self.written(), now, outputs);
     }
 
-    /// A new segment commits all before it, and no sync will end to say so. So it calls for a turn of its own.
+    /// A new segment commits all before it, and no sync will end to say so.
+    /// So it calls for a turn of its own.
     pub fn has_news_of_roll(&self) -> bool {
         self.has_rolled
     }
@@ -473,7 +477,8 @@ impl Journal {
         self.syncs.note_synced_in_place(self.written());
     }
 
-    /// Comes before every flush of the connections, so that a tool which reads the log sees all that a client was told.
+    /// Comes before every flush of the connections, so that a tool which reads the log
+    /// sees all that a client was told.
     pub fn publish_metrics(&self) {
         self.publish_answered();
         let syncing_since = self.syncs.syncing_since().unwrap_or_default();

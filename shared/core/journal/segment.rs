@@ -8,9 +8,11 @@ use crate::ports::{LogOperation, Outputs};
 
 /// The length of the record that opens a batch.
 const BATCH_OPENING_LEN: usize = 32;
-/// A segment is at least this many times as large as a snapshot, so that snapshots stay a small part of the log.
+/// A segment is at least this many times as large as a snapshot, so that snapshots stay
+/// a small part of the log.
 const MIN_SNAPSHOTS_PER_SEGMENT: u64 = 8;
-/// A segment counts as full this far before its end, so that only an unusually large step makes its file grow.
+/// A segment counts as full this far before its end, so that only an unusually large
+/// step makes its file grow.
 const MAX_SLACK: u64 = 64 * KIB;
 
 /// What it takes to start a segment.
@@ -35,7 +37,8 @@ pub struct ActiveSegment {
 }
 
 impl ActiveSegment {
-    /// Has the segment created with two copies of the snapshot, so that one flipped bit cannot cost the state.
+    /// Has the segment created with two copies of the snapshot, so that one flipped bit
+    /// cannot cost the state.
     pub fn start(new: NewSegment, outputs: &mut dyn Outputs) -> ActiveSegment {
         let min_size = MIN_SNAPSHOTS_PER_SEGMENT * new.snapshot.len() as u64 + KIB;
         let size = new.preferred_size.max(min_size).next_multiple_of(4 * KIB);

@@ -101,7 +101,8 @@ impl Syncs {
         }
     }
 
-    /// Starts a sync for the main thread. `announce` is called before the wait, so that a stalled disk can be seen.
+    /// Starts a sync for the main thread.
+    /// `announce` is called before the wait, so that a stalled disk can be seen.
     pub fn start_inline(
         &mut self,
         written: Position,

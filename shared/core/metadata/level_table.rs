@@ -1,4 +1,5 @@
-//! The level table as a schema: a level's number keeps its meaning unless somebody says that the change is meant.
+//! The level table as a schema: a level's number keeps its meaning unless somebody says
+//! that the change is meant.
 
 use duemq_model::levels::LevelTable;
 use duemq_model::record::Record;

@@ -1,4 +1,5 @@
-//! What the broker has besides messages: topics and their routes, groups' settings, the level table and the settings.
+//! What the broker has besides messages: topics and their routes, groups' settings, the
+//! level table and the settings.
 
 mod deletion;
 pub mod group_configs;

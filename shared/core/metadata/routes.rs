@@ -27,7 +27,8 @@ pub struct BrokerRoute {
     pub queues: QueueData,
 }
 
-/// The brokers that have a topic, by name. A group without a live leader is left out, unless no other has the topic.
+/// The brokers that have a topic, by name.
+/// A group without a live leader is left out, unless no other has the topic.
 ///
 /// `own` is a leader's name and what it has itself, which is newer than what etcd says of it.
 pub fn routes_of_topic(

@@ -1,4 +1,5 @@
-//! Reading and changing the settings of a running broker, and the format of its store. A change is kept in the log.
+//! Reading and changing the settings of a running broker, and the format of its store.
+//! A change is kept in the log.
 
 use duemq_model::record::Record;
 use duemq_model::segment::FORMAT;

@@ -87,7 +87,8 @@ pub fn create_for_send(
     Ok(queue)
 }
 
-/// A queue in a topic that the broker makes when it needs it: a group's retries or dead letters, or the unsettled transactions.
+/// A queue in a topic that the broker makes when it needs it: a group's retries or dead letters, or the
+/// unsettled transactions.
 pub fn queue_in_own_topic(context: &mut Context, name: &str) -> Result<Queue, Error> {
     if let Some(topic) = context.journal.state().topics.named(name) {
         return choose_queue(topic, -1, context.random);

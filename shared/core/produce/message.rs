@@ -15,7 +15,8 @@ use crate::command::SendRequest;
 use crate::context::Context;
 use crate::reply::Receipt;
 
-/// More than a message's record has besides its properties and body. It serves only as a hint for reading ahead.
+/// More than a message's record has besides its properties and body.
+/// It serves only as a hint for reading ahead.
 const RECORD_OVERHEAD: usize = 128;
 /// Sooner than this, a message cannot wait for the next sync that nobody asked for.
 const DUE_SOON: Duration = Duration::from_millis(50);

@@ -27,7 +27,8 @@ pub struct SendOptions<'a> {
     cancel_key: Option<&'a str>,
     replace_key: Option<&'a str>,
     cancel_id: Option<&'a str>,
-    /// A consumer received the message after a delay and sends it on, so its level may be that of the first trip.
+    /// A consumer received the message after a delay and sends it on, so its level may
+    /// be that of the first trip.
     was_delayed_before: bool,
     /// What the broker wrote on an earlier trip, unless the sender took it for a way to ask for a delay.
     earlier_due: Option<&'a str>,
@@ -87,7 +88,8 @@ impl<'a> SendOptions<'a> {
                 }
             }
         }
-        // A committed message is delivered without its producer's group, and a new transaction sets that again.
+        // A committed message is delivered without its producer's group, and a new
+        // transaction sets that again.
         if options.was_delayed_before && !has_producer_group {
             options.is_transaction = false;
         }

@@ -44,7 +44,8 @@ pub fn subjects_of(messages: &[IncomingMessage]) -> Vec<Subject> {
         .collect()
 }
 
-/// What the removals in one send lead to. It follows that send's own messages as they are stored and cancelled.
+/// What the removals in one send lead to.
+/// It follows that send's own messages as they are stored and cancelled.
 #[derive(Default)]
 pub struct RemovalTargets<'a>(FxHashMap<Label<&'a str>, SearchResult>);
 
@@ -86,7 +87,8 @@ impl<'a> RemovalTargets<'a> {
         }
     }
 
-    /// What a label leads to now. An earlier message of the batch may have cancelled some of it under another label.
+    /// What a label leads to now.
+    /// An earlier message of the batch may have cancelled some of it under another label.
     fn current(&mut self, context: &Context, label: Label<&'a str>) -> &mut SearchResult {
         let found = self.0.entry(label).or_default();
         let closed = found.pending.extract_if(.., |parked| !context.state().is_open(parked.ticket));

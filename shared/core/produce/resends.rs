@@ -2,7 +2,8 @@
 //!
 //! Clients give all sends of one message object the same id, so a repeat looks just like a new send.
 //! Only a record that is known to be unanswered can therefore stand for one, and it does so once.
-//! In any doubt the send is stored: a twin is the client's usual at-least-once, and a swallowed send is a loss.
+//! In any doubt the send is stored: a twin is the client's usual at-least-once, and a
+//! swallowed send is a loss.
 
 use std::time::Duration;
 
@@ -19,7 +20,8 @@ use super::message::IncomingMessage;
 use crate::context::Context;
 use crate::reply::Receipt;
 
-/// Stock clients give up on a send within this time. A later send is the application's own, and its delay starts anew.
+/// Stock clients give up on a send within this time.
+/// A later send is the application's own, and its delay starts anew.
 const RESEND_WINDOW: Duration = Duration::from_secs(10);
 /// Far more than are ever in flight.
 const MAX_RECORDS_READ: usize = 1 << 17;

@@ -35,7 +35,8 @@ pub struct SendServices<'a> {
     pub locks: &'a Locks,
 }
 
-/// Carries out a send, or puts it in its connection's line if it or an earlier request has to look messages up.
+/// Carries out a send, or puts it in its connection's line if it or an earlier request
+/// has to look messages up.
 pub fn send(
     context: &mut Context,
     services: SendServices,
@@ -95,7 +96,8 @@ pub fn check_size(context: &Context, request: &SendRequest) -> Result<(), Illega
     Ok(())
 }
 
-/// `messages` are those of one send, so all have one topic and queue. Every check comes before the first change.
+/// `messages` are those of one send, so all have one topic and queue.
+/// Every check comes before the first change.
 fn carry_out<'a>(
     context: &mut Context,
     services: SendServices,
@@ -125,7 +127,8 @@ fn carry_out<'a>(
     acknowledge(context, caller, messages, timings[0], &receipts)
 }
 
-/// Stores the messages and carries out their cancels, in order. It fails if all are cancels and none takes effect.
+/// Stores the messages and carries out their cancels, in order.
+/// It fails if all are cancels and none takes effect.
 fn apply<'a>(
     context: &mut Context,
     transactions: &mut TransactionChecker,
@@ -200,7 +203,8 @@ fn acknowledge(
         && first_timing != Timing::Now
         && !messages[0].is_cancel()
         && group_of(first.topic).is_none();
-    // A producer acts on a transaction's response, and a position that a power cut took would fail its commit.
+    // A producer acts on a transaction's response, and a position that a power cut took
+    // would fail its commit.
     let must_be_durable =
         messages.iter().any(|message| message.options.removal().is_some() || message.options.is_transaction);
     let recallable = is_recallable.then_some(first.properties);

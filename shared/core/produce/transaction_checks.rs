@@ -131,7 +131,8 @@ impl TransactionChecker {
         (is_hopeless || producer.is_some()).then_some(check)
     }
 
-    /// Anyone can join a group of producers and a check shows the message, so the producer must be allowed to send it.
+    /// Anyone can join a group of producers and a check shows the message, so the
+    /// producer must be allowed to send it.
     fn producer_to_ask(
         &self,
         context: &mut Context,

@@ -8,7 +8,8 @@ pub struct DeliveryLink {
     is_connected: bool,
     /// Delivery has not answered its last work yet.
     is_busy: bool,
-    /// Delivery has sent outcomes that took the disk, and sends no more of those until it hears that they arrived.
+    /// Delivery has sent outcomes that took the disk, and sends no more of those until
+    /// it hears that they arrived.
     owes_receipt: bool,
     /// The generation of the log that delivery was last told of.
     generation: u64,

@@ -1,4 +1,5 @@
-//! The core's side of its link to the dispatcher: what is assigned, and how much of each queue and lane can be read.
+//! The core's side of its link to the dispatcher: what is assigned, and how much of
+//! each queue and lane can be read.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -121,7 +122,8 @@ impl Indexes {
         self.ends.remove(&index);
     }
 
-    /// Has an entry rebuilt. `receive` reports the index when the entry is whole, or when another repair of it has ended.
+    /// Has an entry rebuilt.
+    /// `receive` reports the index when the entry is whole, or when another repair of it has ended.
     pub fn repair(&mut self, index: IndexId, offset: u64) {
         self.repairs.entry(index).or_insert(RequestedRepair { offset, is_assigned: false });
     }

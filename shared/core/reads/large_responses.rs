@@ -1,4 +1,5 @@
-//! Rations the pulls with large responses, which take long to check and to copy, so that the others need not wait.
+//! Rations the pulls with large responses, which take long to check and to copy, so
+//! that the others need not wait.
 
 use duemq_model::units::{KIB, MIB};
 

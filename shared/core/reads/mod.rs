@@ -278,14 +278,16 @@ impl Reads {
             if request.works_without_delivery() {
                 to_finish.push(FinishedRead { caller, request, outcome: None });
             } else if matches!(request, PendingRequest::Pull(_)) {
-                // The Go and C++ clients would wait 30 s for the response, even on a connection that has gone.
+                // The Go and C++ clients would wait 30 s for the response, even on a
+                // connection that has gone.
                 context.refuse(caller, &Error::Stopping);
             }
         }
         to_finish
     }
 
-    /// Ends a session's pulls. Its consumers pull again at once, and are judged by the rules as they are then.
+    /// Ends a session's pulls.
+    /// Its consumers pull again at once, and are judged by the rules as they are then.
     pub fn return_pulls_of(&mut self, context: &Context, session: SessionId) {
         for id in Vec::from_iter(self.table.of_session(session)) {
             if let Some(Suspended { request: PendingRequest::Pull(pull), .. }) = self.table.get(id) {

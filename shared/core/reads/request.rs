@@ -77,7 +77,8 @@ pub struct PendingPull {
 
 /// A group's tags as the store has them, for a pull whose consumer has yet to send a heartbeat.
 ///
-/// The consumer may want others by now, so the pull stops at a message that they leave out, and never passes it.
+/// The consumer may want others by now, so the pull stops at a message that they leave
+/// out, and never passes it.
 pub struct StoredTags {
     pub group: String,
     pub topic: String,

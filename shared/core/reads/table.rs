@@ -162,7 +162,8 @@ impl PendingRequests {
         }
     }
 
-    /// Readies each congested session's `share` of requests. They go first, oldest first, so that none waits for ever.
+    /// Readies each congested session's `share` of requests.
+    /// They go first, oldest first, so that none waits for ever.
     pub fn wake_congested(&mut self, share: impl Fn(SessionId) -> usize) {
         let shares =
             self.congested.iter().flat_map(|(&session, ids)| ids.iter().copied().take(share(session)));

@@ -147,7 +147,8 @@ impl GroupLeader {
         is_new.then_some(ToElector::Propose(proposal))
     }
 
-    /// Why nothing can be committed, if that is so. `has_waited` says that followers have had time to connect.
+    /// Why nothing can be committed, if that is so.
+    /// `has_waited` says that followers have had time to connect.
     pub fn cause_of_stall(
         &self,
         now: Monotonic,

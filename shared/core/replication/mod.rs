@@ -154,7 +154,8 @@ impl Followers {
             }
             None => self.review_standbys(now, &mut membership).filter(|_| has_waited),
         };
-        // The next election relies on the membership, so it is on the disk before etcd or a commit goes by it.
+        // The next election relies on the membership, so it is on the disk before etcd
+        // or a commit goes by it.
         if membership != self.membership {
             self.membership = membership.clone();
             out(ReplicationOutput::SaveMembership(membership));
@@ -192,7 +193,8 @@ impl Followers {
         self.roster.lag_by_address().map(|(standby, _)| standby).chain(remembered).collect()
     }
 
-    /// The ids of the standbys that no commit can do without. If there are more than a commit needs, any may lack it.
+    /// The ids of the standbys that no commit can do without.
+    /// If there are more than a commit needs, any may lack it.
     pub fn awaited_standbys(&self) -> [Option<u32>; 2] {
         let Membership { peers, is_alone, .. } = &self.membership;
         let are_all_needed = self.group.is_none() && !is_alone && peers.len() < self.settings.min_in_sync;

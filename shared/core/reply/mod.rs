@@ -117,14 +117,17 @@ pub enum Reply<'a> {
 /// The reply to a send.
 #[derive(Debug)]
 pub struct Sent<'a> {
-    /// The topic that took the messages. A retry that has had all its attempts goes to the dead letters instead.
+    /// The topic that took the messages.
+    /// A retry that has had all its attempts goes to the dead letters instead.
     pub topic: &'a str,
     /// One for each message of the send.
     pub receipts: &'a [Receipt],
     pub is_batch: bool,
-    /// The properties of a single message that can be recalled. Its handle is made from those and its receipt.
+    /// The properties of a single message that can be recalled.
+    /// Its handle is made from those and its receipt.
     pub recallable: Option<&'a str>,
-    /// The producer acts on this reply, as after a cancel or a transaction's send, so it always waits for a commit.
+    /// The producer acts on this reply, as after a cancel or a transaction's send, so
+    /// it always waits for a commit.
     pub(crate) must_be_durable: bool,
 }
 

@@ -37,7 +37,8 @@ pub enum ReportKind {
     Groups,
     /// One group, whose queues follow as rows of `ReportRow::QueueLag`.
     Group(GroupReport),
-    /// Rows of `ReportRow::QueueOffset`, with the messages a second that the group consumed in the last minute.
+    /// Rows of `ReportRow::QueueOffset`, with the messages a second that the group
+    /// consumed in the last minute.
     GroupOffsets { per_second: f64 },
     /// The counts of a search, whose pending messages follow as rows of `ReportRow::Pending`.
     FoundMessages(ActionResult),

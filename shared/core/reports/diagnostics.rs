@@ -48,7 +48,8 @@ pub fn diagnose_groups(
 }
 
 impl<'a> QueueReaders<'a> {
-    /// The groups that pull from the queue, or subscribe to its topic, have an offset there or are kept from it.
+    /// The groups that pull from the queue, or subscribe to its topic, have an offset
+    /// there or are kept from it.
     fn all_groups(&self, context: &'a Context) -> BTreeSet<&'a str> {
         let with_offsets = context.state().groups_in(self.queue.topic);
         let pulling = self

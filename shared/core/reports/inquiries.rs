@@ -1,4 +1,5 @@
-//! `duemq why` and `duemq doctor` read the broker's files. For one that runs on another host, the shell does that here.
+//! `duemq why` and `duemq doctor` read the broker's files.
+//! For one that runs on another host, the shell does that here.
 
 use crate::context::{Context, Handled};
 use crate::error::{Busy, Error, Limit};

@@ -1,4 +1,5 @@
-//! Commands that find pending messages and act on them: recalls, and the command line's cancels and reschedules.
+//! Commands that find pending messages and act on them: recalls, and the command line's
+//! cancels and reschedules.
 //!
 //! Each begins a look-up, and is finished in the step in which that ends.
 

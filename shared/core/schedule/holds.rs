@@ -11,7 +11,8 @@ use crate::clock::Clock;
 use crate::context::{Context, Event, Handled};
 use crate::error::Error;
 
-/// Ends the holds that an operator has seen. What they cover is then released as it falls due, under its brakes.
+/// Ends the holds that an operator has seen.
+/// What they cover is then released as it falls due, under its brakes.
 pub fn end(context: &mut Context, clock: &mut Clock, request: &EndHolds) -> Handled {
     let in_force = HoldsReport::of(context.state()).holds;
     if in_force.is_empty() || request.holds.is_empty() {

@@ -16,7 +16,8 @@ use crate::metadata::level_table;
 use crate::reply::Reply;
 use crate::session::Caller;
 
-/// The job that reads the due times at the heads of the runs. Apart from the timers, a lane's next message is at one.
+/// The job that reads the due times at the heads of the runs.
+/// Apart from the timers, a lane's next message is at one.
 pub fn next_due_job(state: &State) -> Job {
     let runs_per_lane = ENTRIES_PER_JOB / state.lanes.len().max(1);
     let ordered_lanes = state.lanes.iter().filter(|&(&lane, _)| lane != Lane::TIMER);

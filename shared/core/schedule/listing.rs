@@ -1,4 +1,5 @@
-//! Listing what is pending. The broker gives each range of a lane a page at a time, and the client merges them.
+//! Listing what is pending.
+//! The broker gives each range of a lane a page at a time, and the client merges them.
 
 use duemq_model::admin::{LaneRange, POSITIONS_PER_REQUEST, PendingMessage, ScanRequest, ScanResponse};
 use duemq_model::entry::{IndexId, Parked};
@@ -52,7 +53,8 @@ pub fn scan_job(context: &Context, range: &LaneRange, topic: Option<TopicId>) ->
     Some(Job::Scan { lane, offsets, from: range.from, sweeps: state.sweeps.clone(), topic })
 }
 
-/// Responds with those of a page's tickets that are still pending. `last` is the last ticket that delivery examined.
+/// Responds with those of a page's tickets that are still pending.
+/// `last` is the last ticket that delivery examined.
 pub fn finish_scan(
     context: &Context,
     caller: Caller,

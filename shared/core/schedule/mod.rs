@@ -1,4 +1,5 @@
-//! What happens to a message while it is pending: offers and releases, brakes, cancels, reschedules and listings.
+//! What happens to a message while it is pending: offers and releases, brakes, cancels,
+//! reschedules and listings.
 
 pub mod brakes;
 pub mod cancel;

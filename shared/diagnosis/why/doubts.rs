@@ -78,7 +78,8 @@ fn damage(view: &StoreView, search: &LogSearch) -> Option<Note> {
     is_damaged.then(|| Note::new(DAMAGE, text))
 }
 
-/// Each segment starts where the span of the one before ends. Only expiry and a start from the past leave gaps.
+/// Each segment starts where the span of the one before ends.
+/// Only expiry and a start from the past leave gaps.
 fn missing_segment(view: &StoreView) -> Option<Note> {
     /// A start from the past skips at least this many positions.
     const DELIBERATE_GAP: u64 = 1 << 40;

@@ -42,7 +42,8 @@ impl MoveReason {
 /// Whether `step` is the move by which the broker gave `parked` its postponed due time.
 pub fn is_postponed_by(view: &StoreView, parked: Parked, step: &Stored) -> bool {
     let Record::Move { to, time, .. } = step.record else { return false };
-    // The broker moves a message only at its old due time, and by whole milliseconds. Few reschedules look so.
+    // The broker moves a message only at its old due time, and by whole milliseconds.
+    // Few reschedules look so.
     let is_plausible = (parked.entry.time..to.entry.time).contains(&time)
         && (to.entry.time.0 - parked.entry.time.0) % 1000 == 0;
     let explains = |state: &State| state.due_time(&parked) == to.entry.time;

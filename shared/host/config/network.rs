@@ -29,7 +29,8 @@ impl Network {
         let bind = settings.take("bindAddress", parse_address)?;
         let advertised = settings.take("brokerIP1", parse_advertised)?;
         let name_servers = settings.take("namesrvAddr", servers)?.unwrap_or_default();
-        // A shell often has this variable for its clients, and that must not make a broker join their cluster.
+        // A shell often has this variable for its clients, and that must not make a
+        // broker join their cluster.
         if name_servers.is_empty() && std::env::var_os("NAMESRV_ADDR").is_some_and(|value| !value.is_empty())
         {
             let warning =

@@ -32,7 +32,8 @@ pub struct Replication {
     pub etcd: Option<EtcdSettings>,
     /// How many copies a commit needs, with the leader's.
     pub min_in_sync: usize,
-    /// Whether one copy is enough until the group has had a second member. It is, unless the file gives a number.
+    /// Whether one copy is enough until the group has had a second member.
+    /// It is, unless the file gives a number.
     pub may_start_alone: bool,
     /// What replicas prove to each other that they know.
     pub secret: Option<Secret>,

@@ -32,7 +32,8 @@ fn syslog_priority(level: Level) -> u8 {
     }
 }
 
-/// Everything that a service starts inherits `JOURNAL_STREAM`, so its value has to be compared with the stream.
+/// Everything that a service starts inherits `JOURNAL_STREAM`, so its value has to be
+/// compared with the stream.
 fn stderr_is_the_journal() -> bool {
     let Ok(journal) = std::env::var("JOURNAL_STREAM") else { return false };
     let Ok(stderr) = nix::sys::stat::fstat(std::io::stderr()) else { return false };

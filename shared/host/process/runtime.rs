@@ -224,7 +224,8 @@ impl Runtime {
         self.path.join(PROMOTION)
     }
 
-    /// Creates that file. Ingest may lack the right to read it, so only its length says that the order is forced.
+    /// Creates that file.
+    /// Ingest may lack the right to read it, so only its length says that the order is forced.
     pub fn order_promotion(&self, order: PromotionOrder) -> Result<()> {
         let content: &[u8] = if order.is_forced { b"forced\n" } else { b"" };
         side_file::replace(&FileSystem, &self.promotion(), content).context(CANNOT_WRITE)

@@ -70,7 +70,8 @@ pub fn is_proof(given: &str, settings: &Replication, purpose: &str, subject: &[u
 }
 
 impl ReplicationConnection {
-    /// Asks a shipper for a service, on a stream that `connect` opens. A follower makes do with an older leader.
+    /// Asks a shipper for a service, on a stream that `connect` opens.
+    /// A follower makes do with an older leader.
     pub fn dial(service: Service, connect: impl Fn() -> Result<Stream>) -> Result<ReplicationConnection> {
         let mut connection = ReplicationConnection::new(connect()?, service)?;
         let callers_nonce = nonce()?;

@@ -11,7 +11,8 @@ use memmap2::{Mmap, MmapOptions, MmapRaw};
 pub fn segment(file: &File) -> io::Result<Mmap> {
     // SAFETY: a segment has one writer, which only appends, and `Log` hands out no bytes beyond the
     // committed position. The file is never cut short of the bytes before it. Those change only when a mend
-    // puts back what the disk had changed, and a reader takes any bytes for untrusted until their check passes.
+    // puts back what the disk had changed, and a reader takes any bytes for untrusted
+    // until their check passes.
     unsafe { Mmap::map(file) }
 }
 

@@ -20,7 +20,8 @@ pub fn is_resident(mapped: &[u8]) -> bool {
     let end = mapped.as_ptr() as usize + mapped.len();
     (start..end).step_by(PAGES_PER_CALL * *PAGE_SIZE).all(|from| {
         let len = (end - from).min(PAGES_PER_CALL * *PAGE_SIZE);
-        // SAFETY: the kernel reads nothing at `from`, and writes one byte per page, for which `flags` has room.
+        // SAFETY: the kernel reads nothing at `from`, and writes one byte per page, for
+        // which `flags` has room.
         let result = unsafe { libc::mincore(from as *mut libc::c_void, len, flags.as_mut_ptr()) };
         result == 0 && flags[..len.div_ceil(*PAGE_SIZE)].iter().all(|flag| flag & 1 == 1)
     })

@@ -28,7 +28,8 @@ impl Secret {
         String::from_utf8_lossy(&self.0)
     }
 
-    /// HMAC-SHA1 over the values of `fields`, in the order of their keys, and `body`. The result is in Base64.
+    /// HMAC-SHA1 over the values of `fields`, in the order of their keys, and `body`.
+    /// The result is in Base64.
     pub fn sign(&self, mut fields: Vec<(&str, &str)>, body: &[u8]) -> String {
         fields.sort_unstable();
         STANDARD.encode(self.digest(fields.iter(), body).finalize().into_bytes())

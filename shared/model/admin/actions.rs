@@ -52,7 +52,8 @@ pub enum When {
 /// How the selected messages stood.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct ActionResult {
-    /// The messages that were pending, and so were acted on. Under a key, the other two counts stop at its last cancel.
+    /// The messages that were pending, and so were acted on.
+    /// Under a key, the other two counts stop at its last cancel.
     pub done: u64,
     /// The messages that had been cancelled before.
     pub already_cancelled: u64,

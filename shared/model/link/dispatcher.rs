@@ -41,5 +41,6 @@ pub struct IndexProgress {
 pub const ENDS_PER_PROGRESS: usize = 4096;
 /// The most `repairs` in one `Assignment`.
 pub const REPAIRS_PER_ASSIGNMENT: usize = 1024;
-/// An idle dispatcher gets an assignment this often, since only its response can tell that sorting has met damage.
+/// An idle dispatcher gets an assignment this often, since only its response can tell
+/// that sorting has met damage.
 pub const IDLE_ASSIGNMENT_INTERVAL: Duration = Duration::from_secs(2);

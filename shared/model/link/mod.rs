@@ -29,7 +29,8 @@ use crate::units::Position;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HighWatermark {
     pub committed: Position,
-    /// Changes when compaction has replaced segments, or a mend has changed them, so that readers map them again.
+    /// Changes when compaction has replaced segments, or a mend has changed them, so
+    /// that readers map them again.
     pub generation: u64,
 }
 
@@ -40,7 +41,8 @@ fn absent_is_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     Ok(T::deserialize(from).unwrap_or_default())
 }
 
-/// The same for what ingest cannot mend. That release mends nothing, and would not understand a report of damage.
+/// The same for what ingest cannot mend.
+/// That release mends nothing, and would not understand a report of damage.
 fn absent_is_everything<'de, D: Deserializer<'de>>(from: D) -> Result<Unmendable, D::Error> {
     Ok(Unmendable::deserialize(from).unwrap_or_else(|_| Unmendable::everything()))
 }

@@ -34,7 +34,8 @@ pub enum FromShipper {
     Receipt,
     /// The follower has the log on its disk up to `end`, and lacks `lag` bytes of what is committed.
     Copied { member: Replica, is_grouped: bool, end: Position, lag: u64 },
-    /// A follower needs the record at this position, which is damaged. It waits until ingest has tried to mend that.
+    /// A follower needs the record at this position, which is damaged.
+    /// It waits until ingest has tried to mend that.
     Damaged(Position),
 }
 

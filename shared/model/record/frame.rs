@@ -166,8 +166,8 @@ impl<'a> Stored<'a> {
 
 /// Whether damaged `bytes` are evidently a single record that decides no other message's fate.
 ///
-/// The checksum no longer vouches for the kind or the length. But a length that leads exactly to the next good
-/// record is no accident, and a record of that length and of such a kind is too long to close a ticket.
+/// The checksum no longer vouches for the kind or the length. But a length that leads exactly to the next
+/// good record is no accident, and a record of that length and of such a kind is too long to close a ticket.
 pub fn is_one_harmless_record(bytes: &[u8]) -> bool {
     /// The length of a move, which is the longest record that closes a ticket.
     const MAX_CLOSING_LEN: usize = 72;

@@ -183,7 +183,8 @@ impl<'a> Message<'a> {
     }
 }
 
-/// The offset is stored in six bytes, which count 281 trillion messages in a queue, and keep a release at 64 bytes.
+/// The offset is stored in six bytes, which count 281 trillion messages in a queue, and
+/// keep a release at 64 bytes.
 impl Field<'_> for Release {
     fn put(&self, out: &mut Vec<u8>) {
         put!(out, (); self.ticket, self.parked, self.tag_hash, self.due, self.time, self.queue);

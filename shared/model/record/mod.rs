@@ -125,7 +125,8 @@ pub enum Record<'a> {
     },
     /// Replaces the set of messages that are being exported.
     Claim(Claim),
-    /// The tags that a group wants of a topic, as sorted hashes. An empty list is every tag, and `None` removes the filter.
+    /// The tags that a group wants of a topic, as sorted hashes.
+    /// An empty list is every tag, and `None` removes the filter.
     TagFilter {
         group: &'a str,
         topic: &'a str,

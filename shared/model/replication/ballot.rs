@@ -36,8 +36,8 @@ impl CopySummary {
     }
 }
 
-/// A replica's part in an election. It is a promise too: the replica takes nothing from any leader for as long
-/// as the group's record has `revision`.
+/// A replica's part in an election. It is a promise too: the replica takes nothing from any leader for as
+/// long as the group's record has `revision`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ballot {
     /// 0 if etcd has no record.

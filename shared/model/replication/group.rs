@@ -50,8 +50,8 @@ impl ReplicaGroup {
         }
     }
 
-    /// The record with which a leader that has stopped lets `replica`, which runs release 0.1.0, claim the group
-    /// at once. `None` if that replica may not lead.
+    /// The record with which a leader that has stopped lets `replica`, which runs release 0.1.0, claim the
+    /// group at once. `None` if that replica may not lead.
     pub fn handed_to(&self, replica: Replica) -> Option<ReplicaGroup> {
         let may_lead = self.in_sync.contains(&replica);
         may_lead.then(|| ReplicaGroup { leader: replica, successor: None, ..self.clone() })

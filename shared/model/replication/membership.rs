@@ -34,8 +34,8 @@ pub struct Membership {
     /// Whether the group has had a second member since it was founded, or shrunk on purpose.
     #[serde(deserialize_with = "or_default")]
     pub has_had_peer: bool,
-    /// Whether an operator has told this replica to lead without etcd, although it may lack commits. The start
-    /// of its term turns that into a hold.
+    /// Whether an operator has told this replica to lead without etcd, although it may lack commits.
+    /// The start of its term turns that into a hold.
     #[serde(deserialize_with = "or_default")]
     pub may_lack_commits: bool,
 }

@@ -77,7 +77,8 @@ impl GroupView {
         self.group.as_ref().map_or(0, |(_, revision)| *revision)
     }
 
-    /// Whether the group needs a leader, as the follower at `own` sees it, which knows of epochs up to `max_epoch`.
+    /// Whether the group needs a leader, as the follower at `own` sees it, which knows
+    /// of epochs up to `max_epoch`.
     pub fn needs_election(&self, own: SocketAddr, max_epoch: u32) -> bool {
         match self.record().filter(|record| record.epoch >= max_epoch) {
             Some(record) => record.leader.address == own || self.live_leader().is_none(),

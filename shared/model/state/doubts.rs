@@ -43,7 +43,8 @@ impl Doubts {
         }
     }
 
-    /// The places of the two postponements that make the fewest messages late, and by the least, if they are joined.
+    /// The places of the two postponements that make the fewest messages late, and by
+    /// the least, if they are joined.
     ///
     /// Those that cover dates come from changes of leader. They are short, and the oldest cover the fewest
     /// messages. The others can be long, so among them the shortest are taken.

@@ -142,7 +142,8 @@ impl State {
         cause.or_else(|| self.is_claimed(parked).then_some(HoldCause::Export))
     }
 
-    /// Every hold that covers a pending message. The clock's keeps it only until it is due by the broker's time.
+    /// Every hold that covers a pending message.
+    /// The clock's keeps it only until it is due by the broker's time.
     pub fn holds_on(&self, parked: &Parked) -> Vec<HoldCause> {
         let stored = self.doubts.holds.iter().filter(|hold| hold.covers(parked.ticket));
         let clock = self.is_under_clock_hold(parked).then_some(HoldCause::Clock);

@@ -1,4 +1,5 @@
-//! Finds out whether a leader starts from a log that lacks a part of its past, and holds what that leaves in doubt.
+//! Finds out whether a leader starts from a log that lacks a part of its past, and
+//! holds what that leaves in doubt.
 
 use duemq_model::metrics::{Counter, Metrics};
 use duemq_model::state::{Hold, HoldCause, LaneEnds};
@@ -27,8 +28,8 @@ impl Past {
             return Past { note: None, proven_end: Position::default(), restored_from: None };
         }
         let has_followed = leadership.clock_lead().is_some();
-        // The counter file outlives a crash of ingest, and is more recent than any other proof. Among replicas
-        // it can count what was never committed, and has been cut since.
+        // The counter file outlives a crash of ingest, and is more recent than any other proof.
+        // Among replicas it can count what was never committed, and has been cut since.
         let is_counted = metrics.get(Counter::CommittedInStore) == store.secret.fingerprint()
             && recovered.state.epoch_history.terms.is_empty();
         let counted = Position(if is_counted { metrics.get(Counter::Committed) } else { 0 });
@@ -79,7 +80,8 @@ impl Past {
         };
         let all = recovered.state.lane_ends();
         if let Some(blind_spot) = &recovered.blind_spot {
-            // The messages of a topic whose name is lost would go out under another, so later ones are held too.
+            // The messages of a topic whose name is lost would go out under another, so
+            // later ones are held too.
             let tickets = if recovered.state.topics.has_lost_names() { &all } else { &blind_spot.tickets };
             add(HoldCause::Damage, blind_spot.from, blind_spot.until.unwrap_or(now.wall), tickets.clone());
         }
@@ -114,7 +116,8 @@ impl Past {
         Ok(has_lost_tail.into())
     }
 
-    /// The indexes may be the only proof of the loss. It is noted first, in case of a crash before the hold is in the log.
+    /// The indexes may be the only proof of the loss.
+    /// It is noted first, in case of a crash before the hold is in the log.
     fn discard_indexes(&self, store: &Store, recovered: &mut Recovered, now: Now) -> Result<(), NodeError> {
         let unwritable = |cause| NodeError::Unwritable { directory: store.layout.root().to_owned(), cause };
         if self.proven_end > recovered.end {

@@ -65,7 +65,8 @@ impl Recovery {
         Ok(Recovery { setup, recovered, past, unanswered_sends, random })
     }
 
-    /// The settings that were changed while the broker ran. The shell removes those that an edit has overtaken.
+    /// The settings that were changed while the broker ran.
+    /// The shell removes those that an edit has overtaken.
     pub fn stored_settings(&mut self) -> &mut BTreeMap<String, Setting> {
         &mut self.recovered.state.settings
     }

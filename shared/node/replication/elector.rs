@@ -51,7 +51,8 @@ pub enum ElectorInput {
 pub enum ElectorOutput {
     News(ElectionNews),
     Won(WonElection),
-    /// Another replica leads now, or etcd no longer knows that this one does. Ingest has to end at once, and to start again as a follower.
+    /// Another replica leads now, or etcd no longer knows that this one does.
+    /// Ingest has to end at once, and to start again as a follower.
     Deposed,
 }
 
@@ -379,8 +380,9 @@ fn latest_epoch(view: &GroupView) -> u32 {
     epochs.max().unwrap_or_default()
 }
 
-/// A replica of release 0.1.0 stands only when the record names it, or the leader's lease has run out. So a leader
-/// that has just ended names its successor, if that is such a replica: the operator's choice, or any that lacks nothing.
+/// A replica of release 0.1.0 stands only when the record names it, or the leader's lease has run out. So a
+/// leader that has just ended names its successor, if that is such a replica: the operator's choice, or any
+/// that lacks nothing.
 fn hand_to_old_release(view: &GroupView, own: Replica, last_epoch: u32) -> Option<ReplicaGroup> {
     let record = view.record().filter(|record| record.leader == own && record.epoch >= last_epoch)?;
     let candidates = record.successor.iter().chain(&record.in_sync).filter(|&&replica| replica != own);

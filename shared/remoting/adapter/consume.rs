@@ -41,7 +41,8 @@ fn own_filter<'a>(frame: &'a Frame) -> PullFilter<'a> {
     })
 }
 
-/// The Go client up to 2.1.1 does not filter by tag itself, and its requests look like those of later versions.
+/// The Go client up to 2.1.1 does not filter by tag itself, and its requests look like
+/// those of later versions.
 fn subscribed_filter<'a>(frame: &'a Frame) -> Result<PullFilter<'a>, FieldError> {
     let is_from_go = quirks::is_from_go(frame);
     let language = match frame.get("expressionType") {

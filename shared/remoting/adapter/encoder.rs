@@ -126,7 +126,8 @@ impl Encoder {
 
 fn write_done(response: Response) {
     if TagFlag::LacksSubscriptions.is_set(response.tag) {
-        // Such a client learnt the short heartbeat from the RocketMQ that was at this address. This ends that.
+        // Such a client learnt the short heartbeat from the RocketMQ that was at this address.
+        // This ends that.
         response.with_fields(&[("IS_SUB_CHANGE", "true".into())]);
     } else {
         response.with_fields(&[]);

@@ -1,6 +1,8 @@
-//! The translation between the remoting protocol and the core, which knows no request code and no field's name.
+//! The translation between the remoting protocol and the core, which knows no request
+//! code and no field's name.
 //!
-//! A [`Request`] turns a frame into the core's input. An [`Encoder`] turns the core's replies and pushes into bytes.
+//! A [`Request`] turns a frame into the core's input.
+//! An [`Encoder`] turns the core's replies and pushes into bytes.
 //! Each of the two has one match over all requests, which hands on to the file of the request's family.
 //! Nothing here touches a socket or decides what a request does.
 

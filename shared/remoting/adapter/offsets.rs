@@ -40,7 +40,8 @@ pub(super) fn read_commit<'a>(frame: &'a Frame) -> Result<Command<'a>, FieldErro
     })
 }
 
-/// The upper boundary is the last message at or before the time, and so the last one before the next millisecond.
+/// The upper boundary is the last message at or before the time, and so the last one
+/// before the next millisecond.
 pub(super) fn read_search<'a>(frame: &'a Frame) -> Result<Command<'a>, FieldError> {
     let is_upper = frame.get("boundaryType").is_some_and(|boundary| boundary.eq_ignore_ascii_case("upper"));
     let time = Time::from_millis(frame.number("timestamp")?).plus_millis(is_upper.into());

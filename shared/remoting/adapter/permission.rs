@@ -1,7 +1,8 @@
 //! The table of supported requests, with what each asks of its sender's account.
 //!
-//! The core judges every command that can be read. This table says which requests have to be signed and which are
-//! audited. It also decides for a request that cannot be read: a sender who may not make it is told only that.
+//! The core judges every command that can be read.
+//! This table says which requests have to be signed and which are audited.
+//! It also decides for a request that cannot be read: a sender who may not make it is told only that.
 
 use duemq_core::{Error, Principal};
 use duemq_model::access::Perm;

@@ -24,7 +24,8 @@ const DEFAULT_QUEUES_IF_NEW: u16 = 4;
 /// In a batch's response, the id of a cancel that was too late or found nothing ends in this.
 const NOT_CANCELLED: Position = Position(u64::MAX);
 
-/// A send's header. Its fields have long names under the older request codes, and the letters `a` to `m` otherwise.
+/// A send's header.
+/// Its fields have long names under the older request codes, and the letters `a` to `m` otherwise.
 enum SendHeader<'a> {
     Long(&'a Frame<'a>),
     /// The values by letter, gathered in one pass because this runs for every send.
@@ -143,7 +144,8 @@ pub(super) fn read_recall<'a>(frame: &'a Frame) -> Result<Command<'a>, Error> {
     Ok(Command::Recall { topic, handle })
 }
 
-/// The long texts in the response to a send. They are kept from one send to the next, to spare their allocation.
+/// The long texts in the response to a send.
+/// They are kept from one send to the next, to spare their allocation.
 #[derive(Default)]
 pub(super) struct ReceiptTexts {
     batch_ids: String,

@@ -70,8 +70,8 @@ pub fn must_not_be_refused(frame: &Frame) -> bool {
 
 /// Whether a refusal of this kind is kept from the client. It is logged all the same.
 ///
-/// A consumer keeps a message whose send-back gets no response. After an error, Java's client sends the message
-/// itself and forgets it, which is no help where that send would be refused too.
+/// A consumer keeps a message whose send-back gets no response. After an error, Java's client sends the
+/// message itself and forgets it, which is no help where that send would be refused too.
 pub(super) fn is_refused_silently(tag: RequestTag, kind: ErrorKind) -> bool {
     let would_refuse_a_send = matches!(kind, ErrorKind::Denied | ErrorKind::Busy | ErrorKind::Unavailable);
     TagFlag::MustNotBeRefused.is_set(tag) || (tag.kind == request::SEND_BACK && would_refuse_a_send)

@@ -17,7 +17,8 @@ use super::{audit, broker, consume, groups, offsets, produce, quirks, routes, to
 use crate::codes::request;
 use crate::frame::{Frame, Kind, Value};
 
-/// A longer heartbeat is not read if its sender is unknown, who would otherwise get much of the broker's time.
+/// A longer heartbeat is not read if its sender is unknown, who would otherwise get
+/// much of the broker's time.
 const DENIED_HEARTBEAT_LEN_MAX: usize = 64 * KIB as usize;
 
 /// A frame that a client has sent, on its way to the core.
@@ -33,7 +34,8 @@ pub struct Request<'a> {
 pub struct RequestContext<'a> {
     /// Who has made the request.
     pub principal: &'a Principal,
-    /// Finds the way by which the connection reaches the broker. That takes system calls, so it is done on demand.
+    /// Finds the way by which the connection reaches the broker.
+    /// That takes system calls, so it is done on demand.
     pub find_path: &'a dyn Fn() -> Option<ConnectionPath>,
     pub settings_file: &'a dyn SettingsFile,
     /// The settings that were changed while the broker ran, from the core's state.
@@ -48,7 +50,8 @@ pub struct RequestBuffers<'a> {
     text: String,
 }
 
-/// A follower's first request on a connection. The rest of the connection is that of the client that it names.
+/// A follower's first request on a connection.
+/// The rest of the connection is that of the client that it names.
 pub struct ForwardedClient<'a> {
     pub address: &'a str,
     /// A signature of the address, made with the `replicationSecret`.
@@ -110,7 +113,8 @@ impl<'a> Request<'a> {
         })
     }
 
-    /// The input for a frame that is no request, but a client's response to one that the broker has passed on.
+    /// The input for a frame that is no request, but a client's response to one that
+    /// the broker has passed on.
     pub fn as_relay_response(&self) -> Option<Input<'a>> {
         let frame = self.frame;
         (frame.kind == Kind::Reply).then(|| Input::RelayResponse {
@@ -209,7 +213,8 @@ impl<'a> Request<'a> {
         Err(rejection(ErrorKind::OverLimit, cause))
     }
 
-    /// Reads any request but a send. `text` takes a text that the command borrows, and that the frame has only in JSON.
+    /// Reads any request but a send.
+    /// `text` takes a text that the command borrows, and that the frame has only in JSON.
     fn read_command(&mut self, context: &RequestContext, text: &'a mut String) -> Result<Command<'a>, Error> {
         let frame = self.frame;
         if self.permission.is_none() {

@@ -51,7 +51,8 @@ pub(super) fn write_json(out: &mut Vec<u8>, value: &impl Serialize) {
     serde_json::to_writer(out, value).expect("the keys of every body are text");
 }
 
-/// Writes `key:value`. RocketMQ has maps with objects for keys, which are not JSON and are what Java clients read.
+/// Writes `key:value`.
+/// RocketMQ has maps with objects for keys, which are not JSON and are what Java clients read.
 pub(super) fn write_member(out: &mut Vec<u8>, key: &impl Serialize, value: &impl Serialize) {
     write_json(out, key);
     out.push(b':');

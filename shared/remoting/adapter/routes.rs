@@ -27,7 +27,8 @@ pub(super) fn write_route(response: Response, cluster: &str, brokers: &[BrokerRo
     response.with_body(body.as_bytes());
 }
 
-/// The body that answers `request`, for a follower that has no core to ask. `None` if no broker has the topic.
+/// The body that answers `request`, for a follower that has no core to ask.
+/// `None` if no broker has the topic.
 pub fn route_body(cluster: &str, brokers: &[BrokerRoute], request: &Frame) -> Option<String> {
     (!brokers.is_empty()).then(|| route(cluster, brokers, quirks::wants_quoted_keys(request)))
 }

@@ -33,7 +33,8 @@ struct JsonHeader<'a> {
     fields: Option<RawFields<'a>>,
 }
 
-/// Gives a frame without its body. `unescaped` takes the first value that has escapes, and others are allocated.
+/// Gives a frame without its body.
+/// `unescaped` takes the first value that has escapes, and others are allocated.
 pub(super) fn read<'a>(
     header: &'a [u8],
     fields: FieldList<'a>,

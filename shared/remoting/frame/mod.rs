@@ -101,7 +101,8 @@ pub struct Frame<'a> {
 }
 
 impl<'a> Frame<'a> {
-    /// Reads the frame that `bytes` starts with. The header has to be whole, and the body is as much as is there.
+    /// Reads the frame that `bytes` starts with.
+    /// The header has to be whole, and the body is as much as is there.
     ///
     /// This allocates for each frame, which a [`FrameDecoder`] does not.
     pub fn decode(bytes: &'a [u8], extent: Extent) -> Result<Frame<'a>, Malformed> {

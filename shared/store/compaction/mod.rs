@@ -318,7 +318,8 @@ impl<'a> Compaction<'a> {
     }
 }
 
-/// How many bytes of records may be copied. The rest is for their table and parity, and for the broker's work.
+/// How many bytes of records may be copied.
+/// The rest is for their table and parity, and for the broker's work.
 fn room_on(disk: Disk) -> u64 {
     disk.free / 3 * 2
 }

@@ -21,7 +21,8 @@ impl Checkpoint {
         side_file::read(&*store.storage, &store.layout.index_checkpoint())
     }
 
-    /// Whether the indexes were made from this log. They were not if the log alone was restored from a backup.
+    /// Whether the indexes were made from this log.
+    /// They were not if the log alone was restored from a backup.
     pub fn fits(&self, log: &Log) -> bool {
         if self.next > log.end() {
             return false;

@@ -103,7 +103,8 @@ impl Log {
         self.segment_at(position)?.read(position, self.end)
     }
 
-    /// Whether an undamaged record is at `position`, and the disk can read all of it and what a reader loads with it.
+    /// Whether an undamaged record is at `position`, and the disk can read all of it
+    /// and what a reader loads with it.
     pub fn has_whole_record(&self, position: Position) -> bool {
         let has_table = |segment: &Segment| {
             !segment.name.compacted || segment.load_table() && !segment.table_hides(position)

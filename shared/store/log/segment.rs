@@ -132,8 +132,8 @@ impl Segment {
         RecordTable::of(self.mapping.prefix(self.len), self.name.base)
     }
 
-    /// Whether the table of a compacted segment fails to show what is at `position`. It shows that a record is
-    /// there, or that none is, only if the rows on both sides lead to good records.
+    /// Whether the table of a compacted segment fails to show what is at `position`.
+    /// It shows that a record is there, or that none is, only if the rows on both sides lead to good records.
     pub(super) fn table_hides(&self, position: Position) -> bool {
         let table = self.table();
         let next = table.first_row_from(position);

@@ -29,7 +29,8 @@ impl<'a> LogFile<'a> {
     /// The files that start before `end`, in order.
     pub fn list(store: &'a Store, end: Position) -> io::Result<Vec<LogFile<'a>>> {
         let directory = store.layout.log();
-        // A file and its parity are removed under this lock, so none seems missing that was removed on purpose.
+        // A file and its parity are removed under this lock, so none seems missing that
+        // was removed on purpose.
         let _lock = store.storage.mending_lock().lock();
         let present = SegmentName::list(&*store.storage, directory)?;
         let mut names = parity::list(&*store.storage, directory)?;

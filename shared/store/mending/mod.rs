@@ -55,7 +55,8 @@ struct Shared {
 /// What came of a mend.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct MendReport {
-    /// How many pages were written. Files may have grown or come back, so their readers should map them again.
+    /// How many pages were written.
+    /// Files may have grown or come back, so their readers should map them again.
     pub mended_pages: u64,
     /// The stretches that were looked at and stay damaged.
     pub lost: Vec<Range<Position>>,
@@ -199,7 +200,8 @@ impl Mender {
         if covered == 0 {
             return Ok(MendReport::default());
         }
-        // The lock keeps compaction from settling the file's fate, and a second mend from the unfinished file.
+        // The lock keeps compaction from settling the file's fate, and a second mend
+        // from the unfinished file.
         let Ok(_compaction) = storage.compaction_lock().try_lock() else {
             return Ok(MendReport { mended_pages: 0, lost: vec![missing.lost_positions()?] });
         };

@@ -1,8 +1,9 @@
 //! How one replica asks another for a stretch of the log, and gets only records of its own history.
 //!
-//! Two logs of one store can hold different terms' records at the same positions, and each passes every check. But a
-//! segment is written by one term, and a follower copies in order. So if two logs share one record that has a
-//! time in it, they agree on all before it, and on all that both have of its segment. Such a record is a *witness*.
+//! Two logs of one store can hold different terms' records at the same positions, and each passes every
+//! check. But a segment is written by one term, and a follower copies in order. So if two logs share one
+//! record that has a time in it, they agree on all before it, and on all that both have of its segment. Such
+//! a record is a *witness*.
 
 use std::io;
 use std::ops::Range;
@@ -75,7 +76,8 @@ impl ExcerptRequest {
         Ok(ExcerptRequest { positions, witnesses, last_base })
     }
 
-    /// What `store` has of the stretch, as far as it is proved to have the asker's history. It needs only the files.
+    /// What `store` has of the stretch, as far as it is proved to have the asker's history.
+    /// It needs only the files.
     pub fn answer(&self, store: &Store) -> io::Result<Excerpt> {
         let log = open_written(store)?;
         let shared = self.witnesses.iter().filter(|witness| witness.is_in(&log));

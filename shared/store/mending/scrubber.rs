@@ -56,7 +56,8 @@ struct Piece {
 }
 
 impl Mender {
-    /// Checks and mends the next `bytes` of the log, or a little more, and renews their parity if it is wrong.
+    /// Checks and mends the next `bytes` of the log, or a little more, and renews their
+    /// parity if it is wrong.
     pub fn scrub(&self, store: &Store, bytes: u64, committed: Position) -> io::Result<ScrubReport> {
         let metrics = &self.0.metrics;
         let mut scrubber = lock(&self.0.scrubber);

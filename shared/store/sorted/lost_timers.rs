@@ -15,7 +15,8 @@ use crate::{Index, Log, ReadMode};
 /// The most that one search gives. The next search finds the others.
 const MAX_FOUND: usize = 1024;
 
-/// Reads all runs of timers. `open` are the offsets of the open timers, and no loss is known after `lost_until`.
+/// Reads all runs of timers.
+/// `open` are the offsets of the open timers, and no loss is known after `lost_until`.
 pub fn find_lost_timers(log: &Log, open: &RoaringTreemap, lost_until: Position) -> io::Result<LostTimers> {
     let store = log.store();
     if store.storage.exists(&store.layout.stale_indexes()) {

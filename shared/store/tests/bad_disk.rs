@@ -15,6 +15,8 @@ pub struct BadDisk {
     bad_page: Arc<Mutex<Option<(PathBuf, u64)>>>,
     /// What the disk always says is free.
     free: Option<u64>,
+    /// The real file system has one lock for the whole process, which other tests hold at times.
+    compaction_lock: Arc<Mutex<()>>,
 }
 
 impl BadDisk {
@@ -74,7 +76,7 @@ impl Storage for BadDisk {
     }
 
     fn compaction_lock(&self) -> &Mutex<()> {
-        FileSystem.compaction_lock()
+        &self.compaction_lock
     }
 }
 

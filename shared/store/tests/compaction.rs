@@ -62,7 +62,8 @@ fn compaction_keeps_only_pending_messages_and_recovery_finishes_it() {
     assert_eq!(body_at(&log, queued), None);
     assert_eq!(body_at(&log, cancelled), None);
 
-    assert_eq!(recover(&files.store, &|| {}).unwrap().state.pending(), 1);
+    let with_own_lock = Store { storage: Arc::new(BadDisk::default()), ..files.store.clone() };
+    assert_eq!(recover(&with_own_lock, &|| {}).unwrap().state.pending(), 1);
     assert!(!files.store.storage.exists(&files.segment_path(Position(0))));
 }
 

@@ -1,4 +1,5 @@
-//! What one replica gives another of its log. Logs that are written alike stand for a leader's and its follower's.
+//! What one replica gives another of its log.
+//! Logs that are written alike stand for a leader's and its follower's.
 
 use duemq_model::record::Seal;
 use duemq_model::units::{Position, Time};

@@ -121,8 +121,8 @@ impl Cursor {
         (ChunkKind::NewSegment { base, seal }, 0..end - base)
     }
 
-    /// Finds damage in the chunk that `advance` has just returned, which began at `from`. What lies beyond `floor`
-    /// has only just been written, and is not checked.
+    /// Finds damage in the chunk that `advance` has just returned, which began at `from`.
+    /// What lies beyond `floor` has only just been written, and is not checked.
     pub fn find_damage(&self, from: Position, kind: &ChunkKind, floor: Position) -> Option<Position> {
         let segment = self.log.segment_at(self.end())?;
         let until = self.end().min(floor);

@@ -22,8 +22,8 @@ impl Broker {
         wanted.map(|stored| stored.position).collect()
     }
 
-    /// Zeroes the page with `position` in it, and the pages on either side. Parity mends one page of a stripe, and
-    /// two of these share one.
+    /// Zeroes the page with `position` in it, and the pages on either side.
+    /// Parity mends one page of a stripe, and two of these share one.
     pub fn destroy_pages_around(&self, position: Position) {
         let name = self.whole_log().segment_at(position).unwrap().name;
         let path = name.path(self.config().store.log());

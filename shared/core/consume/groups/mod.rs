@@ -85,7 +85,8 @@ impl Groups {
         self.new_topics.insert(topic, NewTopic { created: now, informed: BTreeSet::new() });
     }
 
-    /// A Java consumer asks for an unknown route in the middle of a rebalance, too late for that one. So it gets another.
+    /// A Java consumer asks for an unknown route in the middle of a rebalance, too late for that one.
+    /// So it gets another.
     pub fn note_route_request(&mut self, session: SessionId, topic: &str) {
         if self.new_topics.get_mut(topic).is_some_and(|new| new.informed.insert(session)) {
             self.rebalance_subscribers(topic);

@@ -1,4 +1,5 @@
-//! Several connections under one client id: one client that has reconnected or dials several addresses, or twins.
+//! Several connections under one client id: one client that has reconnected or dials
+//! several addresses, or twins.
 //!
 //! A client keeps one connection to each address, and sends no heartbeat on one that it has replaced.
 //! So two connections to one address that both go on sending heartbeats are two clients.
@@ -86,7 +87,8 @@ impl Namesakes {
     }
 }
 
-/// Both have to be heard after the later one joined, as a heartbeat on a replaced connection may be read late.
+/// Both have to be heard after the later one joined, as a heartbeat on a replaced
+/// connection may be read late.
 fn are_twins(one: &Member, other: &Member) -> bool {
     one.session != other.session
         && one.path.zip(other.path).is_some_and(|(one, other)| one.rivals(other))

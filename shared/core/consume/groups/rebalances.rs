@@ -1,4 +1,5 @@
-//! Tells consumers that their group has to rebalance. One change can concern every connection, so that takes several turns.
+//! Tells consumers that their group has to rebalance.
+//! One change can concern every connection, so that takes several turns.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::rc::Rc;

@@ -254,7 +254,8 @@ impl GroupRegistry {
 
     /// What the heartbeats say a pull on this connection is filtered by. `None` if they do not say.
     ///
-    /// A pull that is newer than its heartbeat is left for the client to filter, which it cannot do for SQL92.
+    /// A pull that is newer than its heartbeat is left for the client to filter, which
+    /// it cannot do for SQL92.
     pub fn filter(
         &self,
         group: &str,

@@ -24,7 +24,8 @@ use crate::context::Context;
 use crate::error::Error;
 use crate::session::{Caller, SessionId};
 
-/// How long a job rests when the dispatcher has yet to write its part of an index, or the log is being mended.
+/// How long a job rests when the dispatcher has yet to write its part of an index, or
+/// the log is being mended.
 const RETRY_DELAY: Duration = Duration::from_millis(10);
 /// Sets the jobs of look-ups apart from those of other reads.
 const FIRST_JOB_ID: JobId = 1 << 63;
@@ -172,7 +173,8 @@ impl Lookups {
         due.chain(self.retry_at).min()
     }
 
-    /// Starts a turn, and returns the sessions that have a line. Their order is random, so that nobody is always last.
+    /// Starts a turn, and returns the sessions that have a line.
+    /// Their order is random, so that nobody is always last.
     pub fn begin_turn(&mut self, context: &mut Context) -> Vec<SessionId> {
         if self.retry_at.take_if(|at| *at <= context.monotonic).is_some() {
             self.runnable.extend(self.resting.drain(..));

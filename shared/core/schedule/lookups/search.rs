@@ -88,7 +88,8 @@ impl TicketSearch {
         }
     }
 
-    /// Whether this is still the search for `subject`. A topic that is deleted and created again has another id.
+    /// Whether this is still the search for `subject`.
+    /// A topic that is deleted and created again has another id.
     pub fn is_for(&self, subject: &Subject, journal: &Journal) -> bool {
         let (Subject::InTopic { topic: name, .. }, Scope::Topic(searched)) = (subject, &self.scope) else {
             return true;
@@ -174,7 +175,8 @@ impl TicketSearch {
             return;
         }
         self.moved.truncate(self.moved.len().saturating_sub(TICKETS_PER_LOOK));
-        // If even the last known ticket was moved, the record of that has expired, and the message is long closed.
+        // If even the last known ticket was moved, the record of that has expired, and
+        // the message is long closed.
         for parked in latest {
             self.classify(parked, journal);
         }
@@ -199,7 +201,8 @@ impl TicketSearch {
         }
     }
 
-    /// Counts a message by the state of its latest known ticket, and returns that. `None` if it is out of scope.
+    /// Counts a message by the state of its latest known ticket, and returns that.
+    /// `None` if it is out of scope.
     fn classify(&mut self, parked: Parked, journal: &Journal) -> Option<TicketState> {
         let state = journal.state();
         let topic = parked.entry.queue.topic;

@@ -104,7 +104,8 @@ impl SearchResult {
         }
     }
 
-    /// The verdict on a cancel that takes none of the pending messages. While any is left, it is never "cancelled".
+    /// The verdict on a cancel that takes none of the pending messages.
+    /// While any is left, it is never "cancelled".
     pub fn verdict_on_closed(&self) -> CancelVerdict {
         let already_cancelled = if self.pending.is_empty() { self.cancelled } else { 0 };
         ActionResult { done: 0, already_cancelled, ..self.counts() }.verdict()

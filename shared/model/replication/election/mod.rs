@@ -1,8 +1,8 @@
 //! Who may lead a group next. Every replica works that out from the same ballots.
 //!
-//! etcd's in-sync set alone cannot say it, because a member's store or etcd itself may have been put back from
-//! the past. So the leader is a replica whose log is no older than any other, among enough replicas that one of
-//! them must have all that was committed.
+//! etcd's in-sync set alone cannot say it, because a member's store or etcd itself may have been put back
+//! from the past. So the leader is a replica whose log is no older than any other, among enough replicas that
+//! one of them must have all that was committed.
 
 use std::net::SocketAddr;
 
@@ -193,7 +193,8 @@ impl Comparison<'_> {
         self.voters.iter().filter_map(|voter| Some((voter, voter.ballot.copy?)))
     }
 
-    /// The replicas of release 0.1.0 that are alive. They cast no ballots, so the in-sync set has to speak for them.
+    /// The replicas of release 0.1.0 that are alive.
+    /// They cast no ballots, so the in-sync set has to speak for them.
     fn old_releases(&self) -> impl Iterator<Item = Replica> {
         self.view.present.values().filter(|presence| !presence.votes).map(|presence| presence.member)
     }

@@ -4,7 +4,8 @@ use duemq_model::units::Time;
 
 /// Clocks drift, so a measurement loses a microsecond of its accuracy in this many.
 const MICROS_PER_MICRO_OF_DRIFT: i64 = 5000;
-/// The saved lead exceeds the measured one by this many microseconds, which covers the drift during a failover.
+/// The saved lead exceeds the measured one by this many microseconds, which covers the
+/// drift during a failover.
 const MIN_MARGIN: i64 = 1000;
 /// A newly saved lead has room on both sides, as each change costs a sync.
 const NEW_MARGIN: i64 = 3000;

@@ -200,7 +200,8 @@ impl ReplicaFetcher {
         self.check_mended()
     }
 
-    /// A damaged copy acknowledges nothing, and so is not in sync, until the leader has had its chance to mend it.
+    /// A damaged copy acknowledges nothing, and so is not in sync, until the leader has
+    /// had its chance to mend it.
     /// If the leader has answered and the damage stays, its own copy is no better.
     fn check_mended(&self) -> Result<(), FetchError> {
         let session = self.session.as_ref().expect("a connection begins with `align`");

@@ -1,4 +1,5 @@
-//! Keeps a follower's `progress` file, so that it knows after a restart how far the log and the leader's time had got.
+//! Keeps a follower's `progress` file, so that it knows after a restart how far the log
+//! and the leader's time had got.
 
 use std::time::Duration;
 

@@ -29,7 +29,8 @@ use voting::Voting;
 
 /// How often a follower that is catching up logs what it lacks.
 const CATCH_UP_REPORT_INTERVAL: Duration = Duration::from_secs(5);
-/// A compaction that has left something to do is repeated after this long, when the log's readers have caught up.
+/// A compaction that has left something to do is repeated after this long, when the
+/// log's readers have caught up.
 const PAUSE_BETWEEN_COMPACTIONS: Duration = Duration::from_secs(10);
 
 /// An event for `Follower::receive`.

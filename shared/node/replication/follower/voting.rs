@@ -23,8 +23,8 @@ struct Promise {
 
 /// What a follower knows of its group, from one election to the next.
 pub(super) struct Voting {
-    /// The last leader that etcd has named. A leader of release 0.1.0 goes on if etcd loses the record, and so do
-    /// its followers.
+    /// The last leader that etcd has named.
+    /// A leader of release 0.1.0 goes on if etcd loses the record, and so do its followers.
     leader: Option<SocketAddr>,
     /// The latest epoch that etcd has shown.
     max_epoch: u32,

@@ -106,7 +106,8 @@ impl SortScheduler {
 
     /// A sort is due after the interval even without new records, to look for runs that were removed.
     fn is_due(&self, now: Monotonic) -> bool {
-        // The unused positions at the end of a segment count too, so a new segment's snapshot is sorted at once.
+        // The unused positions at the end of a segment count too, so a new segment's
+        // snapshot is sorted at once.
         let new_bytes = self.watermark.committed - self.latest_watermark.committed;
         self.has_more
             || !self.finished_merges.is_empty()
