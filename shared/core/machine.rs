@@ -130,6 +130,11 @@ impl Core {
         self.common.journal.committed()
     }
 
+    /// The end of all that has been handed out to be written.
+    pub fn written(&self) -> Position {
+        self.common.journal.written()
+    }
+
     /// How far the log that the core is handed has to be readable.
     pub fn readable_end(&self) -> Position {
         self.common.journal.floor()

@@ -34,10 +34,14 @@ impl Past {
             && recovered.state.epoch_history.terms.is_empty();
         let counted = Position(if is_counted { metrics.get(Counter::Committed) } else { 0 });
         let backed_up: Option<Time> = side_file::read(&*store.storage, &store.layout.backup_time());
+        let note = ProgressNote::read(store);
+        // A clock that has stepped back gives a backup an earlier time than its records have.
+        let has_left_no_trace = note.is_none() && !store.storage.exists(&store.layout.indexes());
+        let has_not_run = |backed_up: &Time| recovered.latest <= *backed_up || has_left_no_trace;
         Past {
-            note: ProgressNote::read(store),
+            note,
             proven_end: duemq_store::proven_end(store).max(counted),
-            restored_from: backed_up.filter(|&time| recovered.latest <= time && !has_followed),
+            restored_from: backed_up.filter(|time| has_not_run(time) && !has_followed),
         }
     }
 
