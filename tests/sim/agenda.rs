@@ -31,13 +31,15 @@ enum Stage {
     Gap,
     /// The faults have stopped. The clients finish what they began, and the operator lifts all brakes.
     Healing,
-    /// Time moves on until nothing is pending.
+    /// Time moves on until nothing is pending. The operator ends each hold that the broker reports.
     Settling {
         polls: u32,
     },
     /// The consumers read every queue once more, from its start.
     Auditing,
     Over,
+    /// The broker refuses to start on what is left of its log.
+    GivenUp,
 }
 
 impl Agenda {
@@ -51,7 +53,15 @@ impl Agenda {
     }
 
     pub fn is_over(&self) -> bool {
-        self.stage == Stage::Over
+        matches!(self.stage, Stage::Over | Stage::GivenUp)
+    }
+
+    pub fn is_given_up(&self) -> bool {
+        self.stage == Stage::GivenUp
+    }
+
+    pub fn give_up(&mut self) {
+        self.stage = Stage::GivenUp;
     }
 }
 
@@ -78,6 +88,7 @@ impl World {
                 self.scenario.latencies.sync
             }
             Stage::Auditing | Stage::Over => return self.enter(Stage::Over),
+            Stage::GivenUp => return,
         };
         self.schedule(self.now + pause, Event::Agenda);
     }
@@ -171,6 +182,7 @@ impl World {
         );
         self.agenda.stage = Stage::Settling { polls: polls + 1 };
         self.note_activity();
+        self.plan_end_of_holds();
         self.ask_what_is_pending();
         Duration::from_millis(250 << (2 * polls))
     }

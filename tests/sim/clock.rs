@@ -8,27 +8,31 @@ use crate::time::SimTime;
 
 /// How long a host has been up when its first process starts.
 const BOOT_MICROS: i64 = 5_000_000;
+/// A time service keeps the clock at least this near to true time.
+const MAX_SYNCHRONISED_ERROR_MICROS: i64 = 1_000_000;
 
 pub struct HostClock {
     /// How far the wall clock is ahead of true time.
     lead_micros: i64,
     /// The part of the lead that comes from a leap which has been neither corrected nor accepted.
-    leap: Duration,
-    /// All leaps so far, together.
-    sum_of_leaps: Duration,
+    leap_micros: i64,
+    /// Whether the hardware clock has that leap too, so that it outlasts a boot.
+    is_leap_in_hardware: bool,
+    has_time_service: bool,
     booted: SimTime,
     boot_id: u64,
 }
 
 impl HostClock {
-    /// A clock that is right. No two boots of any hosts may have the same id.
-    pub fn new(boot_id: u64) -> HostClock {
+    /// A clock that is right.
+    pub fn new(has_time_service: bool) -> HostClock {
         HostClock {
             lead_micros: 0,
-            leap: Duration::ZERO,
-            sum_of_leaps: Duration::ZERO,
+            leap_micros: 0,
+            is_leap_in_hardware: false,
+            has_time_service,
             booted: SimTime::default(),
-            boot_id,
+            boot_id: 0,
         }
     }
 
@@ -48,7 +52,7 @@ impl HostClock {
 
     /// The kernel vouches only for a clock that is right.
     pub fn is_synchronised(&self) -> bool {
-        self.lead_micros == 0
+        self.has_time_service && self.lead_micros.abs() < MAX_SYNCHRONISED_ERROR_MICROS
     }
 
     /// Sets the wall clock ahead, or back if `micros` is negative.
@@ -56,34 +60,43 @@ impl HostClock {
         self.lead_micros += micros;
     }
 
-    /// Sets the wall clock so far ahead that the broker must not follow it.
-    pub fn leap(&mut self, leap: Duration) {
-        self.leap = leap;
-        self.sum_of_leaps += leap;
-        self.step(leap.as_micros() as i64);
+    /// Sets the wall clock far ahead or far back, until it is corrected or the host boots.
+    pub fn leap(&mut self, micros: i64) {
+        self.leap_micros = micros;
+        self.step(micros);
+    }
+
+    /// The same for the hardware clock, which a boot does not put right.
+    pub fn leap_in_hardware(&mut self, micros: i64) {
+        self.leap(micros);
+        self.is_leap_in_hardware = true;
     }
 
     pub fn has_leapt(&self) -> bool {
-        !self.leap.is_zero()
+        self.leap_micros != 0
     }
 
-    pub fn sum_of_leaps(&self) -> Duration {
-        self.sum_of_leaps
+    /// How far a leap has set the clock back.
+    pub fn leap_back(&self) -> Duration {
+        Duration::from_micros(self.leap_micros.min(0).unsigned_abs())
     }
 
     pub fn return_from_leap(&mut self) {
-        let leap = self.keep_leap();
-        self.step(-(leap.as_micros() as i64));
+        self.step(-self.leap_micros);
+        self.keep_leap();
     }
 
-    /// Leaves the clock ahead for good, and returns by how much it had leapt.
+    /// Leaves the clock wrong for good, and returns by how much it had leapt.
     pub fn keep_leap(&mut self) -> Duration {
-        std::mem::take(&mut self.leap)
+        self.is_leap_in_hardware = false;
+        Duration::from_micros(std::mem::take(&mut self.leap_micros).unsigned_abs())
     }
 
-    /// Starts the time since boot anew. The hardware clock has had every step, and no leap.
+    /// Starts the time since boot anew. No two boots of any hosts may have the same id.
     pub fn reboot(&mut self, time: SimTime, boot_id: u64) {
-        self.return_from_leap();
+        if !self.is_leap_in_hardware {
+            self.return_from_leap();
+        }
         self.booted = time;
         self.boot_id = boot_id;
     }

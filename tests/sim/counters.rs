@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use duemq_model::state::HoldCause;
+
 /// Declares [`Counter`] from a list of variants, each with the words that the report shows.
 macro_rules! counters {
     ($($variant:ident: $words:literal,)*) => {
@@ -61,6 +63,21 @@ counters! {
     ExpiredUnread: "expiries of unread messages",
     ClockAccepted: "clocks that were held back until an operator accepted them",
 
+    MendedByParity: "pages that were mended from parity",
+    MendedByReplica: "stretches that were mended from another replica",
+    LossBeyondRepair: "losses of records that nothing could mend",
+    StoreRefused: "stores of which too little was left to start from",
+    HoldForDamage: "leaders that held for damage",
+    HoldForLostTail: "leaders that held for a lost end of the log",
+    HoldForRestore: "leaders that held for a restore",
+    HoldForPromotion: "leaders that held for a promotion",
+    HoldForClock: "leaders that held for the clock",
+    HoldForExport: "leaders that held for an export",
+    HoldEnded: "holds that an operator ended",
+    ReleaseAfterHold: "releases out of the hold's lane",
+    ClockVouchedFor: "clocks that were held back until the kernel vouched for them",
+    Postponement: "leaders that postponed delays after a jump of their time",
+
     ElectionInCatchUp: "failovers while a follower lacked a part of the committed log",
     LeaderDeposed: "leaders that learnt that another leads",
     Handover: "handovers",
@@ -69,6 +86,7 @@ counters! {
     FollowerJoinedSet: "replicas that joined the in-sync set",
     TailCut: "followers that cut off what their leader lacks",
     CopyFromNothing: "copies that began on an empty disk",
+    OldReplica: "replicas whose disk was put back",
     CopyDiscarded: "copies that were too old, and began again",
     CompactedSegmentShipped: "compacted segments that were shipped",
     FollowerCompaction: "compactions on a follower",
@@ -79,12 +97,26 @@ counters! {
 
 impl Counter {
     /// The paths that only the product's log tells of, each with a part of its warning.
-    pub const LOG_PATTERNS: [(Counter, &str); 4] = [
+    pub const LOG_PATTERNS: [(Counter, &str); 7] = [
+        (Counter::MendedByParity, "from parity"),
+        (Counter::MendedByReplica, "from another replica"),
+        (Counter::ClockVouchedFor, "the kernel says"),
         (Counter::TornTail, "cut an unfinished write"),
         (Counter::TopicEmptied, "of the deleted topic"),
         (Counter::UnsettledTransaction, "no producer settled"),
         (Counter::ExpiredUnread, "expired before"),
     ];
+
+    pub fn of_hold(cause: HoldCause) -> Counter {
+        match cause {
+            HoldCause::Damage => Counter::HoldForDamage,
+            HoldCause::LostTail => Counter::HoldForLostTail,
+            HoldCause::Restore => Counter::HoldForRestore,
+            HoldCause::Promotion => Counter::HoldForPromotion,
+            HoldCause::Clock => Counter::HoldForClock,
+            HoldCause::Export => Counter::HoldForExport,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -9,6 +9,7 @@ mod clock;
 mod counters;
 mod disk;
 mod faults;
+mod history;
 mod host;
 mod judge;
 mod message;

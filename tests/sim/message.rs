@@ -138,7 +138,7 @@ pub struct Delivered {
     /// `None` if the bytes are no message's.
     pub body: Option<Body>,
     pub retries: i32,
-    /// When the message entered its queue, by the broker's time.
+    /// When the message entered its queue: by the broker's time on the wire, and by true time for the judge.
     pub entered: Time,
     pub release: Option<Released>,
 }

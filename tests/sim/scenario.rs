@@ -41,6 +41,8 @@ pub struct Scenario {
     pub worker_tuning: duemq_workers::Tuning,
     pub dirty_budget: u64,
     pub disk: DiskSettings,
+    /// Whether the kernel ever says that the clock is synchronised.
+    pub has_time_service: bool,
     pub latencies: Latencies,
     pub workload: Workload,
     /// The faults that are on, each with its weight.
@@ -104,6 +106,7 @@ impl Scenario {
             worker_tuning: choose_worker_tuning(rng, latencies),
             dirty_budget: rng.magnitude(4 * KIB, 64 * KIB),
             disk: DiskSettings { sector_len: rng.pick(&[64, 512]), cold_percent: rng.pick(&[0, 0, 10, 60]) },
+            has_time_service: rng.bool(),
             latencies,
             workload,
             faults,
@@ -167,7 +170,10 @@ fn choose_settings(rng: &mut Rng, horizon: Duration) -> Settings {
         creates_trace_topic: rng.percent(10),
         max_messages_per_pull: rng.pick(&[2, 32]),
         max_clock_step: rng.pick(&[SECOND, MINUTE]),
-        scrub: ScrubSettings::default(),
+        scrub: ScrubSettings {
+            bytes_per_second: rng.pick(&[0, 16 * KIB, 2048 * KIB]),
+            interval: rng.span(SECOND, HOUR),
+        },
         has_name_servers: rng.percent(10),
         time_zone: TimeZone::UTC,
         tuning: duemq_core::Tuning {

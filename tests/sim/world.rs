@@ -7,7 +7,8 @@ use fastrand::Rng;
 use crate::agenda::Agenda;
 use crate::clients::{ClientEvent, Clients};
 use crate::counters::{Counter, Counters};
-use crate::faults::{Fault, Remedy};
+use crate::faults::{ClockEvidence, Fault, Remedy};
+use crate::history::WriteHistory;
 use crate::host::{Host, HostId, ProcessEvent, ProcessId};
 use crate::judge::Judge;
 use crate::queue::EventQueue;
@@ -42,6 +43,8 @@ pub struct World {
     pub replicas: Option<Replicas>,
     pub clients: Clients,
     pub judge: Judge,
+    pub history: WriteHistory,
+    pub clock_evidence: ClockEvidence,
     pub counters: Counters,
     pub agenda: Agenda,
     queue: EventQueue<Event>,
@@ -60,6 +63,8 @@ impl World {
             replicas: Replicas::new(&scenario, &mut rng),
             clients: Clients::default(),
             judge: Judge::new(scenario.settings.flush, retention, scenario.settings.levels_in_file.clone()),
+            history: WriteHistory::default(),
+            clock_evidence: ClockEvidence::default(),
             counters: Counters::default(),
             agenda: Agenda::new(&scenario.workload),
             queue: EventQueue::new(),
@@ -88,6 +93,12 @@ impl World {
             self.dispatch(event);
             events += 1;
             assert!(events < MAX_EVENTS, "the run does not end: something keeps busy without progress");
+        }
+        if self.agenda.is_given_up() {
+            return;
+        }
+        for host in self.host_ids() {
+            self.collect_metrics(host);
         }
         self.judge.conclude();
         self.counters.add(Counter::Releases, self.judge.release_count() as u64);

@@ -207,7 +207,10 @@ impl World {
         };
         let expires = send_back.failed.entered + self.scenario.live_settings.retention.keep;
         let has_cause = match error {
-            Error::NotDelivered(_) => expires <= self.judge.timeline.latest_time_of(request),
+            Error::NotDelivered(_) => {
+                expires <= self.judge.timeline.latest_time_of(request)
+                    || self.judge.is_lost(&send_back.failed)
+            }
             _ => matches!(error.kind(), ErrorKind::Busy | ErrorKind::Unavailable),
         };
         assert!(has_cause, "a good send-back was refused: {error}");

@@ -306,6 +306,10 @@ impl World {
                     Response::Refused(error @ (Error::ReadFailed | Error::LookupFailed(_))) => {
                         panic!("a request failed, and no read of the disk has: {error}")
                     }
+                    Response::Pulled { status, next_offset, messages } => {
+                        let messages = messages.into_iter().map(|it| self.history.in_true_time(it)).collect();
+                        self.handle_response(outstanding, Response::Pulled { status, next_offset, messages })
+                    }
                     response => self.handle_response(outstanding, response),
                 }
             }

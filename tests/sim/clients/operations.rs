@@ -32,6 +32,7 @@ pub enum Operation {
     DeleteTopic,
     Import,
     Export,
+    EndHolds,
     /// Any other command. Its response has to come, and the judge does not read it.
     Other,
 }
@@ -61,6 +62,7 @@ impl Operation {
         (Operation::DeleteTopic, 1),
         (Operation::Import, 1),
         (Operation::Export, 1),
+        (Operation::EndHolds, 2),
         (Operation::Other, 4),
     ];
 }
@@ -91,6 +93,7 @@ impl World {
             Operation::DeleteTopic => self.plan_deletion(),
             Operation::Import => self.plan_import(),
             Operation::Export => self.plan_export(),
+            Operation::EndHolds => self.plan_end_of_holds(),
             Operation::Other => self.send_other_command(),
         }
     }

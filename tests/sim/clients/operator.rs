@@ -4,12 +4,15 @@ use std::collections::VecDeque;
 
 use duemq_core::command::{ChangeSettings, Command};
 use duemq_core::{Error, ErrorKind};
-use duemq_model::admin::{Action, ActionRequest, LevelsReport, MessageSelector, RemoveDeadLetters, SetBrake};
+use duemq_model::admin::{
+    Action, ActionRequest, EndHolds, HoldId, HoldsReport, LevelsReport, MessageSelector, RemoveDeadLetters,
+    SetBrake,
+};
 use duemq_model::lane::Lane;
 use duemq_model::levels::LevelTable;
 use duemq_model::migration::{Claim, ImportPlacement, SetClaim};
 use duemq_model::properties;
-use duemq_model::state::Setting;
+use duemq_model::state::{HoldCause, Setting};
 use duemq_model::units::Position;
 
 use super::producer::properties_of;
@@ -33,6 +36,9 @@ pub struct Operator {
     /// What will be paused or throttled once all chores are done.
     paused: Vec<Pausable>,
     throttled: Vec<Topic>,
+    /// All that has ever been paused or throttled.
+    once_paused: Vec<Pausable>,
+    once_throttled: Vec<Topic>,
     /// How far the import has got.
     imported: u64,
     /// The broker's latest word on what is pending, once the faults have stopped.
@@ -46,6 +52,8 @@ enum Chore {
     SetLevels(LevelTable),
     DeleteTopic,
     AcceptClock,
+    ReportHolds,
+    EndHolds(Vec<HoldId>),
     Import(Vec<(MessageNumber, ImportPlacement)>),
     SetClaim { expected: Claim, claim: Claim },
     HandOver(MessageNumber, Position),
@@ -54,7 +62,10 @@ enum Chore {
 
 impl super::Clients {
     pub fn is_accepting_clock(&self) -> bool {
-        self.operator.chores.iter().any(|chore| matches!(chore, Chore::AcceptClock))
+        self.operator.chores.iter().any(|chore| match chore {
+            Chore::EndHolds(holds) => holds.iter().any(|hold| hold.cause == HoldCause::Clock),
+            _ => matches!(chore, Chore::AcceptClock),
+        })
     }
 
     pub fn has_seen_nothing_pending(&self) -> bool {
@@ -81,6 +92,7 @@ impl World {
             _ => Pausable::Topic(self.rng.pick(&BRAKED_TOPICS)),
         };
         self.clients.operator.paused.push(target);
+        self.clients.operator.once_paused.push(target);
         self.add_chore(Chore::Pause { target, is_paused: true });
     }
 
@@ -91,6 +103,7 @@ impl World {
         let topic = self.rng.pick(&BRAKED_TOPICS);
         let per_second = self.rng.pick(&[0, 1, 20, 1000]);
         self.clients.operator.throttled.push(topic);
+        self.clients.operator.once_throttled.push(topic);
         self.add_chore(Chore::Throttle { topic, per_second });
     }
 
@@ -120,6 +133,7 @@ impl World {
     pub(super) fn plan_export(&mut self) {
         let Some(number) = self.random_message() else { return };
         let Some(position) = self.clients.receipts.get(&number).map(|copy| copy.position) else { return };
+        self.judge.allow_hold(HoldCause::Export);
         let claim = Claim { target: "broker-b".into(), positions: vec![position] };
         self.add_chore(Chore::SetClaim { expected: Claim::default(), claim: claim.clone() });
         self.add_chore(Chore::HandOver(number, position));
@@ -134,6 +148,38 @@ impl World {
 
     pub fn accept_clock(&mut self) {
         self.add_chore(Chore::AcceptClock);
+    }
+
+    /// The two steps of `duemq hold end`.
+    pub fn plan_end_of_holds(&mut self) {
+        self.add_chore(Chore::ReportHolds);
+    }
+
+    /// The operator vouches only for a right clock, and lets an export that is under way finish.
+    fn choose_holds_to_end(&mut self, report: &HoldsReport) {
+        let is_clock_right = self.hosts.iter().all(|host| !host.clock.has_leapt());
+        let may_end = |hold: &HoldId| match hold.cause {
+            HoldCause::Clock => is_clock_right,
+            HoldCause::Export => self.agenda.is_healed() && self.clients.operator.chores.len() == 1,
+            _ => true,
+        };
+        for hold in &report.holds {
+            self.judge.hold_shown(hold.id.cause);
+        }
+        let holds: Vec<_> = report.holds.iter().map(|hold| hold.id).filter(may_end).collect();
+        if !holds.is_empty() {
+            self.clients.operator.chores.insert(1, Chore::EndHolds(holds));
+        }
+    }
+
+    /// Records are lost, so any brake that was lifted may be on again.
+    pub fn distrust_brakes(&mut self) {
+        let operator = &mut self.clients.operator;
+        operator.paused.clone_from(&operator.once_paused);
+        operator.throttled.clone_from(&operator.once_throttled);
+        for &target in &operator.paused {
+            self.judge.pause_possible(target);
+        }
     }
 
     /// Ends all that holds messages back for a stated reason.
@@ -194,7 +240,16 @@ impl World {
                     Selection::Message(*number),
                 ));
             }
-            Chore::Throttle { .. } | Chore::AcceptClock | Chore::Import(_) | Chore::SetClaim { .. } => {}
+            Chore::EndHolds(holds) => {
+                if holds.iter().any(|hold| !matches!(hold.cause, HoldCause::Clock | HoldCause::Export)) {
+                    self.judge.end_of_hold_sent(request);
+                }
+            }
+            Chore::Throttle { .. }
+            | Chore::AcceptClock
+            | Chore::ReportHolds
+            | Chore::Import(_)
+            | Chore::SetClaim { .. } => {}
         }
         None
     }
@@ -221,6 +276,8 @@ impl World {
             })),
             Chore::DeleteTopic => Command::DeleteTopic { topic: Topic::Scratch.name() },
             Chore::AcceptClock => Command::AcceptClock,
+            Chore::ReportHolds => Command::ReportHolds,
+            Chore::EndHolds(holds) => Command::EndHolds(EndHolds { holds }),
             Chore::Import(messages) => return self.import_request(&messages),
             Chore::SetClaim { expected, claim } => Command::SetClaim(SetClaim { expected, claim }),
             Chore::HandOver(_, position) => Command::Act(ActionRequest {
@@ -261,6 +318,11 @@ impl World {
                 return self.retry_later(Intent::Operate);
             }
             self.note_refused_chore(&chore, error);
+        } else if let Some(reached) = self.forgotten_import(&response) {
+            for number in chore.messages() {
+                self.judge.send_refused(number, request);
+            }
+            self.clients.operator.imported = reached;
         } else {
             self.note_done_chore(&chore, request, &response);
         }
@@ -274,6 +336,12 @@ impl World {
         }
     }
 
+    /// How far the import has got, if the broker has lost its latest parts and so has not stored this one.
+    fn forgotten_import(&self, response: &Response) -> Option<u64> {
+        let &Response::Imported { reached } = response else { return None };
+        (self.judge.has_lost_records() && reached != self.clients.operator.imported + 1).then_some(reached)
+    }
+
     fn note_refused_chore(&mut self, chore: &Chore, error: &Error) {
         match (chore, error) {
             // A level that does not exist is not paused.
@@ -281,12 +349,18 @@ impl World {
                 self.judge.pause_confirmed(*target, false)
             }
             (Chore::Pause { .. } | Chore::Throttle { .. } | Chore::Import(_), Error::NoSuchTopic(_)) => {}
+            (Chore::EndHolds(_), Error::NoHold | Error::HoldsHaveChanged) => {}
+            (Chore::SetClaim { .. } | Chore::RemoveDeadLetter { .. }, _) if self.judge.has_lost_records() => {
+            }
             (Chore::AcceptClock, Error::NoStepToAccept) => {}
             _ => panic!("{chore:?} was refused: {error}"),
         }
     }
 
     fn note_done_chore(&mut self, chore: &Chore, request: RequestId, response: &Response) {
+        if let (Chore::ReportHolds, Response::Holds(report)) = (chore, response) {
+            return self.choose_holds_to_end(report);
+        }
         self.judge.timeline.end_durably(request);
         for number in chore.messages() {
             self.judge
@@ -310,7 +384,8 @@ impl World {
                 self.counters.add(Counter::DeadLetterReplayed, replay.is_some().into());
                 self.judge.removal_confirmed(*letter, request);
             }
-            Chore::Throttle { .. } | Chore::SetClaim { .. } | Chore::HandOver(..) => {}
+            Chore::EndHolds(holds) => self.counters.add(Counter::HoldEnded, holds.len() as u64),
+            Chore::Throttle { .. } | Chore::ReportHolds | Chore::SetClaim { .. } | Chore::HandOver(..) => {}
         }
     }
 }

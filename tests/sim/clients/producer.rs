@@ -202,7 +202,12 @@ impl World {
         }
         let messages = send.parts.iter().map(|part| part.message.clone()).collect();
         let purpose = (!send.is_one_way).then_some(Purpose::Send(SendAttempt { send, cancels, stores }));
-        self.transmit(client, request, Request::Send { queue, messages, is_batch }, purpose);
+        self.transmit(
+            client,
+            request,
+            Request::Send { queue, messages, is_batch, born: self.now.wall() },
+            purpose,
+        );
     }
 
     pub(super) fn consider_resend(&mut self, send: PlannedSend) {

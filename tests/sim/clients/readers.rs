@@ -6,6 +6,7 @@ use std::time::Duration;
 use duemq_core::Error;
 use duemq_core::command::{Command, FilterExpression, FilterLanguage, Pull, PullFilter, QueueName};
 use duemq_core::reply::PullStatus;
+use duemq_model::lane::Lane;
 
 use super::wire::Response;
 use super::{Client, Intent, Purpose};
@@ -184,8 +185,11 @@ impl World {
         let is_out_of_range = *status == PullStatus::OffsetOutOfRange;
         let result = PullResult { queue, tag, offsets: offset..*next_offset, is_out_of_range, messages };
         for (number, delivered) in self.judge.pulled(request, &result) {
-            let was_held = delivered.release.is_some_and(|released| released.lane.is_held());
-            self.counters.add(Counter::HeldByBrake, was_held.into());
+            match delivered.release.map(|released| released.lane) {
+                Some(Lane::HOLD) => self.counters.count(Counter::ReleaseAfterHold),
+                Some(lane) if lane.is_held() => self.counters.count(Counter::HeldByBrake),
+                _ => {}
+            }
             self.clients.consumer.note_arrival(queue.topic, number, delivered);
         }
     }

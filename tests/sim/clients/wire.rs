@@ -8,7 +8,7 @@ use duemq_core::reply::{
     PullStatus, Push, Receipt, RelayedResponse, Reply, ReportKind, ReportPart, ReportRow,
 };
 use duemq_core::{Caller, Error, Input, RequestTag, SessionId};
-use duemq_model::admin::{ActionResult, LaneRange, LevelsReport, ScanResponse};
+use duemq_model::admin::{ActionResult, HoldsReport, LaneRange, LevelsReport, ScanResponse};
 use duemq_model::deliverable::Deliverable;
 use duemq_model::migration::{Import, ImportItem, ImportPlacement, ImportedMessage};
 use duemq_model::units::{Position, Time};
@@ -36,6 +36,8 @@ pub enum Request {
         queue: TopicQueue,
         messages: Vec<OutgoingMessage>,
         is_batch: bool,
+        /// By the producer's clock, which is right.
+        born: Time,
     },
     Import {
         from: u64,
@@ -85,16 +87,19 @@ impl Request {
     fn into_command<T>(self, step: impl FnOnce(Command) -> T) -> T {
         match self {
             Request::Command(command) => step(command),
-            Request::Send { queue, messages, is_batch: false } => {
-                step(Command::Send(send_request(queue, &messages[0].properties, &messages[0].body.bytes())))
-            }
-            Request::Send { queue, messages, is_batch: true } => {
+            Request::Send { queue, messages, is_batch: false, born } => step(Command::Send(send_request(
+                queue,
+                born,
+                &messages[0].properties,
+                &messages[0].body.bytes(),
+            ))),
+            Request::Send { queue, messages, is_batch: true, born } => {
                 let bodies: Vec<_> = messages.iter().map(|message| message.body.bytes()).collect();
                 let entry = |(message, body)| batch_entry(message, body);
                 let entries: Vec<_> = messages.iter().zip(&bodies).map(entry).collect();
                 step(Command::Send(SendRequest {
                     batch: Some(&entries),
-                    ..send_request(queue, "", &bodies.concat())
+                    ..send_request(queue, born, "", &bodies.concat())
                 }))
             }
             Request::Import { from, stored, messages } => {
@@ -110,7 +115,7 @@ impl Request {
             Request::ReplyToRequester(reply) => {
                 let body = reply.body.bytes();
                 let queue = TopicQueue::first_of(crate::message::Topic::Orders);
-                let message = send_request(queue, &reply.properties, &body);
+                let message = send_request(queue, Time::default(), &reply.properties, &body);
                 step(Command::ReplyToRequester(ReplyToRequester {
                     producer_group: super::PRODUCER_GROUP,
                     message,
@@ -123,13 +128,13 @@ impl Request {
     }
 }
 
-fn send_request<'a>(queue: TopicQueue, properties: &'a str, body: &'a [u8]) -> SendRequest<'a> {
+fn send_request<'a>(queue: TopicQueue, born: Time, properties: &'a str, body: &'a [u8]) -> SendRequest<'a> {
     SendRequest {
         topic: queue.topic.name(),
         queue_id: queue.id.into(),
         queues_if_new: queue.topic.queue_count(),
         sys_flag: 0,
-        born_millis: 0,
+        born_millis: born.millis(),
         reconsume_times: 0,
         max_reconsume_times: None,
         flag: 0,
@@ -189,6 +194,7 @@ pub enum Response {
     LaneRanges(Vec<LaneRange>),
     Scanned(ScanResponse),
     Levels(Box<LevelsReport>),
+    Holds(HoldsReport),
     Pulled {
         status: PullStatus,
         next_offset: u64,
@@ -216,6 +222,7 @@ impl ReportsInProgress {
             Reply::LaneRanges(ranges) => Response::LaneRanges(ranges),
             Reply::Scanned(scanned) => Response::Scanned(scanned),
             Reply::Levels(levels) => Response::Levels(Box::new(levels)),
+            Reply::Holds(holds) => Response::Holds(holds),
             Reply::Pulled(pulled) => Response::Pulled {
                 status: pulled.status,
                 next_offset: pulled.next_offset,

@@ -18,7 +18,8 @@ use duemq_model::units::GIB;
 use duemq_store::Storage;
 use fastrand::Rng;
 
-pub use damage::Damage;
+pub use damage::{Damage, PAGE_LEN};
+pub use file::FileImage;
 pub use tree::DiskImage;
 
 use storage::ProcessStorage;

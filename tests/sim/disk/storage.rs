@@ -10,7 +10,7 @@ use duemq_store::{Capacity, FileInfo, Mapping, OpenMode, Storage, StorageFile};
 use super::buffer::SharedBuffer;
 use super::file::{File, FileImage};
 use super::tree::{FileRef, Node};
-use super::{Call, DISK_SIZE, Disk, DiskState, TrapKind, lock};
+use super::{Call, DISK_SIZE, Disk, DiskState, PAGE_LEN, TrapKind, lock};
 use crate::random::Random;
 use crate::trace;
 
@@ -239,7 +239,6 @@ impl StorageFile for OpenFile {
 
     fn written_len(&self) -> io::Result<u64> {
         // A file system tells this in whole pages.
-        const PAGE_LEN: usize = 4096;
         let file = lock(&self.file);
         Ok(file.written_len().next_multiple_of(PAGE_LEN).min(file.len()) as u64)
     }

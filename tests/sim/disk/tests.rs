@@ -151,12 +151,14 @@ fn mapping_shows_later_writes_after_its_file_has_grown_and_lost_its_name() {
 
 #[test]
 fn each_kind_of_damage_changes_a_file() {
-    for damage in Damage::ALL {
+    for damage in [Damage::WITHIN_A_PAGE, Damage::OF_A_WHOLE_FILE].concat() {
         let Fixture { disk, file, .. } = Fixture::new(0);
-        let earlier = disk.image();
+        let path = Path::new("/d/file");
+        let older = disk.content(path);
         file.write_at(b"aaaa", 0).unwrap();
         let whole = disk.image();
-        assert_eq!(disk.damage(Path::new("/d"), damage, &earlier).as_deref(), Some("/d/file"));
+        let damaged = damage.apply(disk.content(path).unwrap(), older.as_ref(), &mut Rng::with_seed(0));
+        disk.tamper(path, damaged.as_ref());
         assert_ne!(disk.image(), whole, "{damage:?}");
 
         disk.restore(whole.clone());

@@ -9,7 +9,8 @@ use duemq_core::{Input, Output, Phase, SessionId};
 use duemq_model::link::{Done, Job, JobId, Role};
 use duemq_model::metrics::Counter as Metric;
 use duemq_model::segment::{SegmentHeader, StoreSecret};
-use duemq_model::units::{Monotonic, Now};
+use duemq_model::state::HoldCause;
+use duemq_model::units::{Monotonic, Now, Position, Time};
 use duemq_node::replication::{ElectorInput, Leadership};
 use duemq_node::{Leader, LeaderSetup, NodeError, Recovery};
 use duemq_store::{Mender, Store};
@@ -74,12 +75,21 @@ pub struct Ingest {
     closed: Option<Monotonic>,
     /// The jobs of cancels' searches that delivery has not answered, for the counters of rare paths.
     searches: BTreeSet<JobId>,
+    /// The broker's time in the steps of the present turn, each value once.
+    brokers_times: Vec<Time>,
+    /// The bits of the holds' causes after the last turn.
+    hold_causes: u64,
+    postponements: usize,
     rng: Rng,
 }
 
 impl Ingest {
+    pub fn committed(&self) -> Position {
+        self.leader.core().committed()
+    }
+
     /// One turn of the loop.
-    fn turn(&mut self, now: Now) -> Result<(), NodeError> {
+    fn turn(&mut self, now: Now, is_clock_synchronised: bool) -> Result<(), NodeError> {
         self.environment.stopwatch = now.monotonic;
         if self.news.is_empty() && !self.has_requests() && self.leader.core().wants_lull() {
             self.step(now, Input::Lull)?;
@@ -89,6 +99,9 @@ impl Ingest {
                 News::Input(input) => self.step(now, input)?,
                 News::TaskFinished(number) => self.finish_task(now, number)?,
             }
+        }
+        if is_clock_synchronised && self.leader.core().state().clock.held_back > 0 {
+            self.step(now, Input::ClockIsSynchronised)?;
         }
         self.step(now, Input::Phase(Phase::ServePeers))?;
         self.flush();
@@ -109,7 +122,15 @@ impl Ingest {
     }
 
     fn step(&mut self, now: Now, input: Input) -> Result<(), NodeError> {
+        self.note_time();
         self.leader.step(now, input, &mut self.sessions, &mut self.environment)
+    }
+
+    fn note_time(&mut self) {
+        let time = self.leader.core().time();
+        if self.brokers_times.last() != Some(&time) {
+            self.brokers_times.push(time);
+        }
     }
 
     fn finish_task(&mut self, now: Now, number: u64) -> Result<(), NodeError> {
@@ -160,15 +181,16 @@ impl Ingest {
 
 impl World {
     pub(super) fn start_ingest(&mut self, id: ProcessId) {
+        if self.replicas.is_some() {
+            return self.start_replica(id);
+        }
         let host = &mut self.hosts[id.host.0];
         host.mender = Mender::alone(host.ingest_metrics.clone());
-        match self.replicas {
-            Some(_) => self.start_replica(id),
-            None => self.start_leader(id, Leadership::alone()),
-        }
+        self.start_leader(id, Leadership::alone());
     }
 
     pub fn start_leader(&mut self, id: ProcessId, leadership: Leadership) {
+        self.allow_for_downtime(id.host);
         match self.recover_and_lead(id, leadership) {
             Ok(leader) => self.begin_leading(id, leader),
             Err(death) => {
@@ -209,6 +231,9 @@ impl World {
 
     fn begin_leading(&mut self, id: ProcessId, leader: Leader) {
         self.note_term(id, &leader.core().state().epoch_history);
+        self.judge.leader_started();
+        self.hosts[id.host.0].secret = Some(leader.store().secret);
+        self.note_time_at_start(id.host, leader.core().time());
         self.hosts[id.host.0].ingest = Some(Box::new(Ingest {
             leader,
             sessions: Sessions::default(),
@@ -220,6 +245,9 @@ impl World {
             is_stopping: false,
             closed: None,
             searches: BTreeSet::new(),
+            brokers_times: Vec::new(),
+            hold_causes: 0,
+            postponements: 0,
             rng: self.rng.fork(),
         }));
         self.note_activity();
@@ -230,10 +258,8 @@ impl World {
     }
 
     pub(super) fn tear_down_ingest(&mut self, id: ProcessId) {
-        let host = &mut self.hosts[id.host.0];
-        host.ingest = None;
-        self.counters.add(Counter::AbsorbedResend, host.ingest_metrics.get(Metric::Resends));
-        host.ingest_metrics.set(Metric::Resends, 0);
+        self.hosts[id.host.0].ingest = None;
+        self.collect_metrics(id.host);
         self.tell_workers(id, || WorkerEvent::IngestGone(id));
         self.judge.timeline.end_ingest(id.incarnation);
         self.reset_connections_to(id);
@@ -280,7 +306,10 @@ impl World {
         let now = self.hosts[id.host.0].clock.now(self.now);
         let committed_before = ingest.leader.core().committed();
         trace!("{id} takes a turn, with the log committed up to {committed_before}");
-        let outcome = self.as_process(id, || Ok(ingest.turn(now)?));
+        let written_before = ingest.leader.core().written();
+        let is_clock_synchronised = self.hosts[id.host.0].clock.is_synchronised();
+        let outcome = self.as_process(id, || Ok(ingest.turn(now, is_clock_synchronised)?));
+        self.observe_turn(id, &mut ingest, written_before);
         ingest.busy_until = self.now + (ingest.environment.stopwatch - now.monotonic) + MICROSECOND;
 
         let core = ingest.leader.core();
@@ -311,6 +340,27 @@ impl World {
             }
             Err(death) => self.end_process(id, death),
         }
+    }
+
+    /// Notes what a turn has written, and which doubts have arisen.
+    fn observe_turn(&mut self, id: ProcessId, ingest: &mut Ingest, written_before: Position) {
+        ingest.note_time();
+        let core = ingest.leader.core();
+        self.history.note_turn(written_before..core.written(), self.now, &ingest.brokers_times);
+        ingest.brokers_times.clear();
+        if !self.has_met_disk_fault(id) {
+            self.clock_evidence.note_turn(self.now, core.time());
+        }
+
+        let causes = self.hosts[id.host.0].ingest_metrics.get(Metric::HoldCauses);
+        let new_causes = causes & !std::mem::replace(&mut ingest.hold_causes, causes);
+        for cause in HoldCause::ALL.into_iter().filter(|cause| new_causes & cause.bit() != 0) {
+            self.counters.count(Counter::of_hold(cause));
+            self.judge.hold_shown(cause);
+        }
+        let postponements = core.state().doubts.postponements.len();
+        let before = std::mem::replace(&mut ingest.postponements, postponements);
+        self.counters.add(Counter::Postponement, (postponements > before).into());
     }
 
     fn ingest_of(&mut self, id: ProcessId) -> &mut Ingest {

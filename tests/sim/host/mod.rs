@@ -15,8 +15,10 @@ use std::time::Duration;
 
 use duemq_model::lane::Lane;
 use duemq_model::link::Role;
-use duemq_model::metrics::Metrics;
-use duemq_store::{Layout, Mender};
+use duemq_model::metrics::{Counter as Metric, Metrics};
+use duemq_model::segment::StoreSecret;
+use duemq_model::units::Position;
+use duemq_store::{Layout, Mender, Store};
 use fastrand::Rng;
 
 pub use ingest::IngestEvent;
@@ -25,8 +27,8 @@ pub use workers::WorkerEvent;
 
 use crate::clock::HostClock;
 use crate::counters::Counter;
-use crate::disk::{Disk, DiskImage, Trap};
-use crate::faults::Remedy;
+use crate::disk::{Disk, Trap};
+use crate::faults::{Flaw, OldCopy, Remedy};
 use crate::judge::Disturbance;
 use crate::scenario::Scenario;
 use crate::trace::trace;
@@ -57,8 +59,13 @@ pub struct Host {
     pub is_disk_full: bool,
     /// The trap that the next compaction runs into.
     pub compaction_trap: Option<Trap>,
-    /// The disk at an earlier time, from which older files and old copies come.
-    pub old_image: DiskImage,
+    pub old_copy: Option<OldCopy>,
+    /// The damage in the log that may not be mended yet.
+    pub flaws: Vec<Flaw>,
+    /// Whether a segment has been removed, cut or replaced by an older one.
+    pub has_lost_a_file: bool,
+    /// That of the store when the host last led, by which the faults read a store that is damaged.
+    secret: Option<StoreSecret>,
     /// Ingest's counter file, which outlives a crash of ingest and not one of the host.
     pub ingest_metrics: Metrics,
     /// That of the present ingest, which keeps it from following to leading.
@@ -75,12 +82,15 @@ impl Host {
     pub fn new(scenario: &Scenario, rng: &mut Rng) -> Host {
         Host {
             is_on: false,
-            clock: HostClock::new(0),
+            clock: HostClock::new(scenario.has_time_service),
             disk: Disk::new(HOME, scenario.disk, rng.u64(..)),
             layout: Layout::new(STORE.into(), None),
             is_disk_full: false,
             compaction_trap: None,
-            old_image: DiskImage::new(),
+            old_copy: None,
+            flaws: Vec::new(),
+            has_lost_a_file: false,
+            secret: None,
             ingest_metrics: Metrics::in_memory(),
             mender: Mender::alone(Metrics::in_memory()),
             worker_metrics: Metrics::in_memory(),
@@ -98,6 +108,18 @@ impl Host {
         self.ingest.is_some()
     }
 
+    /// How far the log is committed, if the host leads.
+    pub fn committed(&self) -> Option<Position> {
+        self.ingest.as_ref().map(|ingest| ingest.committed())
+    }
+
+    /// The store on the disk, if there is one.
+    pub fn store(&self) -> Option<Store> {
+        let storage = self.disk.storage();
+        let found = self.layout.inspect(&storage).ok().flatten();
+        found.or_else(|| Some(Store { layout: self.layout.clone(), secret: self.secret?, storage }))
+    }
+
     /// Whether the process is linked to ingest, or is ingest, and is not frozen.
     fn is_at_work(&self, role: Role) -> bool {
         let is_ready = match role {
@@ -107,7 +129,7 @@ impl Host {
         is_ready && !self.is_frozen(role)
     }
 
-    fn is_frozen(&self, role: Role) -> bool {
+    pub fn is_frozen(&self, role: Role) -> bool {
         self.processes.get(&role).is_some_and(Process::is_frozen)
     }
 }
@@ -144,9 +166,22 @@ impl World {
         }
         self.hosts[host.0].disk.cut_power();
         self.judge.timeline.note_power_cut();
-        // The log may say that the clock is ahead. After a boot, the broker cannot know that this has ended.
-        self.judge.timeline.clock_error += self.hosts[host.0].clock.sum_of_leaps();
+        self.review_flaws(host);
+        self.note_unproven_end(host);
         self.schedule(self.now + downtime, Event::Remedy(Remedy::PowerOn(host)));
+    }
+
+    /// Takes what the host's processes have counted since the last call.
+    pub fn collect_metrics(&mut self, host: HostId) {
+        let Host { ingest_metrics, worker_metrics, .. } = &self.hosts[host.0];
+        let take = |metrics: &Metrics, metric| {
+            let count = metrics.get(metric);
+            metrics.set(metric, 0);
+            count
+        };
+        self.counters.add(Counter::AbsorbedResend, take(ingest_metrics, Metric::Resends));
+        self.judge
+            .damage_counted(take(ingest_metrics, Metric::Damaged) + take(worker_metrics, Metric::Damaged));
     }
 
     /// An ingest that takes clients, if there is one.

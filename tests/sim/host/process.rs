@@ -18,6 +18,9 @@ use crate::time::SimTime;
 use crate::trace::trace;
 use crate::world::{Event, World};
 
+/// A part of each error with which ingest refuses a log that has no state left.
+const REFUSALS_OF_STORE: [&str; 2] = ["no undamaged snapshot", "has no log in"];
+
 /// Names one life of a process. An event for an earlier life is dropped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ProcessId {
@@ -186,13 +189,20 @@ impl World {
         id: ProcessId,
         work: impl FnOnce() -> Result<T, Box<dyn Error>>,
     ) -> Result<T, Death> {
+        if id.role == Role::Ingest {
+            self.find_reachable_replicas(id.host);
+        }
         let host = &mut self.hosts[id.host.0];
         let process = host.processes.get_mut(&id.role).expect("only a living process works");
         let had_trap = process.trap.is_some();
         host.disk.enter(process.trap);
         let outcome = catch_unwind(AssertUnwindSafe(work));
         process.trap = host.disk.leave();
-        process.has_met_disk_fault |= host.is_disk_full || (had_trap && process.trap.is_none());
+        let was_struck = had_trap && process.trap.is_none();
+        process.has_met_disk_fault |= host.is_disk_full || was_struck;
+        if was_struck {
+            self.review_flaws(id.host);
+        }
         match outcome {
             Ok(Ok(value)) => Ok(value),
             Ok(Err(error)) => Err(Death::Failed(error.to_string())),
@@ -215,8 +225,12 @@ impl World {
             }
             Death::Stopped => self.counters.count(Counter::GracefulStops),
             Death::Killed => self.count_crash(id),
+            Death::Failed(error) if self.hosts[id.host.0].has_lost_a_file && is_refusal_of_store(error) => {
+                self.counters.count(Counter::StoreRefused);
+                return self.give_up_store(id.host);
+            }
             Death::Failed(error) => {
-                let has_cause = self.process_mut(id).is_some_and(|process| process.has_met_disk_fault);
+                let has_cause = self.has_met_disk_fault(id);
                 assert!(has_cause, "{id} has failed, and nothing was wrong with its disk: {error}");
                 self.counters.count(Counter::ExitForDiskError);
                 self.count_crash(id);
@@ -261,6 +275,19 @@ impl World {
         }
     }
 
+    /// Whether the disk has given this life of the process a reason to fail.
+    pub(super) fn has_met_disk_fault(&mut self, id: ProcessId) -> bool {
+        self.process_mut(id).is_some_and(|process| process.has_met_disk_fault)
+    }
+
+    /// A replica gets an empty disk. The run of a single broker ends.
+    fn give_up_store(&mut self, host: HostId) {
+        match self.replicas {
+            Some(_) => self.install_empty_disk(host, self.scenario.latencies.restart),
+            None => self.agenda.give_up(),
+        }
+    }
+
     fn process_mut(&mut self, id: ProcessId) -> Option<&mut Process> {
         self.hosts[id.host.0]
             .processes
@@ -295,4 +322,9 @@ impl World {
             _ => self.tear_down_worker(id),
         }
     }
+}
+
+/// Whether ingest says that too little is left of the log to start from.
+fn is_refusal_of_store(error: &str) -> bool {
+    REFUSALS_OF_STORE.iter().any(|words| error.contains(words))
 }

@@ -126,7 +126,12 @@ fn scenario() -> Scenario {
 fn send_to_scratch(pairs: &[(&str, &str)]) -> Request {
     let body = Body { number: MessageNumber(0), padding: 0 };
     let message = OutgoingMessage { properties: properties::rejoin(pairs.iter().copied()), body };
-    Request::Send { queue: TopicQueue::first_of(Topic::Scratch), messages: vec![message], is_batch: false }
+    Request::Send {
+        queue: TopicQueue::first_of(Topic::Scratch),
+        messages: vec![message],
+        is_batch: false,
+        born: SimTime::default().wall(),
+    }
 }
 
 #[test]

@@ -5,6 +5,7 @@ use duemq_model::units::Position;
 
 use super::{Arrival, Judge, MessageHistory, RequestId, Timeline};
 use crate::message::{Delay, Key, MessageNumber, Topic, TopicQueue};
+use crate::time::SimTime;
 
 /// The messages that a request is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -138,7 +139,13 @@ impl Judge {
         number: MessageNumber,
         arrival: &Arrival,
     ) -> bool {
-        action.is_carried_out() && self.was_pending_during(action.request, number, arrival)
+        // An action that has changed this very message, and is not lost itself, stands whatever else is lost.
+        let has_changed_it = action.selection == Selection::Message(number)
+            && matches!(action.outcome, Some(ActionOutcome::CarriedOut { count: Some(1..), .. }))
+            && !self.may_be_forgotten(action.request);
+        action.is_carried_out()
+            && self.was_pending_during(action.request, number, arrival)
+            && (has_changed_it || !self.may_have_returned(number, arrival))
     }
 
     /// Whether the message's topic may have been deleted after the message was stored.
@@ -158,8 +165,11 @@ impl Judge {
                 for &(number, _) in &reached {
                     self.check_cancelled(action, number, verdict);
                 }
-                let never_arrived = |message: &MessageHistory| message.max_copies() - message.arrivals.len();
-                let max_count: usize = reached.iter().map(|(_, message)| never_arrived(message)).sum();
+                let may_be_pending = |&(number, message): &(MessageNumber, &MessageHistory)| {
+                    let arrived = if self.is_in_doubt(number) { 0 } else { message.arrivals.len() };
+                    message.max_copies().saturating_sub(arrived)
+                };
+                let max_count: usize = reached.iter().map(may_be_pending).sum();
                 let is_possible = count.unwrap_or(0) <= max_count as u64;
                 assert!(
                     is_possible,
@@ -187,9 +197,12 @@ impl Judge {
                 else {
                     continue;
                 };
+                if self.is_in_doubt(number) || self.losses_of(number).next().is_some() {
+                    continue;
+                }
                 let arrival = message.acknowledged_arrival();
                 if listing.positions.contains(&position) {
-                    let asked = self.timeline.earliest_time_of(listing.request);
+                    let asked = self.timeline.sent(listing.request).time.wall();
                     let was_released = arrival.is_some_and(|arrival| arrival.delivered.entered < asked);
                     if was_released || self.was_cancelled_before(listing.request, number) {
                         self.condemn(number, "was listed when it was no longer pending");
@@ -217,7 +230,7 @@ impl Judge {
         let message = self.message(number);
         message.acknowledged_arrival().is_some_and(|acknowledged| acknowledged.delivered == arrival.delivered)
             && self.is_stored_before(message, request)
-            && arrival.delivered.entered > self.timeline.latest_time_of(request)
+            && arrival.delivered.entered > self.timeline.ended(request).time.wall()
     }
 
     fn is_stored_before(&self, message: &MessageHistory, request: RequestId) -> bool {
@@ -244,13 +257,15 @@ impl Judge {
         }
         let is_about_this_copy = cancel.selection == Selection::Message(number) && message.max_copies() == 1;
         let says_cancelled = matches!(verdict, Some(CancelVerdict::Done | CancelVerdict::AlreadyCancelled));
-        if is_about_this_copy && says_cancelled && !message.arrivals.is_empty() {
+        let is_against_it =
+            |arrival: &Arrival| !self.is_lost(&arrival.delivered) && !self.may_have_returned(number, arrival);
+        if is_about_this_copy && says_cancelled && message.arrivals.iter().any(is_against_it) {
             self.condemn(number, "was cancelled, and arrived");
         }
     }
 
     fn check_too_late(&self, action: &MessageAction, reached: &[(MessageNumber, &MessageHistory)]) {
-        let answered = self.timeline.latest_time_of(action.request);
+        let answered = self.timeline.ended(action.request).time.wall();
         let was_released = |&(number, message): &(MessageNumber, &MessageHistory)| {
             message.arrivals.iter().any(|arrival| arrival.delivered.entered <= answered)
                 || message
@@ -258,6 +273,8 @@ impl Judge {
                     .is_some_and(|sent| self.timeline.sent(sent) < self.timeline.ended(action.request))
                 || self.may_have_expired_unread(number)
                 || self.may_be_deleted(message)
+                || self.losses_of(number).next().is_some()
+                || self.may_have_lost_release(number, action.request)
         };
         if !reached.iter().any(was_released) {
             let cause =
@@ -269,6 +286,13 @@ impl Judge {
         }
     }
 
+    /// Whether the message may have been released before the request, in a record that was lost before any pull.
+    fn may_have_lost_release(&self, number: MessageNumber, request: RequestId) -> bool {
+        let earliest = SimTime::of_wall(self.earliest_release(number, None));
+        let answered = self.timeline.ended(request).time;
+        earliest <= answered && self.has_loss_within(earliest..=answered)
+    }
+
     /// A delayed message is known until its record expires.
     fn check_unknown(&self, action: &MessageAction, number: MessageNumber) {
         let message = self.message(number);
@@ -278,7 +302,7 @@ impl Judge {
             return;
         }
         let expires = self.timeline.earliest_time_of(message.attempts[0]) + self.retention;
-        if self.timeline.latest_time_of(action.request) < expires {
+        if self.timeline.latest_time_of(action.request) < expires && self.losses_of(number).next().is_none() {
             self.condemn(number, "was unknown to the broker before it could have expired");
         }
     }
@@ -294,7 +318,8 @@ impl Judge {
                 };
                 if arrival.queue.topic == Topic::Scratch
                     && self.timeline.ended_before(acknowledgement.request, deletion)
-                    && arrival.delivered.entered > self.timeline.latest_time_of(deletion)
+                    && arrival.delivered.entered > self.timeline.ended(deletion).time.wall()
+                    && !self.may_have_returned(number, arrival)
                 {
                     self.condemn(number, "was released after its topic was deleted");
                 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use duemq_model::admin::When;
 use duemq_model::lane::Lane;
 use duemq_model::levels::LevelTable;
+use duemq_model::state::HoldCause;
 use duemq_model::units::Time;
 
 use super::actions::{ActionKind, MessageAction};
@@ -37,6 +38,7 @@ pub enum Pausable {
 /// A stretch in which a pause was certainly in force.
 pub struct Pause {
     target: Pausable,
+    first_asked: SimTime,
     start: SimTime,
     end: Option<SimTime>,
 }
@@ -56,17 +58,26 @@ impl Judge {
     }
 
     pub fn pause_sent(&mut self, target: Pausable, is_paused: bool) {
-        if let (Pausable::Lane(lane), true) = (target, is_paused) {
-            self.timeline.set_disturbed(Disturbance::Pause(lane), true);
+        self.pause_asked.get_or_insert(self.timeline.now());
+        if is_paused {
+            self.pause_possible(target);
         }
         for pause in self.pauses.iter_mut().filter(|pause| !is_paused && pause.target == target) {
             pause.end.get_or_insert(self.timeline.now());
         }
     }
 
+    /// The target may be paused, until its resumption is confirmed.
+    pub fn pause_possible(&mut self, target: Pausable) {
+        if let Pausable::Lane(lane) = target {
+            self.timeline.set_disturbed(Disturbance::Pause(lane), true);
+        }
+    }
+
     pub fn pause_confirmed(&mut self, target: Pausable, is_paused: bool) {
+        let first_asked = self.pause_asked.take().expect("the request was sent");
         if is_paused {
-            self.pauses.push(Pause { target, start: self.timeline.now(), end: None });
+            self.pauses.push(Pause { target, first_asked, start: self.timeline.now(), end: None });
         } else if let Pausable::Lane(lane) = target {
             self.timeline.set_disturbed(Disturbance::Pause(lane), false);
         }
@@ -92,7 +103,8 @@ impl Judge {
 
     /// Messages of one level and queue arrive in the order sent, unless a clock, a table or an operator interferes.
     pub(super) fn check_order(&self) {
-        if !self.timeline.clock_error.is_zero() || self.level_tables.len() > 1 {
+        let is_clock_right = self.timeline.clock_error.is_zero() && self.timeline.clock_lag.is_zero();
+        if !is_clock_right || self.level_tables.len() > 1 {
             return;
         }
         let mut latest_by_level = BTreeMap::new();
@@ -103,7 +115,7 @@ impl Judge {
                 continue;
             };
             let is_plain = message.plan.transaction.is_none() && arrival.queue.topic != Topic::Scratch;
-            if !is_plain || self.reschedules_of(number).next().is_some() {
+            if !is_plain || message.hand_over_sent.is_some() || self.reschedules_of(number).next().is_some() {
                 continue;
             }
             let offset = arrival.delivered.offset;
@@ -117,15 +129,15 @@ impl Judge {
         }
     }
 
-    /// The earliest broker time at which the message may enter its queue.
+    /// The earliest true time at which the message may enter its queue.
     /// `arrival` tells which reschedules certainly found it pending.
     pub(super) fn earliest_release(&self, number: MessageNumber, arrival: Option<&Arrival>) -> Time {
         let message = self.message(number);
-        let Some(start) = message.decision_sent.or(message.attempts.first().copied()) else {
+        let Some(start) = message.decisions.first().or(message.attempts.first()).copied() else {
             return Time::default();
         };
         let mut earliest = match message.plan.delay {
-            Delay::Until(due) => due,
+            Delay::Until(due) => due - self.timeline.clock_error,
             _ => self.timeline.earliest_time_of(start) + *self.delays_of(message).start(),
         };
 
@@ -136,7 +148,7 @@ impl Judge {
         for (action, when) in reschedules {
             let moved = match when {
                 When::InMillis(millis) => self.timeline.earliest_time_of(action.request).plus_millis(millis),
-                When::AtMillis(millis) => Time::from_millis(millis),
+                When::AtMillis(millis) => Time::from_millis(millis) - self.timeline.clock_error,
                 When::ShiftMillis(millis) if are_in_order => earliest.plus_millis(millis),
                 When::ShiftMillis(millis) => {
                     unordered_shifts += millis.min(0);
@@ -173,7 +185,9 @@ impl Judge {
         let mut shortest = Duration::MAX;
         let mut longest = Duration::ZERO;
         for (count, change) in self.level_tables.iter().enumerate() {
-            let replaced = self.level_tables.get(count + 1).and_then(|next| next.confirmed);
+            let replaced = self.level_tables.get(count + 1).and_then(|next| {
+                next.confirmed.filter(|&confirmed| !self.has_loss_within(next.first_asked..=confirmed))
+            });
             let is_too_old = replaced.is_some() && replaced < first_sent;
             let is_too_new = last_ended.is_some_and(|ended| ended < change.first_asked);
             if !is_too_old && !is_too_new {
@@ -192,11 +206,11 @@ impl Judge {
 
     fn check_pauses(&self, number: MessageNumber, arrival: &Arrival, released: Released) {
         let entered = arrival.delivered.entered;
-        let error = self.timeline.clock_error;
         let covers = |pause: &Pause| {
             [Pausable::Lane(released.lane), Pausable::Topic(arrival.queue.topic)].contains(&pause.target)
-                && pause.start.wall() + error < entered
-                && pause.end.is_none_or(|end| entered < end.wall() - error)
+                && pause.start.wall() < entered
+                && pause.end.is_none_or(|end| entered < end.wall())
+                && !self.has_loss_within(pause.first_asked..=pause.start)
         };
         if self.pauses.iter().any(covers) {
             self.condemn(number, "was released during a pause");
@@ -208,12 +222,17 @@ impl Judge {
         let message = self.message(number);
         let Some(last_attempt) = self.last_attempt(message) else { return };
         let stored_by = self.timeline.latest_time_of(last_attempt);
+        let error = self.timeline.clock_error + self.timeline.clock_lag;
         if message.plan.transaction.is_none() && self.reschedules_of(number).next().is_none() {
+            let on_its_way =
+                self.timeline.ended(last_attempt).time - self.timeline.sent(message.attempts[0]).time;
             let latest_due = match message.plan.delay {
+                // While the clock is in doubt, a date becomes the delay that was left when the message was born.
+                Delay::Until(due) if self.may_hold(HoldCause::Clock) => (due + on_its_way).max(stored_by),
                 Delay::Until(due) => due.max(stored_by),
                 _ => stored_by + *self.delays_of(message).end(),
             };
-            if released.due > latest_due {
+            if released.due > latest_due + error {
                 self.condemn(number, "was given a later due time than it asked for");
             }
         }
@@ -221,10 +240,9 @@ impl Judge {
             self.condemn(number, "was early: it was released before its own due time");
         }
 
-        // A brake holds messages for as long as the operator likes.
-        let error = self.timeline.clock_error;
+        // A brake or a hold keeps messages for as long as the operator likes.
         let overdue = SimTime::of_wall(stored_by.max(released.due + error));
-        let entered = SimTime::of_wall(arrival.delivered.entered - error);
+        let entered = SimTime::of_wall(arrival.delivered.entered);
         if !released.lane.is_held() && self.timeline.has_calm(overdue..entered, Some(released.lane)) {
             self.condemn(number, "was late, while nothing was wrong with the broker or its level");
         }

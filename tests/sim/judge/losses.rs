@@ -13,7 +13,13 @@ impl Judge {
             if !is_owed || self.may_be_withdrawn(number) {
                 continue;
             }
+            if self.losses_of(number).any(|loss| self.is_accounted_for(loss)) {
+                continue;
+            }
             if !self.may_have_expired_unread(number) {
+                if self.losses_of(number).next().is_some() {
+                    self.condemn(number, "is lost to damage, and no loss was counted");
+                }
                 self.condemn(number, "is lost");
             }
             // Only so many can have expired as offsets were missed. A transaction has two topics to be missed in.
@@ -49,7 +55,7 @@ impl Judge {
     fn may_be_withdrawn(&self, number: MessageNumber) -> bool {
         let message = self.message(number);
         let is_rolled_back =
-            message.plan.transaction == Some(Decision::Rollback) && message.decision_sent.is_some();
+            message.plan.transaction == Some(Decision::Rollback) && !message.decisions.is_empty();
         is_rolled_back
             || self.may_be_deleted(message)
             || self.actions_on(number).any(|action| matches!(action.kind, ActionKind::Cancel))

@@ -1,35 +1,42 @@
 //! A plain model of the broker's promises.
 //!
 //! The judge sees what clients sent and what they were told or given, and never looks into a broker.
-//! Of the faults it learns only what excuses something: see [`Timeline`]. A request without a response
+//! Of the faults it learns only what excuses something: see [`Timeline`] and [`LostRecords`].
+//! A request without a response
 //! may have taken effect or not, and the judge allows both. A broken promise is a panic.
 
 mod actions;
 mod due_times;
+mod holds;
 mod losses;
+mod lost_records;
 mod offsets;
 mod queues;
 #[cfg(test)]
 mod tests;
 mod timeline;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 use std::time::Duration;
 
 use duemq_model::levels::LevelTable;
 use duemq_model::settings::Flush;
+use duemq_model::state::HoldCause;
 use duemq_model::units::Position;
 
 pub use actions::{ActionId, ActionKind, ActionOutcome, Selection};
 pub use due_times::Pausable;
+pub use lost_records::{LossKind, LostRecords};
 pub use offsets::OffsetWriteId;
 pub use queues::PullResult;
 pub use timeline::{Disturbance, RequestId, Route, Timeline};
 
 use crate::message::{Delivered, MessageNumber, MessagePlan, Topic, TopicQueue};
+use crate::time::SimTime;
 use actions::{Listing, MessageAction};
 use due_times::{LevelTableChange, Pause};
+use lost_records::Loss;
 use offsets::OffsetWrite;
 use queues::QueueContent;
 
@@ -41,8 +48,8 @@ pub struct MessageHistory {
     /// Whether the broker stores it at most once however often it is asked, as with an import.
     is_idempotent: bool,
     pub acknowledgement: Option<Acknowledgement>,
-    /// The first request that told the broker the producer's decision on a transaction.
-    decision_sent: Option<RequestId>,
+    /// The requests that told the broker the producer's decision on a transaction.
+    decisions: Vec<RequestId>,
     /// Whether the broker has confirmed that decision.
     is_settled: bool,
     /// Each place in a queue at which the message was seen.
@@ -83,8 +90,16 @@ pub struct Judge {
     deletions: Vec<(RequestId, bool)>,
     level_tables: Vec<LevelTableChange>,
     pauses: Vec<Pause>,
+    /// When the operator first asked for the pause that has yet to be confirmed.
+    pause_asked: Option<SimTime>,
     queues: BTreeMap<TopicQueue, QueueContent>,
     offset_writes: Vec<OffsetWrite>,
+    losses: Vec<Loss>,
+    /// How many losses the broker's metrics have counted.
+    counted_damage: u64,
+    allowed_holds: BTreeSet<HoldCause>,
+    /// The operator's requests to end a hold for missing records.
+    ends_of_holds: Vec<RequestId>,
 }
 
 impl Judge {
@@ -100,8 +115,13 @@ impl Judge {
             deletions: Vec::new(),
             level_tables: vec![LevelTableChange::initial(levels)],
             pauses: Vec::new(),
+            pause_asked: None,
             queues: BTreeMap::new(),
             offset_writes: Vec::new(),
+            losses: Vec::new(),
+            counted_damage: 0,
+            allowed_holds: BTreeSet::new(),
+            ends_of_holds: Vec::new(),
         }
     }
 
@@ -125,7 +145,7 @@ impl Judge {
             attempts: Vec::new(),
             is_idempotent,
             acknowledgement: None,
-            decision_sent: None,
+            decisions: Vec::new(),
             is_settled: false,
             arrivals: Vec::new(),
             removal_sent: None,
@@ -149,7 +169,7 @@ impl Judge {
 
     /// A producer commits or rolls back, as its plan says.
     pub fn decision_sent(&mut self, number: MessageNumber, request: RequestId) {
-        self.messages[number.0].decision_sent.get_or_insert(request);
+        self.messages[number.0].decisions.push(request);
     }
 
     pub fn decision_confirmed(&mut self, number: MessageNumber) {
@@ -198,10 +218,14 @@ impl Judge {
             let _ = write!(report, "\n  {}", action.describe(&self.timeline));
         }
         for Arrival { queue, delivered } in &message.arrivals {
-            let entered = crate::time::SimTime::of_wall(delivered.entered);
+            let entered = SimTime::of_wall(delivered.entered);
             let _ = write!(report, "\n  entered {queue:?} at {entered}: {delivered:?}");
         }
-        panic!("{report}\n  the clock may be wrong by {:?}", self.timeline.clock_error);
+        for loss in &self.losses {
+            let _ = write!(report, "\n  {loss:?}");
+        }
+        let Timeline { clock_error, clock_lag, .. } = self.timeline;
+        panic!("{report}\n  the clock may be wrong by {clock_error:?}, and behind by {clock_lag:?} more");
     }
 }
 

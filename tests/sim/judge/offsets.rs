@@ -38,6 +38,7 @@ impl Judge {
         let writes = || self.offset_writes.iter().filter(|write| write.queue == queue);
         let last_acknowledged = writes()
             .filter(|write| write.is_acknowledged && self.timeline.ended_before(write.request, read))
+            .filter(|write| !self.may_be_forgotten(write.request))
             .max_by_key(|write| self.timeline.sent(write.request));
         let is_overwritten = |write: &OffsetWrite| {
             last_acknowledged.is_some_and(|last| self.timeline.ended_before(write.request, last.request))

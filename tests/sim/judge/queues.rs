@@ -14,6 +14,8 @@ pub struct QueueContent {
     entries: BTreeMap<u64, (MessageNumber, Delivered)>,
     /// The offsets that a pull passed over, each with the tag that the pull asked for.
     skipped: Vec<(u64, Option<&'static str>)>,
+    /// The offsets that were given out again, after the records that first had them were lost.
+    reused: Vec<u64>,
     /// The offsets before this one have expired.
     start: u64,
     /// The latest that the broker's time can have been when that was last seen to move.
@@ -36,7 +38,11 @@ impl Judge {
     /// Returns the messages that no pull has shown before.
     pub fn pulled(&mut self, request: RequestId, pull: &PullResult) -> Vec<(MessageNumber, Delivered)> {
         let PullResult { queue, offsets, .. } = pull;
-        assert!(offsets.start <= offsets.end, "a queue has lost offsets that a consumer has seen: {pull:?}");
+        let goes_back = offsets.start > offsets.end;
+        if goes_back && self.has_lost_records() {
+            return Vec::new();
+        }
+        assert!(!goes_back, "a queue has lost offsets that a consumer has seen: {pull:?}");
         if pull.is_out_of_range {
             self.note_start(*queue, offsets.end);
             return Vec::new();
@@ -54,6 +60,7 @@ impl Judge {
             let number = self.identify(*queue, &delivered);
             let removal = self.message(number).removal_confirmed;
             if removal.is_some_and(|removal| self.timeline.ended_before(removal, request))
+                && !self.may_have_forgotten_removal(number)
                 && self.message(number).max_copies() == 1
             {
                 self.condemn(number, "is a dead letter that was removed, and was delivered");
@@ -78,7 +85,9 @@ impl Judge {
         let mut count = 0;
         let mut latest = Time::default();
         for (_, content) in self.queues.iter().filter(|(queue, _)| queue.topic == topic) {
-            let unread = content.start as usize - content.entries.range(..content.start).count();
+            // Another message may have been given the offset of one that is lost.
+            let read = content.entries.range(..content.start).filter(|(_, (_, seen))| !self.is_lost(seen));
+            let unread = content.start as usize - read.count();
             if unread > 0 {
                 count += unread;
                 latest = latest.max(content.start_moved);
@@ -92,13 +101,18 @@ impl Judge {
         for (queue, content) in &self.queues {
             for &(offset, tag) in &content.skipped {
                 match content.entries.get(&offset) {
+                    Some((_, delivered)) if self.is_lost(delivered) => {}
+                    Some(_) if content.reused.contains(&offset) => {}
                     Some(&(number, _)) => {
                         let message = self.message(number);
                         if message.removal_sent.is_none() && tag.is_none_or(|tag| tag == message.plan.tag) {
                             self.condemn(number, "was passed over by a pull that should have had it");
                         }
                     }
-                    None => assert!(tag.is_some(), "a pull passed over offset {offset} of {queue:?}"),
+                    None => assert!(
+                        tag.is_some() || self.has_lost_records(),
+                        "a pull passed over offset {offset} of {queue:?}"
+                    ),
                 }
             }
         }
@@ -107,15 +121,21 @@ impl Judge {
     /// Released once, and only where its producer wanted it.
     pub(super) fn check_copies(&self) {
         for (number, message) in self.numbered_messages() {
-            for (count, Arrival { queue, delivered }) in message.arrivals.iter().enumerate() {
-                if message.arrivals[..count]
-                    .iter()
-                    .any(|earlier| earlier.delivered.origin == delivered.origin)
-                {
-                    self.condemn(number, "was released twice");
+            let mut copies = message.arrivals.len();
+            for arrival @ Arrival { queue, delivered } in &message.arrivals {
+                let is_earlier_release = |other: &&Arrival| {
+                    other.delivered.origin == delivered.origin
+                        && (other.delivered.entered, other.delivered.offset)
+                            < (delivered.entered, delivered.offset)
+                };
+                if let Some(earlier) = message.arrivals.iter().rfind(is_earlier_release) {
+                    if !(self.is_lost(&earlier.delivered) && self.may_have_returned(number, arrival)) {
+                        self.condemn(number, "was released twice");
+                    }
+                    copies -= 1;
                 }
                 let is_committed =
-                    message.plan.transaction == Some(Decision::Commit) && message.decision_sent.is_some();
+                    message.plan.transaction == Some(Decision::Commit) && !message.decisions.is_empty();
                 match message.plan.transaction {
                     Some(_) if queue.topic == Topic::Unsettled => {}
                     Some(_) if !is_committed => self.condemn(number, "arrived, and was never committed"),
@@ -123,14 +143,23 @@ impl Judge {
                     _ => {}
                 }
             }
-            if message.arrivals.len() > message.max_copies() {
+            let is_stored_again = self.losses_of(number).next().is_some() && copies <= message.attempts.len();
+            if copies > message.max_copies() && !is_stored_again {
                 self.condemn(number, "arrived more often than it can have been stored");
             }
             let arrival = message.acknowledged_arrival();
-            if message.is_settled && arrival.is_some_and(|arrival| arrival.queue.topic == Topic::Unsettled) {
+            let is_given_up = arrival.is_some_and(|arrival| arrival.queue.topic == Topic::Unsettled);
+            if message.is_settled && is_given_up && !self.is_in_doubt(number) {
                 self.condemn(number, "was settled, and the broker gave up on it");
             }
         }
+    }
+
+    fn may_have_forgotten_removal(&self, number: MessageNumber) -> bool {
+        let message = self.message(number);
+        message.removal_sent.zip(message.removal_confirmed).is_some_and(|(first, last)| {
+            self.has_loss_within(self.timeline.sent(first).time..=self.timeline.ended(last).time)
+        })
     }
 
     fn identify(&self, queue: TopicQueue, delivered: &Delivered) -> MessageNumber {
@@ -148,19 +177,22 @@ impl Judge {
 
     /// Says whether the entry is new.
     fn note_entry(&mut self, queue: TopicQueue, number: MessageNumber, delivered: Delivered) -> bool {
-        let entries = &mut self.queues.entry(queue).or_default().entries;
-        if let Some(&(earlier, as_seen)) = entries.get(&delivered.offset) {
-            if as_seen != delivered {
+        let replaced =
+            self.queues.entry(queue).or_default().entries.insert(delivered.offset, (number, delivered));
+        if let Some((earlier, as_seen)) = replaced.filter(|&(_, as_seen)| as_seen != delivered) {
+            if !self.is_lost(&as_seen) && !self.is_lost(&delivered) {
                 self.condemn(earlier, &format!("has lost its offset to {delivered:?}"));
             }
-            return false;
+            self.queues.entry(queue).or_default().reused.push(delivered.offset);
         }
-        entries.insert(delivered.offset, (number, delivered));
-        self.messages[number.0].arrivals.push(Arrival { queue, delivered });
-        if delivered.entered > self.latest_time() {
-            self.condemn(number, "was early: it arrived before the time at which it says it was released");
+        let arrivals = &mut self.messages[number.0].arrivals;
+        let is_new = arrivals.iter().all(|arrival| arrival.delivered != delivered);
+        if is_new {
+            arrivals.push(Arrival { queue, delivered });
+        } else if replaced.is_none() && !self.is_in_doubt(number) {
+            self.condemn(number, "was delivered again after its topic was deleted");
         }
-        true
+        is_new
     }
 
     /// Nothing expires before its time, and no dead letter ever.
@@ -177,7 +209,7 @@ impl Judge {
                 Topic::DeadLetters => self.message(number).removal_sent.is_some(),
                 _ => delivered.entered + self.retention <= now,
             };
-            if !may_expire {
+            if !may_expire && !self.is_lost(&delivered) {
                 self.condemn(number, "has expired too soon");
             }
         }

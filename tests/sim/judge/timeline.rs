@@ -1,7 +1,7 @@
 //! The order of requests, and the faults that excuse a loss, a late release or a wrong time.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::time::Duration;
 
 use duemq_model::lane::Lane;
@@ -65,6 +65,8 @@ pub struct Timeline {
     power_cuts: Vec<PowerCut>,
     /// How far the broker's time may have been from true time, and from itself at another moment.
     pub clock_error: Duration,
+    /// How much further it may have been behind, which excuses lateness and nothing else.
+    pub clock_lag: Duration,
     /// Those that last, each with its start.
     disturbances: BTreeMap<Disturbance, SimTime>,
     past_disturbances: Vec<(Disturbance, Range<SimTime>)>,
@@ -131,6 +133,11 @@ impl Timeline {
     /// For a request that may still take effect, this is now.
     pub fn ended(&self, request: RequestId) -> Moment {
         self.requests[request.0].ended.unwrap_or(self.now)
+    }
+
+    /// The true times between which the request may have taken effect.
+    pub fn span_of(&self, request: RequestId) -> RangeInclusive<SimTime> {
+        self.sent(request).time..=self.ended(request).time
     }
 
     /// Whether `first` was over before `second` was sent.

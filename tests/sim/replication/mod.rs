@@ -14,10 +14,12 @@ mod shipper;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use duemq_core::replication::FollowerSettings;
 use duemq_model::link::Role;
 use duemq_model::replication::EpochHistory;
+use duemq_model::state::HoldCause;
 use duemq_node::MaintenanceTask;
 use duemq_node::replication::{
     FollowerCompaction, InitialRole, OtherReplicas, ReplicaSettings, ReplicaSetup,
@@ -35,12 +37,15 @@ use crate::world::World;
 use commits::CommitHistory;
 use elector::ElectorThread;
 use etcd::SimEtcd;
-use excerpts::RunningShippers;
+use excerpts::{ReachableReplicas, ShipperClient};
 use follower::FollowerProcess;
 use network::{ConnectionId, Network, ToFollower, ToLeader};
 use operator::GroupOperator;
 use scenario::Topology;
 use shipper::ShipperProcess;
+
+/// How far a follower can overstate its clock's lead, when faults hold up the messages that measure it.
+const MAX_LEAD_ERROR: Duration = Duration::from_secs(30);
 
 /// An event for a replica's ingest or shipper.
 pub enum ReplicaEvent {
@@ -60,7 +65,7 @@ pub struct Replicas {
     /// In the order of `World::hosts`.
     hosts: Vec<ReplicaHost>,
     network: Network,
-    shippers: RunningShippers,
+    reachable: ReachableReplicas,
     etcd: SimEtcd,
     operator: GroupOperator,
     commits: CommitHistory,
@@ -92,7 +97,7 @@ impl Replicas {
             scenario,
             hosts,
             network: Network::default(),
-            shippers: RunningShippers::default(),
+            reachable: ReachableReplicas::default(),
             operator: GroupOperator::new(&etcd),
             etcd,
             commits: CommitHistory::default(),
@@ -109,6 +114,7 @@ impl World {
     /// Starts ingest as the leader or as a follower, as its settings and its membership say.
     pub fn start_replica(&mut self, id: ProcessId) {
         let setup = self.replica_setup(id.host);
+        self.hosts[id.host.0].mender = setup.mender.clone();
         let new_id = self.rng.u32(..);
         let role = self.as_process(id, || {
             setup.layout.create_directories(&*setup.storage)?;
@@ -127,6 +133,9 @@ impl World {
         let term = *history.terms.last().expect("a broker with replicas keeps its terms");
         if replicas.commits.last_leader().is_some_and(|last| last != id.host) {
             self.counters.count(Counter::Failovers);
+            // A new leader knows the last one's time only by a measurement, which errs on the late side.
+            self.judge.allow_hold(HoldCause::Clock);
+            self.judge.timeline.clock_lag += MAX_LEAD_ERROR;
             let committed = replicas.commits.committed();
             let mut followers = replicas.hosts.iter().filter_map(|host| host.follower.as_ref());
             let is_in_catch_up = followers.any(|follower| follower.progress().end < committed);
@@ -171,7 +180,6 @@ impl World {
         leaders == 1 && followers.filter(|follower| follower.is_in_sync()).count() == self.hosts.len() - 1
     }
 
-    /// Also gives the host a mender that asks the other replicas.
     fn replica_setup(&mut self, host: HostId) -> ReplicaSetup {
         let scenario = self.replicas().scenario;
         let settings = ReplicaSettings {
@@ -187,19 +195,14 @@ impl World {
             },
             scrub: self.scenario.settings.scrub,
         };
-        let network = Box::new(self.replicas().shippers.clone());
-        let host = &mut self.hosts[host.0];
+        let reachable = self.replicas().reachable.clone();
+        let host = &self.hosts[host.0];
+        let (storage, layout) = (host.disk.storage(), host.layout.clone());
+        let network = Box::new(ShipperClient { reachable, layout: layout.clone() });
         let other_replicas =
-            Arc::new(OtherReplicas::new(network, &settings, host.disk.storage(), host.layout.clone()));
-        host.mender = Mender::new(other_replicas.clone(), host.ingest_metrics.clone());
-        ReplicaSetup {
-            settings,
-            storage: host.disk.storage(),
-            layout: host.layout.clone(),
-            mender: host.mender.clone(),
-            other_replicas,
-            boot_id: host.clock.boot_id(),
-        }
+            Arc::new(OtherReplicas::new(network, &settings, storage.clone(), layout.clone()));
+        let mender = Mender::new(other_replicas.clone(), host.ingest_metrics.clone());
+        ReplicaSetup { settings, storage, layout, mender, other_replicas, boot_id: host.clock.boot_id() }
     }
 
     fn replicas(&mut self) -> &mut Replicas {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use duemq_model::replication::{Membership, Registry, ReplicaGroup};
+use duemq_model::state::HoldCause;
 use duemq_model::units::Position;
 use duemq_store::side_file;
 
@@ -24,12 +25,14 @@ pub struct GroupOperator {
     promoting: Option<HostId>,
     /// Whether the standby has caught up with a leader that waits for it. Until then, a promotion loses data.
     is_standby_safe: bool,
+    /// The replica whose store has last lost a part, until all have caught up.
+    set_back: Option<HostId>,
 }
 
 impl GroupOperator {
     pub fn new(etcd: &SimEtcd) -> GroupOperator {
         let registry = Registry::new(etcd.connect(None), CLUSTER_NAME);
-        GroupOperator { registry, seen_revision: 0, promoting: None, is_standby_safe: false }
+        GroupOperator { registry, seen_revision: 0, promoting: None, is_standby_safe: false, set_back: None }
     }
 
     pub fn is_promoting(&self, host: HostId) -> bool {
@@ -96,6 +99,11 @@ impl World {
         replicas.operator.is_standby_safe = false;
         replicas.operator.promoting = Some(standby);
         replicas.hosts[leader.0].replica_of = Some(standby);
+        self.judge.allow_hold(HoldCause::Promotion);
+        // An old copy would come back in the role that it had, and nothing but the operator tells a standby its role.
+        for host in &mut self.hosts {
+            host.old_copy = None;
+        }
         self.cut_power(leader, downtime);
     }
 
@@ -124,13 +132,57 @@ impl World {
 
     /// Gives the host an empty disk, unless it may have the only whole copy of the log.
     pub(super) fn replace_disk(&mut self, host: HostId, downtime: Duration) {
-        if self.holder_of_the_log().is_none_or(|holder| holder == host) {
-            return;
+        if self.holder_of_the_log().is_some_and(|holder| holder != host) && self.are_others_whole(host) {
+            self.install_empty_disk(host, downtime);
         }
+    }
+
+    pub fn install_empty_disk(&mut self, host: HostId, downtime: Duration) {
         trace!("the operator replaces the disk of {host}");
         self.cut_power(host, downtime);
-        self.hosts[host.0].disk = Disk::new(HOME, self.scenario.disk, self.rng.u64(..));
+        let machine = &mut self.hosts[host.0];
+        machine.disk = Disk::new(HOME, self.scenario.disk, self.rng.u64(..));
+        machine.old_copy = None;
+        machine.has_lost_a_file = false;
         self.replicas().operator.is_standby_safe = false;
+    }
+
+    /// Whether the host's store may lose any part, because every other replica has all that is committed.
+    /// That of a single broker always may, as the judge is told what it loses.
+    pub fn may_set_back(&mut self, host: HostId) -> bool {
+        let Some(replicas) = &self.replicas else { return true };
+        // Without etcd, a leader leads again whatever it has lost.
+        let is_bound_to_lead = replicas.scenario.topology == Topology::Standby
+            && (replicas.commits.last_leader() == Some(host) || replicas.operator.promoting.is_some());
+        !is_bound_to_lead && self.have_all_caught_up() && self.are_others_whole(host)
+    }
+
+    pub fn note_setback(&mut self, host: HostId) {
+        if let Some(replicas) = &mut self.replicas {
+            replicas.operator.set_back = Some(host);
+            replicas.operator.is_standby_safe = false;
+        }
+    }
+
+    fn have_all_caught_up(&self) -> bool {
+        let replicas = self.replicas.as_ref().expect("the broker has replicas");
+        let committed = replicas.commits.committed();
+        let mut followers = replicas.hosts.iter().filter_map(|host| host.follower.as_ref());
+        self.replicas_are_in_sync() && followers.all(|follower| follower.progress().end >= committed)
+    }
+
+    /// Whether no other replica than `host` may still need it to make up for a fault.
+    fn are_others_whole(&mut self, host: HostId) -> bool {
+        if self.have_all_caught_up() {
+            self.replicas().operator.set_back = None;
+        }
+        for machine in &mut self.hosts {
+            machine.forget_mended_flaws();
+        }
+        let is_whole =
+            |other: HostId| self.hosts[other.0].flaws.is_empty() && !self.hosts[other.0].has_lost_a_file;
+        self.host_ids().all(|other| other == host || is_whole(other))
+            && self.replicas().operator.set_back.is_none_or(|other| other == host)
     }
 
     /// A host that is sure to have all that is committed, and that can lead.

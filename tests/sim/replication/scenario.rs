@@ -72,8 +72,6 @@ impl ReplicaScenario {
 
     /// Adds the faults between hosts, of which about half are on, and always one that changes the leader.
     pub fn adapt_faults(faults: &mut Vec<(Fault, u32)>, rng: &mut Rng) {
-        // To a follower that takes over, a leader's leap is a wrong clock at boot.
-        faults.retain(|(fault, _)| *fault != Fault::ClockLeap);
         for &(fault, weight) in Fault::BETWEEN_HOSTS {
             if rng.percent(60) {
                 faults.push((fault, weight * rng.u32(1..=3)));

@@ -45,9 +45,6 @@ impl World {
         match event {
             ProcessEvent::Start => {
                 self.replica_host(id.host).shipper = Some(Box::default());
-                let storage = self.hosts[id.host.0].disk.storage();
-                let layout = self.hosts[id.host.0].layout.clone();
-                self.replicas().shippers.add(id.host, storage, layout);
                 self.ask_for_link(id);
             }
             ProcessEvent::Timer(_) => self.feed_followers(id),
@@ -68,7 +65,6 @@ impl World {
         self.send_over_link(id, IngestEvent::PeerGone(id));
         self.end_link(id);
         self.replica_host(id.host).shipper = None;
-        self.replicas().shippers.remove(id.host);
     }
 
     fn hear_ingest(&mut self, id: ProcessId, event: WorkerEvent) {
@@ -127,8 +123,8 @@ impl World {
         let admit = |link: &mut ShipperLink| {
             let latest = link.shipper.latest()?;
             link.shipper.admit(introduction)?;
-            let opened = FollowerFeed::open(&link.store, introduction, latest, chunk_size);
-            Ok(opened.expect("the leader's log is whole"))
+            FollowerFeed::open(&link.store, introduction, latest, chunk_size)
+                .inspect_err(|_| link.shipper.dismiss())
         };
         match self.shipper_of(id).link.as_mut().ok_or(ShipperError::NoIngest).and_then(admit) {
             Ok((feed, greeting)) => {
@@ -176,12 +172,13 @@ impl World {
         let latest = link.shipper.latest().expect("ingest has spoken before any greeting");
         let mut follower = link.followers.remove(&connection).expect("the follower is connected");
         let (chunk, bytes) = match follower.feed.next_chunk(now, latest) {
+            Ok(next) => next,
             Err(ShipperError::Damaged(position)) => {
-                self.link_of(id).followers.insert(connection, follower);
+                link.followers.insert(connection, follower);
                 self.report(id, FromShipper::Damaged(position));
-                return self.drop_follower(id, connection, "the log has to be mended first");
+                return self.drop_follower(id, connection, "the leader's log is damaged");
             }
-            next => next.expect("the leader's log can be read"),
+            Err(error) => panic!("the leader's log cannot be read: {error}"),
         };
         trace!("{id} sends {chunk:?} on {connection:?}");
         let is_last = matches!(chunk.kind, ChunkKind::TooOld);

@@ -1,13 +1,21 @@
 //! The faults that a run can have, and how each begins and ends.
 
+mod clock;
+mod damage;
+mod old_copy;
+
 use std::time::Duration;
 
 use duemq_model::link::Role;
 
-use crate::disk::{Damage, Trap, TrapKind};
+pub use clock::ClockEvidence;
+pub use damage::Flaw;
+pub use old_copy::OldCopy;
+
+use crate::disk::{Trap, TrapKind};
 use crate::host::{Death, HostId};
 use crate::random::Random;
-use crate::time::{HOUR, MILLISECOND, SECOND, YEAR};
+use crate::time::MILLISECOND;
 use crate::trace::trace;
 use crate::world::{Event, World};
 
@@ -34,10 +42,16 @@ pub enum Fault {
     FullDisk,
     /// An index or a sorted run is damaged. The broker makes those again from the log.
     IndexDamage,
+    /// Any other file of the store is damaged, lost, cut or replaced by an older one.
+    LogDamage,
+    /// A backup is restored, or the log or a replica's whole disk is put back as it once was.
+    OldCopy,
     /// The wall clock steps either way, by so little that the broker follows it.
     ClockStep,
     /// The wall clock leaps ahead. Later it returns, or an operator accepts it.
     ClockLeap,
+    /// A host boots with its clock wrong by up to a year.
+    WrongClockAtBoot,
     /// A client's connection is reset, so that its responses are lost.
     ConnectionReset,
     /// A client stops reading its responses for a while.
@@ -58,17 +72,10 @@ pub enum Fault {
     Handover,
     /// A replica starts again with an empty disk.
     NewDisk,
-
-    /// A file of the log is damaged, lost, cut or replaced by an older one.
-    LogDamage,
-    /// A host boots with its clock hours or years wrong.
-    WrongClockAtBoot,
-    /// A host boots from an older copy of its disk.
-    OldCopy,
 }
 
 impl Fault {
-    /// The faults that the broker's promises cover, each with its usual weight. The others are on only when asked for.
+    /// The faults of one host, each with its usual weight.
     pub const SURVIVED: &[(Fault, u32)] = &[
         (Fault::Kill, 30),
         (Fault::KillInside, 20),
@@ -82,8 +89,11 @@ impl Fault {
         (Fault::FailedSync, 6),
         (Fault::FullDisk, 2),
         (Fault::IndexDamage, 5),
+        (Fault::LogDamage, 6),
+        (Fault::OldCopy, 2),
         (Fault::ClockStep, 2),
         (Fault::ClockLeap, 4),
+        (Fault::WrongClockAtBoot, 3),
         (Fault::ConnectionReset, 4),
         (Fault::DeafClient, 2),
     ];
@@ -143,9 +153,12 @@ impl World {
             Fault::FailedWrite => self.set_random_trap(host, role, TrapKind::FailWrite),
             Fault::FailedSync => self.set_random_trap(host, role, TrapKind::FailSync),
             Fault::FullDisk => self.fill_disk(host, duration),
-            Fault::IndexDamage | Fault::LogDamage => self.damage(host, fault),
+            Fault::IndexDamage => self.damage_index(host),
+            Fault::LogDamage => self.damage_log(host, downtime),
+            Fault::OldCopy => self.put_back_old_copy(host, downtime),
             Fault::ClockStep => self.step_clock(host),
             Fault::ClockLeap => self.leap_clock(host, duration),
+            Fault::WrongClockAtBoot => self.boot_with_wrong_clock(host, downtime, duration),
             Fault::ConnectionReset => self.reset_random_connection(),
             Fault::DeafClient => self.deafen_random_client(duration),
             Fault::Partition
@@ -156,12 +169,6 @@ impl World {
             | Fault::SiteOutage
             | Fault::Handover
             | Fault::NewDisk => self.inject_between_hosts(fault),
-            Fault::WrongClockAtBoot => {
-                self.cut_power(host, downtime);
-                let error = self.rng.span(HOUR, YEAR).as_micros() as i64;
-                self.hosts[host.0].clock.step(if self.rng.bool() { error } else { -error });
-            }
-            Fault::OldCopy => self.restore_old_copy(host, downtime),
         }
     }
 
@@ -178,11 +185,7 @@ impl World {
                 self.review_health();
             }
             Remedy::CorrectClock(host) => self.hosts[host.0].clock.return_from_leap(),
-            Remedy::AcceptClock(host) => {
-                let leap = self.hosts[host.0].clock.keep_leap();
-                self.judge.timeline.clock_error += leap;
-                self.accept_clock();
-            }
+            Remedy::AcceptClock(host) => self.keep_leap(host),
         }
     }
 
@@ -220,50 +223,5 @@ impl World {
         self.hosts[host.0].is_disk_full = true;
         self.review_health();
         self.schedule(self.now + duration, Event::Remedy(Remedy::MakeRoom(host)));
-    }
-
-    fn damage(&mut self, host: HostId, fault: Fault) {
-        let damage = self.rng.pick(&Damage::ALL);
-        let host = &mut self.hosts[host.0];
-        let directory =
-            if fault == Fault::LogDamage { host.layout.log().to_owned() } else { host.layout.indexes() };
-        let path = host.disk.damage(&directory, damage, &host.old_image);
-        trace!("{damage:?} of {path:?}");
-        if damage == Damage::OlderFile {
-            host.old_image = host.disk.image();
-        }
-    }
-
-    /// The first time only makes the copy.
-    fn restore_old_copy(&mut self, host: HostId, downtime: Duration) {
-        let present = self.hosts[host.0].disk.image();
-        let old = std::mem::replace(&mut self.hosts[host.0].old_image, present);
-        if !old.is_empty() {
-            self.cut_power(host, downtime);
-            self.hosts[host.0].disk.restore(old);
-        }
-    }
-
-    fn step_clock(&mut self, host: HostId) {
-        let max_step = self.scenario.settings.max_clock_step;
-        let is_forward = self.rng.bool();
-        let step = self.rng.span(MILLISECOND, if is_forward { max_step / 2 } else { 100 * SECOND });
-        let micros = step.as_micros() as i64;
-        self.hosts[host.0].clock.step(if is_forward { micros } else { -micros });
-        self.judge.timeline.clock_error += step;
-    }
-
-    /// The broker must not follow a leap, so the judge allows no more error for it. Only an ingest
-    /// that has noted the clock since the last boot can tell: anything else is a wrong clock at boot.
-    fn leap_clock(&mut self, host: HostId, duration: Duration) {
-        let is_clock_in_doubt = self.hosts[host.0].clock.has_leapt() || self.clients.is_accepting_clock();
-        if is_clock_in_doubt || !self.hosts[host.0].is_leading() {
-            return;
-        }
-        let leap = self.rng.span(HOUR, YEAR);
-        self.hosts[host.0].clock.leap(leap);
-        let remedy =
-            if self.rng.percent(25) { Remedy::AcceptClock(host) } else { Remedy::CorrectClock(host) };
-        self.schedule(self.now + duration, Event::Remedy(remedy));
     }
 }

@@ -1,0 +1,179 @@
+//! What follows when records of a single broker's log are lost beyond repair.
+//!
+//! The broker forgets the requests that those records held. It still must not release a message against such
+//! a request, until an operator has ended the hold.
+
+use std::collections::BTreeSet;
+use std::ops::{Range, RangeInclusive};
+
+use duemq_model::state::HoldCause;
+use duemq_model::units::Position;
+
+use super::{ActionKind, Arrival, Judge, RequestId};
+use crate::message::{Delivered, MessageNumber, Topic};
+use crate::time::SimTime;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LossKind {
+    Damage,
+    /// The log's directory is put back, and the store's other files stay.
+    OldLog,
+    /// A backup takes the place of the store.
+    Restore,
+}
+
+#[derive(Debug, Default)]
+pub struct LostRecords {
+    pub positions: Vec<Range<Position>>,
+    /// The bodies that damaged records held, or that they were the only way to.
+    pub bodies: BTreeSet<MessageNumber>,
+}
+
+#[derive(Debug)]
+pub struct Loss {
+    kind: LossKind,
+    records: LostRecords,
+    written: RangeInclusive<SimTime>,
+    happened: SimTime,
+    /// Whether a leader has started since, and so has had its chance to notice.
+    has_met_a_start: bool,
+    /// After a power cut, nothing told the records from this time on from a torn write.
+    unproven_from: Option<SimTime>,
+}
+
+impl Loss {
+    fn includes(&self, position: Position) -> bool {
+        self.records.positions.iter().any(|stretch| stretch.contains(&position))
+    }
+
+    fn overlaps(&self, span: RangeInclusive<SimTime>) -> bool {
+        span.start() <= self.written.end() && self.written.start() <= span.end()
+    }
+
+    /// Recovery cuts the log at the first flaw in its unproven end, so all that came later goes too.
+    fn takes_end_of_log(&self) -> bool {
+        self.kind != LossKind::Damage || self.unproven_from.is_some()
+    }
+}
+
+impl Judge {
+    /// The records were `written` within that span of time.
+    pub fn records_lost(&mut self, kind: LossKind, records: LostRecords, written: RangeInclusive<SimTime>) {
+        let happened = self.timeline.now();
+        if kind == LossKind::Restore {
+            self.allow_hold(HoldCause::Restore);
+        } else {
+            self.allow_hold(HoldCause::LostTail);
+        }
+        if kind == LossKind::Damage {
+            self.allow_hold(HoldCause::Damage);
+        }
+        self.losses.push(Loss {
+            kind,
+            records,
+            written,
+            happened,
+            has_met_a_start: false,
+            unproven_from: None,
+        });
+    }
+
+    pub fn leader_started(&mut self) {
+        for loss in &mut self.losses {
+            loss.has_met_a_start = true;
+        }
+    }
+
+    pub fn has_unnoticed_loss(&self) -> bool {
+        self.losses.iter().any(|loss| !loss.has_met_a_start)
+    }
+
+    /// The power was cut, and the disk proves only that the log reached `proven_end`, which it did at `time`.
+    pub fn end_unproven(&mut self, proven_end: Position, time: SimTime, written_end: Position) {
+        let now = self.timeline.now();
+        for loss in
+            self.losses.iter_mut().filter(|loss| !loss.has_met_a_start && loss.kind != LossKind::Restore)
+        {
+            if loss.records.positions.last().is_some_and(|last| last.end > proven_end) {
+                loss.unproven_from = Some(time);
+                loss.written = time.min(*loss.written.start())..=now;
+                loss.records.positions.push(proven_end..written_end);
+            }
+        }
+    }
+
+    /// The broker's metrics have counted so many more losses.
+    pub fn damage_counted(&mut self, count: u64) {
+        self.counted_damage += count;
+    }
+
+    pub fn has_lost_records(&self) -> bool {
+        !self.losses.is_empty()
+    }
+
+    /// Whether the message's record or its release is lost.
+    pub fn is_lost(&self, delivered: &Delivered) -> bool {
+        self.losses.iter().any(|loss| loss.includes(delivered.position) || loss.includes(delivered.origin))
+    }
+
+    /// Whether any record that was written within `span` may be lost.
+    pub(super) fn has_loss_within(&self, span: RangeInclusive<SimTime>) -> bool {
+        self.losses.iter().any(|loss| loss.overlaps(span.clone()))
+    }
+
+    pub(super) fn may_be_forgotten(&self, request: RequestId) -> bool {
+        self.has_loss_within(self.timeline.span_of(request))
+    }
+
+    /// The losses that may have taken the message with them.
+    pub(super) fn losses_of(&self, number: MessageNumber) -> impl Iterator<Item = &Loss> {
+        let message = self.message(number);
+        self.losses.iter().filter(move |loss| {
+            let is_in_span = |&attempt: &RequestId| loss.overlaps(self.timeline.span_of(attempt));
+            loss.records.bodies.contains(&message.plan.body.number)
+                || (loss.takes_end_of_log() && message.attempts.iter().any(is_in_span))
+        })
+    }
+
+    /// A restore says what it lacks by its hold, and nobody can count what looks like a torn write.
+    pub(super) fn is_accounted_for(&self, loss: &Loss) -> bool {
+        self.counted_damage > 0 || loss.kind == LossKind::Restore || loss.unproven_from.is_some()
+    }
+
+    /// Whether the broker may have forgotten a cancel, a reschedule, a decision or a release of the message.
+    pub(super) fn is_in_doubt(&self, number: MessageNumber) -> bool {
+        self.losses.iter().any(|loss| self.last_forgotten(loss, number).is_some())
+    }
+
+    /// Whether the message may have arrived against something that the broker has forgotten. That takes an
+    /// operator's word, or a loss that nothing proves.
+    pub(super) fn may_have_returned(&self, number: MessageNumber, arrival: &Arrival) -> bool {
+        let entered = SimTime::of_wall(arrival.delivered.entered);
+        self.losses.iter().any(|loss| {
+            let Some(forgotten) = self.last_forgotten(loss, number) else { return false };
+            let is_between = |request: RequestId| {
+                let span = self.timeline.span_of(request);
+                loss.happened <= *span.end() && *span.start() <= entered
+            };
+            // A message that is rescheduled is no longer held.
+            let mut reschedules =
+                self.actions_on(number).filter(|action| matches!(action.kind, ActionKind::Reschedule(_)));
+            loss.unproven_from.is_some_and(|from| from <= forgotten && loss.happened <= entered)
+                || self.ends_of_holds.iter().any(|&request| is_between(request))
+                || reschedules.any(|action| is_between(action.request))
+        })
+    }
+
+    /// The latest time of anything that happened to the message and may be in `loss`.
+    fn last_forgotten(&self, loss: &Loss, number: MessageNumber) -> Option<SimTime> {
+        let message = self.message(number);
+        let actions = self.actions_on(number).map(|action| action.request);
+        let deletions = self.deletions.iter().map(|&(request, _)| request);
+        let deletions = deletions.filter(|_| message.plan.queue.topic == Topic::Scratch);
+        let requests = actions.chain(deletions).chain(message.decisions.iter().copied());
+        let spans = requests.map(|request| self.timeline.span_of(request));
+        let asked = spans.filter(|span| loss.overlaps(span.clone())).map(|span| *span.end());
+        let arrivals = message.arrivals.iter().filter(|arrival| loss.includes(arrival.delivered.position));
+        asked.chain(arrivals.map(|arrival| SimTime::of_wall(arrival.delivered.entered))).max()
+    }
+}
