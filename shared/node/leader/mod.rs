@@ -8,6 +8,7 @@ mod recovery;
 mod tasks;
 
 use duemq_core::{Clients, Core, Input, Output, Ports};
+use duemq_model::metrics::{Counter, Metrics};
 use duemq_model::units::{Monotonic, Now};
 use duemq_store::{Log, Store};
 
@@ -38,6 +39,7 @@ pub struct Leader {
     /// The committed part of the log.
     log: Log,
     files: LogFiles,
+    metrics: Metrics,
 }
 
 impl Leader {
@@ -116,7 +118,8 @@ impl Leader {
     ) -> Result<(), NodeError> {
         let mut outputs = StepOutputs { files: &mut self.files, log: &self.log, environment };
         self.core.step(now, input, Ports { log: &self.log, clients, outputs: &mut outputs });
-        self.files.check()?;
+        // The core has taken its syncs for done. The next start would believe the metric, and miss those records.
+        self.files.check().inspect_err(|_| self.metrics.set(Counter::Committed, self.log.end().0))?;
         let end = self.core.readable_end();
         if end != self.log.end() {
             self.log.advance(end).map_err(NodeError::Map)?;

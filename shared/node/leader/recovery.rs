@@ -91,7 +91,7 @@ impl Recovery {
             settings,
             live,
             dirty_budget: self.setup.dirty_budget,
-            metrics,
+            metrics: metrics.clone(),
             seed: self.random.u64(..),
             last_ran: self.past.last_ran(&self.recovered),
             state: self.recovered.state,
@@ -113,7 +113,7 @@ impl Recovery {
             core.lead_followers(followers, now.monotonic);
         }
         progress.note(core.committed(), core.time(), now.monotonic);
-        Ok(Leader { core, log, files })
+        Ok(Leader { core, log, files, metrics })
     }
 }
 
