@@ -10,13 +10,13 @@ use duemq_model::admin::{Action, ActionRequest, MessageSelector};
 use duemq_model::entry::Parked;
 use duemq_model::lane::Lane;
 use duemq_model::link::{Done, IndexProgress, Outcome, Resolved, Role, ToScheduler};
-use duemq_model::metrics::Metrics;
 use duemq_model::properties;
 use duemq_model::segment::StoreSecret;
+use duemq_model::state::HoldCause;
 use duemq_model::units::{MIB, Position};
 use duemq_node::replication::Leadership;
 use duemq_node::{Leader, LeaderSetup, Recovery};
-use duemq_store::{Layout, Log, OpenMode, Store};
+use duemq_store::{Layout, Log, OpenMode, Store, side_file};
 use fastrand::Rng;
 
 use super::environment::SimEnvironment;
@@ -39,6 +39,8 @@ struct LoneIngest {
     environment: SimEnvironment,
     now: SimTime,
     requests_sent: i32,
+    /// After a failure, a real ingest would have ended.
+    has_failed: bool,
 }
 
 impl LoneIngest {
@@ -58,7 +60,7 @@ impl LoneIngest {
             min_free_bytes: Some(MIB),
             dirty_budget: MIB,
             leadership: Leadership::alone(),
-            metrics: Metrics::in_memory(),
+            metrics: host.ingest_metrics.clone(),
             mender: host.mender.clone(),
             boot_id: 1,
             is_clock_synchronised: false,
@@ -68,12 +70,33 @@ impl LoneIngest {
         let recovery = Recovery::run(setup, &|| {}).unwrap();
         let leader = recovery.lead(host.clock.now(now), scenario.live_settings).unwrap();
         let environment = SimEnvironment::new(Duration::ZERO, 0);
-        LoneIngest { host, leader, sessions: Sessions::default(), environment, now, requests_sent: 0 }
+        LoneIngest {
+            host,
+            leader,
+            sessions: Sessions::default(),
+            environment,
+            now,
+            requests_sent: 0,
+            has_failed: false,
+        }
+    }
+
+    /// An ingest with one message that is due in an hour.
+    fn with_a_timer() -> LoneIngest {
+        let mut ingest = LoneIngest::start();
+        let send = ingest.send(PRODUCER, send_to_scratch(&[(properties::DELAY_MILLIS, "3600000")]));
+        ingest.await_response(send);
+        ingest
+    }
+
+    fn holds(&self) -> Vec<HoldCause> {
+        self.leader.core().state().doubts.holds.iter().map(|hold| hold.cause).collect()
     }
 
     fn step(&mut self, input: Input) {
         let now = self.host.clock.now(self.now);
-        self.leader.step(now, input, &mut self.sessions, &mut self.environment).unwrap();
+        self.has_failed = self.has_failed
+            || self.leader.step(now, input, &mut self.sessions, &mut self.environment).is_err();
     }
 
     /// Returns the request's number.
@@ -109,7 +132,11 @@ impl LoneIngest {
         while let Some((number, _)) = self.environment.new_tasks.pop() {
             self.environment.run_task(number);
             if let Some(outcome) = self.environment.take_outcome(number) {
-                self.leader.finish_task(now, outcome, &mut self.sessions, &mut self.environment).unwrap();
+                self.has_failed = self.has_failed
+                    || self
+                        .leader
+                        .finish_task(now, outcome, &mut self.sessions, &mut self.environment)
+                        .is_err();
             }
         }
         self.sessions.flush(self.leader.core().committed());
@@ -190,9 +217,7 @@ fn cancelled_message_does_not_count_as_released_when_it_expires_during_a_search(
 
 #[test]
 fn scheduler_learns_of_a_timer_whose_dispatcher_died_before_its_report_was_read() {
-    let mut ingest = LoneIngest::start();
-    let send = ingest.send(PRODUCER, send_to_scratch(&[(properties::DELAY_MILLIS, "3600000")]));
-    ingest.await_response(send);
+    let mut ingest = LoneIngest::with_a_timer();
     ingest.step(Input::PeerConnected(Role::Dispatcher));
     ingest.take_turn();
 
@@ -235,4 +260,28 @@ fn log_survives_a_power_cut_after_a_kill_while_its_directory_was_created() {
             assert!(storage.exists(&segment), "the kill came after {calls_left} calls");
         }
     }
+}
+
+#[test]
+fn failed_sync_at_the_end_of_a_segment_is_no_lost_tail() {
+    for calls_left in 0..30 {
+        let mut ingest = LoneIngest::with_a_timer();
+        ingest.host.disk.enter(Some(Trap { kind: TrapKind::FailSync, calls_left }));
+        // Retention ends a segment every second.
+        for _ in 0..10 {
+            ingest.send(PRODUCER, send_to_scratch(&[]));
+            ingest.now = ingest.now + SECOND;
+            ingest.take_turn();
+        }
+        assert_eq!(LoneIngest::start_on(ingest.host).holds(), [], "sync {calls_left} has failed");
+    }
+}
+
+#[test]
+fn backup_that_was_made_after_the_clock_stepped_back_starts_with_a_hold() {
+    let ingest = LoneIngest::with_a_timer();
+    let Store { layout, storage, .. } = ingest.leader.store();
+    side_file::write(&**storage, &layout.backup_time(), &(ingest.now.wall() - 100 * SECOND)).unwrap();
+    storage.remove_file(&layout.progress()).unwrap();
+    assert_eq!(LoneIngest::start_on(ingest.host).holds(), [HoldCause::Restore]);
 }

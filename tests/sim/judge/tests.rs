@@ -23,6 +23,11 @@ enum Step {
     Cancel(Option<CancelVerdict>),
     RescheduleIn(u32),
     CutPower,
+    /// The log is put back to just after the send, so many seconds into the run.
+    PutLogBack(u32),
+    EndHold,
+    /// Time moves on to so many seconds into the run.
+    Wait(u32),
     StopScheduler(Lane),
 }
 
@@ -72,6 +77,14 @@ fn play(flush: Flush, steps: &[Step]) {
                 let action = judge.action_sent(request, kind, selection);
                 judge.action_answered(action, ActionOutcome::CarriedOut { verdict: None, count: Some(1) });
             }
+            Step::PutLogBack(seconds) => {
+                judge.timeline.advance(at(seconds));
+                let positions = std::iter::once(Position(128)..Position(128 + offset)).collect();
+                let records = LostRecords { positions, ..LostRecords::default() };
+                judge.records_lost(LossKind::OldLog, records, at(1)..=at(seconds));
+            }
+            Step::EndHold => judge.end_of_hold_sent(request),
+            Step::Wait(seconds) => judge.timeline.advance(at(seconds)),
             Step::CutPower => judge.timeline.note_power_cut(),
             Step::StopScheduler(lane) => judge.timeline.set_disturbed(Disturbance::Scheduler(lane), true),
         }
@@ -131,4 +144,24 @@ fn cancel_without_a_response_may_have_taken_effect_or_not() {
 fn stopped_level_delays_only_itself() {
     check(Flush::Sync, &[Step::StopScheduler(Lane::TIMER), Step::Arrive(1000)], "");
     check(Flush::Sync, &[Step::StopScheduler(Lane(1)), Step::Arrive(1000)], "was late");
+}
+
+#[test]
+fn lost_cancel_is_definite_until_an_operator_ends_the_hold() {
+    let cancel = Step::Cancel(Some(CancelVerdict::Done));
+    let lost_cancel = [Step::Wait(2), cancel, Step::PutLogBack(3)];
+    check(Flush::Sync, &[&lost_cancel[..], &[Step::Arrive(10)]].concat(), "after the response");
+    check(Flush::Sync, &[&lost_cancel[..], &[Step::EndHold, Step::Arrive(10)]].concat(), "");
+    check(Flush::Sync, &[cancel, Step::PutLogBack(3), Step::EndHold, Step::Arrive(10)], "after the response");
+}
+
+#[test]
+fn lost_release_is_repeated_only_after_an_operator_ends_the_hold() {
+    check(Flush::Sync, &[Step::Arrive(10), Step::PutLogBack(11), Step::Arrive(12)], "released twice");
+    check(Flush::Sync, &[Step::Arrive(10), Step::PutLogBack(11), Step::EndHold, Step::Arrive(12)], "");
+}
+
+#[test]
+fn message_from_before_a_lost_end_of_the_log_is_not_lost() {
+    check(Flush::Sync, &[Step::PutLogBack(3), Step::EndHold], "is lost");
 }

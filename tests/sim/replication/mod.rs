@@ -9,6 +9,8 @@ mod faults;
 mod follower;
 mod network;
 mod operator;
+#[cfg(test)]
+mod regressions;
 mod scenario;
 mod shipper;
 
