@@ -49,7 +49,7 @@ impl Salvage {
             Salvage { base, rows: Vec::new(), gaps: Vec::new(), records_end: HEADER.end, file_len };
         let mut next_position = base + HEADER.end;
         while let Some((position, offset)) =
-            find_record(reader, salvage.records_end, next_position..positions.end, &confirmed)
+            find_record(reader, salvage.records_end, next_position..positions.end, &confirmed, &old_rows)
         {
             if offset > salvage.records_end {
                 salvage.add_gap(salvage.records_end..offset, next_position..position, &old_rows);
@@ -138,15 +138,35 @@ fn find_record(
     from: u64,
     positions: Range<Position>,
     confirmed: &BTreeMap<u64, Position>,
+    old_rows: &[(u64, Position)],
 ) -> Option<(Position, u64)> {
     let next_confirmed = confirmed.range(from..).find(|(_, position)| positions.contains(position));
     let next_confirmed = next_confirmed.map(|(&offset, &position)| (position, offset));
     let (last_position, last_offset) = next_confirmed.unwrap_or((positions.end, reader.len()));
     let secret = reader.secret();
+    let base = reader.name.base;
     let searched = aligned(from..last_offset).find_map(|offset| {
         let prefix = reader.prefix(offset)?;
         let front = reader.bytes(offset, prefix.front_len());
-        Some((prefix.search_position(secret, positions.start..last_position, front)?, offset))
+        let possible = positions.start..last_position;
+        let search = |positions| prefix.search_position(secret, positions, front);
+        let position = match old_rows.binary_search_by_key(&offset, |&(offset, _)| offset) {
+            // The row has its offset, so it is the head that is damaged, or else a small part of the row.
+            // To try every position in vain would take seconds, at each attempt to mend the file.
+            Ok(row) => one_byte_from(old_rows[row].1 - base)
+                .map(|distance| base + distance)
+                .filter(|position| possible.contains(position))
+                .find_map(|position| search(position..position + 1)),
+            Err(_) => search(possible),
+        };
+        Some((position?, offset))
     });
     searched.or(next_confirmed)
+}
+
+/// The numbers that differ from a row's `distance` in at most one of its four bytes.
+fn one_byte_from(distance: u64) -> impl Iterator<Item = u64> {
+    let with_any_byte =
+        move |shift: u32| (0..=0xff_u64).map(move |byte| distance & !(0xff << shift) | byte << shift);
+    [0, 8, 16, 24].into_iter().flat_map(with_any_byte)
 }
