@@ -43,7 +43,7 @@ pub use mending::{
 };
 pub use paced::PacedWriter;
 pub use progress::{ProgressNote, proven_end};
-pub use recovery::{Recovered, RecoveryError, recover};
+pub use recovery::{Recovered, RecoveryError, recover, recover_knowing};
 pub use replay::BlindSpot;
 pub use replica_log::{ChunkTarget, ReplicaLog, ReplicaLogError, SetAside};
 pub use retention::find_retention_point;

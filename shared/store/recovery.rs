@@ -47,6 +47,15 @@ pub enum RecoveryError {
 /// Seals the last segment and replays the log. A crash on the way loses nothing that a second recovery
 /// would have kept. `beat` is called often, to show that recovery is not stuck.
 pub fn recover(store: &Store, beat: &dyn Fn()) -> Result<Recovered, RecoveryError> {
+    recover_knowing(store, Position::default(), beat)
+}
+
+/// The same for a caller who knows that the log was `committed` further than the store's files may tell.
+pub fn recover_knowing(
+    store: &Store,
+    committed: Position,
+    beat: &dyn Fn(),
+) -> Result<Recovered, RecoveryError> {
     let directory = store.layout.log();
     let mut log = Log::open(store, NO_LIMIT).map_err(StoreError::io("read", directory))?;
     let Some(last) = log.segments().last().map(|segment| segment.name) else {
@@ -58,7 +67,8 @@ pub fn recover(store: &Store, beat: &dyn Fn()) -> Result<Recovered, RecoveryErro
         return Err(RecoveryError::NoSnapshot { directory: directory.to_owned() });
     };
     if !last.compacted {
-        seal_last_segment(&mut log, last, snapshot, beat).map_err(StoreError::io("recover", &path))?;
+        seal_last_segment(&mut log, last, snapshot, committed, beat)
+            .map_err(StoreError::io("recover", &path))?;
     }
 
     let end = Position(log.segments().last().map_or(0, |last| last.file_end().0.saturating_sub(SEAL_LEN)));
@@ -80,11 +90,12 @@ fn seal_last_segment(
     log: &mut Log,
     last: SegmentName,
     snapshot: Position,
+    committed: Position,
     beat: &dyn Fn(),
 ) -> io::Result<()> {
     let store = log.store();
     let file = store.storage.open(&last.path(store.layout.log()), OpenMode::Write)?;
-    match Tail::survey(log, snapshot, beat)? {
+    match Tail::survey_knowing(log, snapshot, committed, beat)? {
         // A crash can come between writing a seal and cutting the file there.
         Tail::Sealed { end } => file.set_len(end - last.base)?,
         Tail::Open { synced, end } => {

@@ -1,6 +1,8 @@
 //! Finds out whether a leader starts from a log that lacks a part of its past, and
 //! holds what that leaves in doubt.
 
+use std::io;
+
 use duemq_model::metrics::{Counter, Metrics};
 use duemq_model::state::{Hold, HoldCause, LaneEnds};
 use duemq_model::units::{Now, Position, Time};
@@ -28,20 +30,12 @@ impl Past {
             return Past { note: None, proven_end: Position::default(), restored_from: None };
         }
         let has_followed = leadership.clock_lead().is_some();
-        // The counter file outlives a crash of ingest, and is more recent than any other proof.
-        // Among replicas it can count what was never committed, and has been cut since.
-        let is_counted = metrics.get(Counter::CommittedInStore) == store.secret.fingerprint()
-            && recovered.state.epoch_history.terms.is_empty();
-        let counted = Position(if is_counted { metrics.get(Counter::Committed) } else { 0 });
-        let backed_up: Option<Time> = side_file::read(&*store.storage, &store.layout.backup_time());
+        let counted = counted_end(store, metrics, !recovered.state.epoch_history.terms.is_empty());
         let note = ProgressNote::read(store);
-        // A clock that has stepped back gives a backup an earlier time than its records have.
-        let has_left_no_trace = note.is_none() && !store.storage.exists(&store.layout.indexes());
-        let has_not_run = |backed_up: &Time| recovered.latest <= *backed_up || has_left_no_trace;
         Past {
             note,
             proven_end: duemq_store::proven_end(store).max(counted),
-            restored_from: backed_up.filter(|time| has_not_run(time) && !has_followed),
+            restored_from: time_of_new_backup(store, recovered, note.is_some()).filter(|_| !has_followed),
         }
     }
 
@@ -49,10 +43,11 @@ impl Past {
         self.proven_end
     }
 
-    /// No record in the log is later than this. A new segment opens after a backup's time, which tells
-    /// the next start that the backup has run.
-    pub fn last_ran(&self, recovered: &Recovered) -> Time {
-        self.restored_from.map_or(recovered.latest, |backed_up| Time(backed_up.0 + 1))
+    /// Adds to a backup's time that the backup has run. The segment at `base`, which has the hold, must be on the disk.
+    pub fn note_restore(&self, store: &Store, base: Position) -> io::Result<()> {
+        let Some(backed_up) = self.restored_from else { return Ok(()) };
+        side_file::write(&*store.storage, &store.layout.backup_time(), &(backed_up, base))?;
+        store.storage.sync_directory(store.layout.root())
     }
 
     /// The time that the broker's has certainly reached. `None` for a new store.
@@ -64,7 +59,8 @@ impl Past {
         Some(match self.note {
             Some(note) if note.committed > recovered.latest_at => note.time_reached(boot, now.monotonic),
             Some(note) if note.boot == boot => note.time_reached(boot, now.monotonic).max(recovered.latest),
-            _ => self.restored_from.unwrap_or(recovered.latest),
+            // A backup's time proves nothing, as the clock may have been wrong then.
+            _ => recovered.latest,
         })
     }
 
@@ -99,7 +95,9 @@ impl Past {
         }
         if let Some(backed_up) = self.restored_from {
             log::warn!("the store is a backup of {backed_up}, and lacks all that happened since");
-            add(HoldCause::Restore, backed_up, now.wall, all.clone());
+            let was_clock_ahead = recovered.state.clock.held_back > 0 || backed_up > now.wall;
+            let missing_from = if was_clock_ahead { recovered.latest } else { backed_up };
+            add(HoldCause::Restore, missing_from, now.wall, all.clone());
         }
         if leadership.may_lack_commits(&recovered.state.epoch_history) {
             add(HoldCause::Promotion, recovered.latest, now.wall, all);
@@ -137,6 +135,28 @@ impl Past {
         }
         duemq_store::go_on_without_lost_records(store, &mut recovered.state).map_err(unwritable)
     }
+}
+
+/// When the store was backed up, if it is a backup that has not run since.
+fn time_of_new_backup(store: &Store, recovered: &Recovered, has_progress_note: bool) -> Option<Time> {
+    let Store { layout, storage, .. } = store;
+    if let Some((backed_up, first_run)) =
+        side_file::read::<(Time, Position)>(&**storage, &layout.backup_time())
+    {
+        return (recovered.end < first_run).then_some(backed_up);
+    }
+    // Release 0.1.0 left only later records and indexes to show that it had run. Times alone do not tell, since
+    // the clock may have stepped back before the backup.
+    let has_left_a_trace = has_progress_note || storage.exists(&layout.indexes());
+    side_file::read(&**storage, &layout.backup_time())
+        .filter(|&backed_up| recovered.latest <= backed_up || !has_left_a_trace)
+}
+
+/// How far the counter file says that the log was committed. It outlives a crash of ingest, and is more recent than
+/// any other proof. Among replicas it can count what was never committed, and has been cut since.
+pub fn counted_end(store: &Store, metrics: &Metrics, has_replicas: bool) -> Position {
+    let is_proof = metrics.get(Counter::CommittedInStore) == store.secret.fingerprint() && !has_replicas;
+    Position(if is_proof { metrics.get(Counter::Committed) } else { 0 })
 }
 
 fn aligned(position: Position) -> Position {

@@ -12,7 +12,7 @@ use duemq_store::{Log, Mender, Recovered, Store};
 use fastrand::Rng;
 
 use super::files::{LogFiles, StartOutputs};
-use super::past::Past;
+use super::past::{Past, counted_end};
 use super::progress::ProgressFile;
 use super::{Leader, NodeError};
 use crate::replication::Leadership;
@@ -54,7 +54,8 @@ impl Recovery {
         let LeaderSetup { store, settings, leadership, mender, metrics, .. } = &setup;
         let mut random = Rng::with_seed(setup.seed);
         mender.mend_before_recovery(store, beat)?;
-        let mut recovered = duemq_store::recover(store, beat)?;
+        let counted = counted_end(store, metrics, leadership.has_replicas());
+        let mut recovered = duemq_store::recover_knowing(store, counted, beat)?;
         let past = Past::read(store, &recovered, leadership, metrics);
         leadership.begin_term(store, &mut recovered, settings.identity.address, random.u64(..))?;
         let unanswered_sends = match leadership.clock_lead() {
@@ -93,7 +94,7 @@ impl Recovery {
             dirty_budget: self.setup.dirty_budget,
             metrics: metrics.clone(),
             seed: self.random.u64(..),
-            last_ran: self.past.last_ran(&self.recovered),
+            last_ran: self.recovered.latest,
             state: self.recovered.state,
             header,
             unanswered_sends: self.unanswered_sends,
@@ -101,6 +102,10 @@ impl Recovery {
         };
         let mut core = Core::start(setup, now, &mut StartOutputs(&mut files));
         files.check()?;
+        self.past.note_restore(files.store(), header.base).map_err(|cause| NodeError::Unwritable {
+            directory: files.store().layout.root().to_owned(),
+            cause,
+        })?;
         // The new segment holds what a lost end of the log has left in doubt, so its proof may go.
         mender.forget_from(files.store(), self.recovered.end).map_err(|cause| NodeError::Unwritable {
             directory: files.store().layout.log().to_owned(),

@@ -37,6 +37,11 @@ impl Leadership {
         Leadership { membership: Membership::default(), election: None, followers: None }
     }
 
+    /// Whether this broker takes followers, or has just been one.
+    pub fn has_replicas(&self) -> bool {
+        self.followers.is_some() || self.membership.has_followed
+    }
+
     /// Adds this leader's term to the recovered state. The term reaches the log with the new segment.
     /// A broker that has never had replicas keeps no terms.
     pub fn begin_term(

@@ -7,7 +7,7 @@ use duemq_model::units::Position;
 
 use super::{Found, Log};
 use crate::storage::read_if_readable;
-use crate::{OpenMode, Store, if_found, parity};
+use crate::{OpenMode, Store, if_found, parity, proven_end};
 
 /// How the last segment ends.
 pub enum Tail {
@@ -21,13 +21,25 @@ impl Tail {
     /// Reads the last segment from the latest `snapshot` on, and calls `beat` often. Changes no file, and
     /// leaves `log` readable as far as the segment was ever written.
     pub fn survey(log: &mut Log, snapshot: Position, beat: &dyn Fn()) -> io::Result<Tail> {
+        Tail::survey_knowing(log, snapshot, Position::default(), beat)
+    }
+
+    /// The same for a caller who knows that the log was `committed` further than the store's files may tell.
+    pub fn survey_knowing(
+        log: &mut Log,
+        snapshot: Position,
+        committed: Position,
+        beat: &dyn Fn(),
+    ) -> io::Result<Tail> {
         let last = log.segments().last().cloned().ok_or(io::ErrorKind::NotFound)?;
         let path = last.name.path(log.store().layout.log());
         let written_len = log.store().storage.open(&path, OpenMode::Read)?.written_len()?;
         log.advance((last.name.base + written_len).min(last.file_end()))?;
 
         let mut synced = last.first_record();
+        let mut last_record_end = synced;
         for stored in log.scan(snapshot.max(synced)).records() {
+            last_record_end = stored.end();
             match stored.record {
                 Record::Seal(_) => return Ok(Tail::Sealed { end: stored.end() }),
                 Record::Batch(batch) => synced = synced.max(batch.synced),
@@ -38,7 +50,8 @@ impl Tail {
             beat();
         }
         // On a follower the batches tell what the leader had synced, which may be more than is here.
-        if let Some(copied) = read_copied(log.store())? {
+        let copied = read_copied(log.store())?;
+        if let Some(copied) = copied {
             let snapshot_end = log.read(snapshot).map(|stored| stored.end()).unwrap_or_default();
             synced = synced.min(copied).max(snapshot_end).max(last.first_record());
         }
@@ -47,7 +60,17 @@ impl Tail {
         if covered_end <= log.end() {
             synced = synced.max(covered_end);
         }
-        Ok(Tail::Open { synced, end: end_of_whole_batches(log, synced, beat) })
+        let end = end_of_whole_batches(log, synced, beat);
+        if end >= last_record_end || copied.is_some() {
+            return Ok(Tail::Open { synced, end });
+        }
+        // A flaw in what is proved to be committed is damage, and takes no other record along.
+        let proven_end = proven_end(log.store()).max(committed);
+        let proven = log.scan(end).records().map(|stored| stored.end()).take_while(|&end| end <= proven_end);
+        Ok(match proven.last().filter(|_| proven_end <= last.file_end()) {
+            Some(synced) => Tail::Open { synced, end: end_of_whole_batches(log, synced, beat) },
+            None => Tail::Open { synced, end },
+        })
     }
 
     /// The position after the last record that recovery keeps.
