@@ -209,7 +209,7 @@ impl World {
         let has_cause = match error {
             Error::NotDelivered(_) => {
                 expires <= self.judge.timeline.latest_time_of(request)
-                    || self.judge.is_lost(&send_back.failed)
+                    || self.judge.was_damaged(&send_back.failed)
             }
             _ => matches!(error.kind(), ErrorKind::Busy | ErrorKind::Unavailable),
         };

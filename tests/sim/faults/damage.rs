@@ -3,12 +3,12 @@
 //! The judge excuses nothing for a page that parity covers, or that another replica has. Of any other damage
 //! it is told which records were hit.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use duemq_model::entry::Parked;
+use duemq_model::metrics::Counter as Metric;
 use duemq_model::record::{Record, Stored};
 use duemq_model::units::Position;
 use duemq_store::{Log, ProgressNote, SegmentName, parity};
@@ -97,12 +97,9 @@ impl World {
         self.clock_evidence.is_damaged = true;
         // A copy from before the loss would bring back a history that the broker has left.
         self.hosts[host.0].old_copy = None;
-        if !self.hosts[host.0].is_on {
-            self.note_unproven_end(host);
-        }
     }
 
-    /// After a power cut, a loss beyond all that the disk proves to have been committed looks like a torn write.
+    /// Comes before a recovery, to which a loss beyond all that is proved to be committed looks like a torn write.
     pub fn note_unproven_end(&mut self, host: HostId) {
         if !self.judge.has_unnoticed_loss() {
             return;
@@ -128,6 +125,7 @@ impl World {
             return trace!("it is spared, as no other replica is sure to make up for it");
         }
 
+        self.judge.records_damaged(&records);
         let is_whole_file = Damage::OF_A_WHOLE_FILE.contains(&damage);
         if is_whole_file || segment.is_none() {
             self.note_setback(host);
@@ -202,6 +200,15 @@ impl Host {
         });
     }
 
+    /// Whether ingest's `error` says that too little is left of the store to start from, and that may be true.
+    /// One bad page is never enough for that.
+    pub fn may_be_refused_for(&self, error: &str) -> bool {
+        let has_no_state = error.contains("no undamaged snapshot") || error.contains("has no log in");
+        let has_no_header = error.contains("neither a readable identity nor a readable segment");
+        (has_no_state && self.has_lost_a_file)
+            || (has_no_header && (self.has_lost_a_file || !self.flaws.is_empty()))
+    }
+
     /// The whole log, as far as it has been written.
     pub(super) fn open_log(&self) -> Option<Log> {
         Log::open(&self.store()?, NO_LIMIT).ok()
@@ -220,20 +227,27 @@ impl Host {
         in_segment.all(|other| page(other) == page(flaw) && other.offsets.end as u64 <= covered)
     }
 
-    /// How far the file `progress` and the parity say that the log was committed.
+    /// How far `progress`, the parity and the counter file say that the log was committed. A boot empties the last.
     fn proven_end(&self) -> Position {
         let Some(store) = self.store() else { return Position::default() };
         let covered_end = |name: SegmentName| {
             let len = parity::covered_len(&store, name).ok().filter(|&len| len > 0 && !name.compacted)?;
             Some(name.base + len)
         };
+        let counted = Position(self.ingest_metrics.get(Metric::Committed));
         let noted = ProgressNote::read(&store).map(|note| note.committed);
-        self.segments().into_iter().filter_map(covered_end).chain(noted).max().unwrap_or_default()
+        self.segments()
+            .into_iter()
+            .filter_map(covered_end)
+            .chain(noted)
+            .chain([counted])
+            .max()
+            .unwrap_or_default()
     }
 
     /// The records of a segment that would no longer have their bytes.
     fn records_hit(&self, name: SegmentName, tampering: &Tampering) -> LostRecords {
-        let mut records = LostRecords { positions: Vec::new(), bodies: BTreeSet::new() };
+        let mut records = LostRecords::default();
         let Some(log) = self.open_log() else { return records };
         let Some(segment) = log.segments().iter().find(|segment| segment.name == name) else {
             return records;
@@ -245,6 +259,9 @@ impl Host {
             if after.get(offset..offset + stored.bytes.len()) != Some(stored.bytes) {
                 records.positions.push(stored.position..stored.end());
                 records.bodies.extend(body_behind(&log, &stored));
+                if let Record::Topic(topic) = &stored.record {
+                    records.topics.push(topic.name.to_string());
+                }
             }
         }
         records

@@ -3,7 +3,6 @@
 //! A single broker never gets its whole disk back. With every proof of its progress put back too, that
 //! looks like downtime.
 
-use std::collections::BTreeSet;
 use std::error::Error;
 use std::path::Path;
 use std::time::Duration;
@@ -52,7 +51,7 @@ impl World {
         };
         self.replace_files(host, image);
         let positions = std::iter::once(end..self.history.end()).collect();
-        self.lose_records(host, kind, LostRecords { positions, bodies: BTreeSet::new() });
+        self.lose_records(host, kind, LostRecords { positions, ..LostRecords::default() });
     }
 
     /// Keeps a copy of a store that is whole, for a later fault.

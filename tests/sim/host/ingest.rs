@@ -191,6 +191,7 @@ impl World {
 
     pub fn start_leader(&mut self, id: ProcessId, leadership: Leadership) {
         self.allow_for_downtime(id.host);
+        self.note_unproven_end(id.host);
         match self.recover_and_lead(id, leadership) {
             Ok(leader) => self.begin_leading(id, leader),
             Err(death) => {

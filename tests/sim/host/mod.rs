@@ -167,7 +167,6 @@ impl World {
         self.hosts[host.0].disk.cut_power();
         self.judge.timeline.note_power_cut();
         self.review_flaws(host);
-        self.note_unproven_end(host);
         self.schedule(self.now + downtime, Event::Remedy(Remedy::PowerOn(host)));
     }
 

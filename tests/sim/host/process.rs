@@ -18,9 +18,6 @@ use crate::time::SimTime;
 use crate::trace::trace;
 use crate::world::{Event, World};
 
-/// A part of each error with which ingest refuses a log that has no state left.
-const REFUSALS_OF_STORE: [&str; 2] = ["no undamaged snapshot", "has no log in"];
-
 /// Names one life of a process. An event for an earlier life is dropped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ProcessId {
@@ -225,7 +222,7 @@ impl World {
             }
             Death::Stopped => self.counters.count(Counter::GracefulStops),
             Death::Killed => self.count_crash(id),
-            Death::Failed(error) if self.hosts[id.host.0].has_lost_a_file && is_refusal_of_store(error) => {
+            Death::Failed(error) if self.hosts[id.host.0].may_be_refused_for(error) => {
                 self.counters.count(Counter::StoreRefused);
                 return self.give_up_store(id.host);
             }
@@ -322,9 +319,4 @@ impl World {
             _ => self.tear_down_worker(id),
         }
     }
-}
-
-/// Whether ingest says that too little is left of the log to start from.
-fn is_refusal_of_store(error: &str) -> bool {
-    REFUSALS_OF_STORE.iter().any(|words| error.contains(words))
 }

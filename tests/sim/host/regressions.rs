@@ -16,7 +16,7 @@ use duemq_model::state::HoldCause;
 use duemq_model::units::{MIB, Position};
 use duemq_node::replication::Leadership;
 use duemq_node::{Leader, LeaderSetup, Recovery};
-use duemq_store::{Layout, Log, OpenMode, Store, side_file};
+use duemq_store::{Layout, Log, OpenMode, SegmentName, Store, parity, side_file};
 use fastrand::Rng;
 
 use super::environment::SimEnvironment;
@@ -26,7 +26,7 @@ use crate::clients::{FromClient, OutgoingMessage, Request, Response, ToClient};
 use crate::disk::{Disk, DiskSettings, Trap, TrapKind};
 use crate::message::{Body, MessageNumber, Topic, TopicQueue};
 use crate::scenario::Scenario;
-use crate::time::{SECOND, SimTime};
+use crate::time::{HOUR, SECOND, SimTime, YEAR};
 
 const PRODUCER: SessionId = 1;
 const OPERATOR: SessionId = 2;
@@ -62,7 +62,7 @@ impl LoneIngest {
             leadership: Leadership::alone(),
             metrics: host.ingest_metrics.clone(),
             mender: host.mender.clone(),
-            boot_id: 1,
+            boot_id: host.clock.boot_id(),
             is_clock_synchronised: false,
             seed: 0,
         };
@@ -284,4 +284,43 @@ fn backup_that_was_made_after_the_clock_stepped_back_starts_with_a_hold() {
     side_file::write(&**storage, &layout.backup_time(), &(ingest.now.wall() - 100 * SECOND)).unwrap();
     storage.remove_file(&layout.progress()).unwrap();
     assert_eq!(LoneIngest::start_on(ingest.host).holds(), [HoldCause::Restore]);
+}
+
+#[test]
+fn damage_in_the_last_committed_batch_costs_only_the_record_that_it_hit() {
+    let mut ingest = LoneIngest::with_a_timer();
+    let timer = || send_to_scratch(&[(properties::DELAY_MILLIS, "3600000")]);
+    let first = ingest.send(PRODUCER, timer());
+    ingest.send(PRODUCER, timer());
+    let Response::Sent(receipts) = ingest.await_response(first) else { panic!("the send was refused") };
+    let Receipt::Stored { position, .. } = receipts[0] else { panic!("{receipts:?}") };
+
+    let Store { layout, storage, .. } = ingest.leader.store();
+    let segment = *SegmentName::list(&**storage, layout.log()).unwrap().last().unwrap();
+    let file = storage.open(&segment.path(layout.log()), OpenMode::Write).unwrap();
+    file.write_at(&[0xff; 8], position - segment.base).unwrap();
+    // There may be no parity yet.
+    let _ = storage.remove_file(&parity::path(segment, layout.log()));
+
+    let ingest = LoneIngest::start_on(ingest.host);
+    assert_eq!(ingest.leader.core().state().lanes[&Lane::TIMER].end, 3);
+    assert!(!ingest.holds().contains(&HoldCause::LostTail));
+}
+
+#[test]
+fn backup_that_was_made_while_the_clock_was_ahead_is_restored_once_and_proves_no_time() {
+    let mut ingest = LoneIngest::with_a_timer();
+    let Store { layout, storage, .. } = ingest.leader.store();
+    side_file::write(&**storage, &layout.backup_time(), &(ingest.now.wall() + YEAR)).unwrap();
+    storage.remove_file(&layout.progress()).unwrap();
+
+    ingest.host.clock.reboot(SimTime::default(), 2);
+    ingest.host.clock.leap(YEAR.as_micros() as i64);
+    let first = LoneIngest::start_on(ingest.host);
+    assert_eq!(first.holds(), [HoldCause::Restore]);
+    assert!(first.leader.core().time() < SimTime::default().wall() + HOUR);
+
+    let first_end = first.leader.core().committed();
+    let second = LoneIngest::start_on(first.host);
+    assert!(second.leader.core().committed() - first_end < 1 << 30, "a second restore has skipped positions");
 }

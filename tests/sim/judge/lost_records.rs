@@ -27,6 +27,8 @@ pub struct LostRecords {
     pub positions: Vec<Range<Position>>,
     /// The bodies that damaged records held, or that they were the only way to.
     pub bodies: BTreeSet<MessageNumber>,
+    /// A topic's name for each damaged record that gave it. The log has two.
+    pub topics: Vec<String>,
 }
 
 #[derive(Debug)]
@@ -37,7 +39,7 @@ pub struct Loss {
     happened: SimTime,
     /// Whether a leader has started since, and so has had its chance to notice.
     has_met_a_start: bool,
-    /// After a power cut, nothing told the records from this time on from a torn write.
+    /// At a start, nothing told the records from this time on from a torn write.
     unproven_from: Option<SimTime>,
 }
 
@@ -88,7 +90,7 @@ impl Judge {
         self.losses.iter().any(|loss| !loss.has_met_a_start)
     }
 
-    /// The power was cut, and the disk proves only that the log reached `proven_end`, which it did at `time`.
+    /// A recovery has proof only that the log reached `proven_end`, which it did at `time`.
     pub fn end_unproven(&mut self, proven_end: Position, time: SimTime, written_end: Position) {
         let now = self.timeline.now();
         for loss in
@@ -112,8 +114,19 @@ impl Judge {
     }
 
     /// Whether the message's record or its release is lost.
-    pub fn is_lost(&self, delivered: &Delivered) -> bool {
+    pub(super) fn is_lost(&self, delivered: &Delivered) -> bool {
         self.losses.iter().any(|loss| loss.includes(delivered.position) || loss.includes(delivered.origin))
+    }
+
+    /// These records are damaged, if only until they are mended.
+    pub fn records_damaged(&mut self, records: &LostRecords) {
+        self.damaged.extend(records.positions.iter().cloned());
+    }
+
+    /// Whether the message's record or its release has ever been damaged or lost.
+    pub fn was_damaged(&self, delivered: &Delivered) -> bool {
+        let is_hit = |position| self.damaged.iter().any(|record| record.contains(&position));
+        is_hit(delivered.position) || is_hit(delivered.origin) || self.is_lost(delivered)
     }
 
     /// Whether any record that was written within `span` may be lost.
@@ -128,9 +141,15 @@ impl Judge {
     /// The losses that may have taken the message with them.
     pub(super) fn losses_of(&self, number: MessageNumber) -> impl Iterator<Item = &Loss> {
         let message = self.message(number);
+        // The broker holds the messages of a topic without a name, and then releases them in a topic of their own.
+        let topic = message.plan.queue.topic.name();
+        let has_lost_name =
+            self.losses.iter().flat_map(|loss| &loss.records.topics).filter(|&lost| lost == topic).count()
+                >= 2;
         self.losses.iter().filter(move |loss| {
             let is_in_span = |&attempt: &RequestId| loss.overlaps(self.timeline.span_of(attempt));
             loss.records.bodies.contains(&message.plan.body.number)
+                || (has_lost_name && loss.records.topics.iter().any(|lost| lost == topic))
                 || (loss.takes_end_of_log() && message.attempts.iter().any(is_in_span))
         })
     }

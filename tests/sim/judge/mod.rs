@@ -18,6 +18,7 @@ mod timeline;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
+use std::ops::Range;
 use std::time::Duration;
 
 use duemq_model::levels::LevelTable;
@@ -94,6 +95,8 @@ pub struct Judge {
     pause_asked: Option<SimTime>,
     queues: BTreeMap<TopicQueue, QueueContent>,
     offset_writes: Vec<OffsetWrite>,
+    /// The records that damage has hit, mended or not.
+    damaged: Vec<Range<Position>>,
     losses: Vec<Loss>,
     /// How many losses the broker's metrics have counted.
     counted_damage: u64,
@@ -118,6 +121,7 @@ impl Judge {
             pause_asked: None,
             queues: BTreeMap::new(),
             offset_writes: Vec::new(),
+            damaged: Vec::new(),
             losses: Vec::new(),
             counted_damage: 0,
             allowed_holds: BTreeSet::new(),

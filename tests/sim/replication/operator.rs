@@ -95,6 +95,11 @@ impl World {
             return;
         };
         let standby = HostId(1 - leader.0);
+        // The operator runs `duemq verify` first, since the leader will not be there to mend the standby.
+        if !self.are_others_whole(leader) {
+            return;
+        }
+        let replicas = self.replicas();
         trace!("the operator promotes {standby}");
         replicas.operator.is_standby_safe = false;
         replicas.operator.promoting = Some(standby);
