@@ -2,6 +2,7 @@
 //! holds what that leaves in doubt.
 
 use std::io;
+use std::path::PathBuf;
 
 use duemq_model::metrics::{Counter, Metrics};
 use duemq_model::state::{Hold, HoldCause, LaneEnds};
@@ -43,10 +44,10 @@ impl Past {
         self.proven_end
     }
 
-    /// Adds to a backup's time that the backup has run. The segment at `base`, which has the hold, must be on the disk.
+    /// Notes that a backup has run. The segment at `base`, which has the hold, must be on the disk.
     pub fn note_restore(&self, store: &Store, base: Position) -> io::Result<()> {
         let Some(backed_up) = self.restored_from else { return Ok(()) };
-        side_file::write(&*store.storage, &store.layout.backup_time(), &(backed_up, base))?;
+        side_file::write(&*store.storage, &restore_note(store), &(backed_up, base))?;
         store.storage.sync_directory(store.layout.root())
     }
 
@@ -140,16 +141,25 @@ impl Past {
 /// When the store was backed up, if it is a backup that has not run since.
 fn time_of_new_backup(store: &Store, recovered: &Recovered, has_progress_note: bool) -> Option<Time> {
     let Store { layout, storage, .. } = store;
-    if let Some((backed_up, first_run)) =
-        side_file::read::<(Time, Position)>(&**storage, &layout.backup_time())
-    {
-        return (recovered.end < first_run).then_some(backed_up);
+    if !storage.exists(&layout.backup_time()) {
+        return None;
     }
-    // Release 0.1.0 left only later records and indexes to show that it had run. Times alone do not tell, since
-    // the clock may have stepped back before the backup.
-    let has_left_a_trace = has_progress_note || storage.exists(&layout.indexes());
-    side_file::read(&**storage, &layout.backup_time())
-        .filter(|&backed_up| recovered.latest <= backed_up || !has_left_a_trace)
+    // These decide where times cannot: the clock may have stepped back before the backup, or its time be damaged.
+    let is_unused = !has_progress_note && !storage.exists(&layout.indexes());
+    let Some(backed_up) = side_file::read::<Time>(&**storage, &layout.backup_time()) else {
+        return is_unused.then_some(recovered.latest);
+    };
+    let is_new = match side_file::read::<(Time, Position)>(&**storage, &restore_note(store)) {
+        Some((restored, first_run)) if restored == backed_up => recovered.end < first_run,
+        // Release 0.1.0 made no such note.
+        _ => is_unused || recovered.latest <= backed_up,
+    };
+    is_new.then_some(backed_up)
+}
+
+/// The file that tells which backup has run here, and from which position on.
+fn restore_note(store: &Store) -> PathBuf {
+    store.layout.root().join("restored")
 }
 
 /// How far the counter file says that the log was committed. It outlives a crash of ingest, and is more recent than
