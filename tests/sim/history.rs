@@ -44,10 +44,10 @@ impl WriteHistory {
     pub fn in_true_time(&self, delivered: Delivered) -> Delivered {
         // Two leaders may have written the same position, but not at the same time.
         let has_written = |writing: &&Writing| {
-            writing.positions.contains(&delivered.position)
+            writing.positions.start <= delivered.position
                 && writing.brokers_times.contains(&delivered.entered)
         };
-        let writing = self.0.iter().find(has_written);
+        let writing = self.0.iter().rfind(has_written);
         let entered = writing.unwrap_or_else(|| panic!("no leader has written {delivered:?}")).time.wall();
         let shift = |released: Released| Released {
             due: Time(released.due.0 + (entered.0 - delivered.entered.0)),

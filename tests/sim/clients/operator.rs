@@ -362,7 +362,10 @@ impl World {
             return self.choose_holds_to_end(report);
         }
         self.judge.timeline.end_durably(request);
-        for number in chore.messages() {
+        // A dead letter that is no longer there counts as removed, and is not replayed.
+        let is_void =
+            matches!(chore, Chore::RemoveDeadLetter { letter, .. } if self.judge.may_be_lost(*letter));
+        for number in chore.messages().into_iter().filter(|_| !is_void) {
             self.judge
                 .send_acknowledged(number, Acknowledgement { request, position: None, is_durable: true });
         }

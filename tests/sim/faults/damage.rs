@@ -201,12 +201,12 @@ impl Host {
     }
 
     /// Whether ingest's `error` says that too little is left of the store to start from, and that may be true.
-    /// One bad page is never enough for that.
     pub fn may_be_refused_for(&self, error: &str) -> bool {
         let has_no_state = error.contains("no undamaged snapshot") || error.contains("has no log in");
         let has_no_header = error.contains("neither a readable identity nor a readable segment");
-        (has_no_state && self.has_lost_a_file)
-            || (has_no_header && (self.has_lost_a_file || !self.flaws.is_empty()))
+        let is_beyond_parity =
+            self.has_lost_a_file || self.flaws.iter().any(|flaw| !self.has_parity_for(flaw));
+        (has_no_state && is_beyond_parity) || (has_no_header && (is_beyond_parity || !self.flaws.is_empty()))
     }
 
     /// The whole log, as far as it has been written.

@@ -98,7 +98,7 @@ impl Fault {
         (Fault::DeafClient, 2),
     ];
 
-    /// The same for the faults that only a broker with replicas can have.
+    /// The same for the faults that only a broker with replicas can have, or that it has more often.
     pub const BETWEEN_HOSTS: &[(Fault, u32)] = &[
         (Fault::Partition, 30),
         (Fault::ReplicaReset, 6),
@@ -108,6 +108,8 @@ impl Fault {
         (Fault::SiteOutage, 6),
         (Fault::Handover, 30),
         (Fault::NewDisk, 6),
+        (Fault::LogDamage, 15),
+        (Fault::OldCopy, 20),
     ];
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::error::Error;
+use std::ops::Range;
 use std::time::Duration;
 
 use duemq_core::replication::ElectionNews;
@@ -310,7 +311,9 @@ impl World {
         let written_before = ingest.leader.core().written();
         let is_clock_synchronised = self.hosts[id.host.0].clock.is_synchronised();
         let outcome = self.as_process(id, || Ok(ingest.turn(now, is_clock_synchronised)?));
-        self.observe_turn(id, &mut ingest, written_before);
+        // A turn that was cut short may have written more than the core knows.
+        let written_after = ingest.leader.core().written() + u64::from(outcome.is_err());
+        self.observe_turn(id, &mut ingest, written_before..written_after);
         ingest.busy_until = self.now + (ingest.environment.stopwatch - now.monotonic) + MICROSECOND;
 
         let core = ingest.leader.core();
@@ -344,10 +347,10 @@ impl World {
     }
 
     /// Notes what a turn has written, and which doubts have arisen.
-    fn observe_turn(&mut self, id: ProcessId, ingest: &mut Ingest, written_before: Position) {
+    fn observe_turn(&mut self, id: ProcessId, ingest: &mut Ingest, written: Range<Position>) {
         ingest.note_time();
         let core = ingest.leader.core();
-        self.history.note_turn(written_before..core.written(), self.now, &ingest.brokers_times);
+        self.history.note_turn(written, self.now, &ingest.brokers_times);
         ingest.brokers_times.clear();
         if !self.has_met_disk_fault(id) {
             self.clock_evidence.note_turn(self.now, core.time());

@@ -12,6 +12,7 @@ use duemq_model::lane::Lane;
 use duemq_model::link::{Done, IndexProgress, Outcome, Resolved, Role, ToScheduler};
 use duemq_model::properties;
 use duemq_model::segment::StoreSecret;
+use duemq_model::settings::Flush;
 use duemq_model::state::HoldCause;
 use duemq_model::units::{MIB, Position};
 use duemq_node::replication::Leadership;
@@ -143,10 +144,11 @@ impl LoneIngest {
     }
 }
 
-/// Records expire after a second.
+/// A send waits for the disk, and records expire after a second.
 fn scenario() -> Scenario {
     let mut scenario = Scenario::choose(&mut Rng::with_seed(0), false, &[]);
     scenario.live_settings.retention.keep = SECOND;
+    scenario.settings.flush = Flush::Sync;
     scenario
 }
 

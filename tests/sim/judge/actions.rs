@@ -197,7 +197,7 @@ impl Judge {
                 else {
                     continue;
                 };
-                if self.is_in_doubt(number) || self.losses_of(number).next().is_some() {
+                if self.is_in_doubt(number) || self.may_be_lost(number) {
                     continue;
                 }
                 let arrival = message.acknowledged_arrival();
@@ -273,7 +273,7 @@ impl Judge {
                     .is_some_and(|sent| self.timeline.sent(sent) < self.timeline.ended(action.request))
                 || self.may_have_expired_unread(number)
                 || self.may_be_deleted(message)
-                || self.losses_of(number).next().is_some()
+                || self.may_be_lost(number)
                 || self.may_have_lost_release(number, action.request)
         };
         if !reached.iter().any(was_released) {
@@ -302,7 +302,7 @@ impl Judge {
             return;
         }
         let expires = self.timeline.earliest_time_of(message.attempts[0]) + self.retention;
-        if self.timeline.latest_time_of(action.request) < expires && self.losses_of(number).next().is_none() {
+        if self.timeline.latest_time_of(action.request) < expires && !self.may_be_lost(number) {
             self.condemn(number, "was unknown to the broker before it could have expired");
         }
     }

@@ -17,7 +17,7 @@ impl Judge {
                 continue;
             }
             if !self.may_have_expired_unread(number) {
-                if self.losses_of(number).next().is_some() {
+                if self.may_be_lost(number) {
                     self.condemn(number, "is lost to damage, and no loss was counted");
                 }
                 self.condemn(number, "is lost");

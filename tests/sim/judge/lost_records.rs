@@ -138,6 +138,10 @@ impl Judge {
         self.has_loss_within(self.timeline.span_of(request))
     }
 
+    pub fn may_be_lost(&self, number: MessageNumber) -> bool {
+        self.losses_of(number).next().is_some()
+    }
+
     /// The losses that may have taken the message with them.
     pub(super) fn losses_of(&self, number: MessageNumber) -> impl Iterator<Item = &Loss> {
         let message = self.message(number);

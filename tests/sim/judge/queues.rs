@@ -143,7 +143,7 @@ impl Judge {
                     _ => {}
                 }
             }
-            let is_stored_again = self.losses_of(number).next().is_some() && copies <= message.attempts.len();
+            let is_stored_again = self.may_be_lost(number) && copies <= message.attempts.len();
             if copies > message.max_copies() && !is_stored_again {
                 self.condemn(number, "arrived more often than it can have been stored");
             }
