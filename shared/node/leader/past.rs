@@ -35,7 +35,7 @@ impl Past {
         let note = ProgressNote::read(store);
         Past {
             note,
-            proven_end: duemq_store::proven_end(store).max(counted),
+            proven_end: duemq_store::proven_end(store).max(counted).max(leadership.copied_end()),
             restored_from: time_of_new_backup(store, recovered, note.is_some()).filter(|_| !has_followed),
         }
     }

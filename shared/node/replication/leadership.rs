@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 
 use duemq_core::replication::{FollowerSettings, FollowersSetup, WonElection};
 use duemq_model::replication::{EpochHistory, Membership, Term};
+use duemq_model::units::Position;
 use duemq_store::{Recovered, Store, if_found};
 
 use super::{MembershipError, ReplicaSettings, save_membership};
@@ -19,6 +20,8 @@ pub struct Leadership {
     election: Option<Box<WonElection>>,
     /// `None` if the broker takes no followers.
     followers: Option<FollowerSettings>,
+    /// How far this broker had copied the log, if it has been following.
+    copied_end: Position,
 }
 
 impl Leadership {
@@ -29,12 +32,31 @@ impl Leadership {
     ) -> Leadership {
         assert!(election.is_none() || settings.ships, "the leader of a group takes followers");
         let followers = settings.ships.then(|| settings.followers.clone());
-        Leadership { membership, election: election.map(Box::new), followers }
+        Leadership {
+            membership,
+            election: election.map(Box::new),
+            followers,
+            copied_end: Position::default(),
+        }
     }
 
     /// For a broker that takes no followers and has never followed.
     pub fn alone() -> Leadership {
-        Leadership { membership: Membership::default(), election: None, followers: None }
+        Leadership {
+            membership: Membership::default(),
+            election: None,
+            followers: None,
+            copied_end: Position::default(),
+        }
+    }
+
+    pub(super) fn with_copy_up_to(self, copied_end: Position) -> Leadership {
+        Leadership { copied_end, ..self }
+    }
+
+    /// The last leader may have committed all up to here, because this broker had it.
+    pub fn copied_end(&self) -> Position {
+        self.copied_end
     }
 
     /// Whether this broker takes followers, or has just been one.
@@ -51,6 +73,10 @@ impl Leadership {
         address: SocketAddr,
         term_id: u64,
     ) -> Result<(), MembershipError> {
+        // Damage that nobody had noticed can look like a torn write. The next election finds a better copy.
+        if self.election.is_some() && recovered.end < self.copied_end {
+            return Err(MembershipError::ShorterThanElected);
+        }
         let history = &mut recovered.state.epoch_history;
         if history.terms.is_empty() && self.followers.is_none() {
             return Ok(());
@@ -96,7 +122,7 @@ impl Leadership {
         address: SocketAddr,
         history: &EpochHistory,
     ) -> Result<Option<FollowersSetup>, MembershipError> {
-        let Leadership { mut membership, election, followers } = self;
+        let Leadership { mut membership, election, followers, .. } = self;
         if history.terms.is_empty() {
             return Ok(None);
         }

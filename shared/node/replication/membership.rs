@@ -22,6 +22,8 @@ pub enum MembershipError {
     LeftGroup,
     #[error("this store was copied anew while it stood for election, so it does not lead")]
     ElectedAsAnother,
+    #[error("this store has lost the end of the log that it was elected with, so it does not lead")]
+    ShorterThanElected,
 }
 
 /// Writes a leader's membership, and returns when it is on the disk.

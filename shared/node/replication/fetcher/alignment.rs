@@ -107,7 +107,13 @@ impl ReplicaFetcher {
         };
         assert!(end <= recovered.end, "a follower keeps only what it has");
         let has_tail = end < recovered.end;
-        if has_tail && !is_forced && self.progress.proven_end > end {
+        // A tail that has lost its snapshots does not tell its term, and may well be one of the leader's.
+        let is_tail_damaged =
+            recovered.end < self.progress.proven_end || recovered.damage.iter().any(|lost| lost.end > end);
+        let may_be_leaders = is_tail_damaged
+            && own.terms.last().is_some_and(|last| greeting.terms.contains(last))
+            && greeting.written >= self.progress.proven_end;
+        if has_tail && !is_forced && !may_be_leaders && self.progress.proven_end > end {
             return Err(FetchError::LeaderLacksCommitted { root: root() });
         }
         self.note_following(false)?;
@@ -132,7 +138,9 @@ impl ReplicaFetcher {
             log::info!("cutting off what was never committed, from position {end} on");
         }
         observe(self.progress);
-        let can_append = log.segment_at(end).is_some_and(|at| !at.name.compacted && end <= at.file_end());
+        let can_append = log
+            .segment_at(end)
+            .is_some_and(|at| !at.name.compacted && at.header().is_some() && end <= at.file_end());
         if can_append { Ok(end) } else { self.discard(store.clone(), observe) }
     }
 

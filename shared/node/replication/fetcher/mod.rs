@@ -245,7 +245,8 @@ impl ReplicaFetcher {
                 None
             }
         };
-        Ok(Leadership::new(&self.setup.settings, self.membership, election))
+        Ok(Leadership::new(&self.setup.settings, self.membership, election)
+            .with_copy_up_to(self.progress.end))
     }
 
     fn session(&mut self) -> &mut FetchSession {
