@@ -118,7 +118,10 @@ impl World {
             machine.segments().into_iter().find(|name| name.path(machine.layout.log()) == tampering.path);
         let records = segment.map(|name| machine.records_hit(name, &tampering)).unwrap_or_default();
         let is_spared = match segment {
-            Some(_) => self.replicas.is_some() && !self.has_other_copy(host, &records),
+            Some(_) if self.replicas.is_none() => false,
+            // It would lead again even while the standby, which could mend it, is not there.
+            Some(name) if self.is_bound_to_lead(host) => !self.hosts[host.0].can_bear_damage_to(name),
+            Some(_) => !self.has_other_copy(host, &records),
             None => !self.may_set_back(host),
         };
         if is_spared {
@@ -134,6 +137,7 @@ impl World {
         self.clock_evidence.is_damaged |= tampering.path == machine.layout.progress();
         machine.forget_mended_flaws();
         machine.disk.tamper(&tampering.path, tampering.after.as_ref());
+        machine.was_damaged |= segment.is_some();
         match segment {
             Some(_) if is_whole_file => {
                 machine.has_lost_a_file = true;
@@ -218,12 +222,21 @@ impl Host {
         SegmentName::list(&*self.disk.storage(), self.layout.log()).unwrap_or_default()
     }
 
+    /// Whether the segment is whole, and parity covers all of it.
+    fn can_bear_damage_to(&self, name: SegmentName) -> bool {
+        let len = self.disk.content(&name.path(self.layout.log())).map_or(0, |file| file.len as u64);
+        self.covered_len(name) == len && self.flaws.iter().all(|flaw| flaw.segment != name)
+    }
+
+    fn covered_len(&self, name: SegmentName) -> u64 {
+        self.store().and_then(|store| parity::covered_len(&store, name).ok()).unwrap_or(0)
+    }
+
     /// Parity mends one page of a stripe, and a simulated segment is no longer than a stripe.
     fn has_parity_for(&self, flaw: &Flaw) -> bool {
         let page = |flaw: &Flaw| flaw.offsets.start / PAGE_LEN;
         let mut in_segment = self.flaws.iter().filter(|other| other.segment == flaw.segment);
-        let covered =
-            self.store().and_then(|store| parity::covered_len(&store, flaw.segment).ok()).unwrap_or(0);
+        let covered = self.covered_len(flaw.segment);
         in_segment.all(|other| page(other) == page(flaw) && other.offsets.end as u64 <= covered)
     }
 

@@ -62,6 +62,8 @@ pub struct Host {
     pub old_copy: Option<OldCopy>,
     /// The damage in the log that may not be mended yet.
     pub flaws: Vec<Flaw>,
+    /// Whether any segment has ever been damaged.
+    pub was_damaged: bool,
     /// Whether a segment has been removed, cut or replaced by an older one.
     pub has_lost_a_file: bool,
     /// That of the store when the host last led, by which the faults read a store that is damaged.
@@ -89,6 +91,7 @@ impl Host {
             compaction_trap: None,
             old_copy: None,
             flaws: Vec::new(),
+            was_damaged: false,
             has_lost_a_file: false,
             secret: None,
             ingest_metrics: Metrics::in_memory(),

@@ -227,7 +227,9 @@ impl World {
                 return self.give_up_store(id.host);
             }
             Death::Failed(error) => {
-                let has_cause = self.has_met_disk_fault(id);
+                let has_met_damage =
+                    self.hosts[id.host.0].was_damaged && error.contains("has lost the end of the log");
+                let has_cause = has_met_damage || self.has_met_disk_fault(id);
                 assert!(has_cause, "{id} has failed, and nothing was wrong with its disk: {error}");
                 self.counters.count(Counter::ExitForDiskError);
                 self.count_crash(id);

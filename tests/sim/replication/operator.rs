@@ -155,11 +155,16 @@ impl World {
     /// Whether the host's store may lose any part, because every other replica has all that is committed.
     /// That of a single broker always may, as the judge is told what it loses.
     pub fn may_set_back(&mut self, host: HostId) -> bool {
-        let Some(replicas) = &self.replicas else { return true };
-        // Without etcd, a leader leads again whatever it has lost.
-        let is_bound_to_lead = replicas.scenario.topology == Topology::Standby
-            && (replicas.commits.last_leader() == Some(host) || replicas.operator.promoting.is_some());
-        !is_bound_to_lead && self.have_all_caught_up() && self.are_others_whole(host)
+        self.replicas.is_none()
+            || (!self.is_bound_to_lead(host) && self.have_all_caught_up() && self.are_others_whole(host))
+    }
+
+    /// Without etcd, a leader leads again whatever it has lost.
+    pub fn is_bound_to_lead(&self, host: HostId) -> bool {
+        self.replicas.as_ref().is_some_and(|replicas| {
+            replicas.scenario.topology == Topology::Standby
+                && (replicas.commits.last_leader() == Some(host) || replicas.operator.promoting.is_some())
+        })
     }
 
     pub fn note_setback(&mut self, host: HostId) {
