@@ -1,6 +1,7 @@
 //! The start of a connection: the follower's log is made a beginning of the leader's.
 
 use duemq_model::link::Shipment;
+use duemq_model::record::SEAL_LEN;
 use duemq_model::replication::{Alignment, FollowerLog, Greeting, Introduction};
 use duemq_model::units::{Monotonic, Position, Time};
 use duemq_store::{Log, ReplicaLog, Store, recover};
@@ -117,11 +118,13 @@ impl ReplicaFetcher {
             return Err(FetchError::LeaderLacksCommitted { root: root() });
         }
         self.note_following(false)?;
-        self.progress.end = end;
-        self.progress.log_epoch =
-            own.terms.iter().rfind(|term| term.previous_end < end).map_or(0, |term| term.epoch);
-
         let log = Log::open(store, recovered.end)?;
+        let appendable_end = end_before_lost_header(&log, end);
+        self.progress.resets += u64::from(appendable_end < end);
+        self.progress.end = appendable_end;
+        self.progress.log_epoch =
+            own.terms.iter().rfind(|term| term.previous_end < appendable_end).map_or(0, |term| term.epoch);
+
         if has_tail && is_forced {
             let kept = ReplicaLog::set_aside(&log, end, now)?;
             self.progress.proven_end = self.progress.proven_end.min(end);
@@ -138,6 +141,7 @@ impl ReplicaFetcher {
             log::info!("cutting off what was never committed, from position {end} on");
         }
         observe(self.progress);
+        let end = appendable_end;
         let can_append = log
             .segment_at(end)
             .is_some_and(|at| !at.name.compacted && at.header().is_some() && end <= at.file_end());
@@ -179,5 +183,17 @@ impl ReplicaFetcher {
         observe(self.progress);
         ReplicaLog::from_nothing(store, self.dirty_budget)?;
         Err(FetchError::Discarded)
+    }
+}
+
+/// Where to cut a log that agrees with the leader's up to `end`. Nothing can be appended to a segment that has lost
+/// its header, so that one is copied anew. The earlier ones stay, as the leader may need them to mend its own.
+fn end_before_lost_header(log: &Log, end: Position) -> Position {
+    let mut newest_first = log.segments().iter().rev().skip_while(|segment| segment.name.base >= end);
+    match (newest_first.next(), newest_first.next()) {
+        (Some(last), Some(earlier)) if last.header().is_none() && !earlier.name.compacted => {
+            Position(earlier.file_end().0.saturating_sub(SEAL_LEN))
+        }
+        _ => end,
     }
 }
