@@ -81,6 +81,8 @@ impl World {
                 self.judge.timeline.clock_error += step;
             }
             1..=3 => {
+                // Messages may be late by as much, and a run with replicas cannot skip over idle hours.
+                let leap = if self.replicas.is_some() { self.rng.span(SECOND, 2 * MINUTE) } else { leap };
                 self.hosts[host.0].clock.leap_in_hardware(-micros(leap));
                 self.judge.timeline.clock_lag += leap;
                 self.schedule_end_of_leap(host, downtime + duration);

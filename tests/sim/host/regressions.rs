@@ -4,6 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
 use duemq_core::command::Command;
+use duemq_core::replication::WonElection;
 use duemq_core::reply::Receipt;
 use duemq_core::{Error, Input, Output, Phase, SessionId};
 use duemq_model::admin::{Action, ActionRequest, MessageSelector};
@@ -11,23 +12,26 @@ use duemq_model::entry::Parked;
 use duemq_model::lane::Lane;
 use duemq_model::link::{Done, IndexProgress, Outcome, Resolved, Role, ToScheduler};
 use duemq_model::properties;
+use duemq_model::replication::{Membership, ReplicaGroup};
 use duemq_model::segment::StoreSecret;
 use duemq_model::settings::Flush;
 use duemq_model::state::HoldCause;
 use duemq_model::units::{MIB, Position};
-use duemq_node::replication::Leadership;
-use duemq_node::{Leader, LeaderSetup, Recovery};
+use duemq_node::replication::{Leadership, MembershipError, Promotion, ReplicaFetcher};
+use duemq_node::{Leader, LeaderSetup, NodeError, Recovery};
 use duemq_store::{Layout, Log, OpenMode, SegmentName, Store, parity, side_file};
 use fastrand::Rng;
 
 use super::environment::SimEnvironment;
 use super::sessions::Sessions;
-use super::{HOME, Host, STORE};
+use super::{HOME, Host, HostId, STORE};
 use crate::clients::{FromClient, OutgoingMessage, Request, Response, ToClient};
 use crate::disk::{Disk, DiskSettings, Trap, TrapKind};
 use crate::message::{Body, MessageNumber, Topic, TopicQueue};
+use crate::replication::is_replicated;
 use crate::scenario::Scenario;
 use crate::time::{HOUR, SECOND, SimTime, YEAR};
+use crate::world::World;
 
 const PRODUCER: SessionId = 1;
 const OPERATOR: SessionId = 2;
@@ -50,6 +54,10 @@ impl LoneIngest {
     }
 
     fn start_on(host: Host) -> LoneIngest {
+        LoneIngest::lead(host, Leadership::alone()).unwrap()
+    }
+
+    fn lead(host: Host, leadership: Leadership) -> Result<LoneIngest, NodeError> {
         let scenario = scenario();
         host.disk.enter(None);
         let store =
@@ -60,7 +68,7 @@ impl LoneIngest {
             settings: scenario.settings,
             min_free_bytes: Some(MIB),
             dirty_budget: MIB,
-            leadership: Leadership::alone(),
+            leadership,
             metrics: host.ingest_metrics.clone(),
             mender: host.mender.clone(),
             boot_id: host.clock.boot_id(),
@@ -68,10 +76,10 @@ impl LoneIngest {
             seed: 0,
         };
         let now = SimTime::default();
-        let recovery = Recovery::run(setup, &|| {}).unwrap();
-        let leader = recovery.lead(host.clock.now(now), scenario.live_settings).unwrap();
+        let recovery = Recovery::run(setup, &|| {})?;
+        let leader = recovery.lead(host.clock.now(now), scenario.live_settings)?;
         let environment = SimEnvironment::new(Duration::ZERO, 0);
-        LoneIngest {
+        Ok(LoneIngest {
             host,
             leader,
             sessions: Sessions::default(),
@@ -79,7 +87,7 @@ impl LoneIngest {
             now,
             requests_sent: 0,
             has_failed: false,
-        }
+        })
     }
 
     /// An ingest with one message that is due in an hour.
@@ -325,4 +333,29 @@ fn backup_that_was_made_while_the_clock_was_ahead_is_restored_once_and_proves_no
     let first_end = first.leader.core().committed();
     let second = LoneIngest::start_on(first.host);
     assert!(second.leader.core().committed() - first_end < 1 << 30, "a second restore has skipped positions");
+}
+
+#[test]
+fn replica_whose_last_batch_is_damaged_after_its_ballot_does_not_lead() {
+    let ingest = LoneIngest::with_a_timer();
+    let end = ingest.leader.core().committed();
+    let mut world = World::new((0..).find(|&seed| is_replicated(seed)).unwrap(), &[]);
+    world.hosts[0] = ingest.host;
+    let setup = world.replica_setup(HostId(0));
+    let fetcher = ReplicaFetcher::open(setup, Membership::default(), MIB, 0).unwrap();
+
+    let Store { layout, storage, .. } = ingest.leader.store();
+    let segment = *SegmentName::list(&**storage, layout.log()).unwrap().last().unwrap();
+    let file = storage.open(&segment.path(layout.log()), OpenMode::Write).unwrap();
+    file.write_at(&[0xff; 16], end - segment.base - 16).unwrap();
+    let _ = storage.remove_file(&parity::path(segment, layout.log()));
+
+    let record = ReplicaGroup::imposed(fetcher.progress().replica, 0);
+    let election = WonElection { record, revision: 1, replaced: None };
+    let leadership = fetcher.into_leadership(Promotion::Elected(election)).unwrap();
+    let refusal = LoneIngest::lead(world.hosts.remove(0), leadership).err();
+    assert!(
+        matches!(refusal, Some(NodeError::Membership(MembershipError::ShorterThanElected))),
+        "{refusal:?}"
+    );
 }

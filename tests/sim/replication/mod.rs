@@ -182,7 +182,7 @@ impl World {
         leaders == 1 && followers.filter(|follower| follower.is_in_sync()).count() == self.hosts.len() - 1
     }
 
-    fn replica_setup(&mut self, host: HostId) -> ReplicaSetup {
+    pub fn replica_setup(&mut self, host: HostId) -> ReplicaSetup {
         let scenario = self.replicas().scenario;
         let settings = ReplicaSettings {
             address: address_of(host),
