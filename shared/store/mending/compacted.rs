@@ -25,7 +25,7 @@ pub(super) fn mend(
         return Ok(Vec::new());
     }
     let mut reader = file.reader()?;
-    let mut salvage = Salvage::of(&mut reader, file.positions());
+    let mut salvage = Salvage::of(&mut reader, file);
     patcher.clear_unreadable_pages(&reader)?;
 
     let before = patcher.mended_pages;
@@ -36,7 +36,7 @@ pub(super) fn mend(
         if mend_from_parity(file, patcher)? {
             return Ok(Vec::new());
         }
-        salvage = Salvage::of(&mut file.reader()?, file.positions());
+        salvage = Salvage::of(&mut file.reader()?, file);
     }
 
     let mut reader = file.reader()?;

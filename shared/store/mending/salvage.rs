@@ -7,11 +7,14 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use duemq_model::record::ALIGNMENT;
+use duemq_model::segment::SegmentHeader;
 use duemq_model::units::Position;
 
+use super::LogFile;
 use super::check::{HEADER, aligned};
 use crate::file_reader::FileReader;
 use crate::log::compacted::{ROW_LEN, TRAILER_LEN, decode_row, encode_table};
+use crate::{SegmentName, Store, read_header};
 
 /// No record that compaction keeps is shorter, which bounds the share of the file that the table takes.
 const MIN_RECORD_LEN: u64 = 64;
@@ -37,8 +40,9 @@ pub(super) struct Gap {
 }
 
 impl Salvage {
-    /// `positions` are those that the file can hold.
-    pub fn of(reader: &mut FileReader, positions: Range<Position>) -> Salvage {
+    pub fn of(reader: &mut FileReader, file: &LogFile) -> Salvage {
+        let positions = file.positions();
+        let search_end = search_end(file);
         let base = positions.start;
         let old_rows = read_possible_rows(reader);
         let confirmed = old_rows.iter().filter(|&&(offset, position)| reader.has_head(offset, position));
@@ -48,9 +52,14 @@ impl Salvage {
         let mut salvage =
             Salvage { base, rows: Vec::new(), gaps: Vec::new(), records_end: HEADER.end, file_len };
         let mut next_position = base + HEADER.end;
-        while let Some((position, offset)) =
-            find_record(reader, salvage.records_end, next_position..positions.end, &confirmed, &old_rows)
-        {
+        while let Some((position, offset)) = find_record(
+            reader,
+            salvage.records_end,
+            next_position..positions.end,
+            search_end,
+            &confirmed,
+            &old_rows,
+        ) {
             if offset > salvage.records_end {
                 salvage.add_gap(salvage.records_end..offset, next_position..position, &old_rows);
             }
@@ -137,6 +146,7 @@ fn find_record(
     reader: &mut FileReader,
     from: u64,
     positions: Range<Position>,
+    search_end: Position,
     confirmed: &BTreeMap<u64, Position>,
     old_rows: &[(u64, Position)],
 ) -> Option<(Position, u64)> {
@@ -157,11 +167,24 @@ fn find_record(
                 .map(|distance| base + distance)
                 .filter(|position| possible.contains(position))
                 .find_map(|position| search(position..position + 1)),
-            Err(_) => search(possible),
+            Err(_) => search(possible.start..possible.end.min(search_end)),
         };
         Some((position?, offset))
     });
     searched.or(next_confirmed)
+}
+
+/// How far a position that no row tells is searched for. Where the next segment's base is too far away to tell
+/// the span that the file once had, as after a restore, it is taken to be no longer than the store's others.
+fn search_end(file: &LogFile) -> Position {
+    let Range { start, end } = file.positions();
+    if end - start < SegmentHeader::MAX_SPAN {
+        return end;
+    }
+    let Store { layout, storage, .. } = file.store;
+    let names = SegmentName::list(&**storage, layout.log()).unwrap_or_default();
+    let headers = names.iter().filter_map(|name| read_header(&**storage, &name.path(layout.log())).ok()?);
+    headers.map(|header| header.span).filter(|&span| span > 0).max().map_or(end, |span| start + span)
 }
 
 /// The numbers that differ from a row's `distance` in at most one of its four bytes.

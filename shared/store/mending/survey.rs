@@ -90,7 +90,7 @@ fn in_full(file: &LogFile, reader: &FileReader, flaw: Range<u64>) -> io::Result<
 }
 
 fn in_compacted(file: &LogFile, reader: &mut FileReader) -> io::Result<Vec<Finding>> {
-    let salvage = Salvage::of(reader, file.positions());
+    let salvage = Salvage::of(reader, file);
     let finding =
         |positions, kind, is_mendable| Finding { path: file.path.clone(), positions, kind, is_mendable };
     let mut findings = Vec::new();
