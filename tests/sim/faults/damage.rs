@@ -118,6 +118,10 @@ impl World {
             machine.segments().into_iter().find(|name| name.path(machine.layout.log()) == tampering.path);
         let records = segment.map(|name| machine.records_hit(name, &tampering)).unwrap_or_default();
         let is_spared = match segment {
+            // Without parity, the broker can spend seconds on the search for a compacted record's position.
+            Some(name) if name.compacted && damage != Damage::LostFile => {
+                Damage::OF_A_WHOLE_FILE.contains(&damage) || !self.hosts[host.0].can_bear_damage_to(name)
+            }
             Some(_) if self.replicas.is_none() => false,
             // It would lead again even while the standby, which could mend it, is not there.
             Some(name) if self.is_bound_to_lead(host) => !self.hosts[host.0].can_bear_damage_to(name),
@@ -125,7 +129,7 @@ impl World {
             None => !self.may_set_back(host),
         };
         if is_spared {
-            return trace!("it is spared, as no other replica is sure to make up for it");
+            return trace!("it is spared");
         }
 
         self.judge.records_damaged(&records);
