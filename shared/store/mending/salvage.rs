@@ -41,8 +41,15 @@ pub(super) struct Gap {
 
 impl Salvage {
     pub fn of(reader: &mut FileReader, file: &LogFile) -> Salvage {
+        Salvage::without(reader, file, &[])
+    }
+
+    /// The same, with no search in stretches at the file's end that are known to be `lost`. That search has failed
+    /// before, and takes long.
+    pub fn without(reader: &mut FileReader, file: &LogFile, lost: &[Range<Position>]) -> Salvage {
         let positions = file.positions();
-        let search_end = search_end(file);
+        let lost_end = lost.iter().find(|lost| lost.start < positions.end && positions.end <= lost.end);
+        let search_end = lost_end.map_or_else(|| search_end(file), |lost| lost.start);
         let base = positions.start;
         let old_rows = read_possible_rows(reader);
         let confirmed = old_rows.iter().filter(|&&(offset, position)| reader.has_head(offset, position));
