@@ -1,6 +1,7 @@
 //! When each part of the log was written, by true time.
 //!
-//! A message tells when it was released by the broker's time, which may be wrong. The judge goes by true time.
+//! A message tells when it was released by the broker's time, which may be wrong. The judge goes by
+//! true time.
 
 use std::ops::{Range, RangeInclusive};
 

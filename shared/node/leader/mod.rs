@@ -118,7 +118,8 @@ impl Leader {
     ) -> Result<(), NodeError> {
         let mut outputs = StepOutputs { files: &mut self.files, log: &self.log, environment };
         self.core.step(now, input, Ports { log: &self.log, clients, outputs: &mut outputs });
-        // The core has taken its syncs for done. The next start would believe the metric, and miss those records.
+        // The core has taken its syncs for done. The next start would believe the metric, and miss
+        // those records.
         self.files.check().inspect_err(|_| self.metrics.set(Counter::Committed, self.log.end().0))?;
         let end = self.core.readable_end();
         if end != self.log.end() {

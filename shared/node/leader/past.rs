@@ -144,7 +144,8 @@ fn time_of_new_backup(store: &Store, recovered: &Recovered, has_progress_note: b
     if !storage.exists(&layout.backup_time()) {
         return None;
     }
-    // These decide where times cannot: the clock may have stepped back before the backup, or its time be damaged.
+    // These decide where times cannot: the clock may have stepped back before the backup, or its time
+    // be damaged.
     let is_unused = !has_progress_note && !storage.exists(&layout.indexes());
     let Some(backed_up) = side_file::read::<Time>(&**storage, &layout.backup_time()) else {
         return is_unused.then_some(recovered.latest);
@@ -162,8 +163,9 @@ fn restore_note(store: &Store) -> PathBuf {
     store.layout.root().join("restored")
 }
 
-/// How far the counter file says that the log was committed. It outlives a crash of ingest, and is more recent than
-/// any other proof. Among replicas it can count what was never committed, and has been cut since.
+/// How far the counter file says that the log was committed. It outlives a crash of ingest, and is more
+/// recent than any other proof. Among replicas it can count what was never committed, and has been cut
+/// since.
 pub fn counted_end(store: &Store, metrics: &Metrics, has_replicas: bool) -> Position {
     let is_proof = metrics.get(Counter::CommittedInStore) == store.secret.fingerprint() && !has_replicas;
     Position(if is_proof { metrics.get(Counter::Committed) } else { 0 })

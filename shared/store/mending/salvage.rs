@@ -44,8 +44,8 @@ impl Salvage {
         Salvage::without(reader, file, &[])
     }
 
-    /// The same, with no search in stretches at the file's end that are known to be `lost`. That search has failed
-    /// before, and takes long.
+    /// The same, with no search in stretches at the file's end that are known to be `lost`. That search
+    /// has failed before, and takes long.
     pub fn without(reader: &mut FileReader, file: &LogFile, lost: &[Range<Position>]) -> Salvage {
         let positions = file.positions();
         let lost_end = lost.iter().find(|lost| lost.start < positions.end && positions.end <= lost.end);
@@ -181,8 +181,9 @@ fn find_record(
     searched.or(next_confirmed)
 }
 
-/// How far a position that no row tells is searched for. Where the next segment's base is too far away to tell
-/// the span that the file once had, as after a restore, it is taken to be no longer than the store's others.
+/// How far a position that no row tells is searched for. Where the next segment's base is too far away
+/// to tell the span that the file once had, as after a restore, it is taken to be no longer than the
+/// store's others.
 fn search_end(file: &LogFile) -> Position {
     let Range { start, end } = file.positions();
     if end - start < SegmentHeader::MAX_SPAN {

@@ -34,7 +34,8 @@ impl Consumer {
         }
         match topic {
             Topic::Orders | Topic::Payments => self.consumed.push((number, delivered)),
-            // A replayed dead letter counts its retries from zero again, and is left alone for the same reason.
+            // A replayed dead letter counts its retries from zero again, and is left alone for the same
+            // reason.
             Topic::Retries if delivered.retries > 0 => self.consumed.push((number, delivered)),
             Topic::DeadLetters => self.dead_letters.push((number, delivered)),
             Topic::Retries | Topic::Scratch | Topic::Unsettled => {}

@@ -99,7 +99,8 @@ impl World {
         }
     }
 
-    /// A clock that is ahead stays so, and the operator says that it is right. One that is behind is corrected.
+    /// A clock that is ahead stays so, and the operator says that it is right. One that is behind is
+    /// corrected.
     pub(super) fn keep_leap(&mut self, host: HostId) {
         let clock = &mut self.hosts[host.0].clock;
         if !clock.leap_back().is_zero() {
@@ -142,7 +143,8 @@ impl World {
         evidence.being_noted = (self.now, brokers_time);
     }
 
-    /// A new store has to believe its clock, and an operator must not accept a leap that came after the decision.
+    /// A new store has to believe its clock, and an operator must not accept a leap that came after the
+    /// decision.
     fn may_leap(&self, host: HostId) -> bool {
         self.clock_evidence.boot_id.is_some()
             && !self.hosts[host.0].clock.has_leapt()

@@ -99,7 +99,8 @@ impl World {
         self.hosts[host.0].old_copy = None;
     }
 
-    /// Comes before a recovery, to which a loss beyond all that is proved to be committed looks like a torn write.
+    /// Comes before a recovery, to which a loss beyond all that is proved to be committed looks like a
+    /// torn write.
     pub fn note_unproven_end(&mut self, host: HostId) {
         if !self.judge.has_unnoticed_loss() {
             return;
@@ -208,7 +209,8 @@ impl Host {
         });
     }
 
-    /// Whether ingest's `error` says that too little is left of the store to start from, and that may be true.
+    /// Whether ingest's `error` says that too little is left of the store to start from, and that may
+    /// be true.
     pub fn may_be_refused_for(&self, error: &str) -> bool {
         let has_no_state = error.contains("no undamaged snapshot") || error.contains("has no log in");
         let has_no_header = error.contains("neither a readable identity nor a readable segment");
@@ -244,7 +246,8 @@ impl Host {
         in_segment.all(|other| page(other) == page(flaw) && other.offsets.end as u64 <= covered)
     }
 
-    /// How far `progress`, the parity and the counter file say that the log was committed. A boot empties the last.
+    /// How far `progress`, the parity and the counter file say that the log was committed. A boot
+    /// empties the last.
     fn proven_end(&self) -> Position {
         let Some(store) = self.store() else { return Position::default() };
         let covered_end = |name: SegmentName| {

@@ -147,7 +147,8 @@ impl Ingest {
         !self.is_stopping && self.sessions.readable(self.leader.core().has_room_for_sends()).next().is_some()
     }
 
-    /// Reads from the connections in any order. Now and then it leaves some for the next turn, as a busy loop does.
+    /// Reads from the connections in any order. Now and then it leaves some for the next turn, as a
+    /// busy loop does.
     fn read_requests(&mut self, now: Now) -> Result<(), NodeError> {
         loop {
             let readable: Vec<_> = self.sessions.readable(self.leader.core().has_room_for_sends()).collect();

@@ -286,7 +286,8 @@ impl Judge {
         }
     }
 
-    /// Whether the message may have been released before the request, in a record that was lost before any pull.
+    /// Whether the message may have been released before the request, in a record that was lost before
+    /// any pull.
     fn may_have_lost_release(&self, number: MessageNumber, request: RequestId) -> bool {
         let earliest = SimTime::of_wall(self.earliest_release(number, None));
         let answered = self.timeline.ended(request).time;

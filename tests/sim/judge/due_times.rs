@@ -101,7 +101,8 @@ impl Judge {
         }
     }
 
-    /// Messages of one level and queue arrive in the order sent, unless a clock, a table or an operator interferes.
+    /// Messages of one level and queue arrive in the order sent, unless a clock, a table or an operator
+    /// interferes.
     pub(super) fn check_order(&self) {
         let is_clock_right = self.timeline.clock_error.is_zero() && self.timeline.clock_lag.is_zero();
         if !is_clock_right || self.level_tables.len() > 1 {
@@ -227,7 +228,8 @@ impl Judge {
             let on_its_way =
                 self.timeline.ended(last_attempt).time - self.timeline.sent(message.attempts[0]).time;
             let latest_due = match message.plan.delay {
-                // While the clock is in doubt, a date becomes the delay that was left when the message was born.
+                // While the clock is in doubt, a date becomes the delay that was left when the message
+                // was born.
                 Delay::Until(due) if self.may_hold(HoldCause::Clock) => (due + on_its_way).max(stored_by),
                 Delay::Until(due) => due.max(stored_by),
                 _ => stored_by + *self.delays_of(message).end(),

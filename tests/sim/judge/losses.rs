@@ -22,7 +22,8 @@ impl Judge {
                 }
                 self.condemn(number, "is lost");
             }
-            // Only so many can have expired as offsets were missed. A transaction has two topics to be missed in.
+            // Only so many can have expired as offsets were missed. A transaction has two topics to be
+            // missed in.
             let topic = message.plan.queue.topic;
             let expired = expired_by_topic.entry(topic).or_default();
             *expired += usize::from(message.plan.transaction.is_none());

@@ -145,7 +145,8 @@ impl Judge {
     /// The losses that may have taken the message with them.
     pub(super) fn losses_of(&self, number: MessageNumber) -> impl Iterator<Item = &Loss> {
         let message = self.message(number);
-        // The broker holds the messages of a topic without a name, and then releases them in a topic of their own.
+        // The broker holds the messages of a topic without a name, and then releases them in a topic of
+        // their own.
         let topic = message.plan.queue.topic.name();
         let has_lost_name =
             self.losses.iter().flat_map(|loss| &loss.records.topics).filter(|&lost| lost == topic).count()

@@ -83,7 +83,8 @@ pub struct Judge {
     flush: Flush,
     retention: Duration,
     messages: Vec<MessageHistory>,
-    /// Retries and dead letters, by what a consumer sees of them: the topic, the body and the count of retries.
+    /// Retries and dead letters, by what a consumer sees of them: the topic, the body and the count of
+    /// retries.
     copies: BTreeMap<(Topic, MessageNumber, i32), MessageNumber>,
     actions: Vec<MessageAction>,
     listings: Vec<Listing>,
@@ -180,7 +181,8 @@ impl Judge {
         self.messages[number.0].is_settled = true;
     }
 
-    /// Checks the whole history, once the broker has nothing pending and every queue has been read to its end.
+    /// Checks the whole history, once the broker has nothing pending and every queue has been read to
+    /// its end.
     pub fn conclude(&self) {
         self.check_queues();
         self.check_copies();

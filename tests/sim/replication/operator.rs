@@ -68,7 +68,8 @@ impl World {
         }
     }
 
-    /// Runs `duemq cluster handover`, or without etcd, stops the leader for `downtime` and promotes the standby.
+    /// Runs `duemq cluster handover`, or without etcd, stops the leader for `downtime` and promotes the
+    /// standby.
     pub(super) fn change_leader(&mut self, downtime: Duration) {
         if self.replicas().scenario.topology == Topology::Standby {
             return self.promote_standby(downtime);
@@ -105,7 +106,8 @@ impl World {
         replicas.operator.promoting = Some(standby);
         replicas.hosts[leader.0].replica_of = Some(standby);
         self.judge.allow_hold(HoldCause::Promotion);
-        // An old copy would come back in the role that it had, and nothing but the operator tells a standby its role.
+        // An old copy would come back in the role that it had, and nothing but the operator tells a
+        // standby its role.
         for host in &mut self.hosts {
             host.old_copy = None;
         }
@@ -204,7 +206,8 @@ impl World {
         self.watch_etcd();
         let leader = self.replicas().operator.record()?.0.leader;
         let host = self.host_ids().find(|&host| address_of(host) == leader.address)?;
-        // A late write can still make another the leader, but never takes this one out of the set before that.
+        // A late write can still make another the leader, but never takes this one out of the set
+        // before that.
         let is_at_work = self.hosts[host.0].is_leading() && self.membership_on(host)?.id == leader.id;
         is_at_work.then_some(host)
     }

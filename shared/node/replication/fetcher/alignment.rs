@@ -186,8 +186,9 @@ impl ReplicaFetcher {
     }
 }
 
-/// Where to cut a log that agrees with the leader's up to `end`. Nothing can be appended to a segment that has lost
-/// its header, so that one is copied anew. The earlier ones stay, as the leader may need them to mend its own.
+/// Where to cut a log that agrees with the leader's up to `end`. Nothing can be appended to a segment
+/// that has lost its header, so that one is copied anew. The earlier ones stay, as the leader may need
+/// them to mend its own.
 fn end_before_lost_header(log: &Log, end: Position) -> Position {
     let mut newest_first = log.segments().iter().rev().skip_while(|segment| segment.name.base >= end);
     match (newest_first.next(), newest_first.next()) {
