@@ -223,6 +223,9 @@ impl Services {
 
     /// Wakes what waits for the indexes that have grown.
     fn take_index_progress(&mut self, context: &mut Context, progress: IndexProgress) {
+        if !progress.damage.is_empty() {
+            context.indexes.expect_unreported_ends(context.journal);
+        }
         let was_catching_up = context.indexes.is_catching_up();
         for &position in &progress.damage {
             context.mends.ask(position);

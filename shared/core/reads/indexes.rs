@@ -85,12 +85,18 @@ impl Indexes {
 
     pub fn disconnect(&mut self, journal: &Journal) {
         if let DispatcherState::Busy { .. } = self.dispatcher {
-            let state = journal.state();
-            let ends = state.indexes().map(|index| (index, state.span(index).end));
-            let ends = ends.filter(|&(index, end)| end > self.end(index)).collect();
-            self.unreported = Some(UnreportedEnds { position: journal.await_commit(), ends });
+            self.expect_unreported_ends(journal);
         }
         self.dispatcher = DispatcherState::Absent;
+    }
+
+    /// The dispatcher may never report some entries: it has gone, or their records are damaged. Readers
+    /// learn of them all the same, and have those rebuilt that are missing.
+    pub fn expect_unreported_ends(&mut self, journal: &Journal) {
+        let state = journal.state();
+        let ends = state.indexes().map(|index| (index, state.span(index).end));
+        let ends = ends.filter(|&(index, end)| end > self.end(index)).collect();
+        self.unreported = Some(UnreportedEnds { position: journal.await_commit(), ends });
     }
 
     pub fn indexed(&self) -> Position {
