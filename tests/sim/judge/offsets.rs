@@ -43,9 +43,14 @@ impl Judge {
         let is_overwritten = |write: &OffsetWrite| {
             last_acknowledged.is_some_and(|last| self.timeline.ended_before(write.request, last.request))
         };
+        // The broker takes no offset beyond a queue's end, which lost records may have moved back.
+        let may_have_set = |write: &OffsetWrite| {
+            write.offset.is_none()
+                || write.offset == offset
+                || (self.has_lost_records() && offset.is_some() && offset < write.offset)
+        };
         let is_explained = (offset.is_none() && last_acknowledged.is_none())
-            || writes()
-                .any(|write| !is_overwritten(write) && (write.offset.is_none() || write.offset == offset));
+            || writes().any(|write| !is_overwritten(write) && may_have_set(write));
         let expected = last_acknowledged.and_then(|write| write.offset);
         assert!(
             is_explained,
