@@ -359,3 +359,25 @@ fn replica_whose_last_batch_is_damaged_after_its_ballot_does_not_lead() {
         "{refusal:?}"
     );
 }
+
+#[test]
+fn scheduler_learns_of_a_last_message_that_was_damaged_before_it_was_indexed() {
+    let mut ingest = LoneIngest::start();
+    let send = ingest.send(PRODUCER, send_to_scratch(&[(properties::DELAY, "1")]));
+    ingest.await_response(send);
+    ingest.step(Input::PeerConnected(Role::Dispatcher));
+    ingest.take_turn();
+
+    let indexed = ingest.leader.core().committed();
+    let damage = vec![Position(0)];
+    let progress = IndexProgress { indexed, ends: Vec::new(), repaired: Vec::new(), damage };
+    ingest.step(Input::FromDispatcher(progress));
+    ingest.step(Input::PeerConnected(Role::Scheduler(Lane(1))));
+    ingest.take_turn();
+
+    let visible = ingest.environment.outputs.iter().find_map(|output| match output {
+        Output::ToScheduler(Lane(1), ToScheduler::Changed(view)) => view.runs.first().cloned(),
+        _ => None,
+    });
+    assert_eq!(visible, Some(0..1));
+}
