@@ -32,10 +32,12 @@ impl Past {
         }
         let has_followed = leadership.clock_lead().is_some();
         let counted = counted_end(store, metrics, !recovered.state.epoch_history.terms.is_empty());
+        // What a follower has copied may never have been committed, so it counts only if it is gone.
+        let lost_copy = Some(leadership.copied_end()).filter(|&copied| copied > recovered.end);
         let note = ProgressNote::read(store);
         Past {
             note,
-            proven_end: duemq_store::proven_end(store).max(counted).max(leadership.copied_end()),
+            proven_end: duemq_store::proven_end(store).max(counted).max(lost_copy.unwrap_or_default()),
             restored_from: time_of_new_backup(store, recovered, note.is_some()).filter(|_| !has_followed),
         }
     }
