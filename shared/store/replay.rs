@@ -5,8 +5,10 @@ use std::ops::Range;
 
 use duemq_model::entry::Parked;
 use duemq_model::keys::{self, KeyHash};
+use duemq_model::lane::Lane;
+use duemq_model::properties::{self, PRODUCER_GROUP};
 use duemq_model::record::{self, CloseReason, Record, Stored};
-use duemq_model::state::LaneEnds;
+use duemq_model::state::{LaneEnds, OpenTransaction};
 use duemq_model::units::{Position, Time};
 
 use crate::{Found, Log, Recovered};
@@ -45,6 +47,24 @@ impl Recovered {
         }
         if !clearings.is_empty() {
             self.close_cleared(log, &clearings, beat);
+        }
+        if !self.damage.is_empty() {
+            self.reopen_transactions(log, from);
+        }
+    }
+
+    /// Makes the record of an open transaction anew from its half message, where damage has taken it.
+    /// Without that record nobody could settle the transaction, and it would stay pending for ever.
+    fn reopen_transactions(&mut self, log: &Log, from: Position) {
+        for stored in log.scan(from).records() {
+            if let Record::Message(message) = &stored.record
+                && let Some(parked) = Parked::of(&stored).filter(|parked| parked.ticket.lane == Lane::HALF)
+                && !self.state.open_transactions.contains_key(&parked.ticket.offset)
+            {
+                let group = properties::get(message.properties, PRODUCER_GROUP).unwrap_or_default().into();
+                let delay = message.properties.into();
+                self.state.apply(&Record::OpenTransaction(OpenTransaction { parked, group, delay }));
+            }
         }
     }
 

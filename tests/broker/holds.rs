@@ -241,6 +241,42 @@ fn the_very_end_of_the_log_is_missed_after_a_crash_of_ingest() {
 }
 
 #[test]
+fn a_bad_last_page_after_a_kill_of_the_whole_broker_revives_nothing() {
+    let mut broker = Broker::start("");
+    broker.json(&["pause", "--level", "1"]);
+    park(&broker, "cancelled");
+    broker.freeze(Role::Dispatcher);
+    let last = position_in(&send_with(&mut broker.client(), "other", &[], "last").unwrap());
+    send_with(&mut broker.client(), "t", &[("DUEMQ_CANCEL_KEY", "cancelled")], "x").unwrap();
+    broker.signal(Role::Dispatcher, Signal::SIGKILL);
+    broker.crash();
+    remove_all_but_segments(&broker);
+    let segment = fs::File::options().write(true).open(&files(&broker.path("store/commitlog"))[0]).unwrap();
+    segment.write_all_at(&[0; 4096], last).unwrap();
+    broker.up();
+    resume(&broker);
+    await_waiting(&broker, 1);
+}
+
+#[test]
+fn a_transaction_whose_record_is_lost_can_still_be_settled() {
+    let mut broker = Broker::start("");
+    let half = [("TRAN_MSG", "true"), ("PGROUP", "shop"), ("CHECK_IMMUNITY_TIME_IN_SECONDS", "3600")];
+    let id = send_with(&mut broker.client(), "t", &half, "half").unwrap();
+    broker.stop();
+    destroy(&broker, |record| matches!(record, Record::OpenTransaction(_)));
+    broker.up();
+    let commit = [
+        ("producerGroup", "shop".into()),
+        ("tranStateTableOffset", 0.into()),
+        ("commitLogOffset", position_in(&id).into()),
+        ("commitOrRollback", 8.into()),
+    ];
+    broker.client().call(request::END_TRANSACTION, &commit, &[]).unwrap();
+    assert_eq!(bodies(&read(&mut broker.client(), "t", 0, 1)), ["half"]);
+}
+
+#[test]
 fn a_restored_backup_holds_once_and_says_what_time_is_missing() {
     let before = wall_time().millis();
     let mut broker = restored("");
@@ -263,6 +299,7 @@ fn a_restored_backup_holds_once_and_says_what_time_is_missing() {
 #[test]
 fn a_hold_ends_by_itself_when_nothing_is_left_in_doubt() {
     let broker = restored("");
+    assert!(broker.failure(&["reschedule", "-t", "t", "--now", "--yes"]).contains("a hold covers 3"));
     cancel(&broker, "first");
     cancel(&broker, "second");
     act(&mut broker.client(), key("t", "third"), Action::Reschedule(When::InMillis(0))).unwrap();

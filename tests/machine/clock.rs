@@ -1,19 +1,21 @@
 //! libfaketime moves the wall clock of the broker's processes only.
 
 use std::fs;
+use std::process::Command;
 use std::time::{Duration, Instant};
 
-use duemq_client::OutgoingMessage;
+use duemq_client::{Client, OutgoingMessage};
 use duemq_host::clock::wall_time;
 use duemq_model::lane::Lane;
 use duemq_model::link::Role;
 use duemq_model::state::HoldCause;
 use duemq_remoting::frame::Kind;
+use nix::sched::{CloneFlags, unshare};
 use nix::sys::signal::Signal;
 
 use crate::support::broker::Broker;
 use crate::support::messages::*;
-use crate::support::wait_until;
+use crate::support::{output_of, wait_until};
 
 pub fn broker_with_a_clock(settings: &str) -> Broker {
     let mut broker = Broker::prepare(&format!("messageDelayLevel=1s 50s 1h\n{settings}"));
@@ -169,17 +171,33 @@ fn a_delay_that_is_sent_in_doubt_keeps_its_length_when_the_clock_is_accepted() {
 }
 
 #[test]
-fn after_a_pause_a_date_is_on_time_by_its_senders_clock() {
-    let broker = broker_with_a_clock("");
-    set_clock(&broker, "+5m");
-    broker.await_log("the clock has leapt");
-    let client = &mut broker.client();
-    let sent = Instant::now();
-    let senders_time = wall_time().millis() + 300_000;
-    let properties = &join(&[("TIMER_DELIVER_MS", &(senders_time + 1000).to_string())]);
-    let message = OutgoingMessage { topic: "t", properties, body: b"date", ..Default::default() };
-    client.post_send_as(Kind::Request, &message, 0, senders_time);
-    await_success(client);
-    assert_eq!(bodies(&read(client, "t", 0, 1)), ["date"]);
-    assert!(sent.elapsed() >= Duration::from_secs(1));
+fn in_doubt_a_date_is_reckoned_by_its_senders_clock_unless_that_is_this_hosts() {
+    // A thread with a network of its own can have addresses that are not the loopback's.
+    std::thread::spawn(|| {
+        unshare(CloneFlags::CLONE_NEWNET).unwrap();
+        let add_addresses = "ip link set lo up; ip address add 192.0.2.1 dev lo";
+        output_of(Command::new("sh").args(["-ec", add_addresses]));
+        let broker = broker_with_a_clock("");
+        set_clock(&broker, "+5m");
+        broker.await_log("the clock has leapt");
+        let sent = Instant::now();
+        let senders_time = wall_time().millis() + 300_000;
+        let properties = &join(&[("TIMER_DELIVER_MS", &(senders_time + 1000).to_string())]);
+        let send_date = |client: &mut Client, body: &str| {
+            let message =
+                OutgoingMessage { topic: "t", properties, body: body.as_bytes(), ..Default::default() };
+            client.post_send_as(Kind::Request, &message, 0, senders_time);
+            await_success(client);
+        };
+        send_date(&mut broker.client(), "local");
+        let route = format!("ip route add local {} dev lo src 192.0.2.1 table local", broker.address().ip());
+        output_of(Command::new("sh").args(["-ec", &route]));
+        let client = &mut broker.client();
+        send_date(client, "remote");
+        assert_eq!(bodies(&read(client, "t", 0, 1)), ["remote"]);
+        assert!(sent.elapsed() >= Duration::from_secs(1));
+        assert_eq!(broker.pending(), 1);
+    })
+    .join()
+    .unwrap();
 }

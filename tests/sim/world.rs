@@ -25,6 +25,7 @@ const IDLE_AFTER: Duration = Duration::from_secs(2);
 /// In an idle world, a periodic wake-up comes this many times as late as the world has been idle.
 const STRETCH_FACTOR: u32 = 7;
 
+#[expect(clippy::large_enum_variant, reason = "most events are of processes, so a box would save nothing")]
 pub enum Event {
     /// The next step of the workload.
     Agenda,

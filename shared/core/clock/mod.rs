@@ -101,6 +101,11 @@ impl Clock {
                 self.set_time(start.boot, reached, now);
                 if let Some(doubt) = &mut self.doubt {
                     doubt.origin = ClockDoubtOrigin::Boot;
+                    // A hardware clock in local time is ahead by the same hours at every boot. So a clock
+                    // that comes back to where it was before a correction is no more likely to be right.
+                    if now.wall.0 - reached.0 > max_downtime {
+                        doubt.stepped_back = 0;
+                    }
                 }
                 self.judge_step(now, max_downtime, ClockDoubtOrigin::Boot);
             }

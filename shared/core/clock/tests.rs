@@ -163,6 +163,15 @@ fn a_clock_that_is_put_right_is_followed_and_cuts_no_delay_short() {
 }
 
 #[test]
+fn a_clock_that_is_as_wrong_after_a_boot_as_before_its_correction_is_held() {
+    let mut host = Host::new();
+    host.step(-8 * HOUR);
+    host.reboot(8 * HOUR, false);
+    host.wait(1);
+    assert_eq!(host.times(), (1 - 8 * HOUR, 8 * 3600));
+}
+
+#[test]
 fn a_leap_that_is_no_return_is_held_after_a_step_back() {
     let mut host = Host::new();
     host.step(-24 * HOUR);

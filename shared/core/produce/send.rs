@@ -248,7 +248,7 @@ fn timing_of(context: &Context, message: &IncomingMessage) -> Result<Timing, Ill
             Err(IllegalMessage::LevelTooHigh { level, highest })
         }
         Timing::At(due) if due.is_date() && !message.is_cancel() => {
-            Ok(Timing::At(reckon_date(context, due, message.request.born_millis)))
+            Ok(Timing::At(reckon_date(context, due, message)))
         }
         _ => Ok(timing),
     }
@@ -256,10 +256,13 @@ fn timing_of(context: &Context, message: &IncomingMessage) -> Result<Timing, Ill
 
 /// While the wall clock is ahead and in doubt, a date is reckoned by its sender's clock. It becomes the delay
 /// that the sender meant, and so is on time whichever of the broker's two times is right.
-fn reckon_date(context: &Context, date: Time, born_millis: i64) -> Time {
+/// A sender on this host has the doubted clock, so its date stays a date.
+fn reckon_date(context: &Context, date: Time, message: &IncomingMessage) -> Time {
     let wall = Time(context.time.0 + context.state().clock.held_back);
-    let senders_time = Time::from_millis(born_millis).min(wall);
-    if senders_time <= context.time {
+    let senders_time = Time::from_millis(message.request.born_millis).min(wall);
+    let sender = message.born_host.ip();
+    let is_local = sender.is_loopback() || sender == context.settings.identity.address.ip();
+    if senders_time <= context.time || is_local {
         return date;
     }
     context.time.after_delay_of(Time(date.0 - senders_time.0).millis_rounded_up().max(0))

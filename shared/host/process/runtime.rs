@@ -13,7 +13,7 @@ use anyhow::{Context, Result, ensure};
 use duemq_model::access::Secret;
 use duemq_model::lane::Lane;
 use duemq_model::link::Role;
-use duemq_model::metrics::Metrics;
+use duemq_model::metrics::{Counter, Metrics};
 use duemq_model::replication::ReplicaStatus;
 use duemq_store::{Layout, Storage, if_found, side_file};
 use nix::unistd::geteuid;
@@ -148,12 +148,22 @@ impl Runtime {
     }
 
     /// Removes what an earlier run has published. A supervisor calls this before it starts anything.
+    ///
+    /// Only ingest's count of what was committed stays, as the latest proof of how long the log was.
     pub fn forget_last_run(&self) -> Result<()> {
+        const PROOF: [Counter; 2] = [Counter::Committed, Counter::CommittedInStore];
+        let proof = self.watch(Role::Ingest).map(|old| PROOF.map(|counter| old.metrics.get(counter)));
         for role in Role::all(self.lanes()).chain([Role::Console, Role::Shipper]) {
             if_found(fs::remove_file(self.counter_file(role)))?;
         }
         for name in [LANES, PROMOTION, REPLICA_STATUS, SETTINGS, TALLIES] {
             if_found(fs::remove_file(self.path.join(name)))?;
+        }
+        if let Some(values) = proof {
+            let new = CounterFile::own(&self.counter_file(Role::Ingest))?;
+            for (counter, value) in PROOF.into_iter().zip(values) {
+                new.metrics.set(counter, value);
+            }
         }
         Ok(())
     }

@@ -39,6 +39,10 @@ pub struct HoldsReport {
     pub holds: Vec<HoldReport>,
     /// The messages that have fallen due by the broker's time and wait for the holds to end.
     pub waiting: u64,
+    /// Whether any pending message is due later than its record says, because the broker's time has jumped.
+    /// The few milliseconds that a change of leader adds do not count.
+    #[serde(default)]
+    pub has_postponed: bool,
 }
 
 /// Asks for these holds to be ended, all or none. The response is the holds that are left.
@@ -117,6 +121,11 @@ impl HoldsReport {
         HoldsReport {
             holds: stored.chain(clock).chain(export).collect(),
             waiting: state.pending_in(Lane::HOLD),
+            has_postponed: state
+                .doubts
+                .postponements
+                .iter()
+                .any(|jump| !jump.covers_dates && state.has_pending_under(jump)),
         }
     }
 }

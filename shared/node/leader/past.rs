@@ -53,9 +53,9 @@ impl Past {
         store.storage.sync_directory(store.layout.root())
     }
 
-    /// The time that the broker's has certainly reached. `None` for a new store.
+    /// The time that the broker's has certainly reached. `None` for a new store, or if damage has left no time.
     pub fn time_reached(&self, recovered: &Recovered, boot: u64, now: Now) -> Option<Time> {
-        if recovered.is_new_store() {
+        if recovered.is_new_store() || (self.note.is_none() && recovered.latest == Time::default()) {
             return None;
         }
         // The clock may have stepped back, so the later reading counts, and not the higher one.

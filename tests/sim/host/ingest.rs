@@ -50,6 +50,7 @@ pub enum IngestEvent {
 }
 
 /// What the next turn begins with.
+#[expect(clippy::large_enum_variant, reason = "nearly all news is an input, so a box would save nothing")]
 enum News {
     Input(Input<'static>),
     TaskFinished(u64),

@@ -87,6 +87,9 @@ pub fn run(options: &GlobalOptions, args: &ChangeArgs, action: Action) -> Result
         return report::print(options, &brokers, action, &total_of(results));
     }
 
+    if matches!(action, Action::Reschedule(_)) && selector.is_none() && !filter.held {
+        refuse_to_lift_holds(&mut brokers, &filter)?;
+    }
     let choices = choose(options, &mut brokers, &filter, selector)?;
     let verb = if matches!(action, Action::Cancel) { "cancel" } else { "reschedule" };
     let what = format!("{verb} {}", message_count(choices.count()));
@@ -98,6 +101,26 @@ pub fn run(options: &GlobalOptions, args: &ChangeArgs, action: Action) -> Result
         brokers.reconnect()?;
     }
     change_chosen(options, &mut brokers, &choices, action)
+}
+
+/// A rescheduled message is no longer held, so a filter may take held messages only if it asks for them.
+fn refuse_to_lift_holds(brokers: &mut BrokerConnections, filter: &PendingFilter) -> Result<()> {
+    let among_held = PendingFilter { held: true, ..filter.clone() };
+    let counts = brokers.ask_each(|BrokerConnection { client, .. }| {
+        if client.levels()?.hold.holds.iter().all(|hold| hold.missing_from_ms.is_none()) {
+            return Ok(0);
+        }
+        let listing = among_held.listing(client)?;
+        Ok(ChosenMessages::choose(client, &among_held, listing)?.count())
+    })?;
+    let count: u64 = counts.iter().map(|count| count.value).sum();
+    ensure!(
+        count == 0,
+        "nothing was changed: a hold covers {} of these, and a new due time would end that. \
+         See `duemq hold`, or add --held to reschedule the held ones",
+        message_count(count)
+    );
+    Ok(())
 }
 
 /// The chosen messages of each broker, by its name.
