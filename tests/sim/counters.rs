@@ -141,8 +141,14 @@ impl Counters {
         }
     }
 
-    /// The counters that are still zero.
+    /// The counters that are still zero, apart from those that take `Fault::DamageBeyondRepair`.
     pub fn unreached(&self) -> Vec<Counter> {
-        Counter::ALL.iter().copied().filter(|&counter| self.get(counter) == 0).collect()
+        Counter::ALL
+            .iter()
+            .copied()
+            .filter(|&counter| {
+                self.get(counter) == 0 && !matches!(counter, Counter::HoldForDamage | Counter::StoreRefused)
+            })
+            .collect()
     }
 }

@@ -13,6 +13,7 @@ use duemq_model::record::{Record, Stored};
 use duemq_model::units::Position;
 use duemq_store::{Log, ProgressNote, SegmentName, parity};
 
+use super::Fault;
 use crate::counters::Counter;
 use crate::disk::{Damage, FileImage, PAGE_LEN};
 use crate::host::{Host, HostId};
@@ -118,15 +119,19 @@ impl World {
         let segment =
             machine.segments().into_iter().find(|name| name.path(machine.layout.log()) == tampering.path);
         let records = segment.map(|name| machine.records_hit(name, &tampering)).unwrap_or_default();
+        let may_lose = self.scenario.faults.iter().any(|&(fault, _)| fault == Fault::DamageBeyondRepair);
+        let is_mendable =
+            |name| Damage::WITHIN_A_PAGE.contains(&damage) && self.hosts[host.0].can_bear_damage_to(name);
         let is_spared = match segment {
             // Without parity, the broker can spend seconds on the search for a compacted record's position.
             Some(name) if name.compacted && damage != Damage::LostFile => {
                 Damage::OF_A_WHOLE_FILE.contains(&damage) || !self.hosts[host.0].can_bear_damage_to(name)
             }
-            Some(_) if self.replicas.is_none() => false,
+            Some(name) if self.replicas.is_none() => !may_lose && !is_mendable(name),
             // It would lead again even while the standby, which could mend it, is not there.
             Some(name) if self.is_bound_to_lead(host) => !self.hosts[host.0].can_bear_damage_to(name),
             Some(_) => !self.has_other_copy(host, &records),
+            None if self.replicas.is_none() => !may_lose && !self.hosts[host.0].flaws.is_empty(),
             None => !self.may_set_back(host),
         };
         if is_spared {

@@ -44,6 +44,8 @@ pub enum Fault {
     IndexDamage,
     /// Any other file of the store is damaged, lost, cut or replaced by an older one.
     LogDamage,
+    /// The same, also where a single broker has no parity to mend it from. It is on only when asked for.
+    DamageBeyondRepair,
     /// A backup is restored, or the log or a replica's whole disk is put back as it once was.
     OldCopy,
     /// The wall clock steps either way, by so little that the broker follows it.
@@ -156,7 +158,7 @@ impl World {
             Fault::FailedSync => self.set_random_trap(host, role, TrapKind::FailSync),
             Fault::FullDisk => self.fill_disk(host, duration),
             Fault::IndexDamage => self.damage_index(host),
-            Fault::LogDamage => self.damage_log(host, downtime),
+            Fault::LogDamage | Fault::DamageBeyondRepair => self.damage_log(host, downtime),
             Fault::OldCopy => self.put_back_old_copy(host, downtime),
             Fault::ClockStep => self.step_clock(host),
             Fault::ClockLeap => self.leap_clock(host, duration),
