@@ -110,7 +110,7 @@ fn the_metrics_and_the_overview_follow_the_hold() {
 
     broker.json(&["hold", "end", "--yes"]);
     wait_until("the gauges to fall", || series.map(|name| broker.metric(name).unwrap()) == [0.0; 4]);
-    assert_eq!(get("overview")["hold"], json!({ "holds": [], "waiting": 0 }));
+    assert_eq!(get("overview")["hold"], json!({ "holds": [], "waiting": 0, "has_postponed": false }));
 }
 
 #[test]

@@ -273,6 +273,10 @@ fn a_transaction_whose_record_is_lost_can_still_be_settled() {
         ("commitOrRollback", 8.into()),
     ];
     broker.client().call(request::END_TRANSACTION, &commit, &[]).unwrap();
+    // The damage may have hidden an earlier commit.
+    await_waiting(&broker, 1);
+    assert_eq!(bounds(&mut broker.client(), "t"), (0, 0));
+    end_all(&broker);
     assert_eq!(bodies(&read(&mut broker.client(), "t", 0, 1)), ["half"]);
 }
 

@@ -4,6 +4,7 @@
 use std::time::Duration;
 
 use duemq_model::access::Perm;
+use duemq_model::entry::Parked;
 use duemq_model::lane::Lane;
 use duemq_model::limits;
 use duemq_model::names::check_name;
@@ -90,8 +91,31 @@ pub fn end_transaction(context: &mut Context, caller: Caller, end: EndTransactio
         (TransactionOutcome::Commit, Some(topic)) => commit_record(context, transaction, topic),
         (TransactionOutcome::Unknown, _) => return context.succeed(caller, Reply::Done),
     };
+    let holds = &state.doubts.holds;
+    let is_held = holds.iter().any(|hold| hold.tickets.is_after(transaction.parked.ticket));
+    let record = if is_held { keep_held(context, transaction.parked, record) } else { record };
     context.journal.append(&record);
     context.succeed(caller, Reply::Done)
+}
+
+/// A held transaction may have been committed in the missing span, so its commit keeps it under the hold.
+fn keep_held(context: &mut Context, half: Parked, record: Record<'static>) -> Record<'static> {
+    match record {
+        Record::Release(_) => {
+            let to = half.moved(context.state().next_ticket(Lane::HOLD), context.time);
+            Record::Move { from: half.ticket, to, time: context.time }
+        }
+        // In the hold's lane, a message that is not due would keep those behind it waiting. So the hold grows.
+        Record::Move { to, .. } => {
+            let mut doubts = context.state().doubts.clone();
+            for hold in doubts.holds.iter_mut().filter(|hold| hold.tickets.is_after(half.ticket)) {
+                hold.tickets.include(to.ticket);
+            }
+            context.journal.append_twice(&Record::Doubts(doubts));
+            record
+        }
+        _ => record,
+    }
 }
 
 /// A transaction's delay starts at its commit.

@@ -92,6 +92,11 @@ impl LaneEnds {
         self.0.remove(&lane);
     }
 
+    /// Moves the end of the ticket's lane past that ticket.
+    pub fn include(&mut self, ticket: Ticket) {
+        self.0.insert(ticket.lane, self.of(ticket.lane).max(ticket.offset + 1));
+    }
+
     /// Moves the moment to `other`, if that is earlier.
     pub fn lower_to(&mut self, other: &LaneEnds) {
         for (&lane, end) in &mut self.0 {

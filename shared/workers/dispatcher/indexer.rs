@@ -149,7 +149,8 @@ impl Indexer {
             return Ok(());
         }
         for offset in hole {
-            self.writer.put(index, offset, &Entry::gap(last_due))?;
+            // The hole may start a new run, which is due sooner than the entry before it.
+            self.writer.put(index, offset, &Entry::gap(last_due.min(due)))?;
         }
         Ok(())
     }

@@ -95,6 +95,10 @@ impl Repair {
         entry: &Entry,
         writer: &mut IndexWriter,
     ) -> Result<(), WorkerError> {
+        if offset >= self.offsets.start {
+            // The gaps may start a new run of a lane, which is due sooner than the entry before them.
+            self.previous_time = self.previous_time.min(entry.time);
+        }
         self.fill_gaps_before(offset, writer)?;
         if self.offsets.contains(&offset) {
             assert_eq!(offset, self.offsets.start, "a repair of {} would skip entries", self.index);

@@ -116,6 +116,12 @@ impl World {
             self.judge.allow_hold(HoldCause::Clock);
         }
         let clock = &self.hosts[host.0].clock;
+        // A first start may have ended with its segment on the disk, before it could lead.
+        let age = self.now.wall().since(SimTime::default().wall());
+        if self.clock_evidence.boot_id.is_none() && age + NOTE_INTERVAL > SHORT_DOWNTIME {
+            self.judge.allow_hold(HoldCause::Clock);
+            self.judge.timeline.clock_lag += age;
+        }
         if self.clock_evidence.boot_id.is_none_or(|last| last == clock.boot_id()) {
             return;
         }

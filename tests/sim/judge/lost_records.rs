@@ -64,6 +64,8 @@ impl Judge {
         let happened = self.timeline.now();
         if kind == LossKind::Restore {
             self.allow_hold(HoldCause::Restore);
+            // A backup whose own mark is damaged is still a log without its end.
+            self.allow_hold(HoldCause::LostTail);
         } else {
             self.allow_hold(HoldCause::LostTail);
         }

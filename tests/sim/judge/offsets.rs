@@ -36,9 +36,13 @@ impl Judge {
     /// Checks the response to a request for the group's offset. `None` says that the group has none.
     pub fn offset_read(&self, read: RequestId, queue: TopicQueue, offset: Option<u64>) {
         let writes = || self.offset_writes.iter().filter(|write| write.queue == queue);
+        // A write of the offset that the group has already makes no record, and is lost with the earlier one.
+        let may_be_forgotten = |write: &OffsetWrite| {
+            writes().any(|same| same.offset == write.offset && self.may_be_forgotten(same.request))
+        };
         let last_acknowledged = writes()
             .filter(|write| write.is_acknowledged && self.timeline.ended_before(write.request, read))
-            .filter(|write| !self.may_be_forgotten(write.request))
+            .filter(|write| !may_be_forgotten(write))
             .max_by_key(|write| self.timeline.sent(write.request));
         let is_overwritten = |write: &OffsetWrite| {
             last_acknowledged.is_some_and(|last| self.timeline.ended_before(write.request, last.request))

@@ -8,6 +8,7 @@ use anyhow::{Result, bail, ensure};
 use duemq_admin::pending::{
     ChosenMessages, PendingFilter, PendingListing, act_on, find_pending, sum_results,
 };
+use duemq_admin::requests::levels_report;
 use duemq_admin::text::message_count;
 use duemq_admin::time_input::{parse_delay, parse_shift, parse_time};
 use duemq_model::admin::{Action, ActionResult, MessageSelector, When};
@@ -107,7 +108,7 @@ pub fn run(options: &GlobalOptions, args: &ChangeArgs, action: Action) -> Result
 fn refuse_to_lift_holds(brokers: &mut BrokerConnections, filter: &PendingFilter) -> Result<()> {
     let among_held = PendingFilter { held: true, ..filter.clone() };
     let counts = brokers.ask_each(|BrokerConnection { client, .. }| {
-        if client.levels()?.hold.holds.iter().all(|hold| hold.missing_from_ms.is_none()) {
+        if levels_report(client)?.hold.holds.iter().all(|hold| hold.missing_from_ms.is_none()) {
             return Ok(0);
         }
         let listing = among_held.listing(client)?;
