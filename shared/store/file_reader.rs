@@ -125,6 +125,12 @@ impl FileReader {
         &self.window[(offset - self.window_start) as usize..(end - self.window_start) as usize]
     }
 
+    /// Drops what has been read. A reader that never looks back thus keeps one stripe, which stays in the
+    /// processor's cache.
+    pub fn forget_window(&mut self) {
+        self.window.clear();
+    }
+
     /// Like `bytes`, with zeros for what lies beyond the end.
     pub fn padded_bytes(&mut self, offset: u64, len: u64) -> Vec<u8> {
         let mut bytes = self.bytes(offset, len).to_vec();

@@ -11,7 +11,7 @@ use crate::log::read_copied;
 use crate::{Disk, OpenMode, SegmentName, Store};
 
 /// How much of the log is protected under one hold of the lock, and between two syncs.
-const PIECE: u64 = 8 * MIB;
+const PIECE: u64 = 16 * MIB;
 /// How much of the older files one call protects, so that the newest bytes need not wait for them.
 const OLDER_BYTES_PER_CALL: u64 = 16 * MIB;
 
@@ -128,6 +128,7 @@ fn protect_piece(store: &Store, name: SegmentName, committed: Position, caching:
         }
         let len = (STRIPE - stripe.covered()).min(stop - offset);
         stripe.extend(reader.bytes(offset, len));
+        reader.forget_window();
         parity.write(number, &stripe)?;
         offset += len;
     }
