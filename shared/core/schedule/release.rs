@@ -10,6 +10,9 @@ use duemq_model::units::{Queue, Time};
 
 /// A longer postponement moves its message to the timers, so that the messages behind it stay on time.
 const MAX_WAIT_IN_LANE: Duration = Duration::from_millis(100);
+/// A level keeps the order of its sends, which a detour through the timers can upset. What is behind a
+/// postponed message in its level is nearly always due later, so the level loses little by waiting.
+const MAX_WAIT_IN_LEVEL: Duration = Duration::from_secs(60);
 
 #[derive(Debug, PartialEq)]
 pub enum ReleaseDecision {
@@ -49,7 +52,8 @@ pub fn decide(
         let to = parked.moved(state.next_ticket(lane), due);
         ReleaseDecision::Append(Record::Move { from: ticket, to, time: now })
     };
-    if due > now + MAX_WAIT_IN_LANE {
+    let max_wait = if ticket.lane.is_level() { MAX_WAIT_IN_LEVEL } else { MAX_WAIT_IN_LANE };
+    if due > now + max_wait {
         return ReleaseDecision::Append(postpone(state, parked, due, now));
     }
     if due > now {
@@ -96,4 +100,43 @@ pub fn release_record(state: &State, parked: Parked, topic: &TopicConfig, now: T
         due,
         time: now,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use duemq_model::lane::Ticket;
+    use duemq_model::state::{LaneEnds, Postponement};
+    use duemq_model::units::{Position, TopicId};
+
+    use super::*;
+
+    /// What becomes of a message in `lane` that is due at second 10 and postponed by three seconds.
+    fn decide_at(lane: Lane, now_millis: i64) -> ReleaseDecision {
+        let mut state = State::default();
+        state.apply(&Record::Topic(TopicConfig::new(TopicId(1), "t", 1)));
+        let queue = Queue { topic: TopicId(1), id: 0 };
+        let parked =
+            Parked::new(state.next_ticket(lane), Position(64), Time::from_millis(10_000), queue, 0, 1);
+        let from = Ticket { lane: Lane::HALF, offset: 0 };
+        state.apply(&Record::Move { from, to: parked, time: Time(0) });
+        state.doubts.add_postponement(Postponement {
+            first_tickets: LaneEnds::default(),
+            end_tickets: state.lane_ends(),
+            covers_dates: true,
+            doubted_since: Time(0),
+            jumped_at: Time(0),
+            millis: 3000,
+        });
+        decide(&state, parked, Time::from_millis(now_millis), |_| true)
+    }
+
+    #[test]
+    fn a_postponed_message_keeps_its_place_in_a_level_and_makes_way_among_the_timers() {
+        let due = Time::from_millis(13_000);
+        assert_eq!(decide_at(Lane(1), 10_000), ReleaseDecision::WaitUntil(due));
+        assert_eq!(decide_at(Lane(1), 12_999), ReleaseDecision::WaitUntil(due));
+        assert!(matches!(decide_at(Lane(1), 13_000), ReleaseDecision::Append(Record::Release(_))));
+        let moved = decide_at(Lane::TIMER, 10_000);
+        assert!(matches!(moved, ReleaseDecision::Append(Record::Move { to, .. }) if to.entry.time == due));
+    }
 }

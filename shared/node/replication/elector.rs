@@ -2,6 +2,7 @@
 //!
 //! No promise rests on the lease, which only says when to hold an election. `Election` says who wins it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -75,12 +76,17 @@ enum Move {
     Renew(ReplicaGroup),
 }
 
+/// How many different failures are logged during one outage of etcd.
+const MAX_TROUBLES_LOGGED: usize = 8;
+
 /// One replica's agent at etcd. Its steps block on etcd, so the shell gives it a thread.
 pub struct Elector {
     registry: Registry,
     broker_name: String,
     /// Ingest's own, which show whether it is stuck.
     metrics: Metrics,
+    /// The failures of the present outage that are in the log.
+    logged_troubles: BTreeSet<String>,
     candidacy: Candidacy,
     proposal: Option<Proposal>,
     /// Routes that are not in etcd yet.
@@ -108,6 +114,7 @@ impl Elector {
             registry,
             broker_name,
             metrics,
+            logged_troubles: BTreeSet::new(),
             candidacy,
             proposal: None,
             routes: None,
@@ -207,11 +214,19 @@ impl Elector {
 
     fn end_round(&mut self, etcd_trouble: Option<String>, out: &mut dyn FnMut(ElectorOutput)) {
         self.next_step = RoundStep::ShowPresence;
-        match (&self.told.etcd_trouble, &etcd_trouble) {
-            (None, Some(cause)) => log::warn!(
-                "{cause}; until that ends, the group can neither elect a leader nor go on without a follower"
-            ),
-            (Some(_), None) => log::info!("etcd answers again"),
+        match &etcd_trouble {
+            // The first failure is often a mere timeout, and a later one names the cause.
+            Some(cause) if self.logged_troubles.len() < MAX_TROUBLES_LOGGED => {
+                if self.logged_troubles.insert(cause.clone()) {
+                    log::warn!(
+                        "{cause}; until that ends, the group can neither elect a leader nor go on without a follower"
+                    );
+                }
+            }
+            None if !self.logged_troubles.is_empty() => {
+                self.logged_troubles.clear();
+                log::info!("etcd answers again");
+            }
             _ => {}
         }
         let groups = self.registry.groups();
