@@ -231,7 +231,8 @@ impl Judge {
                 // While the clock is in doubt, a date becomes the delay that was left when the message
                 // was born.
                 Delay::Until(due) if self.may_hold(HoldCause::Clock) => (due + on_its_way).max(stored_by),
-                Delay::Until(due) => due.max(stored_by),
+                // An import can put a date in a level, where it is postponed like a delay if the clock returns.
+                Delay::Until(due) => due.max(stored_by) + self.timeline.clock_error,
                 _ => stored_by + *self.delays_of(message).end(),
             };
             if released.due > latest_due + error {
@@ -245,6 +246,8 @@ impl Judge {
         // A brake or a hold keeps messages for as long as the operator likes.
         let overdue = SimTime::of_wall(stored_by.max(released.due + error));
         let entered = SimTime::of_wall(arrival.delivered.entered);
+        // A message whose release was lost is pending again only since that loss.
+        let overdue = overdue.max(self.last_loss_before(entered));
         if !released.lane.is_held() && self.timeline.has_calm(overdue..entered, Some(released.lane)) {
             self.condemn(number, "was late, while nothing was wrong with the broker or its level");
         }

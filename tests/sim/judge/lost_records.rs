@@ -144,6 +144,16 @@ impl Judge {
         self.losses_of(number).next().is_some()
     }
 
+    /// When records were last lost before `time`, or the start of the run.
+    pub(super) fn last_loss_before(&self, time: SimTime) -> SimTime {
+        self.losses
+            .iter()
+            .map(|loss| loss.happened)
+            .filter(|&happened| happened <= time)
+            .max()
+            .unwrap_or_default()
+    }
+
     /// The losses that may have taken the message with them.
     pub(super) fn losses_of(&self, number: MessageNumber) -> impl Iterator<Item = &Loss> {
         let message = self.message(number);
