@@ -26,13 +26,15 @@ pub struct ExplainedHolds {
     pub holds: Vec<ExplainedHold>,
     /// The messages that have fallen due and wait for the holds to end.
     pub waiting: u64,
+    /// Whether a jump of the clock has postponed any pending delay.
+    pub has_postponed: bool,
 }
 
 impl ExplainedHolds {
     /// `duemq` is how a suggested command begins.
     pub fn new(report: &HoldsReport, duemq: &str) -> ExplainedHolds {
         let holds = report.holds.iter().map(|hold| ExplainedHold::new(hold, duemq)).collect();
-        ExplainedHolds { holds, waiting: report.waiting }
+        ExplainedHolds { holds, waiting: report.waiting, has_postponed: report.has_postponed }
     }
 
     /// The hold that has this cause.

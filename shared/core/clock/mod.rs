@@ -104,7 +104,7 @@ impl Clock {
                     // A hardware clock in local time is ahead by the same hours at every boot. So a clock
                     // that comes back to where it was before a correction is no more likely to be right.
                     if now.wall.0 - reached.0 > max_downtime {
-                        doubt.stepped_back = 0;
+                        doubt.awaits_return = false;
                     }
                 }
                 self.judge_step(now, max_downtime, ClockDoubtOrigin::Boot);
@@ -181,7 +181,9 @@ impl Clock {
 
     /// Whether a step ahead takes the clock back to where it was before it stepped back.
     fn is_return(&self, step: i64) -> bool {
-        let Some(doubt) = self.doubt.filter(|doubt| doubt.stepped_back > 0) else { return false };
+        let Some(doubt) = self.doubt.filter(|doubt| doubt.stepped_back > 0 && doubt.awaits_return) else {
+            return false;
+        };
         let max_beyond = self.tolerance(doubt.origin).max(self.max_step);
         (-self.max_step..=max_beyond).contains(&(step - doubt.stepped_back))
     }
@@ -196,7 +198,8 @@ impl Clock {
     }
 
     fn open_doubt(&mut self, origin: ClockDoubtOrigin, since: Time) -> &mut ClockDoubt {
-        let doubt = self.doubt.get_or_insert(ClockDoubt { since, origin, stepped_back: 0 });
+        let doubt =
+            self.doubt.get_or_insert(ClockDoubt { since, origin, stepped_back: 0, awaits_return: true });
         doubt.since = doubt.since.min(since);
         doubt
     }

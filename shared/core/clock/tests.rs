@@ -172,6 +172,18 @@ fn a_clock_that_is_as_wrong_after_a_boot_as_before_its_correction_is_held() {
 }
 
 #[test]
+fn a_delay_keeps_its_length_through_boots_with_clocks_that_are_wrong_both_ways() {
+    let mut host = Host::new();
+    host.reboot(-8 * HOUR, false);
+    let delay = host.send_delay(100);
+    host.reboot(20 * HOUR, false);
+    host.reboot(-20 * HOUR, false);
+    host.reboot(8 * HOUR, false);
+    host.accept();
+    assert_eq!(host.left(delay), 100);
+}
+
+#[test]
 fn a_leap_that_is_no_return_is_held_after_a_step_back() {
     let mut host = Host::new();
     host.step(-24 * HOUR);

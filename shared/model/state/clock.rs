@@ -27,6 +27,8 @@ pub struct ClockDoubt {
     pub origin: ClockDoubtOrigin,
     /// How far the wall clock has stepped back and not returned, in microseconds.
     pub stepped_back: i64,
+    /// Whether a step ahead by as much would be followed, as the undoing of that step.
+    pub awaits_return: bool,
 }
 
 /// Where a doubt about the clock arose.

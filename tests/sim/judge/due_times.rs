@@ -229,8 +229,10 @@ impl Judge {
                 self.timeline.ended(last_attempt).time - self.timeline.sent(message.attempts[0]).time;
             let latest_due = match message.plan.delay {
                 // While the clock is in doubt, a date becomes the delay that was left when the message
-                // was born.
-                Delay::Until(due) if self.may_hold(HoldCause::Clock) => (due + on_its_way).max(stored_by),
+                // was born, which a client tells in whole milliseconds.
+                Delay::Until(due) if self.may_hold(HoldCause::Clock) => {
+                    (due + on_its_way + Duration::from_millis(1)).max(stored_by) + self.timeline.clock_error
+                }
                 // An import can put a date in a level, where it is postponed like a delay if the clock returns.
                 Delay::Until(due) => due.max(stored_by) + self.timeline.clock_error,
                 _ => stored_by + *self.delays_of(message).end(),
