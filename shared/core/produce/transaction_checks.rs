@@ -212,7 +212,9 @@ impl TransactionChecker {
 
 /// Releases the message into the topic for transactions that nobody has settled.
 fn give_up_on(context: &mut Context, parked: Parked) -> Handled {
-    if !context.state().is_open(parked.ticket) {
+    // The messages of a deleted topic count as cancelled, and its drain closes their tickets.
+    let is_deleted = context.state().topics.get(parked.entry.queue.topic).is_none();
+    if is_deleted || !context.state().is_open(parked.ticket) {
         return Ok(());
     }
     topics::queue_in_own_topic(context, UNSETTLED_TOPIC)?;

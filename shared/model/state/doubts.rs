@@ -160,7 +160,8 @@ mod tests {
             state.doubts.add_postponement(postponement(LaneEnds::default(), state.lane_ends(), 7));
             assert_eq!(due_time(&state, 2_000_001), Time(2_000_001).plus_millis(7 * jumps));
             assert_eq!(due_time(&state, 2_000_000), Time(2_000_000));
-            assert_eq!(due_time(&state, 999_999), Time(999_999));
+            // What was overdue at the jump is no more overdue after it, or a shift of its due time would be cut short.
+            assert_eq!(due_time(&state, 999_999), Time(999_999).plus_millis(7 * jumps));
         }
     }
 }

@@ -22,7 +22,7 @@ pub struct Postponement {
     pub covers_dates: bool,
     /// The broker's time when the doubt began that the jump has ended.
     pub doubted_since: Time,
-    /// The broker's time just before the jump. What was due by then stays due.
+    /// The broker's time just before the jump.
     pub jumped_at: Time,
     /// In whole milliseconds, so that a date stays a date and a delay stays a delay.
     pub millis: i64,
@@ -77,7 +77,7 @@ impl State {
     pub fn due_time(&self, parked: &Parked) -> Time {
         let mut due = parked.entry.time;
         for postponement in &self.doubts.postponements {
-            if due > postponement.jumped_at && postponement.covers(parked) {
+            if postponement.covers(parked) {
                 due = due.plus_millis(postponement.millis);
             }
         }
