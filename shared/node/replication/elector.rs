@@ -214,20 +214,18 @@ impl Elector {
 
     fn end_round(&mut self, etcd_trouble: Option<String>, out: &mut dyn FnMut(ElectorOutput)) {
         self.next_step = RoundStep::ShowPresence;
-        match &etcd_trouble {
+        if let Some(cause) = &etcd_trouble {
             // The first failure is often a mere timeout, and a later one names the cause.
-            Some(cause) if self.logged_troubles.len() < MAX_TROUBLES_LOGGED => {
-                if self.logged_troubles.insert(cause.clone()) {
-                    log::warn!(
-                        "{cause}; until that ends, the group can neither elect a leader nor go on without a follower"
-                    );
-                }
+            let is_new = self.logged_troubles.len() < MAX_TROUBLES_LOGGED
+                && self.logged_troubles.insert(cause.clone());
+            if is_new {
+                log::warn!(
+                    "{cause}; until that ends, the group can neither elect a leader nor go on without a follower"
+                );
             }
-            None if !self.logged_troubles.is_empty() => {
-                self.logged_troubles.clear();
-                log::info!("etcd answers again");
-            }
-            _ => {}
+        } else if !self.logged_troubles.is_empty() {
+            self.logged_troubles.clear();
+            log::info!("etcd answers again");
         }
         let groups = self.registry.groups();
         if !Arc::ptr_eq(groups, &self.told.groups) || etcd_trouble != self.told.etcd_trouble {
