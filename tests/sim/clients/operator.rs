@@ -352,6 +352,8 @@ impl World {
             (Chore::EndHolds(_), Error::NoHold | Error::HoldsHaveChanged) => {}
             (Chore::SetClaim { .. } | Chore::RemoveDeadLetter { .. }, _) if self.judge.has_lost_records() => {
             }
+            // The claim was among the lost records.
+            (Chore::HandOver(..), Error::NotClaimed) if self.judge.has_lost_records() => {}
             (Chore::AcceptClock, Error::NoStepToAccept) => {}
             _ => panic!("{chore:?} was refused: {error}"),
         }
