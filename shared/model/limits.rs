@@ -89,6 +89,13 @@ pub const WAITING_REQUESTS: usize = 262_144;
 /// Requests that wait for something, on one connection.
 pub const WAITING_REQUESTS_PER_CONNECTION: usize = 16_384;
 
+/// Messages that one receive leases.
+pub const MESSAGES_PER_RECEIVE: usize = 128;
+/// Leases that one request acknowledges, extends or gives up.
+pub const HANDLES_PER_REQUEST: usize = 1024;
+/// The longest that a lease is given or extended for at a time.
+pub const MAX_LEASE: Duration = Duration::from_secs(12 * 3600);
+
 /// A connection with this much unsent is neither read nor served until it catches up.
 pub const UNSENT_PER_CONNECTION: usize = 4 * MIB as usize;
 /// A connection that is silent for this long is closed.

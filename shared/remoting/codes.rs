@@ -96,6 +96,10 @@ pub mod request {
     pub const FORWARDED: i32 = 28_018;
     pub const HOLDS: i32 = 28_019;
     pub const END_HOLDS: i32 = 28_020;
+    /// The body is a `ReceiveRequest`.
+    pub const RECEIVE: i32 = 28_100;
+    /// The body is a `SettleRequest`.
+    pub const SETTLE: i32 = 28_101;
 
     /// Whether the code is one of the three for sending messages.
     pub fn is_send(code: i32) -> bool {

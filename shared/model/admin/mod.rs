@@ -5,6 +5,7 @@
 mod actions;
 mod holds;
 mod lanes;
+mod leases;
 mod pending;
 mod reports;
 
@@ -14,6 +15,7 @@ pub use actions::{
 };
 pub use holds::{EndHolds, HoldId, HoldReport, HoldsReport};
 pub use lanes::{BrakeSet, ClockAccepted, LaneReport, LevelReport, LevelsReport, SetBrake, TopicBrake};
+pub use leases::{Lease, LeaseAction, LeaseStatus, ReceiveRequest, SettleRequest};
 pub use pending::{
     LaneRange, LaneRanges, MAX_DETAIL_LEN, MessageDetails, PendingMessage, ScanRequest, ScanResponse,
 };
