@@ -10,6 +10,7 @@ use duemq_host::process::Runtime;
 use duemq_model::access::{Account, Rules};
 use duemq_remoting::Frame;
 use duemq_remoting::adapter::Authenticator;
+use duemq_remoting::gateway::OnBehalfOf;
 
 use crate::driver::Driver;
 use crate::reloaded::{Changes, Reloaded, WatchedFiles};
@@ -35,6 +36,10 @@ impl AccessControl {
         Ok(self.authenticator.identify(from, frame)?)
     }
 
+    pub fn identify_behind_gateway(&self, from: IpAddr, client: OnBehalfOf) -> Result<Principal, Error> {
+        Ok(self.authenticator.identify_behind_gateway(from, client)?)
+    }
+
     /// Puts the file's latest rules in force, if it has changed.
     ///
     /// A session whose account has changed may do nothing until its next request shows what it may do now.
@@ -46,6 +51,9 @@ impl AccessControl {
         for (id, connection) in driver.connections.iter_mut() {
             if is_outdated(&connection.session.principal) {
                 connection.session.principal = nobody.clone();
+                outdated.push(id);
+            } else if connection.protocol.is_gateway {
+                // The requests that wait there are those of many accounts, and all have to be made again.
                 outdated.push(id);
             }
         }

@@ -35,8 +35,10 @@ impl EventSource {
             EventSource::Waker => WAKER,
             EventSource::Signal => SIGNAL,
             EventSource::Listener => LISTENER,
-            // Those two roles never get a link.
-            EventSource::IpcListener | EventSource::Peer(Role::Ingest | Role::Console) => IPC_LISTENER,
+            // Those roles never get a link.
+            EventSource::IpcListener | EventSource::Peer(Role::Ingest | Role::Console | Role::Gateway) => {
+                IPC_LISTENER
+            }
             EventSource::Peer(Role::Dispatcher) => DISPATCHER,
             EventSource::Peer(Role::Delivery) => DELIVERY,
             EventSource::Peer(Role::Shipper) => SHIPPER,

@@ -8,6 +8,7 @@ mod driver;
 mod environment;
 mod event_loop;
 mod event_source;
+mod gateway;
 mod inquiries;
 mod ipc;
 mod net;

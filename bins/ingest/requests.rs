@@ -11,11 +11,13 @@ use duemq_host::replication::connection::is_proof;
 use duemq_model::limits;
 use duemq_model::units::Position;
 use duemq_remoting::adapter::{ForwardedClient, Request, RequestBuffers, RequestContext, rejection};
+use duemq_remoting::codes::request;
 use duemq_remoting::frame::{Extent, FrameDecoder};
 use duemq_remoting::{Frame, Malformed};
 
 use crate::access::AccessControl;
 use crate::driver::Driver;
+use crate::gateway;
 use crate::net::{BYTES_WHILE_SHORT, Connection};
 
 /// The sends of one read may go this far past the turn's deadline, because they are cheaper together.
@@ -142,6 +144,10 @@ impl RequestChecks {
             if let Err(error) = self.adopt_client(driver, request.caller(), client) {
                 submit(driver, request, Err(error));
             }
+        } else if frame.code == request::GATEWAY {
+            self.greet_gateway(driver, request, frame);
+        } else if connection_of(driver, id).protocol.is_gateway {
+            self.submit_from_gateway(driver, request, frame);
         } else {
             let identified = self.identify(connection_of(driver, id), &request, frame);
             submit(driver, request, identified);
@@ -163,7 +169,7 @@ impl RequestChecks {
             let cause =
                 format!("the broker is near maxBufferedBytes, and has no room now for a body of {len} bytes");
             Err(rejection(ErrorKind::Busy, cause))
-        } else if self.requires_tls && !connection.transport.is_tls() {
+        } else if self.requires_tls && !connection.transport.is_tls() && !connection.transport.is_local() {
             Err(rejection(ErrorKind::Forbidden, TLS_REQUIRED))
         } else if connection.is_surplus {
             Err(rejection(ErrorKind::Busy, driver.connections.crowding()))
@@ -182,6 +188,28 @@ impl RequestChecks {
         }
         connection.is_known = true;
         Ok(())
+    }
+
+    fn greet_gateway(&self, driver: &mut Driver, request: Request, frame: &Frame) {
+        let caller = request.caller();
+        let connection = connection_of(driver, caller.session);
+        match gateway::greet(connection, frame, &self.replication, self.access.is_some()) {
+            Ok(challenge) => {
+                let body = challenge.as_ref().map_or(&[][..], |challenge| challenge);
+                driver.connections.respond(caller, Reply::Inquiry(body), Position::default());
+            }
+            Err(error) => submit(driver, request, Err(error)),
+        }
+    }
+
+    /// The session has the client's address for this one step, so that nothing later is put down to it.
+    fn submit_from_gateway(&self, driver: &mut Driver, request: Request, frame: &Frame) {
+        let id = request.caller().session;
+        let connection = connection_of(driver, id);
+        let gateways_address = connection.session.peer;
+        let identified = gateway::identify(connection, frame, self.access.as_ref());
+        submit(driver, request, identified);
+        connection_of(driver, id).session.peer = gateways_address;
     }
 
     /// Gives a follower's connection the address of the client that it is for.

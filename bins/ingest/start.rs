@@ -29,6 +29,7 @@ use crate::driver::Driver;
 use crate::environment::{HostEnvironment, RuntimeNews};
 use crate::event_loop::{EventLoop, IngestProcess};
 use crate::event_source::EventSource;
+use crate::gateway;
 use crate::inquiries::Inquiries;
 use crate::ipc::{IpcListener, Peers};
 use crate::net::{Connections, ConnectionsSetup};
@@ -178,6 +179,7 @@ impl Candidate {
         };
         let setup = ConnectionsSetup {
             listeners: self.listeners,
+            gateway_listener: gateway::listen(&process.runtime)?,
             tls: self.certificate,
             limits: config.security.clone(),
             encoder: Encoder::new(identity),
@@ -210,7 +212,7 @@ fn watch_certificate(
         return Ok(None);
     }
     let parse = move |contents: &[Vec<u8>]| tls::server(&settings, contents);
-    WatchedFiles::new("certificate", files, runtime, parse).watch(has_crashed).map(Some)
+    WatchedFiles::new(Runtime::CERTIFICATE, files, runtime, parse).watch(has_crashed).map(Some)
 }
 
 /// Each connection takes a file, and the usual soft limit is only 1,024.

@@ -17,6 +17,7 @@ pub mod levels;
 pub mod limits;
 pub mod link;
 pub mod maintenance;
+pub mod message_type;
 pub mod metrics;
 pub mod migration;
 pub mod names;

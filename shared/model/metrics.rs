@@ -131,6 +131,14 @@ pub enum Counter {
     ScrubPosition,
     /// Ingest only: pending messages that were closed because the log has lost them.
     LostMessages,
+    /// Gateway only: open connections of clients.
+    GatewayConnections,
+    /// Gateway only: bytes that it holds for those connections.
+    GatewayBufferedBytes,
+    /// Gateway only: calls that clients have made.
+    GatewayCalls,
+    /// Gateway only: calls that it or a broker has refused.
+    GatewayRefusals,
     /// Messages stored for producers. This and the rest are tallies.
     Sends = COUNTER_WORDS as isize,
     /// Pending messages that were cancelled or replaced.

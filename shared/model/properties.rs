@@ -37,6 +37,8 @@ pub const ORIGINAL_ID: &str = "ORIGIN_MESSAGE_ID";
 pub const REPLY_TO: &str = "REPLY_TO_CLIENT";
 /// In request-reply, when the broker pushed the reply.
 pub const REPLY_TIME: &str = "PUSH_REPLY_TIME";
+/// The message group, within which an ordered consumer keeps the order.
+pub const MESSAGE_GROUP: &str = "__SHARDINGKEY";
 /// When a delayed message was due, added on delivery.
 pub const DUE_MILLIS: &str = "DUEMQ_DUE_MS";
 /// Turns a send into a cancel of the pending messages with this key.

@@ -1,6 +1,6 @@
 //! The body of a send that holds several messages.
 
-use bytes::Buf;
+use bytes::{Buf, BufMut};
 use duemq_core::command::BatchEntry;
 
 /// Each entry starts with its size, a magic number and a checksum. Clients leave the last two at zero.
@@ -19,6 +19,18 @@ pub fn entries(mut input: &[u8]) -> impl Iterator<Item = Option<BatchEntry<'_>>>
         }
         Some(entry)
     })
+}
+
+/// Appends one message to a batch's body. Its properties are at most `limits::PROPERTIES` long.
+pub fn write_entry(entry: BatchEntry, out: &mut Vec<u8>) {
+    let len = UNUSED_PREFIX_LEN + 4 + 4 + entry.body.len() + 2 + entry.properties.len();
+    out.put_u32(len as u32);
+    out.put_bytes(0, UNUSED_PREFIX_LEN - 4);
+    out.put_i32(entry.flag);
+    out.put_u32(entry.body.len() as u32);
+    out.put_slice(entry.body);
+    out.put_u16(entry.properties.len() as u16);
+    out.put_slice(entry.properties.as_bytes());
 }
 
 fn take_entry<'a>(input: &mut &'a [u8]) -> Option<BatchEntry<'a>> {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use duemq_model::message_type::MessageType;
 use duemq_model::state::{GroupConfig, PERM_INHERIT, PERM_READ, PERM_WRITE, TopicConfig};
 use duemq_model::units::TopicId;
 use serde::{Deserialize, Serialize};
@@ -86,6 +87,8 @@ pub struct TopicSettings {
 
 impl TopicSettings {
     pub fn new(topic: &TopicConfig) -> TopicSettings {
+        let message_type = MessageType::in_sys_flag(topic.sys_flag);
+        let attribute = message_type.map(|known| (MessageType::ATTRIBUTE.into(), known.name().into()));
         TopicSettings {
             topic_name: topic.name.clone(),
             read_queue_nums: topic.read_queues,
@@ -93,19 +96,22 @@ impl TopicSettings {
             perm: topic.perm,
             topic_sys_flag: topic.sys_flag,
             topic_filter_type: "SINGLE_TAG".into(),
+            attributes: attribute.into_iter().collect(),
             ..TopicSettings::default()
         }
     }
 
     /// The settings that duemq keeps. The topic has no id yet.
     pub fn config(&self) -> TopicConfig {
+        let message_type: Option<MessageType> =
+            self.attributes.get(MessageType::ATTRIBUTE).and_then(|name| name.parse().ok());
         TopicConfig {
             id: TopicId::default(),
             name: self.topic_name.clone(),
             read_queues: self.read_queue_nums,
             write_queues: self.write_queue_nums,
             perm: self.perm & (PERM_READ | PERM_WRITE | PERM_INHERIT),
-            sys_flag: self.topic_sys_flag,
+            sys_flag: message_type.map_or(self.topic_sys_flag, |known| known.put_in(self.topic_sys_flag)),
         }
     }
 }

@@ -101,6 +101,11 @@ pub mod request {
     /// The body is a `SettleRequest`.
     pub const SETTLE: i32 = 28_101;
 
+    // What a gateway asks. `crate::gateway` describes them.
+    pub const GATEWAY: i32 = 28_150;
+    pub const CHECK_ACCESS: i32 = 28_151;
+    pub const END_TRANSACTION_BY_ID: i32 = 28_152;
+
     /// Whether the code is one of the three for sending messages.
     pub fn is_send(code: i32) -> bool {
         matches!(code, SEND | SEND_SHORT | SEND_BATCH)
@@ -133,6 +138,13 @@ pub mod result {
     pub const ILLEGAL_OPERATION: i32 = 604;
     /// duemq's own: the request is beyond a stated limit, and nothing was changed.
     pub const OVER_LIMIT: i32 = 28_100;
+
+    // Only a gateway gets these, in place of codes that do not tell them apart.
+    pub const UNIDENTIFIED: i32 = 28_150;
+    pub const BODY_TOO_LARGE: i32 = 28_151;
+    pub const PROPERTIES_TOO_LARGE: i32 = 28_152;
+    pub const BAD_DELAY: i32 = 28_153;
+    pub const BAD_PROPERTY: i32 = 28_154;
 }
 
 /// Bits of a pull's `sysFlag`.

@@ -8,6 +8,7 @@ pub mod bodies;
 pub mod codes;
 pub mod fastjson;
 pub mod frame;
+pub mod gateway;
 pub mod message;
 mod refusal;
 pub mod registration;

@@ -45,3 +45,13 @@ pub fn is_signed_by(frame: &Frame, secret: &Secret) -> bool {
     secret.verify(fields.iter(), &frame.body, signature)
         || SOMETIMES_UNSIGNED.into_iter().any(|key| frame.get(key).is_some() && fits_without(key))
 }
+
+/// Whether `hex` is the signature that a client of gRPC makes with `secret`, which covers only its date.
+pub fn is_date_signed_by(date: &str, hex: &str, secret: &Secret) -> bool {
+    // Any request's signature would otherwise pass for that of a "date" made of the request's own values.
+    let is_in_date = |c: char| c.is_ascii_digit() || "TZ:+-.".contains(c);
+    let is_date = date.contains('T') && date.chars().all(is_in_date);
+    let byte_at = |at: usize| u8::from_str_radix(hex.get(at..at + 2)?, 16).ok();
+    let signature: Option<SmallVec<[u8; SIGNATURE_LEN]>> = (0..hex.len()).step_by(2).map(byte_at).collect();
+    is_date && signature.is_some_and(|signature| secret.verify([].iter(), date.as_bytes(), &signature))
+}

@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- The parent of the mqadmin and Spring suites. Each compiles src/main of this directory as its own. -->
+<!-- The parent of the mqadmin, Spring and gRPC suites. Each compiles src/main of this directory as its own. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>duemq</groupId>
@@ -8,7 +8,9 @@
   <packaging>pom</packaging>
 
   <properties>
-    <bin>${project.basedir}/../../target/release</bin>
+    <!-- The directory of all suites. -->
+    <tests>${project.basedir}/..</tests>
+    <bin>${tests}/../target/release</bin>
     <!-- The tests mostly wait, so more JVMs than cores pay off. -->
     <forkCount>3</forkCount>
     <maven.compiler.release>17</maven.compiler.release>
@@ -24,7 +26,7 @@
   </dependencies>
 
   <build>
-    <sourceDirectory>${project.basedir}/../clients/src/main/java</sourceDirectory>
+    <sourceDirectory>${tests}/clients/src/main/java</sourceDirectory>
     <plugins>
       <plugin>
         <artifactId>maven-resources-plugin</artifactId>
@@ -46,7 +48,7 @@
         <artifactId>maven-checkstyle-plugin</artifactId>
         <version>3.6.0</version>
         <configuration>
-          <configLocation>${project.basedir}/../java/checkstyle.xml</configLocation>
+          <configLocation>${tests}/java/checkstyle.xml</configLocation>
           <includeTestSourceDirectory>true</includeTestSourceDirectory>
         </configuration>
       </plugin>

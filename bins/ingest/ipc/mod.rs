@@ -64,7 +64,7 @@ impl Peers {
                 (Role::Shipper, Some(shipper)) => {
                     listener.welcome(arrival, store, registry).map(|link| shipper.connect(link))
                 }
-                (Role::Shipper, None) | (Role::Ingest | Role::Console, _) => continue,
+                (Role::Shipper, None) | (Role::Ingest | Role::Console | Role::Gateway, _) => continue,
             };
             match linked {
                 Ok(()) => self.news.push_back(Input::PeerConnected(role)),
@@ -91,7 +91,7 @@ impl Peers {
                 let Some(shipper) = &mut self.shipper else { return };
                 shipper.receive(has_hung_up, |message| news.push_back(Input::FromShipper(message)))
             }
-            Role::Ingest | Role::Console => return,
+            Role::Ingest | Role::Console | Role::Gateway => return,
         };
         self.note(role, change);
     }

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind};
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,7 +11,7 @@ use duemq_core::SessionId;
 use duemq_host::clock;
 use duemq_model::limits;
 use duemq_model::units::Monotonic;
-use mio::net::{TcpListener, TcpStream};
+use mio::net::{TcpListener, TcpStream, UnixListener};
 use mio::{Interest, Registry};
 use nix::libc::linger;
 use nix::sys::resource::{Resource, getrlimit};
@@ -35,6 +35,7 @@ const FIRST_REQUEST_TIMEOUT: Duration = Duration::from_secs(1);
 /// The ports, and the connections that are first to lose their places.
 pub(super) struct Admission {
     listeners: Vec<TcpListener>,
+    gateway_listener: UnixListener,
     tls: Option<Reloaded<Arc<ServerConfig>>>,
     /// More connections may be waiting to be accepted.
     has_backlog: bool,
@@ -58,6 +59,7 @@ enum Expiry {
 impl Admission {
     pub fn new(
         sockets: Vec<std::net::TcpListener>,
+        gateway_socket: std::os::unix::net::UnixListener,
         tls: Option<Reloaded<Arc<ServerConfig>>>,
         registry: &Registry,
     ) -> io::Result<Admission> {
@@ -68,8 +70,12 @@ impl Admission {
             registry.register(&mut listener, EventSource::Listener.token(), Interest::READABLE)?;
             listeners.push(listener);
         }
+        gateway_socket.set_nonblocking(true)?;
+        let mut gateway_listener = UnixListener::from_std(gateway_socket);
+        registry.register(&mut gateway_listener, EventSource::Listener.token(), Interest::READABLE)?;
         Ok(Admission {
             listeners,
+            gateway_listener,
             tls,
             has_backlog: false,
             last_id: 0,
@@ -105,6 +111,7 @@ impl Connections {
         let (max_files, _) = getrlimit(Resource::RLIMIT_NOFILE)?;
         let files_for_clients = (max_files as usize).saturating_sub(reserved_files + SURPLUS_MAX);
         self.admission.max_connections = self.limits.max_connections.min(files_for_clients);
+        self.admit_gateway(registry)?;
         for port in 0..self.admission.listeners.len() {
             for count in 1..=ACCEPTS_PER_TURN {
                 let (socket, peer) = match self.admission.listeners[port].accept() {
@@ -117,6 +124,23 @@ impl Connections {
             }
         }
         Ok(())
+    }
+
+    /// The gateway opens only a few connections, and they have a place however many others there are.
+    fn admit_gateway(&mut self, registry: &Registry) -> io::Result<()> {
+        loop {
+            let mut socket = match self.admission.gateway_listener.accept() {
+                Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(()),
+                accepted => accepted?.0,
+            };
+            self.admission.last_id += 1;
+            let id = self.admission.last_id;
+            let token = EventSource::Client(id).token();
+            registry.register(&mut socket, token, Interest::READABLE | Interest::WRITABLE)?;
+            let peer = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
+            self.open
+                .insert(id, Box::new(Connection::new(Transport::local(socket), peer, clock::monotonic())));
+        }
     }
 
     fn admit(&mut self, mut socket: TcpStream, peer: SocketAddr, registry: &Registry) -> io::Result<()> {

@@ -9,6 +9,7 @@ use duemq_remoting::adapter::ConnectionState;
 
 use super::outbox::Outbox;
 use super::transport::{Transport, canonical};
+use crate::gateway::GatewayTrust;
 
 pub struct Connection {
     /// The core's part of the connection.
@@ -22,6 +23,7 @@ pub struct Connection {
     pub is_known: bool,
     /// The connection came when there were too many. Its requests are refused, and it is soon closed.
     pub is_surplus: bool,
+    pub gateway_trust: GatewayTrust,
     pub(super) opened: Monotonic,
     pub last_heard: Monotonic,
     /// Since when a frame or a TLS handshake has waited for the client to go on.
@@ -48,6 +50,7 @@ impl Connection {
             outbox: Outbox::default(),
             is_known: false,
             is_surplus: false,
+            gateway_trust: GatewayTrust::None,
             opened: now,
             last_heard: now,
             unfinished_since: None,
@@ -59,9 +62,9 @@ impl Connection {
         }
     }
 
-    /// The way by which the client reaches this broker. `None` if the socket has failed.
+    /// The way by which the client reaches this broker. `None` if the socket has failed, or is the gateway's.
     pub fn path(&self) -> Option<ConnectionPath> {
-        let socket = self.transport.socket();
+        let socket = self.transport.tcp_socket()?;
         let local = socket.local_addr().ok()?;
         let remote = canonical(socket.peer_addr().ok()?);
         let client = self.session.peer;

@@ -59,6 +59,7 @@ pub struct Connections {
 /// What a leader takes its clients with.
 pub struct ConnectionsSetup {
     pub listeners: Vec<std::net::TcpListener>,
+    pub gateway_listener: std::os::unix::net::UnixListener,
     /// `None` if the broker has no certificate.
     pub tls: Option<Reloaded<Arc<ServerConfig>>>,
     pub limits: Security,
@@ -72,7 +73,7 @@ impl Connections {
         Ok(Connections {
             open: FxHashMap::default(),
             closed: VecDeque::new(),
-            admission: Admission::new(setup.listeners, setup.tls, registry)?,
+            admission: Admission::new(setup.listeners, setup.gateway_listener, setup.tls, registry)?,
             limits: setup.limits,
             buffered_bytes: 0,
             encoder: setup.encoder,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use duemq_model::units::KIB;
 use duemq_remoting::frame::TLS_HANDSHAKE;
-use mio::net::TcpStream;
+use mio::net::{TcpStream, UnixStream};
 use rustls::{ServerConfig, ServerConnection};
 
 /// About what a TLS session holds while records go in and out.
@@ -21,8 +21,43 @@ enum Layer {
     Tls(Box<ServerConnection>),
 }
 
+enum Socket {
+    Tcp(TcpStream),
+    /// From the gateway, through the runtime directory.
+    Local(UnixStream),
+}
+
+impl Read for Socket {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self {
+            Socket::Tcp(socket) => socket.read(buffer),
+            Socket::Local(socket) => socket.read(buffer),
+        }
+    }
+}
+
+impl Write for Socket {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match self {
+            Socket::Tcp(socket) => socket.write(bytes),
+            Socket::Local(socket) => socket.write(bytes),
+        }
+    }
+
+    fn write_vectored(&mut self, parts: &[io::IoSlice]) -> io::Result<usize> {
+        match self {
+            Socket::Tcp(socket) => socket.write_vectored(parts),
+            Socket::Local(socket) => socket.write_vectored(parts),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 pub struct Transport {
-    socket: TcpStream,
+    socket: Socket,
     layer: Layer,
 }
 
@@ -35,11 +70,23 @@ pub struct ReadOutcome {
 
 impl Transport {
     pub fn new(socket: TcpStream, tls: Option<Arc<ServerConfig>>) -> Transport {
-        Transport { socket, layer: tls.map_or(Layer::Plain, Layer::Undecided) }
+        Transport { socket: Socket::Tcp(socket), layer: tls.map_or(Layer::Plain, Layer::Undecided) }
     }
 
-    pub fn socket(&self) -> &TcpStream {
-        &self.socket
+    pub fn local(socket: UnixStream) -> Transport {
+        Transport { socket: Socket::Local(socket), layer: Layer::Plain }
+    }
+
+    pub fn tcp_socket(&self) -> Option<&TcpStream> {
+        match &self.socket {
+            Socket::Tcp(socket) => Some(socket),
+            Socket::Local(_) => None,
+        }
+    }
+
+    /// Whether the connection came through the runtime directory.
+    pub fn is_local(&self) -> bool {
+        matches!(self.socket, Socket::Local(_))
     }
 
     pub fn is_tls(&self) -> bool {
@@ -75,8 +122,8 @@ impl Transport {
     }
 
     fn read_or_block(&mut self, buffer: &mut [u8]) -> io::Result<ReadOutcome> {
-        if let Layer::Undecided(config) = &self.layer {
-            self.layer = layer_for(&self.socket, config)?;
+        if let (Layer::Undecided(config), Socket::Tcp(socket)) = (&self.layer, &self.socket) {
+            self.layer = layer_for(socket, config)?;
         }
         if let Layer::Tls(session) = &mut self.layer {
             return read_tls(session, &mut self.socket, buffer);
@@ -130,7 +177,7 @@ fn nonzero(count: usize) -> io::Result<usize> {
 /// A fault of TLS itself is an error of the kind `InvalidData`.
 fn read_tls(
     session: &mut ServerConnection,
-    socket: &mut TcpStream,
+    socket: &mut Socket,
     buffer: &mut [u8],
 ) -> io::Result<ReadOutcome> {
     let mut filled = 0;

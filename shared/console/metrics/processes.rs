@@ -6,11 +6,13 @@ use duemq_model::metrics::Counter;
 use super::families::{MetricFamilies, Sample, one_label};
 
 /// The name and help of each counter that is summed over the processes.
-const COUNTERS: [(&str, &str, Counter); 10] = [
+const COUNTERS: [(&str, &str, Counter); 12] = [
     ("clamped", "Sends that asked for a level above the table and got the highest.", Counter::Clamped),
     ("resends", "Resends that were answered with their first result.", Counter::Resends),
     ("denied_requests", "Requests that the ACL denied.", Counter::Denied),
     ("dropped_connections", "Connections that were closed for a limit.", Counter::DroppedConnections),
+    ("gateway_calls", "Calls that clients of gRPC have made.", Counter::GatewayCalls),
+    ("gateway_refusals", "Those of the calls that were refused.", Counter::GatewayRefusals),
     ("damaged_records", "Losses in the log that nothing could mend.", Counter::Damaged),
     (
         "lost_messages",
@@ -28,10 +30,12 @@ const COUNTERS: [(&str, &str, Counter); 10] = [
 ];
 
 /// The same for gauges.
-const GAUGES: [(&str, &str, Counter); 6] = [
+const GAUGES: [(&str, &str, Counter); 8] = [
     ("name_servers_missed", "Name servers that do not have the broker's routes.", Counter::NameServersMissed),
     ("connections", "Clients' connections.", Counter::Connections),
     ("buffered_bytes", "What those connections hold in the broker's memory.", Counter::BufferedBytes),
+    ("gateway_connections", "Connections of gRPC clients.", Counter::GatewayConnections),
+    ("gateway_buffered_bytes", "What those hold in the gateway's memory.", Counter::GatewayBufferedBytes),
     ("disk_full", "Whether sends are refused for lack of space.", Counter::DiskFull),
     (
         "unmended_stretches",

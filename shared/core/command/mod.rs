@@ -4,6 +4,7 @@ mod consume;
 mod permission;
 mod produce;
 
+use duemq_model::access::Perm;
 use duemq_model::admin::{ActionRequest, EndHolds, RemoveDeadLetters, ScanRequest, SetBrake};
 use duemq_model::diagnostics::{GroupDiagnosticsRequest, MessageName};
 use duemq_model::levels::LevelTable;
@@ -36,6 +37,8 @@ pub enum Command<'a> {
     Send(SendRequest<'a>),
     /// `Reply::Done`
     EndTransaction(EndTransaction<'a>),
+    /// `Reply::Done`, also if the transaction has ended in that way before. `id` is the client's id of its message.
+    EndTransactionById { topic: &'a str, id: &'a str, outcome: TransactionOutcome },
     /// `Reply::Relayed`
     ReplyToRequester(ReplyToRequester<'a>),
 
@@ -144,6 +147,8 @@ pub enum Command<'a> {
     ReportTopicOffsets { topic: &'a str },
     /// `Reply::Rates`: what entered the topic, or what a group consumed of it.
     ReportRates { topic: &'a str, group: Option<&'a str> },
+    /// `Reply::Done`, if the principal has that permission. The topic need not exist.
+    CheckAccess { topic: &'a str, needed: Perm },
     /// `Reply::Route`
     ReadRoute { topic: &'a str },
     /// `Reply::Cluster`
@@ -220,6 +225,8 @@ impl Command<'_> {
             self,
             Command::Send(_)
                 | Command::EndTransaction(_)
+                | Command::EndTransactionById { .. }
+                | Command::CheckAccess { .. }
                 | Command::ReplyToRequester(_)
                 | Command::Recall { .. }
                 | Command::Pull(_)

@@ -33,7 +33,10 @@ impl Command<'_> {
             Command::Send(send) if is_plain_trace(send) => Ok(()),
             Command::Send(send) => principal.require_topic(send.topic, Perm::PUB),
             Command::ReplyToRequester(reply) => principal.require_topic(reply.message.topic, Perm::PUB),
-            Command::Recall { topic, .. } => principal.require_topic(topic, Perm::PUB),
+            Command::Recall { topic, .. } | Command::EndTransactionById { topic, .. } => {
+                principal.require_topic(topic, Perm::PUB)
+            }
+            Command::CheckAccess { topic, needed } => principal.require_topic(topic, *needed),
             Command::Act(act) => authorise_act(act, principal),
             Command::ScanLane(scan) => match &scan.topic {
                 Some(topic) => principal.require_topic(topic, Perm::BOTH),

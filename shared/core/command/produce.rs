@@ -24,6 +24,9 @@ pub struct SendRequest<'a> {
     pub body: &'a [u8],
     /// A batch's messages. One more than `limits::MESSAGES_PER_BATCH` is enough to have it refused.
     pub batch: Option<&'a [BatchEntry<'a>]>,
+    /// Stands for a client that gives each of its calls new message ids.
+    /// An equal send from that client is therefore a retry, and is stored once.
+    pub sender_key: Option<u64>,
 }
 
 /// One message of a batch.

@@ -72,6 +72,7 @@ impl Services {
             Command::Send(send) => {
                 let services = SendServices {
                     unanswered: &mut self.unanswered_sends,
+                    recent: &mut self.recent_sends,
                     transactions: &mut self.transactions,
                     locks: &self.locks,
                 };
@@ -79,6 +80,9 @@ impl Services {
                     .inspect_err(|error| self.refused_sends.note(context, caller, send, error))
             }
             Command::EndTransaction(end) => produce::end_transaction(context, caller, end),
+            Command::EndTransactionById { topic, id, outcome } => {
+                produce::end_transaction_by_id(context, &mut self.lookups, caller, topic, id, outcome)
+            }
             Command::ReplyToRequester(reply) => {
                 self.relays.reply_to_requester(context, producers, caller, reply)
             }
@@ -227,6 +231,7 @@ impl Services {
             Command::ReportRates { topic, group } => {
                 reports::topics::report_rates(context, &self.rates, caller, topic, group)
             }
+            Command::CheckAccess { .. } => context.succeed(caller, Reply::Done),
             Command::ReadRoute { topic } => {
                 routes::read_route(context, self.replicas.cluster(), caller, topic)?;
                 self.groups.note_route_request(caller.session, topic);

@@ -142,6 +142,7 @@ impl Services {
             PendingAction::Send(send) => {
                 let services = SendServices {
                     unanswered: &mut self.unanswered_sends,
+                    recent: &mut self.recent_sends,
                     transactions: &mut self.transactions,
                     locks: &self.locks,
                 };
@@ -153,6 +154,9 @@ impl Services {
             }
             PendingAction::Recall(recall) => {
                 cancel::finish_recall(context, &mut self.lookups, caller, recall, found?.remove(0))
+            }
+            PendingAction::EndTransaction(end) => {
+                produce::finish_end_by_id(context, caller, end, found?.remove(0))
             }
             PendingAction::Act(action) => {
                 match cancel::finish_act(context, caller, action, &subjects[0], found?.remove(0))? {

@@ -20,7 +20,7 @@ use crate::input::Input;
 use crate::long_requests::LongRequests;
 use crate::maintenance::MaintenanceSchedule;
 use crate::metadata::{Rates, TopicDrain};
-use crate::produce::{RefusedSends, TransactionChecker, UnansweredSends};
+use crate::produce::{RecentSends, RefusedSends, TransactionChecker, UnansweredSends};
 use crate::progress::ProgressNotes;
 use crate::reads::Reads;
 use crate::replicas::Replicas;
@@ -46,6 +46,7 @@ pub struct Services {
     long_requests: LongRequests,
 
     unanswered_sends: UnansweredSends,
+    recent_sends: RecentSends,
     refused_sends: RefusedSends,
     transactions: TransactionChecker,
 
@@ -83,6 +84,7 @@ impl Services {
             reads: Reads::default(),
             long_requests: LongRequests::default(),
             unanswered_sends,
+            recent_sends: RecentSends::default(),
             refused_sends: RefusedSends::default(),
             transactions: TransactionChecker::default(),
             groups: Groups::default(),
@@ -207,7 +209,7 @@ impl Services {
                 self.lookups.take_back_jobs();
             }
             Role::Shipper => self.replicas.receive(context, ReplicationInput::ShipperConnected),
-            Role::Ingest | Role::Console => {}
+            Role::Ingest | Role::Console | Role::Gateway => {}
         }
     }
 
@@ -217,7 +219,7 @@ impl Services {
             Role::Scheduler(lane) => self.lanes.disconnect(lane),
             Role::Delivery => self.reads.disconnect_delivery(),
             Role::Shipper => self.replicas.receive(context, ReplicationInput::ShipperGone),
-            Role::Ingest | Role::Console => {}
+            Role::Ingest | Role::Console | Role::Gateway => {}
         }
     }
 

@@ -201,6 +201,7 @@ impl Services {
         self.transactions.start_pass(context);
         self.rates.sample(context);
         self.unanswered_sends.expire(context.time);
+        self.recent_sends.expire(context.monotonic);
         self.denials.expire(context.time);
         self.audit.sum_up();
         context.sum_up_warnings();

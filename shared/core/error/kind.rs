@@ -55,11 +55,16 @@ impl Error {
                 ErrorKind::NoSuchTopic
             }
             Error::NoSuchGroup(_) | Error::GroupNotCreated(_) => ErrorKind::NoSuchGroup,
-            Error::NeverDelayed(_) | Error::NoOffset | Error::NoMessageWithKey => ErrorKind::NotFound,
+            Error::NeverDelayed(_)
+            | Error::NoSuchTransaction(_)
+            | Error::NoOffset
+            | Error::NoMessageWithKey => ErrorKind::NotFound,
             Error::TooLate(_)
             | Error::ForeignHandle { .. }
             | Error::AmbiguousHandle { .. }
             | Error::NotCommitted
+            | Error::CommittedAlready(_)
+            | Error::RolledBackAlready(_)
             | Error::NotClaimed => ErrorKind::IllegalOperation,
             Error::GroupOffline(_) => ErrorKind::ConsumerOffline,
             Error::ConsumerSilent => ErrorKind::ConsumerTimedOut,

@@ -99,6 +99,12 @@ pub enum Error {
     TooManyPositions,
     #[error("the group {group:?} has no open transaction at position {position}")]
     NoOpenTransaction { group: String, position: Position },
+    #[error("the topic has no transaction {0:?}")]
+    NoSuchTransaction(String),
+    #[error("too late: the transaction {0:?} has been committed")]
+    CommittedAlready(String),
+    #[error("too late: the transaction {0:?} has been rolled back or cancelled")]
+    RolledBackAlready(String),
 
     // Stored messages
     #[error("there is no message at position {0}")]

@@ -5,6 +5,7 @@ use std::ops::Range;
 use duemq_model::entry::IndexId;
 use duemq_model::lane::Lane;
 use duemq_model::limits;
+use duemq_model::message_type::MessageType;
 use duemq_model::names::{HALF_TOPIC, RETRY_PREFIX, SCHEDULE_TOPIC, TIMER_TOPIC, check_topic_name, group_of};
 use duemq_model::record::Record;
 use duemq_model::state::{State, TopicConfig};
@@ -108,7 +109,14 @@ pub fn set_topic(context: &mut Context, caller: Caller, mut topic: TopicConfig) 
         _ => {}
     }
     let topics = &context.state().topics;
-    topic.id = topics.named(&topic.name).map_or(topics.next_id(), |known| known.id);
+    let known = topics.named(&topic.name);
+    topic.id = known.map_or(topics.next_id(), |known| known.id);
+    // As with RocketMQ's attributes, a change that names no type keeps the one that is there.
+    if MessageType::in_sys_flag(topic.sys_flag).is_none()
+        && let Some(kept) = known.and_then(|known| MessageType::in_sys_flag(known.sys_flag))
+    {
+        topic.sys_flag = kept.put_in(topic.sys_flag);
+    }
     store(context, topic)?;
     context.succeed(caller, Reply::Done)
 }

@@ -37,6 +37,7 @@ impl QueuedSend {
             properties: "",
             body: &[],
             batch: None,
+            sender_key: request.sender_key,
         };
         let copy = |entry: &BatchEntry| QueuedEntry {
             flag: entry.flag,
@@ -100,6 +101,7 @@ mod tests {
             properties: &properties,
             body: &[],
             batch: Some(&entries),
+            sender_key: Some(9),
         };
         let queued = QueuedSend::new(request, ([127, 0, 0, 1], 1).into());
         assert!(queued.bytes() < 100_000);

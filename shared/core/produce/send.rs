@@ -13,6 +13,7 @@ use smallvec::SmallVec;
 
 use super::message::{IncomingMessage, place};
 use super::options::{Removal, Timing};
+use super::recent_sends::{RecentSends, SendHash};
 use super::removals::{RemovalTargets, subjects_of};
 use super::transactions::{check_transaction, open_transaction};
 use super::{QueuedSend, TransactionChecker, UnansweredSends, batch};
@@ -31,6 +32,7 @@ type PerMessage<T> = SmallVec<[T; 1]>;
 /// The services that a send needs besides the context.
 pub struct SendServices<'a> {
     pub unanswered: &'a mut UnansweredSends,
+    pub recent: &'a mut RecentSends,
     pub transactions: &'a mut TransactionChecker,
     pub locks: &'a Locks,
 }
@@ -116,14 +118,24 @@ fn carry_out<'a>(
     let timings: PerMessage<_> =
         messages.iter().map(|message| timing_of(context, message)).collect::<Result<_, _>>()?;
 
-    let may_be_resend = caller.wants_response && targets.is_empty();
-    let receipts = match may_be_resend.then(|| services.unanswered.take(context, messages)).flatten() {
+    let hashes: Option<PerMessage<_>> =
+        messages.iter().map(|message| SendHash::of(context, message)).collect();
+    let mut first_receipts: Option<PerMessage<_>> = hashes
+        .as_ref()
+        .and_then(|hashes| hashes.iter().map(|hash| services.recent.receipt_of(hash)).collect());
+    if first_receipts.is_none() && caller.wants_response && targets.is_empty() {
+        first_receipts = services.unanswered.take(context, messages).map(PerMessage::from);
+    }
+    let receipts = match first_receipts {
         Some(first_receipts) => {
             context.metrics.add(Counter::Resends, 1);
-            first_receipts.into()
+            first_receipts
         }
         None => apply(context, services.transactions, messages, &timings, targets)?,
     };
+    for (&hash, &receipt) in hashes.iter().flatten().zip(&receipts) {
+        services.recent.remember(hash, receipt, context.monotonic);
+    }
     acknowledge(context, caller, messages, timings[0], &receipts)
 }
 

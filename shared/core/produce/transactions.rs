@@ -19,8 +19,9 @@ use super::options::{SendOptions, Timing};
 use crate::command::{EndTransaction, SendRequest, TransactionOutcome};
 use crate::context::{Context, Handled};
 use crate::error::{Error, IllegalMessage, Limit};
+use crate::metadata::topics;
 use crate::reply::{Receipt, Reply};
-use crate::schedule::release_record;
+use crate::schedule::{Label, Lookups, PendingAction, SearchResult, Subject, release_record};
 use crate::session::Caller;
 
 pub fn check_transaction(state: &State, request: &SendRequest) -> Handled {
@@ -83,19 +84,78 @@ pub fn end_transaction(context: &mut Context, caller: Caller, end: EndTransactio
     };
     let topic = transaction.parked.entry.queue.topic;
     context.principal(caller).require_reach(&state.topics, topic, Perm::PUB)?;
+    settle(context, end.offset, end.outcome);
+    context.succeed(caller, Reply::Done)
+}
 
+/// A producer's word on a transaction that waits for its message to be found.
+pub struct PendingEnd {
+    id: String,
+    outcome: TransactionOutcome,
+}
+
+/// For a producer that knows its transaction only by the message's id.
+pub fn end_transaction_by_id(
+    context: &mut Context,
+    lookups: &mut Lookups,
+    caller: Caller,
+    topic: &str,
+    id: &str,
+    outcome: TransactionOutcome,
+) -> Handled {
+    topics::find(context.state(), topic)?;
+    if id.len() > limits::QUERIED_KEY {
+        return Err(Limit::QueriedKey.into());
+    }
+    let subject = Subject::InTopic { topic: topic.into(), label: Label::Id(id.into()) };
+    let action = PendingAction::EndTransaction(PendingEnd { id: id.into(), outcome });
+    lookups.enqueue(context, caller, vec![subject], action);
+    Ok(())
+}
+
+/// Ends every open transaction with the id. There are several if a retry of its send was stored too.
+pub fn finish_end_by_id(
+    context: &mut Context,
+    caller: Caller,
+    end: PendingEnd,
+    found: SearchResult,
+) -> Handled {
+    let PendingEnd { id, outcome } = end;
+    let tickets = found.pending.iter().map(|parked| parked.ticket);
+    let open: Vec<_> = tickets.filter(|ticket| ticket.lane == Lane::HALF).collect();
+    for ticket in &open {
+        settle(context, ticket.offset, outcome);
+    }
+    if open.is_empty() {
+        // A message that is pending in another lane was committed with a delay.
+        let was_committed = found.released > 0 || !found.pending.is_empty();
+        if !was_committed && found.cancelled == 0 {
+            return Err(Error::NoSuchTransaction(id));
+        }
+        match outcome {
+            TransactionOutcome::Commit if !was_committed => return Err(Error::RolledBackAlready(id)),
+            TransactionOutcome::Rollback if was_committed => return Err(Error::CommittedAlready(id)),
+            _ => {}
+        }
+    }
+    context.succeed(caller, Reply::Done)
+}
+
+/// Commits or rolls back the open transaction whose ticket has this offset.
+fn settle(context: &mut Context, offset: u64, outcome: TransactionOutcome) {
+    let state = context.state();
+    let Some(transaction) = state.open_transactions.get(&offset) else { return };
     let close = |reason| Record::Close { ticket: transaction.parked.ticket, time: context.time, reason };
-    let record = match (end.outcome, state.topics.get(topic)) {
+    let record = match (outcome, state.topics.get(transaction.parked.entry.queue.topic)) {
         (_, None) => close(CloseReason::TopicDeleted),
         (TransactionOutcome::Rollback, _) => close(CloseReason::RolledBack),
         (TransactionOutcome::Commit, Some(topic)) => commit_record(context, transaction, topic),
-        (TransactionOutcome::Unknown, _) => return context.succeed(caller, Reply::Done),
+        (TransactionOutcome::Unknown, _) => return,
     };
     let holds = &state.doubts.holds;
     let is_held = holds.iter().any(|hold| hold.tickets.is_after(transaction.parked.ticket));
     let record = if is_held { keep_held(context, transaction.parked, record) } else { record };
     context.journal.append(&record);
-    context.succeed(caller, Reply::Done)
 }
 
 /// A held transaction may have been committed in the missing span, so its commit keeps it under the hold.

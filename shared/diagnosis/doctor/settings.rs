@@ -123,7 +123,8 @@ fn open_ports(view: &StoreView) -> Vec<Finding> {
     if config.security.acl_file.is_some() {
         return Vec::new();
     }
-    let addresses = [Some(config.network.listen_addresses()[0]), config.console.address];
+    let addresses =
+        [Some(config.network.listen_addresses()[0]), config.console.address, config.gateway.address];
     let mut findings = Vec::new();
     for open in addresses.into_iter().flatten().filter(|address| !address.ip().is_loopback()) {
         let text = localized!(

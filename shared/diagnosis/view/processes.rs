@@ -122,11 +122,14 @@ impl ProcessStatus {
 pub struct ProcessList(Vec<ProcessStatus>);
 
 impl ProcessList {
-    /// Reads the counter file of each. The console counts once it has run.
+    /// Reads the counter file of each. The console and the gateway count once they have run.
     pub fn read(runtime: &Runtime, config: &Config) -> ProcessList {
         let mut roles: Vec<_> = Role::all(runtime.lanes()).collect();
         if config.replication.ships {
             roles.push(Role::Shipper);
+        }
+        if config.gateway.address.is_some() && runtime.watch(Role::Gateway).is_some() {
+            roles.push(Role::Gateway);
         }
         if config.console.address.is_some() && runtime.watch(Role::Console).is_some() {
             roles.push(Role::Console);
@@ -176,9 +179,10 @@ impl ProcessList {
         Time::from_millis(self.ingest().counter(Counter::StartedMillis) as i64)
     }
 
-    /// Whether the broker is stopped. The console may run without it.
+    /// Whether the broker is stopped. The console and the gateway may run without it.
     pub(crate) fn are_all_down(&self) -> bool {
-        self.0.iter().all(|process| process.state == ProcessState::Down || process.role == Role::Console)
+        let counts = |process: &&ProcessStatus| !matches!(process.role, Role::Console | Role::Gateway);
+        self.0.iter().filter(counts).all(|process| process.state == ProcessState::Down)
     }
 
     /// Whether ingest's main thread is inside a sync, where it looks frozen for as long as the disk is.

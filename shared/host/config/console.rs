@@ -1,12 +1,12 @@
 //! Where the console listens, and what lets it change things.
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use super::Network;
 use super::file::Settings;
-use super::values::secret;
+use super::values::{address_or_off, secret};
 
 const DEFAULT_PORT: u16 = 5557;
 
@@ -24,28 +24,13 @@ impl ConsoleSettings {
         let is_free = |address: &SocketAddr| {
             network.listen_addresses().iter().all(|other| other.port() != address.port())
         };
-        let address = match settings.take("consoleAddress", parse_address)? {
+        let address = match settings.take("consoleAddress", address_or_off(DEFAULT_PORT))? {
             Some(given) => given,
-            None => Some(default_address(network)).filter(is_free),
+            None => Some(network.on_loopback(DEFAULT_PORT)).filter(is_free),
         };
         ensure!(address.as_ref().is_none_or(is_free), "consoleAddress has one of the broker's ports");
         let is_in_token = |byte: u8| byte.is_ascii_alphanumeric() || b"-._~+/=".contains(&byte);
         let token = settings.take_secret("consoleToken", secret(is_in_token))?;
         Ok(ConsoleSettings { address, token })
     }
-}
-
-/// `None` for "off".
-fn parse_address(text: &str) -> Result<Option<SocketAddr>> {
-    if text.eq_ignore_ascii_case("off") {
-        return Ok(None);
-    }
-    let address = text.parse().ok().filter(|address: &SocketAddr| address.port() != 0);
-    address.map(Some).context("write an IP address and a port, such as 127.0.0.1:5557, or off")
-}
-
-/// Brokers that share a host, each on a loopback address of its own, each get a console.
-fn default_address(network: &Network) -> SocketAddr {
-    let address = if network.bind.is_loopback() { network.bind } else { Ipv4Addr::LOCALHOST.into() };
-    SocketAddr::new(address, DEFAULT_PORT)
 }

@@ -24,6 +24,7 @@ impl Config {
             ("diskMinFreeBytes", min_free),
             budget_line(self.dispatcher_dirty, "dispatcher.dirtyBytes", "dispatcher.dirtyRatio"),
             ("flushDiskType", flush.into()),
+            ("gatewayAddress", self.gateway.address.map_or("off".into(), |address| address.to_string())),
             budget_line(self.ingest_dirty, "ingest.dirtyBytes", "ingest.dirtyRatio"),
             ("mappedFileSizeCommitLog", self.segment_size.to_string()),
             ("maxClockStepSeconds", self.max_clock_step.as_secs().to_string()),

@@ -15,8 +15,8 @@ use duemq_store::Layout;
 use super::file::Settings;
 use super::values::{boolean, choice, millis, name, number, path, seconds, size};
 use super::{
-    Config, ConsoleSettings, DirtyBudget, Flush, LevelOverflow, Network, Replication, SYSTEM_FILE, Security,
-    TransactionChecks, foreign,
+    Config, ConsoleSettings, DirtyBudget, Flush, GatewaySettings, LevelOverflow, Network, Replication,
+    SYSTEM_FILE, Security, TransactionChecks, foreign,
 };
 
 const SYSTEM_STORE: &str = "/var/lib/duemq";
@@ -33,13 +33,15 @@ pub(super) fn interpret(mut settings: Settings, file: Option<&Path>) -> Result<C
     settings.alias("mapedFileSizeCommitLog", "mappedFileSizeCommitLog")?;
     let network = Network::take(&mut settings)?;
     let security = Security::take(&mut settings, file)?;
+    let console = ConsoleSettings::take(&mut settings, &network)?;
     let flush = choice(&[("SYNC_FLUSH", Flush::Sync), ("ASYNC_FLUSH", Flush::Async)]);
     let overflow = choice(&[("clamp", LevelOverflow::Clamp), ("reject", LevelOverflow::Reject)]);
     let delay = seconds(1..=limits::MAX_DELAY.as_secs());
     Ok(Config {
         cluster_name: settings.take("brokerClusterName", name)?.unwrap_or_else(|| "DefaultCluster".into()),
         broker_name: settings.take("brokerName", name)?.unwrap_or_else(|| "duemq".into()),
-        console: ConsoleSettings::take(&mut settings, &network)?,
+        gateway: GatewaySettings::take(&mut settings, &network, &console)?,
+        console,
         replication: Replication::take(&mut settings, &network, &security, file)?,
         network,
         security,

@@ -5,6 +5,7 @@ mod dirty;
 mod effective;
 mod file;
 mod foreign;
+mod gateway;
 mod interpret;
 pub mod live;
 mod network;
@@ -33,6 +34,7 @@ pub use console::ConsoleSettings;
 pub use dirty::DirtyBudget;
 pub use duemq_model::settings::{Flush, LevelOverflow, TransactionChecks};
 use file::Settings;
+pub use gateway::GatewaySettings;
 use interpret::interpret;
 pub use network::{Network, servers};
 pub use replication::{EtcdSettings, Replication};
@@ -50,6 +52,7 @@ pub struct Config {
     pub broker_name: String,
     pub network: Network,
     pub console: ConsoleSettings,
+    pub gateway: GatewaySettings,
     pub security: Security,
     pub replication: Replication,
     pub store: Layout,

@@ -122,6 +122,13 @@ impl Network {
         self.advertised.clone().unwrap_or_else(|| self.advertised().unwrap_or(self.local()).ip().to_string())
     }
 
+    /// A port that only this host reaches. Brokers that share a host, each on a loopback address of its own,
+    /// can all have it.
+    pub(super) fn on_loopback(&self, port: u16) -> SocketAddr {
+        let address = if self.bind.is_loopback() { self.bind } else { Ipv4Addr::LOCALHOST.into() };
+        SocketAddr::new(address, port)
+    }
+
     /// Where a command on this host reaches the broker.
     pub fn local(&self) -> SocketAddr {
         match self.bind {
@@ -156,7 +163,7 @@ fn default_bind_address(advertised: Option<&str>, name_servers: &[String]) -> Ip
     }
 }
 
-fn bind(address: SocketAddr) -> Result<TcpListener> {
+pub(super) fn bind(address: SocketAddr) -> std::io::Result<TcpListener> {
     let listener = TcpListener::bind(address)?;
     // Every client reconnects at once after a restart.
     listen(&listener, Backlog::MAXCONN)?;

@@ -67,6 +67,7 @@ fn a_fault_is_named_with_its_file_and_line() {
             "line 2: messageDelayLevel is \"1s 10\": level 2 is \"10\": write a whole number and s",
         ),
         ("brokerIP1=10.0.0", "write an IP address"),
+        ("gatewayAddress=127.0.0.1:5557", "other ports"),
         ("consoleAddress=5557", "an IP address and a port"),
         ("consoleToken=secret", "line 1: consoleToken: write 16 to"),
         ("deleteWhen=24", "from 0 to 23"),

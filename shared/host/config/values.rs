@@ -1,6 +1,7 @@
 //! Parsers for the kinds of value that `broker.conf` has. Each error says what to write instead.
 
 use std::fmt::Display;
+use std::net::SocketAddr;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -82,5 +83,17 @@ pub fn secret(is_allowed: fn(u8) -> bool) -> impl Fn(&str) -> Result<String> {
             "write 16 to 256 letters and digits, as `openssl rand -hex 16` gives"
         );
         Ok(text.into())
+    }
+}
+
+/// Where a server listens, or `None` for "off". `usual_port` is for the example in an error.
+pub fn address_or_off(usual_port: u16) -> impl Fn(&str) -> Result<Option<SocketAddr>> {
+    move |text| {
+        if text.eq_ignore_ascii_case("off") {
+            return Ok(None);
+        }
+        let address = text.parse().ok().filter(|address: &SocketAddr| address.port() != 0);
+        let advice = || format!("write an IP address and a port, such as 127.0.0.1:{usual_port}, or off");
+        address.map(Some).with_context(advice)
     }
 }

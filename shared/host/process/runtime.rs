@@ -75,6 +75,10 @@ impl Location {
 impl Runtime {
     /// The environment variable by which a supervisor names the directory.
     pub const ENV: &str = "DUEMQ_RUNTIME_DIR";
+    /// The socket at which a leading ingest takes the gateway's connections.
+    pub const GATEWAY_SOCKET: &str = "gateway.sock";
+    /// The name under which `last_good` has the files that ingest serves TLS with.
+    pub const CERTIFICATE: &str = "certificate";
 
     /// The directory that a supervisor has named.
     pub fn from_env() -> Option<Runtime> {
@@ -153,8 +157,8 @@ impl Runtime {
     pub fn forget_last_run(&self) -> Result<()> {
         const PROOF: [Counter; 2] = [Counter::Committed, Counter::CommittedInStore];
         let proof = self.watch(Role::Ingest).map(|old| PROOF.map(|counter| old.metrics.get(counter)));
-        for role in Role::all(self.lanes()).chain([Role::Console, Role::Shipper]) {
-            if_found(fs::remove_file(self.counter_file(role)))?;
+        for role in Role::all(self.lanes()).chain([Role::Console, Role::Shipper, Role::Gateway]) {
+            self.forget_role(role)?;
         }
         for name in [LANES, PROMOTION, REPLICA_STATUS, SETTINGS, TALLIES] {
             if_found(fs::remove_file(self.path.join(name)))?;
@@ -166,6 +170,11 @@ impl Runtime {
             }
         }
         Ok(())
+    }
+
+    /// Removes the counters of a role that the broker does without, so that it does not show as down.
+    pub fn forget_role(&self, role: Role) -> Result<()> {
+        Ok(if_found(fs::remove_file(self.counter_file(role))).map(drop)?)
     }
 
     /// Where the directory is.

@@ -21,6 +21,8 @@ pub enum Role {
     Console,
     /// Sends the log to followers. Only a broker that may have followers runs it.
     Shipper,
+    /// Serves gRPC, as one more client of ingest. The broker works without it.
+    Gateway,
 }
 
 impl Role {
@@ -33,6 +35,7 @@ impl Role {
             Role::Scheduler(_) => "duemq-scheduler",
             Role::Console => "duemq",
             Role::Shipper => "duemq-shipper",
+            Role::Gateway => "duemq-gateway",
         }
     }
 

@@ -10,7 +10,7 @@ use super::produce::ReceiptTexts;
 use super::quirks::{self, TagFlag};
 use super::report::OpenReports;
 use super::response::Response;
-use super::{broker, consume, groups, offsets, produce, push, routes, topics};
+use super::{broker, consume, gateway, groups, offsets, produce, push, routes, topics};
 use crate::Refusal;
 use crate::bodies::{GroupSettings, TopicSettings};
 use crate::frame::{Encoding, Frame};
@@ -22,6 +22,8 @@ pub struct ConnectionState {
     pub(super) encoding: Encoding,
     /// Whether the latest frame was from the C++ client.
     pub(super) is_cpp: bool,
+    /// Whether a gateway has opened the connection for its clients. The shell sets it.
+    pub is_gateway: bool,
     reports: OpenReports,
 }
 
@@ -58,9 +60,13 @@ impl Encoder {
         let broker = &self.broker;
         match reply {
             Reply::Done => write_done(response),
-            Reply::Refused(error) => write_refusal(response, error),
+            Reply::Refused(error) if connection.is_gateway => {
+                write_refusal(response, error, gateway::detailed_result_code(error));
+            }
+            Reply::Refused(error) => write_refusal(response, error, result_code(error.kind())),
             Reply::Report(part) => connection.reports.write(response, part, broker),
 
+            Reply::Sent(sent) if connection.is_gateway => gateway::write_sent(response, &sent),
             Reply::Sent(sent) => produce::write_sent(response, &sent, broker, &mut self.receipt_texts),
             Reply::Recalled { id } => response.with_fields(&[("msgId", id.into())]),
             Reply::Relayed(relayed) => produce::write_relayed(response, relayed, broker),
@@ -134,9 +140,9 @@ fn write_done(response: Response) {
     }
 }
 
-fn write_refusal(response: Response, error: &Error) {
+fn write_refusal(response: Response, error: &Error, code: i32) {
     if !quirks::is_refused_silently(response.tag, error.kind()) {
-        let refusal = Refusal::new(result_code(error.kind()), error.to_string());
+        let refusal = Refusal::new(code, error.to_string());
         response.write(refusal.code, &refusal.cause, &[], |_| {});
     }
 }

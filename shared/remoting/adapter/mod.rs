@@ -22,6 +22,7 @@ mod tests;
 // The families of requests. Each file reads its requests and writes their responses.
 mod broker;
 mod consume;
+mod gateway;
 mod groups;
 mod offsets;
 mod produce;
@@ -32,6 +33,7 @@ pub use authentication::Authenticator;
 pub use broker::{SettingsError, SettingsFile};
 pub use encoder::{ConnectionState, Encoder};
 pub use errors::{rejection, result_code};
+pub use gateway::is_gateways_own;
 pub use permission::{RequiredPermission, required_permission};
 pub use quirks::must_not_be_refused;
 pub use request::{ForwardedClient, Request, RequestBuffers, RequestContext};

@@ -42,11 +42,12 @@ pub fn required_permission(code: i32) -> Option<RequiredPermission> {
         SEND | SEND_SHORT | SEND_BATCH | SEND_REPLY | SEND_REPLY_SHORT => Send,
         // RocketMQ's name server asks for no signature, so some clients give none.
         ROUTE => Nothing,
-        // A follower signs it with the replicationSecret.
-        FORWARDED => Nothing,
+        // A follower or a gateway signs these with the replicationSecret.
+        FORWARDED | GATEWAY => Nothing,
         CLUSTER | TOPIC_LIST | CLUSTER_TOPICS | READ_NAME_SETTING | NAME_SETTINGS | CHECK_FILTER
         | RUNTIME | LEVELS | HOLDS | LANE_RANGES | READ_CONFIG => Account,
-        RECALL => Topic(Perm::PUB),
+        RECALL | END_TRANSACTION_BY_ID => Topic(Perm::PUB),
+        CHECK_ACCESS => Topic(Perm::BOTH),
         QUERY => Topic(Perm::SUB),
         SEARCH_OFFSET | MAX_OFFSET | MIN_OFFSET | EARLIEST_TIME | TOPIC_CONFIG | TOPIC_OFFSETS
         | GROUPS_OF_TOPIC => Topic(Perm::BOTH),

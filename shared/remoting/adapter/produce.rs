@@ -18,6 +18,7 @@ use super::response::Response;
 use crate::batch;
 use crate::codes::{message_flag, request};
 use crate::frame::{Field, FieldError, Frame, Value};
+use crate::gateway::SENDER_KEY;
 
 /// How many queues a send creates its topic with, unless it says otherwise.
 const DEFAULT_QUEUES_IF_NEW: u16 = 4;
@@ -29,7 +30,10 @@ const NOT_CANCELLED: Position = Position(u64::MAX);
 enum SendHeader<'a> {
     Long(&'a Frame<'a>),
     /// The values by letter, gathered in one pass because this runs for every send.
-    Short([Option<&'a str>; 13]),
+    Short {
+        by_letter: [Option<&'a str>; 13],
+        sender_key: Option<&'a str>,
+    },
 }
 
 impl<'a> SendHeader<'a> {
@@ -39,20 +43,23 @@ impl<'a> SendHeader<'a> {
             return SendHeader::Long(frame);
         }
         let mut by_letter = [None; 13];
+        let mut sender_key = None;
         // Backwards, so that the first of two fields with one key counts.
         for (key, value) in frame.fields().rev() {
             if let &[letter @ b'a'..=b'm'] = key.as_bytes() {
                 by_letter[usize::from(letter - b'a')] = Some(value);
+            } else if key == SENDER_KEY {
+                sender_key = Some(value);
             }
         }
-        SendHeader::Short(by_letter)
+        SendHeader::Short { by_letter, sender_key }
     }
 
     #[inline]
     fn field(&self, name: &'static str, letter: &'static str) -> Field<'a> {
         match self {
             SendHeader::Long(frame) => Field { key: name, value: frame.get(name) },
-            SendHeader::Short(by_letter) => {
+            SendHeader::Short { by_letter, .. } => {
                 Field { key: letter, value: by_letter[usize::from(letter.as_bytes()[0] - b'a')] }
             }
         }
@@ -76,7 +83,14 @@ impl<'a> SendHeader<'a> {
             properties: self.field("properties", "i").value.unwrap_or_default(),
             body,
             batch: None,
+            sender_key: self.sender_key(),
         })
+    }
+
+    #[inline]
+    fn sender_key(&self) -> Option<u64> {
+        let SendHeader::Short { sender_key, .. } = self else { return None };
+        sender_key.and_then(|text| text.parse().ok()).map(i64::cast_unsigned)
     }
 
     fn is_batch(&self) -> bool {
@@ -129,12 +143,16 @@ pub(super) fn read_end_transaction<'a>(frame: &'a Frame) -> Result<Command<'a>, 
         offset: frame.number("tranStateTableOffset")?,
         position: Position(frame.number("commitLogOffset")?),
         producer_group: frame.text("producerGroup")?,
-        outcome: match frame.number("commitOrRollback")? {
-            message_flag::TRANSACTION_COMMITTED => TransactionOutcome::Commit,
-            message_flag::TRANSACTION_ROLLED_BACK => TransactionOutcome::Rollback,
-            _ => TransactionOutcome::Unknown,
-        },
+        outcome: read_outcome(frame)?,
     }))
+}
+
+pub(super) fn read_outcome(frame: &Frame) -> Result<TransactionOutcome, FieldError> {
+    Ok(match frame.number("commitOrRollback")? {
+        message_flag::TRANSACTION_COMMITTED => TransactionOutcome::Commit,
+        message_flag::TRANSACTION_ROLLED_BACK => TransactionOutcome::Rollback,
+        _ => TransactionOutcome::Unknown,
+    })
 }
 
 pub(super) fn read_recall<'a>(frame: &'a Frame) -> Result<Command<'a>, Error> {

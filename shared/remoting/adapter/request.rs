@@ -13,7 +13,7 @@ use super::broker::SettingsFile;
 use super::errors::{self, rejection};
 use super::permission::{RequiredPermission, required_permission};
 use super::produce::ReadSend;
-use super::{audit, broker, consume, groups, offsets, produce, quirks, routes, topics};
+use super::{audit, broker, consume, gateway, groups, offsets, produce, quirks, routes, topics};
 use crate::codes::request;
 use crate::frame::{Frame, Kind, Value};
 
@@ -223,6 +223,7 @@ impl<'a> Request<'a> {
         Ok(match frame.code {
             request::END_TRANSACTION => produce::read_end_transaction(frame)?,
             request::SEND_REPLY | request::SEND_REPLY_SHORT => produce::read_reply(frame)?,
+            request::END_TRANSACTION_BY_ID => gateway::read_end_by_id(frame)?,
             request::RECALL => produce::read_recall(frame)?,
 
             request::ACT => Command::Act(frame.json_body()?),
@@ -278,6 +279,7 @@ impl<'a> Request<'a> {
             request::TOPIC_OFFSETS => Command::ReportTopicOffsets { topic: frame.text("topic")? },
             request::RATES => topics::read_rates_query(frame)?,
 
+            request::CHECK_ACCESS => gateway::read_access_check(frame)?,
             request::ROUTE => Command::ReadRoute { topic: frame.text("topic")? },
             request::CLUSTER => Command::ReadCluster,
             request::TOPIC_LIST | request::CLUSTER_TOPICS => Command::ListTopicNames,

@@ -73,7 +73,10 @@ fn encoded<'a>(replies: impl IntoIterator<Item = (Caller, Reply<'a>)>) -> Vec<u8
 
 #[test]
 fn a_request_is_read_exactly_if_the_table_of_permissions_has_it() {
-    for code in (-1..1000).chain(28_000..28_100).filter(|&code| code != request::FORWARDED) {
+    for code in (-1..1000)
+        .chain(28_000..28_200)
+        .filter(|&code| !matches!(code, request::FORWARDED | request::GATEWAY))
+    {
         let is_unsupported = decoded(
             &frame(code, &[], b"null"),
             |input| matches!(input, Input::Rejected { error, .. } if error.kind() == ErrorKind::NotSupported),

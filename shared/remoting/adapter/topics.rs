@@ -4,15 +4,16 @@ use duemq_core::command::Command;
 use duemq_core::reply::{QueueBounds, RATE_WINDOW_SECONDS};
 use duemq_core::{Error, ErrorKind};
 use duemq_model::identity::BrokerIdentity;
+use duemq_model::message_type::MessageType;
 use duemq_model::units::Time;
 use serde_json::json;
 
 use super::errors::rejection;
 use super::response::{Response, write_json, write_map};
 use crate::bodies::{MessageQueue, TopicSettings};
-use crate::frame::{FieldError, Frame};
+use crate::frame::Frame;
 
-pub(super) fn read_topic_settings(frame: &Frame) -> Result<Command<'static>, FieldError> {
+pub(super) fn read_topic_settings(frame: &Frame) -> Result<Command<'static>, Error> {
     let settings = TopicSettings {
         topic_name: frame.text("topic")?.into(),
         read_queue_nums: frame.number("readQueueNums")?,
@@ -21,7 +22,26 @@ pub(super) fn read_topic_settings(frame: &Frame) -> Result<Command<'static>, Fie
         topic_sys_flag: frame.optional_number("topicSysFlag")?.unwrap_or(0),
         ..TopicSettings::default()
     };
-    Ok(Command::SetTopic(settings.config()))
+    let mut topic = settings.config();
+    if let Some(message_type) = read_message_type(frame.get("attributes").unwrap_or_default())? {
+        topic.sys_flag = message_type.put_in(topic.sys_flag);
+    }
+    Ok(Command::SetTopic(topic))
+}
+
+/// The type that a list of changes to attributes gives, such as `+message.type=DELAY,-other`.
+fn read_message_type(changes: &str) -> Result<Option<MessageType>, Error> {
+    for change in changes.split(',').map(str::trim) {
+        let (key, value) = change.split_once('=').unwrap_or((change, ""));
+        if key.strip_prefix('-') == Some(MessageType::ATTRIBUTE) {
+            return Ok(Some(MessageType::Mixed));
+        }
+        if key.trim_start_matches('+') == MessageType::ATTRIBUTE {
+            let parsed = value.parse::<MessageType>();
+            return parsed.map(Some).map_err(|error| rejection(ErrorKind::NotSupported, error.to_string()));
+        }
+    }
+    Ok(None)
 }
 
 /// The key is a topic's name, or `topic@group`.

@@ -52,7 +52,7 @@ fn refuse_other_protocols(prefix: &[u8]) -> Result<(), Malformed> {
         [TLS_HANDSHAKE | TLS_ALERT, TLS_MAJOR_VERSION, ..] => {
             "it speaks TLS, and this end does not: see tls.server.mode and useTLS"
         }
-        HTTP2_PREFACE => "it speaks gRPC, which duemq does not: use a client of the remoting protocol",
+        HTTP2_PREFACE => "it speaks gRPC: give it the gatewayAddress, whose port is 8081 by default",
         _ => return Ok(()),
     };
     Err(Malformed(cause.into()))

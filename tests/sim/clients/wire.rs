@@ -141,6 +141,7 @@ fn send_request<'a>(queue: TopicQueue, born: Time, properties: &'a str, body: &'
         properties,
         body,
         batch: None,
+        sender_key: None,
     }
 }
 

@@ -67,7 +67,7 @@ pub fn new_worker(
             Box::new(CoreInput::FromDelivery),
             first_task,
         )),
-        Role::Ingest | Role::Console | Role::Shipper => unreachable!("{role} is no worker"),
+        Role::Ingest | Role::Console | Role::Shipper | Role::Gateway => unreachable!("{role} is no worker"),
     })
 }
 

@@ -29,6 +29,7 @@ pub fn of(config: &Config) -> Result<Vec<DropIn>> {
         service("duemq-scheduler@.service", &for_readers),
         service("duemq-console.service", &for_readers),
         service("duemq-shipper.service", &for_readers),
+        service("duemq-gateway.service", &for_readers),
     ])
 }
 
@@ -109,7 +110,7 @@ mod tests {
         let lines = "ReadWritePaths=\"-/data/100%% \\\"q\\\"\"\nReadWritePaths=\"-/fast/log\"\n";
         assert_eq!(
             texts.iter().map(|text| text.contains(lines)).collect::<Vec<_>>(),
-            [true, true, false, false, false, false]
+            [true, true, false, false, false, false, false]
         );
     }
 

@@ -21,23 +21,37 @@ pub struct Launcher<'a> {
     /// Ingest's sockets. They are kept here, so that clients can connect while ingest restarts.
     ingest_listeners: Vec<TcpListener>,
     console_listener: Option<TcpListener>,
+    gateway_listener: Option<TcpListener>,
 }
 
 impl<'a> Launcher<'a> {
-    /// Without a `console_listener`, the broker has no console.
+    /// Without a `console_listener`, the broker has no console. The same holds for the gateway.
     pub fn new(
         runtime: &'a Runtime,
         config_path: Option<&'a Path>,
         ingest_listeners: Vec<TcpListener>,
         console_listener: Option<TcpListener>,
+        gateway_listener: Option<TcpListener>,
     ) -> Result<Launcher<'a>> {
-        let binary_directory = env::current_exe()?.parent().context("duemq is in no directory")?.into();
-        Ok(Launcher { runtime, config_path, binary_directory, ingest_listeners, console_listener })
+        let binary_directory = binary_directory()?;
+        Ok(Launcher {
+            runtime,
+            config_path,
+            binary_directory,
+            ingest_listeners,
+            console_listener,
+            gateway_listener,
+        })
     }
 
     /// Whether there is a socket for a console.
     pub fn has_console(&self) -> bool {
         self.console_listener.is_some()
+    }
+
+    /// Whether there is a socket for a gateway.
+    pub fn has_gateway(&self) -> bool {
+        self.gateway_listener.is_some()
     }
 
     /// Starts a process for `role`.
@@ -71,6 +85,7 @@ impl<'a> Launcher<'a> {
         let owners = [
             (Role::Ingest, self.ingest_listeners.as_slice()),
             (Role::Console, self.console_listener.as_slice()),
+            (Role::Gateway, self.gateway_listener.as_slice()),
         ];
         let mut descriptors = Vec::new();
         for (owner, listeners) in owners {
@@ -85,4 +100,9 @@ impl<'a> Launcher<'a> {
         }
         Ok(descriptors)
     }
+}
+
+/// The directory of this program, and so of the others.
+pub fn binary_directory() -> Result<PathBuf> {
+    Ok(env::current_exe()?.parent().context("duemq is in no directory")?.into())
 }

@@ -13,6 +13,7 @@ use duemq_admin::text::shell_quote;
 use duemq_host::config::{Config, ConfigSource};
 use duemq_host::process::{Runtime, start_logging};
 use duemq_host::storage::{FileSystem, StoreLock};
+use duemq_model::link::Role;
 use serde_json::json;
 
 use crate::options::GlobalOptions;
@@ -33,9 +34,12 @@ pub fn run(options: &GlobalOptions) -> Result<()> {
     let _runtime_lock = take_runtime(&runtime, &config)?;
 
     start_logging("up".into());
-    let launcher = Launcher::new(&runtime, source.path.as_deref(), listeners, listen_for_console(&config))?;
+    let console_listener = listen_for_console(&config);
+    let gateway_listener = listen_for_gateway(&config)?;
+    let launcher =
+        Launcher::new(&runtime, source.path.as_deref(), listeners, console_listener, gateway_listener)?;
     let mut supervisor = Supervisor::new(&launcher, &config);
-    let outcome = supervisor.run(|| announce(options, &config, launcher.has_console()));
+    let outcome = supervisor.run(|| announce(options, &config, &launcher));
     supervisor.stop_all();
     if Runtime::from_env().is_none() {
         fs::remove_dir_all(runtime.path())?;
@@ -65,15 +69,28 @@ fn listen_for_console(config: &Config) -> Option<TcpListener> {
     }
 }
 
+/// The broker starts without a gateway that nobody has asked for, if its program or its port is missing.
+fn listen_for_gateway(config: &Config) -> Result<Option<TcpListener>> {
+    let binary = launcher::binary_directory()?.join(Role::Gateway.binary());
+    if config.gateway.is_default(&config.network) && !binary.exists() {
+        log::warn!("there is no gateway, and so no gRPC: {} is not installed", binary.display());
+        return Ok(None);
+    }
+    config.gateway.listen(&config.network)
+}
+
 /// Says that the broker is ready, where it is, and what to try first.
-fn announce(options: &GlobalOptions, config: &Config, has_console: bool) -> Result<()> {
+fn announce(options: &GlobalOptions, config: &Config, launcher: &Launcher) -> Result<()> {
     let advertised = config.network.advertised()?;
     let name_server = config.network.name_service(advertised.ip());
     let store = config.store.root().display().to_string();
-    let console = config.console.address.filter(|_| has_console).map(|address| format!("http://{address}"));
+    let console =
+        config.console.address.filter(|_| launcher.has_console()).map(|address| format!("http://{address}"));
+    let gateway = config.gateway.address.filter(|_| launcher.has_gateway());
     let ready = json!({
         "ready": true,
         "console": console,
+        "gateway": gateway,
         "name_service": name_server,
         "broker": advertised,
         "listening": config.network.listen_addresses(),
@@ -84,6 +101,10 @@ fn announce(options: &GlobalOptions, config: &Config, has_console: bool) -> Resu
     let lines = [
         "duemq is ready. Ctrl-C stops it.".into(),
         format!("  name service  {name_server}  (give this address to RocketMQ clients)"),
+        match gateway {
+            Some(address) => format!("  gRPC          {address}  (give this address to RocketMQ 5's SDKs)"),
+            None => "  gRPC          none".into(),
+        },
         format!("  broker        {advertised}  ({reach})"),
         format!("  console       {}", console.as_deref().unwrap_or("none")),
         format!("  store         {store}"),

@@ -77,6 +77,9 @@ impl<'a> Supervisor<'a> {
         if self.launcher.has_console() {
             roles.push(Role::Console);
         }
+        if self.launcher.has_gateway() {
+            roles.push(Role::Gateway);
+        }
         if self.config.replication.ships {
             roles.push(Role::Shipper);
         }

@@ -10,7 +10,7 @@ use super::search::TicketSearch;
 use super::subject::{SearchResult, Subject};
 use crate::error::{Busy, Error};
 use crate::journal::Journal;
-use crate::produce::QueuedSend;
+use crate::produce::{PendingEnd, QueuedSend};
 use crate::schedule::cancel::PendingRecall;
 use crate::session::Caller;
 
@@ -24,6 +24,7 @@ const SEARCH_TIMEOUT: Duration = Duration::from_secs(25);
 pub enum PendingAction {
     Send(QueuedSend),
     Recall(PendingRecall),
+    EndTransaction(PendingEnd),
     Act(Action),
 }
 
@@ -71,7 +72,9 @@ impl Lookup {
     pub fn bytes(&self) -> usize {
         match &self.action {
             PendingAction::Send(send) => KIB as usize * (1 + self.subjects.len()) + send.bytes(),
-            PendingAction::Recall(_) | PendingAction::Act(_) => 4 * KIB as usize,
+            PendingAction::Recall(_) | PendingAction::EndTransaction(_) | PendingAction::Act(_) => {
+                4 * KIB as usize
+            }
         }
     }
 

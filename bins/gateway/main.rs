@@ -1,0 +1,22 @@
+//! `duemq-gateway`: serves the gRPC protocol of RocketMQ 5's SDKs, as one more client of ingest.
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use duemq_host::process::{self, Location};
+use duemq_host::sys::allocator;
+use duemq_model::link::Role;
+
+/// Serves gRPC at gatewayAddress. `duemq up` or systemd runs it.
+#[derive(Parser)]
+#[command(name = "duemq-gateway", version)]
+struct Arguments {
+    #[command(flatten)]
+    location: Location,
+}
+
+fn main() -> ExitCode {
+    let Arguments { location } = Arguments::parse();
+    allocator::keep_large_buffers_apart();
+    process::run(Role::Gateway, || duemq_gateway::run(&location))
+}

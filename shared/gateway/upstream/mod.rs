@@ -1,0 +1,195 @@
+//! The brokers behind the gateway: which of them have a topic, and the connections to them.
+//!
+//! A client talks to one gateway, which passes its requests on to every broker of the cluster. So a client
+//! needs only the address that it was given, wherever that is mapped to.
+
+mod dialer;
+mod link;
+mod routes;
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use duemq_host::config::Config;
+use duemq_host::process::Runtime;
+use duemq_model::access::Perm;
+use duemq_remoting::Frame;
+use duemq_remoting::codes::request;
+
+use dialer::Dialer;
+pub use link::{Link, Pushes, Request};
+use routes::RouteCache;
+pub use routes::{BrokerQueues, Route};
+
+use crate::call::Call;
+use crate::lock;
+use crate::proto::code;
+use crate::refusal::{Origin, Refusal};
+
+/// How long a request waits for a broker to come back. An SDK gives a call 3 s, and retries it at once.
+const PATIENCE: Duration = Duration::from_millis(2500);
+const RETRY_INTERVAL: Duration = Duration::from_millis(25);
+
+/// Where a connection leads.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Target {
+    /// The gateway's own broker, or through that, the leader of its group.
+    Home,
+    /// A host and a port.
+    At(String),
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Target::Home => f.write_str("the gateway's own broker"),
+            Target::At(server) => f.write_str(server),
+        }
+    }
+}
+
+/// Each purpose has its own connection to a broker, because a broker holds a connection's later requests
+/// back while an earlier one waits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Purpose {
+    /// These need no greeting, so a name server or a follower without a leader answers them too.
+    Routes,
+    /// They wait while the disk is behind.
+    Sends,
+    /// Cancels, replacements, recalls and the ends of transactions. They wait for the indexes.
+    Lookups,
+    /// Receiving and settling, and whatever else a client asks.
+    Consuming,
+    /// The gateway's own requests, after which the broker asks it about transactions.
+    Checks,
+}
+
+/// The connection to one target for one purpose.
+#[derive(Default)]
+struct Slot {
+    link: Option<Arc<Link>>,
+    /// Why the last dial failed, and until when that stands for the next.
+    failure: Option<(Refusal, Instant)>,
+}
+
+type SharedSlot = Arc<tokio::sync::Mutex<Slot>>;
+
+pub struct Upstream {
+    dialer: Dialer,
+    slots: Mutex<HashMap<(Target, Purpose), SharedSlot>>,
+    routes: RouteCache,
+}
+
+impl Upstream {
+    pub fn new(config: &Config, runtime: &Runtime, transaction_checks: Pushes) -> Arc<Upstream> {
+        let runtime = Runtime::at(runtime.path().into());
+        let dialer = Dialer { config: config.clone(), runtime, transaction_checks };
+        Arc::new(Upstream { dialer, slots: Mutex::default(), routes: RouteCache::default() })
+    }
+
+    /// The open connection, or a new one. It dials once at most.
+    pub async fn link(&self, target: &Target, purpose: Purpose) -> Result<Arc<Link>, Refusal> {
+        let slot = lock(&self.slots).entry((target.clone(), purpose)).or_default().clone();
+        let mut slot = slot.lock().await;
+        if let Some(link) = slot.link.as_ref().filter(|link| !link.is_closed()) {
+            return Ok(link.clone());
+        }
+        if let Some((failure, _)) = slot.failure.as_ref().filter(|(_, until)| Instant::now() < *until) {
+            return Err(failure.clone());
+        }
+        let started = Instant::now();
+        // The box keeps this rare and large future out of every call's own.
+        let dialled = Box::pin(self.dialer.dial(target, purpose)).await;
+        // A host that lets dials time out costs a fifth of the calls their time, and not all of them.
+        let pause = RETRY_INTERVAL.max(4 * started.elapsed().min(Duration::from_secs(1)));
+        slot.failure = dialled.as_ref().err().map(|failure| (failure.clone(), Instant::now() + pause));
+        slot.link = dialled.as_ref().ok().cloned();
+        dialled
+    }
+
+    /// The connection to the broker of this name, which has the topic. It waits for a restart or a failover.
+    pub async fn link_to(
+        self: &Arc<Self>,
+        topic: &str,
+        broker: &str,
+        purpose: Purpose,
+    ) -> Result<Arc<Link>, Refusal> {
+        let patience = Patience::begin();
+        loop {
+            match self.link(&self.locate(topic, broker).await?, purpose).await {
+                Err(refusal) => patience.wait(refusal).await?,
+                linked => return linked,
+            }
+        }
+    }
+
+    /// Where the broker of this name is, which has the topic.
+    pub async fn locate(self: &Arc<Self>, topic: &str, broker: &str) -> Result<Target, Refusal> {
+        if broker == self.home_name() {
+            return Ok(Target::Home);
+        }
+        let route = self.route(topic).await?;
+        let found = route.brokers.iter().find(|known| known.name == broker);
+        let absent = || {
+            Refusal::new(
+                code::INTERNAL_ERROR,
+                format!("the broker {broker:?} is not in the route of {topic}"),
+            )
+        };
+        found.map(|known| known.target.clone()).ok_or_else(absent)
+    }
+
+    pub fn home_name(&self) -> &str {
+        &self.dialer.config.broker_name
+    }
+
+    /// Makes a request of the broker of this name, which has the topic.
+    pub async fn call(
+        self: &Arc<Self>,
+        topic: &str,
+        broker: &str,
+        purpose: Purpose,
+        request: Request<'_>,
+    ) -> Result<Frame<'static>, Refusal> {
+        self.link_to(topic, broker, purpose).await?.call(request).await
+    }
+
+    /// Has a broker judge whether the caller has `needed` on the topic.
+    pub async fn check_access(
+        &self,
+        target: &Target,
+        call: &Call,
+        topic: &str,
+        needed: Perm,
+    ) -> Result<(), Refusal> {
+        let needed = needed.to_string();
+        let fields = [("topic", topic.into()), ("perm", needed.as_str().into())];
+        let request = Request {
+            code: request::CHECK_ACCESS,
+            client: Some(call.on_behalf()),
+            fields: &fields,
+            ..Request::default()
+        };
+        self.link(target, Purpose::Consuming).await?.call(request).await.map(drop)
+    }
+}
+
+/// The time that one request may spend waiting for a broker that cannot be reached.
+pub struct Patience(Instant);
+
+impl Patience {
+    pub fn begin() -> Patience {
+        Patience(Instant::now() + PATIENCE)
+    }
+
+    /// Pauses if the request was not sent and there is time for another try. Otherwise it fails.
+    pub async fn wait(&self, refusal: Refusal) -> Result<(), Refusal> {
+        if refusal.origin != Origin::Unreachable || Instant::now() >= self.0 {
+            return Err(refusal);
+        }
+        tokio::time::sleep(RETRY_INTERVAL).await;
+        Ok(())
+    }
+}

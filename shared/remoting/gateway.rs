@@ -1,0 +1,121 @@
+//! What a gateway and ingest say to each other, beyond what any client says.
+//!
+//! A gateway puts the requests of many clients on one connection. It opens that with `GATEWAY`, whose
+//! response has a challenge for its body. Unless the connection came by the socket in the runtime
+//! directory, a second `GATEWAY` then gives the field [`PROOF`]. From there on, each request that is made
+//! for a client has the fields of an [`OnBehalfOf`], and ingest judges it as that client's own.
+//!
+//! | Request | Fields |
+//! |---|---|
+//! | `CHECK_ACCESS` | `topic`, and `perm`, which is `PUB`, `SUB` or `PUB\|SUB` for either |
+//! | `END_TRANSACTION_BY_ID` | `topic`, `transactionId` and `commitOrRollback` |
+//! | A send | The usual ones, and perhaps [`SENDER_KEY`]. The response's body is a list of [`SendReceipt`] |
+
+use bytes::{Buf, BufMut};
+use duemq_model::units::Position;
+
+use crate::frame::{Frame, Value};
+
+/// The field with a signature of the challenge, made with the `replicationSecret`.
+pub const PROOF: &str = "proof";
+/// What that signature is for, so that it serves no other purpose.
+pub const PROOF_PURPOSE: &str = "gateway";
+/// The field of a send that has `SendRequest::sender_key`, as a signed number.
+pub const SENDER_KEY: &str = "sender";
+
+/// The client for which a gateway makes a request, with the credentials that the client has shown.
+#[derive(Clone, Copy, Debug)]
+pub struct OnBehalfOf<'a> {
+    /// An IP address and a port.
+    pub address: &'a str,
+    pub access_key: &'a str,
+    /// The text that the client has signed.
+    pub date: &'a str,
+    /// HMAC-SHA1, in hex.
+    pub signature: &'a str,
+}
+
+impl<'a> OnBehalfOf<'a> {
+    const ADDRESS: &'static str = "@from";
+    const ACCESS_KEY: &'static str = "@key";
+    const DATE: &'static str = "@date";
+    const SIGNATURE: &'static str = "@signature";
+
+    /// The fields of the request. A client without an access key needs only its address.
+    pub fn fields(&self) -> impl Iterator<Item = (&'static str, Value<'a>)> + use<'a> {
+        let all = [
+            (Self::ADDRESS, self.address.into()),
+            (Self::ACCESS_KEY, self.access_key.into()),
+            (Self::DATE, self.date.into()),
+            (Self::SIGNATURE, self.signature.into()),
+        ];
+        all.into_iter().take(if self.access_key.is_empty() { 1 } else { 4 })
+    }
+
+    /// `None` for a request that the gateway makes for itself.
+    pub fn of(frame: &'a Frame) -> Option<OnBehalfOf<'a>> {
+        Some(OnBehalfOf {
+            address: frame.get(Self::ADDRESS)?,
+            access_key: frame.get(Self::ACCESS_KEY).unwrap_or_default(),
+            date: frame.get(Self::DATE).unwrap_or_default(),
+            signature: frame.get(Self::SIGNATURE).unwrap_or_default(),
+        })
+    }
+}
+
+/// What became of one message of a send. Remoting's own response tells that only of a batch's first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SendReceipt {
+    Queued {
+        offset: u64,
+    },
+    Parked {
+        offset: u64,
+        position: Position,
+        due_millis: i64,
+    },
+    /// The message was a cancel, which took so many messages.
+    Cancelled {
+        count: u64,
+    },
+    /// The message was a cancel in a batch, and was too late or found nothing.
+    NotCancelled,
+}
+
+impl SendReceipt {
+    /// Appends a byte for the kind, and then the numbers.
+    pub fn write(self, out: &mut Vec<u8>) {
+        let (kind, numbers): (u8, &[u64]) = match self {
+            SendReceipt::Queued { offset } => (0, &[offset]),
+            SendReceipt::Parked { offset, position, due_millis } => {
+                (1, &[offset, position.0, due_millis as u64])
+            }
+            SendReceipt::Cancelled { count } => (2, &[count]),
+            SendReceipt::NotCancelled => (3, &[]),
+        };
+        out.put_u8(kind);
+        for &number in numbers {
+            out.put_u64(number);
+        }
+    }
+
+    /// `None` if the body is not a list of receipts.
+    pub fn read_all(mut body: &[u8]) -> Option<Vec<SendReceipt>> {
+        let mut receipts = Vec::new();
+        while let Ok(kind) = body.try_get_u8() {
+            let mut number = || body.try_get_u64().ok();
+            receipts.push(match kind {
+                0 => SendReceipt::Queued { offset: number()? },
+                1 => SendReceipt::Parked {
+                    offset: number()?,
+                    position: Position(number()?),
+                    due_millis: number()? as i64,
+                },
+                2 => SendReceipt::Cancelled { count: number()? },
+                3 => SendReceipt::NotCancelled,
+                _ => return None,
+            });
+        }
+        Some(receipts)
+    }
+}
