@@ -52,6 +52,10 @@ pub enum Event {
         topic: TopicId,
         queues: Vec<Queue>,
     },
+    /// An operator has moved a group in this topic.
+    GroupMoved {
+        topic: TopicId,
+    },
     /// What the name servers are told has changed for another reason.
     RoutesChanged,
     /// A lane may need a scheduler now, or no longer.

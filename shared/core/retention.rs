@@ -171,14 +171,16 @@ impl Expiry {
     fn count_unread(&mut self, context: &Context, queue: Queue, expiring: Range<u64>) {
         let state = context.state();
         // A group that reads the topic starts at the beginning of a queue in which it has no offset yet.
-        let unread_from =
-            |offset: Option<u64>| expiring.end.saturating_sub(offset.unwrap_or(0).max(expiring.start));
-        let groups =
-            state.groups_in(queue.topic).map(|group| (unread_from(state.offset(group, queue)), group));
+        let groups = state
+            .groups_in(queue.topic)
+            .map(|group| (state.count_unconsumed(group, queue, expiring.clone()), group));
         let losers: Vec<_> = groups.filter(|&(unread, _)| unread > 0).collect();
         let has_groups = state.groups_in(queue.topic).next().is_some();
-        let unread =
-            if has_groups { losers.iter().map(|&(unread, _)| unread).sum() } else { unread_from(None) };
+        let unread = if has_groups {
+            losers.iter().map(|&(unread, _)| unread).sum()
+        } else {
+            expiring.end - expiring.start
+        };
         if unread == 0 {
             return;
         }

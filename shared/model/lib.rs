@@ -13,6 +13,7 @@ pub mod entry;
 pub mod identity;
 pub mod keys;
 pub mod lane;
+pub mod lease;
 pub mod levels;
 pub mod limits;
 pub mod link;

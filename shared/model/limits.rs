@@ -91,6 +91,20 @@ pub const WAITING_REQUESTS_PER_CONNECTION: usize = 16_384;
 
 /// Messages that one receive leases.
 pub const MESSAGES_PER_RECEIVE: usize = 128;
+/// Leases of all groups that are not settled, with the messages that wait for an earlier one of their key.
+pub const OPEN_LEASES: usize = 1 << 20;
+/// The same for one group in one queue.
+pub const OPEN_LEASES_PER_QUEUE: usize = 1 << 18;
+/// A group may have this many in each queue even beyond `OPEN_LEASES`, so that no other group can stop it.
+pub const GUARANTEED_LEASES_PER_QUEUE: usize = 4;
+/// Consumers with open leases whose names are kept.
+pub const LEASE_HOLDERS: usize = 16_384;
+/// Bytes that are kept of such a name.
+pub const LEASE_HOLDER_NAME: usize = 128;
+/// Different filters and queues with which one group's receives wait on one topic.
+pub const SUBSCRIPTIONS_PER_GROUP_AND_TOPIC: usize = 2048;
+/// Pairs of a group and a topic that are set to POP.
+pub const POP_MODES: usize = 65_536;
 /// Leases that one request acknowledges, extends or gives up.
 pub const HANDLES_PER_REQUEST: usize = 1024;
 /// The longest that a lease is given or extended for at a time.

@@ -131,6 +131,8 @@ pub enum Counter {
     ScrubPosition,
     /// Ingest only: pending messages that were closed because the log has lost them.
     LostMessages,
+    /// Ingest only: leases that are not settled.
+    OpenLeases,
     /// Messages stored for producers. This and the rest are tallies.
     Sends = COUNTER_WORDS as isize,
     /// Pending messages that were cancelled or replaced.
@@ -139,13 +141,21 @@ pub enum Counter {
     Retries,
     /// Messages that became dead letters.
     DeadLetters,
-    /// This and the rest count refused sends by their cause.
+    /// This and the next five count refused sends by their cause.
     RefusedDiskFull,
     RefusedBadMessage,
     RefusedNoPermission,
     RefusedNoTopic,
     RefusedBusy,
     RefusedOther,
+    /// Messages that were given out under a lease, for the first time or again.
+    Leases,
+    /// Of those, the ones that had been given out before.
+    Redeliveries,
+    /// Leases that were acknowledged.
+    Acknowledgements,
+    /// Handles that were refused as stale or invalid.
+    RefusedHandles,
 }
 
 impl Counter {

@@ -7,6 +7,10 @@ const AFTER_VALUE: char = '\u{2}';
 pub const TAGS: &str = "TAGS";
 /// The message's business keys, with spaces between them.
 pub const KEYS: &str = "KEYS";
+/// The message group, within which an ordered consumer group keeps the order.
+pub const MESSAGE_GROUP: &str = "__SHARDINGKEY";
+/// What a POP consumer knows its lease by. The client adds it to what it receives.
+pub const POP_HANDLE: &str = "POP_CK";
 /// The delay level.
 pub const DELAY: &str = "DELAY";
 /// The id that the client gave the message.

@@ -135,6 +135,7 @@ pub struct GroupSettings {
     pub group_name: String,
     pub consume_enable: bool,
     pub consume_broadcast_enable: bool,
+    pub consume_message_orderly: bool,
     pub retry_queue_nums: u16,
     pub retry_max_times: i32,
 }
@@ -145,6 +146,7 @@ impl GroupSettings {
             group_name: name.into(),
             consume_enable: config.can_consume,
             consume_broadcast_enable: config.can_broadcast,
+            consume_message_orderly: config.is_ordered,
             retry_queue_nums: config.retry_queues,
             retry_max_times: config.max_retries,
         }
@@ -156,6 +158,7 @@ impl GroupSettings {
             can_broadcast: self.consume_broadcast_enable,
             retry_queues: self.retry_queue_nums,
             max_retries: self.retry_max_times,
+            is_ordered: self.consume_message_orderly,
         }
     }
 }

@@ -71,8 +71,13 @@ pub mod request {
     pub const RECALL: i32 = 370;
     pub const ASSIGNMENT: i32 = 400;
     pub const SET_CONSUMPTION_MODE: i32 = 401;
-    /// Popping, and acknowledging what was popped.
-    pub const POP: std::ops::RangeInclusive<i32> = 200_050..=200_151;
+    pub const POP: i32 = 200_050;
+    pub const ACKNOWLEDGE: i32 = 200_051;
+    pub const PEEK: i32 = 200_052;
+    pub const CHANGE_INVISIBILITY: i32 = 200_053;
+    pub const NOTIFICATION: i32 = 200_054;
+    pub const POLL_COUNT: i32 = 200_055;
+    pub const ACKNOWLEDGE_BATCH: i32 = 200_151;
 
     // duemq's own, far from the numbers that RocketMQ uses.
     pub const LEVELS: i32 = 28_001;
@@ -130,6 +135,9 @@ pub mod result {
     pub const BROKER_FULL: i32 = 204;
     pub const CONSUMER_OFFLINE: i32 = 206;
     pub const CONSUMER_TIMED_OUT: i32 = 207;
+    /// RocketMQ's `NO_MESSAGE`.
+    pub const NO_SUCH_LEASE: i32 = 208;
+    pub const POLL_TIMED_OUT: i32 = 210;
     pub const ILLEGAL_OPERATION: i32 = 604;
     /// duemq's own: the request is beyond a stated limit, and nothing was changed.
     pub const OVER_LIMIT: i32 = 28_100;

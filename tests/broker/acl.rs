@@ -73,7 +73,7 @@ fn every_request_is_denied_unless_the_table_says_what_it_needs_and_that_is_met()
     for client in &mut clients {
         client.encoding = Encoding::Json;
     }
-    let codes = (-1..1000).chain(28_000..28_100).chain(request::POP);
+    let codes = (-1..1000).chain(28_000..28_200).chain(request::POP..=request::ACKNOWLEDGE_BATCH);
     assert!(
         (0..1_000_000)
             .filter(|&code| required_permission(code).is_some())

@@ -27,6 +27,7 @@ mod hold_commands;
 mod holds;
 mod import;
 mod isolation;
+mod leases;
 mod limits;
 mod lookups;
 mod mending;

@@ -99,7 +99,7 @@ fn pop(client: &mut Client, topic: &str) {
             ("expType", "TAG".into()),
             ("exp", "*".into()),
         ];
-        let reply = client.call(*request::POP.start(), &fields, &[]);
+        let reply = client.call(request::POP, &fields, &[]);
         reply.is_ok_and(|reply| Received::decode_all(&reply.body).unwrap().len() == 1)
     });
 }

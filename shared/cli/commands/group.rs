@@ -26,8 +26,8 @@ const END_OF_TOPIC: i64 = -1;
 const ALL_QUEUES: i32 = -1;
 const GROUP_COLUMNS: [Column; 6] =
     [Left("GROUP"), Right("MEMBERS"), Right("LAG"), Right("DEAD LETTERS"), Right("RETRIES"), Left("")];
-const LAG_COLUMNS: [Column; 5] =
-    [Left("TOPIC"), Right("QUEUE"), Right("COMMITTED"), Right("END"), Right("LAG")];
+const LAG_COLUMNS: [Column; 6] =
+    [Left("TOPIC"), Right("QUEUE"), Right("COMMITTED"), Right("END"), Right("LAG"), Right("LEASED")];
 
 /// The subcommands of `duemq group`.
 #[derive(clap::Subcommand)]
@@ -93,6 +93,9 @@ pub struct GroupArgs {
     /// Retries before a message is a dead letter, for clients that do not say
     #[arg(long, value_name = "N")]
     max_retries: Option<u16>,
+    /// Whether members that lease get each message group in order
+    #[arg(long, value_name = "BOOL")]
+    ordered: Option<bool>,
 }
 
 /// Reads a place in a topic as the time, in Unix milliseconds, that a request names it by.
@@ -142,11 +145,19 @@ fn exists(client: &mut Client, group: &str) -> Result<bool> {
 }
 
 fn change(options: &GlobalOptions, client: &mut Client, args: &GroupArgs) -> Result<()> {
-    let changes_anything = args.consume.is_some() || args.broadcast.is_some() || args.max_retries.is_some();
+    let changes_anything = args.consume.is_some()
+        || args.broadcast.is_some()
+        || args.max_retries.is_some()
+        || args.ordered.is_some();
     ensure!(changes_anything, "say what to change");
-    let GroupReport { can_consume, can_broadcast, max_retries, retry_queues, .. } =
+    let GroupReport { can_consume, can_broadcast, max_retries, retry_queues, is_ordered, .. } =
         group_report(client, &args.group)?;
-    store(options, client, GroupConfig { can_consume, can_broadcast, max_retries, retry_queues }, args)
+    store(
+        options,
+        client,
+        GroupConfig { can_consume, can_broadcast, max_retries, retry_queues, is_ordered },
+        args,
+    )
 }
 
 /// Stores `old` with the changes of `args`, and prints the result.
@@ -155,10 +166,16 @@ fn store(options: &GlobalOptions, client: &mut Client, old: GroupConfig, args: &
         can_consume: args.consume.unwrap_or(old.can_consume),
         can_broadcast: args.broadcast.unwrap_or(old.can_broadcast),
         max_retries: args.max_retries.map_or(old.max_retries, i32::from),
+        is_ordered: args.ordered.unwrap_or(old.is_ordered),
         ..old
     };
     update_group(client, &GroupSettings::new(&args.group, new))?;
-    print_groups(options, &[group_report(client, &args.group)?])
+    let stored = group_report(client, &args.group)?;
+    ensure!(
+        stored.is_ordered == new.is_ordered,
+        "the group is stored, but not as ordered, which needs store format 4: run `duemq upgrade-store`"
+    );
+    print_groups(options, &[stored])
 }
 
 fn delete(options: &GlobalOptions, client: &mut Client, group: &str, yes: bool) -> Result<()> {
@@ -225,6 +242,7 @@ fn group_cells(group: &GroupReport) -> Vec<String> {
     let restriction = match (group.can_consume, group.can_broadcast) {
         (false, _) => "may not consume",
         (true, false) => "may not broadcast",
+        (true, true) if group.is_ordered => "ordered",
         (true, true) => "",
     };
     vec![
@@ -238,13 +256,17 @@ fn group_cells(group: &GroupReport) -> Vec<String> {
 }
 
 fn print_lag(options: &GlobalOptions, queues: &[QueueLag]) -> Result<()> {
-    options.print_table(queues, &LAG_COLUMNS, |queue| {
-        vec![
+    let is_leasing = queues.iter().any(|queue| queue.leased.is_some());
+    let columns = if is_leasing { &LAG_COLUMNS[..] } else { &LAG_COLUMNS[..LAG_COLUMNS.len() - 1] };
+    options.print_table(queues, columns, |queue| {
+        let mut cells = vec![
             queue.topic.clone(),
             queue.queue.to_string(),
             or_dash(queue.committed),
             queue.end.to_string(),
             queue.lag.to_string(),
-        ]
+        ];
+        cells.extend(is_leasing.then(|| or_dash(queue.leased)));
+        cells
     })
 }

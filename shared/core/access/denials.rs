@@ -30,6 +30,7 @@ impl Denials {
     fn readers_in<'a>(command: &'a Command) -> Vec<(&'a str, &'a str)> {
         match command {
             Command::Pull(pull) => vec![(pull.queue.topic, pull.group)],
+            Command::Receive(receive) => vec![(&receive.request.topic, &receive.request.group)],
             Command::ReadOffset { group, queue, .. } | Command::CommitOffset { group, queue, .. } => {
                 vec![(queue.topic, group)]
             }

@@ -1,6 +1,7 @@
 //! What clients can ask of the broker, in no protocol's terms.
 
 mod consume;
+mod leases;
 mod permission;
 mod produce;
 
@@ -17,6 +18,7 @@ pub use consume::{
     LockAction, MissingOffset, NamedQueue, Pull, PullFilter, ResetOffsets, ResetTarget, SendBack,
     StartingPoint, Subscription,
 };
+pub use leases::{AskAssignment, LeaseName, Peek, QueueDivision, Receive, Settle};
 pub use produce::{BatchEntry, EndTransaction, ReplyToRequester, SendRequest, TransactionOutcome};
 
 use crate::settings::LiveSettings;
@@ -88,6 +90,22 @@ pub enum Command<'a> {
     ViewMessage(Position),
     /// `Reply::QueryResult`
     QueryMessages(MessageQuery<'a>),
+
+    // Leases
+    /// `Reply::Received`
+    Receive(Box<Receive>),
+    /// `Reply::Settled`
+    Settle(Settle),
+    /// `Reply::HasMessages`, as soon as a receive would find one.
+    AwaitMessages(Box<Receive>),
+    /// `Reply::Peeked`
+    Peek(Peek<'a>),
+    /// `Reply::WaitingReceives`
+    CountReceives { group: &'a str, topic: &'a str },
+    /// `Reply::Assignment`
+    AskAssignment(AskAssignment),
+    /// `Reply::Done`
+    SetPopMode { group: String, topic: String, is_on: bool },
 
     // Groups
     /// `Reply::Done`

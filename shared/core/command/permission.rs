@@ -5,7 +5,7 @@ use duemq_model::admin::{Action, ActionRequest, MessageSelector};
 use duemq_model::names::TRACE_TOPIC;
 use duemq_model::properties::{self, CANCEL_KEY, REPLACE_KEY};
 
-use super::{Command, Heartbeat, SendRequest};
+use super::{Command, Heartbeat, LeaseName, Peek, SendRequest};
 use crate::access::Principal;
 use crate::error::Error;
 
@@ -62,6 +62,20 @@ impl Command<'_> {
             Command::ReadOffset { group, queue, .. } | Command::CommitOffset { group, queue, .. } => {
                 principal.require_reader(group, [queue.topic])
             }
+            Command::Receive(receive) | Command::AwaitMessages(receive) => {
+                principal.require_reader(&receive.request.group, [receive.request.topic.as_str()])
+            }
+            Command::Settle(settle) => {
+                let topics = settle.leases.iter().filter_map(|lease| match lease {
+                    LeaseName::Parts { topic, .. } => Some(topic.as_str()),
+                    LeaseName::Handle(_) => None,
+                });
+                principal.require_reader(&settle.group, topics)
+            }
+            Command::Peek(Peek { group, topic, .. }) | Command::CountReceives { group, topic } => {
+                principal.require_reader(group, [*topic])
+            }
+            Command::AskAssignment(ask) => principal.require_reader(&ask.group, [ask.topic.as_str()]),
             Command::Heartbeat(heartbeat) => authorise_heartbeat(heartbeat, principal),
             Command::ChangeLocks(locks) => {
                 principal.require_reader(&locks.group, locks.queues.iter().map(|queue| queue.topic.as_str()))
@@ -76,6 +90,7 @@ impl Command<'_> {
             | Command::AskConsumerStatus { .. }
             | Command::ConsumeDirectly { .. }
             | Command::SetGroup { .. }
+            | Command::SetPopMode { .. }
             | Command::DeleteGroup { .. }
             | Command::ListGroupConfigs
             | Command::ReportGroups

@@ -1,7 +1,9 @@
-//! Getting messages to consumers: groups, pulls, offsets, locks, retries and dead letters.
+//! Getting messages to consumers: groups, pulls, leases, offsets, locks, retries and dead letters.
 
+pub mod assignment;
 mod group_queue_map;
 mod groups;
+pub mod leases;
 mod locks;
 mod offset_history;
 mod offsets;
@@ -15,6 +17,7 @@ mod send_back;
 mod stored_filters;
 
 pub use groups::{GroupRegistry, Groups, UnappliedHeartbeat, parse_filter};
+pub use leases::{LeaseRead, Leases};
 pub use locks::{LockRequest, Locks};
 pub use offset_history::{client_name, selection_of};
 pub use offsets::Offsets;

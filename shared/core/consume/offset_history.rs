@@ -12,7 +12,7 @@ use crate::context::Context;
 use crate::session::SessionId;
 
 /// The end of a stretch that is still being read.
-const OPEN_END: u64 = u64::MAX;
+pub(super) const OPEN_END: u64 = u64::MAX;
 
 /// The entries to log before a group's offset in `queue` changes.
 pub(super) fn entries_for(

@@ -9,6 +9,7 @@ use std::ops::Range;
 use duemq_model::limits;
 use duemq_model::names::{RETRY_PREFIX, check_name};
 use duemq_model::record::Record;
+use duemq_model::state::State;
 use duemq_model::units::Queue;
 
 use super::pull_progress::PullProgress;
@@ -64,6 +65,9 @@ impl Offsets {
         queue: Queue,
         offset: u64,
     ) -> Handled {
+        if let Some(settled) = settled_beyond(context.state(), group, queue, offset) {
+            return Err(Error::CommitBehindLeases(settled));
+        }
         self.change(context, group, queue, OffsetChange { offset, session: Some(session) })
     }
 
@@ -102,6 +106,9 @@ impl Offsets {
         self.new_count = 0;
         for (group, changes) in std::mem::take(&mut self.unlogged) {
             for (queue, change) in changes {
+                if settled_beyond(context.state(), &group, queue, change.offset).is_some() {
+                    continue;
+                }
                 let pulls = self.pulls.get(&group, queue);
                 for entry in offset_history::entries_for(context, consumers, pulls, &group, queue, change) {
                     context.journal.append(&Record::OffsetHistoryEntry { group: &group, queue, entry });
@@ -140,6 +147,16 @@ impl Offsets {
     }
 }
 
+/// The group's offset, if its leases have taken that beyond `offset`. A commit there would bring back what
+/// they have acknowledged, as would that of a consumer which is the last to hear that its group now leases.
+pub(super) fn settled_beyond(state: &State, group: &str, queue: Queue, offset: u64) -> Option<u64> {
+    Some(state.leases.get(group, queue)?.first_unsettled()).filter(|&settled| settled > offset)
+}
+
+pub(super) fn is_young(span: &Range<u64>) -> bool {
+    span.start == 0 && span.end <= MESSAGES_IN_A_YOUNG_QUEUE
+}
+
 /// Where a group starts in a queue in which it has no offset. `None` lets the client choose.
 fn starting_offset(
     consumers: &GroupRegistry,
@@ -158,7 +175,7 @@ fn starting_offset(
     }
     // On a young queue a new group starts at the beginning even if it asks for the end, as in RocketMQ.
     // Otherwise what arrives before its first rebalance would be skipped.
-    let if_young = (span.start == 0 && span.end <= MESSAGES_IN_A_YOUNG_QUEUE).then_some(0);
+    let if_young = is_young(&span).then_some(0);
     let Some(member) = consumers.member(group, caller.session) else { return if_young };
     match (if_missing, member.settings.starting_point) {
         (MissingOffset::ClientMayChoose, StartingPoint::Time) => None,

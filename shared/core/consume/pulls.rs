@@ -4,14 +4,14 @@ use duemq_model::deliverable::Deliverable;
 use duemq_model::entry::IndexId;
 use duemq_model::limits;
 use duemq_model::link::Filter;
-use duemq_model::state::PERM_READ;
+use duemq_model::state::{GroupConfig, PERM_READ, QueueLeases};
 use duemq_model::units::Position;
 
 use super::pull_progress::OwnFilter;
 use super::{GroupRegistry, Offsets, stored_filters};
 use crate::command::{Pull, PullFilter};
 use crate::context::{Context, Handled};
-use crate::error::{Closed, FilterError};
+use crate::error::{Closed, Error, FilterError};
 use crate::metadata::{group_configs, topics};
 use crate::reads::{PendingPull, PendingRequest, Reads, StoredTags};
 use crate::reply::{PullStatus, Pulled, Reply};
@@ -28,8 +28,13 @@ pub fn pull(
     let index = topics::find_index(context.state(), pull.queue)?;
     check_may_read(context, consumers, caller, pull)?;
     let (filter, stored_tags) = stored_filters::filter_for(context, consumers, caller.session, pull)?;
+    let mut leasing_group = None;
     if let IndexId::Queue(queue) = index {
-        if let Some(offset) = pull.commit_offset {
+        let state = context.state();
+        let unsettled_from = state.leases.get(pull.group, queue).map(QueueLeases::first_unsettled);
+        // A consumer that reads from before its group's offset means to see everything again.
+        leasing_group = unsettled_from.filter(|&first| pull.offset >= first).map(|_| pull.group.into());
+        if let Some(offset) = pull.commit_offset.filter(|&offset| offset >= unsettled_from.unwrap_or(0)) {
             offsets.commit(context, caller.session, pull.group, queue, offset)?;
         }
         let own_filter = match &pull.filter {
@@ -46,6 +51,7 @@ pub fn pull(
         max_messages: pull.max_messages.clamp(1, context.settings.max_messages_per_pull),
         filter,
         stored_tags,
+        leasing_group,
         hold_until: context.monotonic + pull.hold.min(limits::MAX_HOLD),
     };
     reads.suspend(context, caller, PendingRequest::Pull(pending))
@@ -53,20 +59,25 @@ pub fn pull(
 
 fn check_may_read(context: &Context, consumers: &GroupRegistry, caller: Caller, pull: &Pull) -> Handled {
     let group = pull.group;
-    let topic = pull.queue.topic;
-    let config = group_configs::find(context, group)?;
     let is_broadcasting =
         || consumers.member(group, caller.session).is_some_and(|member| member.settings.is_broadcasting);
+    if !check_is_open(context, group, pull.queue.topic)?.can_broadcast && is_broadcasting() {
+        return Err(Closed::GroupToBroadcasting(group.into()).into());
+    }
+    Ok(())
+}
+
+/// Returns the group's settings, unless an operator has closed the broker, the topic or the group.
+pub(super) fn check_is_open(context: &Context, group: &str, topic: &str) -> Result<GroupConfig, Error> {
+    let config = group_configs::find(context, group)?;
     let closed = if context.live.broker_permission & PERM_READ == 0 {
         Closed::BrokerToReaders
     } else if context.state().topics.named(topic).is_some_and(|topic| topic.perm & PERM_READ == 0) {
         Closed::TopicToReaders(topic.into())
     } else if !config.can_consume {
         Closed::GroupToConsuming(group.into())
-    } else if !config.can_broadcast && is_broadcasting() {
-        Closed::GroupToBroadcasting(group.into())
     } else {
-        return Ok(());
+        return Ok(config);
     };
     Err(closed.into())
 }
@@ -89,9 +100,20 @@ pub fn finish(
     {
         return Err(FilterError::AwaitsHeartbeat { group: tags.group.clone() }.into());
     }
-    let status = if count == 0 { PullStatus::NoMatch } else { PullStatus::Found };
-    respond(context, caller, pull.index, status, next_offset, &picked[..count]);
+    let unsettled = pull.leasing_group.as_ref().map(|group| unsettled_of(context, group, &picked[..count]));
+    let picked = unsettled.as_deref().unwrap_or(&picked[..count]);
+    let status = if picked.is_empty() { PullStatus::NoMatch } else { PullStatus::Found };
+    respond(context, caller, pull.index, status, next_offset, picked);
     Ok(())
+}
+
+/// A group that goes from leasing to pulling does not get again what it has acknowledged.
+fn unsettled_of(context: &Context, group: &str, picked: &[Position]) -> Vec<Position> {
+    let is_settled = |position| {
+        let (queue, offset) = Deliverable::at(context.log, position)?.place()?;
+        Some(context.state().leases.get(group, queue)?.is_settled(offset))
+    };
+    picked.iter().copied().filter(|&position| is_settled(position) != Some(true)).collect()
 }
 
 /// The place in `picked` and the queue offset of the first message that has none of the tags.

@@ -77,7 +77,7 @@ pub fn earliest_time(context: &mut Context, reads: &mut Reads, caller: Caller, q
 }
 
 /// Leaves out the messages that have expired or were removed from their queues.
-pub(super) fn still_held(context: &Context, mut positions: Vec<Position>) -> Vec<Position> {
+pub fn still_held(context: &Context, mut positions: Vec<Position>) -> Vec<Position> {
     positions.retain(|&position| {
         let found = Deliverable::at(context.log, position);
         found.is_some_and(|found| {

@@ -159,6 +159,12 @@ impl Relays {
         Ok(())
     }
 
+    /// An id for a request of the broker's own, whose response is not passed on.
+    pub fn unused_id(&mut self) -> i32 {
+        self.last_number += 1;
+        self.last_number as i32
+    }
+
     /// Passes a response back. `id` is the low half of its request's number.
     pub fn receive(&mut self, context: &mut Context, from: SessionId, id: i32, response: RelayedResponse) {
         let age = (self.last_number as u32).wrapping_sub(id as u32);

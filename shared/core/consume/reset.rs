@@ -9,7 +9,7 @@ use duemq_model::units::Queue;
 
 use super::{GroupRegistry, Offsets};
 use crate::command::{ResetOffsets, ResetTarget};
-use crate::context::{Context, Handled};
+use crate::context::{Context, Event, Handled};
 use crate::error::{Busy, Error};
 use crate::metadata::{Rates, topics};
 use crate::reads::{ReadPurpose, Reads};
@@ -80,12 +80,21 @@ impl PendingReset {
         let mut moved = Vec::new();
         for (&queue, &target) in self.queues.iter().zip(targets) {
             let span = context.state().topics.span(queue);
+            let leases = context.state().leases.get(group, queue);
+            if let Some(leases) = leases.filter(|leases| !self.may_skip && target >= leases.next()) {
+                moved.push((queue.id, leases.first_unsettled()));
+                continue;
+            }
+            if leases.is_some() {
+                context.journal.append_twice(&Record::ForgetLeases { group, queue });
+            }
             let ceiling = context.state().offset(group, queue).filter(|_| !self.may_skip);
             let offset = target.min(ceiling.unwrap_or(u64::MAX)).clamp(span.start, span.end);
             offsets.reset(context, group, queue, offset)?;
             moved.push((queue.id, offset));
         }
         offsets.log(context, consumers, rates);
+        context.announce(Event::GroupMoved { topic: self.queues[0].topic });
         let listed: Vec<_> = moved.iter().map(|(_, offset)| offset.to_string()).collect();
         log::warn!(
             "the group {group} is moved in the topic {}, to offsets [{}]",

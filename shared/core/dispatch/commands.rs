@@ -4,7 +4,9 @@ use duemq_model::admin::{ClockAccepted, HoldsReport};
 
 use super::Services;
 use crate::command::Command;
-use crate::consume::{DirectConsumption, LockRequest, parse_filter, pulls, queries, reset, retries};
+use crate::consume::{
+    DirectConsumption, LockRequest, assignment, leases, parse_filter, pulls, queries, reset, retries,
+};
 use crate::context::{Budget, Context, Handled};
 use crate::error::{Error, ErrorKind};
 use crate::input::AuditText;
@@ -155,12 +157,31 @@ impl Services {
             Command::ViewMessage(position) => queries::view(context, reads, caller, position),
             Command::QueryMessages(query) => queries::query(context, reads, caller, query),
 
+            // Leases
+            Command::Receive(receive) => {
+                self.denials.forget(&receive.request.topic, &receive.request.group);
+                self.leases.receive(context, consumers, &mut self.relays, caller, &receive)
+            }
+            Command::Settle(request) => self.leases.settle(context, &mut self.rates, caller, &request),
+            Command::AwaitMessages(receive) => self.leases.await_messages(context, caller, &receive),
+            Command::Peek(request) => leases::peek(context, reads, caller, &request),
+            Command::CountReceives { group, topic } => {
+                self.leases.count_receives(context, caller, group, topic)
+            }
+            Command::AskAssignment(request) => {
+                assignment::assign(context, consumers, self.replicas.cluster(), caller, &request)
+            }
+            Command::SetPopMode { group, topic, is_on } => {
+                assignment::set_pop_mode(context, &mut self.groups, caller, &group, &topic, is_on)
+            }
+
             // Groups
             Command::Heartbeat(heartbeat) => {
                 let checked = self.groups.check_heartbeat(context, caller, heartbeat)?;
                 self.start_long_request(context, caller, LongRequest::Heartbeat(Box::new(checked)))
             }
             Command::Unregister { client_id, consumer_group, producer_group } => {
+                self.leases.note_unregistered(caller.session, consumer_group.unwrap_or_default());
                 self.groups.unregister(context, caller, client_id, consumer_group, producer_group)
             }
             Command::CheckFilter(filter) => {

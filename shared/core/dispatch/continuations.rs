@@ -30,6 +30,7 @@ impl Services {
                 self.finish_read(context, read);
             }
         }
+        self.leases.hand_out(context);
     }
 
     pub(super) fn finish_read(&mut self, context: &mut Context, read: FinishedRead) {
@@ -49,6 +50,7 @@ impl Services {
             (PendingRequest::Scan { range, .. }, Some(Outcome::Scanned { found, last })) => {
                 listing::finish_scan(context, caller, range, &found, last)
             }
+            (PendingRequest::Lease(read), outcome) => return self.leases.take_outcome(*read, outcome),
             (PendingRequest::Read { purpose, .. }, outcome) => {
                 self.fulfil(context, caller, *purpose, outcome)
             }
@@ -73,6 +75,8 @@ impl Services {
             (ReadPurpose::ViewMessage { principal, position }, Some(Outcome::Picked { positions, .. })) => {
                 queries::finish_view(context, caller, &principal, position, positions)
             }
+            (ReadPurpose::Peek, Some(Outcome::Picked { positions, .. })) => context
+                .succeed(caller, Reply::Peeked(context.messages(&queries::still_held(context, positions)))),
             (ReadPurpose::QueryMessages, Some(Outcome::Picked { positions, .. })) => {
                 queries::finish_query(context, caller, positions)
             }

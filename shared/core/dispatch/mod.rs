@@ -14,7 +14,7 @@ use duemq_model::units::Monotonic;
 
 use crate::access::{AuditLog, Denials};
 use crate::clock::Clock;
-use crate::consume::{Groups, Locks, Offsets, Relays, SendBacks};
+use crate::consume::{Groups, Leases, Locks, Offsets, Relays, SendBacks};
 use crate::context::{Context, Event};
 use crate::input::Input;
 use crate::long_requests::LongRequests;
@@ -51,6 +51,7 @@ pub struct Services {
 
     groups: Groups,
     offsets: Offsets,
+    leases: Leases,
     locks: Locks,
     relays: Relays,
     send_backs: SendBacks,
@@ -87,6 +88,7 @@ impl Services {
             transactions: TransactionChecker::default(),
             groups: Groups::default(),
             offsets: Offsets::default(),
+            leases: Leases::default(),
             locks: Locks::default(),
             relays: Relays::default(),
             send_backs: SendBacks::default(),
@@ -132,6 +134,7 @@ impl Services {
                 self.take_rejection(context, caller, command.as_ref(), &error, audit)
             }
             Input::RelayResponse { session, id, response } => {
+                self.leases.take_client_response(session, id, &response);
                 self.relays.receive(context, session, id, response)
             }
             Input::SessionClosed(session) => self.upkeep.note_closed(session),
@@ -139,6 +142,7 @@ impl Services {
                 self.denials.forget_all();
                 for &session in sessions {
                     self.reads.return_pulls_of(context, session);
+                    self.leases.return_receives_of(context, session);
                 }
             }
             Input::InquiryFinished { caller, answer } => {
@@ -237,7 +241,7 @@ impl Services {
                 IndexId::Queue(queue) if context.state().topics.get(queue.topic).is_none() => {
                     context.indexes.forget(index)
                 }
-                IndexId::Queue(_) => {}
+                IndexId::Queue(queue) => self.leases.wake_topic(context.state(), queue.topic),
             }
         }
         if was_catching_up && !context.indexes.is_catching_up() {
@@ -245,6 +249,7 @@ impl Services {
                 self.lost_timers.ask();
             }
             self.reads.wake_all_indexes();
+            self.leases.wake_all();
             self.lanes.touch_all();
         }
     }
@@ -277,10 +282,12 @@ impl Services {
                         self.reads.wake_index(index);
                         context.indexes.forget(index);
                     }
+                    self.leases.wake_topic(context.state(), topic);
                     self.rates.forget_topic(topic);
                     self.upkeep.note_routes_changed();
                     self.upkeep.note_lanes_changed();
                 }
+                Event::GroupMoved { topic } => self.leases.wake_topic(context.state(), topic),
                 Event::RoutesChanged => self.upkeep.note_routes_changed(),
                 Event::LanesChanged => self.upkeep.note_lanes_changed(),
             }

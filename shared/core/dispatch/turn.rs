@@ -79,7 +79,13 @@ impl Services {
         }
         // Without room for sends the lines stand still, and the end of a sync brings the next turn.
         let of_lookups = self.lookups.deadline().filter(|_| journal.has_room_for_sends());
-        let deadlines = [journal.deadline(), self.reads.deadline(), self.lanes.deadline(), of_lookups];
+        let deadlines = [
+            journal.deadline(),
+            self.reads.deadline(),
+            self.lanes.deadline(),
+            self.leases.deadline(),
+            of_lookups,
+        ];
         deadlines.into_iter().flatten().fold(self.upkeep.next_tick, Monotonic::min)
     }
 
@@ -102,6 +108,7 @@ impl Services {
         while let Some(read) = self.reads.next_expired(context) {
             self.finish_read(context, read);
         }
+        self.leases.hand_out(context);
         if context.monotonic >= self.upkeep.next_tick {
             self.upkeep.next_tick = context.monotonic + context.settings.tuning.tick;
             self.tick(context);
@@ -109,6 +116,7 @@ impl Services {
         self.work_in_background(context);
         self.follow_events(context);
         self.announce_changes(context);
+        self.leases.work(context, &mut self.reads);
         self.reads.hand_out_jobs(context, &mut self.lookups);
         self.write_log(context);
         self.publish(context);
@@ -120,6 +128,7 @@ impl Services {
         if let Some(task) = context.mends.next_task() {
             context.ask_store(StoreRequest::Maintain { task, committed: context.journal.floor() });
         }
+        self.leases.work(context, &mut self.reads);
         if context.journal.is_confirmed() {
             feed_dispatcher(context);
             self.reads.hand_out_jobs(context, &mut self.lookups);
@@ -168,7 +177,10 @@ impl Services {
             if budget.is_spent(context) {
                 return JobState::HasMore;
             }
-            if !self.reads.drop_one_of(session) && !self.groups.drop_one_of(session) {
+            if !self.reads.drop_one_of(session)
+                && !self.leases.drop_one_of(context, session)
+                && !self.groups.drop_one_of(session)
+            {
                 self.upkeep.closed_sessions.pop_front();
             }
         }
@@ -195,6 +207,7 @@ impl Services {
         self.serve_peers(context);
 
         self.groups.tick(context.monotonic);
+        self.leases.tick(context);
         self.locks.expire(context.monotonic);
         self.offsets.pulls_mut().sweep(context);
         self.reads.tidy();
@@ -241,6 +254,7 @@ impl Services {
     /// Responds to what is still waiting, and seals the log.
     pub(super) fn close(&mut self, context: &mut Context) {
         self.log_offsets(context);
+        self.leases.dismiss_all(context);
         for read in self.reads.dismiss_all(context) {
             self.finish_read(context, read);
         }

@@ -243,6 +243,20 @@ pub enum Limit {
     #[error("{} requests wait for clients' answers, which is the limit", limits::RELAYED_REQUESTS)]
     RelayedRequests,
 
+    #[error("a lease lasts from 1 ms to {} h", limits::MAX_LEASE.as_secs() / 3600)]
+    LeaseLength,
+    #[error("a request names 1 to {} leases", limits::HANDLES_PER_REQUEST)]
+    Handles,
+    #[error("a filter has at most {} bytes", limits::SQL_FILTER)]
+    Filter,
+    #[error(
+        "a group waits on one topic with at most {} different filters and queues",
+        limits::SUBSCRIPTIONS_PER_GROUP_AND_TOPIC
+    )]
+    Subscriptions,
+    #[error("{} pairs of a group and a topic are set to POP, which is the limit", limits::POP_MODES)]
+    PopModes,
+
     #[error("a key to look up has at most {} bytes", limits::QUERIED_KEY)]
     QueriedKey,
     #[error("a question has at most {0} bytes")]

@@ -46,7 +46,10 @@ impl Error {
             Error::OverLimit(_) | Error::Name(NameError::TooLong { .. }) => ErrorKind::OverLimit,
             Error::BrokerFull(_) => ErrorKind::BrokerFull,
             Error::Name(NameError::Malformed { .. }) => ErrorKind::Other,
-            Error::Name(_) | Error::Closed(_) | Error::LevelsWouldChange { .. } => ErrorKind::Forbidden,
+            Error::Name(_)
+            | Error::Closed(_)
+            | Error::RetryTopicIsPulled
+            | Error::LevelsWouldChange { .. } => ErrorKind::Forbidden,
             Error::Filter(fault) => fault.kind(),
             Error::Busy(_) => ErrorKind::Busy,
             Error::DiskFull(_) | Error::ReplicaMissing(_) | Error::Stopping => ErrorKind::Unavailable,
@@ -61,12 +64,15 @@ impl Error {
             | Error::AmbiguousHandle { .. }
             | Error::NotCommitted
             | Error::NotClaimed => ErrorKind::IllegalOperation,
+            Error::LeasesNeedUpgrade { .. } => ErrorKind::NotSupported,
             Error::GroupOffline(_) => ErrorKind::ConsumerOffline,
             Error::ConsumerSilent => ErrorKind::ConsumerTimedOut,
 
             Error::NoSuchQueue { .. }
             | Error::NoSuchLevel(_)
             | Error::NoQueues
+            | Error::NoMessagesAsked
+            | Error::CommitBehindLeases(_)
             | Error::NegativeRetries
             | Error::RouteInUse
             | Error::TooManyPositions

@@ -110,6 +110,20 @@ pub enum Error {
     #[error("no message was delivered from position {0}, or it has expired or is damaged")]
     NotDelivered(Position),
 
+    // Leases
+    #[error(
+        "leases and POP need store format 4, and this store has format {format}: run `duemq upgrade-store`"
+    )]
+    LeasesNeedUpgrade { format: u32 },
+    #[error("a receive asks for at least one message")]
+    NoMessagesAsked,
+    #[error("a group's retry topic is always pulled")]
+    RetryTopicIsPulled,
+    #[error(
+        "the group has acknowledged its leases up to offset {0}: to go back from there, use `duemq group reset`"
+    )]
+    CommitBehindLeases(u64),
+
     // Groups
     #[error("the group {0:?} does not exist")]
     NoSuchGroup(String),

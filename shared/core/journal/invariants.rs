@@ -5,6 +5,7 @@
 
 use duemq_model::lane::Lane;
 use duemq_model::record::{Placement, Record};
+use duemq_model::state::GroupConfig;
 
 use super::Journal;
 
@@ -41,6 +42,30 @@ impl Journal {
             }
             Record::TagFilter { .. } => {
                 assert!(self.format() >= Record::TAG_FILTER_FORMAT, "no record is newer than its store");
+            }
+            Record::Lease { group, queue, grant, .. } => {
+                assert!(self.format() >= Record::LEASE_FORMAT, "no record is newer than its store");
+                let leases = state.leases.get(group, *queue);
+                let is_next =
+                    grant.passed.is_empty() || state.next_to_lease(group, *queue) == Some(grant.passed.start);
+                assert!(is_next, "a group looks at each offset once");
+                for message in &grant.messages {
+                    let open = leases.and_then(|leases| leases.get(message.offset));
+                    assert_ne!(
+                        open.is_some(),
+                        grant.passed.contains(&message.offset),
+                        "what is settled never returns"
+                    );
+                    assert!(
+                        open.is_none_or(|lease| !lease.on_expiry.is_final()),
+                        "no attempt follows the last"
+                    );
+                }
+            }
+            Record::LeaseClock(_)
+            | Record::PopMode { .. }
+            | Record::Group { config: GroupConfig { is_ordered: true, .. }, .. } => {
+                assert!(self.format() >= Record::LEASE_FORMAT, "no record is newer than its store");
             }
             _ => {}
         }

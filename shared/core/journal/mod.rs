@@ -482,6 +482,7 @@ impl Journal {
     pub fn publish_metrics(&self) {
         self.publish_answered();
         let syncing_since = self.syncs.syncing_since().unwrap_or_default();
+        self.metrics.set(Counter::OpenLeases, self.state.leases.open_count() as u64);
         self.metrics.set(Counter::DirtyBytes, self.dirty_bytes());
         self.metrics.set(Counter::DirtyBudget, self.dirty_budget());
         self.metrics.set(Counter::Committed, self.floor.0);

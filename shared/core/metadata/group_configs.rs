@@ -6,6 +6,7 @@ use duemq_model::record::Record;
 use duemq_model::state::{GroupConfig, TopicConfig};
 
 use super::{Rates, topics};
+use crate::consume::leases;
 use crate::context::{Context, Handled};
 use crate::error::{Error, Limit};
 use crate::reply::Reply;
@@ -32,6 +33,14 @@ pub fn create_if_allowed(context: &mut Context, name: &str) -> Result<bool, Limi
     Ok(true)
 }
 
+/// A group's settings. The group exists afterwards.
+pub fn find_or_create(context: &mut Context, name: &str) -> Result<GroupConfig, Error> {
+    check_name("group", name, limits::GROUP_NAME)?;
+    let config = find(context, name)?;
+    store(context, name, config)?;
+    Ok(config)
+}
+
 fn store(context: &mut Context, name: &str, config: GroupConfig) -> Result<(), Limit> {
     let groups = &context.state().groups;
     match groups.get(name) {
@@ -42,13 +51,20 @@ fn store(context: &mut Context, name: &str, config: GroupConfig) -> Result<(), L
     Ok(())
 }
 
-pub fn set_group(context: &mut Context, caller: Caller, name: &str, config: GroupConfig) -> Handled {
+pub fn set_group(context: &mut Context, caller: Caller, name: &str, mut config: GroupConfig) -> Handled {
     check_name("group", name, limits::GROUP_NAME)?;
     if config.max_retries < 0 {
         return Err(Error::NegativeRetries);
     }
     if config.retry_queues > limits::QUEUES_PER_TOPIC {
         return Err(Limit::RetryQueues.into());
+    }
+    // Admin tools set this for consumers that pull, too, so it is no reason to refuse the rest.
+    if config.is_ordered
+        && let Err(error) = leases::require_format(context)
+    {
+        log::warn!("the group {name} is not stored as ordered: {error}");
+        config.is_ordered = false;
     }
     store(context, name, config)?;
     log::info!("the group {name} is set to {config:?}");

@@ -53,13 +53,18 @@ fn leader_address(view: &GroupView) -> Option<SocketAddr> {
     view.group.as_ref().map(|(group, _)| group.leader.address)
 }
 
-pub(crate) fn read_route(context: &Context, cluster: &ClusterView, caller: Caller, topic: &str) -> Handled {
+/// The brokers that have a topic, this one included.
+pub(crate) fn all_routes(context: &Context, cluster: &ClusterView, topic: &str) -> Vec<BrokerRoute> {
     let identity = &context.settings.identity;
     let own = routed_topic(context, topic).map(|topic| BrokerRoute {
         address: identity.address,
         queues: queue_data(context, &within_broker_permission(context, topic)),
     });
-    let routes = routes_of_topic(cluster, topic, Some((&identity.name, own)));
+    routes_of_topic(cluster, topic, Some((&identity.name, own)))
+}
+
+pub(crate) fn read_route(context: &Context, cluster: &ClusterView, caller: Caller, topic: &str) -> Handled {
+    let routes = all_routes(context, cluster, topic);
     if routes.is_empty() {
         return Err(Error::NoRoute);
     }

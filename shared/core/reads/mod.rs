@@ -224,6 +224,9 @@ impl Reads {
             }
             _ => return Some(FinishedRead { caller, request, outcome: Some(outcome) }),
         };
+        if let PendingRequest::Lease(_) = request {
+            return Some(FinishedRead { caller, request, outcome: None });
+        }
         context.refuse(caller, &error);
         None
     }
@@ -263,7 +266,9 @@ impl Reads {
                 continue;
             }
             let Suspended { caller, request, .. } = self.take(context, id)?;
-            if matches!(request, PendingRequest::Levels) || request.works_without_delivery() {
+            if matches!(request, PendingRequest::Levels | PendingRequest::Lease(_))
+                || request.works_without_delivery()
+            {
                 return Some(FinishedRead { caller, request, outcome: None });
             }
             context.refuse(caller, &Busy::WorkerSilent.into());

@@ -44,6 +44,7 @@ pub fn next_move(context: &Context, suspended: &Suspended) -> NextMove {
         PendingRequest::Scan { range, topic } => {
             listing::scan_job(context, &range, topic).map_or(NextMove::EndScan, NextMove::Run)
         }
+        PendingRequest::Lease(ref read) => NextMove::Run(read.job.clone()),
         PendingRequest::Read { after, .. } if after > context.journal.committed() => {
             NextMove::Await(Awaiting::Commit)
         }
@@ -93,6 +94,11 @@ pub fn wait_before_retry(
     {
         return Some(Awaiting::Turn);
     }
+    let may_copy = match &suspended.request {
+        PendingRequest::Lease(read) if read.is_obsolete(state) => return None,
+        PendingRequest::Lease(read) => read.copies_messages(),
+        _ => is_fixed_job,
+    };
     match *outcome {
         Outcome::Broken(index, offset) if !state.span(index).contains(&offset) => {
             (!is_fixed_job).then_some(Awaiting::Turn)
@@ -106,10 +112,7 @@ pub fn wait_before_retry(
             context.mends.ask(position);
             Some(Awaiting::Mend)
         }
-        // What follows such a read may copy the messages.
-        Outcome::Picked { .. } if is_fixed_job && !context.journal.has_room_for_sends() => {
-            Some(Awaiting::Commit)
-        }
+        Outcome::Picked { .. } if may_copy && !context.journal.has_room_for_sends() => Some(Awaiting::Commit),
         Outcome::Picked { .. } if context.is_congested(suspended.caller.session) => Some(Awaiting::Client),
         _ => None,
     }

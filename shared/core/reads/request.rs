@@ -6,7 +6,7 @@ use duemq_model::link::{Filter, Job};
 use duemq_model::units::{MIB, Monotonic, Position, Time, TopicId};
 
 use crate::access::Principal;
-use crate::consume::{DirectConsumption, PendingReset, PendingSendBack};
+use crate::consume::{DirectConsumption, LeaseRead, PendingReset, PendingSendBack};
 use crate::produce::PendingCheck;
 use crate::reports::{GroupOffsetsQuery, TopicOffsetsQuery};
 
@@ -28,6 +28,8 @@ pub enum PendingRequest {
         range: LaneRange,
         topic: Option<TopicId>,
     },
+    /// A read for leases, which the broker makes itself.
+    Lease(Box<LeaseRead>),
     /// Any job. It is handed out once the log is committed up to `after`.
     Read {
         job: Job,
@@ -43,6 +45,7 @@ pub enum ReadPurpose {
         position: Position,
     },
     QueryMessages,
+    Peek,
     Describe {
         principal: Principal,
         positions: Vec<Position>,
@@ -71,6 +74,8 @@ pub struct PendingPull {
     pub max_messages: usize,
     pub filter: Filter,
     pub stored_tags: Option<Box<StoredTags>>,
+    /// The group, if it has leased the queue. What it has settled is left out.
+    pub leasing_group: Option<Box<str>>,
     /// Until then, an empty queue is no reason to respond.
     pub hold_until: Monotonic,
 }
@@ -101,6 +106,7 @@ impl PendingRequest {
                 ReadPurpose::GroupOffsets(_) => MIB as usize,
                 _ => 4 * job.size(),
             },
+            PendingRequest::Lease(read) => read.job.size(),
             PendingRequest::SearchOffset { .. } | PendingRequest::Levels | PendingRequest::Scan { .. } => 0,
         };
         BASE_BYTES + varying

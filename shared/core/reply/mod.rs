@@ -1,5 +1,6 @@
 //! What the core tells clients, in no protocol's terms.
 
+mod leases;
 mod push;
 mod report;
 
@@ -17,6 +18,7 @@ use duemq_model::migration::Claim;
 use duemq_model::state::{GroupConfig, Setting, TopicConfig, Topics};
 use duemq_model::units::{Position, Queue, Time};
 
+pub use leases::{Assignment, GivenLease, Received, Settled};
 pub use push::{Push, RelayedRequest, RelayedResponse};
 pub use report::{
     ClientConnection, Consumers, DailyTotals, DataVersion, QueueBounds, RATE_WINDOW_SECONDS, ReportKind,
@@ -64,6 +66,13 @@ pub enum Reply<'a> {
         messages: Messages<'a>,
         version: DataVersion,
     },
+
+    Received(Received<'a>),
+    Settled(Settled),
+    HasMessages(bool),
+    Peeked(Messages<'a>),
+    WaitingReceives(usize),
+    Assignment(Assignment<'a>),
 
     /// The client ids of a group's members.
     Members(Vec<&'a str>),

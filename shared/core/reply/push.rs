@@ -53,11 +53,13 @@ pub enum RelayedRequest<'a> {
     },
 }
 
-/// A client's response to a relayed request. The core passes it on unread.
+/// A client's response to a relayed request. The core does not read its body.
 #[derive(Clone, Copy, Debug)]
 pub struct RelayedResponse<'a> {
     /// The protocol's number for the result.
     pub status: i32,
     pub remark: &'a str,
     pub body: &'a [u8],
+    /// The limit of retries in a consumer's status, which is negative if it has chosen none.
+    pub max_retries: Option<i32>,
 }

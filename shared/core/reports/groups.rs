@@ -25,13 +25,9 @@ pub(super) struct ConsumedQueue {
     pub topic: Rc<str>,
     pub queue: Queue,
     pub committed: Option<u64>,
-}
-
-impl ConsumedQueue {
-    pub fn lag(&self, state: &State) -> u64 {
-        let span = state.topics.span(self.queue);
-        span.end.saturating_sub(self.committed.unwrap_or(0).max(span.start))
-    }
+    pub lag: u64,
+    /// The group's open leases, if it leases the queue.
+    pub leased: Option<u64>,
 }
 
 fn connections<'a>(context: &Context, registry: &'a GroupRegistry, group: &str) -> Vec<ClientConnection<'a>> {
@@ -99,7 +95,8 @@ fn consumed_queues(state: &State, group: &str, topics: &[&TopicConfig]) -> Vec<C
         (0..topic.read_queues).map(move |id| {
             let queue = Queue { topic: topic.id, id };
             let committed = offsets.and_then(|offsets| offsets.get(&queue)).copied();
-            ConsumedQueue { topic: name.clone(), queue, committed }
+            let leased = state.leases.get(group, queue).map(|leases| leases.open_count() as u64);
+            ConsumedQueue { topic: name.clone(), queue, committed, lag: state.lag(group, queue), leased }
         })
     });
     queues.take(limits::QUEUES_PER_REPORT).collect()
@@ -189,7 +186,9 @@ pub(super) fn summarise(context: &Context, consumers: &GroupRegistry, name: &str
         can_broadcast: config.can_broadcast,
         max_retries: config.max_retries,
         retry_queues: config.retry_queues,
-        lag: queues.iter().map(|consumed| consumed.lag(state)).sum(),
+        is_ordered: config.is_ordered,
+        lag: queues.iter().map(|consumed| consumed.lag).sum(),
+        leased: queues.iter().filter_map(|consumed| consumed.leased).sum(),
         dead_letters: dead_letter_queues.map(|queue| state.count_in(queue)).sum(),
         queues: Vec::new(),
         shared_ids: consumers.shared_ids(name),

@@ -112,11 +112,12 @@ impl Rows {
                     queue: consumed.queue.id,
                     committed: consumed.committed,
                     end: state.topics.span(consumed.queue).end,
-                    lag: consumed.lag(state),
+                    lag: consumed.lag,
+                    leased: consumed.leased,
                 }));
             }
             Rows::QueueOffsets { queues, times } => {
-                let ConsumedQueue { topic, queue, committed } = queues.next()?;
+                let ConsumedQueue { topic, queue, committed, .. } = queues.next()?;
                 give(ReportRow::QueueOffset {
                     topic: &topic,
                     queue_id: queue.id,

@@ -47,7 +47,7 @@ impl StoreView {
             if first_unread >= offsets.end {
                 continue;
             }
-            lag.messages += offsets.end - first_unread;
+            lag.messages += group.map_or(offsets.end - first_unread, |group| self.state.lag(group, queue));
             if let Ok(Some(entry)) = self.index(IndexId::Queue(queue)).entry(first_unread) {
                 lag.age = lag.age.max(Some(self.now.since(entry.time)));
             }

@@ -25,7 +25,13 @@ pub struct GroupReport {
     pub can_broadcast: bool,
     pub max_retries: i32,
     pub retry_queues: u16,
+    /// Whether it leases each message group in order.
+    #[serde(default)]
+    pub is_ordered: bool,
     pub lag: u64,
+    /// Of that lag, the messages that have open leases.
+    #[serde(default)]
+    pub leased: u64,
     pub dead_letters: u64,
     /// Listed only if this one group was asked for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -71,4 +77,7 @@ pub struct QueueLag {
     pub committed: Option<u64>,
     pub end: u64,
     pub lag: u64,
+    /// Of that lag, the messages that have open leases. `None` unless the group leases the queue.
+    #[serde(default)]
+    pub leased: Option<u64>,
 }

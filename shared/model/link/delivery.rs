@@ -71,6 +71,12 @@ pub enum Job {
         offsets: Vec<u64>,
         sorted: Position,
     },
+    /// Picks the messages at these ascending offsets, as far as they fit one response.
+    /// Those before the outcome's `next_offset` that it lacks are lost to damage.
+    Pick {
+        index: IndexId,
+        offsets: Vec<u64>,
+    },
 }
 
 impl Job {
@@ -82,7 +88,7 @@ impl Job {
             Job::Pull { filter: Filter::Sql(text), .. } => text.len(),
             Job::Search { indexes, .. } => 24 * indexes.len(),
             Job::Times(entries) => 16 * entries.len(),
-            Job::Match { offsets, .. } => 10 * offsets.len(),
+            Job::Match { offsets, .. } | Job::Pick { offsets, .. } => 10 * offsets.len(),
             Job::Query(query) => query.key.len(),
             Job::Fetch(positions)
             | Job::Resolve(positions)

@@ -36,6 +36,12 @@ mod kind {
     pub const IMPORTED: u8 = 28;
     pub const CLAIM: u8 = 29;
     pub const TAG_FILTER: u8 = 30;
+    pub const LEASE: u8 = 31;
+    pub const SETTLE_LEASES: u8 = 32;
+    pub const EXTEND_LEASES: u8 = 33;
+    pub const FORGET_LEASES: u8 = 34;
+    pub const LEASE_CLOCK: u8 = 35;
+    pub const POP_MODE: u8 = 36;
 }
 
 pub(super) fn is_message(kind: u8) -> bool {
@@ -94,6 +100,18 @@ impl<'a> Record<'a> {
             Record::DeleteOffsets { group, topic } => put!(out, kind::DELETE_OFFSETS; group, topic),
             Record::Imported { source, reached } => put!(out, kind::IMPORTED; source, reached),
             Record::Claim(claim) => put!(out, kind::CLAIM; claim),
+            Record::Lease { group, queue, holder, grant } => {
+                put!(out, kind::LEASE; group, queue, holder, grant)
+            }
+            Record::SettleLeases { group, queue, offsets } => {
+                put!(out, kind::SETTLE_LEASES; group, queue, offsets)
+            }
+            Record::ExtendLeases { group, queue, deadline, extension, offsets } => {
+                put!(out, kind::EXTEND_LEASES; group, queue, deadline, extension, offsets)
+            }
+            Record::ForgetLeases { group, queue } => put!(out, kind::FORGET_LEASES; group, queue),
+            Record::LeaseClock(clock) => put!(out, kind::LEASE_CLOCK; clock),
+            Record::PopMode { group, topic, is_on } => put!(out, kind::POP_MODE; group, topic, is_on),
             Record::TagFilter { group, topic, tag_hashes } => {
                 let is_kept = tag_hashes.is_some();
                 put!(out, kind::TAG_FILTER; group, topic, is_kept, tag_hashes.clone().unwrap_or_default())
@@ -142,6 +160,22 @@ impl<'a> Record<'a> {
             kind::DELETE_OFFSETS => Record::DeleteOffsets { group: get(head)?, topic: get(head)? },
             kind::IMPORTED => Record::Imported { source: get(head)?, reached: get(head)? },
             kind::CLAIM => Record::Claim(get(head)?),
+            kind::LEASE => {
+                Record::Lease { group: get(head)?, queue: get(head)?, holder: get(head)?, grant: get(head)? }
+            }
+            kind::SETTLE_LEASES => {
+                Record::SettleLeases { group: get(head)?, queue: get(head)?, offsets: get(head)? }
+            }
+            kind::EXTEND_LEASES => Record::ExtendLeases {
+                group: get(head)?,
+                queue: get(head)?,
+                deadline: get(head)?,
+                extension: get(head)?,
+                offsets: get(head)?,
+            },
+            kind::FORGET_LEASES => Record::ForgetLeases { group: get(head)?, queue: get(head)? },
+            kind::LEASE_CLOCK => Record::LeaseClock(get(head)?),
+            kind::POP_MODE => Record::PopMode { group: get(head)?, topic: get(head)?, is_on: get(head)? },
             kind::TAG_FILTER => {
                 let group = get(head)?;
                 let topic = get(head)?;

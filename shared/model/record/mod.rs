@@ -12,6 +12,7 @@ pub use frame::{ALIGNMENT, Prefix, Stored, is_one_harmless_record};
 use crate::entry::{IndexId, Parked};
 use crate::keys::KeyHash;
 use crate::lane::{Lane, Ticket};
+use crate::lease::{Extension, Grant, LeaseClock, LeaseTime};
 use crate::migration::Claim;
 use crate::state::{
     Brake, ClockMark, Doubts, GroupConfig, LevelChange, OffsetHistoryEntry, OpenTransaction, Setting, Sweep,
@@ -132,11 +133,46 @@ pub enum Record<'a> {
         topic: &'a str,
         tag_hashes: Option<Vec<i32>>,
     },
+    /// Gives some messages of a queue to one consumer for a time.
+    Lease {
+        group: &'a str,
+        queue: Queue,
+        holder: &'a str,
+        grant: Grant,
+    },
+    /// The group is done with these messages: they are acknowledged, dead letters, or lost.
+    SettleLeases {
+        group: &'a str,
+        queue: Queue,
+        offsets: Vec<u64>,
+    },
+    /// Gives leases a new deadline.
+    ExtendLeases {
+        group: &'a str,
+        queue: Queue,
+        deadline: LeaseTime,
+        extension: Extension,
+        offsets: Vec<u64>,
+    },
+    /// Leaves the group only its offset in the queue. The commit of a reset follows it.
+    ForgetLeases {
+        group: &'a str,
+        queue: Queue,
+    },
+    LeaseClock(LeaseClock),
+    /// Whether the group's consumers are told to lease a topic, if they ask, or to pull it.
+    PopMode {
+        group: &'a str,
+        topic: TopicId,
+        is_on: bool,
+    },
 }
 
 impl Record<'_> {
     /// The first store format that may hold a `TagFilter`.
     pub const TAG_FILTER_FORMAT: u32 = 4;
+    /// The first store format that may hold leases, POP modes and ordered groups.
+    pub const LEASE_FORMAT: u32 = 4;
 }
 
 /// Opens a run of records that survive a crash together or not at all.

@@ -9,6 +9,7 @@ mod doubts;
 mod groups;
 mod holds;
 mod lanes;
+mod leases;
 mod levels;
 mod offset_history;
 mod offsets;
@@ -33,6 +34,7 @@ pub use doubts::Doubts;
 pub use groups::GroupConfig;
 pub use holds::{Hold, HoldCause, LaneEnds};
 pub use lanes::{LaneState, TicketState};
+pub use leases::{Ending, Leases, OpenLease, QueueLeases};
 pub use levels::LevelChange;
 use offset_history::OffsetHistory;
 pub use postponements::Postponement;
@@ -62,6 +64,9 @@ pub struct State {
     /// The groups that have an offset in each topic, derived from `offsets`.
     groups_by_topic: BTreeMap<TopicId, BTreeSet<String>>,
     offset_history: OffsetHistory,
+    pub leases: Leases,
+    /// The groups and topics whose consumers are told to lease, if they ask how to consume.
+    pub pop_modes: BTreeSet<(String, TopicId)>,
     /// The latest level tables, oldest first.
     pub level_history: Vec<LevelChange>,
     pub clock: ClockMark,
@@ -141,11 +146,20 @@ impl State {
             Record::TagFilter { group, topic, tag_hashes } => {
                 self.set_tag_filter(group, topic, tag_hashes.as_deref());
             }
-            Record::Offset { group, queue, offset } => self.set_offset(group, *queue, *offset),
+            Record::Offset { group, queue, offset } => self.commit_offset(group, *queue, *offset),
             Record::OffsetHistoryEntry { group, queue, entry } => {
                 self.offset_history.add(group, *queue, entry.clone());
             }
             Record::DeleteOffsets { group, topic } => self.delete_offsets(group, *topic),
+
+            Record::Lease { group, queue, holder, grant } => self.grant_leases(group, *queue, holder, grant),
+            Record::SettleLeases { group, queue, offsets } => self.settle_leases(group, *queue, offsets),
+            Record::ExtendLeases { group, queue, deadline, extension, offsets } => {
+                self.extend_leases(group, *queue, offsets, *deadline, *extension);
+            }
+            Record::ForgetLeases { group, queue } => self.leases.forget(group, *queue),
+            Record::LeaseClock(clock) => self.leases.clock = *clock,
+            Record::PopMode { group, topic, is_on } => self.set_pop_mode(group, *topic, *is_on),
 
             Record::Levels(change) => self.change_levels(change),
             Record::Setting { key, setting } => {
@@ -166,6 +180,7 @@ impl State {
         self.tombstones.retain(|queue, _| queue.topic != topic);
         self.sql_filters.retain(|(_, filtered_topic), _| *filtered_topic != name);
         self.tag_filters.retain(|(_, filtered_topic), _| *filtered_topic != name);
+        self.pop_modes.retain(|&(_, popped_topic)| popped_topic != topic);
         self.brakes.topics.remove(&topic);
         self.deleted_topics.insert(topic, name);
     }
@@ -175,6 +190,7 @@ impl State {
             IndexId::Lane(lane) => self.lanes.entry(lane).or_default().start = start,
             IndexId::Queue(queue) => {
                 self.topics.trim(queue, start);
+                self.trim_leases(queue, start);
                 if let Some(tombstones) = self.tombstones.get_mut(&queue) {
                     tombstones.remove_range(..start);
                 }
@@ -237,5 +253,6 @@ impl State {
         assert_eq!(self.offset_count, offset_count, "the count of consumer offsets has drifted");
         self.topics.assert_consistent();
         self.offset_history.assert_consistent();
+        self.leases.assert_consistent();
     }
 }

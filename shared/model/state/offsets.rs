@@ -1,6 +1,6 @@
 //! The offsets that consumer groups have committed.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use super::{OffsetHistoryEntry, QueueHistory, State};
 use crate::units::{Queue, TopicId};
@@ -13,6 +13,19 @@ impl State {
     /// The next offset that `group` will read in `queue`, if it has ever committed one.
     pub fn offset(&self, group: &str, queue: Queue) -> Option<u64> {
         self.offsets.get(group)?.get(&queue).copied()
+    }
+
+    /// How many of a queue's messages the group has yet to consume. Without an offset, that is all of them.
+    pub fn lag(&self, group: &str, queue: Queue) -> u64 {
+        self.count_unconsumed(group, queue, self.topics.span(queue))
+    }
+
+    /// How many of these offsets the group has neither committed nor settled.
+    pub fn count_unconsumed(&self, group: &str, queue: Queue, offsets: Range<u64>) -> u64 {
+        match self.leases.get(group, queue) {
+            Some(leases) => leases.count_unsettled(offsets),
+            None => offsets.end.saturating_sub(self.offset(group, queue).unwrap_or(0).max(offsets.start)),
+        }
     }
 
     /// The number of pairs of a group and a queue that have an offset.
@@ -67,6 +80,9 @@ impl State {
     pub(super) fn delete_offsets_of_group(&mut self, group: &str) {
         self.offset_history.forget(group, ..);
         let offsets = self.offsets.remove(group).unwrap_or_default();
+        for &queue in offsets.keys() {
+            self.leases.forget(group, queue);
+        }
         self.offset_count -= offsets.len();
         let mut topics: Vec<_> = offsets.keys().map(|queue| queue.topic).collect();
         topics.dedup();
@@ -77,6 +93,7 @@ impl State {
 
     fn remove_offsets(&mut self, group: &str, topic: TopicId) {
         self.unlist_group(group, topic);
+        self.leases.forget_in_topic(group, topic);
         let Some(offsets) = self.offsets.get_mut(group) else { return };
         let first_and_last = [offsets.first_key_value(), offsets.last_key_value()];
         let has_no_other_topic = first_and_last.into_iter().flatten().all(|(queue, _)| queue.topic == topic);
@@ -98,6 +115,6 @@ impl State {
 }
 
 /// Every queue that a topic could have.
-fn queues_of(topic: TopicId) -> RangeInclusive<Queue> {
+pub(super) fn queues_of(topic: TopicId) -> RangeInclusive<Queue> {
     Queue { topic, id: 0 }..=Queue { topic, id: u16::MAX }
 }

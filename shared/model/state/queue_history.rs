@@ -35,6 +35,8 @@ pub struct OffsetHistoryEntry {
 stored_as_fields!(OffsetHistoryEntry { offsets, reason, began, client, filter, is_sql });
 
 impl OffsetHistoryEntry {
+    /// The `client` of what a group has leased, as any number of its consumers share that.
+    pub const LEASING_CLIENTS: &str = "(leases)";
     pub const MAX_CLIENT_LEN: usize = 256;
     pub const MAX_FILTER_LEN: usize = 1024;
 }

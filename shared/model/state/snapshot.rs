@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{Doubts, Setting, State};
-use crate::record::codec::{Field, get};
+use super::{Doubts, Leases, Setting, State};
+use crate::record::codec::{Field, get, put_list};
 use crate::record::{Record, Stored};
 
 const TOPICS: u8 = 1;
@@ -24,6 +24,8 @@ const IMPORTS: u8 = 15;
 const CLAIM: u8 = 16;
 const EPOCH_HISTORY: u8 = 17;
 const TAG_FILTERS: u8 = 18;
+const LEASES: u8 = 19;
+const POP_MODES: u8 = 20;
 
 impl State {
     /// The body of a snapshot record. The state is borrowed mutably only to compress its bitmaps.
@@ -71,6 +73,12 @@ impl State {
         }
         if !self.claim.positions.is_empty() {
             section(&mut out, CLAIM, |out| self.claim.put(out));
+        }
+        if self.leases != Leases::default() {
+            section(&mut out, LEASES, |out| self.leases.put(out));
+        }
+        if !self.pop_modes.is_empty() {
+            section(&mut out, POP_MODES, |out| put_list(self.pop_modes.iter(), out));
         }
         if !self.tag_filters.is_empty() {
             section(&mut out, TAG_FILTERS, |out| self.tag_filters.put(out));
@@ -131,6 +139,8 @@ impl State {
                 EPOCH_HISTORY => state.epoch_history = get(section)?,
                 IMPORTS => state.imports = get(section)?,
                 CLAIM => state.claim = get(section)?,
+                LEASES => state.leases = get(section)?,
+                POP_MODES => state.pop_modes = get::<Vec<_>>(section)?.into_iter().collect(),
                 TAG_FILTERS => state.tag_filters = get(section)?,
                 _ => return None,
             }

@@ -10,9 +10,10 @@ use super::produce::ReceiptTexts;
 use super::quirks::{self, TagFlag};
 use super::report::OpenReports;
 use super::response::Response;
-use super::{broker, consume, groups, offsets, produce, push, routes, topics};
+use super::{assignment, broker, consume, groups, leases, offsets, pop, produce, push, routes, topics};
 use crate::Refusal;
 use crate::bodies::{GroupSettings, TopicSettings};
+use crate::codes::request;
 use crate::frame::{Encoding, Frame};
 
 /// What the adapter remembers of one connection. The shell stores it beside the socket.
@@ -82,6 +83,22 @@ impl Encoder {
                 consume::write_query_result(response, messages, version, broker);
             }
             Reply::DeadLettersRemoved(count) => response.with_json(&count),
+
+            Reply::Received(received) if caller.tag.kind == request::RECEIVE => {
+                leases::write_received(response, &received, broker);
+            }
+            Reply::Received(received) => pop::write_popped(response, &received, broker),
+            Reply::Settled(settled) if caller.tag.kind == request::SETTLE => {
+                response.with_json(&settled.statuses)
+            }
+            Reply::Settled(settled) => pop::write_settled(response, &settled),
+            Reply::HasMessages(has_any) => {
+                let has_any = if has_any { "true" } else { "false" };
+                response.with_fields(&[("hasMsg", has_any.into()), ("pollingFull", "false".into())]);
+            }
+            Reply::Peeked(messages) => pop::write_peeked(response, messages, broker),
+            Reply::WaitingReceives(count) => response.with_fields(&[("pollingNum", (count as u64).into())]),
+            Reply::Assignment(assigned) => assignment::write_assignment(response, &assigned),
 
             Reply::Offset(offset) => response.with_fields(&[("offset", offset.into())]),
             Reply::EarliestTime(time) => offsets::write_earliest_time(response, time),

@@ -41,13 +41,6 @@ impl From<FieldError> for Error {
 }
 
 pub(super) fn unsupported(code: i32) -> Error {
-    let is_about_pop =
-        request::POP.contains(&code) || matches!(code, request::ASSIGNMENT | request::SET_CONSUMPTION_MODE);
-    if is_about_pop {
-        let cause = "POP consumption and assignment by the broker are not supported: \
-                     use a push or pull consumer with clientRebalance";
-        return rejection(ErrorKind::NotSupported, cause);
-    }
     rejection(ErrorKind::NotSupported, format!("request {code} is not supported"))
 }
 

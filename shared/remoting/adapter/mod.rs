@@ -20,10 +20,13 @@ mod response;
 mod tests;
 
 // The families of requests. Each file reads its requests and writes their responses.
+mod assignment;
 mod broker;
 mod consume;
 mod groups;
+mod leases;
 mod offsets;
+mod pop;
 mod produce;
 mod routes;
 mod topics;

@@ -53,6 +53,8 @@ pub fn required_permission(code: i32) -> Option<RequiredPermission> {
         MEMBERS | CONSUMER_CONNECTIONS | GROUP_OFFSETS => Group("consumerGroup"),
         GROUP_CONFIG | SEND_BACK => Group("group"),
         PULL | LITE_PULL | READ_OFFSET | COMMIT_OFFSET => Reader,
+        POP | ACKNOWLEDGE | CHANGE_INVISIBILITY | PEEK | NOTIFICATION | POLL_COUNT => Reader,
+        RECEIVE | SETTLE | ACKNOWLEDGE_BATCH | ASSIGNMENT => Contents,
         UNREGISTER => GroupIfAny,
         HEARTBEAT | LOCK | UNLOCK | VIEW | END_TRANSACTION | ACT | SCAN | DESCRIBE => Contents,
         ALL_TOPICS | ALL_GROUPS | TOPICS | GROUPS | RATES | PRODUCER_CONNECTIONS | CONSUMER_STATUS
@@ -62,6 +64,7 @@ pub fn required_permission(code: i32) -> Option<RequiredPermission> {
         DELETE_ROUTE => Change("delete a route"),
         DELETE_NAME_SETTING => Change("delete a setting of the name service"),
         UPDATE_GROUP => Change("set a group"),
+        SET_CONSUMPTION_MODE => Change("set how a group consumes"),
         DELETE_GROUP => Change("delete a group"),
         RESET_OFFSETS => Change("reset offsets"),
         FORGET_OFFSETS => Change("forget offsets"),

@@ -13,7 +13,9 @@ use super::broker::SettingsFile;
 use super::errors::{self, rejection};
 use super::permission::{RequiredPermission, required_permission};
 use super::produce::ReadSend;
-use super::{audit, broker, consume, groups, offsets, produce, quirks, routes, topics};
+use super::{
+    assignment, audit, broker, consume, groups, leases, offsets, pop, produce, quirks, routes, topics,
+};
 use crate::codes::request;
 use crate::frame::{Frame, Kind, Value};
 
@@ -120,7 +122,12 @@ impl<'a> Request<'a> {
         (frame.kind == Kind::Reply).then(|| Input::RelayResponse {
             session: self.caller.session,
             id: frame.opaque,
-            response: RelayedResponse { status: frame.code, remark: &frame.remark, body: &frame.body },
+            response: RelayedResponse {
+                status: frame.code,
+                remark: &frame.remark,
+                body: &frame.body,
+                max_retries: pop::max_retries_in(&frame.body),
+            },
         })
     }
 
@@ -195,7 +202,7 @@ impl<'a> Request<'a> {
 
     fn names_a_subscription(&self) -> bool {
         match self.frame.code {
-            request::HEARTBEAT => self.frame.body.len() <= DENIED_HEARTBEAT_LEN_MAX,
+            request::HEARTBEAT | request::RECEIVE => self.frame.body.len() <= DENIED_HEARTBEAT_LEN_MAX,
             _ => self.permission == Some(RequiredPermission::Reader),
         }
     }
@@ -240,6 +247,20 @@ impl<'a> Request<'a> {
             request::VIEW => consume::read_view(frame)?,
             request::QUERY => consume::read_query(frame)?,
             request::DEAD_LETTERS => Command::RemoveDeadLetters(frame.json_body()?),
+
+            request::RECEIVE => leases::read_receive(frame)?,
+            request::SETTLE => leases::read_settle(frame)?,
+            request::POP => pop::read_pop(frame)?,
+            request::ACKNOWLEDGE => pop::read_acknowledgement(frame)?,
+            request::ACKNOWLEDGE_BATCH => pop::read_batch_acknowledgement(frame)?,
+            request::CHANGE_INVISIBILITY => pop::read_change(frame)?,
+            request::PEEK => pop::read_peek(frame)?,
+            request::NOTIFICATION => pop::read_notification(frame)?,
+            request::POLL_COUNT => {
+                Command::CountReceives { group: frame.text("consumerGroup")?, topic: frame.text("topic")? }
+            }
+            request::ASSIGNMENT => assignment::read_query(frame)?,
+            request::SET_CONSUMPTION_MODE => assignment::read_mode(frame)?,
 
             request::READ_OFFSET => offsets::read_offset_query(frame)?,
             request::COMMIT_OFFSET => offsets::read_commit(frame)?,

@@ -158,13 +158,44 @@ impl<'a> Reader<'a> {
         }
         assert!(next_offset <= offsets.end, "a pull of {index} went beyond {offsets:?}");
         // Damage is reported last, because a pull that has to wait for the disk starts again.
-        for (offset, position) in damaged {
+        self.report_skipped(index, &damaged);
+        Ok(Outcome::Picked { positions: selection.positions, next_offset })
+    }
+
+    /// As `pull`, for the messages at scattered offsets.
+    pub fn pick(&self, index: IndexId, offsets: &[u64]) -> io::Result<Outcome> {
+        let mut selection = Selection::new(limits::BYTES_PER_PULL);
+        let mut damaged = Vec::new();
+        let mut next_offset = 0;
+        for &offset in offsets {
+            let is_first = next_offset == 0;
+            match self.entries(index, offset..offset + 1)?.first() {
+                None if is_first => return Ok(Outcome::Broken(index, offset)),
+                None => break,
+                Some(entry) if entry.is_gap() => {}
+                Some(entry) => match self.examine(index, entry.position, &mut PullFilter::All, &selection) {
+                    Ok(Examined::Picked(message)) => selection.add(entry.position, &message),
+                    Ok(Examined::Unwanted) => {}
+                    Ok(Examined::TooLarge) => break,
+                    Ok(Examined::Lost(position)) => damaged.push((offset, position)),
+                    Err(error) if !is_first && DamageMet::of(&error).is_some() => break,
+                    Err(error) => return Err(error),
+                },
+            }
+            next_offset = offset + 1;
+        }
+        self.report_skipped(index, &damaged);
+        Ok(Outcome::Picked { positions: selection.positions, next_offset })
+    }
+
+    /// `damaged` has the offset of each message, and the position of its damage.
+    fn report_skipped(&self, index: IndexId, damaged: &[(u64, Position)]) {
+        for &(offset, position) in damaged {
             if !self.unmendable.is_counted(position) {
                 self.shared.metrics.add(Counter::Damaged, 1);
             }
             log::error!("skipped a damaged message: offset {offset} of {index}, at position {position}");
         }
-        Ok(Outcome::Picked { positions: selection.positions, next_offset })
     }
 
     /// Judges the message that an entry of `index` leads to.

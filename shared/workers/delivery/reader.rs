@@ -96,6 +96,7 @@ impl<'a> Reader<'a> {
             Job::Pull { index, offsets, max_messages, filter } => {
                 self.pull(*index, offsets, *max_messages, filter)
             }
+            Job::Pick { index, offsets } => self.pick(*index, offsets),
             Job::Fetch(positions) => self.fetch(positions, usize::MAX),
             Job::Search { indexes, time } => self.search_by_time(indexes, *time),
             Job::Times(entries) => self.times_of(entries),

@@ -71,7 +71,7 @@ impl FromClient {
     pub fn into_input<T>(self, session: SessionId, step: impl FnOnce(Input) -> T) -> T {
         match self {
             FromClient::RelayResponse { id } => {
-                let response = RelayedResponse { status: 0, remark: "", body: b"" };
+                let response = RelayedResponse { status: 0, remark: "", body: b"", max_retries: None };
                 step(Input::RelayResponse { session, id, response })
             }
             FromClient::Request { id, wants_response, request } => {

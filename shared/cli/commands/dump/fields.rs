@@ -6,6 +6,7 @@ use base64::Engine;
 use duemq_admin::message::plain_body;
 use duemq_model::entry::{IndexId, Parked};
 use duemq_model::lane::Ticket;
+use duemq_model::lease::Grant;
 use duemq_model::properties;
 use duemq_model::record::{Message, Placement, Record, Release, Stored};
 use duemq_model::state::{
@@ -55,14 +56,31 @@ pub fn topic_of(record: &Record) -> Option<TopicId> {
         Record::OpenTransaction(transaction) => transaction.parked.entry.queue.topic,
         Record::Topic(topic) => topic.id,
         Record::Brake(brake) => brake.topic,
-        Record::DeleteTopic(topic) | Record::TopicDrained(topic) | Record::DeleteOffsets { topic, .. } => {
-            *topic
-        }
+        Record::DeleteTopic(topic)
+        | Record::TopicDrained(topic)
+        | Record::DeleteOffsets { topic, .. }
+        | Record::PopMode { topic, .. } => *topic,
         Record::Offset { queue, .. }
         | Record::OffsetHistoryEntry { queue, .. }
         | Record::Tombstone { queue, .. }
+        | Record::Lease { queue, .. }
+        | Record::SettleLeases { queue, .. }
+        | Record::ExtendLeases { queue, .. }
+        | Record::ForgetLeases { queue, .. }
         | Record::Trim { index: IndexId::Queue(queue), .. } => queue.topic,
         _ => return None,
+    })
+}
+
+fn lease_fields(group: &str, queue: Queue, holder: &str, grant: &Grant) -> Value {
+    json!({
+        "group": group,
+        "queue": queue.id,
+        "holder": holder,
+        "passed": [grant.passed.start, grant.passed.end],
+        "offsets": Vec::from_iter(grant.messages.iter().map(|message| message.offset)),
+        "attempts": Vec::from_iter(grant.messages.iter().map(|message| message.attempt)),
+        "lease_clock_ms": grant.deadline.0 / 1000,
     })
 }
 
@@ -112,6 +130,30 @@ fn own_fields(record: &Record, body_bytes_max: u64) -> (&'static str, Value) {
         Record::TagFilter { group, topic, tag_hashes } => {
             ("tag_filter", json!({ "group": group, "topic": topic, "tag_hashes": tag_hashes }))
         }
+        Record::Lease { group, queue, holder, grant } => {
+            ("lease", lease_fields(group, *queue, holder, grant))
+        }
+        Record::SettleLeases { group, queue, offsets } => {
+            ("settle", json!({ "group": group, "queue": queue.id, "offsets": offsets }))
+        }
+        Record::ExtendLeases { group, queue, deadline, extension, offsets } => {
+            let fields = json!({
+                "group": group,
+                "queue": queue.id,
+                "offsets": offsets,
+                "lease_clock_ms": deadline.0 / 1000,
+                "extension": snake_case_name(extension),
+            });
+            ("extend", fields)
+        }
+        Record::ForgetLeases { group, queue } => {
+            ("forget_leases", json!({ "group": group, "queue": queue.id }))
+        }
+        Record::LeaseClock(clock) => (
+            "lease_clock",
+            json!({ "lease_clock_ms": clock.reading.0 / 1000, "time_ms": clock.time.millis() }),
+        ),
+        Record::PopMode { group, is_on, .. } => ("pop_mode", json!({ "group": group, "is_on": is_on })),
         Record::Setting { key, setting } => ("setting", json!({ "key": key, "value": setting.value })),
         Record::DeleteOffsets { group, .. } => ("forget", json!({ "group": group })),
         Record::Imported { source, reached } => {
@@ -228,6 +270,7 @@ fn group_fields(name: &str, config: &GroupConfig) -> Value {
         "can_consume": config.can_consume,
         "can_broadcast": config.can_broadcast,
         "max_retries": config.max_retries,
+        "is_ordered": config.is_ordered,
     })
 }
 

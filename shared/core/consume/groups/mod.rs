@@ -93,6 +93,10 @@ impl Groups {
         }
     }
 
+    pub fn ask_for_rebalance(&mut self, group: &str) {
+        self.rebalances.add(group);
+    }
+
     fn rebalance_subscribers(&mut self, topic: &str) {
         for group in self.consumers.subscribers(topic) {
             self.rebalances.add(group);
