@@ -253,19 +253,19 @@ fn a_group_moves_between_pulling_and_leasing_without_a_loss_or_a_return() {
     flood(client, "t", 0, 6, 0);
     let pulled = read(client, "t", 0, 6);
     send_back(client, GROUP, &pulled[0], 1, 16).unwrap();
-    client.commit(GROUP, "t", 0, 2).unwrap();
+    client.commit(Kind::Request, GROUP, "t", 0, 2).unwrap();
 
     let mut leased = take(client, &receive_from("t"), 5);
     leased.sort_by_key(|leased| leased.body().to_string());
     assert_eq!(bodies_of(&leased), ["0", "2", "3", "4", "5"]);
     assert_eq!((&*leased[0].message.topic, leased[0].lease.attempt), ("t", 2));
     settle_all(client, [&leased[0], &leased[1], &leased[3]], Acknowledge);
-    assert_refused(client.commit(GROUP, "t", 0, 2), result::ERROR, "duemq group reset");
+    assert_refused(client.commit(Kind::Request, GROUP, "t", 0, 2), result::ERROR, "duemq group reset");
 
     assert_eq!(client.committed_offset(GROUP, "t", 0).unwrap(), Some(3));
     let rest = client.pull(&PullRequest { group: GROUP, ..pull("t", 3) }).unwrap();
     assert_eq!(bodies(&rest.messages), ["3", "5"]);
-    client.commit(GROUP, "t", 0, rest.next_offset).unwrap();
+    client.commit(Kind::Request, GROUP, "t", 0, rest.next_offset).unwrap();
     assert_eq!(broker.counter(Role::Ingest, Counter::OpenLeases), 0);
     assert_nothing_to_lease(client, &receive_from("t"));
 }
