@@ -8,6 +8,7 @@ use duemq_model::state::{State, TopicConfig};
 use duemq_model::units::{Monotonic, Now, Position, Time};
 
 use crate::clock::{Clock, ClockStart};
+use crate::consume::Rewinds;
 use crate::context::{Common, Context};
 use crate::dispatch::Services;
 use crate::input::Input;
@@ -38,6 +39,8 @@ pub struct CoreSetup {
     /// Its span is chosen here.
     pub header: SegmentHeader,
     pub unanswered_sends: UnansweredSends,
+    /// Whether consumers may have been given queue offsets that the log does not know.
+    pub may_reuse_offsets: bool,
     pub clock: ClockStart,
 }
 
@@ -59,6 +62,11 @@ impl Core {
         level_table::apply_file_at_start(&mut state, &settings.levels_in_file, clock.time());
 
         let rates = Rates::new(&state.topics, now.monotonic);
+        let rewinds = if setup.may_reuse_offsets {
+            Rewinds::after_loss(&state, now.monotonic)
+        } else {
+            Rewinds::default()
+        };
         let needs_trace_topic = settings.creates_trace_topic && state.topics.named(TRACE_TOPIC).is_none();
         let time = clock.time().max(last_ran);
         let start =
@@ -80,8 +88,14 @@ impl Core {
             warnings: RateLimitedLog::default(),
             events: Vec::new(),
         };
-        let services =
-            Services::new(clock, rates, setup.unanswered_sends, common.settings.scrub, now.monotonic);
+        let services = Services::new(
+            clock,
+            rates,
+            rewinds,
+            setup.unanswered_sends,
+            common.settings.scrub,
+            now.monotonic,
+        );
         Core { common, services }
     }
 

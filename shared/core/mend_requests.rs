@@ -4,17 +4,21 @@
 //! again, and skips only what it has been told is unmendable.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use duemq_model::maintenance::{Maintained, Maintenance, Unmendable};
-use duemq_model::units::Position;
+use duemq_model::units::{Monotonic, Position};
 
 /// The most positions in one task. The readers of any others report them again.
 const MAX_POSITIONS: usize = 64;
+/// A replica that has not answered is asked again after this long.
+const REPLICA_RETRY_PAUSE: Duration = Duration::from_millis(400);
 
 #[derive(Default)]
 pub struct MendRequests {
     asked: BTreeSet<Position>,
     is_mending: bool,
+    no_task_before: Monotonic,
     unmendable: Unmendable,
 }
 
@@ -27,8 +31,8 @@ impl MendRequests {
     }
 
     /// The task to start now, if there is one.
-    pub fn next_task(&mut self) -> Option<Maintenance> {
-        if self.is_mending || self.asked.is_empty() {
+    pub fn next_task(&mut self, now: Monotonic) -> Option<Maintenance> {
+        if self.is_mending || self.asked.is_empty() || now < self.no_task_before {
             return None;
         }
         self.is_mending = true;
@@ -36,7 +40,7 @@ impl MendRequests {
     }
 
     /// Takes note that a task of any kind has ended. Returns whether the readers should try again.
-    pub fn finish(&mut self, maintained: &Maintained) -> bool {
+    pub fn finish(&mut self, now: Monotonic, maintained: &Maintained) -> bool {
         let Maintenance::Mend(positions) = &maintained.task else {
             if maintained.has_mended {
                 self.unmendable = Unmendable::default();
@@ -44,6 +48,9 @@ impl MendRequests {
             return false;
         };
         self.is_mending = false;
+        if maintained.awaits_replica {
+            self.no_task_before = now + REPLICA_RETRY_PAUSE;
+        }
         self.asked.retain(|position| !positions.contains(position));
         for stretch in &maintained.unmendable {
             self.unmendable.add(stretch.clone());

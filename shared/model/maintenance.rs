@@ -47,12 +47,20 @@ pub struct Maintained {
     pub has_mended: bool,
     /// Where the positions that readers have reported stay unreadable.
     pub unmendable: Vec<Range<Position>>,
+    /// Some of those positions are not given up on, as a replica that should have them has yet to answer.
+    pub awaits_replica: bool,
 }
 
 impl Maintained {
     /// The result of a task that has got nowhere.
     pub fn nothing(task: Maintenance) -> Maintained {
-        Maintained { task, is_complete: false, has_mended: false, unmendable: Vec::new() }
+        Maintained {
+            task,
+            is_complete: false,
+            has_mended: false,
+            unmendable: Vec::new(),
+            awaits_replica: false,
+        }
     }
 }
 

@@ -1,10 +1,11 @@
 //! Runs a task that keeps the log's files whole, for a leader or for a follower.
 
 use std::io;
+use std::ops::Range;
 
 use duemq_model::maintenance::{Maintained, Maintenance};
 use duemq_model::units::Position;
-use duemq_store::{Log, Mender, Store};
+use duemq_store::{Log, Mender, NotedDamage, Store};
 
 /// Work for another thread than the main one. A follower's may outlast its promotion.
 pub struct MaintenanceTask {
@@ -45,18 +46,20 @@ impl MaintenanceTask {
         Ok(())
     }
 
-    /// Afterwards each position either leads to a whole record or is unmendable, so no reader asks for ever.
+    /// Afterwards each position leads to a whole record, is unmendable, or waits for another replica.
     fn mend_for_readers(&self, positions: &[Position], maintained: &mut Maintained) -> io::Result<()> {
         let MaintenanceTask { mender, store, committed, .. } = self;
         maintained.has_mended = mender.mend_records(store, positions, *committed)?.mended_pages > 0;
-        let unmended = mender.unmended(store);
+        let NotedDamage { lost, awaited } = mender.noted_damage(store);
         let log = Log::open(store, *committed)?;
         for &position in positions {
             // A scan that starts where a cut file ends reports the end of the stretch.
-            match unmended.iter().find(|stretch| (stretch.start..=stretch.end).contains(&position)) {
+            let includes = |stretch: &&Range<Position>| (stretch.start..=stretch.end).contains(&position);
+            match lost.iter().find(includes) {
                 Some(stretch) => maintained.unmendable.push(stretch.start..stretch.end.max(position + 1)),
                 // Another task may have done the mending, and the readers may not have heard of it.
                 None if log.has_whole_record(position) => maintained.has_mended = true,
+                None if awaited.iter().any(|stretch| includes(&stretch)) => maintained.awaits_replica = true,
                 None => maintained.unmendable.push(position..position + 1),
             }
         }

@@ -31,6 +31,21 @@ impl Layout {
         Ok(Some(Store { layout: self.clone(), secret, storage: storage.clone() }))
     }
 
+    /// The same for a replica, whose store counts even without a log, as the others can give that back.
+    pub fn inspect_replica(&self, storage: &Arc<dyn Storage>) -> Result<Option<Store>, StoreError> {
+        match self.inspect(storage) {
+            Err(StoreError::MissingLog { .. }) => {
+                let identity = read_header(&**storage, &self.identity())?;
+                Ok(identity.map(|header| Store {
+                    layout: self.clone(),
+                    secret: header.secret,
+                    storage: storage.clone(),
+                }))
+            }
+            other => other,
+        }
+    }
+
     /// The format that the store here has, or that a new one would get.
     pub fn format(&self, storage: &dyn Storage) -> Result<u32, StoreError> {
         let identity = read_header(storage, &self.identity())?;

@@ -38,8 +38,8 @@ pub use index::{Checkpoint, Index};
 pub use layout::Layout;
 pub use lost_records::go_on_without_lost_records;
 pub use mending::{
-    DamageKind, Excerpt, ExcerptRequest, Finding, MendReport, Mender, NoOtherCopies, OtherCopies,
-    ScrubReport, noted_damage, survey_damage,
+    DamageKind, Excerpt, ExcerptRequest, Finding, MendReport, Mender, NoOtherCopies, NotedDamage,
+    OtherCopies, ScrubReport, survey_damage,
 };
 pub use paced::PacedWriter;
 pub use progress::{ProgressNote, proven_end};

@@ -6,10 +6,14 @@
 use std::io;
 
 use duemq_model::segment::StoreSecret;
+use duemq_model::state::ClockMark;
 use duemq_model::units::{Monotonic, Position, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::{Checkpoint, Store, parity, side_file};
+
+/// Two clocks are never read at the same instant.
+const MAX_READING_ERROR_MICROS: u64 = 1000;
 
 /// One moment of a running broker.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,6 +38,12 @@ impl ProgressNote {
     pub fn write(&self, store: &Store) -> io::Result<()> {
         side_file::write(&*store.storage, &store.layout.progress(), &(store.secret, self))?;
         store.storage.sync_directory(store.layout.root())
+    }
+
+    /// Whether the broker's time has not stepped between this note and `mark`.
+    pub fn agrees_with(&self, mark: ClockMark) -> bool {
+        let boot_offset = self.time.0 - self.since_boot.0;
+        self.boot == mark.boot && boot_offset.abs_diff(mark.boot_offset) <= MAX_READING_ERROR_MICROS
     }
 
     /// The time that the broker's has certainly reached by now.

@@ -26,6 +26,8 @@ pub struct Recovered {
     pub latest: Time,
     /// The position of that record.
     pub latest_at: Position,
+    /// What the broker's time has certainly reached since its last step. `latest` may be from before that.
+    pub reached: Time,
     /// The replayed parts of the log whose records are lost.
     pub damage: Vec<Range<Position>>,
     pub blind_spot: Option<BlindSpot>,

@@ -93,6 +93,7 @@ impl Recovered {
     }
 
     fn apply(&mut self, stored: &Stored, beat: &dyn Fn()) {
+        let last_mark = self.state.clock;
         self.state.apply(&stored.record);
         let time = match &stored.record {
             Record::Message(message) => message.stored,
@@ -102,7 +103,17 @@ impl Recovered {
                 self.synced = batch.synced;
                 return beat();
             }
+            Record::Clock(mark) if mark.boot == last_mark.boot => {
+                self.reached.0 += mark.boot_offset - last_mark.boot_offset;
+                return;
+            }
             _ => return,
+        };
+        // For retention's sake, a snapshot keeps the time from before a step back.
+        let step_back = self.state.doubts.clock.filter(|doubt| doubt.stepped_back > 0);
+        self.reached = match (&stored.record, step_back) {
+            (Record::Snapshot { .. }, Some(doubt)) => self.reached.max(doubt.since),
+            _ => time,
         };
         self.latest = time;
         self.latest_at = stored.position;

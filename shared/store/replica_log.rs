@@ -25,8 +25,8 @@ pub enum ChunkTarget<'a> {
     OpenSegment,
     /// The chunk is the start of the segment at `base`. `seal` ends the open segment, if there is one.
     NewSegment { base: Position, seal: &'a [u8] },
-    /// The chunk is the whole of a compacted segment. Those come before the first full segment.
-    CompactedSegment { base: Position },
+    /// The chunk is the whole file of a segment that has expired. Those come before the first open segment.
+    ExpiredSegment(SegmentName),
 }
 
 /// Why a follower's log cannot take a chunk. The [`ReplicaLog`] is of no use afterwards: the follower has
@@ -43,8 +43,8 @@ pub enum ReplicaLogError {
     DamagedChunk(Position),
     #[error("the segment at {0} does not follow")]
     SegmentOutOfOrder(Position),
-    #[error("a compacted segment cannot follow a full one")]
-    CompactedAfterFull,
+    #[error("an expired segment cannot follow an open one")]
+    ExpiredAfterOpen,
     #[error("the leader's bytes go beyond the segment at {0}")]
     BeyondSegment(Position),
     #[error(transparent)]
@@ -72,7 +72,7 @@ pub struct SetAside {
 /// The writing side of a follower's log. Each chunk takes one `begin`, any number of `write` and a `finish`.
 pub struct ReplicaLog {
     store: Store,
-    /// The last segment. `None` before the first full one.
+    /// The last segment. `None` while there are only expired ones.
     writer: Option<SegmentWriter>,
     /// How far the last segment is on the disk.
     synced: Position,
@@ -89,7 +89,7 @@ enum IncomingChunk {
     /// Batches, which go straight into the open segment from `start` on.
     Batches { start: Position },
     /// A new file, which gets its `name` only when it is whole.
-    File { name: SegmentName, out: BufWriter<PacedWriter> },
+    File { name: SegmentName, is_expired: bool, out: BufWriter<PacedWriter> },
 }
 
 impl ReplicaLog {
@@ -169,12 +169,12 @@ impl ReplicaLog {
             ChunkTarget::OpenSegment => IncomingChunk::Batches { start: self.open_segment()?.written() },
             ChunkTarget::NewSegment { base, seal } => {
                 self.seal_open_segment(seal, base)?;
-                self.begin_file(SegmentName::full(base))?
+                self.begin_file(SegmentName::full(base), false)?
             }
-            ChunkTarget::CompactedSegment { .. } if self.writer.is_some() => {
-                return Err(ReplicaLogError::CompactedAfterFull);
+            ChunkTarget::ExpiredSegment(_) if self.writer.is_some() => {
+                return Err(ReplicaLogError::ExpiredAfterOpen);
             }
-            ChunkTarget::CompactedSegment { base } => self.begin_file(SegmentName::compacted(base))?,
+            ChunkTarget::ExpiredSegment(name) => self.begin_file(name, true)?,
         };
         self.incoming = Some(incoming);
         Ok(())
@@ -192,11 +192,11 @@ impl ReplicaLog {
     }
 
     /// Returns when the chunk is on the disk. Gives the end of the last batch, or the base of the last
-    /// segment while there are only compacted ones.
+    /// segment while there are only expired ones.
     pub fn finish(&mut self) -> Result<Position, ReplicaLogError> {
         match self.incoming.take().expect("a chunk has begun") {
             IncomingChunk::Batches { start } => self.finish_batches(start),
-            IncomingChunk::File { name, out } => self.finish_file(name, out),
+            IncomingChunk::File { name, is_expired, out } => self.finish_file(name, is_expired, out),
         }
     }
 
@@ -246,17 +246,18 @@ impl ReplicaLog {
         Ok(writer.seal_with(seal)?)
     }
 
-    fn begin_file(&self, name: SegmentName) -> Result<IncomingChunk, StoreError> {
+    fn begin_file(&self, name: SegmentName, is_expired: bool) -> Result<IncomingChunk, StoreError> {
         let path = self.store.layout.unfinished_segment();
         let out = PacedWriter::create(&*self.store.storage, &path, self.dirty_budget)
             .map_err(StoreError::io("write", &path))?;
-        Ok(IncomingChunk::File { name, out })
+        Ok(IncomingChunk::File { name, is_expired, out })
     }
 
     /// A file gets its name only once it is known to be this store's, in a format that this duemq reads.
     fn finish_file(
         &mut self,
         name: SegmentName,
+        is_expired: bool,
         mut out: BufWriter<PacedWriter>,
     ) -> Result<Position, ReplicaLogError> {
         let unfinished = self.store.layout.unfinished_segment();
@@ -264,7 +265,7 @@ impl ReplicaLog {
         let header = read_header(&*self.store.storage, &unfinished)?
             .filter(|header| header.base == name.base && header.secret == self.store.secret)
             .ok_or(ReplicaLogError::DamagedChunk(name.base))?;
-        if name.compacted {
+        if is_expired {
             self.publish(name)?;
             return Ok(name.base);
         }

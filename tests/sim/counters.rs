@@ -88,6 +88,8 @@ counters! {
     CopyFromNothing: "copies that began on an empty disk",
     OldReplica: "replicas whose disk was put back",
     CopyDiscarded: "copies that were too old, and began again",
+    DamagedReplicaMadeWay: "elected replicas that made way because of damage",
+    MendAwaitedReplica: "mends that waited for a replica",
     CompactedSegmentShipped: "compacted segments that were shipped",
     FollowerCompaction: "compactions on a follower",
     CrashInFetcher: "crashes inside a follower's write",
@@ -97,7 +99,8 @@ counters! {
 
 impl Counter {
     /// The paths that only the product's log tells of, each with a part of its warning.
-    pub const LOG_PATTERNS: [(Counter, &str); 7] = [
+    pub const LOG_PATTERNS: [(Counter, &str); 8] = [
+        (Counter::MendAwaitedReplica, "wait for a replica"),
         (Counter::MendedByParity, "from parity"),
         (Counter::MendedByReplica, "from another replica"),
         (Counter::ClockVouchedFor, "the kernel says"),

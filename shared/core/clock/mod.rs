@@ -17,7 +17,7 @@ const DAY: i64 = 86_400 * SECOND;
 
 /// Two clocks are never read at the same instant. A smaller difference than this is not a step.
 const NOISE: i64 = 250;
-/// A step of at least this size is logged, and one back is expected to be undone.
+/// A step of at least this size is logged and shortens no delay, and one back is expected to be undone.
 const NOTABLE_STEP: i64 = SECOND / 10;
 /// A clock that has stepped back counts as right once it has stayed there for this long.
 const RETURN_AWAITED_FOR: i64 = DAY;
@@ -164,8 +164,11 @@ impl Clock {
         } else if step <= tolerance || self.is_return(step) {
             // A new leader cannot tell whose clock is right, so what is pending keeps to the slower one.
             let for_all = if is_takeover && step <= tolerance { step } else { 0 };
+            // The time since boot proves that no time has passed in a step, so it shortens no delay.
+            let beyond_return = step - self.doubt.map_or(0, |doubt| doubt.stepped_back);
+            let is_notable = origin == ClockDoubtOrigin::Step && beyond_return >= NOTABLE_STEP;
             self.log_step(step, origin);
-            self.follow(step, origin, 0, for_all);
+            self.follow(step, origin, if is_notable { beyond_return } else { 0 }, for_all);
         } else {
             let was_held_back = self.is_held_back();
             if (step - self.mark.held_back).abs() > NOISE || !was_held_back {
@@ -211,8 +214,8 @@ impl Clock {
             self.jump = Some(Jump {
                 at: self.time,
                 doubted_since: self.doubt.map_or(self.time, |doubt| doubt.since),
-                // The rest of the step is downtime, or is small enough to be followed at any time.
-                for_doubted: step.min(self.mark.held_back + stepped_back),
+                // The rest of the step is downtime.
+                for_doubted: step.min(self.mark.held_back + stepped_back + for_earlier),
                 for_earlier,
                 for_all,
             });

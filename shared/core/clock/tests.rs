@@ -106,6 +106,19 @@ fn a_small_step_ahead_is_followed_and_a_larger_one_is_not() {
 }
 
 #[test]
+fn steps_ahead_that_are_followed_move_dates_and_shorten_no_delay() {
+    let mut host = Host::new();
+    let delay = host.send_delay(1000);
+    let date = host.park(Time((START + 1000) * SECOND));
+    for _ in 0..10 {
+        host.step(50);
+        host.wait(1);
+    }
+    assert_eq!(host.times(), (510, 0));
+    assert_eq!([date, delay].map(|parked| host.left(parked)), [490, 990]);
+}
+
+#[test]
 fn a_gap_at_boot_is_followed_only_if_it_is_short_or_the_kernel_vouches_for_it() {
     let week = 7 * 24 * HOUR;
     for (gap, is_synchronised, is_followed) in [

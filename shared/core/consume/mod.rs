@@ -11,6 +11,7 @@ pub mod queries;
 mod relays;
 pub mod reset;
 pub mod retries;
+mod rewinds;
 mod send_back;
 mod stored_filters;
 
@@ -20,4 +21,5 @@ pub use offset_history::{client_name, selection_of};
 pub use offsets::Offsets;
 pub use relays::{DirectConsumption, Relays};
 pub use reset::PendingReset;
+pub use rewinds::Rewinds;
 pub use send_back::{PendingSendBack, SendBacks};

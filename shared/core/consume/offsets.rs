@@ -12,7 +12,7 @@ use duemq_model::record::Record;
 use duemq_model::units::Queue;
 
 use super::pull_progress::PullProgress;
-use super::{GroupRegistry, offset_history};
+use super::{GroupRegistry, Rewinds, offset_history};
 use crate::command::{MissingOffset, QueueName, StartingPoint};
 use crate::context::{Context, Handled};
 use crate::error::{Error, Limit};
@@ -33,6 +33,7 @@ pub struct Offsets {
     /// Of those, how many are the first offset of their group and queue.
     new_count: usize,
     pulls: PullProgress,
+    rewinds: Rewinds,
 }
 
 #[derive(Clone, Copy)]
@@ -43,6 +44,26 @@ pub(super) struct OffsetChange {
 }
 
 impl Offsets {
+    pub fn new(rewinds: Rewinds) -> Offsets {
+        Offsets { rewinds, ..Offsets::default() }
+    }
+
+    /// Where a pull from `offset` has to go back to, if that offset is from a past that the log has lost.
+    pub(super) fn rewind(
+        &mut self,
+        context: &Context,
+        group: &str,
+        queue: Queue,
+        offset: u64,
+    ) -> Option<u64> {
+        let limit = self.rewinds.limit(context.monotonic, group, queue)?;
+        let limit = limit.max(context.state().topics.span(queue).start);
+        if offset <= limit {
+            self.rewinds.finish(group, queue);
+        }
+        (offset > limit).then_some(limit)
+    }
+
     pub fn pulls(&self) -> &PullProgress {
         &self.pulls
     }
@@ -64,6 +85,8 @@ impl Offsets {
         queue: Queue,
         offset: u64,
     ) -> Handled {
+        let offset =
+            self.rewinds.limit(context.monotonic, group, queue).map_or(offset, |limit| offset.min(limit));
         self.change(context, group, queue, OffsetChange { offset, session: Some(session) })
     }
 
@@ -71,6 +94,7 @@ impl Offsets {
     pub(super) fn reset(&mut self, context: &Context, group: &str, queue: Queue, offset: u64) -> Handled {
         self.change(context, group, queue, OffsetChange { offset, session: None })?;
         self.pulls.forget(group, queue);
+        self.rewinds.finish(group, queue);
         Ok(())
     }
 

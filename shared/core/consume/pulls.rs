@@ -29,6 +29,10 @@ pub fn pull(
     check_may_read(context, consumers, caller, pull)?;
     let (filter, stored_tags) = stored_filters::filter_for(context, consumers, caller.session, pull)?;
     if let IndexId::Queue(queue) = index {
+        if let Some(offset) = offsets.rewind(context, pull.group, queue, pull.offset) {
+            respond(context, caller, index, PullStatus::OffsetOutOfRange, offset, &[]);
+            return Ok(());
+        }
         if let Some(offset) = pull.commit_offset {
             offsets.commit(context, caller.session, pull.group, queue, offset)?;
         }

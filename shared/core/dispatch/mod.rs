@@ -14,7 +14,7 @@ use duemq_model::units::Monotonic;
 
 use crate::access::{AuditLog, Denials};
 use crate::clock::Clock;
-use crate::consume::{Groups, Locks, Offsets, Relays, SendBacks};
+use crate::consume::{Groups, Locks, Offsets, Relays, Rewinds, SendBacks};
 use crate::context::{Context, Event};
 use crate::input::Input;
 use crate::long_requests::LongRequests;
@@ -66,6 +66,7 @@ impl Services {
     pub fn new(
         clock: Clock,
         rates: Rates,
+        rewinds: Rewinds,
         unanswered_sends: UnansweredSends,
         scrub: ScrubSettings,
         now: Monotonic,
@@ -86,7 +87,7 @@ impl Services {
             refused_sends: RefusedSends::default(),
             transactions: TransactionChecker::default(),
             groups: Groups::default(),
-            offsets: Offsets::default(),
+            offsets: Offsets::new(rewinds),
             locks: Locks::default(),
             relays: Relays::default(),
             send_backs: SendBacks::default(),
@@ -255,7 +256,7 @@ impl Services {
             context.journal.note_mended();
             self.lanes.touch_all();
         }
-        if context.mends.finish(&maintained) {
+        if context.mends.finish(context.monotonic, &maintained) {
             self.reads.wake_after_mend();
         }
         let has_scrubbed_all = matches!(maintained.task, Maintenance::Scrub { .. }) && maintained.is_complete;

@@ -117,7 +117,7 @@ impl Services {
     /// Lets the other processes get on with what has changed.
     fn serve_peers(&mut self, context: &mut Context) {
         // A follower may need a mend before it can confirm the term, so this goes by the floor.
-        if let Some(task) = context.mends.next_task() {
+        if let Some(task) = context.mends.next_task(context.monotonic) {
             context.ask_store(StoreRequest::Maintain { task, committed: context.journal.floor() });
         }
         if context.journal.is_confirmed() {

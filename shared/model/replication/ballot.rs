@@ -27,6 +27,9 @@ pub struct CopySummary {
     pub is_current: bool,
     /// Whether the copy has damage that is not mended.
     pub is_damaged: bool,
+    /// Whether that damage is in the part from which a leader's state is made.
+    #[serde(default)]
+    pub has_failed_replay: bool,
 }
 
 impl CopySummary {

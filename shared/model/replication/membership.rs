@@ -38,6 +38,9 @@ pub struct Membership {
     /// The start of its term turns that into a hold.
     #[serde(deserialize_with = "or_default")]
     pub may_lack_commits: bool,
+    /// Whether this replica was elected, found that it could not replay its log whole, and made way.
+    #[serde(deserialize_with = "or_default")]
+    pub has_failed_replay: bool,
 }
 
 impl Membership {

@@ -121,8 +121,14 @@ impl World {
     fn presence(&self, node: usize, min_in_sync: usize) -> Presence {
         let Node { log, terms, fence, is_current, .. } = &self.nodes[node];
         let end = LogEnd { epoch: terms.last().map_or(0, |term| term.epoch), position: position(log.len()) };
-        let copy =
-            CopySummary { store: 0, end, committed: Position(0), is_current: *is_current, is_damaged: false };
+        let copy = CopySummary {
+            store: 0,
+            end,
+            committed: Position(0),
+            is_current: *is_current,
+            is_damaged: false,
+            has_failed_replay: false,
+        };
         let ballot = Ballot {
             revision: self.revision,
             max_epoch: *fence,

@@ -69,6 +69,9 @@ pub enum ChunkKind {
     CompactedSegment { base: Position },
     /// No bytes: retention has removed what the follower needs, so it has to start from nothing.
     TooOld,
+    /// A whole full segment that lies before a compacted one, because its own compaction has failed or waits
+    /// for room. Only a follower that starts from nothing gets it.
+    ExpiredSegment { base: Position },
 }
 
 /// A shipment is in the middle of a chunk's header, where it cannot grow as it does on a link.

@@ -17,18 +17,29 @@ use crate::replication::Leadership;
 const GAP_AFTER_LOSS: u64 = 1 << 40;
 
 /// What the files beside the log tell of the last run.
+#[derive(Default)]
 pub struct Past {
     note: Option<ProgressNote>,
     /// How far the log is known to have been committed.
     proven_end: Position,
     /// When the store was backed up, if it has not run since.
     restored_from: Option<Time>,
+    /// Whether this replica has followed another since it last led. Its note then has that leader's time.
+    has_followed: bool,
+}
+
+/// What a start has found to be missing.
+pub struct Gaps {
+    /// Whether the log is shorter than it is known to have been.
+    pub has_lost_tail: bool,
+    /// Whether consumers may have been given queue offsets that the log does not know.
+    pub may_reuse_offsets: bool,
 }
 
 impl Past {
     pub fn read(store: &Store, recovered: &Recovered, leadership: &Leadership, metrics: &Metrics) -> Past {
         if recovered.is_new_store() {
-            return Past { note: None, proven_end: Position::default(), restored_from: None };
+            return Past::default();
         }
         let has_followed = leadership.clock_lead().is_some();
         let counted = counted_end(store, metrics, !recovered.state.epoch_history.terms.is_empty());
@@ -39,6 +50,7 @@ impl Past {
             note,
             proven_end: duemq_store::proven_end(store).max(counted).max(lost_copy.unwrap_or_default()),
             restored_from: time_of_new_backup(store, recovered, note.is_some()).filter(|_| !has_followed),
+            has_followed,
         }
     }
 
@@ -58,23 +70,30 @@ impl Past {
         if recovered.is_new_store() || (self.note.is_none() && recovered.latest == Time::default()) {
             return None;
         }
-        // The clock may have stepped back, so the later reading counts, and not the higher one.
-        Some(match self.note {
-            Some(note) if note.committed > recovered.latest_at => note.time_reached(boot, now.monotonic),
-            Some(note) if note.boot == boot => note.time_reached(boot, now.monotonic).max(recovered.latest),
-            // A backup's time proves nothing, as the clock may have been wrong then.
-            _ => recovered.latest,
+        // A backup's time proves nothing, as the clock may have been wrong then.
+        let Some(note) = self.note else { return Some(recovered.reached) };
+        let noted = note.time_reached(boot, now.monotonic);
+        let is_on_same_clock =
+            note.agrees_with(recovered.state.clock) || (self.has_followed && note.boot == boot);
+        Some(if self.has_followed && note.committed > recovered.latest_at {
+            // The clock may have stepped back, so the later reading counts, and not the higher one.
+            noted
+        } else if is_on_same_clock || recovered.latest == Time::default() {
+            noted.max(recovered.reached)
+        } else {
+            // The note is from beyond a step that the log does not know, and so has postponed nothing for.
+            recovered.reached
         })
     }
 
-    /// Adds the holds to the recovered state, and returns how many losses were found besides damage.
+    /// Adds the holds to the recovered state.
     pub fn hold_what_is_in_doubt(
         &self,
         store: &Store,
         recovered: &mut Recovered,
         leadership: &Leadership,
         now: Now,
-    ) -> Result<u64, NodeError> {
+    ) -> Result<Gaps, NodeError> {
         let has_lost_tail = self.proven_end > recovered.end && self.restored_from.is_none();
         let mut holds = Vec::new();
         let mut add = |cause, missing_from: Time, missing_until: Time, tickets: LaneEnds| {
@@ -102,7 +121,8 @@ impl Past {
             let missing_from = if was_clock_ahead { recovered.latest } else { backed_up };
             add(HoldCause::Restore, missing_from, now.wall, all.clone());
         }
-        if leadership.may_lack_commits(&recovered.state.epoch_history) {
+        let may_lack_commits = leadership.may_lack_commits(&recovered.state.epoch_history);
+        if may_lack_commits {
             add(HoldCause::Promotion, recovered.latest, now.wall, all);
         }
         for hold in holds {
@@ -118,7 +138,8 @@ impl Past {
         if has_gone_on_elsewhere || !recovered.damage.is_empty() {
             self.discard_indexes(store, recovered, now)?;
         }
-        Ok(has_lost_tail.into())
+        let may_reuse_offsets = has_gone_on_elsewhere || may_lack_commits || !recovered.damage.is_empty();
+        Ok(Gaps { has_lost_tail, may_reuse_offsets })
     }
 
     /// The indexes may be the only proof of the loss.

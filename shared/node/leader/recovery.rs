@@ -82,8 +82,8 @@ impl Recovery {
             lead: leadership.clock_lead(),
             is_synchronised: self.setup.is_clock_synchronised,
         };
-        let losses = self.past.hold_what_is_in_doubt(&store, &mut self.recovered, &leadership, now)?;
-        metrics.add(Counter::Damaged, losses);
+        let gaps = self.past.hold_what_is_in_doubt(&store, &mut self.recovered, &leadership, now)?;
+        metrics.add(Counter::Damaged, gaps.has_lost_tail.into());
 
         let header = SegmentHeader { base: self.recovered.next_base, ..store.identity(store.format()?) };
         let progress = ProgressFile::new(store.clone(), boot_id, self.past.proven_end());
@@ -98,6 +98,7 @@ impl Recovery {
             state: self.recovered.state,
             header,
             unanswered_sends: self.unanswered_sends,
+            may_reuse_offsets: gaps.may_reuse_offsets,
             clock,
         };
         let mut core = Core::start(setup, now, &mut StartOutputs(&mut files));

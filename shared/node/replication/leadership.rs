@@ -77,6 +77,10 @@ impl Leadership {
         if self.election.is_some() && recovered.end < self.copied_end {
             return Err(MembershipError::ShorterThanElected);
         }
+        if !recovered.damage.is_empty() && self.may_make_way() {
+            save_membership(store, &Membership { has_failed_replay: true, ..self.membership.clone() })?;
+            return Err(MembershipError::DamagedWhenElected);
+        }
         let history = &mut recovered.state.epoch_history;
         if history.terms.is_empty() && self.followers.is_none() {
             return Ok(());
@@ -97,6 +101,12 @@ impl Leadership {
         }
         remove_copied_mark(store)
             .map_err(|source| MembershipError::Write { path: store.layout.copied(), source })
+    }
+
+    /// Whether another election may find a better copy. One that chooses this replica again has found none.
+    fn may_make_way(&self) -> bool {
+        let has_others = self.election.as_ref().is_some_and(|election| election.record.in_sync.len() > 1);
+        has_others && !self.membership.has_failed_replay
     }
 
     /// Whether the last leader may have committed what this one lacks. It is true at one start only.
@@ -134,6 +144,7 @@ impl Leadership {
         }
         membership.has_followed = false;
         membership.may_lack_commits = false;
+        membership.has_failed_replay = false;
         save_membership(store, &membership)?;
         let Some(settings) = followers else { return Ok(None) };
         let election = election.map(|election| *election);

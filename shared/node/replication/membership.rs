@@ -24,6 +24,8 @@ pub enum MembershipError {
     ElectedAsAnother,
     #[error("this store has lost the end of the log that it was elected with, so it does not lead")]
     ShorterThanElected,
+    #[error("this store is damaged, so it makes way for a replica that can mend it")]
+    DamagedWhenElected,
 }
 
 /// Writes a leader's membership, and returns when it is on the disk.

@@ -12,6 +12,9 @@ use super::{ReplicaSettings, membership};
 
 /// Beyond this many requests, the memory of who has answered starts anew.
 const MAX_REMEMBERED_REQUESTS: usize = 8192;
+/// A replica that withholds a stretch gets its proof with the next commits. If it has none after this many
+/// requests, those commits may be waiting for the mend.
+const MAX_TIMES_WITHHELD: u32 = 30;
 
 /// How a shell reaches the shippers of other replicas, which call `ExcerptRequest::answer`.
 pub trait ReplicaNetwork: Send + Sync {
@@ -33,8 +36,15 @@ pub struct OtherReplicas {
 struct Knowledge {
     /// The leader of a standby, and the replicas that etcd last showed. The membership file names the rest.
     seen: BTreeSet<String>,
-    /// Whether a replica has ever answered for the stretch that starts at a position.
-    has_answered: BTreeMap<(String, Position), bool>,
+    /// What each replica has said about the stretch that starts at a position.
+    answers: BTreeMap<(String, Position), Answers>,
+}
+
+#[derive(Default)]
+struct Answers {
+    /// Whether the replica has ever given all that it has of the stretch.
+    has_given: bool,
+    times_withheld: u32,
 }
 
 impl OtherReplicas {
@@ -57,14 +67,24 @@ impl OtherReplicas {
 
     /// Whether `replica` was asked for a part of `stretch`, and has never answered.
     pub(super) fn awaits_answer(&self, replica: &str, stretch: &Range<Position>) -> bool {
+        self.has_request(replica, stretch, |answers| !answers.has_given && answers.times_withheld == 0)
+    }
+
+    /// Whether `replica` was asked for a part of `stretch`, with answers that `fit`.
+    fn has_request(&self, replica: &str, stretch: &Range<Position>, fit: fn(&Answers) -> bool) -> bool {
         let requests = (replica.to_string(), stretch.start)..(replica.to_string(), stretch.end);
-        self.knowledge().has_answered.range(requests).any(|(_, has_answered)| !has_answered)
+        self.knowledge().answers.range(requests).any(|(_, answers)| fit(answers))
+    }
+
+    /// The replicas that should have all that is committed: the in-sync set, or a leader's standbys.
+    fn peers(&self) -> impl Iterator<Item = String> {
+        let peers = membership::read(&*self.storage, &self.layout).unwrap_or_default().peers;
+        peers.into_iter().map(|peer| peer.address.to_string())
     }
 
     fn replicas(&self) -> BTreeSet<String> {
-        let peers = membership::read(&*self.storage, &self.layout).unwrap_or_default().peers;
-        let mut replicas = self.knowledge().seen.clone();
-        replicas.extend(peers.iter().map(|peer| peer.address.to_string()));
+        let mut replicas: BTreeSet<_> = self.peers().collect();
+        replicas.extend(self.knowledge().seen.iter().cloned());
         replicas.remove(&self.own_address);
         replicas
     }
@@ -93,13 +113,20 @@ impl OtherCopies for OtherReplicas {
         };
 
         let mut knowledge = self.knowledge();
-        if knowledge.has_answered.len() >= MAX_REMEMBERED_REQUESTS {
-            knowledge.has_answered.clear();
+        if knowledge.answers.len() >= MAX_REMEMBERED_REQUESTS {
+            knowledge.answers.clear();
         }
         for replica in replicas {
-            let has_answered = answers.contains_key(&replica);
-            *knowledge.has_answered.entry((replica, positions.start)).or_default() |= has_answered;
+            let is_withheld = answers.get(&replica).map(|excerpt| excerpt.is_withheld);
+            let known = knowledge.answers.entry((replica, positions.start)).or_default();
+            known.has_given |= is_withheld == Some(false);
+            known.times_withheld = known.times_withheld.saturating_add((is_withheld == Some(true)).into());
         }
         answers.into_values().collect()
+    }
+
+    fn may_yet_give(&self, stretch: &Range<Position>) -> bool {
+        let is_open = |answers: &Answers| !answers.has_given && answers.times_withheld < MAX_TIMES_WITHHELD;
+        self.peers().any(|peer| self.has_request(&peer, stretch, is_open))
     }
 }

@@ -10,7 +10,7 @@ use super::check::{check, locate_table};
 use super::fetching::Fetch;
 use super::patching::Patcher;
 use super::salvage::{Gap, Salvage};
-use super::{LogFile, OtherCopies, noted_damage};
+use super::{LogFile, NotedDamage, OtherCopies};
 use crate::OpenMode;
 use crate::parity::ParityFile;
 
@@ -25,7 +25,7 @@ pub(super) fn mend(
         return Ok(Vec::new());
     }
     let mut reader = file.reader()?;
-    let mut salvage = Salvage::without(&mut reader, file, &noted_damage(file.store));
+    let mut salvage = Salvage::without(&mut reader, file, &NotedDamage::read(file.store).all());
     patcher.clear_unreadable_pages(&reader)?;
 
     let before = patcher.mended_pages;

@@ -2,7 +2,8 @@
 //!
 //! Only ingest mends. It tries the file's parity, then the other replicas, and for a compacted segment's
 //! table the records themselves. A mend writes nothing but what was there before the damage, so a crash
-//! in the middle of one leaves the file no worse. What stays damaged is counted once, logged and listed.
+//! in the middle of one leaves the file no worse. A stretch is given up on only when every replica that
+//! should have it has answered. It is then counted once, logged and listed.
 
 mod check;
 mod compacted;
@@ -25,7 +26,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use duemq_model::metrics::{Counter, Metrics};
 use duemq_model::units::Position;
 pub(crate) use log_file::LogFile;
-pub use losses::noted_damage;
+pub use losses::NotedDamage;
 use losses::{Losses, join_neighbours};
 pub use other_copies::{Excerpt, NoOtherCopies, OtherCopies};
 use patching::Patcher;
@@ -130,7 +131,12 @@ impl Mender {
 
     /// The stretches that are known to be damaged, and that no source has mended yet.
     pub fn unmended(&self, store: &Store) -> Vec<Range<Position>> {
-        lock(&self.0.losses).of(store).to_vec()
+        self.noted_damage(store).all()
+    }
+
+    /// The same stretches, by whether they have been given up on.
+    pub fn noted_damage(&self, store: &Store) -> NotedDamage {
+        lock(&self.0.losses).of(store).clone()
     }
 
     /// Tries again to mend all that is unmended, as a replica may have come back.
@@ -227,8 +233,14 @@ impl Mender {
     }
 
     fn note_losses(&self, store: &Store, checked: &Range<Position>, lost: &[Range<Position>]) {
-        let news = lock(&self.0.losses).update(store, checked, lost);
-        for Range { start, end } in news {
+        let is_awaited = |stretch: &Range<Position>| self.0.other_copies.may_yet_give(stretch);
+        let news = lock(&self.0.losses).update(store, checked, lost, is_awaited);
+        for Range { start, end } in news.awaited {
+            log::error!(
+                "the log is damaged from position {start} to {end}, and its readers wait for a replica to mend that"
+            );
+        }
+        for Range { start, end } in news.lost {
             log::error!("the log is damaged from position {start} to {end}, and nothing can mend that");
             self.0.metrics.add(Counter::Damaged, 1);
         }
@@ -236,8 +248,7 @@ impl Mender {
     }
 
     fn publish_unmended(&self, store: &Store) {
-        let mut losses = lock(&self.0.losses);
-        self.0.metrics.set(Counter::UnmendedStretches, losses.of(store).len() as u64);
+        self.0.metrics.set(Counter::UnmendedStretches, self.unmended(store).len() as u64);
     }
 }
 

@@ -18,6 +18,11 @@ pub trait OtherCopies: Send + Sync {
     /// Every record is checked before it is written, so an excerpt may be damaged. But a record of another
     /// history would pass that check: `ExcerptRequest` has a replica offer only records of the asker's.
     fn fetch(&self, secret: StoreSecret, positions: Range<Position>) -> Vec<Excerpt>;
+
+    /// Whether a replica that should have `stretch` was asked for it, and has given no final answer.
+    fn may_yet_give(&self, _stretch: &Range<Position>) -> bool {
+        false
+    }
 }
 
 /// What a broker without replicas has.
@@ -36,6 +41,8 @@ pub struct Excerpt {
     pub header: Option<Vec<u8>>,
     /// In the order of their positions, each in its stored form.
     pub records: Vec<(Position, Vec<u8>)>,
+    /// The copy has records there, and nothing proves yet that they are of the asker's history.
+    pub is_withheld: bool,
 }
 
 impl Excerpt {
@@ -54,6 +61,6 @@ impl Excerpt {
                 records.push((stored.position, stored.bytes.to_vec()));
             }
         }
-        Excerpt { header, records }
+        Excerpt { header, records, is_withheld: false }
     }
 }

@@ -3,7 +3,8 @@
 //! Two logs of one store can hold different terms' records at the same positions, and each passes every
 //! check. But a segment is written by one term, and a follower copies in order. So if two logs share one
 //! record that has a time in it, they agree on all before it, and on all that both have of its segment. Such
-//! a record is a *witness*.
+//! a record is a *witness*. In the asker's last segment there may be none, and two logs also agree on what
+//! both know to be committed of it.
 
 use std::io;
 use std::ops::Range;
@@ -13,7 +14,7 @@ use duemq_model::units::{KIB, Position};
 use serde::{Deserialize, Serialize};
 
 use super::Excerpt;
-use crate::{Log, OpenMode, Segment, Store, side_file};
+use crate::{Log, OpenMode, Segment, Store, proven_end, side_file};
 
 const NO_LIMIT: Position = Position(u64::MAX);
 /// How far after a stretch witnesses are looked for.
@@ -54,6 +55,8 @@ pub struct ExcerptRequest {
     witnesses: Vec<Witness>,
     /// The base of the asker's last segment. An earlier one may end sooner than the other replica's.
     last_base: Position,
+    /// How far the asker's files prove its log to be committed.
+    committed: Position,
 }
 
 impl ExcerptRequest {
@@ -73,7 +76,7 @@ impl ExcerptRequest {
             witnesses.extend(witnesses_from(store, segment, positions.end).unwrap_or_default());
         }
         let last_base = log.segments().last().map_or(Position::default(), |last| last.name.base);
-        Ok(ExcerptRequest { positions, witnesses, last_base })
+        Ok(ExcerptRequest { positions, witnesses, last_base, committed: proven_end(store) })
     }
 
     /// What `store` has of the stretch, as far as it is proved to have the asker's history.
@@ -81,23 +84,36 @@ impl ExcerptRequest {
     pub fn answer(&self, store: &Store) -> io::Result<Excerpt> {
         let log = open_written(store)?;
         let shared = self.witnesses.iter().filter(|witness| witness.is_in(&log));
-        let Some(witness) = shared.map(|witness| witness.position).max() else {
-            return Ok(Excerpt::default());
-        };
-        let next_segment = log.segments().iter().find(|segment| segment.name.base > witness);
-        let same_until = match witness >= self.last_base {
-            true => next_segment.map_or(NO_LIMIT, |next| next.name.base),
-            false => witness + 1,
-        };
+        let witness = shared.map(|witness| witness.position).max();
+        let same_until = self.same_until(&log, witness);
         if self.positions.start >= same_until {
-            return Ok(Excerpt::default());
+            let is_withheld = !Excerpt::of(&log, self.positions.clone()).records.is_empty();
+            return Ok(Excerpt { is_withheld, ..Excerpt::default() });
         }
         let mut excerpt = Excerpt::of(&log, self.positions.start..self.positions.end.min(same_until));
         // After the witness, each log may have been sealed at a place of its own.
         let is_seal =
             |position| log.read(position).is_some_and(|stored| matches!(stored.record, Record::Seal(_)));
-        excerpt.records.retain(|&(position, _)| position <= witness || !is_seal(position));
+        excerpt.records.retain(|&(position, _)| Some(position) <= witness || !is_seal(position));
         Ok(excerpt)
+    }
+
+    /// The position before which `log` is proved to be the asker's. `witness` is the last that it has too.
+    fn same_until(&self, log: &Log, witness: Option<Position>) -> Position {
+        let end_of_segment = |position| {
+            let next = log.segments().iter().find(|segment| segment.name.base > position);
+            next.map_or(NO_LIMIT, |next| next.name.base)
+        };
+        let has_last_segment = log.segments().iter().any(|segment| segment.name.base == self.last_base);
+        let committed = self.committed.min(proven_end(log.store()));
+        match witness {
+            Some(witness) if witness >= self.last_base => end_of_segment(witness),
+            _ if has_last_segment && self.positions.start >= self.last_base => {
+                committed.min(end_of_segment(self.last_base))
+            }
+            Some(witness) => witness + 1,
+            None => Position::default(),
+        }
     }
 }
 

@@ -112,6 +112,6 @@ fn a_follower_refuses_chunks_that_do_not_continue_its_log() {
     assert!(matches!(error, ReplicaLogError::SegmentOutOfOrder(_)), "{error}");
     let error = refusal(ChunkTarget::NewSegment { base: next, seal }, &[0; SegmentHeader::LEN]);
     assert!(matches!(error, ReplicaLogError::DamagedChunk(_)), "{error}");
-    let error = refusal(ChunkTarget::CompactedSegment { base: next }, &[]);
-    assert!(matches!(error, ReplicaLogError::CompactedAfterFull), "{error}");
+    let error = refusal(ChunkTarget::ExpiredSegment(SegmentName::compacted(next)), &[]);
+    assert!(matches!(error, ReplicaLogError::ExpiredAfterOpen), "{error}");
 }

@@ -7,7 +7,7 @@ use duemq_model::link::Shipment;
 use duemq_model::record::{Record, SEAL_LEN};
 use duemq_model::replication::ChunkKind;
 use duemq_model::units::Position;
-use duemq_store::{Log, Segment};
+use duemq_store::{Log, Segment, SegmentName};
 
 use super::damage::find_new_damage;
 
@@ -15,8 +15,8 @@ use super::damage::find_new_damage;
 #[derive(Clone, Copy)]
 enum Copied {
     Nothing,
-    /// Only compacted segments, of which the last has this base.
-    Compacted {
+    /// Only expired segments, of which the last has this base.
+    Expired {
         base: Position,
     },
     /// Batches up to this position.
@@ -49,7 +49,7 @@ impl Cursor {
     pub fn end(&self) -> Position {
         match self.copied {
             Copied::Nothing => Position::default(),
-            Copied::Compacted { base } => base,
+            Copied::Expired { base } => base,
             Copied::Batches { end } => end,
         }
     }
@@ -72,7 +72,8 @@ impl Cursor {
         let begun = self.begun_segments();
         let lacking_in =
             |segment: &Segment| segment.file_end().min(floor) - segment.name.base.max(self.end());
-        let current = segments[..begun].last().filter(|segment| !segment.name.compacted);
+        let has_batches = matches!(self.copied, Copied::Batches { .. });
+        let current = segments[..begun].last().filter(|segment| has_batches && !segment.name.compacted);
         let later = segments[begun..].iter().map(|segment| match segment.name.compacted {
             true => segment.file_len(),
             false => lacking_in(segment),
@@ -85,7 +86,7 @@ impl Cursor {
     /// Moves past the next chunk. Returns its kind, and its bytes in the file of the segment that the cursor
     /// is in afterwards.
     pub fn advance(&mut self) -> (ChunkKind, Range<u64>) {
-        let Copied::Batches { end: from } = self.copied else { return self.begin_next_segment(Vec::new()) };
+        let Copied::Batches { end: from } = self.copied else { return self.advance_in_new_copy() };
         let segments = self.segments();
         let begun = self.begun_segments();
         let has_batch_at = |segment: &&Segment| !segment.name.compacted && from <= self.batches_end(segment);
@@ -107,15 +108,24 @@ impl Cursor {
         }
     }
 
+    /// A new copy gets every segment up to the last compacted one as a whole file.
+    fn advance_in_new_copy(&mut self) -> (ChunkKind, Range<u64>) {
+        let lacking = &self.segments()[self.begun_segments()..];
+        if !lacking.iter().any(|segment| segment.name.compacted) {
+            return self.begin_next_segment(Vec::new());
+        }
+        let SegmentName { base, compacted } = lacking[0].name;
+        let len = lacking[0].file_len();
+        self.copied = Copied::Expired { base };
+        let kind =
+            if compacted { ChunkKind::CompactedSegment { base } } else { ChunkKind::ExpiredSegment { base } };
+        (kind, 0..len)
+    }
+
     /// `seal` ends the segment that the follower has open, if any.
     fn begin_next_segment(&mut self, seal: Vec<u8>) -> (ChunkKind, Range<u64>) {
         let next = &self.segments()[self.begun_segments()];
         let base = next.name.base;
-        if next.name.compacted {
-            let len = next.file_len();
-            self.copied = Copied::Compacted { base };
-            return (ChunkKind::CompactedSegment { base }, 0..len);
-        }
         let end = self.chunk_end(next, next.first_record());
         self.copied = Copied::Batches { end };
         (ChunkKind::NewSegment { base, seal }, 0..end - base)
@@ -134,7 +144,7 @@ impl Cursor {
                     sealed.and_then(|sealed| find_new_damage(&self.log, sealed, from..sealed.file_end()));
                 in_seal.or_else(|| find_new_damage(&self.log, segment, *base..until))
             }
-            ChunkKind::CompactedSegment { base } => {
+            ChunkKind::CompactedSegment { base } | ChunkKind::ExpiredSegment { base } => {
                 let next = self.segments().get(self.begun_segments())?;
                 find_new_damage(&self.log, segment, *base..next.name.base)
             }
@@ -142,11 +152,11 @@ impl Cursor {
         }
     }
 
-    /// The bytes of the range that `advance` has just returned.
-    pub fn bytes(&self, range: Range<u64>) -> &[u8] {
+    /// The bytes of the range that `advance` has just returned. `None` if the file no longer has them.
+    pub fn bytes(&self, range: Range<u64>) -> Option<&[u8]> {
         match self.log.segment_at(self.end()).filter(|_| !range.is_empty()) {
-            Some(segment) => &segment.contents(self.log.end())[range.start as usize..range.end as usize],
-            None => &[],
+            Some(segment) => segment.contents(self.log.end()).get(range.start as usize..range.end as usize),
+            None => Some(&[]),
         }
     }
 

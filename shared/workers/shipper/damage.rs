@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use duemq_model::units::Position;
-use duemq_store::{Found, Log, Segment, noted_damage};
+use duemq_store::{Found, Log, NotedDamage, Segment};
 
-/// The first damage at `positions` of a segment that ingest has not tried to mend yet.
+/// The first damage at `positions` of a segment that ingest has not given up on.
 ///
 /// What ingest has noted as beyond mending is sent as it is, or the follower could never get past it.
 pub(super) fn find_new_damage(log: &Log, segment: &Segment, positions: Range<Position>) -> Option<Position> {
@@ -24,7 +24,9 @@ pub(super) fn find_new_damage(log: &Log, segment: &Segment, positions: Range<Pos
         // A compacted segment is mended whole, and its damage has no exact place.
         let place = if segment.name.compacted { &positions } else { &stretch };
         let overlaps = |known: &Range<Position>| known.start < place.end && place.start < known.end;
-        if is_damaged && !noted.get_or_insert_with(|| noted_damage(log.store())).iter().any(overlaps) {
+        if is_damaged
+            && !noted.get_or_insert_with(|| NotedDamage::read(log.store()).lost).iter().any(overlaps)
+        {
             return Some(stretch.start);
         }
     }

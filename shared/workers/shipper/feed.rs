@@ -105,7 +105,7 @@ impl FollowerFeed {
             self.cursor.end() <= latest.written || matches!(kind, ChunkKind::TooOld),
             "only what is written is sent"
         );
-        let bytes = self.cursor.bytes(range);
+        let bytes = self.cursor.bytes(range).ok_or(ShipperError::LogWasCut)?;
         let leaders_time = |since_boot: Monotonic| Time(since_boot.0 + latest.boot_offset);
         let chunk = Chunk {
             kind,

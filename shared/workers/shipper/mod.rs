@@ -35,6 +35,9 @@ pub enum ShipperError {
     NoSnapshot,
     #[error("retention has removed what it needs, so it starts from nothing")]
     TooOld,
+    /// A shipper that was held up has yet to notice that its ingest has ended, and the next one follows.
+    #[error("the log has been cut since the leader last spoke")]
+    LogWasCut,
     #[error("it is not where it should be")]
     WrongPosition,
     /// The shell passes this on as `FromShipper::Damaged`. The follower comes back by itself.

@@ -29,8 +29,9 @@ const NO_LIMIT: Position = Position(u64::MAX);
 pub struct Flaw {
     segment: SegmentName,
     offsets: Range<usize>,
-    /// What the file has at the first of them, until it is mended or replaced.
-    bad_byte: u8,
+    /// What the file has at the first and the last of them, until it is mended or replaced.
+    /// Parity may cover only the first.
+    bad_ends: [u8; 2],
     /// `None` once the judge has been told of them.
     records: Option<LostRecords>,
 }
@@ -130,7 +131,7 @@ impl World {
             Some(name) if self.replicas.is_none() => !may_lose && !is_mendable(name),
             // It would lead again even while the standby, which could mend it, is not there.
             Some(name) if self.is_bound_to_lead(host) => !self.hosts[host.0].can_bear_damage_to(name),
-            Some(_) => !self.has_other_copy(host, &records),
+            Some(name) => !is_mendable(name) && !self.is_kept_elsewhere(host, &records),
             None if self.replicas.is_none() => !may_lose && !self.hosts[host.0].flaws.is_empty(),
             None => !self.may_set_back(host),
         };
@@ -188,10 +189,11 @@ impl World {
         Some(Tampering { path: path.into(), before, after })
     }
 
-    fn has_other_copy(&self, host: HostId, records: &LostRecords) -> bool {
+    /// Whether every replica that `host` would wait for has the records, and there always is one.
+    fn is_kept_elsewhere(&self, host: HostId, records: &LostRecords) -> bool {
         let has_all = |log: Log| records.positions.iter().all(|record| log.has_whole_record(record.start));
-        let mut others = self.host_ids().filter(|&other| other != host);
-        others.any(|other| self.hosts[other.0].open_log().is_some_and(has_all))
+        let peers = self.lasting_peers_of(host);
+        !peers.is_empty() && peers.iter().all(|peer| self.hosts[peer.0].open_log().is_some_and(has_all))
     }
 }
 
@@ -202,7 +204,8 @@ impl Tampering {
         let differences = || self.before.bytes.iter().zip(&after);
         let first = differences().position(|(old, new)| old != new)?;
         let last = differences().rposition(|(old, new)| old != new)?;
-        Some(Flaw { segment, offsets: first..last + 1, bad_byte: after[first], records: Some(records) })
+        let bad_ends = [after[first], after[last]];
+        Some(Flaw { segment, offsets: first..last + 1, bad_ends, records: Some(records) })
     }
 }
 
@@ -210,7 +213,9 @@ impl Host {
     pub fn forget_mended_flaws(&mut self) {
         self.flaws.retain(|flaw| {
             let content = self.disk.content(&flaw.segment.path(self.layout.log()));
-            content.is_some_and(|file| file.bytes.get(flaw.offsets.start) == Some(&flaw.bad_byte))
+            let mut ends = [flaw.offsets.start, flaw.offsets.end - 1].into_iter().zip(&flaw.bad_ends);
+            content
+                .is_some_and(|file| ends.any(|(offset, bad_byte)| file.bytes.get(offset) == Some(bad_byte)))
         });
     }
 

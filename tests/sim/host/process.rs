@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use duemq_model::lane::Lane;
 use duemq_model::link::Role;
+use duemq_model::state::HoldCause;
 
 use super::workers::WorkerEvent;
 use super::{HostId, IngestEvent};
@@ -227,8 +228,13 @@ impl World {
                 return self.give_up_store(id.host);
             }
             Death::Failed(error) => {
-                let has_met_damage =
-                    self.hosts[id.host.0].was_damaged && error.contains("has lost the end of the log");
+                let has_made_way = error.contains("makes way");
+                if has_made_way {
+                    self.counters.count(Counter::DamagedReplicaMadeWay);
+                    self.judge.allow_hold(HoldCause::Promotion);
+                }
+                let has_met_damage = self.hosts[id.host.0].was_damaged
+                    && (has_made_way || error.contains("has lost the end of the log"));
                 let has_cause = has_met_damage || self.has_met_disk_fault(id);
                 assert!(has_cause, "{id} has failed, and nothing was wrong with its disk: {error}");
                 self.counters.count(Counter::ExitForDiskError);

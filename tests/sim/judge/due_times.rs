@@ -101,8 +101,8 @@ impl Judge {
         }
     }
 
-    /// Messages of one level and queue arrive in the order sent, unless a clock, a table or an operator
-    /// interferes.
+    /// Messages of one level and queue arrive in the order sent, unless a clock, a table, a hold or an
+    /// operator interferes.
     pub(super) fn check_order(&self) {
         let is_clock_right = self.timeline.clock_error.is_zero() && self.timeline.clock_lag.is_zero();
         if !is_clock_right || self.level_tables.len() > 1 {
@@ -116,7 +116,12 @@ impl Judge {
                 continue;
             };
             let is_plain = message.plan.transaction.is_none() && arrival.queue.topic != Topic::Scratch;
-            if !is_plain || message.hand_over_sent.is_some() || self.reschedules_of(number).next().is_some() {
+            let was_held = arrival.delivered.release.is_some_and(|released| released.lane == Lane::HOLD);
+            if !is_plain
+                || was_held
+                || message.hand_over_sent.is_some()
+                || self.reschedules_of(number).next().is_some()
+            {
                 continue;
             }
             let offset = arrival.delivered.offset;

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use duemq_core::{Input, Output};
 use duemq_model::link::Role;
+use duemq_model::metrics::Counter as Metric;
 use duemq_model::replication::{Chunk, Greeting, Introduction, Membership};
 use duemq_model::units::{Now, Position};
 use duemq_node::MaintenanceTask;
@@ -82,6 +83,8 @@ impl World {
         };
         let host = &self.hosts[id.host.0];
         let metrics = host.ingest_metrics.clone();
+        // As at the start of a real ingest: the last one may have died in a sync.
+        metrics.set(Metric::SyncingSince, 0);
         let now = host.clock.now(self.now).monotonic;
         let follower = Follower::new(
             now,

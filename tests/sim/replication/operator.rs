@@ -212,6 +212,21 @@ impl World {
         is_at_work.then_some(host)
     }
 
+    /// The others that `host` counts on to have the log. There are none if a commit needs only one copy,
+    /// as they may then all be dropped at any time.
+    pub fn lasting_peers_of(&self, host: HostId) -> Vec<HostId> {
+        let Some(replicas) = self.replicas.as_ref().filter(|replicas| replicas.scenario.min_in_sync > 1)
+        else {
+            return Vec::new();
+        };
+        let peers = self.membership_on(host).unwrap_or_default().peers;
+        let is_peer = |other: HostId| {
+            replicas.scenario.topology == Topology::Standby
+                || peers.iter().any(|peer| peer.address == address_of(other))
+        };
+        self.host_ids().filter(|&other| other != host && is_peer(other)).collect()
+    }
+
     fn membership_on(&self, host: HostId) -> Option<Membership> {
         let host = &self.hosts[host.0];
         side_file::read(&*host.disk.storage(), &host.layout.log().join("membership"))

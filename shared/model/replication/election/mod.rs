@@ -63,10 +63,10 @@ impl<'a> Election<'a> {
     pub fn winner(&self) -> Option<Replica> {
         let record = self.view.record();
         let preference = |voter: &&Voter| {
-            let is_sound = voter.ballot.copy.is_some_and(|copy| !copy.is_damaged);
+            let soundness = voter.ballot.copy.map(|copy| (!copy.has_failed_replay, !copy.is_damaged));
             let is_successor = record.is_some_and(|record| record.successor == Some(voter.replica));
             let is_named = record.is_some_and(|record| record.leader == voter.replica);
-            (is_sound, is_successor, !voter.ballot.yields, is_named, voter.replica)
+            (soundness, is_successor, !voter.ballot.yields, is_named, voter.replica)
         };
         let eligible = self.voters.iter().filter(|voter| self.claim(voter.replica).is_ok());
         eligible.max_by_key(preference).map(|voter| voter.replica)
@@ -98,7 +98,8 @@ struct Comparison<'a> {
 
 impl Comparison<'_> {
     fn claim(&self) -> Result<ReplicaGroup, Obstacle> {
-        if let Some((better, _)) = self.copies().find(|(voter, copy)| !self.covers(voter, copy)) {
+        let longer: Vec<_> = self.copies().filter(|(voter, copy)| !self.covers(voter, copy)).collect();
+        if let Some((better, _)) = longer.iter().find(|(_, copy)| !self.may_stand_in_for(copy)) {
             return Err(Obstacle::Behind(better.replica.address));
         }
         self.check_witnesses()?;
@@ -113,7 +114,7 @@ impl Comparison<'_> {
         let mut in_sync = self.current_record().map(|record| record.in_sync.clone()).unwrap_or_default();
         in_sync.insert(leader);
         // Recovery finds by itself what the candidate's own files prove to be lost.
-        let has_hidden_loss = self.known_losses().any(|replica| replica != leader);
+        let has_hidden_loss = self.known_losses().any(|replica| replica != leader) || !longer.is_empty();
         Ok(ReplicaGroup {
             epoch,
             leader,
@@ -134,6 +135,15 @@ impl Comparison<'_> {
             && self.copy.end.epoch == copy.end.epoch
             && self.copy.end.position >= copy.committed;
         self.copy.end >= copy.end || was_awaited
+    }
+
+    /// Whether the candidate is to lead in place of a longer `copy` that cannot be replayed. It has all that
+    /// was committed unless it has been put back from the past, which nothing rules out, so it starts with a hold.
+    fn may_stand_in_for(&self, copy: &CopySummary) -> bool {
+        copy.has_failed_replay
+            && !self.copy.has_failed_replay
+            && self.members().contains(&self.candidate.replica)
+            && self.copy.end.position >= copy.committed
     }
 
     /// Checks that one of the voters must have all that was committed, even if a store was put back.

@@ -17,7 +17,14 @@ fn set(numbers: &[u16]) -> ReplicaSet {
 /// A follower that has just started, with a log that ends at `end`.
 fn voter(number: u16, end: u64) -> Presence {
     let end = LogEnd { epoch: 4, position: Position(end) };
-    let copy = CopySummary { store: 1, end, committed: Position(0), is_current: false, is_damaged: false };
+    let copy = CopySummary {
+        store: 1,
+        end,
+        committed: Position(0),
+        is_current: false,
+        is_damaged: false,
+        has_failed_replay: false,
+    };
     let ballot = Ballot {
         revision: REVISION,
         max_epoch: 4,

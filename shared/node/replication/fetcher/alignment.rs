@@ -4,7 +4,7 @@ use duemq_model::link::Shipment;
 use duemq_model::record::SEAL_LEN;
 use duemq_model::replication::{Alignment, FollowerLog, Greeting, Introduction};
 use duemq_model::units::{Monotonic, Position, Time};
-use duemq_store::{Log, ReplicaLog, Store, recover};
+use duemq_store::{Log, ReplicaLog, Store, latest_snapshot, recover};
 
 use super::clock_lead::ClockLeadEstimate;
 use super::progress_notes::ProgressNotes;
@@ -95,6 +95,13 @@ impl ReplicaFetcher {
     ) -> Result<Position, FetchError> {
         let root = || store.layout.root().into();
         self.setup.mender.mend_before_recovery(store, &|| {})?;
+        self.progress.lacks_snapshot = latest_snapshot(&Log::open(store, Position(u64::MAX))?).is_none();
+        if self.progress.lacks_snapshot {
+            return match greeting.written >= self.progress.proven_end {
+                true => self.discard(store.clone(), observe),
+                false => Err(FetchError::LeaderLacksCommitted { root: root() }),
+            };
+        }
         let recovered = recover(store, &|| {})?;
         let own = FollowerLog {
             terms: &recovered.state.epoch_history.terms,
@@ -156,6 +163,7 @@ impl ReplicaFetcher {
             membership.has_been_grouped |= is_grouped;
             membership.has_had_peer |= is_grouped;
             membership.is_partial |= is_new_copy;
+            membership.has_failed_replay = false;
         })?)
     }
 
@@ -166,7 +174,7 @@ impl ReplicaFetcher {
         store: Store,
         observe: &mut dyn FnMut(FetchProgress),
     ) -> Result<T, FetchError> {
-        log::warn!("the leader no longer has what this store needs to go on, so it is copied anew");
+        log::warn!("this store cannot go on from where it is, so it is copied anew");
         self.session = None;
         let new_id = self.rng.u32(..);
         self.change_membership(|membership| {
@@ -178,6 +186,7 @@ impl ReplicaFetcher {
         self.progress.is_current = false;
         self.progress.has_every_commit = false;
         self.progress.secret = None;
+        self.progress.lacks_snapshot = false;
         self.progress.end = Position::default();
         self.progress.resets += 1;
         observe(self.progress);

@@ -37,8 +37,6 @@ pub enum FetchError {
     /// The log has been removed, and the next connection copies the leader's whole.
     #[error("it starts from nothing")]
     Discarded,
-    #[error("the log has no undamaged snapshot: remove the store, to copy it anew")]
-    NoSnapshot,
     #[error("cannot read the log")]
     Read(#[from] io::Error),
     #[error(transparent)]

@@ -14,7 +14,10 @@ use duemq_model::link::Shipment;
 use duemq_model::record::SEAL_LEN;
 use duemq_model::replication::{Chunk, ChunkKind, Greeting, Introduction, Membership, Replica, ReplicaSet};
 use duemq_model::units::{Monotonic, Now, Position, Time};
-use duemq_store::{ChunkTarget, Log, ProgressNote, ReplicaLog, Tail, latest_snapshot, proven_end, side_file};
+use duemq_store::{
+    ChunkTarget, Layout, Log, ProgressNote, ReplicaLog, SegmentName, Tail, latest_snapshot, proven_end,
+    side_file,
+};
 
 use super::{Leadership, MembershipError, Promotion, ReplicaSetup};
 pub use alignment::Opening;
@@ -68,6 +71,8 @@ impl ReplicaFetcher {
             replica: membership.replica(setup.settings.address),
             secret: None,
             is_partial: membership.is_partial,
+            lacks_snapshot: false,
+            has_failed_replay: membership.has_failed_replay,
             may_found: membership.may_found(),
             has_followed: membership.has_followed,
             epoch: 0,
@@ -82,20 +87,29 @@ impl ReplicaFetcher {
             alignments: 0,
             resets: 0,
         };
-        // A new copy gets its identity with its first segment that is not compacted.
+        // A new copy gets its identity with its first segment that has not expired.
         let has_begun = setup.storage.exists(&setup.layout.identity()) || !membership.is_partial;
-        if let Some(store) = setup.layout.inspect(&setup.storage)?.filter(|_| has_begun) {
+        // A log that has gone together with the membership beside it may be on a volume that is not mounted.
+        let inspect = if membership.may_found() { Layout::inspect } else { Layout::inspect_replica };
+        if let Some(store) = inspect(&setup.layout, &setup.storage)?.filter(|_| has_begun) {
             setup.mender.mend_before_recovery(&store, &|| {})?;
-            let mut log = Log::open(&store, Position(u64::MAX))?;
-            let (snapshot, state) = latest_snapshot(&log).ok_or(FetchError::NoSnapshot)?;
             progress.secret = Some(store.secret);
-            progress.epoch = state.epoch_history.epoch();
-            progress.log_epoch = progress.epoch;
-            progress.end = match Tail::survey(&mut log, snapshot, &|| {})? {
-                Tail::Sealed { end } => Position(end.0 - SEAL_LEN),
-                open => open.end(),
-            };
             progress.proven_end = proven_end(&store);
+            let mut log = Log::open(&store, Position(u64::MAX))?;
+            if let Some((snapshot, state)) = latest_snapshot(&log) {
+                progress.epoch = state.epoch_history.epoch();
+                progress.log_epoch = progress.epoch;
+                progress.end = match Tail::survey(&mut log, snapshot, &|| {})? {
+                    Tail::Sealed { end } => Position(end.0 - SEAL_LEN),
+                    open => open.end(),
+                };
+            } else {
+                log::error!(
+                    "the log has no undamaged snapshot, so this replica cannot lead before it has followed"
+                );
+                progress.lacks_snapshot = true;
+                progress.may_found = false;
+            }
         }
         Ok(ReplicaFetcher {
             setup,
@@ -147,7 +161,10 @@ impl ReplicaFetcher {
         let target = match &chunk.kind {
             ChunkKind::Batches => ChunkTarget::OpenSegment,
             ChunkKind::NewSegment { base, seal } => ChunkTarget::NewSegment { base: *base, seal },
-            ChunkKind::CompactedSegment { base } => ChunkTarget::CompactedSegment { base: *base },
+            ChunkKind::CompactedSegment { base } => {
+                ChunkTarget::ExpiredSegment(SegmentName::compacted(*base))
+            }
+            ChunkKind::ExpiredSegment { base } => ChunkTarget::ExpiredSegment(SegmentName::full(*base)),
             ChunkKind::TooOld => {
                 let store = session.log.store().clone();
                 return self.discard(store, observe);
@@ -261,6 +278,7 @@ impl ReplicaFetcher {
             self.setup.save(&changed)?;
             self.progress.replica = changed.replica(self.setup.settings.address);
             self.progress.is_partial = changed.is_partial;
+            self.progress.has_failed_replay = changed.has_failed_replay;
             self.progress.may_found = changed.may_found();
             self.progress.has_followed = changed.has_followed;
             self.membership = changed;

@@ -10,10 +10,14 @@ use duemq_model::units::Position;
 pub struct FetchProgress {
     /// This replica's name. A log that is copied anew gets another.
     pub replica: Replica,
-    /// The store's secret, once the log has a segment that is not compacted.
+    /// The store's secret, once the log has a segment that has not expired.
     pub secret: Option<StoreSecret>,
     /// Whether the log is a copy that has never caught up.
     pub is_partial: bool,
+    /// Whether damage has left the log without a snapshot, so that it tells neither its state nor its terms.
+    pub lacks_snapshot: bool,
+    /// As in `Membership`.
+    pub has_failed_replay: bool,
     /// Whether this replica may write its group's first record to etcd.
     pub may_found: bool,
     /// Whether this replica has followed another since it last led.
@@ -45,7 +49,7 @@ pub struct FetchProgress {
 impl FetchProgress {
     /// Whether the copy has caught up at least once, so that it makes sense by itself.
     pub fn is_whole(&self) -> bool {
-        self.secret.is_some() && !self.is_partial
+        self.secret.is_some() && !self.is_partial && !self.lacks_snapshot
     }
 
     /// How much of the copy is committed. `None` until the leader has said so.
@@ -60,7 +64,8 @@ impl FetchProgress {
             end: LogEnd { epoch: self.log_epoch, position: self.end },
             committed: self.proven_end,
             is_current: self.is_current,
-            is_damaged,
+            is_damaged: is_damaged || self.has_failed_replay,
+            has_failed_replay: self.has_failed_replay,
         })
     }
 }

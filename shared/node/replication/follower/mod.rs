@@ -214,7 +214,7 @@ impl Follower {
             }
             FollowerInput::Maintained(maintained) => {
                 self.maintenance.finish(&maintained);
-                self.mends.finish(&maintained);
+                self.mends.finish(now, &maintained);
                 self.file_changes += u64::from(maintained.has_mended);
             }
         }
@@ -240,7 +240,7 @@ impl Follower {
 
     /// The store, once there is a log for a dispatcher to read.
     pub fn store(&self) -> Option<Store> {
-        let secret = self.progress.secret?;
+        let secret = self.progress.secret.filter(|_| !self.progress.lacks_snapshot)?;
         Some(Store { layout: self.setup.layout.clone(), secret, storage: self.setup.storage.clone() })
     }
 
@@ -377,7 +377,7 @@ impl Follower {
             return;
         };
         let due = self.maintenance.due(now, committed, self.metrics.get(Counter::UnmendedStretches));
-        for task in self.mends.next_task().into_iter().chain(due) {
+        for task in self.mends.next_task(now).into_iter().chain(due) {
             if let Some(task) = self.prepare(task) {
                 out(FollowerOutput::Maintain(task));
             }
