@@ -144,14 +144,8 @@ impl Counters {
         }
     }
 
-    /// The counters that are still zero, apart from those that take `Fault::DamageBeyondRepair`.
+    /// The counters that are still zero.
     pub fn unreached(&self) -> Vec<Counter> {
-        Counter::ALL
-            .iter()
-            .copied()
-            .filter(|&counter| {
-                self.get(counter) == 0 && !matches!(counter, Counter::HoldForDamage | Counter::StoreRefused)
-            })
-            .collect()
+        Counter::ALL.iter().copied().filter(|&counter| self.get(counter) == 0).collect()
     }
 }

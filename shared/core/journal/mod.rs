@@ -184,6 +184,11 @@ impl Journal {
         self.replication.as_ref().is_none_or(|followers| followers.is_confirmed)
     }
 
+    /// Whether the log is known to have damage that is not mended.
+    pub fn has_damage(&self) -> bool {
+        self.metrics.get(Counter::UnmendedStretches) > 0
+    }
+
     /// The last ingest is known to have run until this time.
     pub fn last_ran(&self) -> Time {
         self.last_ran

@@ -71,6 +71,12 @@ pub enum Job {
         offsets: Vec<u64>,
         sorted: Position,
     },
+    /// The same for the tickets of the messages at these positions.
+    MatchMessages {
+        positions: Vec<Position>,
+        lane: Lane,
+        offsets: Vec<u64>,
+    },
 }
 
 impl Job {
@@ -83,6 +89,7 @@ impl Job {
             Job::Search { indexes, .. } => 24 * indexes.len(),
             Job::Times(entries) => 16 * entries.len(),
             Job::Match { offsets, .. } => 10 * offsets.len(),
+            Job::MatchMessages { positions, offsets, .. } => 10 * (positions.len() + offsets.len()),
             Job::Query(query) => query.key.len(),
             Job::Fetch(positions)
             | Job::Resolve(positions)

@@ -73,16 +73,17 @@ impl Past {
         // A backup's time proves nothing, as the clock may have been wrong then.
         let Some(note) = self.note else { return Some(recovered.reached) };
         let noted = note.time_reached(boot, now.monotonic);
-        let is_on_same_clock =
-            note.agrees_with(recovered.state.clock) || (self.has_followed && note.boot == boot);
-        Some(if self.has_followed && note.committed > recovered.latest_at {
+        let mark = recovered.state.clock;
+        Some(match self.has_followed {
+            _ if recovered.latest == Time::default() => noted,
             // The clock may have stepped back, so the later reading counts, and not the higher one.
-            noted
-        } else if is_on_same_clock || recovered.latest == Time::default() {
-            noted.max(recovered.reached)
-        } else {
-            // The note is from beyond a step that the log does not know, and so has postponed nothing for.
-            recovered.reached
+            true if note.committed > recovered.latest_at => noted,
+            true if note.boot == boot => noted.max(recovered.reached),
+            // The note's own time may lie beyond a step that the log has lost, and so has postponed nothing for.
+            false if note.boot == mark.boot => {
+                Time(note.since_boot.0 + mark.boot_offset).max(recovered.reached)
+            }
+            _ => recovered.reached,
         })
     }
 
@@ -102,9 +103,12 @@ impl Past {
         };
         let all = recovered.state.lane_ends();
         if let Some(blind_spot) = &recovered.blind_spot {
-            // The messages of a topic whose name is lost would go out under another, so
-            // later ones are held too.
-            let tickets = if recovered.state.topics.has_lost_names() { &all } else { &blind_spot.tickets };
+            // Later messages are in doubt too if they would go out under another topic's name, or if their
+            // due times were reckoned from a clock that the log has forgotten.
+            let has_lost_step =
+                self.note.is_some_and(|note| !self.has_followed && !note.agrees_with(recovered.state.clock));
+            let covers_all = recovered.state.topics.has_lost_names() || has_lost_step;
+            let tickets = if covers_all { &all } else { &blind_spot.tickets };
             add(HoldCause::Damage, blind_spot.from, blind_spot.until.unwrap_or(now.wall), tickets.clone());
         }
         if has_lost_tail {

@@ -30,14 +30,33 @@ impl Reader<'_> {
     ) -> io::Result<Outcome> {
         self.require_background()?;
         let Some(runs) = self.keys_up_to(sorted)? else { return Ok(Outcome::NotSorted) };
-        let mut tickets = self.tickets_at(lane, offsets)?;
+        self.select_tickets(lane, offsets, |mut tickets| {
+            tickets.retain(|parked| parked.entry.position < sorted);
+            self.tickets_with_key(&runs, hash, tickets)
+        })
+    }
+
+    /// The same for the tickets of the messages at `positions`.
+    pub fn match_messages(&self, positions: &[Position], lane: Lane, offsets: &[u64]) -> io::Result<Outcome> {
+        self.require_background()?;
+        self.select_tickets(lane, offsets, |mut tickets| {
+            tickets.retain(|parked| positions.contains(&parked.entry.position));
+            Ok(tickets)
+        })
+    }
+
+    fn select_tickets(
+        &self,
+        lane: Lane,
+        offsets: &[u64],
+        select: impl FnOnce(Vec<Parked>) -> io::Result<Vec<Parked>>,
+    ) -> io::Result<Outcome> {
+        let tickets = self.tickets_at(lane, offsets)?;
         let Some(&last_read) = tickets.last() else {
             let first_offset = offsets.first().copied().unwrap_or(0);
             return Ok(Outcome::Broken(IndexId::Lane(lane), first_offset));
         };
-        tickets.retain(|parked| parked.entry.position < sorted);
-
-        let mut found = self.tickets_with_key(&runs, hash, tickets)?;
+        let mut found = select(tickets)?;
         found.sort_by_key(|parked| parked.ticket.offset);
         found.truncate(TICKETS_PER_SCAN);
         // If the result is full, the next job goes on after its last ticket.

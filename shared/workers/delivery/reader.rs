@@ -103,6 +103,7 @@ impl<'a> Reader<'a> {
             Job::Look { key, within, sorted } => self.look_up(*key, within.clone(), *sorted),
             Job::Resolve(positions) => self.resolve(positions),
             Job::Follow { positions, sorted } => self.follow_moves(positions, *sorted),
+            Job::MatchMessages { positions, lane, offsets } => self.match_messages(positions, *lane, offsets),
             Job::Match { key, lane, offsets, sorted } => self.match_tickets(*key, *lane, offsets, *sorted),
             Job::Scan { lane, offsets, from, sweeps, topic } => {
                 self.scan_lane(*lane, offsets.clone(), *from, sweeps, *topic)

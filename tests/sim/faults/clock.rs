@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use duemq_model::state::HoldCause;
+use duemq_model::state::{Doubts, HoldCause};
 use duemq_model::units::Time;
 
 use super::Remedy;
@@ -139,10 +139,13 @@ impl World {
     }
 
     /// A new leader has its first segment on the disk.
-    pub fn note_time_at_start(&mut self, host: HostId, brokers_time: Time) {
+    pub fn note_time_at_start(&mut self, host: HostId, brokers_time: Time, doubts: &Doubts) {
         let evidence = &mut self.clock_evidence;
         if std::mem::take(&mut evidence.is_damaged) {
-            self.judge.timeline.clock_lag += self.now.wall().since(brokers_time);
+            // The start may have had to go on from any earlier time, and then have postponed by the whole gap.
+            let reached =
+                if doubts.postponements.is_empty() { brokers_time } else { SimTime::default().wall() };
+            self.judge.timeline.clock_lag += self.now.wall().since(reached.min(brokers_time));
         }
         evidence.boot_id = Some(self.hosts[host.0].clock.boot_id());
         evidence.noted = brokers_time;

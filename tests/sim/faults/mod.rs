@@ -44,7 +44,7 @@ pub enum Fault {
     IndexDamage,
     /// Any other file of the store is damaged, lost, cut or replaced by an older one.
     LogDamage,
-    /// The same, also where a single broker has no parity to mend it from. It is on only when asked for.
+    /// The same, also where a single broker has no parity to mend it from.
     DamageBeyondRepair,
     /// A backup is restored, or the log or a replica's whole disk is put back as it once was.
     OldCopy,
@@ -92,6 +92,7 @@ impl Fault {
         (Fault::FullDisk, 2),
         (Fault::IndexDamage, 5),
         (Fault::LogDamage, 6),
+        (Fault::DamageBeyondRepair, 3),
         (Fault::OldCopy, 2),
         (Fault::ClockStep, 2),
         (Fault::ClockLeap, 4),

@@ -237,7 +237,7 @@ impl World {
         self.note_term(id, &leader.core().state().epoch_history);
         self.judge.leader_started();
         self.hosts[id.host.0].secret = Some(leader.store().secret);
-        self.note_time_at_start(id.host, leader.core().time());
+        self.note_time_at_start(id.host, leader.core().time(), &leader.core().state().doubts);
         self.hosts[id.host.0].ingest = Some(Box::new(Ingest {
             leader,
             sessions: Sessions::default(),
@@ -467,7 +467,7 @@ impl World {
         match job {
             Job::Look { .. } => self.counters.count(Counter::SearchOnDisk),
             Job::Follow { .. } => self.counters.count(Counter::FollowedMove),
-            Job::Resolve(_) | Job::Match { .. } => {}
+            Job::Resolve(_) | Job::Match { .. } | Job::MatchMessages { .. } => {}
             _ => return,
         }
         self.ingest_of(id).searches.insert(number);

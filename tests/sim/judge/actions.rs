@@ -52,6 +52,12 @@ pub struct MessageAction {
     outcome: Option<ActionOutcome>,
 }
 
+impl MessageAction {
+    pub(super) fn was_too_late(&self) -> bool {
+        matches!(self.outcome, Some(ActionOutcome::CarriedOut { verdict: Some(CancelVerdict::TooLate), .. }))
+    }
+}
+
 /// The pending messages that a response has named.
 pub struct Listing {
     request: RequestId,

@@ -88,7 +88,8 @@ impl Judge {
     pub(super) fn check_due_times(&self) {
         for (number, message) in self.numbered_messages() {
             for arrival in message.arrivals.iter().filter(|arrival| arrival.queue.topic != Topic::Unsettled) {
-                if arrival.delivered.entered < self.earliest_release(number, Some(arrival)) {
+                let earliest = self.earliest_release(number, Some(arrival)) - self.forgotten_lag(arrival);
+                if arrival.delivered.entered < earliest {
                     self.condemn(number, "was early");
                 }
                 if let Some(released) =
@@ -242,7 +243,9 @@ impl Judge {
                 Delay::Until(due) => due.max(stored_by) + self.timeline.clock_error,
                 _ => stored_by + *self.delays_of(message).end(),
             };
-            if released.due > latest_due + error {
+            // A postponement is rounded up to a whole millisecond.
+            let rounding = Duration::from_millis(self.may_hold(HoldCause::Clock).into());
+            if released.due > latest_due + error + rounding {
                 self.condemn(number, "was given a later due time than it asked for");
             }
         }

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 use std::ops::{Range, RangeInclusive};
+use std::time::Duration;
 
 use duemq_model::state::HoldCause;
 use duemq_model::units::Position;
@@ -122,12 +123,20 @@ impl Judge {
 
     /// These records are damaged, if only until they are mended.
     pub fn records_damaged(&mut self, records: &LostRecords) {
-        self.damaged.extend(records.positions.iter().cloned());
+        let now = self.timeline.now();
+        self.damaged.extend(records.positions.iter().map(|record| (record.clone(), now)));
+    }
+
+    /// Whether the message's record went bad while `request` was under way, and so perhaps between delivery's
+    /// check and ingest's copy. A real page does not change while it is in memory.
+    pub(super) fn went_bad_during(&self, request: RequestId, delivered: &Delivered) -> bool {
+        let span = self.timeline.span_of(request);
+        self.damaged.iter().any(|(record, time)| record.contains(&delivered.origin) && span.contains(time))
     }
 
     /// Whether the message's record or its release has ever been damaged or lost.
     pub fn was_damaged(&self, delivered: &Delivered) -> bool {
-        let is_hit = |position| self.damaged.iter().any(|record| record.contains(&position));
+        let is_hit = |position| self.damaged.iter().any(|(record, _)| record.contains(&position));
         is_hit(delivered.position) || is_hit(delivered.origin) || self.is_lost(delivered)
     }
 
@@ -200,16 +209,40 @@ impl Judge {
         })
     }
 
+    /// How far the broker's time may have been behind when the message was sent, if damage may have taken the
+    /// record of that. It takes an operator's word to release such a message, or a loss that nothing proves.
+    pub(super) fn forgotten_lag(&self, arrival: &Arrival) -> Duration {
+        let entered = SimTime::of_wall(arrival.delivered.entered);
+        let excuses = |loss: &Loss| {
+            let is_ended = |&request: &RequestId| {
+                let span = self.timeline.span_of(request);
+                loss.happened <= *span.end() && *span.start() <= entered
+            };
+            loss.kind == LossKind::Damage
+                && loss.happened <= entered
+                && (loss.unproven_from.is_some() || self.ends_of_holds.iter().any(is_ended))
+        };
+        if self.losses.iter().any(excuses) { self.timeline.clock_lag } else { Duration::ZERO }
+    }
+
     /// The latest time of anything that happened to the message and may be in `loss`.
     fn last_forgotten(&self, loss: &Loss, number: MessageNumber) -> Option<SimTime> {
         let message = self.message(number);
         let actions = self.actions_on(number).map(|action| action.request);
+        // "Too late" tells of a release, which may have been written at any time before.
+        let too_late = self.actions_on(number).filter(|action| action.was_too_late());
+        let told_of_release = too_late.map(|action| *self.timeline.span_of(action.request).end());
+        let told_of_release =
+            told_of_release.filter(|told| loss.written.start() <= told && *told <= loss.happened);
         let deletions = self.deletions.iter().map(|&(request, _)| request);
         let deletions = deletions.filter(|_| message.plan.queue.topic == Topic::Scratch);
         let requests = actions.chain(deletions).chain(message.decisions.iter().copied());
         let spans = requests.map(|request| self.timeline.span_of(request));
         let asked = spans.filter(|span| loss.overlaps(span.clone())).map(|span| *span.end());
         let arrivals = message.arrivals.iter().filter(|arrival| loss.includes(arrival.delivered.position));
-        asked.chain(arrivals.map(|arrival| SimTime::of_wall(arrival.delivered.entered))).max()
+        asked
+            .chain(told_of_release)
+            .chain(arrivals.map(|arrival| SimTime::of_wall(arrival.delivered.entered)))
+            .max()
     }
 }

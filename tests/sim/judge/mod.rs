@@ -97,7 +97,7 @@ pub struct Judge {
     queues: BTreeMap<TopicQueue, QueueContent>,
     offset_writes: Vec<OffsetWrite>,
     /// The records that damage has hit, mended or not.
-    damaged: Vec<Range<Position>>,
+    damaged: Vec<(Range<Position>, SimTime)>,
     losses: Vec<Loss>,
     /// How many losses the broker's metrics have counted.
     counted_damage: u64,

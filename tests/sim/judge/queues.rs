@@ -7,13 +7,14 @@ use duemq_model::units::Time;
 
 use super::{Arrival, Judge, RequestId};
 use crate::message::{Decision, Delivered, MessageNumber, Topic, TopicQueue};
+use crate::time::SimTime;
 
 /// What pulls have shown of one queue.
 #[derive(Default)]
 pub struct QueueContent {
     entries: BTreeMap<u64, (MessageNumber, Delivered)>,
-    /// The offsets that a pull passed over, each with the tag that the pull asked for.
-    skipped: Vec<(u64, Option<&'static str>)>,
+    /// The offsets that a pull passed over, each with the tag that the pull asked for, and its time.
+    skipped: Vec<(u64, Option<&'static str>, SimTime)>,
     /// The offsets that were given out again, after the records that first had them were lost.
     reused: Vec<u64>,
     /// The offsets before this one have expired.
@@ -52,11 +53,16 @@ impl Judge {
         let is_within = pull.messages.iter().all(|delivered| offsets.contains(&delivered.offset));
         assert!(is_ascending && is_within, "a pull gave other offsets than it passed: {pull:?}");
         let is_given = |offset: u64| pull.messages.iter().any(|delivered| delivered.offset == offset);
-        let skipped = offsets.clone().filter(|&offset| !is_given(offset)).map(|offset| (offset, pull.tag));
+        let sent = self.timeline.sent(request).time;
+        let skipped =
+            offsets.clone().filter(|&offset| !is_given(offset)).map(|offset| (offset, pull.tag, sent));
         self.queues.entry(*queue).or_default().skipped.extend(skipped);
 
         let mut new = Vec::new();
         for &delivered in pull.messages {
+            if self.went_bad_during(request, &delivered) {
+                continue;
+            }
             let number = self.identify(*queue, &delivered);
             let removal = self.message(number).removal_confirmed;
             if removal.is_some_and(|removal| self.timeline.ended_before(removal, request))
@@ -99,8 +105,11 @@ impl Judge {
     /// A pull leaves out only what its filter rejects, and dead letters that were removed.
     pub(super) fn check_queues(&self) {
         for (queue, content) in &self.queues {
-            for &(offset, tag) in &content.skipped {
+            for &(offset, tag, pulled) in &content.skipped {
                 match content.entries.get(&offset) {
+                    // The pull passed over another message, which had this offset in a past that is lost.
+                    Some((_, delivered))
+                        if self.last_loss_before(SimTime::of_wall(delivered.entered)) > pulled => {}
                     Some((_, delivered)) if self.is_lost(delivered) => {}
                     Some(_) if content.reused.contains(&offset) => {}
                     Some(&(number, _)) => {

@@ -178,6 +178,10 @@ impl World {
                 self.report(id, FromShipper::Damaged(position));
                 return self.drop_follower(id, connection, "the leader's log is damaged");
             }
+            Err(ShipperError::LogWasCut) => {
+                link.followers.insert(connection, follower);
+                return self.drop_follower(id, connection, "the log has been cut");
+            }
             Err(error) => panic!("the leader's log cannot be read: {error}"),
         };
         trace!("{id} sends {chunk:?} on {connection:?}");

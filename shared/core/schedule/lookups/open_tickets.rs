@@ -43,6 +43,13 @@ impl OpenTicketWalk {
         Some(Job::Match { key, lane: *lane, offsets, sorted })
     }
 
+    /// The job that looks for the tickets of the messages at `positions`, which are few.
+    pub fn job_for_messages(&self, positions: &[Position]) -> Option<Job> {
+        let (lane, open) = self.lanes.last()?;
+        let offsets = open.iter().take(TICKETS_PER_MATCH - positions.len()).collect();
+        Some(Job::MatchMessages { positions: positions.into(), lane: *lane, offsets })
+    }
+
     pub fn is_over(&self) -> bool {
         self.lanes.is_empty()
     }
@@ -52,5 +59,49 @@ impl OpenTicketWalk {
             open.remove_range(..=last_examined.ticket.offset);
         }
         self.lanes.pop_if(|(_, open)| open.is_empty());
+    }
+}
+
+/// The messages whose moves are not in the log, and may have been lost to damage. Their tickets are then
+/// open still, and only the lanes' indexes lead to them.
+#[derive(Default)]
+pub struct LostMoves {
+    waiting: Vec<Position>,
+    /// The messages that are being looked for, and the walk that does so.
+    current: Option<(Vec<Position>, OpenTicketWalk)>,
+}
+
+impl LostMoves {
+    const MESSAGES_PER_WALK: usize = 64;
+
+    pub fn add(&mut self, positions: Vec<Position>, state: &State) {
+        self.waiting.extend(positions);
+        self.start_next_walk(state);
+    }
+
+    /// `None` when nothing is left to look for.
+    pub fn job(&self) -> Option<Job> {
+        let (positions, walk) = self.current.as_ref()?;
+        walk.job_for_messages(positions)
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.current.is_none()
+    }
+
+    pub fn pass(&mut self, last_examined: Parked, state: &State) {
+        self.current.take_if(|(_, walk)| {
+            walk.pass(last_examined);
+            walk.is_over()
+        });
+        self.start_next_walk(state);
+    }
+
+    fn start_next_walk(&mut self, state: &State) {
+        if self.current.is_none() && !self.waiting.is_empty() {
+            let positions =
+                self.waiting.split_off(self.waiting.len().saturating_sub(Self::MESSAGES_PER_WALK));
+            self.current = OpenTicketWalk::start(state).map(|walk| (positions, walk));
+        }
     }
 }

@@ -10,7 +10,7 @@ use duemq_model::link::{Job, Resolved, TICKETS_PER_LOOK};
 use duemq_model::state::TicketState;
 use duemq_model::units::{Monotonic, Position};
 
-use super::open_tickets::OpenTicketWalk;
+use super::open_tickets::{LostMoves, OpenTicketWalk};
 use super::subject::{Label, LookupKey, Scope, SearchResult, Subject};
 use crate::error::Limit;
 use crate::journal::{Journal, RecentRecord};
@@ -36,6 +36,8 @@ pub struct TicketSearch {
     moved: Vec<Position>,
     /// Where the recent keys started when those were last checked against them.
     moved_before: Position,
+    /// They are looked for last.
+    lost_moves: LostMoves,
 
     found: SearchResult,
     /// Of `found.released`, those from before the stretch of the log that is being searched.
@@ -82,6 +84,7 @@ impl TicketSearch {
             walk: None,
             moved: Vec::new(),
             moved_before: recent_start,
+            lost_moves: LostMoves::default(),
             found: SearchResult::default(),
             released_earlier: 0,
             is_cleared: false,
@@ -121,12 +124,12 @@ impl TicketSearch {
         }
         match (&self.walk, &self.key) {
             (Some(walk), &LookupKey::Hash(key)) => walk.job(key, self.recent_start),
-            _ => self.next_job.clone(),
+            _ => self.next_job.clone().or_else(|| self.lost_moves.job()),
         }
     }
 
     pub fn is_ready(&self) -> bool {
-        self.moved.is_empty() && self.next_job.is_none() && self.walk.is_none()
+        self.moved.is_empty() && self.next_job.is_none() && self.walk.is_none() && self.lost_moves.is_over()
     }
 
     /// Takes the outcome of a job that read records. The search counts at least `closed_to_count`
@@ -174,18 +177,22 @@ impl TicketSearch {
             self.moved_before = recent_start;
             return;
         }
-        self.moved.truncate(self.moved.len().saturating_sub(TICKETS_PER_LOOK));
-        // If even the last known ticket was moved, the record of that has expired, and
-        // the message is long closed.
+        let mut untraced = self.moved.split_off(self.moved.len().saturating_sub(TICKETS_PER_LOOK));
         for parked in latest {
-            self.classify(parked, journal);
+            if self.classify(parked, journal) != Some(TicketState::Moved) {
+                untraced.retain(|&position| position != parked.entry.position);
+            }
+        }
+        // In a whole log, the records of those moves have expired, and the messages are long closed.
+        if journal.has_damage() {
+            self.lost_moves.add(untraced, journal.state());
         }
     }
 
     /// Takes the outcome of a job of the walk.
     pub fn take_matches(&mut self, matches: Vec<Parked>, last_examined: Parked, journal: &Journal) {
         self.classify_all(matches, journal);
-        let Some(walk) = &mut self.walk else { return };
+        let Some(walk) = &mut self.walk else { return self.lost_moves.pass(last_examined, journal.state()) };
         walk.pass(last_examined);
         if walk.is_over() || self.found.pending.len() > limits::MESSAGES_PER_KEY {
             self.walk = None;
