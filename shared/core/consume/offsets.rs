@@ -13,7 +13,7 @@ use duemq_model::state::State;
 use duemq_model::units::Queue;
 
 use super::pull_progress::PullProgress;
-use super::{GroupRegistry, offset_history};
+use super::{GroupRegistry, Rewinds, offset_history};
 use crate::command::{MissingOffset, QueueName, StartingPoint};
 use crate::context::{Context, Handled};
 use crate::error::{Error, Limit};
@@ -34,6 +34,7 @@ pub struct Offsets {
     /// Of those, how many are the first offset of their group and queue.
     new_count: usize,
     pulls: PullProgress,
+    rewinds: Rewinds,
 }
 
 #[derive(Clone, Copy)]
@@ -44,6 +45,32 @@ pub(super) struct OffsetChange {
 }
 
 impl Offsets {
+    pub fn new(rewinds: Rewinds) -> Offsets {
+        Offsets { rewinds, ..Offsets::default() }
+    }
+
+    /// Where a pull from `offset` has to go back to, if that offset is from a past that the log has lost.
+    pub(super) fn rewind(
+        &mut self,
+        context: &Context,
+        group: &str,
+        queue: Queue,
+        offset: u64,
+    ) -> Option<u64> {
+        let limit = self.rewind_limit(context, group, queue)?;
+        let limit = limit.max(context.state().topics.span(queue).start);
+        if offset <= limit {
+            self.rewinds.finish(group, queue);
+        }
+        (offset > limit).then_some(limit)
+    }
+
+    /// What a group has settled under leases is of this log's past, however far that goes.
+    fn rewind_limit(&mut self, context: &Context, group: &str, queue: Queue) -> Option<u64> {
+        let limit = self.rewinds.limit(context.monotonic, group, queue)?;
+        Some(settled_beyond(context.state(), group, queue, limit).unwrap_or(limit))
+    }
+
     pub fn pulls(&self) -> &PullProgress {
         &self.pulls
     }
@@ -68,6 +95,7 @@ impl Offsets {
         if let Some(settled) = settled_beyond(context.state(), group, queue, offset) {
             return Err(Error::CommitBehindLeases(settled));
         }
+        let offset = self.rewind_limit(context, group, queue).map_or(offset, |limit| offset.min(limit));
         self.change(context, group, queue, OffsetChange { offset, session: Some(session) })
     }
 
@@ -75,6 +103,7 @@ impl Offsets {
     pub(super) fn reset(&mut self, context: &Context, group: &str, queue: Queue, offset: u64) -> Handled {
         self.change(context, group, queue, OffsetChange { offset, session: None })?;
         self.pulls.forget(group, queue);
+        self.rewinds.finish(group, queue);
         Ok(())
     }
 

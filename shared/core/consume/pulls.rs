@@ -30,6 +30,10 @@ pub fn pull(
     let (filter, stored_tags) = stored_filters::filter_for(context, consumers, caller.session, pull)?;
     let mut leasing_group = None;
     if let IndexId::Queue(queue) = index {
+        if let Some(offset) = offsets.rewind(context, pull.group, queue, pull.offset) {
+            respond(context, caller, index, PullStatus::OffsetOutOfRange, offset, &[]);
+            return Ok(());
+        }
         let state = context.state();
         let unsettled_from = state.leases.get(pull.group, queue).map(QueueLeases::first_unsettled);
         // A consumer that reads from before its group's offset means to see everything again.

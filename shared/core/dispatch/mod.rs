@@ -14,7 +14,7 @@ use duemq_model::units::Monotonic;
 
 use crate::access::{AuditLog, Denials};
 use crate::clock::Clock;
-use crate::consume::{Groups, Leases, Locks, Offsets, Relays, SendBacks};
+use crate::consume::{Groups, Leases, Locks, Offsets, Relays, Rewinds, SendBacks};
 use crate::context::{Context, Event};
 use crate::input::Input;
 use crate::long_requests::LongRequests;
@@ -67,6 +67,7 @@ impl Services {
     pub fn new(
         clock: Clock,
         rates: Rates,
+        rewinds: Rewinds,
         unanswered_sends: UnansweredSends,
         scrub: ScrubSettings,
         now: Monotonic,
@@ -87,7 +88,7 @@ impl Services {
             refused_sends: RefusedSends::default(),
             transactions: TransactionChecker::default(),
             groups: Groups::default(),
-            offsets: Offsets::default(),
+            offsets: Offsets::new(rewinds),
             leases: Leases::default(),
             locks: Locks::default(),
             relays: Relays::default(),
@@ -260,7 +261,7 @@ impl Services {
             context.journal.note_mended();
             self.lanes.touch_all();
         }
-        if context.mends.finish(&maintained) {
+        if context.mends.finish(context.monotonic, &maintained) {
             self.reads.wake_after_mend();
         }
         let has_scrubbed_all = matches!(maintained.task, Maintenance::Scrub { .. }) && maintained.is_complete;

@@ -88,7 +88,8 @@ impl Judge {
     pub(super) fn check_due_times(&self) {
         for (number, message) in self.numbered_messages() {
             for arrival in message.arrivals.iter().filter(|arrival| arrival.queue.topic != Topic::Unsettled) {
-                if arrival.delivered.entered < self.earliest_release(number, Some(arrival)) {
+                let earliest = self.earliest_release(number, Some(arrival)) - self.forgotten_lag(arrival);
+                if arrival.delivered.entered < earliest {
                     self.condemn(number, "was early");
                 }
                 if let Some(released) =
@@ -101,8 +102,8 @@ impl Judge {
         }
     }
 
-    /// Messages of one level and queue arrive in the order sent, unless a clock, a table or an operator
-    /// interferes.
+    /// Messages of one level and queue arrive in the order sent, unless a clock, a table, a hold or an
+    /// operator interferes.
     pub(super) fn check_order(&self) {
         let is_clock_right = self.timeline.clock_error.is_zero() && self.timeline.clock_lag.is_zero();
         if !is_clock_right || self.level_tables.len() > 1 {
@@ -116,7 +117,12 @@ impl Judge {
                 continue;
             };
             let is_plain = message.plan.transaction.is_none() && arrival.queue.topic != Topic::Scratch;
-            if !is_plain || message.hand_over_sent.is_some() || self.reschedules_of(number).next().is_some() {
+            let was_held = arrival.delivered.release.is_some_and(|released| released.lane == Lane::HOLD);
+            if !is_plain
+                || was_held
+                || message.hand_over_sent.is_some()
+                || self.reschedules_of(number).next().is_some()
+            {
                 continue;
             }
             let offset = arrival.delivered.offset;
@@ -237,7 +243,9 @@ impl Judge {
                 Delay::Until(due) => due.max(stored_by) + self.timeline.clock_error,
                 _ => stored_by + *self.delays_of(message).end(),
             };
-            if released.due > latest_due + error {
+            // A postponement is rounded up to a whole millisecond.
+            let rounding = Duration::from_millis(self.may_hold(HoldCause::Clock).into());
+            if released.due > latest_due + error + rounding {
                 self.condemn(number, "was given a later due time than it asked for");
             }
         }
