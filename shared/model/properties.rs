@@ -7,6 +7,10 @@ const AFTER_VALUE: char = '\u{2}';
 pub const TAGS: &str = "TAGS";
 /// The message's business keys, with spaces between them.
 pub const KEYS: &str = "KEYS";
+/// The message group, within which an ordered consumer group keeps the order.
+pub const MESSAGE_GROUP: &str = "__SHARDINGKEY";
+/// What a POP consumer knows its lease by. The client adds it to what it receives.
+pub const POP_HANDLE: &str = "POP_CK";
 /// The delay level.
 pub const DELAY: &str = "DELAY";
 /// The id that the client gave the message.
@@ -37,8 +41,6 @@ pub const ORIGINAL_ID: &str = "ORIGIN_MESSAGE_ID";
 pub const REPLY_TO: &str = "REPLY_TO_CLIENT";
 /// In request-reply, when the broker pushed the reply.
 pub const REPLY_TIME: &str = "PUSH_REPLY_TIME";
-/// The message group, within which an ordered consumer keeps the order.
-pub const MESSAGE_GROUP: &str = "__SHARDINGKEY";
 /// When a delayed message was due, added on delivery.
 pub const DUE_MILLIS: &str = "DUEMQ_DUE_MS";
 /// Turns a send into a cancel of the pending messages with this key.

@@ -14,7 +14,7 @@ use duemq_model::units::Monotonic;
 
 use crate::access::{AuditLog, Denials};
 use crate::clock::Clock;
-use crate::consume::{Groups, Locks, Offsets, Relays, SendBacks};
+use crate::consume::{Groups, Leases, Locks, Offsets, Relays, Rewinds, SendBacks};
 use crate::context::{Context, Event};
 use crate::input::Input;
 use crate::long_requests::LongRequests;
@@ -52,6 +52,7 @@ pub struct Services {
 
     groups: Groups,
     offsets: Offsets,
+    leases: Leases,
     locks: Locks,
     relays: Relays,
     send_backs: SendBacks,
@@ -67,6 +68,7 @@ impl Services {
     pub fn new(
         clock: Clock,
         rates: Rates,
+        rewinds: Rewinds,
         unanswered_sends: UnansweredSends,
         scrub: ScrubSettings,
         now: Monotonic,
@@ -88,7 +90,8 @@ impl Services {
             refused_sends: RefusedSends::default(),
             transactions: TransactionChecker::default(),
             groups: Groups::default(),
-            offsets: Offsets::default(),
+            offsets: Offsets::new(rewinds),
+            leases: Leases::default(),
             locks: Locks::default(),
             relays: Relays::default(),
             send_backs: SendBacks::default(),
@@ -134,6 +137,7 @@ impl Services {
                 self.take_rejection(context, caller, command.as_ref(), &error, audit)
             }
             Input::RelayResponse { session, id, response } => {
+                self.leases.take_client_response(session, id, &response);
                 self.relays.receive(context, session, id, response)
             }
             Input::SessionClosed(session) => self.upkeep.note_closed(session),
@@ -141,6 +145,7 @@ impl Services {
                 self.denials.forget_all();
                 for &session in sessions {
                     self.reads.return_pulls_of(context, session);
+                    self.leases.return_receives_of(context, session);
                 }
             }
             Input::InquiryFinished { caller, answer } => {
@@ -239,7 +244,7 @@ impl Services {
                 IndexId::Queue(queue) if context.state().topics.get(queue.topic).is_none() => {
                     context.indexes.forget(index)
                 }
-                IndexId::Queue(_) => {}
+                IndexId::Queue(queue) => self.leases.wake_topic(context.state(), queue.topic),
             }
         }
         if was_catching_up && !context.indexes.is_catching_up() {
@@ -247,6 +252,7 @@ impl Services {
                 self.lost_timers.ask();
             }
             self.reads.wake_all_indexes();
+            self.leases.wake_all();
             self.lanes.touch_all();
         }
     }
@@ -257,7 +263,7 @@ impl Services {
             context.journal.note_mended();
             self.lanes.touch_all();
         }
-        if context.mends.finish(&maintained) {
+        if context.mends.finish(context.monotonic, &maintained) {
             self.reads.wake_after_mend();
         }
         let has_scrubbed_all = matches!(maintained.task, Maintenance::Scrub { .. }) && maintained.is_complete;
@@ -279,10 +285,12 @@ impl Services {
                         self.reads.wake_index(index);
                         context.indexes.forget(index);
                     }
+                    self.leases.wake_topic(context.state(), topic);
                     self.rates.forget_topic(topic);
                     self.upkeep.note_routes_changed();
                     self.upkeep.note_lanes_changed();
                 }
+                Event::GroupMoved { topic } => self.leases.wake_topic(context.state(), topic),
                 Event::RoutesChanged => self.upkeep.note_routes_changed(),
                 Event::LanesChanged => self.upkeep.note_lanes_changed(),
             }

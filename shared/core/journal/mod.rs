@@ -184,6 +184,11 @@ impl Journal {
         self.replication.as_ref().is_none_or(|followers| followers.is_confirmed)
     }
 
+    /// Whether the log is known to have damage that is not mended.
+    pub fn has_damage(&self) -> bool {
+        self.metrics.get(Counter::UnmendedStretches) > 0
+    }
+
     /// The last ingest is known to have run until this time.
     pub fn last_ran(&self) -> Time {
         self.last_ran
@@ -482,6 +487,7 @@ impl Journal {
     pub fn publish_metrics(&self) {
         self.publish_answered();
         let syncing_since = self.syncs.syncing_since().unwrap_or_default();
+        self.metrics.set(Counter::OpenLeases, self.state.leases.open_count() as u64);
         self.metrics.set(Counter::DirtyBytes, self.dirty_bytes());
         self.metrics.set(Counter::DirtyBudget, self.dirty_budget());
         self.metrics.set(Counter::Committed, self.floor.0);

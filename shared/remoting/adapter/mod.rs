@@ -20,11 +20,14 @@ mod response;
 mod tests;
 
 // The families of requests. Each file reads its requests and writes their responses.
+mod assignment;
 mod broker;
 mod consume;
 mod gateway;
 mod groups;
+mod leases;
 mod offsets;
+mod pop;
 mod produce;
 mod routes;
 mod topics;

@@ -96,6 +96,7 @@ impl<'a> Reader<'a> {
             Job::Pull { index, offsets, max_messages, filter } => {
                 self.pull(*index, offsets, *max_messages, filter)
             }
+            Job::Pick { index, offsets } => self.pick(*index, offsets),
             Job::Fetch(positions) => self.fetch(positions, usize::MAX),
             Job::Search { indexes, time } => self.search_by_time(indexes, *time),
             Job::Times(entries) => self.times_of(entries),
@@ -103,6 +104,7 @@ impl<'a> Reader<'a> {
             Job::Look { key, within, sorted } => self.look_up(*key, within.clone(), *sorted),
             Job::Resolve(positions) => self.resolve(positions),
             Job::Follow { positions, sorted } => self.follow_moves(positions, *sorted),
+            Job::MatchMessages { positions, lane, offsets } => self.match_messages(positions, *lane, offsets),
             Job::Match { key, lane, offsets, sorted } => self.match_tickets(*key, *lane, offsets, *sorted),
             Job::Scan { lane, offsets, from, sweeps, topic } => {
                 self.scan_lane(*lane, offsets.clone(), *from, sweeps, *topic)
