@@ -73,7 +73,7 @@ fn concerns_gateway(old: &Config, new: &Config) -> bool {
         || old.broker_name != new.broker_name
         || old.network != new.network
         || old.security != new.security
-        || old.replication.secret != new.replication.secret
+        || old.replication != new.replication
 }
 
 /// Returns when ingest has published other settings. All connections end then.

@@ -6,6 +6,7 @@
 pub mod access;
 pub mod admin;
 mod appended;
+pub mod backoff;
 pub mod deliverable;
 pub mod diagnostics;
 pub mod disk;

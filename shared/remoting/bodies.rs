@@ -8,6 +8,7 @@ use duemq_model::units::TopicId;
 use serde::{Deserialize, Serialize};
 
 use crate::frame::scalar;
+use crate::retry_policy::RetryPolicy;
 
 /// The values of `consumeType`.
 pub const PULLING: &str = "CONSUME_ACTIVELY";
@@ -144,6 +145,8 @@ pub struct GroupSettings {
     pub consume_message_orderly: bool,
     pub retry_queue_nums: u16,
     pub retry_max_times: i32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group_retry_policy: Option<RetryPolicy>,
 }
 
 impl GroupSettings {
@@ -155,6 +158,7 @@ impl GroupSettings {
             consume_message_orderly: config.is_ordered,
             retry_queue_nums: config.retry_queues,
             retry_max_times: config.max_retries,
+            group_retry_policy: config.backoff.map(RetryPolicy::new),
         }
     }
 
@@ -165,6 +169,7 @@ impl GroupSettings {
             retry_queues: self.retry_queue_nums,
             max_retries: self.retry_max_times,
             is_ordered: self.consume_message_orderly,
+            backoff: self.group_retry_policy.as_ref().and_then(|policy| policy.backoff().ok()?),
         }
     }
 }

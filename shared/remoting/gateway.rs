@@ -20,6 +20,8 @@ use crate::frame::{Frame, Value};
 pub const PROOF: &str = "proof";
 /// What that signature is for, so that it serves no other purpose.
 pub const PROOF_PURPOSE: &str = "gateway";
+/// A `ROUTE` in which this field is `true` also lists the groups in etcd that have no leader now.
+pub const INCLUDES_LEADERLESS: &str = "includesLeaderless";
 /// The field of a send that has `SendRequest::sender_key`, as a signed number.
 pub const SENDER_KEY: &str = "sender";
 

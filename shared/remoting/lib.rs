@@ -12,6 +12,7 @@ pub mod gateway;
 pub mod message;
 mod refusal;
 pub mod registration;
+pub mod retry_policy;
 pub mod signature;
 
 pub use frame::{FieldError, Frame, Malformed};

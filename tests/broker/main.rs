@@ -23,6 +23,7 @@ mod delays;
 mod doctor;
 mod dump;
 mod export;
+mod grpc;
 mod hold_commands;
 mod holds;
 mod import;

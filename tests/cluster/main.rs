@@ -6,6 +6,7 @@ mod support;
 mod chaos;
 mod etcd_access;
 mod failover;
+mod gateway;
 mod group_size;
 mod mending;
 mod mishaps;

@@ -45,7 +45,7 @@ func newBroker(name string, settings ...string) (*broker, error) {
 	}
 	b := &broker{host: ownHost(), port: 20_000 + 10*int(brokersMade.Add(1)), directory: directory, log: log}
 	settings = append(settings, "bindAddress="+b.host, "storePathRootDir="+b.file("store"), "consoleAddress=off",
-		fmt.Sprint("listenPort=", b.port), fmt.Sprint("namesrvListenPort=", b.namePort()))
+		"gatewayAddress=off", fmt.Sprint("listenPort=", b.port), fmt.Sprint("namesrvListenPort=", b.namePort()))
 	if err = os.WriteFile(b.file("broker.conf"), []byte(strings.Join(settings, "\n")+"\n"), 0o644); err == nil {
 		err = b.start()
 	}

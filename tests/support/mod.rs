@@ -11,6 +11,7 @@ mod directories;
 pub mod disk;
 mod environment;
 pub mod etcd;
+pub mod grpc;
 pub mod leases;
 pub mod messages;
 pub mod pipeline;

@@ -152,12 +152,10 @@ fn change(options: &GlobalOptions, client: &mut Client, args: &GroupArgs) -> Res
     ensure!(changes_anything, "say what to change");
     let GroupReport { can_consume, can_broadcast, max_retries, retry_queues, is_ordered, .. } =
         group_report(client, &args.group)?;
-    store(
-        options,
-        client,
-        GroupConfig { can_consume, can_broadcast, max_retries, retry_queues, is_ordered },
-        args,
-    )
+    let listed = client.call(request::GROUP_CONFIG, &[("group", args.group.as_str().into())], &[])?;
+    let backoff = listed.json_body::<GroupSettings>()?.config().backoff;
+    let old = GroupConfig { can_consume, can_broadcast, max_retries, retry_queues, is_ordered, backoff };
+    store(options, client, old, args)
 }
 
 /// Stores `old` with the changes of `args`, and prints the result.

@@ -168,7 +168,7 @@ pub enum Command<'a> {
     /// `Reply::Done`, if the principal has that permission. The topic need not exist.
     CheckAccess { topic: &'a str, needed: Perm },
     /// `Reply::Route`
-    ReadRoute { topic: &'a str },
+    ReadRoute { topic: &'a str, includes_leaderless: bool },
     /// `Reply::Cluster`
     ReadCluster,
     /// `Reply::TopicNames`

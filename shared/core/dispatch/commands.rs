@@ -253,8 +253,8 @@ impl Services {
                 reports::topics::report_rates(context, &self.rates, caller, topic, group)
             }
             Command::CheckAccess { .. } => context.succeed(caller, Reply::Done),
-            Command::ReadRoute { topic } => {
-                routes::read_route(context, self.replicas.cluster(), caller, topic)?;
+            Command::ReadRoute { topic, includes_leaderless } => {
+                routes::read_route(context, self.replicas.cluster(), caller, topic, includes_leaderless)?;
                 self.groups.note_route_request(caller.session, topic);
                 Ok(())
             }

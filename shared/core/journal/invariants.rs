@@ -64,7 +64,10 @@ impl Journal {
             }
             Record::LeaseClock(_)
             | Record::PopMode { .. }
-            | Record::Group { config: GroupConfig { is_ordered: true, .. }, .. } => {
+            | Record::Group {
+                config: GroupConfig { is_ordered: true, .. } | GroupConfig { backoff: Some(_), .. },
+                ..
+            } => {
                 assert!(self.format() >= Record::LEASE_FORMAT, "no record is newer than its store");
             }
             _ => {}

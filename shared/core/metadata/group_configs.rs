@@ -66,6 +66,12 @@ pub fn set_group(context: &mut Context, caller: Caller, name: &str, mut config: 
         log::warn!("the group {name} is not stored as ordered: {error}");
         config.is_ordered = false;
     }
+    if config.backoff.is_some()
+        && let Err(error) = leases::require_format(context)
+    {
+        log::warn!("the group {name} is stored without its retry policy: {error}");
+        config.backoff = None;
+    }
     store(context, name, config)?;
     log::info!("the group {name} is set to {config:?}");
     if let Some(retries) = context.state().topics.named(&format!("{RETRY_PREFIX}{name}")) {

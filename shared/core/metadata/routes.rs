@@ -28,20 +28,22 @@ pub struct BrokerRoute {
 }
 
 /// The brokers that have a topic, by name.
-/// A group without a live leader is left out, unless no other has the topic.
+/// A group without a live leader is left out, unless no other has the topic or `includes_leaderless` is set.
 ///
 /// `own` is a leader's name and what it has itself, which is newer than what etcd says of it.
 pub fn routes_of_topic(
     cluster: &ClusterView,
     topic: &str,
     own: Option<(&str, Option<BrokerRoute>)>,
+    includes_leaderless: bool,
 ) -> Vec<BrokerRoute> {
     let (own_name, own_route) = own.unwrap_or_default();
     let mut live = Vec::from_iter(own_route);
     let mut leaderless = Vec::new();
     for (_, view) in cluster.iter().filter(|(name, _)| *name != own_name) {
         let Some((address, queues)) = leader_address(view).zip(view.routes.get(topic)) else { continue };
-        let routes = if view.live_leader().is_some() { &mut live } else { &mut leaderless };
+        let routes =
+            if includes_leaderless || view.live_leader().is_some() { &mut live } else { &mut leaderless };
         routes.push(BrokerRoute { address, queues: queues.clone() });
     }
     let mut routes = if live.is_empty() { leaderless } else { live };
@@ -55,16 +57,26 @@ fn leader_address(view: &GroupView) -> Option<SocketAddr> {
 
 /// The brokers that have a topic, this one included.
 pub(crate) fn all_routes(context: &Context, cluster: &ClusterView, topic: &str) -> Vec<BrokerRoute> {
+    routes_of_topic(cluster, topic, Some(own_route(context, topic)), false)
+}
+
+fn own_route<'a>(context: &'a Context, topic: &str) -> (&'a str, Option<BrokerRoute>) {
     let identity = &context.settings.identity;
     let own = routed_topic(context, topic).map(|topic| BrokerRoute {
         address: identity.address,
         queues: queue_data(context, &within_broker_permission(context, topic)),
     });
-    routes_of_topic(cluster, topic, Some((&identity.name, own)))
+    (&identity.name, own)
 }
 
-pub(crate) fn read_route(context: &Context, cluster: &ClusterView, caller: Caller, topic: &str) -> Handled {
-    let routes = all_routes(context, cluster, topic);
+pub(crate) fn read_route(
+    context: &Context,
+    cluster: &ClusterView,
+    caller: Caller,
+    topic: &str,
+    includes_leaderless: bool,
+) -> Handled {
+    let routes = routes_of_topic(cluster, topic, Some(own_route(context, topic)), includes_leaderless);
     if routes.is_empty() {
         return Err(Error::NoRoute);
     }

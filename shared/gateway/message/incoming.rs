@@ -38,9 +38,9 @@ pub struct IncomingMessage {
     pub is_packed: bool,
 }
 
-/// The key whose pending messages a send takes away.
+/// How a send takes the pending messages of a key away.
 pub enum Removal {
-    Cancel(String),
+    Cancel,
     Replace(String),
 }
 
@@ -103,8 +103,8 @@ impl IncomingMessage {
         check_user_properties(user_properties.clone(), &system)?;
 
         let key_in = |name| message.user_properties.get(name).cloned();
-        let removal = key_in(CANCEL_KEY).map(Removal::Cancel).or(key_in(REPLACE_KEY).map(Removal::Replace));
-        if message.body.is_empty() && !matches!(removal, Some(Removal::Cancel(_))) {
+        let removal = key_in(CANCEL_KEY).map(|_| Removal::Cancel).or(key_in(REPLACE_KEY).map(Removal::Replace));
+        if message.body.is_empty() && !matches!(removal, Some(Removal::Cancel)) {
             return Err(Refusal::new(code::BODY_EMPTY, "the body is empty"));
         }
         let message_type = type_of(&system)?;

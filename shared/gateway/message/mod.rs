@@ -4,7 +4,7 @@
 mod incoming;
 mod outgoing;
 
-use duemq_model::properties::{self, CHECK_AFTER_SECONDS, CHECKS, MESSAGE_GROUP};
+use duemq_model::properties::*;
 
 pub use incoming::{IncomingMessage, Removal, read_send, unpack_bodies};
 pub use outgoing::to_grpc;
@@ -19,7 +19,6 @@ pub const PRODUCER_GROUP_PREFIX: &str = "%GRPC%";
 
 /// Whether RocketMQ keeps this name for its own use. A user's property cannot have it.
 fn is_system_name(name: &str) -> bool {
-    use properties::*;
     matches!(
         name,
         TAGS | KEYS

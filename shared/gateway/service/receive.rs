@@ -158,7 +158,7 @@ impl Gateway {
         Ok(())
     }
 
-    /// Asks each broker once. It fails only if all do.
+    /// Asks each broker once. One that is down or busy is passed over, unless all are.
     async fn poll_brokers(
         &self,
         wanted: &mut Wanted,
@@ -168,8 +168,13 @@ impl Gateway {
         let is_assigned = |broker: &&BrokerQueues| wanted.assigned.as_ref() == Some(&broker.name);
         let mut brokers = Vec::from_iter(route.brokers.iter().filter(is_assigned));
         if brokers.is_empty() {
-            brokers.extend(&route.brokers);
+            let is_present = |broker: &&BrokerQueues| broker.away_since.is_none() && broker.readable > 0;
+            brokers.extend(route.brokers.iter().filter(is_present));
             fastrand::shuffle(&mut brokers);
+        }
+        if brokers.is_empty() {
+            // That broker says why it cannot be read.
+            brokers.push(&route.brokers[0]);
         }
         let turn = match brokers.len() {
             1 => Duration::MAX,
@@ -181,12 +186,7 @@ impl Gateway {
             match self.poll_broker(wanted, broker, turn).await {
                 Ok(response) if response.body.is_empty() => outcome = Some(Ok(None)),
                 Ok(response) => return Ok(Some((broker.name.clone(), response))),
-                Err(refusal)
-                    if route.brokers.len() > 1
-                        && !refusal.is_passing()
-                        && broker.readable > 0
-                        && broker.away_since.is_none() =>
-                {
+                Err(refusal) if !refusal.is_passing() => {
                     return Err(refusal);
                 }
                 Err(refusal) => drop(outcome.get_or_insert(Err(refusal))),

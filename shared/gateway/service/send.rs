@@ -90,7 +90,7 @@ impl Gateway {
                 _ if route.brokers.len() == 1 || send.purpose == Purpose::Sends => {
                     self.store_once(send, &route, &messages[0]).await
                 }
-                Some(Removal::Cancel(_)) if !send.is_batch => {
+                Some(Removal::Cancel) if !send.is_batch => {
                     Box::pin(self.cancel_everywhere(send, &route)).await
                 }
                 Some(Removal::Replace(key)) if !send.is_batch => {
@@ -268,7 +268,7 @@ fn check_batch(messages: &[IncomingMessage]) -> Result<(), Refusal> {
 
 /// A cancel is not stored, so it suits a topic of any type.
 fn check_types(route: &Route, messages: &[IncomingMessage]) -> Result<(), Refusal> {
-    let stored = messages.iter().filter(|message| !matches!(message.removal, Some(Removal::Cancel(_))));
+    let stored = messages.iter().filter(|message| !matches!(message.removal, Some(Removal::Cancel)));
     for message in stored {
         let mut types = route.brokers.iter().filter_map(|broker| broker.message_type);
         if let Some(wanted) = types.find(|wanted| !wanted.takes(message.message_type)) {

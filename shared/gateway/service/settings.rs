@@ -1,8 +1,12 @@
 //! What a client is told to do: how large a body may be, how often to try, and whether to keep the order.
 
+use std::iter::successors;
 use std::time::Duration;
 
+use duemq_model::backoff::{Backoff, LISTED_WAITS};
 use duemq_model::levels::LevelTable;
+use duemq_model::limits::MAX_LEASE;
+use duemq_model::state::GroupConfig;
 use duemq_remoting::bodies::GroupSettings;
 use duemq_remoting::codes::request;
 
@@ -102,9 +106,9 @@ impl Gateway {
             }
             Role::Consumer { client_type, group, topic } => {
                 let target = self.some_broker_of(topic.as_ref()).await;
-                let config = self.group_settings(&target, call, group).await?;
+                let config = self.group_settings(&target, call, group).await?.config();
                 let levels = self.broker_settings(&target).await?.levels;
-                let is_ordered = config.consume_message_orderly;
+                let is_ordered = config.is_ordered;
                 let subscription = Subscription {
                     group: Resource::named(group),
                     entries: Vec::new(),
@@ -115,7 +119,7 @@ impl Gateway {
                 };
                 Ok(Settings {
                     client_type: Some(*client_type),
-                    retry_policy: Some(retry_policy(call.sdk, &config, &levels)),
+                    retry_policy: Some(retry_policy(call.sdk, config, &levels)),
                     subscription: Some(subscription),
                     ..common
                 })
@@ -162,18 +166,40 @@ impl Gateway {
     }
 }
 
-/// A failed message waits for the delay levels in turn, which by default are RocketMQ's waits too.
-fn retry_policy(sdk: Sdk, group: &GroupSettings, levels: &LevelTable) -> RetryPolicy {
-    let max_attempts = group.retry_max_times.saturating_add(1);
-    let waits = Vec::from_iter(levels.lanes().filter_map(|lane| levels.delay(lane)));
-    let Sdk::NodeJs(version) = sdk else {
-        let listed = ListedBackoff { waits: waits.into_iter().map(Span::from).collect() };
-        return RetryPolicy { max_attempts, exponential: None, listed: Some(listed) };
+/// Without a policy of its group's, a failed message waits for the delay levels in turn. By default those are
+/// the waits that RocketMQ has too.
+fn retry_policy(sdk: Sdk, group: GroupConfig, levels: &LevelTable) -> RetryPolicy {
+    let millis = |millis: u32| Duration::from_millis(millis.into());
+    let max_attempts = group.max_retries.saturating_add(1);
+    let exponential = |initial: Duration, max: Duration, multiplier: f32| {
+        let has_wrong_unit =
+            matches!(sdk, Sdk::NodeJs(Some(version)) if version <= LAST_NODE_JS_WITH_WRONG_UNIT);
+        let scale = if has_wrong_unit { 1000 } else { 1 };
+        let backoff = ExponentialBackoff {
+            initial: Some((initial * scale).into()),
+            max: Some((max * scale).into()),
+            multiplier,
+        };
+        RetryPolicy { max_attempts, exponential: Some(backoff), listed: None }
     };
-    // That SDK ignores a list, and would retry without any wait.
-    let scale = if version.is_some_and(|version| version <= LAST_NODE_JS_WITH_WRONG_UNIT) { 1000 } else { 1 };
-    let span = |wait: Option<&Duration>| wait.map(|wait| Span::from(*wait * scale));
-    let backoff =
-        ExponentialBackoff { initial: span(waits.first()), max: span(waits.iter().max()), multiplier: 2.0 };
-    RetryPolicy { max_attempts, exponential: Some(backoff), listed: None }
+    let waits: Vec<Duration> = match group.backoff {
+        Some(Backoff::Listed(waits)) => waits.millis().iter().copied().map(millis).collect(),
+        Some(Backoff::Exponential { initial, max, multiplier }) if matches!(sdk, Sdk::NodeJs(_)) => {
+            return exponential(millis(initial), millis(max), multiplier as f32);
+        }
+        // Python's SDK follows only a list.
+        Some(Backoff::Exponential { initial, max, multiplier }) => {
+            let series = successors(Some(initial.min(max)), |wait| {
+                (*wait < max).then(|| wait.saturating_mul(multiplier).min(max))
+            });
+            series.take(LISTED_WAITS).map(millis).collect()
+        }
+        None => levels.lanes().filter_map(|lane| Some(levels.delay(lane)?.min(MAX_LEASE))).collect(),
+    };
+    // The SDK for Node.js ignores a list, and would retry without any wait.
+    if let (Sdk::NodeJs(_), Some(&first), Some(&longest)) = (sdk, waits.first(), waits.iter().max()) {
+        return exponential(first, longest, 2.0);
+    }
+    let listed = ListedBackoff { waits: waits.into_iter().map(Span::from).collect() };
+    RetryPolicy { max_attempts, exponential: None, listed: Some(listed) }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io;
 use std::pin::pin;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::{Buf, BytesMut};
 use duemq_model::limits;
@@ -52,6 +52,7 @@ pub struct Link {
     has_unsent: Notify,
     /// Wakes the requests that wait for `unsent` to shrink.
     has_room: Notify,
+    has_closed: Notify,
 }
 
 #[derive(Default)]
@@ -60,6 +61,9 @@ struct LinkState {
     /// By the number that ties a response to its request.
     awaited: HashMap<i32, oneshot::Sender<Frame<'static>>>,
     last_opaque: i32,
+    /// By when something has to come from the broker, if a request has been made since anything did.
+    /// Clients give up sooner than `Posted` does, so only this shows a host that has died.
+    expects_sign_by: Option<Instant>,
     is_closed: bool,
 }
 
@@ -74,12 +78,18 @@ pub struct Posted {
 impl Link {
     /// Starts the task that reads and writes `socket`.
     pub fn start(socket: Box<dyn Socket>, pushes: Option<Pushes>) -> Arc<Link> {
-        let link =
-            Arc::new(Link { state: Mutex::default(), has_unsent: Notify::new(), has_room: Notify::new() });
+        let link = Arc::new(Link {
+            state: Mutex::default(),
+            has_unsent: Notify::new(),
+            has_room: Notify::new(),
+            has_closed: Notify::new(),
+        });
         let (reader, writer) = tokio::io::split(socket);
         let served = link.clone();
         tokio::spawn(async move {
-            select(pin!(served.read(reader, pushes)), pin!(served.write(writer))).await;
+            // The writer may be stuck at a broker that does not read, so the closing is awaited too.
+            let closed = pin!(served.has_closed.notified());
+            select(select(pin!(served.read(reader, pushes)), pin!(served.write(writer))), closed).await;
             served.close();
         });
         link
@@ -92,7 +102,7 @@ impl Link {
     /// Fails every request that is under way.
     pub fn close(&self) {
         *lock(&self.state) = LinkState { is_closed: true, ..LinkState::default() };
-        self.has_unsent.notify_one();
+        self.has_closed.notify_one();
         self.has_room.notify_waiters();
     }
 
@@ -110,10 +120,17 @@ impl Link {
 
     /// The first half of `call`, for a small request that has to be ahead of any that is made later.
     pub fn post(self: &Arc<Self>, request: Request<'_>) -> Result<Posted, Refusal> {
+        let now = Instant::now();
+        if lock(&self.state).expects_sign_by.is_some_and(|deadline| now > deadline) {
+            self.close();
+        }
         let mut state = lock(&self.state);
         if state.is_closed {
             return Err(Refusal::unreachable("the connection to the broker has just ended"));
         }
+        let timeout = request.wait + RESPONSE_TIMEOUT;
+        state.expects_sign_by =
+            Some(state.expects_sign_by.map_or(now + timeout, |earlier| earlier.min(now + timeout)));
         state.last_opaque = state.last_opaque.wrapping_add(1);
         let opaque = state.last_opaque;
         let of_client = request.client.iter().flat_map(OnBehalfOf::fields);
@@ -130,13 +147,13 @@ impl Link {
         let (sender, response) = oneshot::channel();
         state.awaited.insert(opaque, sender);
         self.has_unsent.notify_one();
-        Ok(Posted { link: self.clone(), opaque, response, timeout: request.wait + RESPONSE_TIMEOUT })
+        Ok(Posted { link: self.clone(), opaque, response, timeout })
     }
 
     /// All the calls that were ready have run by the time that this wakes, so one write takes their requests.
     async fn write(&self, mut socket: impl AsyncWrite + Unpin) -> io::Result<()> {
         let mut batch = Vec::new();
-        while !self.is_closed() {
+        loop {
             self.has_unsent.notified().await;
             std::mem::swap(&mut batch, &mut lock(&self.state).unsent);
             self.has_room.notify_waiters();
@@ -145,7 +162,6 @@ impl Link {
             batch.clear();
             batch.shrink_to(2 * UNSENT_MAX);
         }
-        Ok(())
     }
 
     async fn read(&self, mut socket: impl AsyncRead + Unpin, pushes: Option<Pushes>) -> io::Result<()> {
@@ -163,6 +179,7 @@ impl Link {
             };
             let frame = Frame::decode(&unread, extent).map_err(io::Error::other)?.into_owned();
             unread.advance(extent.end);
+            lock(&self.state).expects_sign_by = None;
             if frame.kind == Kind::Reply {
                 let caller = lock(&self.state).awaited.remove(&frame.opaque);
                 // Without a caller, the client has gone.

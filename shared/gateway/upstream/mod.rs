@@ -104,6 +104,10 @@ impl Upstream {
         let dialled = Box::pin(self.dialer.dial(target, purpose)).await;
         // A host that lets dials time out costs a fifth of the calls their time, and not all of them.
         let pause = RETRY_INTERVAL.max(4 * started.elapsed().min(Duration::from_secs(1)));
+        // Calls may go on with the other brokers, and then nothing else would tell of this one.
+        if let (Err(failure), None, Target::At(_)) = (&dialled, &slot.failure, target) {
+            log::warn!("{}", failure.cause);
+        }
         slot.failure = dialled.as_ref().err().map(|failure| (failure.clone(), Instant::now() + pause));
         slot.link = dialled.as_ref().ok().cloned();
         dialled

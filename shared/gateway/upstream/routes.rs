@@ -11,6 +11,7 @@ use duemq_model::replication::QueueData;
 use duemq_model::state::{PERM_READ, PERM_WRITE};
 use duemq_remoting::codes::{request, result};
 use duemq_remoting::fastjson;
+use duemq_remoting::gateway::INCLUDES_LEADERLESS;
 use serde::Deserialize;
 use twox_hash::XxHash3_64;
 
@@ -25,7 +26,7 @@ const REFRESH_AFTER: Duration = Duration::from_millis(500);
 const STALE_AFTER: Duration = Duration::from_secs(2);
 /// How long the gateway believes that a topic does not exist.
 const ABSENT_FOR: Duration = Duration::from_millis(50);
-/// A broker that leaves a route is expected back for this long. Meanwhile it keeps its message groups, and
+/// A broker that stock name servers leave out is expected back for this long. Meanwhile it keeps its message groups, and
 /// a cancel by key fails, as that broker may have the message.
 const AWAY_FOR: Duration = Duration::from_secs(120);
 const NAME_SERVER_TIMEOUT: Duration = Duration::from_secs(1);
@@ -51,7 +52,7 @@ pub struct BrokerQueues {
     /// None of them if the topic is closed to senders there.
     pub writable: u16,
     pub message_type: Option<MessageType>,
-    /// When the name servers first left this broker out, unless they list it.
+    /// Since when the broker has seemed to be down, if it does.
     pub away_since: Option<Instant>,
 }
 
@@ -113,15 +114,16 @@ impl Upstream {
         let last = lock(&self.routes.routes).get(topic).map(|(route, _)| route.clone());
         let last_brokers = last.iter().filter(|route| route.exists).flat_map(|route| &route.brokers);
         let left_out = last_brokers.filter(|old| brokers.iter().all(|new| new.name != old.name));
-        // The gateway's own broker has been asked itself, so it is not away: the topic is deleted there.
-        let away = left_out.filter(|old| old.target != Target::Home).filter_map(|old| {
+        // Only stock name servers forget a broker that is down. Any other has deleted the topic.
+        let may_be_down = !self.dialer.config.network.name_servers.is_empty();
+        let away = left_out.filter(|old| may_be_down && old.target != Target::Home).filter_map(|old| {
             let since = old.away_since.unwrap_or_else(Instant::now);
             (since.elapsed() < AWAY_FOR).then(|| BrokerQueues { away_since: Some(since), ..old.clone() })
         });
         let away = Vec::from_iter(away);
+        brokers.extend(away);
         let exists = !brokers.is_empty();
         if exists {
-            brokers.extend(away);
             brokers.sort_by(|one, other| one.name.cmp(&other.name));
         } else {
             let creator = self.find_creator(topic).await.inspect_err(|_| self.forget_route(topic))?;
@@ -145,7 +147,11 @@ impl Upstream {
         let templates = self.ask_for_brokers(TEMPLATE_TOPIC).await?;
         let seed = XxHash3_64::oneshot(topic.as_bytes());
         let rank = |broker: &BrokerQueues| {
-            (broker.writable > 0, XxHash3_64::oneshot_with_seed(seed, broker.name.as_bytes()))
+            (
+                broker.writable > 0,
+                broker.away_since.is_none(),
+                XxHash3_64::oneshot_with_seed(seed, broker.name.as_bytes()),
+            )
         };
         let Some(template) = templates.into_iter().max_by_key(rank) else {
             let cause = format!("the topic {topic} does not exist, and autoCreateTopicEnable is false");
@@ -160,10 +166,19 @@ impl Upstream {
 
     /// The gateway's own broker knows those in etcd. Stock name servers know any others.
     async fn ask_for_brokers(&self, topic: &str) -> Result<Vec<BrokerQueues>, Refusal> {
-        let mut brokers = self.ask_one(&Target::Home, topic).await?;
+        let mut brokers = self.ask_one(&Target::Home, topic, false).await?;
+        if self.dialer.config.replication.etcd.is_some() {
+            let mut leaderless = self.ask_one(&Target::Home, topic, true).await?;
+            leaderless.retain(|other| brokers.iter().all(|live| live.name != other.name));
+            brokers.extend(
+                leaderless
+                    .into_iter()
+                    .map(|broker| BrokerQueues { away_since: Some(Instant::now()), ..broker }),
+            );
+        }
         let mut failure = None;
         for server in &self.dialer.config.network.name_servers {
-            match self.ask_one(&Target::At(server.clone()), topic).await {
+            match self.ask_one(&Target::At(server.clone()), topic, false).await {
                 Ok(mut listed) => {
                     listed.retain(|new| {
                         new.target != Target::Home && brokers.iter().all(|known| known.name != new.name)
@@ -177,9 +192,17 @@ impl Upstream {
         failure.map_or(Ok(brokers), Err)
     }
 
-    async fn ask_one(&self, name_server: &Target, topic: &str) -> Result<Vec<BrokerQueues>, Refusal> {
-        let request =
-            Request { code: request::ROUTE, fields: &[("topic", topic.into())], ..Request::default() };
+    async fn ask_one(
+        &self,
+        name_server: &Target,
+        topic: &str,
+        includes_leaderless: bool,
+    ) -> Result<Vec<BrokerQueues>, Refusal> {
+        let fields = [
+            ("topic", topic.into()),
+            (INCLUDES_LEADERLESS, if includes_leaderless { "true" } else { "false" }.into()),
+        ];
+        let request = Request { code: request::ROUTE, fields: &fields, ..Request::default() };
         let link = self.link(name_server, Purpose::Routes).await?;
         let response = match tokio::time::timeout(NAME_SERVER_TIMEOUT, link.call(request)).await {
             Ok(Ok(response)) => response,

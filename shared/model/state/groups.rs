@@ -1,12 +1,14 @@
 //! The settings and the stored filters of consumer groups.
 
 use super::State;
+use crate::backoff::Backoff;
 use crate::record::codec::{Field, get};
 use crate::units::TopicId;
 
 /// Bits of one stored byte. Format 3 has only the first.
 const CAN_BROADCAST: u8 = 1;
 const IS_ORDERED: u8 = 2;
+const HAS_BACKOFF: u8 = 4;
 
 /// The settings of one consumer group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,15 +21,21 @@ pub struct GroupConfig {
     pub max_retries: i32,
     /// Whether the group leases each message group in order.
     pub is_ordered: bool,
+    /// Without one, push consumers over gRPC wait for the delay levels in turn.
+    pub backoff: Option<Backoff>,
 }
 
 impl Field<'_> for GroupConfig {
     fn put(&self, out: &mut Vec<u8>) {
         let bit = |is_set: bool, bit: u8| if is_set { bit } else { 0 };
         self.can_consume.put(out);
-        (bit(self.can_broadcast, CAN_BROADCAST) | bit(self.is_ordered, IS_ORDERED)).put(out);
+        let has_backoff = bit(self.backoff.is_some(), HAS_BACKOFF);
+        (bit(self.can_broadcast, CAN_BROADCAST) | bit(self.is_ordered, IS_ORDERED) | has_backoff).put(out);
         self.retry_queues.put(out);
         self.max_retries.put(out);
+        if let Some(backoff) = &self.backoff {
+            backoff.put(out);
+        }
     }
 
     fn get(input: &mut &[u8]) -> Option<GroupConfig> {
@@ -39,6 +47,7 @@ impl Field<'_> for GroupConfig {
             is_ordered: bits & IS_ORDERED != 0,
             retry_queues: get(input)?,
             max_retries: get(input)?,
+            backoff: if bits & HAS_BACKOFF != 0 { Some(get(input)?) } else { None },
         })
     }
 }
@@ -51,6 +60,7 @@ impl Default for GroupConfig {
             retry_queues: 1,
             max_retries: 16,
             is_ordered: false,
+            backoff: None,
         }
     }
 }

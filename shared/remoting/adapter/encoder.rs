@@ -10,7 +10,9 @@ use super::produce::ReceiptTexts;
 use super::quirks::{self, TagFlag};
 use super::report::OpenReports;
 use super::response::Response;
-use super::{assignment, broker, consume, gateway, groups, leases, offsets, pop, produce, push, routes, topics};
+use super::{
+    assignment, broker, consume, gateway, groups, leases, offsets, pop, produce, push, routes, topics,
+};
 use crate::Refusal;
 use crate::bodies::{GroupSettings, TopicSettings};
 use crate::codes::request;

@@ -3,16 +3,17 @@
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
-use duemq_core::RequestTag;
 use duemq_core::command::{
     ChangeLocks, Command, ConsumeSettings, ConsumerRegistration, FilterExpression, Heartbeat, LockAction,
     NamedQueue, StartingPoint, Subscription,
 };
 use duemq_core::reply::{ClientConnection, Consumers, SubscriptionInForce};
+use duemq_core::{Error, ErrorKind, RequestTag};
 use duemq_model::properties::{tag_hash, tags};
 use serde::{Deserialize, Serialize};
 
 use super::consume::filter_language;
+use super::errors::rejection;
 use super::quirks::{self, TagFlag};
 use super::request::RequestContext;
 use super::response::Response;
@@ -21,6 +22,7 @@ use crate::bodies::{
     LockRequestBody, PULLING, PUSHED, SQL_FILTER, SubscriptionData, TAG_FILTER,
 };
 use crate::frame::{FieldError, Frame};
+use crate::retry_policy::RetryPolicy;
 
 /// The values of Java's three enums in their order, because the C++ client gives their numbers.
 const CONSUME_TYPES: [&str; 2] = [PULLING, PUSHED];
@@ -154,11 +156,11 @@ pub(super) fn read_consume_directly<'a>(frame: &'a Frame) -> Result<Command<'a>,
 }
 
 /// `name` takes the group's name.
-pub(super) fn read_group_settings<'a>(
-    frame: &Frame,
-    name: &'a mut String,
-) -> Result<Command<'a>, FieldError> {
+pub(super) fn read_group_settings<'a>(frame: &Frame, name: &'a mut String) -> Result<Command<'a>, Error> {
     let settings: GroupSettings = frame.json_body()?;
+    if let Some(Err(error)) = settings.group_retry_policy.as_ref().map(RetryPolicy::backoff) {
+        return Err(rejection(ErrorKind::OverLimit, error.to_string()));
+    }
     let config = settings.config();
     *name = settings.group_name;
     Ok(Command::SetGroup { name, config })

@@ -14,10 +14,12 @@ use super::errors::{self, rejection};
 use super::permission::{RequiredPermission, required_permission};
 use super::produce::ReadSend;
 use super::{
-    assignment, audit, broker, consume, gateway, groups, leases, offsets, pop, produce, quirks, routes, topics,
+    assignment, audit, broker, consume, gateway, groups, leases, offsets, pop, produce, quirks, routes,
+    topics,
 };
 use crate::codes::request;
 use crate::frame::{Frame, Kind, Value};
+use crate::gateway::INCLUDES_LEADERLESS;
 
 /// A longer heartbeat is not read if its sender is unknown, who would otherwise get
 /// much of the broker's time.
@@ -301,7 +303,10 @@ impl<'a> Request<'a> {
             request::RATES => topics::read_rates_query(frame)?,
 
             request::CHECK_ACCESS => gateway::read_access_check(frame)?,
-            request::ROUTE => Command::ReadRoute { topic: frame.text("topic")? },
+            request::ROUTE => Command::ReadRoute {
+                topic: frame.text("topic")?,
+                includes_leaderless: frame.is_true(INCLUDES_LEADERLESS),
+            },
             request::CLUSTER => Command::ReadCluster,
             request::TOPIC_LIST | request::CLUSTER_TOPICS => Command::ListTopicNames,
             request::DELETE_ROUTE => Command::DeleteRoute { topic: frame.text("topic")? },

@@ -4,8 +4,9 @@
 
 use duemq_core::command::{
     ChangeLocks, Command, ConsumeSettings, ConsumerRegistration, FilterExpression, FilterLanguage, Heartbeat,
-    LockAction, MessageQuery, NamedQueue, Pull, PullFilter, Subscription,
+    LockAction, MessageQuery, NamedQueue, Pull, PullFilter, Subscription, TransactionOutcome,
 };
+use duemq_model::access::Perm;
 use duemq_model::diagnostics::{GroupDiagnosticsRequest, MessageName};
 use duemq_model::offset_id::OffsetId;
 use duemq_model::properties;
@@ -154,7 +155,13 @@ impl World {
             Command::ReportTopics,
             Command::ReportTopicOffsets { topic },
             Command::ReportRates { topic, group: None },
-            Command::ReadRoute { topic },
+            Command::ReadRoute { topic, includes_leaderless: false },
+            Command::CheckAccess { topic, needed: Perm::PUB },
+            Command::EndTransactionById {
+                topic,
+                id: "no such transaction",
+                outcome: TransactionOutcome::Commit,
+            },
             Command::ReadCluster,
             Command::ListTopicNames,
             Command::ReadSettings,

@@ -40,6 +40,7 @@ use super::{pid_of, scratch_directory, wait_until};
 pub const DUEMQ: &str = env!("CARGO_BIN_EXE_duemq");
 
 const BROKER_PORT: u16 = 10911;
+const GATEWAY_PORT: u16 = 8081;
 const NAME_SERVER_PORT: u16 = 9876;
 /// Short levels and small files, which keep the tests quick.
 const TEST_SETTINGS: &str = "storePathRootDir=store
@@ -181,6 +182,11 @@ impl Broker {
     /// The broker's own name server.
     pub fn name_server(&self) -> SocketAddr {
         (self.ip, NAME_SERVER_PORT).into()
+    }
+
+    /// Where the gateway listens by default.
+    pub fn gateway(&self) -> SocketAddr {
+        (self.ip, GATEWAY_PORT).into()
     }
 
     /// A new connection.

@@ -11,14 +11,14 @@ use super::Broker;
 use crate::support::{pid_of, wait_for, wait_until};
 
 impl Broker {
-    /// Every role that should have a process, apart from the console.
+    /// Every role that should have a process, apart from the console and the gateway.
     pub fn roles(&self) -> Vec<Role> {
         Role::all(self.runtime().lanes()).collect()
     }
 
     /// Every process that runs now. `duemq up` comes last.
     pub fn processes(&self) -> Vec<Pid> {
-        let roles = self.roles().into_iter().chain([Role::Console]);
+        let roles = self.roles().into_iter().chain([Role::Console, Role::Gateway]);
         roles.filter_map(|role| self.pid(role)).chain(self.supervisor_pid()).collect()
     }
 

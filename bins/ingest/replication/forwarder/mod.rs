@@ -17,6 +17,7 @@ use duemq_remoting::Frame;
 use duemq_remoting::adapter::{ForwardedClient, route_body};
 use duemq_remoting::codes::request;
 use duemq_remoting::frame::Kind;
+use duemq_remoting::gateway::INCLUDES_LEADERLESS;
 
 use super::elector::ElectionState;
 use super::lock;
@@ -95,7 +96,8 @@ impl Forwarder {
     fn route(&self, frame: &Frame) -> Option<String> {
         let topic = frame.get("topic")?;
         let groups = lock(self.election.as_ref()?).groups();
-        route_body(&self.config.cluster_name, &routes_of_topic(&groups, topic, None), frame)
+        let routes = routes_of_topic(&groups, topic, None, frame.is_true(INCLUDES_LEADERLESS));
+        route_body(&self.config.cluster_name, &routes, frame)
     }
 
     /// Connects to the leader, and tells it whose requests will follow, for its ACL.

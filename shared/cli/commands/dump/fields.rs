@@ -13,6 +13,7 @@ use duemq_model::state::{
     Doubts, GroupConfig, Hold, LaneEnds, OffsetHistoryEntry, Postponement, State, TopicConfig,
 };
 use duemq_model::units::{Queue, Time, TopicId};
+use duemq_remoting::retry_policy::RetryPolicy;
 use serde_json::{Value, json};
 
 /// A record's kind, and an object with its fields.
@@ -271,6 +272,7 @@ fn group_fields(name: &str, config: &GroupConfig) -> Value {
         "can_broadcast": config.can_broadcast,
         "max_retries": config.max_retries,
         "is_ordered": config.is_ordered,
+        "retry_policy": config.backoff.map(RetryPolicy::new),
     })
 }
 
