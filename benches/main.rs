@@ -26,6 +26,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("builds", race::builds::run),
     ("curve", race::curve::run),
     ("stock-client", race::stock_client::run),
+    ("grpc", race::grpc::run),
     ("pending", scale::pending),
     ("queues", scale::queues),
     ("connections", scale::connections),

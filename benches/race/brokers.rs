@@ -12,7 +12,7 @@ use nix::unistd::Pid;
 
 use crate::load::prepare_default_broker;
 use crate::support::broker::{self, Broker};
-use crate::support::rocketmq::{Jvm, class_path};
+use crate::support::rocketmq::{Jvm, PROXY, class_path};
 use crate::support::{wait_for, wait_until};
 
 /// The name of the build that is being judged.
@@ -21,6 +21,8 @@ pub const OLDER_ROCKETMQ: &str = "4.9.7";
 pub const NEWEST_ROCKETMQ: &str = "5.5.0";
 /// The port of the name server that all of RocketMQ's brokers share.
 const NAME_SERVER_PORT: u16 = 19876;
+/// How far the proxy's port is above its broker's.
+const PROXY_PORT_OFFSET: u16 = 5;
 
 /// Whether a send is acknowledged before its sync or after it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -60,6 +62,8 @@ pub enum Product {
     RocketMq {
         version: &'static str,
     },
+    /// The newest RocketMQ with its proxy for gRPC, in one process.
+    Proxy,
 }
 
 impl Product {
@@ -68,6 +72,7 @@ impl Product {
         match self {
             Product::Duemq { name, .. } => name,
             Product::RocketMq { version } => version,
+            Product::Proxy => "5.5.0 with its proxy",
         }
     }
 
@@ -93,6 +98,14 @@ impl Lineup {
         }
         let name_server = class_path(NEWEST_ROCKETMQ).is_some().then(start_name_server);
         Lineup { products, _name_server: name_server }
+    }
+
+    /// duemq, and RocketMQ's proxy if that is at hand.
+    pub fn for_grpc() -> Lineup {
+        let mut lineup = Lineup::start();
+        lineup.products.retain(Product::is_duemq);
+        lineup.products.extend(class_path(PROXY).map(|_| Product::Proxy));
+        lineup
     }
 
     pub fn names(&self) -> Vec<&'static str> {
@@ -144,13 +157,18 @@ impl BrokerUnderTest {
                 name_server = broker.name_server();
                 Server::Duemq(broker)
             }
-            Product::RocketMq { version } => {
+            Product::RocketMq { .. } | Product::Proxy => {
                 static NEXT_PORT: AtomicU16 = AtomicU16::new(20911);
                 let port = NEXT_PORT.fetch_add(10, Ordering::Relaxed);
                 address = (Ipv4Addr::LOCALHOST, port).into();
                 name_server = (Ipv4Addr::LOCALHOST, NAME_SERVER_PORT).into();
                 let settings = format!("{settings}\n{}", rocketmq_settings(port, flush));
-                Server::RocketMq(Jvm::start(version, "broker.BrokerStartup", "2g", &settings))
+                Server::RocketMq(match product {
+                    Product::RocketMq { version } => {
+                        Jvm::start(version, "broker.BrokerStartup", "2g", &settings)
+                    }
+                    _ => Jvm::start_proxy("2g", name_server, port + PROXY_PORT_OFFSET, &settings),
+                })
             }
         };
         wait_for(product.name(), || BenchTarget::at(address).levels().ok());
@@ -165,6 +183,16 @@ impl BrokerUnderTest {
     /// after each one.
     pub fn measures_timers(&self) -> bool {
         self.flush == Flush::Async && self.product.name() != OLDER_ROCKETMQ
+    }
+
+    /// Where the broker serves gRPC. Of RocketMQ, only the proxy does.
+    pub fn grpc_address(&self) -> SocketAddr {
+        match &self.server {
+            Server::Duemq(broker) => broker.gateway(),
+            Server::RocketMq(_) => {
+                SocketAddr::new(self.address.ip(), self.address.port() + PROXY_PORT_OFFSET)
+            }
+        }
     }
 
     /// The broker's processes, without RocketMQ's name server.

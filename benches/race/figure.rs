@@ -3,6 +3,8 @@
 /// One thing that is measured. `name` says what.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Figure {
+    GrpcSends,
+    GrpcReceives,
     Sends,
     Single,
     CpuPerSend,
@@ -14,6 +16,7 @@ pub enum Figure {
     BusyP99,
     FloodedP99,
     TimerMedian,
+    LeaseMedian,
     Overdue,
     Burst,
     Bytes,
@@ -28,6 +31,8 @@ impl Figure {
     /// The row's heading, with the unit.
     pub fn name(self) -> &'static str {
         match self {
+            Figure::GrpcSends => "Sends/s, 4 connections × 16 in flight",
+            Figure::GrpcReceives => "Messages/s received and acknowledged one by one",
             Figure::Sends => "Delayed sends/s, 4 connections × 16 in flight",
             Figure::Single => "Sends/s, one at a time",
             Figure::CpuPerSend => "CPU per send, all processes, µs",
@@ -39,6 +44,7 @@ impl Figure {
             Figure::BusyP99 => "Lateness at 10,000/s, p99, ms",
             Figure::FloodedP99 => "Lateness beside a flood on another level, p99, ms",
             Figure::TimerMedian => "Lateness of timers, median, ms",
+            Figure::LeaseMedian => "Lateness of ended leases, median, ms",
             Figure::Overdue => "Releases/s from an overdue level",
             Figure::Burst => "Releases/s of timers due in one instant",
             Figure::Bytes => "Bytes written per message, send to release",
@@ -50,6 +56,7 @@ impl Figure {
 
     /// Whether the figure is a rate. For every other, less is better.
     pub fn is_more_better(self) -> bool {
-        matches!(self, Figure::Sends | Figure::Single | Figure::Overdue | Figure::Burst | Figure::StockSends)
+        use Figure::*;
+        matches!(self, GrpcSends | GrpcReceives | Sends | Single | Overdue | Burst | StockSends)
     }
 }

@@ -8,6 +8,7 @@ mod ceilings;
 pub mod curve;
 mod echo;
 mod figure;
+pub mod grpc;
 mod report;
 mod round;
 pub mod stock_client;

@@ -13,6 +13,7 @@
     <bin>${tests}/../target/release</bin>
     <!-- The tests mostly wait, so more JVMs than cores pay off. -->
     <forkCount>3</forkCount>
+    <failIfNoTests>true</failIfNoTests>
     <maven.compiler.release>17</maven.compiler.release>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
   </properties>
@@ -56,7 +57,7 @@
         <artifactId>maven-surefire-plugin</artifactId>
         <version>3.5.4</version>
         <configuration>
-          <failIfNoTests>true</failIfNoTests>
+          <failIfNoTests>${failIfNoTests}</failIfNoTests>
           <!-- Clients log under user.home, and mqadmin leaves files where it runs. -->
           <workingDirectory>${project.build.directory}</workingDirectory>
           <argLine>

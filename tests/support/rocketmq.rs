@@ -2,17 +2,22 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::{Child, Command};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
+use serde_json::json;
 use tempfile::TempDir;
 
 use super::{pid_of, scratch_directory};
 
 /// The packages whose insides RocketMQ uses, which a JVM from version 17 on has to open.
 const OPENED_PACKAGES: [&str; 4] = ["java.nio", "sun.nio.ch", "jdk.internal.misc", "jdk.internal.ref"];
+
+/// What `class_path` knows RocketMQ 5.5.0 with its proxy by.
+pub const PROXY: &str = "PROXY";
 
 /// The class path of a version of RocketMQ, if the suite's script has provided it.
 pub fn class_path(version: &str) -> Option<OsString> {
@@ -32,7 +37,34 @@ impl Jvm {
     /// Starts a server.
     /// `main_class` is below `org.apache.rocketmq`, and `settings` are lines of its settings file.
     pub fn start(version: &str, main_class: &str, heap: &str, settings: &str) -> Jvm {
+        Jvm::start_in(
+            scratch_directory(),
+            version,
+            &[&format!("org.apache.rocketmq.{main_class}"), "-c"],
+            heap,
+            settings,
+        )
+    }
+
+    /// Starts the proxy with a broker in the same process. `settings` are that broker's.
+    pub fn start_proxy(heap: &str, name_server: SocketAddr, grpc_port: u16, settings: &str) -> Jvm {
         let home = scratch_directory();
+        let proxy_settings = home.path().join("proxy.json");
+        let json = json!({
+            "rocketMQClusterName": "DefaultCluster",
+            "grpcServerPort": grpc_port,
+            "remotingListenPort": grpc_port + 1,
+        });
+        fs::write(&proxy_settings, json.to_string()).unwrap();
+        let name_server = name_server.to_string();
+        let main_class = "org.apache.rocketmq.proxy.ProxyStartup";
+        let arguments =
+            [main_class, "-pm", "local", "-n", &name_server, "-pc", proxy_settings.to_str().unwrap(), "-bc"];
+        Jvm::start_in(home, PROXY, &arguments, heap, settings)
+    }
+
+    /// `arguments` start with the main class, and end with the option that names the file of settings.
+    fn start_in(home: TempDir, version: &str, arguments: &[&str], heap: &str, settings: &str) -> Jvm {
         let path = |name: &str| home.path().join(name);
         fs::create_dir(path("conf")).unwrap();
         for role in ["broker", "namesrv"] {
@@ -48,9 +80,10 @@ impl Jvm {
             .arg(format!("-Duser.home={}", home.path().display()))
             .args(["-XX:+UseG1GC", "-cp"])
             .arg(class_path(version).expect("the suite's script sets the class path"))
-            .args([&format!("org.apache.rocketmq.{main_class}"), "-c"])
+            .args(arguments)
             .arg(path("settings"))
             .env("ROCKETMQ_HOME", home.path())
+            .env("RMQ_PROXY_HOME", home.path())
             .stdout(output.try_clone().unwrap())
             .stderr(output);
         Jvm { process: command.spawn().unwrap(), command, home }

@@ -103,7 +103,8 @@ impl IncomingMessage {
         check_user_properties(user_properties.clone(), &system)?;
 
         let key_in = |name| message.user_properties.get(name).cloned();
-        let removal = key_in(CANCEL_KEY).map(|_| Removal::Cancel).or(key_in(REPLACE_KEY).map(Removal::Replace));
+        let removal =
+            key_in(CANCEL_KEY).map(|_| Removal::Cancel).or(key_in(REPLACE_KEY).map(Removal::Replace));
         if message.body.is_empty() && !matches!(removal, Some(Removal::Cancel)) {
             return Err(Refusal::new(code::BODY_EMPTY, "the body is empty"));
         }

@@ -14,8 +14,8 @@ use crate::support::grpc::*;
 use crate::support::messages::assert_refused;
 use crate::support::wait_until;
 
-const SHOP: (&str, &str) = ("shop", "topicPerms: [t=PUB]");
-const CLOSER: (&str, &str) = ("closer", "topicPerms: [t=SUB], groupPerms: [g=SUB]");
+const SHOP: (&str, &str) = ("the-shop", "topicPerms: [t=PUB]");
+const CLOSER: (&str, &str) = ("the-closer", "topicPerms: [t=SUB], groupPerms: [g=SUB]");
 
 fn guarded(settings: &str, accounts: &[(&str, &str)]) -> Broker {
     let mut broker = Broker::prepare(&format!("aclEnable=true\n{settings}"));
@@ -32,21 +32,25 @@ fn each_call_is_judged_by_its_own_account() {
             SHOP,
             CLOSER,
             ("at-home", "defaultTopicPerm: PUB, whiteRemoteAddress: 127.*.*.*"),
-            ("abroad", "defaultTopicPerm: PUB, whiteRemoteAddress: 10.0.0.1"),
+            ("far-away", "defaultTopicPerm: PUB, whiteRemoteAddress: 10.0.0.1"),
         ],
     );
-    let [shop, closer] = ["shop", "closer"].map(|account| broker.grpc_of(account));
+    let [shop, closer] = ["the-shop", "the-closer"].map(|account| broker.grpc_of(account));
     let sent = message("t", "x");
     shop.send(&sent).unwrap();
     // All clients share the gateway's connection to ingest, where the shop has just made a request.
     assert_status(broker.grpc().send(&sent), code::UNAUTHORIZED, "not signed");
-    assert_status(broker.grpc().signed("shop", "a guess").send(&sent), code::UNAUTHORIZED, "does not fit");
+    assert_status(
+        broker.grpc().signed("the-shop", "a guess").send(&sent),
+        code::UNAUTHORIZED,
+        "does not fit",
+    );
     assert_status(broker.grpc().signed("local:gateway", "").send(&sent), code::UNAUTHORIZED, "no account");
     assert_status(broker.grpc().route("t"), code::UNAUTHORIZED, "not signed");
     assert_status(closer.send(&sent), code::FORBIDDEN, "no PUB");
     assert_status(closer.cancel("t", "k"), code::FORBIDDEN, "no PUB");
     assert_status(shop.send(&message("other", "x")), code::FORBIDDEN, "no PUB");
-    assert_status(broker.grpc().signed("abroad", "").send(&sent), code::UNAUTHORIZED, "does not fit");
+    assert_status(broker.grpc().signed("far-away", "").send(&sent), code::UNAUTHORIZED, "does not fit");
     broker.grpc().signed("at-home", "").send(&message("other", "x")).unwrap();
 
     assert_status(shop.receive(&receive_request("g", "t")), code::FORBIDDEN, "no SUB");
@@ -60,10 +64,10 @@ fn each_call_is_judged_by_its_own_account() {
 
 #[test]
 fn a_receive_that_waits_ends_when_its_account_is_removed() {
-    let other = ("other", CLOSER.1);
+    let other = ("another", CLOSER.1);
     let broker = guarded("", &[SHOP, CLOSER, other]);
-    broker.grpc_of("shop").send(&message("t", "x")).unwrap();
-    let closer = broker.grpc_of("closer");
+    broker.grpc_of("the-shop").send(&message("t", "x")).unwrap();
+    let closer = broker.grpc_of("the-closer");
     closer.receive_one("g", "t");
     let long = ReceiveMessageRequest {
         polling_time: Some(std::time::Duration::from_secs(50).into()),
@@ -72,7 +76,7 @@ fn a_receive_that_waits_ends_when_its_account_is_removed() {
     let waiting = std::thread::spawn(move || closer.receive(&long));
     // The latest request on the shared connection is then that of an account which stays.
     for _ in 0..20 {
-        broker.grpc_of("other").poll("g", "t");
+        broker.grpc_of("another").poll("g", "t");
     }
     broker.write_acl(&[SHOP, other]);
     assert_status(waiting.join().unwrap(), code::UNAUTHORIZED, "no account");
@@ -82,9 +86,9 @@ fn a_receive_that_waits_ends_when_its_account_is_removed() {
 fn only_a_gateway_with_the_secret_can_name_a_clients_address() {
     let broker = guarded(
         "replicationSecret=0123456789abcdef",
-        &[("abroad", "defaultTopicPerm: PUB, whiteRemoteAddress: 10.0.0.1")],
+        &[("far-away", "defaultTopicPerm: PUB, whiteRemoteAddress: 10.0.0.1")],
     );
-    let forged = OnBehalfOf { address: "10.0.0.1:1", access_key: "abroad", date: "", signature: "" };
+    let forged = OnBehalfOf { address: "10.0.0.1:1", access_key: "far-away", date: "", signature: "" };
     let fields = Vec::from_iter(forged.fields().chain([("b", "t".into()), ("e", 0.into())]));
     let client = &mut broker.client();
     let send = |client: &mut duemq_client::Client| client.call(request::SEND_SHORT, &fields, b"x");

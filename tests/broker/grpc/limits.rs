@@ -45,7 +45,7 @@ fn prefix(len: usize) -> Vec<u8> {
 
 #[test]
 fn the_largest_message_passes_and_requests_that_would_swell_are_refused() {
-    let broker = capped("maxMessageSize=15M");
+    let broker = capped("maxMessageSize=15M\nmaxBufferedBytes=64M");
     let client = broker.grpc();
     let largest = message("t", &"x".repeat(15 * MIB));
     client.send(&largest).unwrap();

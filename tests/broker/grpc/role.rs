@@ -58,7 +58,7 @@ fn a_standbys_gateway_serves_the_leaders_topics_and_goes_on_after_its_promotion(
     client.send(&message("t", "before")).unwrap();
     let held = client.receive_one("g", "t");
     leader.end(Signal::SIGKILL);
-    standby.json(&["cluster", "promote", "--force"]);
+    standby.json(&["promote", "--force"]);
     wait_until("a send", || client.send(&message("t", "after")).is_ok());
     client.acknowledge("g", &held).unwrap();
     assert_eq!(client.receive_one("g", "t").text(), "after");

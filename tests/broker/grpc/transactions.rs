@@ -56,17 +56,21 @@ fn an_open_transaction_waits_for_a_producer_and_is_asked_about_after_a_restart()
 #[test]
 fn only_a_producer_that_may_send_to_the_topic_is_shown_its_transactions() {
     let mut broker = Broker::prepare(&format!("aclEnable=true\n{QUICK_CHECKS}\ntransactionCheckMax=1000"));
-    let shop = ("shop", "defaultTopicPerm: PUB");
-    broker.write_acl(&[shop, ("reader", "defaultTopicPerm: SUB"), ("former", "defaultTopicPerm: PUB")]);
+    let shop = ("the-shop", "defaultTopicPerm: PUB");
+    broker.write_acl(&[
+        shop,
+        ("a-reader", "defaultTopicPerm: SUB"),
+        ("a-former-shop", "defaultTopicPerm: PUB"),
+    ]);
     broker.up();
-    let clients = [broker.grpc(), broker.grpc_of("reader"), broker.grpc_of("former")];
+    let clients = [broker.grpc(), broker.grpc_of("a-reader"), broker.grpc_of("a-former-shop")];
     let mut strangers = clients.each_ref().map(|client| client.start(producer_settings(&["t"])).unwrap());
-    broker.write_acl(&[shop, ("reader", "defaultTopicPerm: SUB")]);
+    broker.write_acl(&[shop, ("a-reader", "defaultTopicPerm: SUB")]);
     crate::support::wait_until("the new rules", || clients[2].route("t").is_err());
 
-    let sent = broker.grpc_of("shop").send(&message("t", "secret").in_transaction()).unwrap();
+    let sent = broker.grpc_of("the-shop").send(&message("t", "secret").in_transaction()).unwrap();
     assert_status(clients[1].end_transaction("t", &sent.transaction_id, ROLLBACK), code::FORBIDDEN, "PUB");
-    let owner = broker.grpc_of("shop");
+    let owner = broker.grpc_of("the-shop");
     let mut telemetry = owner.start(producer_settings(&["t"])).unwrap();
     for _ in 0..8 {
         assert_eq!(telemetry.next_check().transaction_id, sent.transaction_id);
