@@ -56,6 +56,9 @@ pub struct GroupDiagnostics {
     pub denied: Option<DeniedGroup>,
     #[serde(default)]
     pub shared_ids: Vec<SharedId>,
+    /// The group's receives that wait for a message of the topic.
+    #[serde(default)]
+    pub waiting_receives: usize,
 }
 
 /// The members of a group that subscribe to a topic in the same way.

@@ -95,7 +95,7 @@ fn an_ended_lease_is_offered_again_never_early_and_its_last_attempt_ends_as_a_de
     assert_eq!((letter.reconsume_times, letter.property("RETRY_TOPIC")), (3, Some("t")));
     assert_nothing_to_lease(client, &briefly);
 
-    broker.json(&["dlq", "replay", "-g", GROUP, "--all", "--yes"]);
+    broker.json(&["dlq", "replay", "-g", GROUP]);
     let replayed = take(client, &receive_from("t"), 1).remove(0);
     assert_eq!((&*replayed.message.topic, replayed.body(), replayed.lease.attempt), ("t", "0", 1));
     settle_all(client, [&replayed], Acknowledge);
@@ -206,9 +206,19 @@ fn an_ordered_group_gets_each_key_in_order_and_a_stuck_key_blocks_no_other() {
 fn filters_leave_out_what_does_not_match_even_with_the_same_hash() {
     let broker = Broker::start("");
     let client = &mut broker.client();
-    // These two tags have one hash.
+    // The first two tags have one hash.
     flood_with(client, "t", 6000, 0, |number| {
-        join(&[("TAGS", if number == 5000 { "Aa" } else { "BB" }), ("n", &number.to_string())])
+        join(&[
+            (
+                "TAGS",
+                match number {
+                    5000 => "Aa",
+                    4990..5010 => "BB",
+                    _ => "C",
+                },
+            ),
+            ("n", &number.to_string()),
+        ])
     });
     let by_tag = ReceiveRequest { filter: "Aa || other".into(), ..receive_from("t") };
     let by_sql =
@@ -358,4 +368,37 @@ fn a_store_of_format_3_refuses_leases_until_it_is_upgraded() {
     );
     broker.json(&["upgrade-store", "--yes"]);
     assert_eq!(bodies_of(&take(client, &receive_from("t"), 1)), ["x"]);
+}
+
+#[test]
+fn why_says_who_has_a_message_until_when_and_at_which_attempt() {
+    let broker = Broker::start("");
+    broker.json(&["group", "create", "-g", GROUP, "--ordered", "true", "--max-retries", "1"]);
+    let client = &mut broker.client();
+    let [first, second, unwanted] =
+        ["a", "a", "b"].map(|tag| send_with(client, "t", &[("TAGS", tag)], "x").unwrap());
+    read(client, "t", 0, 3);
+    let request = ReceiveRequest { filter: "a".into(), ..receive_from("t") };
+    let leased = take(client, &request, 1);
+    let verdict = broker.await_verdict(&[&first], "leased", "leased to consumer-1 until");
+    assert!(
+        verdict["text"]
+            .as_str()
+            .unwrap()
+            .contains("at attempt 1. Unless it is acknowledged by then, it is offered")
+    );
+    broker.await_verdict(&[&second], "behind_key", &first);
+    broker.await_verdict(&[&unwanted], "filtered_out", "Correct the filter");
+    let late = send_with(client, "t", &[("TAGS", "a")], "x").unwrap();
+    broker.await_verdict(&[&late], "behind", "No consumer of the group is asking");
+
+    settle_all(client, &leased, extend_to(0));
+    broker.await_verdict(&[&first], "in_retry", "Attempt 1, by consumer-1, has ended");
+    let leased = take(client, &request, 1);
+    broker.await_verdict(&[&first], "leased", "becomes a dead letter");
+    settle_all(client, &leased, extend_to(0));
+    let leased = take(client, &request, 1);
+    broker.await_verdict(&[&first], "dead_lettered", "has been a dead letter since");
+    settle_all(client, &leased, Acknowledge);
+    broker.await_verdict(&[&second], "committed", "acknowledged");
 }

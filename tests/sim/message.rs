@@ -143,6 +143,15 @@ pub struct Delivered {
     pub release: Option<Released>,
 }
 
+/// A message as a receive returns it.
+#[derive(Clone, Debug)]
+pub struct LeasedMessage {
+    pub message: Delivered,
+    pub queue_id: u16,
+    pub attempt: u32,
+    pub handle: String,
+}
+
 /// What a delivered message tells of its delay.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Released {

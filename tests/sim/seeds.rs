@@ -14,9 +14,14 @@ fn check_seeds(first: u64) {
             Err(failure) => panic!("{failure}"),
         }
     }
-    for counter in
-        [Counter::Releases, Counter::CancelDone, Counter::PowerCuts, Counter::Compaction, Counter::Failovers]
-    {
+    for counter in [
+        Counter::Releases,
+        Counter::CancelDone,
+        Counter::PowerCuts,
+        Counter::Compaction,
+        Counter::Failovers,
+        Counter::LeaseEnded,
+    ] {
         assert!(counters.get(counter) > 0, "there were no {}", counter.description());
     }
 }

@@ -78,15 +78,18 @@ fn collect_lanes(families: &mut MetricFamilies, view: &StoreView) -> Result<()> 
 
 fn collect_groups(families: &mut MetricFamilies, view: &StoreView) {
     let mut counts = Vec::new();
+    let mut leased = Vec::new();
     let mut ages = Vec::new();
     for lag in view.lags() {
         let Some(group) = lag.group else { continue };
         let labels = vec![("group", group.to_string()), ("topic", lag.topic.to_string())];
         counts.push((labels.clone(), Sample::gauge(lag.messages)));
+        leased.push((labels.clone(), Sample::gauge(lag.leased)));
         ages.push((labels, Sample::seconds(lag.age.unwrap_or_default())));
     }
     families.add_labelled("group_lag_messages", "Released, and not committed by the group.", counts);
-    families.add_labelled("group_lag_seconds", "How long the oldest of those has been in its queue.", ages);
+    families.add_labelled("group_leased_messages", "Those of them that have open leases.", leased);
+    families.add_labelled("group_lag_seconds", "How long the oldest of them has been in its queue.", ages);
 
     let dead_letters = view
         .dead_letter_counts()

@@ -6,11 +6,15 @@ use duemq_model::metrics::{Counter, Metrics};
 use super::families::{MetricFamilies, Sample, one_label};
 
 /// The name and help of each counter.
-const COUNTERS: [(&str, &str, Counter); 4] = [
+const COUNTERS: [(&str, &str, Counter); 8] = [
     ("sends", "Messages stored for producers.", Counter::Sends),
     ("cancels", "Pending messages that were cancelled or replaced.", Counter::Cancels),
     ("retries", "Messages that went to a group's retry topic.", Counter::Retries),
     ("dead_letters", "Messages that became dead letters.", Counter::DeadLetters),
+    ("leases", "Messages that were given out under a lease, for the first time or again.", Counter::Leases),
+    ("lease_redeliveries", "Those of them that had been given out before.", Counter::Redeliveries),
+    ("lease_acknowledgements", "Leases that were acknowledged.", Counter::Acknowledgements),
+    ("lease_handles_refused", "Handles that were stale or invalid.", Counter::RefusedHandles),
 ];
 
 /// The label of each cause for which a send is refused.
@@ -29,6 +33,11 @@ pub fn collect(families: &mut MetricFamilies, metrics: &Metrics, lanes: &[Lane])
     for (name, help, counter) in COUNTERS {
         families.add(name, help, count(counter));
     }
+    families.add(
+        "open_leases",
+        "Leases that are not settled.",
+        Sample::gauge(metrics.get(Counter::OpenLeases)),
+    );
     let refusals = REFUSALS.map(|(cause, counter)| (one_label("cause", cause), count(counter)));
     families.add_labelled("refusals", "Refused sends.", refusals);
     families.add("sync_seconds", "Syncs of the log.", Sample::histogram(&metrics.syncs()));

@@ -45,7 +45,7 @@ import { words } from "./words.js";
  * @typedef {{ msg_id: string, offset_msg_id: string, tag: string | null, keys: string[] }} Named
  * @typedef {Named & { topic: string, level: number | null, held: boolean, holds: HoldCause[], due_ms: number }} Pending
  * @typedef {Named & { topic: string | null, reconsume_times: number, died_ms: number, body: string }} DeadLetter
- * @typedef {{ topic: string, lag: number, waited_ms: number | null }} Lag
+ * @typedef {{ topic: string, lag: number, leased: number, waited_ms: number | null }} Lag
  * @typedef {{ group: string, members: number | null, topics: Lag[], dead_letters: number }} Group
  * @typedef {Say & { group: string | null, verdict: string, command: string | null }} Verdict
  *

@@ -20,6 +20,7 @@ export async function groups(query) {
     ],
     [say.topic, byTopic((lag) => lag.topic), "text"],
     [say.lag, byTopic((lag) => count(lag.lag)), "number"],
+    [say.leased, byTopic((lag) => count(lag.leased)), "number"],
     [say.waited, byTopic((lag) => (lag.waited_ms === null ? "–" : span(lag.waited_ms))), "number"],
     [
       say.deadLetters,

@@ -10,6 +10,7 @@ const AS_MEANT = [
   "waiting",
   "rescheduled",
   "in_progress",
+  "leased",
   "no_heartbeat",
   "broadcast",
   "cancelled",
@@ -20,6 +21,7 @@ const AS_MEANT = [
 ];
 const WILL_COME = [
   "behind",
+  "behind_key",
   "in_retry",
   "paused",
   "throttled",

@@ -166,7 +166,8 @@ impl Services {
             Command::AwaitMessages(receive) => self.leases.await_messages(context, caller, &receive),
             Command::Peek(request) => leases::peek(context, reads, caller, &request),
             Command::CountReceives { group, topic } => {
-                self.leases.count_receives(context, caller, group, topic)
+                let topic = topics::find(context.state(), topic)?.id;
+                context.succeed(caller, Reply::WaitingReceives(self.leases.count_receives(group, topic)))
             }
             Command::AskAssignment(request) => {
                 assignment::assign(context, consumers, self.replicas.cluster(), caller, &request)
@@ -270,6 +271,7 @@ impl Services {
                 context,
                 consumers,
                 &self.offsets,
+                &self.leases,
                 &self.denials,
                 caller,
                 request,

@@ -11,7 +11,7 @@ use duemq_model::names::TOOLS_GROUP;
 use duemq_model::units::Queue;
 
 use crate::access::Denials;
-use crate::consume::{GroupRegistry, Offsets, client_name, selection_of};
+use crate::consume::{GroupRegistry, Leases, Offsets, client_name, selection_of};
 use crate::context::{Context, Handled};
 use crate::reply::Reply;
 use crate::session::Caller;
@@ -25,6 +25,7 @@ struct QueueReaders<'a> {
     topic: &'a str,
     consumers: &'a GroupRegistry,
     offsets: &'a Offsets,
+    leases: &'a Leases,
     denials: &'a Denials,
 }
 
@@ -32,12 +33,13 @@ pub fn diagnose_groups(
     context: &Context,
     consumers: &GroupRegistry,
     offsets: &Offsets,
+    leases: &Leases,
     denials: &Denials,
     caller: Caller,
     request: GroupDiagnosticsRequest,
 ) -> Handled {
     let topic = context.state().topics.get(request.queue.topic).map_or("", |topic| &topic.name);
-    let readers = QueueReaders { queue: request.queue, topic, consumers, offsets, denials };
+    let readers = QueueReaders { queue: request.queue, topic, consumers, offsets, leases, denials };
     let groups = match &request.group {
         Some(group) => BTreeSet::from([group.as_str()]),
         None => readers.all_groups(context),
@@ -78,6 +80,7 @@ impl<'a> QueueReaders<'a> {
             subscriptions: self.subscription_variants(group),
             denied: denial.map(|(_, denial)| denial.clone()),
             shared_ids: self.consumers.shared_ids(group),
+            waiting_receives: self.leases.count_receives(group, self.queue.topic),
             puller: pulls.map(|pulls| Puller {
                 client: client_name(context, self.consumers, group, pulls.session),
                 first: pulls.first,

@@ -72,7 +72,7 @@ fn lagging(view: &StoreView, lag: &TopicLag) -> Option<Finding> {
 }
 
 fn describe_lag(lag: &TopicLag) -> LocalizedText {
-    let TopicLag { group, topic, messages, age } = *lag;
+    let TopicLag { group, topic, messages, age, .. } = *lag;
     let waited = format_duration(age.unwrap_or_default());
     match group {
         Some(group) => localized!(

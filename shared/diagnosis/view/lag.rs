@@ -15,6 +15,8 @@ pub struct TopicLag<'a> {
     pub group: Option<&'a str>,
     pub topic: &'a str,
     pub messages: u64,
+    /// Of those, the ones with open leases.
+    pub leased: u64,
     /// How long the oldest of those messages has been in its queue.
     pub age: Option<Duration>,
 }
@@ -39,7 +41,7 @@ impl StoreView {
     }
 
     fn lag<'a>(&'a self, topic: TopicId, group: Option<&'a str>) -> TopicLag<'a> {
-        let mut lag = TopicLag { group, topic: self.topic_name(topic), messages: 0, age: None };
+        let mut lag = TopicLag { group, topic: self.topic_name(topic), messages: 0, leased: 0, age: None };
         for queue in self.state.topics.queues(topic) {
             let offsets = self.state.topics.span(queue);
             let committed = group.and_then(|group| self.state.offset(group, queue));
@@ -48,6 +50,8 @@ impl StoreView {
                 continue;
             }
             lag.messages += group.map_or(offsets.end - first_unread, |group| self.state.lag(group, queue));
+            let leases = group.and_then(|group| self.state.leases.get(group, queue));
+            lag.leased += leases.map_or(0, |leases| leases.open_count() as u64);
             if let Ok(Some(entry)) = self.index(IndexId::Queue(queue)).entry(first_unread) {
                 lag.age = lag.age.max(Some(self.now.since(entry.time)));
             }

@@ -54,6 +54,8 @@ pub enum VerdictKind {
     Behind,
     Stuck,
     InProgress,
+    Leased,
+    BehindKey,
     InRetry,
     DeadLettered,
     Purged,

@@ -4,6 +4,7 @@
 
 mod actions;
 mod consumer;
+mod leases;
 mod operations;
 mod operator;
 mod other_commands;
@@ -32,6 +33,7 @@ use crate::time::MILLISECOND;
 use crate::trace::trace;
 use crate::world::{Event, World};
 use consumer::{Consumer, PlannedSendBack};
+use leases::{LeaseIntent, LeasePurpose, Leasers};
 use operator::Operator;
 use producer::{PlannedSend, SendAttempt, StoredCopy};
 use readers::{Reader, ReaderPull};
@@ -48,6 +50,8 @@ enum Client {
     Reader,
     /// Commits offsets, sends messages back and asks for reports.
     Consumer,
+    /// Leases orders for any of the groups that do so.
+    Leaser(u8),
     /// Changes settings, one after the other.
     Operator,
 }
@@ -66,6 +70,7 @@ pub enum Intent {
     EndTransaction(MessageNumber, StoredCopy),
     SendBack(PlannedSendBack),
     Pull(ReaderPull),
+    Lease(LeaseIntent),
     /// The operator's next request.
     Operate,
     AskWhatIsPending,
@@ -86,6 +91,7 @@ enum Purpose {
     ResetOffsets(Vec<OffsetWriteId>),
     ReadOffset(TopicQueue),
     SendBack(PlannedSendBack),
+    Lease(LeasePurpose),
     Operator(Option<ActionId>),
     AskWhatIsPending,
     Other,
@@ -119,6 +125,7 @@ pub struct Clients {
     receipts: BTreeMap<MessageNumber, StoredCopy>,
     readers: BTreeMap<TopicQueue, Reader>,
     consumer: Consumer,
+    leasers: Leasers,
     operator: Operator,
 }
 
@@ -215,6 +222,7 @@ impl World {
             Intent::EndTransaction(number, copy) => self.end_transaction(number, copy),
             Intent::SendBack(send_back) => self.attempt_send_back(send_back),
             Intent::Pull(pull) => self.pull_as_reader(pull),
+            Intent::Lease(intent) => self.act_on_leases(intent),
             Intent::Operate => self.attempt_chore(),
             Intent::AskWhatIsPending => {
                 self.send_command(Client::Consumer, Command::ReportLevels, Purpose::AskWhatIsPending);
@@ -344,6 +352,7 @@ impl World {
             Purpose::ResetOffsets(writes) => self.finish_reset(&writes, response),
             Purpose::ReadOffset(queue) => self.finish_offset_read(request, queue, &response),
             Purpose::SendBack(send_back) => self.finish_send_back(request, send_back, response),
+            Purpose::Lease(purpose) => self.finish_lease_request(request, purpose, response),
             Purpose::Operator(action) => self.finish_chore(request, action, response),
             Purpose::AskWhatIsPending => self.note_pending(response),
             Purpose::Other => {}
@@ -356,6 +365,7 @@ impl World {
             Purpose::Send(attempt) => self.consider_resend(attempt.send),
             Purpose::ReaderPull(pull) => self.retry_later(Intent::Pull(pull)),
             Purpose::SendBack(send_back) => self.consider_another_send_back(send_back),
+            Purpose::Lease(purpose) => self.lose_lease_request(purpose),
             Purpose::Operator(_) => self.retry_later(Intent::Operate),
             _ => {}
         }

@@ -25,6 +25,8 @@ pub enum Operation {
     ResetOffsets,
     SendBack,
     RemoveDeadLetter,
+    /// A receive, or any other request of a group that leases.
+    Lease,
 
     PauseOrResume,
     Throttle,
@@ -56,6 +58,7 @@ impl Operation {
         (Operation::ResetOffsets, 1),
         (Operation::SendBack, 5),
         (Operation::RemoveDeadLetter, 2),
+        (Operation::Lease, 20),
         (Operation::PauseOrResume, 2),
         (Operation::Throttle, 1),
         (Operation::ChangeLevels, 1),
@@ -87,6 +90,7 @@ impl World {
             Operation::ResetOffsets => self.reset_offsets(),
             Operation::SendBack => self.begin_send_back(),
             Operation::RemoveDeadLetter => self.plan_dead_letter_removal(),
+            Operation::Lease => self.use_leases(),
             Operation::PauseOrResume => self.plan_pause_or_resume(),
             Operation::Throttle => self.plan_throttle(),
             Operation::ChangeLevels => self.plan_level_change(),

@@ -3,9 +3,11 @@
 //! They still have to get a response, and must neither break an assertion nor disturb a message.
 
 use duemq_core::command::{
-    ChangeLocks, Command, ConsumeSettings, ConsumerRegistration, FilterExpression, FilterLanguage, Heartbeat,
-    LockAction, MessageQuery, NamedQueue, Pull, PullFilter, Subscription,
+    AskAssignment, ChangeLocks, Command, ConsumeSettings, ConsumerRegistration, FilterExpression,
+    FilterLanguage, Heartbeat, LockAction, MessageQuery, NamedQueue, Peek, Pull, PullFilter, QueueDivision,
+    Receive, ResetOffsets, ResetTarget, Subscription,
 };
+use duemq_model::admin::ReceiveRequest;
 use duemq_model::diagnostics::{GroupDiagnosticsRequest, MessageName};
 use duemq_model::offset_id::OffsetId;
 use duemq_model::properties;
@@ -90,7 +92,43 @@ impl World {
             path: None,
             queues: vec![NamedQueue { broker: BROKER_NAME.into(), topic: topic.into(), id: queue.id }],
         };
+        let receive = || {
+            let request = ReceiveRequest {
+                group: group.into(),
+                topic: topic.into(),
+                filter: SQL_FILTER.into(),
+                is_sql: true,
+                max_messages: 2,
+                invisible_ms: 50,
+                wait_ms: 200,
+                ..ReceiveRequest::default()
+            };
+            Box::new(Receive { request, has_own_retry_limit: true, ..Receive::default() })
+        };
+        let assignment = AskAssignment {
+            group: group.into(),
+            topic: topic.into(),
+            client_id: CLIENT_ID.into(),
+            division: QueueDivision::Runs,
+        };
+        let reset = ResetOffsets {
+            group,
+            topic,
+            queue_id: None,
+            target: ResetTarget::Offset(self.rng.u64(..8)),
+            stated_millis: 0,
+            may_skip: self.rng.bool(),
+        };
+        let is_on = self.rng.bool();
         self.one_of([
+            Command::Receive(receive()),
+            Command::Receive(receive()),
+            Command::AwaitMessages(receive()),
+            Command::Peek(Peek { group, topic, queue_id: None, max_messages: 2 }),
+            Command::CountReceives { group, topic },
+            Command::AskAssignment(assignment),
+            Command::SetPopMode { group: group.into(), topic: topic.into(), is_on },
+            Command::ResetOffsets(reset),
             Command::Pull(Pull {
                 filter: subscribed,
                 commit_offset: Some(1),

@@ -341,6 +341,7 @@ pub fn properties_of(plan: &MessagePlan, key_property: &'static str) -> String {
         vec![(properties::UNIQUE_KEY, plan.body.number.to_string()), (properties::TAGS, plan.tag.into())];
     if let Some(key) = plan.key {
         pairs.push((key_property, key.to_string()));
+        pairs.push((properties::MESSAGE_GROUP, key.to_string()));
     }
     match plan.delay {
         Delay::None => {}

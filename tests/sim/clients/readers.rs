@@ -111,8 +111,9 @@ impl World {
         self.restart_reader(queue, ReaderState::Following);
     }
 
-    /// Also reads the group's offsets.
+    /// Also reads the group's offsets, and has the groups that lease take what is left.
     pub fn begin_audit(&mut self) {
+        self.drain_leases();
         for queue in self.clients.readers.keys().copied().collect::<Vec<_>>() {
             self.restart_reader(queue, ReaderState::Auditing);
             self.act(Intent::ReadOffset(queue));

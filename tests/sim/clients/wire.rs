@@ -5,15 +5,15 @@ use std::net::SocketAddr;
 
 use duemq_core::command::{BatchEntry, Command, ReplyToRequester, SendRequest};
 use duemq_core::reply::{
-    PullStatus, Push, Receipt, RelayedResponse, Reply, ReportKind, ReportPart, ReportRow,
+    PullStatus, Push, Receipt, Received, RelayedResponse, Reply, ReportKind, ReportPart, ReportRow,
 };
 use duemq_core::{Caller, Error, Input, RequestTag, SessionId};
-use duemq_model::admin::{ActionResult, HoldsReport, LaneRange, LevelsReport, ScanResponse};
+use duemq_model::admin::{ActionResult, HoldsReport, LaneRange, LeaseStatus, LevelsReport, ScanResponse};
 use duemq_model::deliverable::Deliverable;
 use duemq_model::migration::{Import, ImportItem, ImportPlacement, ImportedMessage};
 use duemq_model::units::{Position, Time};
 
-use crate::message::{Body, Delivered, Released, TopicQueue};
+use crate::message::{Body, Delivered, LeasedMessage, Released, TopicQueue};
 
 #[derive(Debug)]
 pub enum FromClient {
@@ -200,6 +200,10 @@ pub enum Response {
         next_offset: u64,
         messages: Vec<Delivered>,
     },
+    Received(Vec<LeasedMessage>),
+    Settled(Vec<LeaseStatus>),
+    /// What a group has yet to consume.
+    Lag(u64),
     Offset(u64),
     OffsetsReset(Vec<(u16, u64)>),
     Imported {
@@ -228,6 +232,8 @@ impl ReportsInProgress {
                 next_offset: pulled.next_offset,
                 messages: pulled.messages.iter().map(|message| as_delivered(&message)).collect(),
             },
+            Reply::Received(received) => Response::Received(as_leased(&received)),
+            Reply::Settled(settled) => Response::Settled(settled.statuses),
             Reply::Offset(offset) => Response::Offset(offset),
             Reply::OffsetsReset(new) => Response::OffsetsReset(new.offsets.to_vec()),
             Reply::Imported { reached } => Response::Imported { reached },
@@ -238,8 +244,12 @@ impl ReportsInProgress {
     fn add_part(&mut self, id: i32, part: ReportPart) -> Option<Response> {
         match part {
             ReportPart::Begin(kind) => {
-                let is_search = matches!(kind, ReportKind::FoundMessages(_));
-                self.0.insert(id, if is_search { Response::Found(Vec::new()) } else { Response::Done });
+                let response = match kind {
+                    ReportKind::FoundMessages(_) => Response::Found(Vec::new()),
+                    ReportKind::Group(report) => Response::Lag(report.lag),
+                    _ => Response::Done,
+                };
+                self.0.insert(id, response);
                 None
             }
             ReportPart::Row(row) => {
@@ -252,6 +262,17 @@ impl ReportsInProgress {
             ReportPart::End => Some(self.0.remove(&id).expect("a report begins before it ends")),
         }
     }
+}
+
+fn as_leased(received: &Received) -> Vec<LeasedMessage> {
+    let parts = received.messages.iter().zip(received.leases).zip(received.handles());
+    let leased = parts.map(|((message, lease), handle)| LeasedMessage {
+        message: as_delivered(&message),
+        queue_id: lease.queue.id,
+        attempt: lease.attempt,
+        handle,
+    });
+    leased.collect()
 }
 
 /// The parts of a message that the protocol's adapter puts on the wire.

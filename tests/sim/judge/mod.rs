@@ -8,6 +8,7 @@
 mod actions;
 mod due_times;
 mod holds;
+mod leases;
 mod losses;
 mod lost_records;
 mod offsets;
@@ -28,6 +29,7 @@ use duemq_model::units::Position;
 
 pub use actions::{ActionId, ActionKind, ActionOutcome, Selection};
 pub use due_times::Pausable;
+pub use leases::{DeliveryId, LeasingGroup, ReceiveId, SettlementId};
 pub use lost_records::{LossKind, LostRecords};
 pub use offsets::OffsetWriteId;
 pub use queues::PullResult;
@@ -37,6 +39,7 @@ use crate::message::{Delivered, MessageNumber, MessagePlan, Topic, TopicQueue};
 use crate::time::SimTime;
 use actions::{Listing, MessageAction};
 use due_times::{LevelTableChange, Pause};
+use leases::LeaseHistory;
 use lost_records::Loss;
 use offsets::OffsetWrite;
 use queues::QueueContent;
@@ -80,6 +83,7 @@ struct Arrival {
 
 pub struct Judge {
     pub timeline: Timeline,
+    pub leases: LeaseHistory,
     flush: Flush,
     retention: Duration,
     messages: Vec<MessageHistory>,
@@ -110,6 +114,7 @@ impl Judge {
     pub fn new(flush: Flush, retention: Duration, levels: LevelTable) -> Judge {
         Judge {
             timeline: Timeline::default(),
+            leases: LeaseHistory::default(),
             flush,
             retention,
             messages: Vec::new(),
@@ -191,6 +196,7 @@ impl Judge {
         self.check_actions();
         self.check_listings();
         self.check_losses();
+        self.check_leases();
     }
 
     /// How many messages have been seen that waited for a delay.

@@ -15,7 +15,6 @@ use crate::consume::{GroupRegistry, Relays, client_name, parse_filter, pulls};
 use crate::context::{Context, Handled};
 use crate::error::{Error, Limit};
 use crate::metadata::{group_configs, topics};
-use crate::reply::Reply;
 use crate::session::Caller;
 
 /// A receive that asks for a shorter wait gets up to this long for messages that are on their way.
@@ -82,9 +81,8 @@ impl Leases {
         Ok(())
     }
 
-    pub fn count_receives(&self, context: &Context, caller: Caller, group: &str, topic: &str) -> Handled {
-        let topic = topics::find(context.state(), topic)?.id;
-        context.succeed(caller, Reply::WaitingReceives(self.lines.count_receives(group, topic)))
+    pub fn count_receives(&self, group: &str, topic: TopicId) -> usize {
+        self.lines.count_receives(group, topic)
     }
 
     /// Takes back what an earlier receive with the same attempt id has got or waits for. False if there was none.

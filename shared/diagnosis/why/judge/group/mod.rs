@@ -2,6 +2,7 @@
 
 mod access;
 mod case;
+mod leased;
 mod passed;
 mod progress;
 mod subscriptions;
@@ -31,12 +32,19 @@ pub fn verdict(
 }
 
 fn judge_case(case: &GroupCase) -> Verdict {
-    if case.committed_offset() > Some(case.place.offset) {
+    let leases = case.view.state.leases.get(case.group, case.place.queue);
+    let is_settled = leases.is_some_and(|leases| leases.is_settled(case.place.offset));
+    if is_settled || case.committed_offset() > Some(case.place.offset) {
         return passed::verdict(case);
     }
-    access::denied_by_acl(case)
+    // A group that has gone back to pulling keeps its leases until it commits beyond them.
+    let leases = leases.filter(|_| case.diagnostics.puller.is_none());
+    leases
+        .and_then(|leases| leased::held_by_consumer(case, leases))
+        .or_else(|| access::denied_by_acl(case))
         .or_else(|| access::forbidden_by_settings(case))
         .or_else(|| access::unserved(case))
+        .or_else(|| Some(leased::waiting(case, leases?)))
         .or_else(|| subscriptions::mismatch(case))
         .unwrap_or_else(|| progress::verdict(case))
 }

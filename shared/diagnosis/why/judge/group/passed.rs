@@ -68,6 +68,11 @@ fn committed(entry: Option<&OffsetHistoryEntry>, is_filter_known: bool) -> Verdi
         "它当时的过滤条件没有记录，这条消息可能被过滤掉了。"
     );
     let text = match entry.map(|entry| &entry.client).filter(|client| !client.is_empty()) {
+        Some(client) if client == OffsetHistoryEntry::LEASING_CLIENTS => localized!(
+            "A consumer of the group has leased it and acknowledged it.",
+            "该消费组的消费者已租用并确认了它。"
+        )
+        .and((!is_filter_known).then_some(unsure)),
         Some(client) if is_filter_known => localized!(
             "The client {client} consumed it, and committed its offset.",
             "客户端 {client} 已消费它并提交了位点。"
