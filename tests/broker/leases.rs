@@ -95,7 +95,7 @@ fn an_ended_lease_is_offered_again_never_early_and_its_last_attempt_ends_as_a_de
     assert_eq!((letter.reconsume_times, letter.property("RETRY_TOPIC")), (3, Some("t")));
     assert_nothing_to_lease(client, &briefly);
 
-    broker.json(&["dlq", "replay", "-g", GROUP]);
+    broker.json(&["dlq", "replay", "-g", GROUP, "--yes"]);
     let replayed = take(client, &receive_from("t"), 1).remove(0);
     assert_eq!((&*replayed.message.topic, replayed.body(), replayed.lease.attempt), ("t", "0", 1));
     settle_all(client, [&replayed], Acknowledge);
@@ -377,7 +377,7 @@ fn why_says_who_has_a_message_until_when_and_at_which_attempt() {
     let client = &mut broker.client();
     let [first, second, unwanted] =
         ["a", "a", "b"].map(|tag| send_with(client, "t", &[("TAGS", tag)], "x").unwrap());
-    read(client, "t", 0, 3);
+    broker.await_verdict(&[&unwanted], "no_group", "no group");
     let request = ReceiveRequest { filter: "a".into(), ..receive_from("t") };
     let leased = take(client, &request, 1);
     let verdict = broker.await_verdict(&[&first], "leased", "leased to consumer-1 until");

@@ -33,6 +33,7 @@ mod lookups;
 mod mending;
 mod nonsense;
 mod pending;
+mod pop;
 mod recalls;
 mod refusals;
 mod resends;

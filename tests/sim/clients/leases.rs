@@ -83,8 +83,8 @@ impl World {
         let queue = TopicQueue { topic: Topic::Orders, id: self.rng.u16(..Topic::Orders.queue_count()) };
         match self.rng.u32(..20) {
             0..=1 => self.limit_retries(group),
-            2..=3 => self.act_on_leases(LeaseIntent::ReadOffset(group, queue)),
-            4 => self
+            2 => self.act_on_leases(LeaseIntent::ReadOffset(group, queue)),
+            3..=4 => self
                 .send_for_leases(offset_query(LeasingGroup::Moving, queue), LeasePurpose::FindPlace(queue)),
             5..=7 if !self.clients.leasers.handles.is_empty() => {
                 let place = self.rng.usize(..self.clients.leasers.handles.len());

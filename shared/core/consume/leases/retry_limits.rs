@@ -42,6 +42,10 @@ impl RetryLimit {
         }
     }
 
+    pub fn is_of_push_consumer(self) -> bool {
+        matches!(self, RetryLimit::Default | RetryLimit::Chosen(_))
+    }
+
     /// The count that is nearest to `retries` and does not make the consumer drop the message.
     pub fn harmless_count(self, retries: u32, age_millis: i64) -> i32 {
         let limit = match self {

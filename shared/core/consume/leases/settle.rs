@@ -29,6 +29,8 @@ pub(super) enum Change {
     Extend { deadline: LeaseTime, extension: Extension },
 }
 
+const GIVE_UP: Change = Change::Extend { deadline: LeaseTime::PAST, extension: Extension::GiveUp };
+
 impl Leases {
     pub fn settle(
         &mut self,
@@ -44,8 +46,9 @@ impl Leases {
         let mut deadline_millis = clock::wall_time(context).millis();
         let change = match request.action {
             LeaseAction::Acknowledge => Change::Settle,
-            LeaseAction::DeadLetter => {
-                Change::Extend { deadline: LeaseTime::PAST, extension: Extension::GiveUp }
+            LeaseAction::DeadLetter => GIVE_UP,
+            LeaseAction::Extend { .. } if self.has_failed_last_attempt(context, caller, group, &handles) => {
+                GIVE_UP
             }
             LeaseAction::Extend { invisible_ms, is_uncounted } => {
                 let invisible = Duration::from_millis(invisible_ms);
@@ -75,6 +78,22 @@ impl Leases {
         }
         let first_id = handles.first().copied().flatten().map(|handle| handle.id).unwrap_or_default();
         context.succeed(caller, Reply::Settled(Settled { statuses, first_id, deadline_millis }))
+    }
+
+    /// A push consumer that pops extends a lease only to put off the retry of a message that it has failed, by up
+    /// to two hours. After the last attempt there is none to wait for.
+    fn has_failed_last_attempt(
+        &self,
+        context: &Context,
+        caller: Caller,
+        group: &str,
+        handles: &[Option<Handle>],
+    ) -> bool {
+        let [Some(handle)] = handles else { return false };
+        let lease =
+            context.state().leases.get(group, handle.queue).and_then(|leases| leases.get(handle.offset));
+        self.retry_limits.of(caller.session, group).is_of_push_consumer()
+            && lease.is_some_and(|lease| lease.on_expiry == OnExpiry::DeadLetter)
     }
 
     /// Changes the leases whose handles are valid, and returns how many those were in each queue.

@@ -66,7 +66,17 @@ public final class Clients implements BeforeAllCallback, AfterAllCallback {
     }
 
     public Inbox consume(String group, String topic) throws MQClientException {
+        return start(new Inbox(group, topic));
+    }
+
+    /** The consumer asks the broker whether to pop or to pull. This has to compile with 4.x too. */
+    public Inbox consumeAsTheBrokerSays(String group, String topic) throws Exception {
         var inbox = new Inbox(group, topic);
+        inbox.consumer().getClass().getMethod("setClientRebalance", boolean.class).invoke(inbox.consumer(), false);
+        return start(inbox);
+    }
+
+    private Inbox start(Inbox inbox) throws MQClientException {
         configure(inbox.consumer());
         inbox.consumer().start();
         shutdowns.add(inbox.consumer()::shutdown);

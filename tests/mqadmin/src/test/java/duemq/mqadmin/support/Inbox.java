@@ -6,6 +6,7 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import duemq.support.Await;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Stream;
 import org.apache.rocketmq.client.consumer.DefaultMQPushConsumer;
 import org.apache.rocketmq.client.consumer.listener.ConsumeConcurrentlyStatus;
@@ -16,6 +17,7 @@ import org.apache.rocketmq.client.exception.MQClientException;
 public final class Inbox {
     private final DefaultMQPushConsumer consumer;
     private final List<String> bodies = new CopyOnWriteArrayList<>();
+    private final AtomicInteger popped = new AtomicInteger();
 
     Inbox(String group, String topic) throws MQClientException {
         consumer = new DefaultMQPushConsumer(group);
@@ -23,6 +25,8 @@ public final class Inbox {
         // A shutdown then commits all that was consumed.
         consumer.setAwaitTerminationMillisWhenShutdown(Await.GENEROUS.toMillis());
         consumer.registerMessageListener((MessageListenerConcurrently) (messages, context) -> {
+            messages.stream().filter(message -> message.getProperty("POP_CK") != null)
+                    .forEach(message -> popped.incrementAndGet());
             messages.forEach(message -> bodies.add(new String(message.getBody(), UTF_8)));
             return ConsumeConcurrentlyStatus.CONSUME_SUCCESS;
         });
@@ -30,6 +34,11 @@ public final class Inbox {
 
     public DefaultMQPushConsumer consumer() {
         return consumer;
+    }
+
+    /** How many messages came by POP. */
+    public int poppedCount() {
+        return popped.get();
     }
 
     public String clientId() {
