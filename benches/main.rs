@@ -7,6 +7,7 @@ mod cancels;
 mod diagnosis;
 mod disturbances;
 mod host;
+mod leases;
 mod limits;
 mod load;
 mod race;
@@ -42,6 +43,8 @@ const BENCHMARKS: &[Benchmark] = &[
     ("burst", timers::burst),
     ("cancels", cancels::by_key),
     ("mend", cancels::in_bulk),
+    ("leases/many", leases::many),
+    ("leases/lateness", leases::lateness),
     ("brake", disturbances::brake),
     ("diagnosis", diagnosis::run),
     ("replicas", replicas::throughput),

@@ -79,6 +79,9 @@ impl Driver {
             let answer = answer.as_deref().map_err(|error| format!("{error:#}"));
             self.step(Input::InquiryFinished { caller, answer });
         }
+        while let Some((topic, queues)) = self.environment.registrar.next_listed_route() {
+            self.step(Input::RouteListed { topic, queues });
+        }
     }
 
     /// Tells the leader of the connections that have closed.

@@ -61,6 +61,7 @@ impl Environment for HostEnvironment {
             Output::LanesInUse(lanes) => self.runtime_news.lanes = Some(lanes),
             Output::ReplicaStatus(status) => self.runtime_news.replica_status = Some(status),
             Output::Routes(routes) => self.registrar.publish(routes),
+            Output::LookUpRoute(topic) => self.registrar.look_up(topic),
             Output::Inquiry { caller, question } => self.inquiries.start(caller, question),
         }
     }

@@ -11,7 +11,7 @@ use duemq_client::{BROKERS_NAMESPACE, Client, Dialer};
 use duemq_host::clock::wall_time;
 use duemq_host::config::Config;
 use duemq_model::identity::BrokerIdentity;
-use duemq_model::replication::EpochHistory;
+use duemq_model::replication::{EpochHistory, QueueData};
 use duemq_model::state::TopicConfig;
 use duemq_model::units::{Time, TopicId};
 use duemq_remoting::codes::request;
@@ -26,12 +26,19 @@ const RENEW_INTERVAL_AMONG_REPLICAS: Duration = Duration::from_secs(3);
 const CHECK_INTERVAL: Duration = Duration::from_millis(500);
 const RESPONSE_TIMEOUT: Duration = Duration::from_secs(5);
 const DEREGISTER_TIMEOUT: Duration = Duration::from_millis(500);
+/// Further look-ups of routes, and answers to them, are dropped. The core asks again.
+const MAX_QUEUED_LOOKUPS: usize = 1024;
 
 /// The topics that have a route on this broker.
 type RoutedTopics = Arc<Vec<TopicConfig>>;
+/// A topic, and its queues on each broker that a name server lists.
+type ListedRoute = (String, Vec<QueueData>);
 
 pub struct Registrar {
     threads: Vec<ServerThread>,
+    /// The topics whose routes are wanted. Any thread that is connected takes them.
+    lookups: Sender<String>,
+    listed_routes: Receiver<ListedRoute>,
 }
 
 /// The main thread's end of the thread for one name server.
@@ -57,6 +64,8 @@ impl Registrar {
 
     pub fn start(config: &Config, identity: &BrokerIdentity, history: &EpochHistory) -> Registrar {
         let mut threads = Vec::new();
+        let (lookups, wanted_routes) = bounded(MAX_QUEUED_LOOKUPS);
+        let (answers, listed_routes) = bounded(MAX_QUEUED_LOOKUPS);
         for server in Registrar::servers(config) {
             let (topics, untaken) = bounded(1);
             let is_registered = Arc::<AtomicBool>::default();
@@ -68,11 +77,21 @@ impl Registrar {
                 changes: untaken.clone(),
                 is_registered: is_registered.clone(),
                 registered_topics: BTreeSet::new(),
+                wanted_routes: wanted_routes.clone(),
+                answers: answers.clone(),
             };
             std::thread::spawn(move || registrant.run());
             threads.push(ServerThread { topics, untaken, is_registered });
         }
-        Registrar { threads }
+        Registrar { threads, lookups, listed_routes }
+    }
+
+    pub fn look_up(&self, topic: String) {
+        let _dropped = self.lookups.try_send(topic);
+    }
+
+    pub fn next_listed_route(&self) -> Option<ListedRoute> {
+        self.listed_routes.try_recv().ok()
     }
 
     /// Has every name server told of these topics, in place of the earlier ones.
@@ -112,6 +131,8 @@ struct Registrant {
     is_registered: Arc<AtomicBool>,
     /// The topics that this server has been told of.
     registered_topics: BTreeSet<String>,
+    wanted_routes: Receiver<String>,
+    answers: Sender<ListedRoute>,
 }
 
 impl Registrant {
@@ -148,6 +169,10 @@ impl Registrant {
             if Instant::now() >= renew_at {
                 self.register(&mut client, topics, changed_at)?;
                 renew_at = Instant::now() + renew_interval;
+            }
+            for topic in self.wanted_routes.try_iter().take(MAX_QUEUED_LOOKUPS) {
+                let queues = client.route(&topic)?;
+                let _dropped = self.answers.try_send((topic, queues));
             }
             match self.changes.recv_timeout(CHECK_INTERVAL) {
                 Ok(newer) => {

@@ -7,6 +7,7 @@ use duemq_model::disk::DiskReport;
 use duemq_model::lane::Lane;
 use duemq_model::link::{Done, FromScheduler, FromShipper, IndexProgress, Role};
 use duemq_model::maintenance::{LostTimers, Maintained};
+use duemq_model::replication::QueueData;
 use duemq_model::retention::{Compacted, RetentionPoint};
 use duemq_model::units::Position;
 
@@ -47,6 +48,11 @@ pub enum Input<'a> {
     InquiryFinished {
         caller: Caller,
         answer: Result<&'a [u8], String>,
+    },
+    /// The answer to an `Output::LookUpRoute`: the topic's queues on each broker that has it.
+    RouteListed {
+        topic: String,
+        queues: Vec<QueueData>,
     },
     /// A new dirty budget, in bytes.
     DirtyBudget(u64),

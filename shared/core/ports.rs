@@ -125,6 +125,8 @@ pub enum Output {
     Routes(Vec<TopicConfig>),
     /// This broker's place among its replicas, whenever it changes.
     ReplicaStatus(ReplicaStatus),
+    /// Asks a stock name server for a topic's route. `Input::RouteListed` follows if one answers.
+    LookUpRoute(String),
     /// A question for `duemq why` or `duemq doctor` on this host. `Input::InquiryFinished` has to follow.
     Inquiry {
         caller: Caller,

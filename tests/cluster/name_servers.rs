@@ -4,6 +4,7 @@ use std::net::TcpListener;
 use std::time::Duration;
 
 use duemq_model::link::Role;
+use duemq_remoting::codes::request;
 use nix::sys::signal::Signal;
 use serde_json::Value;
 
@@ -79,6 +80,27 @@ fn two_duemq_and_one_rocketmq_share_a_topic_while_one_goes_down() {
     a.up();
     traffic.await_arrivals(&["a"], 200);
     assert_eq!(traffic.finish(), 0);
+}
+
+#[test]
+fn any_broker_assigns_the_queues_of_all_that_the_name_server_lists() {
+    let names = Server::name_server(OLD);
+    let brokers = ["a", "b"].map(|name| registered(name, &names.address.to_string()));
+    for broker in &brokers {
+        broker.client().update_topic("orders", 4, 6).unwrap();
+    }
+    names.await_routes("orders", &["a", "b"]);
+    let client = &mut brokers[1].client();
+    let question = serde_json::json!({
+        "topic": "orders", "consumerGroup": "g", "mode": "POP",
+        "clientId": "c", "strategyName": "AVG", "messageModel": "CLUSTERING",
+    });
+    client.call(request::SET_CONSUMPTION_MODE, &[], question.to_string().as_bytes()).unwrap();
+    wait_until("an assignment on both brokers", || {
+        let answer: Value = client.call_json(request::ASSIGNMENT, &question).unwrap();
+        let assigned = answer["messageQueueAssignments"].as_array().into_iter().flatten();
+        assigned.map(|assigned| &assigned["messageQueue"]["brokerName"]).eq(["a", "b"])
+    });
 }
 
 #[test]

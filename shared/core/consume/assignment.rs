@@ -1,13 +1,14 @@
 //! For consumers that let the broker say which queues are theirs, and whether to lease or to pull them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use duemq_model::limits;
 use duemq_model::names::RETRY_PREFIX;
 use duemq_model::record::Record;
+use duemq_model::replication::QueueData;
 use duemq_model::state::PERM_READ;
 
-use super::{GroupRegistry, Groups, leases};
+use super::{GroupRegistry, Groups, ListedRoutes, leases};
 use crate::command::{AskAssignment, QueueDivision};
 use crate::context::{Context, Handled};
 use crate::error::{Error, Limit};
@@ -47,7 +48,8 @@ pub fn set_pop_mode(
 
 /// A leasing consumer shares every queue with the others, so none is left unserved when a consumer hangs.
 pub fn assign(
-    context: &Context,
+    context: &mut Context,
+    listed: &mut ListedRoutes,
     consumers: &GroupRegistry,
     cluster: &ClusterView,
     caller: Caller,
@@ -60,9 +62,9 @@ pub fn assign(
             .topics
             .named(topic)
             .is_some_and(|topic| state.pop_modes.contains(&(group.clone(), topic.id)));
-    let routes = routes::all_routes(context, cluster, topic);
-    let readable = routes.iter().map(|route| &route.queues).filter(|queues| queues.perm & PERM_READ != 0);
-    let queues = if routes.is_empty() {
+    let brokers = queues_by_broker(context, cluster, listed, topic).unwrap_or_default();
+    let readable = brokers.values().filter(|queues| queues.perm & PERM_READ != 0);
+    let queues = if brokers.is_empty() {
         None
     } else if is_leased {
         Some(readable.map(|queues| (queues.broker_name.as_str(), None)).collect())
@@ -77,6 +79,22 @@ pub fn assign(
         }
     };
     context.succeed(caller, Reply::Assignment(Assignment { topic, is_leased, queues }))
+}
+
+/// `None` if no broker is known to have the topic, or the name servers have yet to say which others do.
+fn queues_by_broker(
+    context: &mut Context,
+    cluster: &ClusterView,
+    listed: &mut ListedRoutes,
+    topic: &str,
+) -> Option<BTreeMap<String, QueueData>> {
+    let known = routes::all_routes(context, cluster, topic);
+    if known.is_empty() {
+        return None;
+    }
+    // What this broker knows itself is newer, so it comes last and counts.
+    let all = listed.get(context, topic)?.iter().cloned().chain(known.into_iter().map(|route| route.queues));
+    Some(all.map(|queues| (queues.broker_name.clone(), queues)).collect())
 }
 
 /// The same shares as clients work out themselves, so that both kinds can be in one group.

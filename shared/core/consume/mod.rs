@@ -4,6 +4,7 @@ pub mod assignment;
 mod group_queue_map;
 mod groups;
 pub mod leases;
+mod listed_routes;
 mod locks;
 mod offset_history;
 mod offsets;
@@ -19,6 +20,7 @@ mod stored_filters;
 
 pub use groups::{GroupRegistry, Groups, UnappliedHeartbeat, parse_filter};
 pub use leases::{LeaseRead, Leases};
+pub use listed_routes::ListedRoutes;
 pub use locks::{LockRequest, Locks};
 pub use offset_history::{client_name, selection_of};
 pub use offsets::Offsets;

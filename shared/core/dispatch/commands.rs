@@ -169,9 +169,14 @@ impl Services {
                 let topic = topics::find(context.state(), topic)?.id;
                 context.succeed(caller, Reply::WaitingReceives(self.leases.count_receives(group, topic)))
             }
-            Command::AskAssignment(request) => {
-                assignment::assign(context, consumers, self.replicas.cluster(), caller, &request)
-            }
+            Command::AskAssignment(request) => assignment::assign(
+                context,
+                &mut self.listed_routes,
+                consumers,
+                self.replicas.cluster(),
+                caller,
+                &request,
+            ),
             Command::SetPopMode { group, topic, is_on } => {
                 assignment::set_pop_mode(context, &mut self.groups, caller, &group, &topic, is_on)
             }

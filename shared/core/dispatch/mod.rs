@@ -14,7 +14,7 @@ use duemq_model::units::Monotonic;
 
 use crate::access::{AuditLog, Denials};
 use crate::clock::Clock;
-use crate::consume::{Groups, Leases, Locks, Offsets, Relays, Rewinds, SendBacks};
+use crate::consume::{Groups, Leases, ListedRoutes, Locks, Offsets, Relays, Rewinds, SendBacks};
 use crate::context::{Context, Event};
 use crate::input::Input;
 use crate::long_requests::LongRequests;
@@ -52,6 +52,7 @@ pub struct Services {
     groups: Groups,
     offsets: Offsets,
     leases: Leases,
+    listed_routes: ListedRoutes,
     locks: Locks,
     relays: Relays,
     send_backs: SendBacks,
@@ -90,6 +91,7 @@ impl Services {
             groups: Groups::default(),
             offsets: Offsets::new(rewinds),
             leases: Leases::default(),
+            listed_routes: ListedRoutes::default(),
             locks: Locks::default(),
             relays: Relays::default(),
             send_backs: SendBacks::default(),
@@ -150,6 +152,7 @@ impl Services {
                 let handled = self.inquiries.finish(context, caller, answer);
                 context.conclude(caller, handled);
             }
+            Input::RouteListed { topic, queues } => self.listed_routes.receive(&topic, queues),
             Input::ClockIsSynchronised => {
                 self.clock.trust_kernel();
                 self.log_clock(context);

@@ -189,6 +189,7 @@ mod tests {
     use super::*;
     use crate::entry::{Entry, IndexId, Parked};
     use crate::lane::{Lane, Ticket};
+    use crate::lease::{Extension, Grant, GrantedMessage, LeaseClock, LeaseId, LeaseTime, OrderKey};
     use crate::record::{Batch, CloseReason, Message, Placement, Release, Seal};
     use crate::state::{
         AdvanceReason, Brake, ClockMark, GroupConfig, LevelChange, OffsetHistoryEntry, OpenTransaction,
@@ -265,6 +266,34 @@ mod tests {
             Record::DeleteTopic(TopicId(7)),
             Record::TopicDrained(TopicId(7)),
             Record::Tombstone { queue, offset: 3 },
+            Record::Group { name: "g", config: GroupConfig { is_ordered: true, ..GroupConfig::default() } },
+            Record::Lease {
+                group: "g",
+                queue,
+                holder: "h",
+                grant: Grant {
+                    passed: 2..5,
+                    id: LeaseId { given_millis: 6, nonce: 7 },
+                    deadline: LeaseTime(8),
+                    messages: vec![GrantedMessage {
+                        offset: 3,
+                        attempt: 1,
+                        key: OrderKey(9),
+                        is_last_attempt: true,
+                    }],
+                },
+            },
+            Record::SettleLeases { group: "g", queue, offsets: vec![3, 4] },
+            Record::ExtendLeases {
+                group: "g",
+                queue,
+                deadline: LeaseTime(8),
+                extension: Extension::Uncounted,
+                offsets: vec![3],
+            },
+            Record::ForgetLeases { group: "g", queue },
+            Record::LeaseClock(LeaseClock { reading: LeaseTime(1), boot: 2, epoch: 3, monotonic: 4, time }),
+            Record::PopMode { group: "g", topic: TopicId(7), is_on: true },
             Record::DeleteOffsets { group: "g", topic: TopicId(7) },
             Record::OffsetHistoryEntry {
                 group: "g",

@@ -458,7 +458,7 @@ impl World {
             Output::ToElector(message) => {
                 return self.tell_elector(id, ElectorInput::FromLeader(message.clone()));
             }
-            Output::Routes(_) | Output::ReplicaStatus(_) => return,
+            Output::Routes(_) | Output::LookUpRoute(_) | Output::ReplicaStatus(_) => return,
         };
         self.tell_worker(id, role, WorkerEvent::Message { ingest: id, message: output });
     }
