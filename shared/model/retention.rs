@@ -66,6 +66,8 @@ impl RetentionPoint {
 pub struct Compacted {
     /// Whether every segment before the retention point was compacted.
     pub is_complete: bool,
+    /// Whether some open ticket has no readable record.
+    pub has_lost_tickets: bool,
     /// The cancelled and moved tickets that the log no longer has a record of.
     pub forgotten: BTreeMap<Lane, RoaringTreemap>,
 }

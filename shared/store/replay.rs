@@ -113,6 +113,8 @@ impl Recovered {
         let step_back = self.state.doubts.clock.filter(|doubt| doubt.stepped_back > 0);
         self.reached = match (&stored.record, step_back) {
             (Record::Snapshot { .. }, Some(doubt)) => self.reached.max(doubt.since),
+            // Damage may hide a step back. The next start has to find that step again.
+            _ if self.blind_spot.is_some() => self.reached.max(time),
             _ => time,
         };
         self.latest = time;

@@ -14,12 +14,13 @@ use duemq_model::record::Record;
 use duemq_model::state::HoldCause;
 use duemq_model::units::Position;
 use duemq_remoting::codes::{request, result};
+use duemq_remoting::frame::Kind;
 use duemq_store::Log;
 use nix::sys::signal::{Signal, kill};
 
 use crate::support::broker::Broker;
 use crate::support::messages::*;
-use crate::support::{files, wait_until};
+use crate::support::{files, segments, wait_until, zero};
 use crate::upgrades::with_released_store;
 
 fn causes(broker: &Broker) -> Vec<HoldCause> {
@@ -259,6 +260,25 @@ fn a_bad_last_page_after_a_kill_of_the_whole_broker_revives_nothing() {
 }
 
 #[test]
+fn a_message_whose_reschedule_is_lost_behind_a_snapshot_can_be_cancelled() {
+    let mut broker = Broker::start("scrubBytesPerSecond=0");
+    send_with(&mut broker.client(), "t", &[("DELAY", "3"), ("KEYS", "moved")], "moved").unwrap();
+    let in_an_hour = Action::Reschedule(When::InMillis(3_600_000));
+    assert_eq!(act(&mut broker.client(), key("t", "moved"), in_an_hour).unwrap().done, 1);
+    let position = broker.positions_of(|record| matches!(record, Record::Move { .. }))[0];
+    broker.restart_role(Role::Ingest, Signal::SIGTERM);
+    assert_eq!(act(&mut broker.client(), key("t", "moved"), Action::Find).unwrap().pending.len(), 1);
+    broker.stop();
+
+    let first_segment = segments(&broker.path("store/commitlog")).remove(0);
+    zero(&first_segment, position.0..position.0 + 16);
+    remove_all_but_segments(&broker);
+    broker.up();
+    cancel(&broker, "moved");
+    assert_eq!(broker.pending(), 0);
+}
+
+#[test]
 fn a_transaction_whose_record_is_lost_can_still_be_settled() {
     let mut broker = Broker::start("");
     let half = [("TRAN_MSG", "true"), ("PGROUP", "shop"), ("CHECK_IMMUNITY_TIME_IN_SECONDS", "3600")];
@@ -298,6 +318,28 @@ fn a_restored_backup_holds_once_and_says_what_time_is_missing() {
     broker.crash();
     broker.up();
     assert_eq!((causes(&broker), broker.pending()), (vec![], 1));
+}
+
+#[test]
+fn a_consumer_that_ran_through_a_restore_skips_no_new_message() {
+    let original = Broker::start("");
+    flood(&mut original.client(), "t", 0, 2, 10);
+    original.client().commit(Kind::Request, "tests", "t", 0, 2).unwrap();
+    let mut restored = Broker::prepare("");
+    original.json(&["backup", &restored.store().display().to_string()]);
+    restored.up();
+    let client = &mut restored.client();
+    for body in ["first", "second", "third"] {
+        send(client, "t", 0, body).unwrap();
+    }
+
+    // The consumer had read two more messages from the original.
+    assert_refused(client.commit(Kind::Request, "tests", "t", 0, 4), result::BUSY, "restored or promoted");
+    let moved = client.pull(&pull("t", 4)).unwrap();
+    assert_eq!((moved.code, moved.next_offset), (result::OFFSET_MOVED, 2));
+    assert_eq!(bodies(&read(client, "t", 2, 3)), ["first", "second", "third"]);
+    assert_eq!(bodies(&read(client, "t", 4, 1)), ["third"]);
+    client.commit(Kind::Request, "tests", "t", 0, 5).unwrap();
 }
 
 #[test]

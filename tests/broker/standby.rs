@@ -1,6 +1,7 @@
 //! A leader and a standby, with no etcd.
 
 use std::net::{Ipv4Addr, SocketAddr, TcpStream};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use duemq_client::{Client, OutgoingMessage, PullRequest};
@@ -20,7 +21,7 @@ use nix::sys::socket::{AddressFamily, SockFlag, SockType, SockaddrStorage, bind,
 use crate::support::broker::{Broker, leader_and_standby};
 use crate::support::certificates::CertificateAuthority;
 use crate::support::messages::*;
-use crate::support::{DEADLINE, crowd, files, flip_a_bit_of, wait_for, wait_until};
+use crate::support::{DEADLINE, crowd, files, flip_a_bit_of, remove_parity, segments, wait_for, wait_until};
 
 const SYNC: &str = "brokerRole=SYNC_MASTER";
 const ASYNC: &str = "brokerRole=ASYNC_MASTER";
@@ -290,6 +291,38 @@ fn a_new_and_a_long_absent_standby_catch_up_from_a_compacted_store_and_compact_t
     standby.json(&["reschedule", "-t", "t", "--now", "--yes"]);
     assert_eq!(bodies(&read(&mut standby.client(), "t", 3000, 3)), ["first", "second", "third"]);
     standby.json(&["verify"]);
+}
+
+#[test]
+fn a_new_standby_copies_a_log_in_which_an_early_compaction_has_failed() {
+    let mut leader = Broker::start(&format!("{ASYNC}\nmappedFileSizeCommitLog=256K"));
+    for name in ["first", "second"] {
+        send(&mut leader.client(), "t", 3, name).unwrap();
+        flood(&mut leader.client(), "other", 0, 300, 1000);
+    }
+    leader.stop();
+    let first = segments(&leader.path("store/commitlog")).remove(0);
+    let as_written = std::fs::read(&first).unwrap();
+    leader.set("fileReservedTime=0.0003\ndeleteWhen=*");
+    leader.up();
+    let is_compacted = |path: &&PathBuf| path.extension().is_some_and(|form| form == "thin");
+    wait_until("compaction", || {
+        files(&leader.path("store/commitlog")).iter().filter(is_compacted).count() == 2
+    });
+    leader.stop();
+    std::fs::write(&first, as_written).unwrap();
+    std::fs::remove_file(first.with_extension("thin")).unwrap();
+    remove_parity(&leader.path("store/commitlog"));
+    leader.set("fileReservedTime=72");
+    leader.up();
+
+    let standby = standby_of(&leader, "");
+    await_copy(&leader, &standby);
+    leader.stop();
+    promote(&standby);
+    standby.json(&["hold", "end", "--yes"]);
+    standby.json(&["reschedule", "-t", "t", "--now", "--yes"]);
+    assert_eq!(bodies(&read(&mut standby.client(), "t", 0, 2)), ["first", "second"]);
 }
 
 #[test]

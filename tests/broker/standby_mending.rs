@@ -2,12 +2,14 @@
 
 use duemq_model::admin::Action;
 use duemq_model::link::Role;
+use duemq_model::metrics::Counter;
 use duemq_model::record::Record;
 use duemq_model::state::HoldCause;
 use nix::sys::signal::{Signal, kill};
 
 use crate::support::broker::{Broker, leader_and_standby};
 use crate::support::messages::*;
+use crate::support::{remove_parity, segments};
 
 /// The messages on either side of the cancel. They fill several pages.
 const AROUND: usize = 30;
@@ -110,4 +112,40 @@ fn the_shipper_has_damage_mended_before_a_new_standby_copies_it() {
     second.stop();
     assert!(leader.log().contains("has to be mended first") && !second.log().contains("mended"));
     second.json(&["verify"]);
+}
+
+#[test]
+fn a_consumer_waits_at_damage_until_the_standby_has_answered() {
+    let (mut leader, standby) = leader_and_standby();
+    flood(&mut leader.client(), "t", 0, AROUND, 1000);
+    let messages = leader.positions_of(|record| matches!(record, Record::Message(_)));
+    leader.stop();
+    leader.set("scrubBytesPerSecond=0");
+    leader.up();
+    leader.await_followers(1);
+    let frozen = standby.freeze(Role::Shipper);
+    leader.destroy_pages_around(messages[AROUND / 2]);
+
+    let mut consumer = leader.client();
+    let reading = std::thread::spawn(move || read(&mut consumer, "t", 0, AROUND));
+    leader.await_log("its readers wait for a replica");
+    kill(frozen, Signal::SIGCONT).unwrap();
+    assert_eq!(bodies(&reading.join().unwrap()), numbers(AROUND));
+    assert_eq!(leader.counter(Role::Ingest, Counter::Damaged), 0);
+}
+
+#[test]
+fn a_standby_that_has_lost_its_whole_log_is_copied_anew() {
+    let (mut leader, mut standby) = leader_and_standby();
+    park_around_a_cancel(&leader);
+    standby.stop();
+    let log = standby.path("store/commitlog");
+    remove_parity(&log);
+    for segment in segments(&log) {
+        std::fs::remove_file(segment).unwrap();
+    }
+    standby.up();
+    standby.await_replica_status("every commit", |status| status.has_every_commit);
+    take_over(&standby, &mut leader);
+    assert_all_but_the_cancelled_go_out(&standby);
 }

@@ -45,7 +45,7 @@ fn assert_level_1_works(broker: &Broker) {
 }
 
 #[test]
-fn a_small_step_forward_releases_what_is_then_due() {
+fn a_step_that_a_raised_limit_allows_releases_what_is_then_due() {
     let mut broker = broker_with_a_clock("maxClockStepSeconds=4000");
     for level in [2, 3] {
         send(&mut broker.client(), "t", level, &level.to_string()).unwrap();
@@ -53,6 +53,16 @@ fn a_small_step_forward_releases_what_is_then_due() {
     set_clock(&broker, "+3601");
     assert_eq!(read(&mut broker.client(), "t", 0, 2).len(), 2);
     broker.stop();
+}
+
+#[test]
+fn a_step_within_the_default_limit_shortens_no_delay() {
+    let broker = broker_with_a_clock("");
+    send(&mut broker.client(), "t", 2, "due in 50 s").unwrap();
+    set_clock(&broker, "+55");
+    broker.await_log("the clock stepped by +5");
+    assert_level_1_works(&broker);
+    assert_eq!((broker.pending(), broker.levels().hold.holds.len()), (1, 0));
 }
 
 #[test]

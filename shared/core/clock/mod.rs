@@ -17,8 +17,11 @@ const DAY: i64 = 86_400 * SECOND;
 
 /// Two clocks are never read at the same instant. A smaller difference than this is not a step.
 const NOISE: i64 = 250;
-/// A step of at least this size is logged and shortens no delay, and one back is expected to be undone.
+/// A step of at least this size is logged, and one back is expected to be undone.
 const NOTABLE_STEP: i64 = SECOND / 10;
+/// The default of `maxClockStepSeconds`. An operator who allows larger steps has said that they are time which
+/// has passed.
+const MAX_SMALL_STEP: i64 = 60 * SECOND;
 /// A clock that has stepped back counts as right once it has stayed there for this long.
 const RETURN_AWAITED_FOR: i64 = DAY;
 /// After a boot, a gap of up to this length is taken for downtime.
@@ -164,11 +167,12 @@ impl Clock {
         } else if step <= tolerance || self.is_return(step) {
             // A new leader cannot tell whose clock is right, so what is pending keeps to the slower one.
             let for_all = if is_takeover && step <= tolerance { step } else { 0 };
-            // The time since boot proves that no time has passed in a step, so it shortens no delay.
+            // By the time since boot, no time has passed in a step, so a small one shortens no delay.
             let beyond_return = step - self.doubt.map_or(0, |doubt| doubt.stepped_back);
-            let is_notable = origin == ClockDoubtOrigin::Step && beyond_return >= NOTABLE_STEP;
+            let keeps_delays =
+                origin == ClockDoubtOrigin::Step && (NOTABLE_STEP..=MAX_SMALL_STEP).contains(&beyond_return);
             self.log_step(step, origin);
-            self.follow(step, origin, if is_notable { beyond_return } else { 0 }, for_all);
+            self.follow(step, origin, if keeps_delays { beyond_return } else { 0 }, for_all);
         } else {
             let was_held_back = self.is_held_back();
             if (step - self.mark.held_back).abs() > NOISE || !was_held_back {

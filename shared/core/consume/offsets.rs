@@ -15,7 +15,7 @@ use super::pull_progress::PullProgress;
 use super::{GroupRegistry, Rewinds, offset_history};
 use crate::command::{MissingOffset, QueueName, StartingPoint};
 use crate::context::{Context, Handled};
-use crate::error::{Error, Limit};
+use crate::error::{Busy, Error, Limit};
 use crate::metadata::{Rates, topics};
 use crate::reply::Reply;
 use crate::session::{Caller, SessionId};
@@ -85,8 +85,9 @@ impl Offsets {
         queue: Queue,
         offset: u64,
     ) -> Handled {
-        let offset =
-            self.rewinds.limit(context.monotonic, group, queue).map_or(offset, |limit| offset.min(limit));
+        if self.rewinds.limit(context.monotonic, group, queue).is_some_and(|limit| offset > limit) {
+            return Err(Busy::OffsetOfLostPast.into());
+        }
         self.change(context, group, queue, OffsetChange { offset, session: Some(session) })
     }
 

@@ -6,6 +6,7 @@ mod continuations;
 mod turn;
 
 use duemq_model::entry::IndexId;
+use duemq_model::lane::Lane;
 use duemq_model::link::{FromShipper, IndexProgress, Role};
 use duemq_model::maintenance::{Maintained, Maintenance, ScrubSettings};
 use duemq_model::metrics::Counter;
@@ -172,6 +173,9 @@ impl Services {
             Input::DiskReviewed(report) => context.journal.note_disk(report),
             Input::RetentionPointFound(point) => self.retention.take_point(context, point),
             Input::Compacted(compacted) => {
+                if compacted.has_lost_tickets {
+                    self.lost_timers.ask();
+                }
                 self.retention.take_compacted(context, compacted);
                 self.lanes.touch_all();
             }
@@ -226,6 +230,10 @@ impl Services {
     fn take_index_progress(&mut self, context: &mut Context, progress: IndexProgress) {
         if !progress.damage.is_empty() {
             context.indexes.expect_unreported_ends(context.journal);
+        }
+        // A timer that a repair has not found gets a made-up due time, at which a sweep may hide it.
+        if progress.repaired.contains(&IndexId::Lane(Lane::TIMER)) {
+            self.lost_timers.ask();
         }
         let was_catching_up = context.indexes.is_catching_up();
         for &position in &progress.damage {

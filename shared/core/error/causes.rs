@@ -168,6 +168,11 @@ pub enum Busy {
          try again, or stop it first"
     )]
     ConsumerCongested(SocketAddr),
+    #[error(
+        "no offset was changed: the broker was restored or promoted, and that offset may be from before; \
+         pull first, or use `duemq group reset`"
+    )]
+    OffsetOfLostPast,
     #[error("the client that this is for is behind, or has gone")]
     RecipientCongested,
     #[error("this connection has not read its earlier answers")]

@@ -39,12 +39,12 @@ pub fn decide(
     if !state.is_open(ticket) {
         return ReleaseDecision::AlreadyClosed;
     }
-    if entry.time > now {
-        return ReleaseDecision::NotDue;
-    }
     if entry.is_gap() {
         log::error!("message {} of level {} is lost to damage in the log", ticket.offset, ticket.lane);
         return close(CloseReason::Damaged);
+    }
+    if entry.time > now {
+        return ReleaseDecision::NotDue;
     }
     let Some(topic) = state.topics.get(entry.queue.topic) else { return close(CloseReason::TopicDeleted) };
     let due = state.due_time(&parked);

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use duemq_model::replication::Membership;
 use duemq_model::segment::StoreSecret;
 use duemq_model::units::Position;
 use duemq_store::{Excerpt, ExcerptRequest, Layout, OtherCopies, Storage, Store};
@@ -29,6 +30,8 @@ pub struct OtherReplicas {
     storage: Arc<dyn Storage>,
     layout: Layout,
     own_address: String,
+    /// Whether the peers should have all that is committed. An asynchronous standby is never waited for.
+    commits_await_peers: bool,
     knowledge: Mutex<Knowledge>,
 }
 
@@ -57,7 +60,15 @@ impl OtherReplicas {
         let knowledge =
             Knowledge { seen: settings.replica_of.iter().cloned().collect(), ..Knowledge::default() };
         let own_address = settings.address.to_string();
-        OtherReplicas { network, storage, layout, own_address, knowledge: Mutex::new(knowledge) }
+        let commits_await_peers = settings.is_grouped || settings.followers.min_in_sync > 1;
+        OtherReplicas {
+            network,
+            storage,
+            layout,
+            own_address,
+            commits_await_peers,
+            knowledge: Mutex::new(knowledge),
+        }
     }
 
     /// Takes note of the group's replicas that are alive.
@@ -76,14 +87,13 @@ impl OtherReplicas {
         self.knowledge().answers.range(requests).any(|(_, answers)| fit(answers))
     }
 
-    /// The replicas that should have all that is committed: the in-sync set, or a leader's standbys.
-    fn peers(&self) -> impl Iterator<Item = String> {
-        let peers = membership::read(&*self.storage, &self.layout).unwrap_or_default().peers;
-        peers.into_iter().map(|peer| peer.address.to_string())
+    fn membership(&self) -> Membership {
+        membership::read(&*self.storage, &self.layout).unwrap_or_default()
     }
 
     fn replicas(&self) -> BTreeSet<String> {
-        let mut replicas: BTreeSet<_> = self.peers().collect();
+        let mut replicas: BTreeSet<_> =
+            self.membership().peers.iter().map(|peer| peer.address.to_string()).collect();
         replicas.extend(self.knowledge().seen.iter().cloned());
         replicas.remove(&self.own_address);
         replicas
@@ -127,6 +137,9 @@ impl OtherCopies for OtherReplicas {
 
     fn may_yet_give(&self, stretch: &Range<Position>) -> bool {
         let is_open = |answers: &Answers| !answers.has_given && answers.times_withheld < MAX_TIMES_WITHHELD;
-        self.peers().any(|peer| self.has_request(&peer, stretch, is_open))
+        let Membership { peers, is_alone, .. } = self.membership();
+        let are_peers_awaited = self.commits_await_peers && !is_alone;
+        are_peers_awaited
+            && peers.iter().any(|peer| self.has_request(&peer.address.to_string(), stretch, is_open))
     }
 }

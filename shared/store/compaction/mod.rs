@@ -65,7 +65,8 @@ pub fn compact(
             needs.lost_dead_letters
         );
     }
-    let result = Compacted { is_complete: true, forgotten: Tickets::new() };
+    let result =
+        Compacted { is_complete: true, has_lost_tickets: needs.lost_tickets > 0, forgotten: Tickets::new() };
     Compaction { log: &log, mender, point, needs, format, dirty_budget, result }.run(expired)
 }
 

@@ -42,7 +42,7 @@ impl Mender {
         clear_unreadable_pages(&last, start.max(covered_end), NO_LIMIT, beat)?;
 
         let mut log = Log::open(store, NO_LIMIT)?;
-        let snapshot = latest_snapshot(&log).map_or(base, |(position, _)| position);
+        let snapshot = self.mend_back_to_a_snapshot(&log, base)?;
         if snapshot < start {
             self.mend_quietly(&covered, base, start.min(covered_end), beat)?;
         }
@@ -56,6 +56,23 @@ impl Mender {
         }
         self.mend(store, base..base + 1, synced)?;
         Ok(())
+    }
+
+    /// Returns where recovery will begin. If the last segment, at `base`, has lost its snapshots, an earlier
+    /// one's may be damaged too, and mendable.
+    fn mend_back_to_a_snapshot(&self, log: &Log, base: Position) -> io::Result<Position> {
+        let find = || latest_snapshot(log).map(|(position, _)| position);
+        let mut snapshot = find();
+        let mut oldest_mended = base;
+        for earlier in log.segments().iter().rev().skip(1).take_while(|segment| !segment.name.compacted) {
+            if snapshot >= Some(oldest_mended) {
+                break;
+            }
+            oldest_mended = earlier.name.base;
+            self.mend_opening(log.store(), oldest_mended, base)?;
+            snapshot = find();
+        }
+        Ok(snapshot.unwrap_or(oldest_mended))
     }
 
     /// The last file that exists, after an attempt to make the missing ones anew.

@@ -139,7 +139,8 @@ impl DueSearch {
                 return Ok(());
             }
             for entry in entries {
-                if entry.time > self.now {
+                // A gap's time is a guess, which must not hold up the tickets behind it.
+                if entry.time > self.now && !entry.is_gap() {
                     self.next_due = earlier(self.next_due, Some(entry.time));
                     return Ok(());
                 }
@@ -154,6 +155,7 @@ impl DueSearch {
 #[cfg(test)]
 mod tests {
     use duemq_model::link::TICKETS_PER_OFFER;
+    use duemq_model::units::Position;
 
     use super::*;
 
@@ -161,7 +163,8 @@ mod tests {
     fn plan_for(lane: &[Option<i64>], runs: &[Range<u64>], now: i64) -> Plan {
         let read = |range: Range<u64>| {
             let slots = &lane[range.start as usize..range.end as usize];
-            Ok(slots.iter().map_while(|due| due.map(|due| Entry::gap(Time(due)))).collect())
+            let entry = |due| Entry { position: Position(64), ..Entry::gap(Time(due)) };
+            Ok(slots.iter().map_while(|due| due.map(entry)).collect())
         };
         DueSearch::new(Lane(1), Time(now), TICKETS_PER_OFFER).plan(runs, read).unwrap()
     }
@@ -184,6 +187,14 @@ mod tests {
     fn runs_merge_in_due_order_and_ties_keep_their_sending_order() {
         let lane = [10, 30, 50, 10, 20, 40].map(Some);
         assert_eq!(offered(plan_for(&lane, &[0..3, 3..6], 40)), [0, 3, 4, 1, 5]);
+    }
+
+    #[test]
+    fn a_lost_ticket_holds_up_none_behind_it() {
+        let entries = [Entry::gap(Time(99)), Entry { position: Position(64), ..Entry::gap(Time(10)) }];
+        let search = DueSearch::new(Lane(1), Time(10), TICKETS_PER_OFFER);
+        let plan = search.plan(std::slice::from_ref(&(0..2)), |_| Ok(entries.to_vec())).unwrap();
+        assert_eq!(offered(plan), [0, 1]);
     }
 
     #[test]

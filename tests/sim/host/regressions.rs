@@ -336,6 +336,21 @@ fn backup_that_was_made_while_the_clock_was_ahead_is_restored_once_and_proves_no
 }
 
 #[test]
+fn step_back_counts_once_however_often_the_host_boots_with_that_clock() {
+    let mut ingest = LoneIngest::with_a_timer();
+    let step = HOUR.as_micros() as i64;
+    ingest.host.clock.leap_in_hardware(-step);
+    for boot in 2..5 {
+        let Store { layout, storage, .. } = ingest.leader.store();
+        storage.remove_file(&layout.progress()).unwrap();
+        ingest.host.clock.reboot(SimTime::default(), boot);
+        ingest = LoneIngest::start_on(ingest.host);
+    }
+    let doubt = ingest.leader.core().state().doubts.clock.expect("the clock is behind");
+    assert_eq!(doubt.stepped_back / step, 1, "{doubt:?}");
+}
+
+#[test]
 fn replica_whose_last_batch_is_damaged_after_its_ballot_does_not_lead() {
     let ingest = LoneIngest::with_a_timer();
     let end = ingest.leader.core().committed();

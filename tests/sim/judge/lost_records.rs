@@ -163,15 +163,18 @@ impl Judge {
             .unwrap_or_default()
     }
 
+    /// Whether both records of the topic's name are lost. The broker may then have given its messages a topic
+    /// of their own, and the name to a new one.
+    pub(super) fn has_lost_name(&self, topic: Topic) -> bool {
+        self.losses.iter().flat_map(|loss| &loss.records.topics).filter(|&lost| lost == topic.name()).count()
+            >= 2
+    }
+
     /// The losses that may have taken the message with them.
     pub(super) fn losses_of(&self, number: MessageNumber) -> impl Iterator<Item = &Loss> {
         let message = self.message(number);
-        // The broker holds the messages of a topic without a name, and then releases them in a topic of
-        // their own.
         let topic = message.plan.queue.topic.name();
-        let has_lost_name =
-            self.losses.iter().flat_map(|loss| &loss.records.topics).filter(|&lost| lost == topic).count()
-                >= 2;
+        let has_lost_name = self.has_lost_name(message.plan.queue.topic);
         self.losses.iter().filter(move |loss| {
             let is_in_span = |&attempt: &RequestId| loss.overlaps(self.timeline.span_of(attempt));
             loss.records.bodies.contains(&message.plan.body.number)
@@ -194,6 +197,12 @@ impl Judge {
     /// operator's word, or a loss that nothing proves.
     pub(super) fn may_have_returned(&self, number: MessageNumber, arrival: &Arrival) -> bool {
         let entered = SimTime::of_wall(arrival.delivered.entered);
+        // A cancel by key no longer finds a transaction whose topic has another name.
+        if arrival.queue.topic == Topic::Unsettled
+            && self.has_lost_name(self.message(number).plan.queue.topic)
+        {
+            return true;
+        }
         self.losses.iter().any(|loss| {
             let Some(forgotten) = self.last_forgotten(loss, number) else { return false };
             let is_between = |request: RequestId| {

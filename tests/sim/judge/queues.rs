@@ -111,6 +111,11 @@ impl Judge {
                     Some((_, delivered))
                         if self.last_loss_before(SimTime::of_wall(delivered.entered)) > pulled => {}
                     Some((_, delivered)) if self.is_lost(delivered) => {}
+                    // The message has expired, and the record of that is lost.
+                    Some((_, delivered))
+                        if self.has_lost_records()
+                            && delivered.entered + self.retention
+                                <= pulled.wall() + self.timeline.clock_error => {}
                     Some(_) if content.reused.contains(&offset) => {}
                     Some(&(number, _)) => {
                         let message = self.message(number);
@@ -189,7 +194,7 @@ impl Judge {
         let replaced =
             self.queues.entry(queue).or_default().entries.insert(delivered.offset, (number, delivered));
         if let Some((earlier, as_seen)) = replaced.filter(|&(_, as_seen)| as_seen != delivered) {
-            if !self.is_lost(&as_seen) && !self.is_lost(&delivered) {
+            if !self.is_lost(&as_seen) && !self.is_lost(&delivered) && !self.has_lost_name(queue.topic) {
                 self.condemn(earlier, &format!("has lost its offset to {delivered:?}"));
             }
             self.queues.entry(queue).or_default().reused.push(delivered.offset);

@@ -122,6 +122,22 @@ fn a_damaged_copy_leads_only_if_no_other_may() {
 }
 
 #[test]
+fn a_longer_copy_that_cannot_be_replayed_makes_way_for_a_member_which_then_holds() {
+    let unfit = |committed| {
+        with_copy(voter(2, 60), |copy| {
+            copy.has_failed_replay = true;
+            copy.committed = Position(committed);
+        })
+    };
+    let present = [voter(1, 50), unfit(50)];
+    let view = view(4, &[0, 1, 2], &present);
+    let election = Election::new(&view, &present[0]);
+    assert_eq!(election.winner(), Some(replica(1)));
+    assert_eq!(election.claim(replica(1)).map(|claim| claim.forced_epoch), Ok(5));
+    assert_eq!(winner(4, &[0, 1, 2], &[voter(1, 50), unfit(55)]), Some(2));
+}
+
+#[test]
 fn a_replica_of_the_first_release_counts_as_its_record_says() {
     let old: Presence = serde_json::from_str(
         r#"{"member":{"address":"127.0.0.1:0","id":0},"has_store":true,"leads":null,"lag_bytes":0,"trouble":null}"#,
