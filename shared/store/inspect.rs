@@ -31,10 +31,11 @@ impl Layout {
         Ok(Some(Store { layout: self.clone(), secret, storage: storage.clone() }))
     }
 
-    /// The same for a replica, whose store counts even without a log, as the others can give that back.
+    /// The same for a replica, whose store counts even without segments, as the others can give those back.
+    /// A log's directory that lacks the membership too may be a volume that is not mounted.
     pub fn inspect_replica(&self, storage: &Arc<dyn Storage>) -> Result<Option<Store>, StoreError> {
         match self.inspect(storage) {
-            Err(StoreError::MissingLog { .. }) => {
+            Err(StoreError::MissingLog { .. }) if storage.exists(&self.membership()) => {
                 let identity = read_header(&**storage, &self.identity())?;
                 Ok(identity.map(|header| Store {
                     layout: self.clone(),

@@ -60,6 +60,11 @@ impl Layout {
         self.log.join("copied")
     }
 
+    /// What a replica remembers of itself.
+    pub fn membership(&self) -> PathBuf {
+        self.log().join("membership")
+    }
+
     /// An empty file that tells the dispatcher that records which it may have indexed were cut off.
     pub fn stale_indexes(&self) -> PathBuf {
         self.root.join("stale-indexes")

@@ -143,7 +143,9 @@ impl Config {
 
     /// As `check`, without the files that can be reloaded.
     pub fn check_place(&self) -> Result<SocketAddr> {
-        self.store.inspect(&file_system())?;
+        let may_follow = self.replication.etcd.is_some() || self.replication.replica_of.is_some();
+        let inspect = if may_follow { Layout::inspect_replica } else { Layout::inspect };
+        inspect(&self.store, &file_system())?;
         self.network.advertised()
     }
 }

@@ -33,13 +33,9 @@ pub fn save_membership(store: &Store, membership: &Membership) -> Result<(), Mem
     write(&*store.storage, &store.layout, membership)
 }
 
-fn path(layout: &Layout) -> PathBuf {
-    layout.log().join("membership")
-}
-
 /// `None` if the file is missing or damaged.
 pub(super) fn read(storage: &dyn Storage, layout: &Layout) -> Option<Membership> {
-    side_file::read(storage, &path(layout))
+    side_file::read(storage, &layout.membership())
 }
 
 pub(super) fn write(
@@ -47,7 +43,7 @@ pub(super) fn write(
     layout: &Layout,
     membership: &Membership,
 ) -> Result<(), MembershipError> {
-    let path = path(layout);
+    let path = layout.membership();
     side_file::write(storage, &path, membership)
         .and_then(|()| storage.sync_directory(layout.log()))
         .map_err(|source| MembershipError::Write { path, source })

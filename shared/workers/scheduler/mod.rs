@@ -121,7 +121,10 @@ impl Scheduler {
         assert!((1..=TICKETS_PER_OFFER).contains(&tickets.len()), "an offer has {} tickets", tickets.len());
         for parked in tickets {
             assert!(parked.ticket.lane == self.lane, "lane {} offers {parked:?}", self.lane);
-            assert!(parked.entry.time <= now, "{parked:?} is offered before it is due, at {now:?}");
+            assert!(
+                parked.entry.time <= now || parked.entry.is_gap(),
+                "{parked:?} is offered before it is due, at {now:?}"
+            );
         }
     }
 }

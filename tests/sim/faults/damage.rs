@@ -255,7 +255,9 @@ impl Host {
         let page = |flaw: &Flaw| flaw.offsets.start / PAGE_LEN;
         let mut in_segment = self.flaws.iter().filter(|other| other.segment == flaw.segment);
         let covered = self.covered_len(flaw.segment);
-        in_segment.all(|other| page(other) == page(flaw) && other.offsets.end as u64 <= covered)
+        let file = self.disk.content(&flaw.segment.path(self.layout.log()));
+        let is_cut = file.is_none_or(|file| (file.len as u64) < covered);
+        !is_cut && in_segment.all(|other| page(other) == page(flaw) && other.offsets.end as u64 <= covered)
     }
 
     /// How far `progress`, the parity and the counter file say that the log was committed. A boot

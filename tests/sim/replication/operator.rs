@@ -229,6 +229,6 @@ impl World {
 
     fn membership_on(&self, host: HostId) -> Option<Membership> {
         let host = &self.hosts[host.0];
-        side_file::read(&*host.disk.storage(), &host.layout.log().join("membership"))
+        side_file::read(&*host.disk.storage(), &host.layout.membership())
     }
 }

@@ -89,7 +89,7 @@ impl ReplicaFetcher {
         };
         // A new copy gets its identity with its first segment that has not expired.
         let has_begun = setup.storage.exists(&setup.layout.identity()) || !membership.is_partial;
-        // A log that has gone together with the membership beside it may be on a volume that is not mounted.
+        // A membership that has only just been made does not show that this was a replica.
         let inspect = if membership.may_found() { Layout::inspect } else { Layout::inspect_replica };
         if let Some(store) = inspect(&setup.layout, &setup.storage)?.filter(|_| has_begun) {
             setup.mender.mend_before_recovery(&store, &|| {})?;
