@@ -24,22 +24,32 @@ impl Settlement {
 }
 
 impl Judge {
-    /// Records that are lost beyond repair may have held any lease or acknowledgement, so such a run is not judged.
+    /// Records that are lost beyond repair may have held any lease, acknowledgement or dead letter. So only the
+    /// messages whose story had ended by then are judged, and only by their own deliveries.
     pub(in crate::judge) fn check_leases(&self) {
-        if self.has_lost_records() {
-            return;
-        }
         for delivery in &self.leases.deliveries {
+            let all = || self.leases.deliveries_of(delivery.receive.group, delivery.message.position);
+            if all().any(|delivery| self.has_outlasted_a_loss(delivery)) {
+                continue;
+            }
             self.check_delivery(delivery);
-            let all = self.leases.deliveries_of(delivery.receive.group, delivery.message.position);
-            for other in all.filter(|&other| !std::ptr::eq(other, delivery)) {
+            for other in all().filter(|&other| !std::ptr::eq(other, delivery)) {
                 self.check_succession(delivery, other);
             }
         }
-        for passed in &self.leases.passed {
-            self.check_passed(passed);
+        if !self.has_lost_records() {
+            for passed in &self.leases.passed {
+                self.check_passed(passed);
+            }
+            self.check_lease_dead_letters();
         }
-        self.check_lease_dead_letters();
+    }
+
+    fn has_outlasted_a_loss(&self, delivery: &Delivery) -> bool {
+        let settlements = delivery.settlements.iter().map(|settlement| settlement.request);
+        let mut ends =
+            settlements.chain([delivery.receive.request]).map(|request| self.timeline.ended(request).time);
+        ends.any(|end| self.last_loss_before(end) != SimTime::default())
     }
 
     fn check_delivery(&self, delivery: &Delivery) {
@@ -59,7 +69,7 @@ impl Judge {
         if delivery.settlements.iter().filter(is_refused).any(|settlement| is_live_at(settlement.request)) {
             self.condemn_lease(delivery, "had a live lease whose handle was called stale");
         }
-        if group == LeasingGroup::Ordered {
+        if group == LeasingGroup::Ordered && !self.has_lost_records() {
             self.check_key_order(delivery, plan);
         }
     }
