@@ -16,7 +16,7 @@ use super::pull_progress::PullProgress;
 use super::{GroupRegistry, Rewinds, offset_history};
 use crate::command::{MissingOffset, QueueName, StartingPoint};
 use crate::context::{Context, Handled};
-use crate::error::{Error, Limit};
+use crate::error::{Busy, Error, Limit};
 use crate::metadata::{Rates, topics};
 use crate::reply::Reply;
 use crate::session::{Caller, SessionId};
@@ -95,7 +95,9 @@ impl Offsets {
         if let Some(settled) = settled_beyond(context.state(), group, queue, offset) {
             return Err(Error::CommitBehindLeases(settled));
         }
-        let offset = self.rewind_limit(context, group, queue).map_or(offset, |limit| offset.min(limit));
+        if self.rewind_limit(context, group, queue).is_some_and(|limit| offset > limit) {
+            return Err(Busy::OffsetOfLostPast.into());
+        }
         self.change(context, group, queue, OffsetChange { offset, session: Some(session) })
     }
 

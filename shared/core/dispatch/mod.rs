@@ -6,6 +6,7 @@ mod continuations;
 mod turn;
 
 use duemq_model::entry::IndexId;
+use duemq_model::lane::Lane;
 use duemq_model::link::{FromShipper, IndexProgress, Role};
 use duemq_model::maintenance::{Maintained, Maintenance, ScrubSettings};
 use duemq_model::metrics::Counter;
@@ -14,7 +15,7 @@ use duemq_model::units::Monotonic;
 
 use crate::access::{AuditLog, Denials};
 use crate::clock::Clock;
-use crate::consume::{Groups, Leases, Locks, Offsets, Relays, Rewinds, SendBacks};
+use crate::consume::{Groups, Leases, ListedRoutes, Locks, Offsets, Relays, Rewinds, SendBacks};
 use crate::context::{Context, Event};
 use crate::input::Input;
 use crate::long_requests::LongRequests;
@@ -53,6 +54,7 @@ pub struct Services {
     groups: Groups,
     offsets: Offsets,
     leases: Leases,
+    listed_routes: ListedRoutes,
     locks: Locks,
     relays: Relays,
     send_backs: SendBacks,
@@ -92,6 +94,7 @@ impl Services {
             groups: Groups::default(),
             offsets: Offsets::new(rewinds),
             leases: Leases::default(),
+            listed_routes: ListedRoutes::default(),
             locks: Locks::default(),
             relays: Relays::default(),
             send_backs: SendBacks::default(),
@@ -152,6 +155,7 @@ impl Services {
                 let handled = self.inquiries.finish(context, caller, answer);
                 context.conclude(caller, handled);
             }
+            Input::RouteListed { topic, queues } => self.listed_routes.receive(&topic, queues),
             Input::ClockIsSynchronised => {
                 self.clock.trust_kernel();
                 self.log_clock(context);
@@ -178,6 +182,9 @@ impl Services {
             Input::DiskReviewed(report) => context.journal.note_disk(report),
             Input::RetentionPointFound(point) => self.retention.take_point(context, point),
             Input::Compacted(compacted) => {
+                if compacted.has_lost_tickets {
+                    self.lost_timers.ask();
+                }
                 self.retention.take_compacted(context, compacted);
                 self.lanes.touch_all();
             }
@@ -232,6 +239,10 @@ impl Services {
     fn take_index_progress(&mut self, context: &mut Context, progress: IndexProgress) {
         if !progress.damage.is_empty() {
             context.indexes.expect_unreported_ends(context.journal);
+        }
+        // A timer that a repair has not found gets a made-up due time, at which a sweep may hide it.
+        if progress.repaired.contains(&IndexId::Lane(Lane::TIMER)) {
+            self.lost_timers.ask();
         }
         let was_catching_up = context.indexes.is_catching_up();
         for &position in &progress.damage {
