@@ -17,6 +17,7 @@ mod server;
 mod service;
 mod upstream;
 
+pub use message::{read_send, unpack_bodies};
 pub use process::run;
 
 use std::sync::{Mutex, MutexGuard};

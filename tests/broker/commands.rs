@@ -88,7 +88,7 @@ fn levels_shows_what_is_pending_and_what_is_overdue() {
     );
     let text = String::from_utf8(broker.run(&["levels"], b"").stdout).unwrap();
     assert!(text.lines().nth(2).unwrap().ends_with("overdue"), "{text}");
-    assert!(broker.failure(&["status"]).contains("1 of 8 processes are not up"));
+    assert!(broker.failure(&["status"]).contains("1 of 9 processes are not up"));
 }
 
 #[test]

@@ -1,10 +1,12 @@
 //! What each fuzzer does with its input.
 //! `tests/fuzz/run` drives these with libFuzzer, and `cargo test` with a seed.
 
+use std::collections::HashSet;
 use std::net::SocketAddr;
 use std::time::Duration;
 
 use duemq_core::{SendOptions, Timing};
+use duemq_gateway::proto;
 use duemq_host::acl::parse_acl;
 use duemq_host::config::{ConfigSource, live};
 use duemq_host::storage::FileSystem;
@@ -26,6 +28,7 @@ use duemq_remoting::signature::is_signed_by;
 use duemq_remoting::{Frame, batch, fastjson};
 use duemq_store::log::Log;
 use duemq_store::{Layout, Store};
+use prost::Message as _;
 
 pub struct Target {
     pub name: &'static str,
@@ -34,7 +37,7 @@ pub struct Target {
     pub seeds: fn() -> Vec<Vec<u8>>,
 }
 
-pub const TARGETS: [Target; 10] = [
+pub const TARGETS: [Target; 11] = [
     Target {
         name: "migration",
         run: migration,
@@ -72,6 +75,7 @@ pub const TARGETS: [Target; 10] = [
         run: batches,
         seeds: || vec![[&[0; 19][..], b"\x01x\0\x03a\x01b"].concat().repeat(2)],
     },
+    Target { name: "grpc_sends", run: grpc_sends, seeds: || vec![grpc_send()] },
     Target {
         name: "filters",
         run: filters,
@@ -185,6 +189,44 @@ fn batches(input: &[u8]) {
     let bytes: usize =
         batch::entries(input).flatten().map(|entry| 22 + entry.body.len() + entry.properties.len()).sum();
     assert_eq!(bytes == input.len(), batch::entries(input).all(|entry| entry.is_some()));
+}
+
+/// A delayed message, and a compressed one of a message group.
+fn grpc_send() -> Vec<u8> {
+    const PACKED_X: &[u8] = b"\x78\x9c\xab\0\0\0\x79\0\x79";
+    let system = proto::SystemProperties { message_id: "ID".into(), ..Default::default() };
+    let delayed = proto::SystemProperties {
+        tag: Some("x".into()),
+        keys: vec!["k".into()],
+        delivery_time: Some(proto::Timestamp::from_millis(1 << 50)),
+        ..system.clone()
+    };
+    let packed = proto::SystemProperties {
+        body_encoding: proto::encoding::GZIP,
+        message_group: Some("g".into()),
+        ..system
+    };
+    let message = |system| proto::Message {
+        topic: proto::Resource::named("t"),
+        user_properties: [("a".into(), "1".into())].into(),
+        system: Some(system),
+        body: PACKED_X.into(),
+    };
+    let request =
+        proto::SendMessageRequest { messages: [delayed, packed].map(message).into() }.encode_to_vec();
+    assert!(duemq_gateway::read_send(request.clone().into()).is_ok());
+    request
+}
+
+/// No text of the sender's can break out of its property.
+fn grpc_sends(input: &[u8]) {
+    let Ok(mut messages) = duemq_gateway::read_send(input.to_vec().into()) else { return };
+    let _ = duemq_gateway::unpack_bodies(&mut messages);
+    for message in messages {
+        let mut names = HashSet::new();
+        assert!(properties::pairs(&message.properties).all(|(name, _)| names.insert(name)));
+        assert_eq!(properties::get(&message.properties, properties::UNIQUE_KEY), Some(&*message.id));
+    }
 }
 
 fn filters(input: &[u8]) {

@@ -44,7 +44,7 @@ fn the_package_installs_delivers_upgrades_under_load_and_leaves_the_store() {
         eventually("more messages arrive", || in_topic(&host) > before + 500);
     };
     sends_go_on();
-    let units = ["ingest", "dispatcher", "delivery", "scheduler@1", "scheduler@timer", "console"];
+    let units = ["ingest", "dispatcher", "delivery", "scheduler@1", "scheduler@timer", "console", "gateway"];
     let old = units.map(|unit| host.pid(unit));
     let listeners = host.listeners();
     install(&host, "second.deb");

@@ -60,7 +60,7 @@ impl Host {
             let words: Vec<_> = line.split_whitespace().collect();
             (words[3].into(), words.iter().find(|word| word.starts_with("ino:")).unwrap().to_string())
         };
-        self.run("ss -Hltne not sport 5557").lines().map(listener).collect()
+        self.run("ss -Hltne not sport 5557 and not sport 8081").lines().map(listener).collect()
     }
 
     pub fn dirty_budget(&self, role: &str) -> Option<u64> {

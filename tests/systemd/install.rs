@@ -48,7 +48,7 @@ fn the_remedies_are_for_systemd_and_the_console_can_be_off() {
 #[test]
 fn the_broker_is_unprivileged_and_sandboxed() {
     let host = Host::with_broker(THREE_LEVELS);
-    for unit in ["ingest", "dispatcher", "delivery", "scheduler@1", "console"] {
+    for unit in ["ingest", "dispatcher", "delivery", "scheduler@1", "console", "gateway"] {
         let pid = host.pid(unit);
         assert_eq!(host.run(&format!("ps -o user= {pid}")), "duemq");
         let status = host.run(&format!("cat /proc/{pid}/status"));
