@@ -74,6 +74,19 @@ fn a_waiting_receive_gets_a_message_of_any_queue_with_its_due_time() {
 }
 
 #[test]
+fn one_receive_gathers_the_messages_of_several_queues() {
+    let broker = Broker::start("");
+    let client = &mut broker.client();
+    client.update_topic("t", 4, 6).unwrap();
+    for queue in 0..4 {
+        client.send(&OutgoingMessage { topic: "t", queue, body: b"x", ..Default::default() }).unwrap();
+    }
+    client.pull(&PullRequest { queue: 3, hold: DEADLINE, ..pull("t", 0) }).unwrap();
+    let leased = receive(client, &ReceiveRequest { wait_ms: 60_000, ..receive_from("t") }).unwrap();
+    assert_eq!(Vec::from_iter(leased.iter().map(|leased| leased.message.queue)), [0, 1, 2, 3]);
+}
+
+#[test]
 fn an_ended_lease_is_offered_again_never_early_and_its_last_attempt_ends_as_a_dead_letter() {
     let broker = broker_with(1);
     broker.json(&["group", "create", "-g", GROUP, "--max-retries", "2"]);

@@ -115,6 +115,8 @@ impl Planner<'_> {
         let offsets =
             state.first_live_range(queue, self.first_unseen(state, queue)..context.indexes.end(index));
         let max_messages = if self.subscription.is_ordered { max.max(MIN_ORDERED_READ) } else { max };
+        // What this queue cannot give is asked of the next.
+        let max_messages = max_messages.min(offsets.end.saturating_sub(offsets.start) as usize);
         let is_filtered = position::is_filtered(&self.subscription, queue);
         let filter = if is_filtered { self.subscription.filter.clone() } else { Filter::All };
         (!offsets.is_empty()).then_some(Job::Pull { index, offsets, max_messages, filter })
