@@ -18,5 +18,5 @@ pub use connection::{Client, REPLY_TIMEOUT};
 pub use consume::{PullRequest, PullResult};
 pub use dialer::Dialer;
 pub use error::{ClientError, none_if_refused, succeeded};
-pub use name_server::{BROKERS_NAMESPACE, ListedBroker};
+pub use name_server::{BROKERS_NAMESPACE, ListedBroker, read_registered_brokers};
 pub use produce::OutgoingMessage;

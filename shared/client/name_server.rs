@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use duemq_model::replication::QueueData;
 use duemq_remoting::codes::{request, result};
-use duemq_remoting::fastjson;
+use duemq_remoting::{Frame, fastjson};
 use serde::Deserialize;
 
 use crate::broker_info::key_value_table;
@@ -49,6 +49,17 @@ struct RouteBody {
     queue_datas: Vec<QueueData>,
 }
 
+/// Reads a name server's reply with its settings under `BROKERS_NAMESPACE`.
+pub fn read_registered_brokers(reply: &Frame) -> Result<BTreeMap<String, ListedBroker>, ClientError> {
+    let mut brokers = BTreeMap::new();
+    for (name, value) in key_value_table(reply)? {
+        if let Some((cluster, address)) = value.split_once(' ') {
+            brokers.insert(name, ListedBroker { cluster: cluster.into(), address: address.into() });
+        }
+    }
+    Ok(brokers)
+}
+
 impl Client {
     /// The brokers that are up, by name. A broker that has no master is left out.
     pub fn brokers(&mut self) -> Result<BTreeMap<String, ListedBroker>, ClientError> {
@@ -65,15 +76,9 @@ impl Client {
 
     /// The duemq brokers that have ever registered, by name, whether they are up or not.
     pub fn registered_brokers(&mut self) -> Result<BTreeMap<String, ListedBroker>, ClientError> {
-        let mut brokers = BTreeMap::new();
         let reply = self.call(request::NAME_SETTINGS, &[("namespace", BROKERS_NAMESPACE.into())], &[]);
-        let Some(reply) = none_if_refused(result::NOT_FOUND, reply)? else { return Ok(brokers) };
-        for (name, value) in key_value_table(&reply)? {
-            if let Some((cluster, address)) = value.split_once(' ') {
-                brokers.insert(name, ListedBroker { cluster: cluster.into(), address: address.into() });
-            }
-        }
-        Ok(brokers)
+        let Some(reply) = none_if_refused(result::NOT_FOUND, reply)? else { return Ok(BTreeMap::new()) };
+        read_registered_brokers(&reply)
     }
 
     /// The topic's queues on each broker that has it. The list is empty if none has.

@@ -1,12 +1,15 @@
-//! One gateway in front of several groups on etcd, through a failover and the loss of a group.
+//! One gateway in front of several brokers, through a failover and the loss of a broker.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use duemq_gateway::proto::{code, resolution};
+use duemq_model::link::Role;
 use duemq_model::properties::REPLACE_KEY;
+use nix::sys::signal::Signal;
 
 use crate::failover::{etcd, group};
+use crate::stock::{NEW, Server};
 use crate::support::broker::{Broker, leader_after};
 use crate::support::grpc::*;
 use crate::support::messages::send_with;
@@ -63,7 +66,7 @@ fn one_address_serves_every_broker_and_a_cancel_reaches_them_all() {
     park(&b, "split");
     b.stop();
     wait_until("b to leave the route", || a.client().route("t").unwrap().len() == 1);
-    a.restart_role(duemq_model::link::Role::Gateway, nix::sys::signal::Signal::SIGKILL);
+    a.restart_role(Role::Gateway, Signal::SIGKILL);
     let client = a.grpc();
     assert_status(client.cancel("t", "split"), code::INTERNAL_ERROR, "cannot reach");
     for _ in 0..10 {
@@ -73,6 +76,34 @@ fn one_address_serves_every_broker_and_a_cancel_reaches_them_all() {
     b.up();
     wait_until("the cancel", || client.cancel("t", "split").is_ok());
     assert_eq!(pending([&a, &b]), 0);
+}
+
+#[test]
+fn a_cancel_fails_while_a_broker_that_the_name_server_has_forgotten_is_down() {
+    let names = Server::name_server(NEW);
+    let [a, mut b, bystander] = ["a", "b", "bystander"].map(|name| {
+        Broker::start(&format!(
+            "brokerName={name}\nnamesrvAddr={}\nmessageDelayLevel=1s 1s 1h",
+            names.address
+        ))
+    });
+    park(&a, "split");
+    park(&b, "split");
+    names.await_routes("t", &["a", "b"]);
+    wait_until("all to register", || names.client().registered_brokers().unwrap().len() == 3);
+    b.stop();
+    names.await_routes("t", &["a"]);
+
+    // This gateway has never seen a route with b in it.
+    let client = a.grpc();
+    assert_status(client.cancel("t", "split"), code::INTERNAL_ERROR, "cannot reach");
+    let replacement = message("t", "new").with_property(REPLACE_KEY, "split").due_in(HOUR);
+    assert_status(client.send(&replacement), code::INTERNAL_ERROR, "cannot reach");
+    client.send(&message("t", "while b is down")).unwrap();
+    b.up();
+    wait_until("the cancel", || client.cancel("t", "split").is_ok());
+    assert_eq!([&a, &b].map(Broker::pending), [0, 0]);
+    assert!(bystander.client().route("t").unwrap().iter().all(|queues| queues.broker_name != "bystander"));
 }
 
 #[test]

@@ -84,8 +84,11 @@ impl Gateway {
     ) -> Result<(String, Vec<SendReceipt>), Refusal> {
         let patience = Patience::begin();
         loop {
-            let route = self.upstream.route(send.topic).await?;
+            let mut route = self.upstream.route(send.topic).await?;
             check_types(&route, messages)?;
+            if send.purpose == Purpose::Lookups {
+                route = Box::pin(self.upstream.with_unlisted_brokers(route, send.topic)).await?;
+            }
             let stored = match &messages[0].removal {
                 _ if route.brokers.len() == 1 || send.purpose == Purpose::Sends => {
                     self.store_once(send, &route, &messages[0]).await

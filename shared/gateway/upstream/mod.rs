@@ -5,6 +5,7 @@
 
 mod dialer;
 mod link;
+mod roster;
 mod routes;
 
 use std::collections::HashMap;
@@ -16,10 +17,11 @@ use duemq_host::config::Config;
 use duemq_host::process::Runtime;
 use duemq_model::access::Perm;
 use duemq_remoting::Frame;
-use duemq_remoting::codes::request;
+use duemq_remoting::codes::{request, result};
 
 use dialer::Dialer;
 pub use link::{Link, Pushes, Request};
+use roster::RosterCache;
 use routes::RouteCache;
 pub use routes::{BrokerQueues, Route};
 
@@ -31,6 +33,7 @@ use crate::refusal::{Origin, Refusal};
 /// How long a request waits for a broker to come back. An SDK gives a call 3 s, and retries it at once.
 const PATIENCE: Duration = Duration::from_millis(2500);
 const RETRY_INTERVAL: Duration = Duration::from_millis(25);
+const NAME_SERVER_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Where a connection leads.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -80,13 +83,19 @@ pub struct Upstream {
     dialer: Dialer,
     slots: Mutex<HashMap<(Target, Purpose), SharedSlot>>,
     routes: RouteCache,
+    roster: RosterCache,
 }
 
 impl Upstream {
     pub fn new(config: &Config, runtime: &Runtime, transaction_checks: Pushes) -> Arc<Upstream> {
         let runtime = Runtime::at(runtime.path().into());
         let dialer = Dialer { config: config.clone(), runtime, transaction_checks };
-        Arc::new(Upstream { dialer, slots: Mutex::default(), routes: RouteCache::default() })
+        Arc::new(Upstream {
+            dialer,
+            slots: Mutex::default(),
+            routes: RouteCache::default(),
+            roster: RosterCache::default(),
+        })
     }
 
     /// The open connection, or a new one. It dials once at most.
@@ -158,6 +167,28 @@ impl Upstream {
         request: Request<'_>,
     ) -> Result<Frame<'static>, Refusal> {
         self.link_to(topic, broker, purpose).await?.call(request).await
+    }
+
+    /// Gives `None` if the name server has nothing under the name that is asked for.
+    async fn ask_name_server(
+        &self,
+        name_server: &Target,
+        request: Request<'_>,
+    ) -> Result<Option<Frame<'static>>, Refusal> {
+        let link = self.link(name_server, Purpose::Routes).await?;
+        match tokio::time::timeout(NAME_SERVER_TIMEOUT, link.call(request)).await {
+            Ok(Ok(response)) => Ok(Some(response)),
+            Ok(Err(Refusal {
+                origin: Origin::Broker(result::NO_SUCH_TOPIC | result::NOT_FOUND), ..
+            })) => Ok(None),
+            Ok(Err(refusal)) => {
+                Err(Refusal::unreachable(format!("{name_server} gives no route: {}", refusal.cause)))
+            }
+            Err(_) => {
+                link.close();
+                Err(Refusal::unreachable(format!("{name_server} does not respond")))
+            }
+        }
     }
 
     /// Has a broker judge whether the caller has `needed` on the topic.

@@ -9,16 +9,16 @@ use duemq_model::message_type::MessageType;
 use duemq_model::names::TEMPLATE_TOPIC;
 use duemq_model::replication::QueueData;
 use duemq_model::state::{PERM_READ, PERM_WRITE};
-use duemq_remoting::codes::{request, result};
+use duemq_remoting::codes::request;
 use duemq_remoting::fastjson;
 use duemq_remoting::gateway::INCLUDES_LEADERLESS;
 use serde::Deserialize;
 use twox_hash::XxHash3_64;
 
-use super::{Patience, Purpose, Request, Target, Upstream};
+use super::{Patience, Request, Target, Upstream};
 use crate::lock;
 use crate::proto::code;
-use crate::refusal::{Origin, Refusal};
+use crate::refusal::Refusal;
 
 /// A route of this age is still used, and is asked for again in the background.
 const REFRESH_AFTER: Duration = Duration::from_millis(500);
@@ -26,15 +26,14 @@ const REFRESH_AFTER: Duration = Duration::from_millis(500);
 const STALE_AFTER: Duration = Duration::from_secs(2);
 /// How long the gateway believes that a topic does not exist.
 const ABSENT_FOR: Duration = Duration::from_millis(50);
-/// A broker that stock name servers leave out is expected back for this long. Meanwhile it keeps its message groups, and
-/// a cancel by key fails, as that broker may have the message.
+/// A broker that stock name servers leave out is expected back for this long, and keeps its message groups.
 const AWAY_FOR: Duration = Duration::from_secs(120);
-const NAME_SERVER_TIMEOUT: Duration = Duration::from_secs(1);
 /// As many as a producer of remoting asks for.
 const QUEUES_OF_A_NEW_TOPIC: u16 = 4;
 const MASTER_ID: &str = "0";
 
 /// The brokers of one topic, by name. There is at least one.
+#[derive(Clone)]
 pub struct Route {
     pub brokers: Vec<BrokerQueues>,
     /// False if the topic has yet to be created. Its one broker is then that on which a send will do so.
@@ -192,7 +191,7 @@ impl Upstream {
         failure.map_or(Ok(brokers), Err)
     }
 
-    async fn ask_one(
+    pub(super) async fn ask_one(
         &self,
         name_server: &Target,
         topic: &str,
@@ -203,20 +202,7 @@ impl Upstream {
             (INCLUDES_LEADERLESS, if includes_leaderless { "true" } else { "false" }.into()),
         ];
         let request = Request { code: request::ROUTE, fields: &fields, ..Request::default() };
-        let link = self.link(name_server, Purpose::Routes).await?;
-        let response = match tokio::time::timeout(NAME_SERVER_TIMEOUT, link.call(request)).await {
-            Ok(Ok(response)) => response,
-            Ok(Err(refusal)) if refusal.origin == Origin::Broker(result::NO_SUCH_TOPIC) => {
-                return Ok(Vec::new());
-            }
-            Ok(Err(refusal)) => {
-                return Err(Refusal::unreachable(format!("{name_server} gives no route: {}", refusal.cause)));
-            }
-            Err(_) => {
-                link.close();
-                return Err(Refusal::unreachable(format!("{name_server} does not respond")));
-            }
-        };
+        let Some(response) = self.ask_name_server(name_server, request).await? else { return Ok(Vec::new()) };
         let body: RouteBody =
             fastjson::from_slice(&response.body).map_err(|_| Refusal::malformed_response())?;
         Ok(body

@@ -1,0 +1,87 @@
+//! The brokers that stock name servers leave out of a route, and that may yet have a topic's messages.
+//!
+//! Such a server forgets a broker that is down. It keeps the name that each duemq broker leaves in its settings.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use duemq_client::{BROKERS_NAMESPACE, ListedBroker, read_registered_brokers};
+use duemq_remoting::codes::request;
+
+use super::{BrokerQueues, Request, Route, Target, Upstream};
+use crate::lock;
+use crate::refusal::Refusal;
+
+/// An older roster is used only if no newer one can be had.
+const STALE_AFTER: Duration = Duration::from_secs(2);
+
+/// The duemq brokers that have ever registered, by name.
+type Roster = BTreeMap<String, ListedBroker>;
+
+/// The last roster, and when it was last asked for.
+#[derive(Default)]
+pub struct RosterCache(Mutex<Option<(Arc<Roster>, Instant)>>);
+
+impl Upstream {
+    /// Adds each broker of the cluster that has the topic or cannot be asked. A cancel has to reach those too.
+    /// They get no queues, so that nothing is placed on them.
+    pub async fn with_unlisted_brokers(
+        &self,
+        mut route: Arc<Route>,
+        topic: &str,
+    ) -> Result<Arc<Route>, Refusal> {
+        for (name, ListedBroker { cluster, address }) in self.roster().await?.iter() {
+            let is_known =
+                name == self.home_name() || route.brokers.iter().any(|broker| broker.name == *name);
+            if is_known || *cluster != self.dialer.config.cluster_name {
+                continue;
+            }
+            let target = Target::At(address.clone());
+            let own_route = self.ask_one(&target, topic, false).await;
+            if own_route.is_ok_and(|brokers| brokers.iter().all(|broker| broker.name != *name)) {
+                continue;
+            }
+            Arc::make_mut(&mut route).brokers.push(BrokerQueues {
+                name: name.clone(),
+                target,
+                readable: 0,
+                writable: 0,
+                message_type: None,
+                away_since: Some(Instant::now()),
+            });
+        }
+        Ok(route)
+    }
+
+    async fn roster(&self) -> Result<Arc<Roster>, Refusal> {
+        let last = lock(&self.roster.0).clone();
+        let roster = match last {
+            Some((roster, asked)) if asked.elapsed() < STALE_AFTER => return Ok(roster),
+            Some((stale, _)) => self.fetch_roster().await.unwrap_or(stale),
+            None => self.fetch_roster().await?,
+        };
+        *lock(&self.roster.0) = Some((roster.clone(), Instant::now()));
+        Ok(roster)
+    }
+
+    /// It is empty without stock name servers.
+    async fn fetch_roster(&self) -> Result<Arc<Roster>, Refusal> {
+        let fields = [("namespace", BROKERS_NAMESPACE.into())];
+        let request = Request { code: request::NAME_SETTINGS, fields: &fields, ..Request::default() };
+        let mut outcome = Ok(Roster::new());
+        for server in &self.dialer.config.network.name_servers {
+            outcome = match self.ask_name_server(&Target::At(server.clone()), request).await {
+                Ok(Some(response)) => {
+                    return read_registered_brokers(&response)
+                        .map(Arc::new)
+                        .map_err(|_| Refusal::malformed_response());
+                }
+                // A server that has just been set up knows no broker, and the next may.
+                Ok(None) => Ok(Roster::new()),
+                Err(refusal) => Err(refusal),
+            };
+        }
+        outcome.map(Arc::new)
+    }
+}
