@@ -11,13 +11,15 @@ use duemq_model::units::{Monotonic, Position};
 
 /// The most positions in one task. The readers of any others report them again.
 const MAX_POSITIONS: usize = 64;
-/// A replica that has not answered is asked again after this long.
-const REPLICA_RETRY_PAUSE: Duration = Duration::from_millis(400);
+/// A mend that was put off is tried again after a pause, which grows from the first of these to the second.
+const MIN_PAUSE: Duration = Duration::from_millis(250);
+const MAX_PAUSE: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub struct MendRequests {
     asked: BTreeSet<Position>,
     is_mending: bool,
+    pause: Duration,
     no_task_before: Monotonic,
     unmendable: Unmendable,
 }
@@ -48,9 +50,9 @@ impl MendRequests {
             return false;
         };
         self.is_mending = false;
-        if maintained.awaits_replica {
-            self.no_task_before = now + REPLICA_RETRY_PAUSE;
-        }
+        self.pause =
+            if maintained.is_put_off { (self.pause * 2).clamp(MIN_PAUSE, MAX_PAUSE) } else { Duration::ZERO };
+        self.no_task_before = now + self.pause;
         self.asked.retain(|position| !positions.contains(position));
         for stretch in &maintained.unmendable {
             self.unmendable.add(stretch.clone());

@@ -47,20 +47,14 @@ pub struct Maintained {
     pub has_mended: bool,
     /// Where the positions that readers have reported stay unreadable.
     pub unmendable: Vec<Range<Position>>,
-    /// Some of those positions are not given up on, as a replica that should have them has yet to answer.
-    pub awaits_replica: bool,
+    /// Some of those positions are not given up on: a replica has yet to answer, or the disk has failed the mend.
+    pub is_put_off: bool,
 }
 
 impl Maintained {
     /// The result of a task that has got nowhere.
     pub fn nothing(task: Maintenance) -> Maintained {
-        Maintained {
-            task,
-            is_complete: false,
-            has_mended: false,
-            unmendable: Vec::new(),
-            awaits_replica: false,
-        }
+        Maintained { task, is_complete: false, has_mended: false, unmendable: Vec::new(), is_put_off: false }
     }
 }
 

@@ -22,9 +22,8 @@ impl MaintenanceTask {
         let mut maintained = Maintained::nothing(self.task.clone());
         if let Err(error) = self.try_run(&mut maintained) {
             log::error!("cannot check or mend the log in {}: {error}", self.store.layout.log().display());
-            if let Maintenance::Mend(positions) = &self.task {
-                maintained.unmendable = positions.iter().map(|&position| position..position + 1).collect();
-            }
+            // The failure may pass, so the readers go on waiting.
+            maintained.is_put_off = true;
         }
         maintained
     }
@@ -59,7 +58,7 @@ impl MaintenanceTask {
                 Some(stretch) => maintained.unmendable.push(stretch.start..stretch.end.max(position + 1)),
                 // Another task may have done the mending, and the readers may not have heard of it.
                 None if log.has_whole_record(position) => maintained.has_mended = true,
-                None if awaited.iter().any(|stretch| includes(&stretch)) => maintained.awaits_replica = true,
+                None if awaited.iter().any(|stretch| includes(&stretch)) => maintained.is_put_off = true,
                 None => maintained.unmendable.push(position..position + 1),
             }
         }

@@ -89,7 +89,8 @@ struct DueSearch {
     lane: Lane,
     now: Time,
     max_tickets: usize,
-    due: Vec<Parked>,
+    /// Each with the time by which the runs are merged.
+    due: Vec<(Time, Parked)>,
     /// The earliest due time that is still to come.
     next_due: Option<Time>,
     /// The offset of an entry that is missing or damaged.
@@ -112,11 +113,12 @@ impl DueSearch {
         }
         if runs.len() > 1 {
             // The sort is stable, so equal due times keep the order of sending.
-            self.due.sort_by_key(|parked| parked.entry.time);
+            self.due.sort_by_key(|&(time, _)| time);
             self.due.truncate(self.max_tickets);
         }
         if !self.due.is_empty() {
-            return Ok(Plan::Offer(FromScheduler::Offer { tickets: self.due, known_end: 0 }));
+            let tickets = self.due.into_iter().map(|(_, parked)| parked).collect();
+            return Ok(Plan::Offer(FromScheduler::Offer { tickets, known_end: 0 }));
         }
         Ok(match self.damaged_offset {
             Some(offset) => Plan::Offer(FromScheduler::Broken(offset)),
@@ -131,6 +133,8 @@ impl DueSearch {
     ) -> io::Result<()> {
         let end = run.end.min(run.start + self.max_tickets as u64);
         let mut offset = run.start;
+        // A run can end with the closed tickets of later runs, which must not get ahead of its open ones.
+        let mut latest = Time::default();
         while offset < end {
             let read_end = if offset == run.start { end.min(offset + ENTRIES_IN_FIRST_READ) } else { end };
             let entries = read(offset..read_end)?;
@@ -144,7 +148,10 @@ impl DueSearch {
                     self.next_due = earlier(self.next_due, Some(entry.time));
                     return Ok(());
                 }
-                self.due.push(Parked { ticket: Ticket { lane: self.lane, offset }, entry });
+                if !entry.is_gap() {
+                    latest = latest.max(entry.time);
+                }
+                self.due.push((latest, Parked { ticket: Ticket { lane: self.lane, offset }, entry }));
                 offset += 1;
             }
         }
@@ -195,6 +202,15 @@ mod tests {
         let search = DueSearch::new(Lane(1), Time(10), TICKETS_PER_OFFER);
         let plan = search.plan(std::slice::from_ref(&(0..2)), |_| Ok(entries.to_vec())).unwrap();
         assert_eq!(offered(plan), [0, 1]);
+    }
+
+    #[test]
+    fn closed_tickets_at_the_ends_of_runs_do_not_crowd_out_the_open_ones() {
+        let mut lane = vec![Some(1); 2 * TICKETS_PER_OFFER];
+        lane[0] = Some(20);
+        lane[TICKETS_PER_OFFER] = Some(10);
+        let middle = TICKETS_PER_OFFER as u64;
+        assert_eq!(offered(plan_for(&lane, &[0..middle, middle..2 * middle], 20))[0], middle);
     }
 
     #[test]

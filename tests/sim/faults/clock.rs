@@ -9,7 +9,7 @@ use super::Remedy;
 use crate::host::HostId;
 use crate::random::Random;
 use crate::time::{HOUR, MILLISECOND, MINUTE, SECOND, SimTime, YEAR};
-use crate::world::{Event, World};
+use crate::world::{Event, STRETCH_FACTOR, World};
 
 /// After a boot, the broker takes a gap of up to this length for downtime.
 const SHORT_DOWNTIME: Duration = Duration::from_secs(15 * 60);
@@ -51,6 +51,8 @@ impl World {
         self.judge.timeline.clock_error += step;
         if is_forward {
             self.clock_evidence.sum_of_steps_ahead += step;
+            // A level waits for a postponed message on ingest's timer, which an idle world stretches.
+            self.judge.timeline.clock_lag += step * STRETCH_FACTOR;
         }
         if self.clock_evidence.sum_of_steps_ahead > max_step {
             self.judge.allow_hold(HoldCause::Clock);

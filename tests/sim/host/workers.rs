@@ -148,7 +148,12 @@ impl World {
             let host = &self.hosts[id.host.0];
             let time = host.clock.time_of(deadline);
             // The timers' scheduler polls for sorted runs, and a frozen dispatcher may write none for years.
-            let may_poll = id.role == Role::Scheduler(Lane::TIMER) && host.is_frozen(Role::Dispatcher);
+            // The dispatcher polls while it waits at damage, which it can report only when ingest asks.
+            let may_poll = match id.role {
+                Role::Scheduler(Lane::TIMER) => host.is_frozen(Role::Dispatcher),
+                Role::Dispatcher => host.was_damaged,
+                _ => false,
+            };
             self.set_timer(id, if may_poll { self.stretched(time) } else { time });
         }
         if id.role == Role::Dispatcher {

@@ -53,8 +53,10 @@ pub struct MessageAction {
 }
 
 impl MessageAction {
+    /// Whether the response says that the message was released, and perhaps has expired since.
     pub(super) fn was_too_late(&self) -> bool {
-        matches!(self.outcome, Some(ActionOutcome::CarriedOut { verdict: Some(CancelVerdict::TooLate), .. }))
+        let Some(ActionOutcome::CarriedOut { verdict, .. }) = self.outcome else { return false };
+        matches!(verdict, Some(CancelVerdict::TooLate | CancelVerdict::Unknown))
     }
 }
 

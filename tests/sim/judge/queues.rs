@@ -67,6 +67,7 @@ impl Judge {
             let removal = self.message(number).removal_confirmed;
             if removal.is_some_and(|removal| self.timeline.ended_before(removal, request))
                 && !self.may_have_forgotten_removal(number)
+                && !removal.is_some_and(|removal| self.went_bad_during(removal, &delivered))
                 && self.message(number).max_copies() == 1
             {
                 self.condemn(number, "is a dead letter that was removed, and was delivered");
