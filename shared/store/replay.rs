@@ -27,22 +27,21 @@ pub struct BlindSpot {
 impl Recovered {
     /// Applies every record from `from` on to the state.
     pub(crate) fn replay(&mut self, log: &Log, from: Position, beat: &dyn Fn()) {
-        // A cancel by key closes its tickets, and then notes that the key is cleared.
-        let mut may_lack_closes = false;
+        // A cancel by key notes that all older messages under it are closed. Damage may hide how they were.
         let mut clearings = BTreeMap::new();
         for found in log.scan(from) {
             let stored = match found {
                 Found::Record(stored) => stored,
                 Found::Damage(range) => {
                     self.pass_damage(log, range);
-                    may_lack_closes = true;
                     continue;
                 }
             };
-            if may_lack_closes && let Record::KeyCleared { key } = stored.record {
+            if !self.damage.is_empty()
+                && let Record::KeyCleared { key } = stored.record
+            {
                 clearings.insert(key, stored.position);
             }
-            may_lack_closes &= matches!(stored.record, Record::Close { .. });
             self.apply(&stored, beat);
         }
         if !clearings.is_empty() {

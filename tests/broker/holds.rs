@@ -141,6 +141,19 @@ fn what_is_left_of_a_cancel_is_believed() {
 }
 
 #[test]
+fn a_message_whose_release_is_lost_does_not_return_after_a_later_cancel_of_its_key() {
+    let mut broker = Broker::start("");
+    park(&broker, "order");
+    read(&mut broker.client(), "t", 0, 1);
+    send_with(&mut broker.client(), "t", &[("DELAY", "3"), ("KEYS", "order")], "again").unwrap();
+    cancel(&broker, "order");
+    broker.stop();
+    destroy(&broker, |record| matches!(record, Record::Release(_)));
+    broker.up();
+    assert_eq!(broker.pending(), 0);
+}
+
+#[test]
 fn a_store_of_the_release_holds_too_and_keeps_its_format() {
     let mut broker = with_a_cancel(with_released_store());
     destroy(&broker, is_of_a_cancel);

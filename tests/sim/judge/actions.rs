@@ -54,7 +54,7 @@ pub struct MessageAction {
 
 impl MessageAction {
     /// Whether the response says that the message was released, and perhaps has expired since.
-    pub(super) fn was_too_late(&self) -> bool {
+    fn was_too_late(&self) -> bool {
         let Some(ActionOutcome::CarriedOut { verdict, .. }) = self.outcome else { return false };
         matches!(verdict, Some(CancelVerdict::TooLate | CancelVerdict::Unknown))
     }
@@ -138,6 +138,11 @@ impl Judge {
         self.actions
             .iter()
             .filter(move |action| self.may_reach(action, number) && action.may_have_changed_something())
+    }
+
+    /// The actions that may have found the message released already.
+    pub(super) fn late_actions_on(&self, number: MessageNumber) -> impl Iterator<Item = &MessageAction> {
+        self.actions.iter().filter(move |action| self.may_reach(action, number) && action.was_too_late())
     }
 
     /// Whether an action was carried out while the copy that arrived was certainly pending.

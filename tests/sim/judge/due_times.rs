@@ -125,6 +125,9 @@ impl Judge {
             {
                 continue;
             }
+            if self.is_lost(&arrival.delivered) {
+                continue;
+            }
             let offset = arrival.delivered.offset;
             if let Some((earlier, earlier_offset)) =
                 latest_by_level.insert((arrival.queue, level), (send, offset))

@@ -239,7 +239,7 @@ impl Judge {
         let message = self.message(number);
         let actions = self.actions_on(number).map(|action| action.request);
         // "Too late" tells of a release, which may have been written at any time before.
-        let too_late = self.actions_on(number).filter(|action| action.was_too_late());
+        let too_late = self.late_actions_on(number);
         let told_of_release = too_late.map(|action| *self.timeline.span_of(action.request).end());
         let told_of_release =
             told_of_release.filter(|told| loss.written.start() <= told && *told <= loss.happened);
