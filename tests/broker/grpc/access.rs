@@ -1,5 +1,6 @@
 //! Accounts and TLS at the gateway, and what keeps anybody else from speaking for its clients.
 
+use duemq_client::{Client, ClientError};
 use duemq_gateway::proto::*;
 use duemq_host::config::ConfigSource;
 use duemq_host::replication::connection::proof;
@@ -11,7 +12,7 @@ use nix::sys::signal::Signal;
 use crate::support::broker::Broker;
 use crate::support::certificates::CertificateAuthority;
 use crate::support::grpc::*;
-use crate::support::messages::assert_refused;
+use crate::support::messages::{assert_refused, read};
 use crate::support::wait_until;
 
 const SHOP: (&str, &str) = ("the-shop", "topicPerms: [t=PUB]");
@@ -82,33 +83,49 @@ fn a_receive_that_waits_ends_when_its_account_is_removed() {
     assert_status(waiting.join().unwrap(), code::UNAUTHORIZED, "no account");
 }
 
+/// Passes for the gateway of a broker with these settings.
+fn greet(client: &mut Client, settings: &str) -> Result<(), ClientError> {
+    let replication = ConfigSource { path: None, bytes: settings.into() }.parse().unwrap().replication;
+    let challenge = client.call(request::GATEWAY, &[], &[]).unwrap().body;
+    let proof = proof(&replication, PROOF_PURPOSE, &challenge);
+    client.call(request::GATEWAY, &[(PROOF, proof.as_str().into())], &[]).map(drop)
+}
+
+/// Sends to the topic `t`, and claims to do so for a client at 10.0.0.1.
+fn send_from_afar(client: &mut Client) -> Result<(), ClientError> {
+    let forged = OnBehalfOf { address: "10.0.0.1:1", access_key: "far-away", date: "", signature: "" };
+    let fields = Vec::from_iter(forged.fields().chain([("b", "t".into()), ("e", 0.into())]));
+    client.call(request::SEND_SHORT, &fields, b"x").map(drop)
+}
+
+#[test]
+fn without_access_control_any_gateway_is_served_and_only_a_proven_one_is_believed() {
+    let broker = Broker::start("replicationSecret=0123456789abcdef");
+    for settings in ["", "replicationSecret=0123456789abcdef"] {
+        let client = &mut broker.client();
+        greet(client, settings).unwrap();
+        send_from_afar(client).unwrap();
+    }
+    let [unproven, proven] = &read(&mut broker.client(), "t", 0, 2)[..] else { panic!() };
+    assert!(unproven.born_host.ip().is_loopback());
+    assert_eq!(proven.born_host.to_string(), "10.0.0.1:1");
+}
+
 #[test]
 fn only_a_gateway_with_the_secret_can_name_a_clients_address() {
     let broker = guarded(
         "replicationSecret=0123456789abcdef",
         &[("far-away", "defaultTopicPerm: PUB, whiteRemoteAddress: 10.0.0.1")],
     );
-    let forged = OnBehalfOf { address: "10.0.0.1:1", access_key: "far-away", date: "", signature: "" };
-    let fields = Vec::from_iter(forged.fields().chain([("b", "t".into()), ("e", 0.into())]));
     let client = &mut broker.client();
-    let send = |client: &mut duemq_client::Client| client.call(request::SEND_SHORT, &fields, b"x");
-    assert_refused(send(client), result::NO_PERMISSION, "not signed");
+    assert_refused(send_from_afar(client), result::NO_PERMISSION, "not signed");
 
-    let greet = |client: &mut duemq_client::Client, settings: &str| {
-        let replication = ConfigSource { path: None, bytes: settings.into() }.parse().unwrap().replication;
-        let challenge = client.call(request::GATEWAY, &[], &[]).unwrap().body;
-        client.call(
-            request::GATEWAY,
-            &[(PROOF, proof(&replication, PROOF_PURPOSE, &challenge).as_str().into())],
-            &[],
-        )
-    };
     for guess in ["", "replicationSecret=fedcba9876543210"] {
         assert_refused(greet(client, guess), result::NO_PERMISSION, "replicationSecret");
-        assert_refused(send(client), result::NO_PERMISSION, "not signed");
+        assert_refused(send_from_afar(client), result::NO_PERMISSION, "not signed");
     }
     greet(client, "replicationSecret=0123456789abcdef").unwrap();
-    send(client).unwrap();
+    send_from_afar(client).unwrap();
     let in_own_name = client.call(request::DELETE_TOPIC, &[("topic", "t".into())], &[]);
     assert_refused(in_own_name, result::UNIDENTIFIED, "whose request");
 }
