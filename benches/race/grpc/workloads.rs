@@ -102,7 +102,7 @@ impl Workbench {
                 send(channel, self.numbered(sent.replace(sent.get() + 1))).await;
             }
         };
-        self.runtime.block_on(join_all(self.channels(SENDS_IN_FLIGHT_EACH).map(|channel| sender(channel))));
+        self.runtime.block_on(join_all(self.channels(SENDS_IN_FLIGHT_EACH).map(sender)));
         (sent.get(), sent.get() as f64 / started.elapsed().as_secs_f64())
     }
 

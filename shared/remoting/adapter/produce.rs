@@ -27,6 +27,10 @@ const NOT_CANCELLED: Position = Position(u64::MAX);
 
 /// A send's header.
 /// Its fields have long names under the older request codes, and the letters `a` to `m` otherwise.
+#[expect(
+    clippy::large_enum_variant,
+    reason = "one is on the stack at a time, and a box would cost each send"
+)]
 enum SendHeader<'a> {
     Long(&'a Frame<'a>),
     /// The values by letter, gathered in one pass because this runs for every send.
