@@ -53,8 +53,10 @@ pub struct MessageAction {
 }
 
 impl MessageAction {
-    pub(super) fn was_too_late(&self) -> bool {
-        matches!(self.outcome, Some(ActionOutcome::CarriedOut { verdict: Some(CancelVerdict::TooLate), .. }))
+    /// Whether the response says that the message was released, and perhaps has expired since.
+    fn was_too_late(&self) -> bool {
+        let Some(ActionOutcome::CarriedOut { verdict, .. }) = self.outcome else { return false };
+        matches!(verdict, Some(CancelVerdict::TooLate | CancelVerdict::Unknown))
     }
 }
 
@@ -136,6 +138,11 @@ impl Judge {
         self.actions
             .iter()
             .filter(move |action| self.may_reach(action, number) && action.may_have_changed_something())
+    }
+
+    /// The actions that may have found the message released already.
+    pub(super) fn late_actions_on(&self, number: MessageNumber) -> impl Iterator<Item = &MessageAction> {
+        self.actions.iter().filter(move |action| self.may_reach(action, number) && action.was_too_late())
     }
 
     /// Whether an action was carried out while the copy that arrived was certainly pending.
