@@ -14,6 +14,7 @@ use nix::sched::{CloneFlags, unshare};
 use nix::sys::signal::Signal;
 
 use crate::support::broker::Broker;
+use crate::support::leases::{assert_nothing_to_lease, extend_to, receive_from, settle_all, take};
 use crate::support::messages::*;
 use crate::support::{output_of, wait_until};
 
@@ -63,6 +64,26 @@ fn a_step_within_the_default_limit_shortens_no_delay() {
     broker.await_log("the clock stepped by +5");
     assert_level_1_works(&broker);
     assert_eq!((broker.pending(), broker.levels().hold.holds.len()), (1, 0));
+}
+
+#[test]
+fn no_step_of_the_clock_ends_a_lease_or_keeps_one_from_ending() {
+    let mut broker = broker_with_a_clock("maxClockStepSeconds=40000");
+    send(&mut broker.client(), "t", 0, "leased for an hour").unwrap();
+    let leased = take(&mut broker.client(), &receive_from("t"), 1);
+    set_clock(&broker, "+2h");
+    broker.await_log("the clock stepped by +7");
+    assert_nothing_to_lease(&mut broker.client(), &receive_from("t"));
+
+    broker.crash();
+    set_clock(&broker, "+4h");
+    broker.fake_new_boot();
+    broker.up();
+    let client = &mut broker.client();
+    assert_nothing_to_lease(client, &receive_from("t"));
+    settle_all(client, &leased, extend_to(1000));
+    set_clock(&broker, "+0");
+    assert_eq!(take(client, &receive_from("t"), 1)[0].lease.attempt, 2);
 }
 
 #[test]
