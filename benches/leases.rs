@@ -33,7 +33,8 @@ pub fn many() {
     println!("  a start after a crash takes {millis:.0} ms");
 }
 
-/// A consumer lets each lease end, while another waits. Lateness counts from before the request that set the end.
+/// One consumer lets each lease end, while another waits.
+/// Lateness counts from before the request that set the end.
 pub fn lateness() {
     const MESSAGES: usize = 1000;
     const INVISIBLE: Duration = Duration::from_secs(1);
@@ -68,7 +69,7 @@ pub fn lateness() {
     let mut lateness: Vec<_> = ends.iter().map(late_millis).collect();
     lateness.sort_by(f64::total_cmp);
     println!(
-        "  {MESSAGES} ended leases are late by {:.2} ms at least, {:.2} at the median, {:.2} at p99, {:.2} at most",
+        "  {MESSAGES} ended leases, ms late: least {:.2}, median {:.2}, p99 {:.2}, most {:.2}",
         min(&lateness),
         median(&lateness),
         lateness[MESSAGES * 99 / 100],

@@ -110,7 +110,8 @@ pub fn groups(console: &ConsoleState) -> Result<Value> {
 }
 
 fn lag_row(lag: &TopicLag) -> Value {
-    json!({ "topic": lag.topic, "lag": lag.messages, "leased": lag.leased, "waited_ms": lag.age.map(|age| age.as_millis() as u64) })
+    let waited_ms = lag.age.map(|age| age.as_millis() as u64);
+    json!({ "topic": lag.topic, "lag": lag.messages, "leased": lag.leased, "waited_ms": waited_ms })
 }
 
 /// The soonest due of the pending messages that match.

@@ -78,12 +78,16 @@ fn the_broker_divides_queues_that_are_pulled_and_remembers_who_pops() {
     let mut broker = Broker::start("");
     let assignment = |client: &mut Client, id: &str| {
         let question = json!({
-            "topic": "t", "consumerGroup": "g", "clientId": id, "strategyName": "AVG", "messageModel": "CLUSTERING"
+            "topic": "t", "consumerGroup": "g", "clientId": id,
+            "strategyName": "AVG", "messageModel": "CLUSTERING"
         });
         let mut answer: serde_json::Value = client.call_json(request::ASSIGNMENT, &question).unwrap();
         answer["messageQueueAssignments"].take()
     };
-    let only = |id: i32, mode: &str| json!([{ "messageQueue": { "brokerName": "duemq", "queueId": id, "topic": "t" }, "mode": mode }]);
+    let only = |id: i32, mode: &str| {
+        let queue = json!({ "brokerName": "duemq", "queueId": id, "topic": "t" });
+        json!([{ "messageQueue": queue, "mode": mode }])
+    };
     let mut clients = [client_of(&broker), client_of(&broker)];
     for (client, id) in clients.iter_mut().zip(["b", "a"]) {
         client.join(id, "g", "t", "*").unwrap();

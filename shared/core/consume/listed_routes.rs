@@ -1,7 +1,7 @@
 //! What stock name servers list of the topics whose queues this broker is asked to assign.
 //!
-//! A consumer asks any one of a topic's brokers, and takes only the queues that it is told of. So that broker has
-//! to know the queues of all the others.
+//! A consumer asks any one of a topic's brokers, and takes only the queues that it is told of.
+//! So that broker has to know the queues of all the others.
 
 use std::collections::BTreeMap;
 use std::time::Duration;

@@ -111,17 +111,13 @@ pub enum Error {
     NotDelivered(Position),
 
     // Leases
-    #[error(
-        "leases and POP need store format 4, and this store has format {format}: run `duemq upgrade-store`"
-    )]
+    #[error("leases and POP need store format 4, and this store has {format}: run `duemq upgrade-store`")]
     LeasesNeedUpgrade { format: u32 },
     #[error("a receive asks for at least one message")]
     NoMessagesAsked,
     #[error("a group's retry topic is always pulled")]
     RetryTopicIsPulled,
-    #[error(
-        "the group has acknowledged its leases up to offset {0}: to go back from there, use `duemq group reset`"
-    )]
+    #[error("the group has settled its leases up to offset {0}: to go back, use `duemq group reset`")]
     CommitBehindLeases(u64),
 
     // Groups

@@ -69,7 +69,8 @@ pub fn hash_of(text: &str) -> u64 {
 /// What one receive takes of one queue.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Grant {
-    /// The new offsets that the group has looked at. Its filter has left out those that are not in `messages`.
+    /// The new offsets that the group has looked at.
+    /// Its filter has left out those that are not in `messages`.
     pub passed: Range<u64>,
     pub id: LeaseId,
     pub deadline: LeaseTime,

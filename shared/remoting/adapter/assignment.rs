@@ -65,7 +65,8 @@ pub(super) fn write_assignment(response: Response, assignment: &Assignment) {
     let Some(queues) = &assignment.queues else { return response.with_body(b"{}") };
     let mode = if assignment.is_leased { "POP" } else { "PULL" };
     let assigned = queues.iter().map(|(broker, id)| {
-        let queue = json!({ "brokerName": broker, "queueId": id.map_or(ALL_QUEUES, i32::from), "topic": assignment.topic });
+        let id = id.map_or(ALL_QUEUES, i32::from);
+        let queue = json!({ "brokerName": broker, "queueId": id, "topic": assignment.topic });
         json!({ "messageQueue": queue, "mode": mode })
     });
     response.with_member("messageQueueAssignments", &Vec::from_iter(assigned));

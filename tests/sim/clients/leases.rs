@@ -1,4 +1,5 @@
-//! The groups that lease the orders: their receives, what they do with each lease, and their moves to pulling.
+//! The groups that lease the orders:
+//! their receives, what they do with each lease, and their moves to pulling.
 
 use std::collections::BTreeSet;
 use std::time::Duration;

@@ -1,8 +1,8 @@
 //! Leases: consumers take single messages for a time, and then acknowledge, extend or give up each.
 //!
-//! The state has the open leases. This service has the receives that wait, each in a line (`lines`). A line is
-//! woken by whatever may give it a message. Delivery then reads for it (`planning`), and what it has read is
-//! leased and sent in one step (`handout`). A message whose lease ends is read again from the same offset.
+//! The state has the open leases. This service has the receives that wait, each in a line (`lines`). A line
+//! is woken by whatever may give it a message. Delivery then reads for it (`planning`), and what it has read
+//! is leased and sent in one step (`handout`). A message whose lease ends is read again from the same offset.
 
 mod alarms;
 mod clock;
@@ -260,7 +260,8 @@ impl Leases {
         self.retry_limits.forget(session, group);
     }
 
-    /// Ends a session's receives. Its consumers ask again at once, and are judged by the rules as they are then.
+    /// Ends a session's receives.
+    /// Its consumers ask again at once, and are judged by the rules as they are then.
     pub fn return_receives_of(&mut self, context: &mut Context, session: SessionId) {
         while let Some(id) = self.lines.first_of_session(session) {
             self.end_wait(context, id);

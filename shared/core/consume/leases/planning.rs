@@ -19,7 +19,8 @@ use crate::reads::Reads;
 const MAX_DEMAND: usize = 512;
 /// An ordered read takes at least this many, as most of them may have to wait for their keys.
 const MIN_ORDERED_READ: usize = 32;
-/// Nothing announces that a client has caught up, or that an index has, so a line that is held up is tried again.
+/// Nothing announces that a client has caught up, or that an index has,
+/// so a line that is held up is tried again.
 const RETRY_INTERVAL: Duration = Duration::from_millis(10);
 
 /// Starts the reads for one line.
@@ -140,7 +141,8 @@ fn has_ended(context: &Context, group: &str, queue: Queue) -> bool {
         .is_some_and(|end| end <= clock::now(context))
 }
 
-/// A queue with a lease that has ended already is left out: the end of a read or a new receive wakes its line.
+/// A queue with a lease that has ended already is left out:
+/// the end of a read or a new receive wakes its line.
 pub fn next_lease_end(context: &Context, group: &str, queues: &[Queue]) -> Option<Monotonic> {
     let now = clock::now(context);
     let leases = queues.iter().filter_map(|&queue| context.state().leases.get(group, queue));

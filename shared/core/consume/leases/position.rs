@@ -1,4 +1,5 @@
-//! Where a leasing group stands in a queue: where it begins, and what it has passed, with the history of both.
+//! Where a leasing group stands in a queue:
+//! where it begins, and what it has passed, with the history of both.
 
 use std::ops::Range;
 
@@ -56,7 +57,8 @@ pub fn begin(
     Ok(())
 }
 
-/// Damage may have shortened a queue below what a group has leased. Its new messages would then pass for settled.
+/// Damage may have shortened a queue below what a group has leased.
+/// Its new messages would then pass for settled.
 pub fn forget_beyond_ends(context: &mut Context) {
     let state = context.state();
     let beyond_end = state.leases.iter().filter_map(|(group, queue, leases)| {
@@ -65,9 +67,7 @@ pub fn forget_beyond_ends(context: &mut Context) {
         (reached > end).then(|| (group.to_string(), queue, leases.first_unsettled().min(end)))
     });
     for (group, queue, offset) in Vec::from_iter(beyond_end) {
-        log::error!(
-            "the log has lost messages that the group {group} had leased, so it goes on at offset {offset}"
-        );
+        log::error!("the log has lost messages that the group {group} had leased; it goes on at {offset}");
         context.journal.append_twice(&Record::ForgetLeases { group: &group, queue });
         context.journal.append(&Record::Offset { group: &group, queue, offset });
     }

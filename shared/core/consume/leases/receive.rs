@@ -85,7 +85,8 @@ impl Leases {
         self.lines.count_receives(group, topic)
     }
 
-    /// Takes back what an earlier receive with the same attempt id has got or waits for. False if there was none.
+    /// Takes back what an earlier receive with the same attempt id has got or waits for.
+    /// False if there was none.
     fn undo_earlier(&mut self, context: &mut Context, group: &str, key: u64) -> bool {
         match self.repeats.take(key) {
             Some(EarlierReceive::Waiting(id)) => self.end_wait(context, id),

@@ -1,9 +1,10 @@
 //! The limits of retries that POP consumers have of their own.
 //!
 //! The Java push consumer makes no dead letters. It acknowledges a message unseen if its count of retries is
-//! above the consumer's limit. At the limit, it acknowledges a failed message that was born over four hours ago,
-//! as a delayed one may well be. The broker cannot tell either from a success. So it asks each such consumer
-//! for its limit, never shows it a count that would lose the message, and makes the dead letter itself.
+//! above the consumer's limit. At the limit, it acknowledges a failed message that was born over four hours
+//! ago, as a delayed one may well be. The broker cannot tell either from a success. So it asks each such
+//! consumer for its limit, never shows it a count that would lose the message, and makes the dead letter
+//! itself.
 
 use std::collections::BTreeMap;
 use std::time::Duration;

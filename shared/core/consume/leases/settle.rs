@@ -80,8 +80,8 @@ impl Leases {
         context.succeed(caller, Reply::Settled(Settled { statuses, first_id, deadline_millis }))
     }
 
-    /// A push consumer that pops extends a lease only to put off the retry of a message that it has failed, by up
-    /// to two hours. After the last attempt there is none to wait for.
+    /// A push consumer that pops extends a lease only to put off the retry of a message that it has failed,
+    /// by up to two hours. After the last attempt there is none to wait for.
     fn has_failed_last_attempt(
         &self,
         context: &Context,
@@ -156,7 +156,8 @@ fn resolve(context: &Context, caller: Caller, request: &Settle) -> Result<Vec<Op
 
 /// `Done` for a handle that is valid.
 ///
-/// A lease that has ended can still be acknowledged until its message is given out again, as nobody else has it.
+/// A lease that has ended can still be acknowledged until its message is
+/// given out again, as nobody else has it.
 fn status_of(state: &State, group: &str, handle: &Handle) -> LeaseStatus {
     let Handle { queue, offset, id } = *handle;
     match state.leases.get(group, queue).and_then(|leases| leases.get(offset)) {

@@ -24,8 +24,8 @@ impl Settlement {
 }
 
 impl Judge {
-    /// Records that are lost beyond repair may have held any lease, acknowledgement or dead letter. So only the
-    /// messages whose story had ended by then are judged, and only by their own deliveries.
+    /// Records that are lost beyond repair may have held any lease, acknowledgement or dead letter.
+    /// So only the messages whose story had ended by then are judged, and only by their own deliveries.
     pub(in crate::judge) fn check_leases(&self) {
         for delivery in &self.leases.deliveries {
             let all = || self.leases.deliveries_of(delivery.receive.group, delivery.message.position);
@@ -189,7 +189,8 @@ impl Judge {
         }
     }
 
-    /// A message becomes one dead letter if it is given up or out of attempts, and none if it is acknowledged.
+    /// A message becomes one dead letter if it is given up or out of
+    /// attempts, and none if it is acknowledged.
     fn check_lease_dead_letters(&self) {
         for (&(group, _), letter) in &self.leases.dead_letters {
             let number = letter.body.expect("a dead letter has the body of a message").number;
