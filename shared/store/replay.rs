@@ -37,7 +37,7 @@ impl Recovered {
                     continue;
                 }
             };
-            if !self.damage.is_empty()
+            if self.blind_spot.is_some()
                 && let Record::KeyCleared { key } = stored.record
             {
                 clearings.insert(key, stored.position);
@@ -111,7 +111,7 @@ impl Recovered {
         // For retention's sake, a snapshot keeps the time from before a step back.
         let step_back = self.state.doubts.clock.filter(|doubt| doubt.stepped_back > 0);
         self.reached = match (&stored.record, step_back) {
-            (Record::Snapshot { .. }, Some(doubt)) => self.reached.max(doubt.since),
+            (Record::Snapshot { .. }, Some(doubt)) => self.reached.max(doubt.last_step),
             // Damage may hide a step back. The next start has to find that step again.
             _ if self.blind_spot.is_some() => self.reached.max(time),
             _ => time,

@@ -149,6 +149,9 @@ impl World {
         } else {
             self.enter(Stage::Healing);
             self.heal();
+            if self.judge.has_lost_records() {
+                self.distrust_brakes();
+            }
             self.lift_brakes();
         }
         Duration::ZERO

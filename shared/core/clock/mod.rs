@@ -163,7 +163,7 @@ impl Clock {
         let is_takeover = origin == ClockDoubtOrigin::NewLeader;
         if step.abs() <= NOISE && !self.is_held_back() && !is_takeover {
             self.time = now.wall;
-            self.doubt.take_if(|doubt| now.wall.0 - doubt.since.0 >= RETURN_AWAITED_FOR);
+            self.doubt.take_if(|doubt| now.wall.0 - doubt.last_step.0 >= RETURN_AWAITED_FOR);
         } else if step <= tolerance || self.is_return(step) {
             // A new leader cannot tell whose clock is right, so what is pending keeps to the slower one.
             let for_all = if is_takeover && step <= tolerance { step } else { 0 };
@@ -205,8 +205,13 @@ impl Clock {
     }
 
     fn open_doubt(&mut self, origin: ClockDoubtOrigin, since: Time) -> &mut ClockDoubt {
-        let doubt =
-            self.doubt.get_or_insert(ClockDoubt { since, origin, stepped_back: 0, awaits_return: true });
+        let doubt = self.doubt.get_or_insert(ClockDoubt {
+            since,
+            origin,
+            stepped_back: 0,
+            last_step: since,
+            awaits_return: true,
+        });
         doubt.since = doubt.since.min(since);
         doubt
     }
@@ -228,7 +233,12 @@ impl Clock {
         self.mark.boot_offset += step;
         self.mark.held_back = 0;
         match stepped_back - step {
-            left @ NOTABLE_STEP.. => self.open_doubt(origin, self.time).stepped_back = left,
+            left @ NOTABLE_STEP.. => {
+                let time = self.time;
+                let doubt = self.open_doubt(origin, time);
+                doubt.stepped_back = left;
+                doubt.last_step = time;
+            }
             _ => self.doubt = None,
         }
     }

@@ -197,6 +197,18 @@ fn a_delay_keeps_its_length_through_boots_with_clocks_that_are_wrong_both_ways()
 }
 
 #[test]
+fn a_step_back_at_the_end_of_a_long_hold_is_awaited_to_return() {
+    let mut host = Host::new();
+    host.step(HOUR);
+    host.wait(100 * HOUR);
+    host.step(-3 * HOUR);
+    host.wait(1);
+    let delay = host.send_delay(100);
+    host.step(2 * HOUR);
+    assert_eq!((host.times().1, host.left(delay)), (0, 100));
+}
+
+#[test]
 fn a_leap_that_is_no_return_is_held_after_a_step_back() {
     let mut host = Host::new();
     host.step(-24 * HOUR);

@@ -27,6 +27,8 @@ pub struct ClockDoubt {
     pub origin: ClockDoubtOrigin,
     /// How far the wall clock has stepped back and not returned, in microseconds.
     pub stepped_back: i64,
+    /// The broker's time just after the last step that it followed, or when the doubt began.
+    pub last_step: Time,
     /// Whether a step ahead by as much would be followed, as the undoing of that step.
     pub awaits_return: bool,
 }

@@ -188,6 +188,8 @@ impl<'a> Compaction<'a> {
         if plan.pieces.is_empty() {
             files::remove(store, SegmentName::compacted(base))?;
         }
+        // A file that a power cut brought back would have tickets that the state no longer knows.
+        store.storage.sync_directory(store.layout.log())?;
         self.forget(segment, base);
         Ok(Outcome::Compacted)
     }

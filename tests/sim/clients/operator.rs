@@ -318,6 +318,10 @@ impl World {
                 return self.retry_later(Intent::Operate);
             }
             self.note_refused_chore(&chore, error);
+        } else if matches!(chore, Chore::RemoveDeadLetter { position, .. } if self.judge.went_bad_during(request, position))
+        {
+            // It counts as a request without a response.
+            return self.retry_later(Intent::Operate);
         } else if let Some(reached) = self.forgotten_import(&response) {
             for number in chore.messages() {
                 self.judge.send_refused(number, request);

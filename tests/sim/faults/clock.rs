@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use duemq_model::state::{Doubts, HoldCause};
 use duemq_model::units::Time;
+use duemq_store::latest_snapshot;
 
 use super::Remedy;
 use crate::host::HostId;
@@ -110,6 +111,14 @@ impl World {
         }
         self.judge.timeline.clock_error += clock.keep_leap();
         self.accept_clock();
+    }
+
+    /// Whether the clock has leapt, and damage has left the log no snapshot whose time would tell of that.
+    pub fn has_to_believe_wrong_clock(&self, host: HostId) -> bool {
+        let machine = &self.hosts[host.0];
+        machine.clock.has_leapt()
+            && self.judge.has_lost_records()
+            && machine.open_log().is_some_and(|log| latest_snapshot(&log).is_none())
     }
 
     /// Tells the judge what a broker cannot know that is about to lead on `host`.

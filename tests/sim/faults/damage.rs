@@ -120,9 +120,7 @@ impl World {
         let segment =
             machine.segments().into_iter().find(|name| name.path(machine.layout.log()) == tampering.path);
         let records = segment.map(|name| machine.records_hit(name, &tampering)).unwrap_or_default();
-        // A store that loses its only time is as a new one, which has to believe its clock.
-        let may_lose = machine.segments().len() > 1
-            && self.scenario.faults.iter().any(|&(fault, _)| fault == Fault::DamageBeyondRepair);
+        let may_lose = self.scenario.faults.iter().any(|&(fault, _)| fault == Fault::DamageBeyondRepair);
         let is_mendable =
             |name| Damage::WITHIN_A_PAGE.contains(&damage) && self.hosts[host.0].can_bear_damage_to(name);
         let is_spared = match segment {

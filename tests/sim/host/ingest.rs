@@ -193,6 +193,9 @@ impl World {
     }
 
     pub fn start_leader(&mut self, id: ProcessId, leadership: Leadership) {
+        if self.replicas.is_none() && self.has_to_believe_wrong_clock(id.host) {
+            return self.agenda.give_up();
+        }
         self.allow_for_downtime(id.host);
         self.note_unproven_end(id.host);
         match self.recover_and_lead(id, leadership) {
@@ -235,6 +238,10 @@ impl World {
 
     fn begin_leading(&mut self, id: ProcessId, leader: Leader) {
         self.note_term(id, &leader.core().state().epoch_history);
+        // A start may replay records that the last one had no need to.
+        if self.judge.has_lost_records() && !self.agenda.is_healed() {
+            self.distrust_brakes();
+        }
         self.judge.leader_started();
         self.hosts[id.host.0].secret = Some(leader.store().secret);
         self.note_time_at_start(id.host, leader.core().time(), &leader.core().state().doubts);

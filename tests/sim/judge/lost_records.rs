@@ -127,11 +127,11 @@ impl Judge {
         self.damaged.extend(records.positions.iter().map(|record| (record.clone(), now)));
     }
 
-    /// Whether the message's record went bad while `request` was under way, and so perhaps between delivery's
+    /// Whether the record at `position` went bad while `request` was under way, and so perhaps between delivery's
     /// check and ingest's copy. A real page does not change while it is in memory.
-    pub(super) fn went_bad_during(&self, request: RequestId, delivered: &Delivered) -> bool {
+    pub fn went_bad_during(&self, request: RequestId, position: Position) -> bool {
         let span = self.timeline.span_of(request);
-        self.damaged.iter().any(|(record, time)| record.contains(&delivered.origin) && span.contains(time))
+        self.damaged.iter().any(|(record, time)| record.contains(&position) && span.contains(time))
     }
 
     /// Whether the message's record or its release has ever been damaged or lost.

@@ -60,14 +60,13 @@ impl Judge {
 
         let mut new = Vec::new();
         for &delivered in pull.messages {
-            if self.went_bad_during(request, &delivered) {
+            if self.went_bad_during(request, delivered.origin) {
                 continue;
             }
             let number = self.identify(*queue, &delivered);
             let removal = self.message(number).removal_confirmed;
             if removal.is_some_and(|removal| self.timeline.ended_before(removal, request))
                 && !self.may_have_forgotten_removal(number)
-                && !removal.is_some_and(|removal| self.went_bad_during(removal, &delivered))
                 && self.message(number).max_copies() == 1
             {
                 self.condemn(number, "is a dead letter that was removed, and was delivered");
