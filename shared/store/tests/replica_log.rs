@@ -5,7 +5,7 @@ use std::ops::Range;
 use duemq_model::record::SEAL_LEN;
 use duemq_model::segment::SegmentHeader;
 use duemq_model::units::{KIB, MIB, Position, Time};
-use duemq_store::{ChunkTarget, ReplicaLog, ReplicaLogError, recover};
+use duemq_store::{ChunkTarget, ReplicaLog, ReplicaLogError, SegmentName, recover};
 
 use crate::support::{SEGMENT_SIZE, SPAN, TestLeader, TestStore};
 

@@ -166,12 +166,17 @@ mod tests {
 
     use super::*;
 
+    fn entry_due_at(due: i64) -> Entry {
+        let mut entry = Entry::gap(Time(due));
+        entry.position = Position(64);
+        entry
+    }
+
     /// A due time of `None` stands for a damaged entry.
     fn plan_for(lane: &[Option<i64>], runs: &[Range<u64>], now: i64) -> Plan {
         let read = |range: Range<u64>| {
             let slots = &lane[range.start as usize..range.end as usize];
-            let entry = |due| Entry { position: Position(64), ..Entry::gap(Time(due)) };
-            Ok(slots.iter().map_while(|due| due.map(entry)).collect())
+            Ok(slots.iter().map_while(|due| due.map(entry_due_at)).collect())
         };
         DueSearch::new(Lane(1), Time(now), TICKETS_PER_OFFER).plan(runs, read).unwrap()
     }
@@ -198,7 +203,7 @@ mod tests {
 
     #[test]
     fn a_lost_ticket_holds_up_none_behind_it() {
-        let entries = [Entry::gap(Time(99)), Entry { position: Position(64), ..Entry::gap(Time(10)) }];
+        let entries = [Entry::gap(Time(99)), entry_due_at(10)];
         let search = DueSearch::new(Lane(1), Time(10), TICKETS_PER_OFFER);
         let plan = search.plan(std::slice::from_ref(&(0..2)), |_| Ok(entries.to_vec())).unwrap();
         assert_eq!(offered(plan), [0, 1]);
