@@ -8,7 +8,7 @@ import java.nio.charset.StandardCharsets;
 
 /** The facts in which RocketMQ's proxy is known to differ, from differences.txt. */
 final class Differences {
-    private static final boolean IS_ROCKETMQ = "rocketmq".equals(System.getProperty("server"));
+    static final boolean IS_ROCKETMQ = "rocketmq".equals(System.getProperty("server"));
 
     private Differences() {
     }

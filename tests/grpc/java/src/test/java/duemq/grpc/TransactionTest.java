@@ -1,5 +1,7 @@
 package duemq.grpc;
 
+import java.util.List;
+import java.util.TreeSet;
 import org.apache.rocketmq.client.apis.ClientException;
 import org.apache.rocketmq.client.apis.producer.Producer;
 import org.apache.rocketmq.client.apis.producer.Transaction;
@@ -37,6 +39,8 @@ class TransactionTest extends Scenario {
                 body(message).equals("witness") ? TransactionResolution.COMMIT : TransactionResolution.ROLLBACK);
         begin(producer, "failed");
         begin(producer, "witness");
-        expect("what checks deliver", "[witness]", receiveUpToWitness(consumer()));
+        List<String> delivered = receiveUpToWitness(consumer());
+        // RocketMQ now and then delivers a transaction twice, if a check's answer is slow.
+        expect("what checks deliver", "[witness]", Differences.IS_ROCKETMQ ? new TreeSet<>(delivered) : delivered);
     }
 }
