@@ -415,3 +415,25 @@ fn why_says_who_has_a_message_until_when_and_at_which_attempt() {
     settle_all(client, &leased, Acknowledge);
     broker.await_verdict(&[&second], "committed", "acknowledged");
 }
+
+#[test]
+fn the_metrics_count_leases_and_a_lag_that_leaves_out_what_is_acknowledged() {
+    let broker = broker_with(5);
+    let client = &mut broker.client();
+    let leased = take(client, &receive_from("t"), 3);
+    settle_all(client, [&leased[1]], Acknowledge);
+    settle_all(client, [&leased[2]], extend_to(0));
+    take(client, &receive_from("t"), 1);
+    assert_eq!(settle(client, [&leased[2]], Acknowledge).unwrap(), [Stale]);
+    for (series, expected) in [
+        ("duemq_leases_total", 4.0),
+        ("duemq_lease_redeliveries_total", 1.0),
+        ("duemq_lease_acknowledgements_total", 1.0),
+        ("duemq_lease_handles_refused_total", 1.0),
+        ("duemq_open_leases", 2.0),
+        ("duemq_group_leased_messages{group=\"g\",topic=\"t\"}", 2.0),
+        ("duemq_group_lag_messages{group=\"g\",topic=\"t\"}", 4.0),
+    ] {
+        assert_eq!(broker.metric(series), Some(expected), "{series}");
+    }
+}
