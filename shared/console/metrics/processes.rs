@@ -28,7 +28,8 @@ const COUNTERS: [(&str, &str, Counter); 10] = [
 ];
 
 /// The same for gauges.
-const GAUGES: [(&str, &str, Counter); 6] = [
+const GAUGES: [(&str, &str, Counter); 7] = [
+    ("open_leases", "Leases that are not settled.", Counter::OpenLeases),
     ("name_servers_missed", "Name servers that do not have the broker's routes.", Counter::NameServersMissed),
     ("connections", "Clients' connections.", Counter::Connections),
     ("buffered_bytes", "What those connections hold in the broker's memory.", Counter::BufferedBytes),

@@ -33,11 +33,6 @@ pub fn collect(families: &mut MetricFamilies, metrics: &Metrics, lanes: &[Lane])
     for (name, help, counter) in COUNTERS {
         families.add(name, help, count(counter));
     }
-    families.add(
-        "open_leases",
-        "Leases that are not settled.",
-        Sample::gauge(metrics.get(Counter::OpenLeases)),
-    );
     let refusals = REFUSALS.map(|(cause, counter)| (one_label("cause", cause), count(counter)));
     families.add_labelled("refusals", "Refused sends.", refusals);
     families.add("sync_seconds", "Syncs of the log.", Sample::histogram(&metrics.syncs()));
