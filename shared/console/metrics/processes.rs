@@ -30,7 +30,8 @@ const COUNTERS: [(&str, &str, Counter); 12] = [
 ];
 
 /// The same for gauges.
-const GAUGES: [(&str, &str, Counter); 8] = [
+const GAUGES: [(&str, &str, Counter); 9] = [
+    ("open_leases", "Leases that are not settled.", Counter::OpenLeases),
     ("name_servers_missed", "Name servers that do not have the broker's routes.", Counter::NameServersMissed),
     ("connections", "Clients' connections.", Counter::Connections),
     ("buffered_bytes", "What those connections hold in the broker's memory.", Counter::BufferedBytes),
