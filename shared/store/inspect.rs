@@ -20,8 +20,11 @@ impl Layout {
         let root = self.root().to_owned();
         let log = self.log().to_owned();
         let secret = match (identity, newest) {
-            (None, _) if segments.is_empty() => return Ok(None),
-            (Some(_), _) if segments.is_empty() => return Err(StoreError::MissingLog { root, log }),
+            // Even a damaged identity shows that there was a store.
+            _ if segments.is_empty() && storage.exists(&self.identity()) => {
+                return Err(StoreError::MissingLog { root, log });
+            }
+            _ if segments.is_empty() => return Ok(None),
             (Some(identity), Some(newest)) if identity.secret != newest.secret => {
                 return Err(StoreError::ForeignLog { root, log });
             }

@@ -47,12 +47,12 @@ impl Recovered {
         if !clearings.is_empty() {
             self.close_cleared(log, &clearings, beat);
         }
-        if !self.damage.is_empty() {
+        if self.state.pending_in(Lane::HALF) > self.state.open_transactions.len() as u64 {
             self.reopen_transactions(log, from);
         }
     }
 
-    /// Makes the record of an open transaction anew from its half message, where damage has taken it.
+    /// Makes the record of an open transaction anew from its half message, where damage or a lost end of the log has taken it.
     /// Without that record nobody could settle the transaction, and it would stay pending for ever.
     fn reopen_transactions(&mut self, log: &Log, from: Position) {
         for stored in log.scan(from).records() {

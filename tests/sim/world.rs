@@ -23,7 +23,7 @@ const MAX_EVENTS: u64 = 1_000_000;
 /// The world is idle once no client, scheduler or fault has done anything for this long.
 const IDLE_AFTER: Duration = Duration::from_secs(2);
 /// In an idle world, a periodic wake-up comes this many times as late as the world has been idle.
-pub const STRETCH_FACTOR: u32 = 7;
+const STRETCH_FACTOR: u32 = 7;
 
 #[expect(clippy::large_enum_variant, reason = "most events are of processes, so a box would save nothing")]
 pub enum Event {

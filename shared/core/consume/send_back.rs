@@ -62,11 +62,13 @@ impl SendBacks {
             level: request.level,
             max_retries: request.max_retries.filter(|&max| max >= 0),
         };
-        if context.log.is_in_memory(send_back.position) || reads.is_full() {
+        let is_whole =
+            || Deliverable::at(context.log, send_back.position).is_some_and(|found| found.is_intact());
+        if (context.log.is_in_memory(send_back.position) && is_whole()) || reads.is_full() {
             self.finish(context, &send_back);
             return Ok(());
         }
-        // Delivery brings the message into memory.
+        // Delivery brings the message into memory, and has it mended if it is damaged.
         // The wait is the broker's, so that it outlives the consumer's connection.
         let job = Job::Fetch(vec![send_back.position]);
         reads.read(context, Caller::BROKER, job, ReadPurpose::SendBack(send_back))

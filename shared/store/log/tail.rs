@@ -67,7 +67,9 @@ impl Tail {
         // A flaw in what is proved to be committed is damage, and takes no other record along.
         let proven_end = proven_end(log.store()).max(committed);
         let proven = log.scan(end).records().map(|stored| stored.end()).take_while(|&end| end <= proven_end);
-        Ok(match proven.last().filter(|_| proven_end <= last.file_end()) {
+        let resumes_there = proven_end > end && log.read(proven_end).is_some();
+        let proven = if resumes_there { Some(proven_end) } else { proven.last() };
+        Ok(match proven.filter(|_| proven_end <= last.file_end()) {
             Some(synced) => Tail::Open { synced, end: end_of_whole_batches(log, synced, beat) },
             None => Tail::Open { synced, end },
         })

@@ -54,6 +54,11 @@ impl Caches {
         cached.reopened(log)
     }
 
+    /// Closes the runs of keys, so that a damaged one is not read again once it has been rebuilt.
+    pub fn forget_keys(&self) {
+        *lock(&self.keys) = RunSet::default();
+    }
+
     /// Lends the timers to `work`. A second job at the same time builds its own, and a failure drops them.
     pub fn with_timers<T>(&self, work: impl FnOnce(&mut Timers) -> io::Result<T>) -> io::Result<T> {
         let cached = lock(&self.timers).take();

@@ -86,7 +86,10 @@ impl<'a> Reader<'a> {
             return Some(Outcome::Damaged(position));
         }
         Some(match RunName::damaged_by(&error) {
-            Some(run) => Outcome::BrokenRun(run),
+            Some(run) => {
+                self.shared.caches.forget_keys();
+                Outcome::BrokenRun(run)
+            }
             None => Outcome::Failed(error.to_string()),
         })
     }

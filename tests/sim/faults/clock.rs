@@ -10,7 +10,7 @@ use super::Remedy;
 use crate::host::HostId;
 use crate::random::Random;
 use crate::time::{HOUR, MILLISECOND, MINUTE, SECOND, SimTime, YEAR};
-use crate::world::{Event, STRETCH_FACTOR, World};
+use crate::world::{Event, World};
 
 /// After a boot, the broker takes a gap of up to this length for downtime.
 const SHORT_DOWNTIME: Duration = Duration::from_secs(15 * 60);
@@ -52,8 +52,8 @@ impl World {
         self.judge.timeline.clock_error += step;
         if is_forward {
             self.clock_evidence.sum_of_steps_ahead += step;
-            // A level waits for a postponed message on ingest's timer, which an idle world stretches.
-            self.judge.timeline.clock_lag += step * STRETCH_FACTOR;
+            // Each postponement is rounded up to a whole millisecond.
+            self.judge.timeline.clock_lag += MILLISECOND;
         }
         if self.clock_evidence.sum_of_steps_ahead > max_step {
             self.judge.allow_hold(HoldCause::Clock);

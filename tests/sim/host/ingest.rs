@@ -374,6 +374,7 @@ impl World {
         let postponements = core.state().doubts.postponements.len();
         let before = std::mem::replace(&mut ingest.postponements, postponements);
         self.counters.add(Counter::Postponement, (postponements > before).into());
+        self.judge.has_postponed |= postponements > 0;
     }
 
     fn ingest_of(&mut self, id: ProcessId) -> &mut Ingest {

@@ -15,6 +15,9 @@ use super::{Arrival, Disturbance, Judge, MessageHistory, RequestId};
 use crate::message::{Delay, MessageNumber, Released, Topic};
 use crate::time::SimTime;
 
+/// A level waits up to a minute for a postponed message, on a timer that an idle world stretches.
+const STRETCHED_WAIT: Duration = Duration::from_secs(8 * 60);
+
 /// A level table, and when it can have come into force.
 pub struct LevelTableChange {
     table: LevelTable,
@@ -257,7 +260,8 @@ impl Judge {
         }
 
         // A brake or a hold keeps messages for as long as the operator likes.
-        let overdue = SimTime::of_wall(stored_by.max(released.due + error));
+        let wait = if self.has_postponed { STRETCHED_WAIT } else { Duration::ZERO };
+        let overdue = SimTime::of_wall(stored_by.max(released.due + error + wait));
         let entered = SimTime::of_wall(arrival.delivered.entered);
         // A message whose release was lost is pending again only since that loss.
         let overdue = overdue.max(self.last_loss_before(entered));

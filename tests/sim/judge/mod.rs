@@ -96,7 +96,9 @@ pub struct Judge {
     pause_asked: Option<SimTime>,
     queues: BTreeMap<TopicQueue, QueueContent>,
     offset_writes: Vec<OffsetWrite>,
-    /// The records that damage has hit, mended or not.
+    /// Whether a jump of the clock has postponed anything.
+    pub has_postponed: bool,
+    /// The records that damage has hit, mended or not, and when.
     damaged: Vec<(Range<Position>, SimTime)>,
     losses: Vec<Loss>,
     /// How many losses the broker's metrics have counted.
@@ -122,6 +124,7 @@ impl Judge {
             pause_asked: None,
             queues: BTreeMap::new(),
             offset_writes: Vec::new(),
+            has_postponed: false,
             damaged: Vec::new(),
             losses: Vec::new(),
             counted_damage: 0,

@@ -35,6 +35,9 @@ impl Judge {
 
     /// Checks the response to a request for the group's offset. `None` says that the group has none.
     pub fn offset_read(&self, read: RequestId, queue: TopicQueue, offset: Option<u64>) {
+        if self.has_lost_name(queue.topic) {
+            return;
+        }
         let writes = || self.offset_writes.iter().filter(|write| write.queue == queue);
         // A write of the offset that the group has already makes no record, and is lost with the earlier one.
         let may_be_forgotten = |write: &OffsetWrite| {
