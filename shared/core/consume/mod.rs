@@ -1,7 +1,10 @@
-//! Getting messages to consumers: groups, pulls, offsets, locks, retries and dead letters.
+//! Getting messages to consumers: groups, pulls, leases, offsets, locks, retries and dead letters.
 
+pub mod assignment;
 mod group_queue_map;
 mod groups;
+pub mod leases;
+mod listed_routes;
 mod locks;
 mod offset_history;
 mod offsets;
@@ -16,6 +19,8 @@ mod send_back;
 mod stored_filters;
 
 pub use groups::{GroupRegistry, Groups, UnappliedHeartbeat, parse_filter};
+pub use leases::{LeaseRead, Leases};
+pub use listed_routes::ListedRoutes;
 pub use locks::{LockRequest, Locks};
 pub use offset_history::{client_name, selection_of};
 pub use offsets::Offsets;
