@@ -12,6 +12,7 @@ use duemq_model::limits;
 use duemq_model::link::Job;
 use duemq_model::names::UNSETTLED_TOPIC;
 use duemq_model::offset_id::OffsetId;
+use duemq_model::record::{CloseReason, Record};
 use duemq_model::state::OpenTransaction;
 use duemq_model::units::{Position, Time, TopicId};
 
@@ -212,9 +213,14 @@ impl TransactionChecker {
 
 /// Releases the message into the topic for transactions that nobody has settled.
 fn give_up_on(context: &mut Context, parked: Parked) -> Handled {
-    // The messages of a deleted topic count as cancelled, and its drain closes their tickets.
-    let is_deleted = context.state().topics.get(parked.entry.queue.topic).is_none();
-    if is_deleted || !context.state().is_open(parked.ticket) {
+    if !context.state().is_open(parked.ticket) {
+        return Ok(());
+    }
+    // The messages of a deleted topic count as cancelled. Its drain may be over, if damage has undone a close.
+    if context.state().topics.get(parked.entry.queue.topic).is_none() {
+        let close =
+            Record::Close { ticket: parked.ticket, time: context.time, reason: CloseReason::TopicDeleted };
+        context.journal.append(&close);
         return Ok(());
     }
     topics::queue_in_own_topic(context, UNSETTLED_TOPIC)?;
