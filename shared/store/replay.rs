@@ -7,7 +7,7 @@ use duemq_model::entry::Parked;
 use duemq_model::keys::{self, KeyHash};
 use duemq_model::lane::Lane;
 use duemq_model::properties::{self, PRODUCER_GROUP};
-use duemq_model::record::{self, CloseReason, Record, Stored};
+use duemq_model::record::{self, CloseReason, Record, Seal, Stored};
 use duemq_model::state::{LaneEnds, OpenTransaction};
 use duemq_model::units::{Position, Time};
 
@@ -29,6 +29,7 @@ impl Recovered {
     pub(crate) fn replay(&mut self, log: &Log, from: Position, beat: &dyn Fn()) {
         // A cancel by key notes that all older messages under it are closed. Damage may hide how they were.
         let mut clearings = BTreeMap::new();
+        let mut follows_a_start = false;
         for found in log.scan(from) {
             let stored = match found {
                 Found::Record(stored) => stored,
@@ -37,6 +38,15 @@ impl Recovered {
                     continue;
                 }
             };
+            match stored.record {
+                Record::Seal(seal) => follows_a_start = seal != Seal::Rolled,
+                // The replay would have begun here if this were whole. What a start decides, such as a hold,
+                // is in no other record.
+                Record::Snapshot { .. } if std::mem::take(&mut follows_a_start) => {
+                    self.pass_damage(log, stored.position..stored.end());
+                }
+                _ => {}
+            }
             if self.blind_spot.is_some()
                 && let Record::KeyCleared { key } = stored.record
             {
@@ -111,7 +121,9 @@ impl Recovered {
         // For retention's sake, a snapshot keeps the time from before a step back.
         let step_back = self.state.doubts.clock.filter(|doubt| doubt.stepped_back > 0);
         self.reached = match (&stored.record, step_back) {
-            (Record::Snapshot { .. }, Some(doubt)) => self.reached.max(doubt.last_step),
+            (Record::Snapshot { .. }, Some(doubt)) if time.0 <= doubt.last_step.0 + doubt.stepped_back => {
+                self.reached.max(doubt.last_step)
+            }
             // Damage may hide a step back. The next start has to find that step again.
             _ if self.blind_spot.is_some() => self.reached.max(time),
             _ => time,

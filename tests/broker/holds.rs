@@ -367,6 +367,25 @@ fn a_hold_ends_by_itself_when_nothing_is_left_in_doubt() {
 }
 
 #[test]
+fn a_hold_outlives_damage_to_both_snapshots_that_began_it() {
+    let mut broker = restored("");
+    broker.stop();
+    let segment = segments(&broker.path("store/commitlog")).pop().unwrap();
+    let starts = broker.positions_of(|record| matches!(record, Record::Snapshot { .. } | Record::Batch(_)));
+    let base: u64 = segment.file_stem().unwrap().to_str().unwrap().parse().unwrap();
+    let offsets: Vec<_> = starts.iter().filter_map(|position| position.0.checked_sub(base)).collect();
+    // The segment opens with a batch and two snapshots. Their heads stay whole.
+    for snapshot in offsets[1..].windows(2).take(2) {
+        let middle = snapshot[0].midpoint(snapshot[1]);
+        zero(&segment, middle..middle + 64);
+    }
+    remove_all_but_segments(&broker);
+    broker.up();
+    assert!(broker.log().contains("recovery goes on without"));
+    assert_eq!((causes(&broker).is_empty(), broker.pending()), (false, 3));
+}
+
+#[test]
 fn only_the_holds_that_were_shown_can_be_ended() {
     let broker = restored("");
     let shown = broker.levels().hold;

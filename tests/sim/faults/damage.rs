@@ -153,7 +153,11 @@ impl World {
             Some(_) if is_whole_file => {
                 machine.has_lost_a_file = true;
                 if self.replicas.is_none() {
-                    self.lose_records(host, LossKind::Damage, records);
+                    self.lose_records(
+                        host,
+                        LossKind::Damage,
+                        LostRecords { is_end_of_file: true, ..records },
+                    );
                 }
             }
             Some(segment) => machine.flaws.extend(tampering.into_flaw(segment, records)),

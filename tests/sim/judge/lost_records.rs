@@ -30,6 +30,8 @@ pub struct LostRecords {
     pub bodies: BTreeSet<MessageNumber>,
     /// A topic's name for each damaged record that gave it. The log has two.
     pub topics: Vec<String>,
+    /// Whether a file has lost its end. Recovery drops the rest of a batch that is cut there.
+    pub is_end_of_file: bool,
 }
 
 #[derive(Debug)]
@@ -55,7 +57,7 @@ impl Loss {
 
     /// Recovery cuts the log at the first flaw in its unproven end, so all that came later goes too.
     fn takes_end_of_log(&self) -> bool {
-        self.kind != LossKind::Damage || self.unproven_from.is_some()
+        self.kind != LossKind::Damage || self.unproven_from.is_some() || self.records.is_end_of_file
     }
 }
 

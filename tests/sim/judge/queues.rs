@@ -104,7 +104,7 @@ impl Judge {
 
     /// A pull leaves out only what its filter rejects, and dead letters that were removed.
     pub(super) fn check_queues(&self) {
-        for (queue, content) in &self.queues {
+        for (queue, content) in self.queues.iter().filter(|(queue, _)| !self.has_lost_name(queue.topic)) {
             for &(offset, tag, pulled) in &content.skipped {
                 match content.entries.get(&offset) {
                     // The pull passed over another message, which had this offset in a past that is lost.
@@ -143,7 +143,11 @@ impl Judge {
                             < (delivered.entered, delivered.offset)
                 };
                 if let Some(earlier) = message.arrivals.iter().rfind(is_earlier_release) {
-                    if !(self.is_lost(&earlier.delivered) && self.may_have_returned(number, arrival)) {
+                    // An old log can have a release that was cut off before, in the place of the one that counted.
+                    let is_replaced = self.is_lost(delivered) && earlier.delivered.offset == delivered.offset;
+                    let has_returned =
+                        self.is_lost(&earlier.delivered) && self.may_have_returned(number, arrival);
+                    if !is_replaced && !has_returned {
                         self.condemn(number, "was released twice");
                     }
                     copies -= 1;
