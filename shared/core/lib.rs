@@ -35,6 +35,7 @@ mod settings;
 
 pub use access::Principal;
 pub use clock::ClockStart;
+pub use consume::REWIND_PERIOD;
 pub use error::{Error, ErrorKind};
 pub use input::{AuditText, Input, Phase};
 pub use machine::{Core, CoreSetup};

@@ -1,11 +1,13 @@
 //! The core as its shell sees it: a start, a step, and a few questions.
 
+use std::collections::BTreeMap;
+
 use duemq_model::metrics::Metrics;
 use duemq_model::names::TRACE_TOPIC;
 use duemq_model::record::Record;
 use duemq_model::segment::SegmentHeader;
 use duemq_model::state::{State, TopicConfig};
-use duemq_model::units::{Monotonic, Now, Position, Time};
+use duemq_model::units::{Monotonic, Now, Position, Queue, Time};
 
 use crate::clock::{Clock, ClockStart};
 use crate::consume::Rewinds;
@@ -39,8 +41,8 @@ pub struct CoreSetup {
     /// Its span is chosen here.
     pub header: SegmentHeader,
     pub unanswered_sends: UnansweredSends,
-    /// Whether consumers may have been given queue offsets that the log does not know.
-    pub may_reuse_offsets: bool,
+    /// The ends of the queues at a loss, if consumers may still hold later offsets that the log does not know.
+    pub ends_at_loss: Option<BTreeMap<Queue, u64>>,
     pub clock: ClockStart,
 }
 
@@ -62,11 +64,8 @@ impl Core {
         level_table::apply_file_at_start(&mut state, &settings.levels_in_file, clock.time());
 
         let rates = Rates::new(&state.topics, now.monotonic);
-        let rewinds = if setup.may_reuse_offsets {
-            Rewinds::after_loss(&state, now.monotonic)
-        } else {
-            Rewinds::default()
-        };
+        let rewinds =
+            setup.ends_at_loss.map(|ends| Rewinds::after_loss(ends, now.monotonic)).unwrap_or_default();
         let needs_trace_topic = settings.creates_trace_topic && state.topics.named(TRACE_TOPIC).is_none();
         let time = clock.time().max(last_ran);
         let start =

@@ -20,8 +20,10 @@ impl Layout {
         let root = self.root().to_owned();
         let log = self.log().to_owned();
         let secret = match (identity, newest) {
-            // Even a damaged identity shows that there was a store.
-            _ if segments.is_empty() && storage.exists(&self.identity()) => {
+            // These show that there was a store, even if they are damaged.
+            _ if segments.is_empty()
+                && [self.identity(), self.progress()].iter().any(|path| storage.exists(path)) =>
+            {
                 return Err(StoreError::MissingLog { root, log });
             }
             _ if segments.is_empty() => return Ok(None),

@@ -26,6 +26,7 @@ mod retention;
 pub mod side_file;
 pub mod sorted;
 mod space;
+mod stale_tickets;
 mod storage;
 mod store;
 mod writer;

@@ -1,16 +1,15 @@
 //! Replays the log from a snapshot, and notes what damage on the way leaves in doubt.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use duemq_model::entry::Parked;
-use duemq_model::keys::{self, KeyHash};
 use duemq_model::lane::Lane;
 use duemq_model::properties::{self, PRODUCER_GROUP};
-use duemq_model::record::{self, CloseReason, Record, Seal, Stored};
+use duemq_model::record::{self, Record, Seal, Stored};
 use duemq_model::state::{LaneEnds, OpenTransaction};
 use duemq_model::units::{Position, Time};
 
+use crate::stale_tickets::StaleTickets;
 use crate::{Found, Log, Recovered};
 
 /// Damage that may hide a cancel, a reschedule or a release, which no later snapshot tells of.
@@ -27,8 +26,7 @@ pub struct BlindSpot {
 impl Recovered {
     /// Applies every record from `from` on to the state.
     pub(crate) fn replay(&mut self, log: &Log, from: Position, beat: &dyn Fn()) {
-        // A cancel by key notes that all older messages under it are closed. Damage may hide how they were.
-        let mut clearings = BTreeMap::new();
+        let mut stale_tickets = StaleTickets::default();
         let mut follows_a_start = false;
         for found in log.scan(from) {
             let stored = match found {
@@ -47,16 +45,12 @@ impl Recovered {
                 }
                 _ => {}
             }
-            if self.blind_spot.is_some()
-                && let Record::KeyCleared { key } = stored.record
-            {
-                clearings.insert(key, stored.position);
+            if self.blind_spot.is_some() {
+                stale_tickets.note(&stored, &self.state);
             }
             self.apply(&stored, beat);
         }
-        if !clearings.is_empty() {
-            self.close_cleared(log, &clearings, beat);
-        }
+        stale_tickets.close(log, &mut self.state, beat);
         if self.state.pending_in(Lane::HALF) > self.state.open_transactions.len() as u64 {
             self.reopen_transactions(log, from);
         }
@@ -73,30 +67,6 @@ impl Recovered {
                 let group = properties::get(message.properties, PRODUCER_GROUP).unwrap_or_default().into();
                 let delay = message.properties.into();
                 self.state.apply(&Record::OpenTransaction(OpenTransaction { parked, group, delay }));
-            }
-        }
-    }
-
-    /// Closes what is pending under a key and is older than the note that the key was cleared. No later
-    /// cancel would find those messages, as a search stops at that note. This reads the whole log.
-    fn close_cleared(&mut self, log: &Log, clearings: &BTreeMap<KeyHash, Position>, beat: &dyn Fn()) {
-        let mut cleared_messages = BTreeSet::new();
-        for stored in log.scan(Position::default()).records() {
-            beat();
-            keys::for_each_ticket_hash(log.store().secret, &stored.record, |key| {
-                if clearings.get(&key).is_some_and(|&cleared_at| stored.position < cleared_at) {
-                    cleared_messages.insert(stored.position);
-                }
-            });
-            if let Some(Parked { ticket, entry }) = Parked::of(&stored)
-                && cleared_messages.contains(&entry.position)
-                && self.state.is_open(ticket)
-            {
-                self.state.apply(&Record::Close {
-                    ticket,
-                    time: self.latest,
-                    reason: CloseReason::Cancelled,
-                });
             }
         }
     }

@@ -2,9 +2,9 @@
 
 use std::fs;
 use std::os::unix::fs::FileExt;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use duemq_client::ClientError;
+use duemq_client::{ClientError, PullRequest};
 use duemq_host::clock::wall_time;
 use duemq_host::storage::file_system;
 use duemq_model::admin::{Action, EndHolds, HoldsReport, When};
@@ -150,6 +150,22 @@ fn a_message_whose_release_is_lost_does_not_return_after_a_later_cancel_of_its_k
     broker.stop();
     destroy(&broker, |record| matches!(record, Record::Release(_)));
     broker.up();
+    assert_eq!(broker.pending(), 0);
+}
+
+#[test]
+fn a_message_whose_first_reschedule_is_lost_is_pending_once_and_can_be_cancelled() {
+    let mut broker = Broker::start("");
+    send_with(&mut broker.client(), "t", &[("DELAY", "3"), ("KEYS", "moved")], "moved").unwrap();
+    for hours in [1, 2] {
+        let later = Action::Reschedule(When::InMillis(hours * 3_600_000));
+        assert_eq!(act(&mut broker.client(), key("t", "moved"), later).unwrap().done, 1);
+    }
+    broker.stop();
+    destroy(&broker, |record| matches!(record, Record::Move { from, .. } if from.lane != Lane::TIMER));
+    broker.up();
+    assert_eq!(broker.pending(), 1);
+    cancel(&broker, "moved");
     assert_eq!(broker.pending(), 0);
 }
 
@@ -333,26 +349,43 @@ fn a_restored_backup_holds_once_and_says_what_time_is_missing() {
     assert_eq!((causes(&broker), broker.pending()), (vec![], 1));
 }
 
-#[test]
-fn a_consumer_that_ran_through_a_restore_skips_no_new_message() {
+/// A broker on a backup with two messages, of which the group `tests` had consumed one. It has restarted
+/// since, and has three new messages.
+fn restored_with_new_messages() -> Broker {
     let original = Broker::start("");
     flood(&mut original.client(), "t", 0, 2, 10);
-    original.client().commit(Kind::Request, "tests", "t", 0, 2).unwrap();
+    original.client().commit(Kind::Request, "tests", "t", 0, 1).unwrap();
     let mut restored = Broker::prepare("");
     original.json(&["backup", &restored.store().display().to_string()]);
     restored.up();
-    let client = &mut restored.client();
+    restored.restart_role(Role::Ingest, Signal::SIGKILL);
     for body in ["first", "second", "third"] {
-        send(client, "t", 0, body).unwrap();
+        send(&mut restored.client(), "t", 0, body).unwrap();
     }
+    restored
+}
 
-    // The consumer had read two more messages from the original.
+#[test]
+fn a_consumer_that_ran_through_a_restore_goes_back_to_what_its_group_has_committed() {
+    let restored = restored_with_new_messages();
+    let client = &mut restored.client();
+    // The consumer had pulled two more messages from the original.
     assert_refused(client.commit(Kind::Request, "tests", "t", 0, 4), result::BUSY, "restored or promoted");
     let moved = client.pull(&pull("t", 4)).unwrap();
-    assert_eq!((moved.code, moved.next_offset), (result::OFFSET_MOVED, 2));
-    assert_eq!(bodies(&read(client, "t", 2, 3)), ["first", "second", "third"]);
+    assert_eq!((moved.code, moved.next_offset), (result::OFFSET_MOVED, 1));
+    assert_eq!(read(client, "t", 1, 4).len(), 4);
     assert_eq!(bodies(&read(client, "t", 4, 1)), ["third"]);
+    assert_eq!(restored.client().pull(&pull("t", 4)).unwrap().code, result::OFFSET_MOVED);
     client.commit(Kind::Request, "tests", "t", 0, 5).unwrap();
+}
+
+#[test]
+fn a_broadcasting_consumer_that_ran_through_a_restore_skips_nothing_and_a_tool_is_left_alone() {
+    let restored = restored_with_new_messages();
+    let looking = PullRequest { group: "others", ..pull("t", 4) };
+    assert_eq!(bodies(&restored.client().pull(&looking).unwrap().messages), ["third"]);
+    let waiting = restored.client().pull(&PullRequest { hold: Duration::from_secs(1), ..looking }).unwrap();
+    assert_eq!((waiting.code, waiting.next_offset), (result::PULL_AGAIN, 2));
 }
 
 #[test]

@@ -219,12 +219,17 @@ impl Clock {
     /// Moves the broker's time by `step`, to the wall clock. The last two are as in `Jump`.
     fn follow(&mut self, step: i64, origin: ClockDoubtOrigin, for_earlier: i64, for_all: i64) {
         let stepped_back = self.doubt.map_or(0, |doubt| doubt.stepped_back);
+        // A clock that was behind may have hidden downtime, so no part of a step is known to have passed since
+        // a doubt began. Only a new leader's lead is measured.
+        let for_doubted = match origin {
+            ClockDoubtOrigin::NewLeader => step.min(self.mark.held_back + stepped_back),
+            _ => step,
+        };
         if step > 0 {
             self.jump = Some(Jump {
                 at: self.time,
                 doubted_since: self.doubt.map_or(self.time, |doubt| doubt.since),
-                // The rest of the step is downtime.
-                for_doubted: step.min(self.mark.held_back + stepped_back + for_earlier),
+                for_doubted,
                 for_earlier,
                 for_all,
             });
@@ -299,7 +304,7 @@ impl Jump {
             (LaneEnds::default(), lane_ends, true, self.for_all),
         ];
         for (first_tickets, end_tickets, covers_dates, span) in parts {
-            if span > 0 {
+            if span > 0 && first_tickets != end_tickets {
                 doubts.add_postponement(Postponement {
                     first_tickets,
                     end_tickets,

@@ -209,6 +209,27 @@ fn a_step_back_at_the_end_of_a_long_hold_is_awaited_to_return() {
 }
 
 #[test]
+fn downtime_that_a_clock_which_was_behind_has_hidden_shortens_no_later_delay() {
+    let mut host = Host::new();
+    host.reboot(-HOUR, false);
+    let delay = host.send_delay(25);
+    host.wait(2);
+    host.step(HOUR + 600);
+    assert_eq!((host.times(), host.left(delay)), ((602, 0), 23));
+}
+
+#[test]
+fn each_of_many_steps_postpones_only_the_delays_that_were_sent_before_it() {
+    let mut host = Host::new();
+    let mut delays = Vec::new();
+    for _ in 0..50 {
+        delays.push(host.send_delay(25));
+        host.step(3);
+    }
+    assert!(delays.into_iter().all(|delay| host.left(delay) == 25));
+}
+
+#[test]
 fn a_leap_that_is_no_return_is_held_after_a_step_back() {
     let mut host = Host::new();
     host.step(-24 * HOUR);

@@ -26,5 +26,5 @@ pub use offset_history::{client_name, selection_of};
 pub use offsets::Offsets;
 pub use relays::{DirectConsumption, Relays};
 pub use reset::PendingReset;
-pub use rewinds::Rewinds;
+pub use rewinds::{REWIND_PERIOD, Rewinds};
 pub use send_back::{PendingSendBack, SendBacks};

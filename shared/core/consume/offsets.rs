@@ -14,11 +14,11 @@ use duemq_model::units::Queue;
 
 use super::pull_progress::PullProgress;
 use super::{GroupRegistry, Rewinds, offset_history};
-use crate::command::{MissingOffset, QueueName, StartingPoint};
+use crate::command::{MissingOffset, Pull, QueueName, StartingPoint};
 use crate::context::{Context, Handled};
 use crate::error::{Busy, Error, Limit};
 use crate::metadata::{Rates, topics};
-use crate::reply::Reply;
+use crate::reply::{PullStatus, Reply};
 use crate::session::{Caller, SessionId};
 
 /// With this many, commits are logged before the next tick, so that logging them is a short job.
@@ -49,26 +49,41 @@ impl Offsets {
         Offsets { rewinds, ..Offsets::default() }
     }
 
-    /// Where a pull from `offset` has to go back to, if that offset is from a past that the log has lost.
+    /// How to answer a pull whose offset may be from a past that the log has lost, and where it is to go on.
     pub(super) fn rewind(
         &mut self,
         context: &Context,
-        group: &str,
+        session: SessionId,
+        pull: &Pull,
         queue: Queue,
-        offset: u64,
-    ) -> Option<u64> {
-        let limit = self.rewind_limit(context, group, queue)?;
-        let limit = limit.max(context.state().topics.span(queue).start);
-        if offset <= limit {
-            self.rewinds.finish(group, queue);
+    ) -> Option<(PullStatus, u64)> {
+        let limit = self.rewind_limit(context, pull.group, queue)?;
+        let stored = context.state().offset(pull.group, queue);
+        // A tool looks at any offset that it is given, and does not wait there.
+        let is_tool = stored.is_none() && pull.hold.is_zero();
+        if is_tool || self.rewinds.is_checked(pull.group, queue, session) {
+            return None;
         }
-        (offset > limit).then_some(limit)
+        if pull.offset <= limit {
+            self.rewinds.note_checked(pull.group, queue, session);
+            return None;
+        }
+        // A client whose offset is moved drops what it has pulled and not consumed, so it gets that again.
+        // One that commits nothing here keeps it, and only goes on from elsewhere.
+        let start = context.state().topics.span(queue).start;
+        Some(match pull.commit_offset.or(stored) {
+            Some(committed) => (PullStatus::OffsetOutOfRange, committed.clamp(start, limit)),
+            None => (PullStatus::NoMatch, limit),
+        })
     }
 
-    /// What a group has settled under leases is of this log's past, however far that goes.
+    /// The highest offset that is certainly of this log's past. What a group has committed here, or has
+    /// settled under leases, is.
     fn rewind_limit(&mut self, context: &Context, group: &str, queue: Queue) -> Option<u64> {
-        let limit = self.rewinds.limit(context.monotonic, group, queue)?;
-        Some(settled_beyond(context.state(), group, queue, limit).unwrap_or(limit))
+        let end = self.rewinds.end_at_loss(context.monotonic, queue)?;
+        let state = context.state();
+        let limit = end.max(state.offset(group, queue).unwrap_or(0)).max(state.topics.span(queue).start);
+        Some(settled_beyond(state, group, queue, limit).unwrap_or(limit))
     }
 
     pub fn pulls(&self) -> &PullProgress {
@@ -95,7 +110,9 @@ impl Offsets {
         if let Some(settled) = settled_beyond(context.state(), group, queue, offset) {
             return Err(Error::CommitBehindLeases(settled));
         }
-        if self.rewind_limit(context, group, queue).is_some_and(|limit| offset > limit) {
+        if self.rewind_limit(context, group, queue).is_some_and(|limit| offset > limit)
+            && !self.rewinds.is_any_checked(group, queue)
+        {
             return Err(Busy::OffsetOfLostPast.into());
         }
         self.change(context, group, queue, OffsetChange { offset, session: Some(session) })
@@ -105,7 +122,6 @@ impl Offsets {
     pub(super) fn reset(&mut self, context: &Context, group: &str, queue: Queue, offset: u64) -> Handled {
         self.change(context, group, queue, OffsetChange { offset, session: None })?;
         self.pulls.forget(group, queue);
-        self.rewinds.finish(group, queue);
         Ok(())
     }
 

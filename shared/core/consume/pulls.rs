@@ -30,8 +30,16 @@ pub fn pull(
     let (filter, stored_tags) = stored_filters::filter_for(context, consumers, caller.session, pull)?;
     let mut leasing_group = None;
     if let IndexId::Queue(queue) = index {
-        if let Some(offset) = offsets.rewind(context, pull.group, queue, pull.offset) {
-            respond(context, caller, index, PullStatus::OffsetOutOfRange, offset, &[]);
+        if let Some((status, offset)) = offsets.rewind(context, caller.session, pull, queue) {
+            context.warn(
+                "consumers that were sent back",
+                format_args!(
+                    "the group {:?} asks for offset {} in queue {} of {:?}, which may be from before a restore \
+                     or a promotion, and goes on from {offset}",
+                    pull.group, pull.offset, queue.id, pull.queue.topic
+                ),
+            );
+            respond(context, caller, index, status, offset, &[]);
             return Ok(());
         }
         let state = context.state();

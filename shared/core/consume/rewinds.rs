@@ -2,48 +2,63 @@
 //!
 //! A restored or promoted broker gives out queue offsets that the lost part had given out already. A consumer
 //! that has run all the while asks for the offset after those, and would skip the new messages before it.
-//! So its group is sent back to where the queue ended at the start.
+//! So each connection's first pull from a queue has to start within what is known to be this log's past.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use duemq_model::state::State;
 use duemq_model::units::{Monotonic, Queue};
 
+use crate::session::SessionId;
+
 /// A running consumer has found the broker again long before this. One that starts asks for its group's offset.
-const RECONNECTED_WITHIN: Duration = Duration::from_secs(600);
+pub const REWIND_PERIOD: Duration = Duration::from_secs(600);
+/// Beyond this many, they are all forgotten, which only makes their consumers repeat some messages.
+const MAX_CHECKED_READERS: usize = 1 << 20;
 
 #[derive(Default)]
 pub struct Rewinds {
-    /// The ends that the queues had at the start, for each group that has yet to pull from there or earlier.
-    ends: BTreeMap<String, BTreeMap<Queue, u64>>,
+    /// The ends that the queues had when the loss was found. A queue that is not here was empty.
+    ends: BTreeMap<Queue, u64>,
     until: Monotonic,
+    /// By group, the connections whose offsets in a queue are known to be this log's.
+    checked: BTreeMap<String, BTreeSet<(Queue, SessionId)>>,
+    checked_count: usize,
 }
 
 impl Rewinds {
-    /// Covers every group that has an offset in `state`.
-    pub fn after_loss(state: &State, now: Monotonic) -> Rewinds {
-        let mut ends = BTreeMap::new();
-        for (group, offsets) in &state.offsets {
-            let of_group = offsets.keys().map(|&queue| (queue, state.topics.span(queue).end));
-            ends.insert(group.to_string(), of_group.collect());
-        }
-        Rewinds { ends, until: now + RECONNECTED_WITHIN }
+    pub fn after_loss(ends: BTreeMap<Queue, u64>, now: Monotonic) -> Rewinds {
+        Rewinds { ends, until: now + REWIND_PERIOD, ..Rewinds::default() }
     }
 
-    /// The highest offset that the group can have reached in this log, if it may hold one of the lost past.
+    /// Where the queue ended at the loss. `None` once offsets of the lost past are no longer expected.
     #[inline]
-    pub fn limit(&mut self, now: Monotonic, group: &str, queue: Queue) -> Option<u64> {
-        if now >= self.until {
-            self.ends.clear();
+    pub fn end_at_loss(&mut self, now: Monotonic, queue: Queue) -> Option<u64> {
+        if now < self.until {
+            return Some(self.ends.get(&queue).copied().unwrap_or(0));
         }
-        self.ends.get(group)?.get(&queue).copied()
+        if self.until != Monotonic::default() {
+            *self = Rewinds::default();
+        }
+        None
     }
 
-    /// The group's offsets in the queue are this log's from now on.
-    pub fn finish(&mut self, group: &str, queue: Queue) {
-        if let Some(ends) = self.ends.get_mut(group) {
-            ends.remove(&queue);
+    pub fn is_checked(&self, group: &str, queue: Queue, session: SessionId) -> bool {
+        self.checked.get(group).is_some_and(|readers| readers.contains(&(queue, session)))
+    }
+
+    /// Whether any of the group's connections is. A client need not commit where it pulls.
+    pub fn is_any_checked(&self, group: &str, queue: Queue) -> bool {
+        let of_queue = (queue, SessionId::MIN)..=(queue, SessionId::MAX);
+        self.checked.get(group).is_some_and(|readers| readers.range(of_queue).next().is_some())
+    }
+
+    pub fn note_checked(&mut self, group: &str, queue: Queue, session: SessionId) {
+        if self.checked_count == MAX_CHECKED_READERS {
+            self.checked.clear();
+            self.checked_count = 0;
         }
+        self.checked_count += 1;
+        self.checked.entry(group.into()).or_default().insert((queue, session));
     }
 }

@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{ClockDoubt, Hold, LaneEnds, Postponement, Setting};
 
-/// Beyond this many, two become one. It keeps the stored form within a record's head.
-const MAX_POSTPONEMENTS: usize = 6;
+/// Beyond this sum of their `weight`, two postponements become one. It keeps the stored form within a record's
+/// head, and has room for six that name every lane, or for about seventy that name a few.
+const MAX_POSTPONEMENTS_WEIGHT: usize = 850;
 
 /// The holds, and what a doubtful clock has left to remember.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,7 +37,7 @@ impl Doubts {
 
     pub fn add_postponement(&mut self, new: Postponement) {
         self.postponements.push(new);
-        if self.postponements.len() > MAX_POSTPONEMENTS {
+        while self.postponements.iter().map(Postponement::weight).sum::<usize>() > MAX_POSTPONEMENTS_WEIGHT {
             let [earlier, later] = self.cheapest_pair();
             let later = self.postponements.remove(later);
             self.postponements[earlier].absorb(&later);
@@ -105,7 +106,7 @@ mod tests {
         let tickets = state_with_every_lane().lane_ends();
         let for_clock = state_with_every_lane().lane_ends_without_brakes();
         let mut doubts = Doubts { tickets_before_clock_doubt: for_clock.clone(), ..Doubts::default() };
-        for cause in HoldCause::ALL.repeat(2) {
+        for cause in HoldCause::ALL.repeat(3) {
             let time = Time(i64::MIN);
             doubts.add_hold(Hold {
                 cause,
@@ -156,7 +157,7 @@ mod tests {
         let ticket = Ticket { lane: Lane::TIMER, offset: 0 };
         state.open_ticket(ticket, Time(0));
         let due_time = |state: &State, due| state.due_time(&Parked { ticket, entry: Entry::gap(Time(due)) });
-        for jumps in 1..30 {
+        for jumps in 1..200 {
             state.doubts.add_postponement(postponement(LaneEnds::default(), state.lane_ends(), 7));
             assert_eq!(due_time(&state, 2_000_001), Time(2_000_001).plus_millis(7 * jumps));
             assert_eq!(due_time(&state, 2_000_000), Time(2_000_000));

@@ -38,6 +38,12 @@ impl Postponement {
             && !self.first_tickets.is_after(ticket)
     }
 
+    /// The size of the stored form, in units of one lane's end.
+    pub(super) fn weight(&self) -> usize {
+        const OTHER_FIELDS: usize = 8;
+        OTHER_FIELDS + self.first_tickets.lanes().count() + self.end_tickets.lanes().count()
+    }
+
     /// Takes in a later postponement. Nothing becomes earlier by that, and some become later.
     pub(super) fn absorb(&mut self, later: &Postponement) {
         self.first_tickets.lower_to(&later.first_tickets);

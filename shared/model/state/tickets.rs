@@ -14,7 +14,8 @@ impl State {
         self.lanes.entry(ticket.lane).or_default().open(ticket.offset, run_order);
     }
 
-    pub(super) fn close_ticket(&mut self, ticket: Ticket, outcome: TicketState) {
+    /// Only recovery may call this without a record, since the snapshot that follows it has the change.
+    pub fn close_ticket(&mut self, ticket: Ticket, outcome: TicketState) {
         self.lanes.entry(ticket.lane).or_default().close(ticket.offset, outcome);
         if ticket.lane == Lane::HALF {
             self.open_transactions.remove(&ticket.offset);

@@ -1,5 +1,6 @@
 //! An ingest that leads: the core, and the files that its log operations go to.
 
+mod ends_at_loss;
 mod error;
 mod files;
 mod past;

@@ -5,6 +5,8 @@ use std::sync::{Arc, Mutex};
 use duemq_model::units::{Monotonic, Position, Time};
 use duemq_store::{ProgressNote, Store};
 
+use super::ends_at_loss;
+
 /// Clones write the same file, one at a time, from whichever thread.
 #[derive(Clone)]
 pub struct ProgressFile {
@@ -18,15 +20,17 @@ struct Written {
     committed: Position,
     since_boot: Monotonic,
     is_failing: bool,
+    /// The first note from this time on also removes `ends-at-loss`.
+    rewinds_end: Option<Monotonic>,
 }
 
 impl ProgressFile {
     /// `committed` is what is known to be committed at the start.
-    pub fn new(store: Store, boot: u64, committed: Position) -> ProgressFile {
+    pub fn new(store: Store, boot: u64, committed: Position, rewinds_end: Option<Monotonic>) -> ProgressFile {
         ProgressFile {
             store,
             boot,
-            written: Arc::new(Mutex::new(Written { committed, ..Written::default() })),
+            written: Arc::new(Mutex::new(Written { committed, rewinds_end, ..Written::default() })),
         }
     }
 
@@ -37,6 +41,9 @@ impl ProgressFile {
             return;
         }
         written.since_boot = since_boot;
+        if written.rewinds_end.take_if(|end| *end <= since_boot).is_some() {
+            ends_at_loss::remove(&self.store);
+        }
         // A leader that waits for its followers calls nothing committed, which takes no earlier proof away.
         written.committed = written.committed.max(committed);
         let note = ProgressNote { committed: written.committed, time, boot: self.boot, since_boot };

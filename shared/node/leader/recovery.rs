@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use duemq_core::{ClockStart, Core, CoreSetup, LiveSettings, Settings, UnansweredSends};
+use duemq_core::{ClockStart, Core, CoreSetup, LiveSettings, REWIND_PERIOD, Settings, UnansweredSends};
 use duemq_model::metrics::{Counter, Metrics};
 use duemq_model::record::ALIGNMENT;
 use duemq_model::segment::SegmentHeader;
@@ -14,7 +14,7 @@ use fastrand::Rng;
 use super::files::{LogFiles, StartOutputs};
 use super::past::{Past, counted_end};
 use super::progress::ProgressFile;
-use super::{Leader, NodeError};
+use super::{Leader, NodeError, ends_at_loss};
 use crate::replication::Leadership;
 
 /// What a leader starts from.
@@ -84,9 +84,19 @@ impl Recovery {
         };
         let gaps = self.past.hold_what_is_in_doubt(&store, &mut self.recovered, &leadership, now)?;
         metrics.add(Counter::Damaged, gaps.has_lost_tail.into());
+        if leadership.clock_lead().is_some() {
+            // Another replica has led since.
+            ends_at_loss::remove(&store);
+        }
+        let unwritable = |cause| NodeError::Unwritable { directory: store.layout.root().to_owned(), cause };
+        let ends_at_loss = match gaps.may_reuse_offsets {
+            true => Some(ends_at_loss::write(&store, &self.recovered.state).map_err(unwritable)?),
+            false => ends_at_loss::read(&store),
+        };
+        let rewinds_end = ends_at_loss.is_some().then(|| now.monotonic + REWIND_PERIOD);
 
         let header = SegmentHeader { base: self.recovered.next_base, ..store.identity(store.format()?) };
-        let progress = ProgressFile::new(store.clone(), boot_id, self.past.proven_end());
+        let progress = ProgressFile::new(store.clone(), boot_id, self.past.proven_end(), rewinds_end);
         let mut files = LogFiles::open(store, self.setup.min_free_bytes, mender.clone(), progress.clone())?;
         let setup = CoreSetup {
             settings,
@@ -98,7 +108,7 @@ impl Recovery {
             state: self.recovered.state,
             header,
             unanswered_sends: self.unanswered_sends,
-            may_reuse_offsets: gaps.may_reuse_offsets,
+            ends_at_loss,
             clock,
         };
         let mut core = Core::start(setup, now, &mut StartOutputs(&mut files));

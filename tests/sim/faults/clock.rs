@@ -138,13 +138,11 @@ impl World {
         }
         let true_gap = self.now.wall().since(self.clock_evidence.noted) + NOTE_INTERVAL;
         let seen_gap = clock.now(self.now).wall.since(self.clock_evidence.noted) + NOTE_INTERVAL;
-        // A clock that is behind hides the downtime, which then looks as if it came with the correction.
-        self.judge.timeline.clock_error += clock.leap_back().min(true_gap);
         if seen_gap > SHORT_DOWNTIME {
             self.judge.allow_hold(HoldCause::Clock);
         }
         // A delay that was sent while the clock was in doubt does not count the downtime.
-        if self.judge.may_hold(HoldCause::Clock) {
+        if self.judge.may_hold(HoldCause::Clock) || !self.judge.timeline.clock_error.is_zero() {
             self.judge.timeline.clock_lag += true_gap;
         }
     }

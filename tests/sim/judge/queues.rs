@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use duemq_model::state::HoldCause;
 use duemq_model::units::Time;
 
 use super::{Arrival, Judge, RequestId};
@@ -40,7 +41,7 @@ impl Judge {
     pub fn pulled(&mut self, request: RequestId, pull: &PullResult) -> Vec<(MessageNumber, Delivered)> {
         let PullResult { queue, offsets, .. } = pull;
         let goes_back = offsets.start > offsets.end;
-        if goes_back && self.has_lost_records() {
+        if goes_back && (self.has_lost_records() || self.may_hold(HoldCause::Promotion)) {
             return Vec::new();
         }
         assert!(!goes_back, "a queue has lost offsets that a consumer has seen: {pull:?}");

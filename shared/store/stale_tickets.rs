@@ -1,0 +1,68 @@
+//! Closes the tickets that are open only because damage hides what closed them, where a later record tells.
+//!
+//! A message would otherwise have two tickets, or one that no cancel can find.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use duemq_model::entry::Parked;
+use duemq_model::keys::{self, KeyHash};
+use duemq_model::record::{Record, Stored};
+use duemq_model::state::{State, TicketState};
+use duemq_model::units::Position;
+
+use crate::Log;
+
+/// What the records after some damage say about older tickets.
+#[derive(Default)]
+pub(crate) struct StaleTickets {
+    /// Where a cancel has last noted that all older messages under a key are closed. A search stops there.
+    clearings: BTreeMap<KeyHash, Position>,
+    /// For each message that left a ticket which the replay has never opened: where, and what became of it.
+    departures: BTreeMap<Position, (Position, TicketState)>,
+}
+
+impl StaleTickets {
+    /// `state` is that before the record.
+    pub fn note(&mut self, stored: &Stored, state: &State) {
+        match stored.record {
+            Record::KeyCleared { key } => {
+                self.clearings.insert(key, stored.position);
+            }
+            Record::Move { from, to, .. } if !state.is_open(from) => {
+                self.departures.insert(to.entry.position, (stored.position, TicketState::Moved));
+            }
+            Record::Release(release) if !state.is_open(release.ticket) => {
+                self.departures.insert(release.parked, (stored.position, TicketState::Released));
+            }
+            _ => {}
+        }
+    }
+
+    /// If anything was noted, this reads the whole log.
+    pub fn close(self, log: &Log, state: &mut State, beat: &dyn Fn()) {
+        if self.clearings.is_empty() && self.departures.is_empty() {
+            return;
+        }
+        let mut cleared_messages = BTreeSet::new();
+        for stored in log.scan(Position::default()).records() {
+            beat();
+            keys::for_each_ticket_hash(log.store().secret, &stored.record, |key| {
+                if self.clearings.get(&key).is_some_and(|&cleared_at| stored.position < cleared_at) {
+                    cleared_messages.insert(stored.position);
+                }
+            });
+            let Some(Parked { ticket, entry }) =
+                Parked::of(&stored).filter(|parked| state.is_open(parked.ticket))
+            else {
+                continue;
+            };
+            match self.departures.get(&entry.position) {
+                Some(&(left_at, outcome)) if stored.position < left_at => state.close_ticket(ticket, outcome),
+                _ if cleared_messages.contains(&entry.position) => {
+                    state.close_ticket(ticket, TicketState::Cancelled)
+                }
+                _ => {}
+            }
+        }
+    }
+}
