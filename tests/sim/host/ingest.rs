@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use duemq_core::replication::ElectionNews;
 use duemq_core::{Input, Output, Phase, SessionId};
+use duemq_model::lane::Lane;
 use duemq_model::link::{Done, Job, JobId, Role};
 use duemq_model::metrics::Counter as Metric;
 use duemq_model::segment::{SegmentHeader, StoreSecret};
@@ -88,6 +89,10 @@ pub struct Ingest {
 impl Ingest {
     pub fn committed(&self) -> Position {
         self.leader.core().committed()
+    }
+
+    pub fn is_paused(&self, lane: Lane) -> bool {
+        self.leader.core().state().brakes.is_paused(lane)
     }
 
     /// One turn of the loop.

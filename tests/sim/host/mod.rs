@@ -116,6 +116,11 @@ impl Host {
         self.ingest.as_ref().map(|ingest| ingest.committed())
     }
 
+    /// Whether the host leads, and has this lane paused.
+    pub fn is_paused(&self, lane: Lane) -> bool {
+        self.ingest.as_ref().is_some_and(|ingest| ingest.is_paused(lane))
+    }
+
     /// The store on the disk, if there is one.
     pub fn store(&self) -> Option<Store> {
         let storage = self.disk.storage();

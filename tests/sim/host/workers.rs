@@ -8,7 +8,7 @@ use duemq_model::link::{Done, FromScheduler, Outcome, Role};
 use duemq_store::StoreLocation;
 
 use super::driver::{AnyWorker, Effects, Step, new_worker};
-use super::{Death, IngestEvent, ProcessEvent, ProcessId};
+use super::{Death, HostId, IngestEvent, ProcessEvent, ProcessId};
 use crate::counters::Counter;
 use crate::queue::Channel;
 use crate::trace::trace;
@@ -164,7 +164,7 @@ impl World {
 
     fn pass_on_worker_effects(&mut self, id: ProcessId, effects: Effects) {
         for message in effects.to_ingest {
-            self.observe_message(&message);
+            self.observe_message(id.host, &message);
             self.tell_ingest(id, IngestEvent::FromPeer(id, message));
         }
         for (number, name) in effects.tasks {
@@ -178,9 +178,12 @@ impl World {
         }
     }
 
-    fn observe_message(&mut self, message: &Input) {
+    fn observe_message(&mut self, host: HostId, message: &Input) {
         match message {
             Input::FromScheduler(_, FromScheduler::Seen) => {}
+            // A paused lane repeats its offer whenever the log grows, which open leases make it do for ever.
+            Input::FromScheduler(lane, FromScheduler::Offer { .. })
+                if self.hosts[host.0].is_paused(*lane) => {}
             Input::FromScheduler(_, offer) => {
                 self.counters.add(Counter::DamagedRun, matches!(offer, FromScheduler::BrokenRun(_)).into());
                 self.note_activity();
