@@ -437,3 +437,39 @@ fn the_metrics_count_leases_and_a_lag_that_leaves_out_what_is_acknowledged() {
         assert_eq!(broker.metric(series), Some(expected), "{series}");
     }
 }
+
+#[test]
+fn the_acknowledgement_of_a_dead_letter_is_refused() {
+    let broker = broker_with(1);
+    broker.json(&["group", "create", "-g", GROUP, "--max-retries", "0"]);
+    let client = &mut broker.client();
+    let late = take(client, &ReceiveRequest { invisible_ms: 1, ..receive_from("t") }, 1);
+    wait_until("a dead letter", || client.has_topic("%DLQ%g").unwrap());
+    assert_eq!(settle(client, &late, Acknowledge).unwrap(), [Stale]);
+    assert_eq!(settle(client, &late, DeadLetter).unwrap(), [Settled]);
+}
+
+#[test]
+fn a_group_that_becomes_ordered_gets_nothing_new_before_its_earlier_leases_are_settled() {
+    let broker = broker_with(3);
+    let client = &mut broker.client();
+    let earlier = take(client, &receive_from("t"), 1);
+    broker.json(&["group", "change", "-g", GROUP, "--ordered", "true"]);
+    assert_nothing_to_lease(client, &receive_from("t"));
+    let waiting = post_long_receive(client, receive_from("t"));
+    settle_all(client, &earlier, Acknowledge);
+    assert_eq!(bodies_of(&leased_in(&client.reply_to(waiting).unwrap())), ["1"]);
+}
+
+#[test]
+fn the_lag_and_a_reset_include_the_leases_in_a_queue_that_the_topic_has_lost() {
+    let broker = Broker::start("");
+    let client = &mut broker.client();
+    client.update_topic("t", 2, 6).unwrap();
+    client.send(&OutgoingMessage { topic: "t", queue: 1, body: b"x", ..Default::default() }).unwrap();
+    client.update_topic("t", 1, 6).unwrap();
+    take(client, &receive_from("t"), 1);
+    assert_eq!(broker.json(&["group", "lag", "-g", GROUP])[1]["leased"], 1);
+    broker.json(&["group", "reset", "-g", GROUP, "-t", "t", "--to", "start", "--yes"]);
+    assert_eq!(bodies_of(&take(client, &receive_from("t"), 1)), ["x"]);
+}

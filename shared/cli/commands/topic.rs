@@ -43,7 +43,7 @@ pub enum TopicCommand {
 pub struct TopicArgs {
     #[arg(short, long)]
     topic: String,
-    /// The number of queues. Consumers stop reading those that go
+    /// The number of queues. Consumers that pull stop reading those that go
     #[arg(long, value_name = "N", value_parser = queue_count_parser())]
     queues: Option<u16>,
     /// The number that producers use. Lower this first, to let queues drain

@@ -45,9 +45,8 @@ impl PendingReset {
         if context.indexes.is_catching_up() {
             return Err(Busy::CatchingUp.into());
         }
-        let ids =
-            (0..topic.read_queues).filter(|&id| request.queue_id.is_none_or(|only| only == i32::from(id)));
-        let queues: Vec<_> = ids.map(|id| Queue { topic: topic.id, id }).collect();
+        let is_wanted = |queue: &Queue| request.queue_id.is_none_or(|only| only == i32::from(queue.id));
+        let queues: Vec<_> = state.queues_read_by(group, topic).filter(is_wanted).collect();
         if queues.is_empty() {
             return Err(Error::NoQueueToReset { topic: topic.name.clone() });
         }

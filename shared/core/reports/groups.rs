@@ -92,8 +92,7 @@ fn consumed_queues(state: &State, group: &str, topics: &[&TopicConfig]) -> Vec<C
     let offsets = state.offsets.get(group);
     let queues = topics.iter().flat_map(|topic| {
         let name = Rc::<str>::from(topic.name.as_str());
-        (0..topic.read_queues).map(move |id| {
-            let queue = Queue { topic: topic.id, id };
+        state.queues_read_by(group, topic).map(move |queue| {
             let committed = offsets.and_then(|offsets| offsets.get(&queue)).copied();
             let leased = state.leases.get(group, queue).map(|leases| leases.open_count() as u64);
             ConsumedQueue { topic: name.clone(), queue, committed, lag: state.lag(group, queue), leased }

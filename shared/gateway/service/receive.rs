@@ -1,5 +1,6 @@
 //! Receives: leasing messages from a broker, and handing them to a consumer.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -11,6 +12,7 @@ use duemq_model::limits as broker_limits;
 use duemq_remoting::Frame;
 use duemq_remoting::codes::{message_flag, request, result};
 use duemq_remoting::message::Received;
+use futures_util::future::{Either, join, select};
 use prost::Message as _;
 use tokio::sync::oneshot;
 
@@ -26,7 +28,7 @@ use crate::proto::{
     ReceiveMessageReply, ReceiveMessageRequest, Span, Status, Timestamp, code, filter_language,
 };
 use crate::refusal::{Origin, Refusal};
-use crate::upstream::{BrokerQueues, Patience, Purpose, Request, Route};
+use crate::upstream::{BrokerQueues, Link, Patience, Purpose, Request, Route};
 
 /// How long a simple consumer waits at one of several brokers before it looks at the next.
 const TURN_AT_A_BROKER: Duration = Duration::from_millis(50);
@@ -40,6 +42,9 @@ const TIME_FOR_THE_REPLY: Duration = Duration::from_millis(500);
 const QUICK_BYTES: usize = 2 * broker_limits::BYTES_PER_PULL;
 /// About what a receive holds while it waits, besides its filter.
 const WAITING_BYTES: usize = 4096;
+
+/// Takes the outcome of a receive to its call. It closes when the call is cancelled.
+type Consumer = oneshot::Sender<Result<Vec<Bytes>, Refusal>>;
 
 /// A receive that has passed its checks.
 struct Wanted {
@@ -90,12 +95,8 @@ impl Gateway {
         Ok([first].into_iter().chain(replies).chain([last]).collect())
     }
 
-    async fn lease_for(
-        self: Arc<Self>,
-        mut wanted: Wanted,
-        consumer: oneshot::Sender<Result<Vec<Bytes>, Refusal>>,
-    ) {
-        let delivery = match self.await_messages(&mut wanted, || consumer.is_closed()).await {
+    async fn lease_for(self: Arc<Self>, mut wanted: Wanted, mut consumer: Consumer) {
+        let delivery = match self.await_messages(&mut wanted, &mut consumer).await {
             Ok(Some((broker, response))) => self.prepare(&wanted, broker, response).await,
             Ok(None) => return drop(consumer.send(Ok(Vec::new()))),
             Err(refusal) => Err(refusal),
@@ -117,14 +118,14 @@ impl Gateway {
     async fn await_messages(
         &self,
         wanted: &mut Wanted,
-        has_gone: impl Fn() -> bool,
+        consumer: &mut Consumer,
     ) -> Result<Option<(String, Frame<'static>)>, Refusal> {
         let mut patience = Patience::begin();
         let mut is_first_round = true;
         loop {
             let route = self.upstream.route(&wanted.request.topic).await?;
             let polled = if route.exists {
-                self.poll_brokers(wanted, &route, is_first_round).await
+                self.poll_brokers(wanted, consumer, &route, is_first_round).await
             } else {
                 self.await_topic(wanted, &route, is_first_round).await.map(|()| None)
             };
@@ -141,7 +142,7 @@ impl Gateway {
                 Err(refusal) if Instant::now() >= wanted.until => return Err(refusal),
                 Err(refusal) => patience.wait(refusal).await?,
             }
-            if Instant::now() >= wanted.until || has_gone() {
+            if Instant::now() >= wanted.until || consumer.is_closed() {
                 return Ok(None);
             }
         }
@@ -162,6 +163,7 @@ impl Gateway {
     async fn poll_brokers(
         &self,
         wanted: &mut Wanted,
+        consumer: &mut Consumer,
         route: &Route,
         is_first_round: bool,
     ) -> Result<Option<(String, Frame<'static>)>, Refusal> {
@@ -183,7 +185,7 @@ impl Gateway {
         };
         let mut outcome = None;
         for broker in brokers {
-            match self.poll_broker(wanted, broker, turn).await {
+            match self.poll_broker(wanted, consumer, broker, turn).await {
                 Ok(response) if response.body.is_empty() => outcome = Some(Ok(None)),
                 Ok(response) => return Ok(Some((broker.name.clone(), response))),
                 Err(refusal) if !refusal.is_passing() => {
@@ -191,28 +193,31 @@ impl Gateway {
                 }
                 Err(refusal) => drop(outcome.get_or_insert(Err(refusal))),
             }
+            if consumer.is_closed() {
+                break;
+            }
         }
         outcome.expect("a route has a broker")
     }
 
+    /// The receive is withdrawn as soon as its consumer goes.
     async fn poll_broker(
         &self,
         wanted: &mut Wanted,
+        consumer: &mut Consumer,
         broker: &BrokerQueues,
         turn: Duration,
     ) -> Result<Frame<'static>, Refusal> {
         let link = self.upstream.link(&broker.target, Purpose::Consuming).await?;
         let wait = wanted.time_left().min(turn);
         wanted.request.wait_ms = wait.as_micros().div_ceil(1000) as u64;
-        let body = serde_json::to_vec(&wanted.request).expect("a receive is JSON");
-        link.call(Request {
-            code: request::RECEIVE,
-            client: Some(wanted.call.on_behalf()),
-            fields: &[],
-            body: &body,
-            wait,
-        })
-        .await
+        let mut response = pin!(ask(&link, &wanted.call, &wanted.request));
+        if let Either::Left((response, _)) = select(response.as_mut(), pin!(consumer.closed())).await {
+            return response;
+        }
+        let withdrawal = ReceiveRequest { is_withdrawal: true, wait_ms: 0, ..wanted.request.clone() };
+        let (response, _) = join(response, Box::pin(ask(&link, &wanted.call, &withdrawal))).await;
+        response
     }
 
     /// Converts as many of the messages as there is memory for, and gives the others back.
@@ -270,6 +275,19 @@ impl Gateway {
         // After a failure they return when their leases end.
         let _ = Box::pin(self.settle(&wanted.call, &source, handles, action)).await;
     }
+}
+
+/// Makes one receive at a broker, on behalf of a call.
+async fn ask(link: &Arc<Link>, call: &Call, receive: &ReceiveRequest) -> Result<Frame<'static>, Refusal> {
+    let body = serde_json::to_vec(receive).expect("a receive is JSON");
+    link.call(Request {
+        code: request::RECEIVE,
+        client: Some(call.on_behalf()),
+        fields: &[],
+        body: &body,
+        wait: Duration::from_millis(receive.wait_ms),
+    })
+    .await
 }
 
 /// Stops after the message with which the unpacked bodies reach the size of the largest one.
@@ -332,6 +350,7 @@ impl Wanted {
                 invisible_ms: invisible_for.as_micros().div_ceil(1000) as u64,
                 holder: call.client_id.clone(),
                 attempt_id: request.attempt_id.filter(|id| !id.is_empty()),
+                wait_id: Some(fastrand::u64(..)),
                 ..ReceiveRequest::default()
             },
             assigned: queue.broker.map(|broker| broker.name).filter(|_| request.renews_itself),

@@ -42,9 +42,10 @@ fn verdict(status: LeaseStatus, action: LeaseAction) -> Result<(), Refusal> {
             "the message is acknowledged, is a dead letter or has expired",
         )),
         (LeaseStatus::Done | LeaseStatus::Settled, _) => Ok(()),
-        (LeaseStatus::Stale, _) => {
-            Err(Refusal::new(code::BAD_HANDLE, "the lease has ended, and the message is given out again"))
-        }
+        (LeaseStatus::Stale, _) => Err(Refusal::new(
+            code::BAD_HANDLE,
+            "the lease has ended, and the message is given out again or is a dead letter",
+        )),
         (LeaseStatus::Invalid, _) => Err(invalid_handle()),
     }
 }

@@ -34,6 +34,10 @@ pub struct ReceiveRequest {
     /// A receive that repeats this id says that the response to the earlier one was lost. The earlier leases
     /// end at once and count no attempt, and this receive is the first in line for their messages.
     pub attempt_id: Option<String>,
+    /// Names the receive among those that wait on its connection, so that it can be withdrawn.
+    pub wait_id: Option<u64>,
+    /// Asks for no message, and ends the wait that has this `wait_id`, because its consumer has gone.
+    pub is_withdrawal: bool,
 }
 
 /// One message's lease.
@@ -89,6 +93,7 @@ pub enum LeaseStatus {
     /// Nothing was done, as the message is settled already or has expired. A repeated request gets this.
     Settled,
     /// Nothing was done, as the message has been given out again, or will be after a reset.
+    /// An acknowledgement gets this too if the message has become a dead letter.
     Stale,
     /// Nothing was done, as this broker never gave the handle to this group.
     Invalid,

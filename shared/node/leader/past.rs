@@ -67,7 +67,8 @@ impl Past {
 
     /// The time that the broker's has certainly reached. `None` for a new store, or if damage has left no time.
     pub fn time_reached(&self, recovered: &Recovered, boot: u64, now: Now) -> Option<Time> {
-        if recovered.is_new_store() || (self.note.is_none() && recovered.latest == Time::default()) {
+        let has_noted_time = self.note.is_some_and(|note| note.time != Time::default());
+        if recovered.is_new_store() || (!has_noted_time && recovered.latest == Time::default()) {
             return None;
         }
         // A backup's time proves nothing, as the clock may have been wrong then.

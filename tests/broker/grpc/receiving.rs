@@ -7,6 +7,7 @@ use duemq_gateway::proto::*;
 use duemq_model::link::Role;
 use duemq_model::metrics::Counter;
 use duemq_remoting::codes::request;
+use duemq_remoting::frame::Encoding;
 use nix::sys::signal::Signal;
 use serde_json::json;
 
@@ -190,6 +191,35 @@ fn a_message_that_is_leased_for_a_cancelled_call_loses_no_attempt() {
     cancelled.abort();
     assert!(block_on(cancelled).is_err());
     // This follows the cancel on one connection.
+    client.send(&message("t", "x")).unwrap();
+    assert_eq!(client.receive_one("g", "t").attempt(), 1);
+}
+
+#[test]
+fn the_filter_of_a_cancelled_call_passes_over_no_later_message() {
+    let broker = Broker::start("");
+    let remoting = &mut broker.client();
+    remoting.encoding = Encoding::Json;
+    remoting.update_topic("t", 1, 6).unwrap();
+    let client = broker.grpc();
+    let channel = client.channel.clone();
+    let narrow = ReceiveMessageRequest {
+        filter: Some(FilterExpression { language: filter_language::TAG, text: "old".into() }),
+        polling_time: Some(Duration::from_secs(60).into()),
+        ..receive_request("g", "t")
+    };
+    let cancelled =
+        spawn(async move { channel.call_for_all::<ReceiveMessageReply>("ReceiveMessage", &narrow).await });
+    let mut has_waiting = |count| {
+        let fields = [("consumerGroup", "g".into()), ("topic", "t".into()), ("queueId", (-1).into())];
+        let reply = remoting.call(request::POLL_COUNT, &fields, &[]);
+        reply.is_ok_and(|reply| reply.get("pollingNum") == Some(count))
+    };
+    wait_until("the receive to wait", || has_waiting("1"));
+    cancelled.abort();
+    let cancelled_at = std::time::Instant::now();
+    wait_until("the receive to end", || has_waiting("0"));
+    assert!(cancelled_at.elapsed() < Duration::from_secs(50), "the receive has only timed out");
     client.send(&message("t", "x")).unwrap();
     assert_eq!(client.receive_one("g", "t").attempt(), 1);
 }

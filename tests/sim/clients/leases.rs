@@ -197,6 +197,7 @@ impl World {
             is_ordered: group == LeasingGroup::Ordered,
             holder: "leaser".into(),
             attempt_id: attempt_id.map(|id| id.to_string()),
+            ..ReceiveRequest::default()
         };
         let command = Command::Receive(Box::new(Receive {
             request: wanted,

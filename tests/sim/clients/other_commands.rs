@@ -102,6 +102,8 @@ impl World {
                 max_messages: 2,
                 invisible_ms: 50,
                 wait_ms: 200,
+                wait_id: Some(0),
+                is_withdrawal: queue.id == 1,
                 ..ReceiveRequest::default()
             };
             Box::new(Receive { request, has_own_retry_limit: true, ..Receive::default() })

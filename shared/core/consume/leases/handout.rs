@@ -92,7 +92,9 @@ impl<'a> Handout<'a> {
         let subscription = self.subscription.clone();
         let queue = read.queue;
         let state = context.state();
-        if state.next_to_lease(&subscription.group, queue) != Some(read.next) {
+        if state.next_to_lease(&subscription.group, queue) != Some(read.next)
+            || subscription.awaits_unordered(state, queue)
+        {
             return;
         }
         let mut room = state.leases.room(&subscription.group, queue);

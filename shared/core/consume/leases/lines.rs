@@ -52,6 +52,11 @@ impl Subscription {
         }
         queues
     }
+
+    /// Leases from before the group was ordered may be of any message group, so new messages wait for them.
+    pub fn awaits_unordered(&self, state: &State, queue: Queue) -> bool {
+        self.is_ordered && state.leases.get(&self.group, queue).is_some_and(|leases| leases.has_unordered())
+    }
 }
 
 pub struct WaitingReceive {
@@ -64,6 +69,8 @@ pub struct WaitingReceive {
     pub repeat_key: Option<u64>,
     /// It repeats a receive whose response was lost, and so goes to the front of its line.
     pub is_repeat: bool,
+    /// What its session calls it in a withdrawal.
+    pub wait_id: Option<u64>,
     /// Until then, it waits beyond its own time for messages that are on their way.
     pub patient_until: Monotonic,
 }
@@ -110,6 +117,7 @@ pub struct Lines {
 
     receives: FxHashMap<ReceiveId, (LineId, WaitingReceive)>,
     by_session: BTreeSet<(SessionId, ReceiveId)>,
+    by_wait_id: BTreeMap<(SessionId, u64), ReceiveId>,
     pub timeouts: Alarms<ReceiveId>,
     /// Lines and receives are numbered from this one count.
     last_id: u64,
@@ -144,6 +152,10 @@ impl Lines {
 
     pub fn first_of_session(&self, session: SessionId) -> Option<ReceiveId> {
         self.by_session.range((session, 0)..=(session, ReceiveId::MAX)).next().map(|&(_, id)| id)
+    }
+
+    pub fn with_wait_id(&self, session: SessionId, wait_id: u64) -> Option<ReceiveId> {
+        self.by_wait_id.get(&(session, wait_id)).copied()
     }
 
     pub fn all_receives(&self) -> Vec<ReceiveId> {
@@ -188,6 +200,9 @@ impl Lines {
         let id = self.last_id;
         self.line(line).order.insert((!receive.is_repeat, id));
         self.by_session.insert((receive.caller.session, id));
+        if let Some(wait_id) = receive.wait_id {
+            self.by_wait_id.insert((receive.caller.session, wait_id), id);
+        }
         self.timeouts.set(id, Some(timeout));
         self.receives.insert(id, (line, receive));
         self.wake(line);
@@ -217,6 +232,9 @@ impl Lines {
     pub fn take(&mut self, context: &Context, id: ReceiveId) -> Option<(LineId, WaitingReceive)> {
         let (line_id, receive) = self.receives.remove(&id)?;
         self.by_session.remove(&(receive.caller.session, id));
+        if let Some(wait_id) = receive.wait_id {
+            self.by_wait_id.remove(&(receive.caller.session, wait_id));
+        }
         self.timeouts.set(id, None);
         let line = self.line(line_id);
         line.order.remove(&(!receive.is_repeat, id));

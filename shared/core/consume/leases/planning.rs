@@ -67,7 +67,10 @@ impl Planner<'_> {
     fn read(&mut self, context: &mut Context, queue: Queue, kind: ReadKind, max: usize) {
         let group = self.subscription.group.clone();
         let has_any = match kind {
-            ReadKind::New => has_new(context.state(), &group, queue),
+            ReadKind::New => {
+                has_new(context.state(), &group, queue)
+                    && !self.subscription.awaits_unordered(context.state(), queue)
+            }
             _ => has_ended(context, &group, queue),
         };
         if !has_any {

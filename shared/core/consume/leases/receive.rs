@@ -9,7 +9,7 @@ use duemq_model::units::TopicId;
 use super::lines::{Subscription, WaitingReceive};
 use super::repeats::{EarlierReceive, Repeats};
 use super::settle::Change;
-use super::{Leases, position, require_format};
+use super::{Leases, handout, position, require_format};
 use crate::command::{FilterLanguage, QueueName, Receive};
 use crate::consume::{GroupRegistry, Relays, client_name, parse_filter, pulls};
 use crate::context::{Context, Handled};
@@ -30,6 +30,10 @@ impl Leases {
         receive: &Receive,
     ) -> Handled {
         let request = &receive.request;
+        if request.is_withdrawal {
+            self.withdraw(context, caller, request.wait_id);
+            return Ok(());
+        }
         let invisible = Duration::from_millis(request.invisible_ms);
         if invisible.is_zero() || invisible > limits::MAX_LEASE {
             return Err(Limit::LeaseLength.into());
@@ -55,6 +59,7 @@ impl Leases {
             has_own_retry_limit: receive.has_own_retry_limit,
             repeat_key,
             is_repeat: repeat_key.is_some_and(|key| self.undo_earlier(context, &request.group, key)),
+            wait_id: request.wait_id,
             patient_until: context.monotonic + MAX_READ_WAIT,
         };
         let id = self.lines.add(context, subscription, waiting, context.monotonic + wait_of(receive))?;
@@ -62,6 +67,14 @@ impl Leases {
             self.repeats.note_waiting(key, id);
         }
         Ok(())
+    }
+
+    /// Ends a wait, whose filter would otherwise go on passing over messages for the whole group.
+    fn withdraw(&mut self, context: &mut Context, caller: Caller, wait_id: Option<u64>) {
+        if let Some(id) = wait_id.and_then(|wait_id| self.lines.with_wait_id(caller.session, wait_id)) {
+            self.end_wait(context, id);
+        }
+        handout::respond_with_nothing(context, caller);
     }
 
     /// Waits until a receive would find a message, and leases none.
@@ -75,6 +88,7 @@ impl Leases {
             has_own_retry_limit: false,
             repeat_key: None,
             is_repeat: false,
+            wait_id: None,
             patient_until: context.monotonic + MAX_READ_WAIT,
         };
         self.lines.add(context, subscription, waiting, context.monotonic + wait_of(receive))?;

@@ -63,6 +63,12 @@ impl Leases {
         };
 
         let status = |handle: &Option<Handle>| match handle {
+            Some(handle)
+                if request.action == LeaseAction::Acknowledge
+                    && self.is_dead(context.state(), group, handle) =>
+            {
+                LeaseStatus::Stale
+            }
             Some(handle) => status_of(context.state(), group, handle),
             None => LeaseStatus::Invalid,
         };
@@ -78,6 +84,14 @@ impl Leases {
         }
         let first_id = handles.first().copied().flatten().map(|handle| handle.id).unwrap_or_default();
         context.succeed(caller, Reply::Settled(Settled { statuses, first_id, deadline_millis }))
+    }
+
+    /// Whether the message is known to be a dead letter, or is about to be one.
+    fn is_dead(&self, state: &State, group: &str, &Handle { queue, offset, .. }: &Handle) -> bool {
+        match state.leases.get(group, queue).and_then(|leases| leases.get(offset)) {
+            Some(lease) => lease.on_expiry == OnExpiry::GivenUp,
+            None => self.dead_letters.has_lately_made(group, queue, offset),
+        }
     }
 
     /// A push consumer that pops extends a lease only to put off the retry of a message that it has failed,

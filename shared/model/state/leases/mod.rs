@@ -15,8 +15,8 @@ use holders::{Holders, NAMELESS};
 pub use queue::QueueLeases;
 pub use table::{Ending, OpenLease};
 
-use super::State;
 use super::offsets::queues_of;
+use super::{State, TopicConfig};
 use crate::lease::{Extension, Grant, GrantedMessage, LeaseClock, LeaseTime, OnExpiry, OrderKey};
 use crate::limits;
 use crate::units::{Queue, TopicId};
@@ -120,6 +120,13 @@ impl Leases {
 }
 
 impl State {
+    /// A topic's readable queues, and those that it has lost but in which the group leases.
+    pub fn queues_read_by(&self, group: &str, topic: &TopicConfig) -> impl Iterator<Item = Queue> {
+        let is_read =
+            move |queue: &Queue| queue.id < topic.read_queues || self.leases.get(group, *queue).is_some();
+        self.topics.queues(topic.id).filter(is_read)
+    }
+
     /// The first offset of a queue that the group has neither leased nor passed, if it has begun there.
     pub fn next_to_lease(&self, group: &str, queue: Queue) -> Option<u64> {
         let next =

@@ -55,6 +55,11 @@ impl QueueLeases {
         self.open.len()
     }
 
+    /// Whether any open lease was given out without regard to its message group.
+    pub fn has_unordered(&self) -> bool {
+        self.open.len() > self.by_key.len()
+    }
+
     /// In the order of their offsets.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &OpenLease> {
         self.open.iter()
