@@ -113,7 +113,8 @@ impl Judge {
             LeaseAction::Extend { invisible_ms, .. } => {
                 Some((settlement, Duration::from_millis(invisible_ms)))
             }
-            _ => None,
+            LeaseAction::DeadLetter => Some((settlement, Duration::ZERO)),
+            LeaseAction::Acknowledge => None,
         });
         let is_overruled = |request| {
             extensions
