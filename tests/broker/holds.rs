@@ -340,10 +340,11 @@ fn a_restored_backup_holds_once_and_says_what_time_is_missing() {
     assert!(missing.is_sorted(), "{missing:?}");
 
     send(&mut broker.client(), "t", 1, "new").unwrap();
-    assert_eq!(bodies(&read(&mut broker.client(), "t", 0, 1)), ["new"]);
+    let consumer = &mut broker.client();
+    assert_eq!(bodies(&read(consumer, "t", 0, 1)), ["new"]);
     send(&mut broker.client(), "t", 3, "in an hour").unwrap();
     end_all(&broker);
-    assert_eq!(bodies(&read(&mut broker.client(), "t", 1, 3)), ["first", "second", "third"]);
+    assert_eq!(bodies(&read(consumer, "t", 1, 3)), ["first", "second", "third"]);
     broker.crash();
     broker.up();
     assert_eq!((causes(&broker), broker.pending()), (vec![], 1));
