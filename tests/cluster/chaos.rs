@@ -15,6 +15,9 @@ use crate::support::{number_from_env, wait_until};
 
 /// A new leader follows its own clock if that is no further ahead than this.
 const TOLERATED_SKEW: Duration = Duration::from_millis(50);
+/// A follower whose ingest has just been killed still looks connected, and one that has just connected has
+/// yet to catch up. Neither may replace a leader that is gone, so a group has to look mended for this long.
+const SETTLING_TIME: Duration = Duration::from_millis(300);
 
 /// The replicas, their surroundings, and the last leader that the test has seen.
 /// A node is an index of `hosts`.
@@ -59,11 +62,18 @@ impl Cluster {
 
     /// Waits until the leader reaches etcd and has at least this many followers in sync.
     fn settle(&mut self, followers: usize) {
-        wait_until("the group to mend", || {
+        let mut is_mended = || {
             (self.leader, self.epoch) = leader_after(&self.brokers, 0);
             self.relay.redirect(self.brokers[self.leader].address());
             let status = self.brokers[self.leader].replica_status();
-            followers_in_sync(&status) >= followers && status.etcd_trouble.is_none()
+            let is_missed =
+                status.followers.iter().any(|follower| follower.is_in_sync && !follower.is_connected);
+            followers_in_sync(&status) >= followers && !is_missed && status.etcd_trouble.is_none()
+        };
+        wait_until("the group to mend", || {
+            let was_mended = is_mended();
+            sleep(SETTLING_TIME);
+            was_mended && is_mended()
         });
     }
 
