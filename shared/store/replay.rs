@@ -46,9 +46,13 @@ impl Recovered {
                 _ => {}
             }
             if self.blind_spot.is_some() {
-                stale_tickets.note(&stored, &self.state);
+                stale_tickets.note(log.store(), &stored, &self.state);
             }
             self.apply(&stored, beat);
+        }
+        // The broker may have been idle for long before a step back, and then only the doubt has that time.
+        if let Some(doubt) = self.state.doubts.clock.filter(|doubt| doubt.stepped_back > 0) {
+            self.reached = self.reached.max(doubt.last_step);
         }
         stale_tickets.close(log, &mut self.state, beat);
         if self.state.pending_in(Lane::HALF) > self.state.open_transactions.len() as u64 {

@@ -4,13 +4,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use duemq_model::entry::Parked;
+use duemq_model::entry::{IndexId, Parked};
 use duemq_model::keys::{self, KeyHash};
+use duemq_model::lane::Ticket;
 use duemq_model::record::{Record, Stored};
 use duemq_model::state::{State, TicketState};
 use duemq_model::units::Position;
 
-use crate::Log;
+use crate::{Index, Log, Store};
 
 /// What the records after some damage say about older tickets.
 #[derive(Default)]
@@ -23,7 +24,7 @@ pub(crate) struct StaleTickets {
 
 impl StaleTickets {
     /// `state` is that before the record.
-    pub fn note(&mut self, stored: &Stored, state: &State) {
+    pub fn note(&mut self, store: &Store, stored: &Stored, state: &State) {
         match stored.record {
             Record::KeyCleared { key } => {
                 self.clearings.insert(key, stored.position);
@@ -33,6 +34,11 @@ impl StaleTickets {
             }
             Record::Release(release) if !state.is_open(release.ticket) => {
                 self.departures.insert(release.parked, (stored.position, TicketState::Released));
+            }
+            Record::Close { ticket, .. } if !state.is_open(ticket) => {
+                if let Some(message) = indexed_message_of(store, ticket) {
+                    self.departures.insert(message, (stored.position, TicketState::Cancelled));
+                }
             }
             _ => {}
         }
@@ -65,4 +71,14 @@ impl StaleTickets {
             }
         }
     }
+}
+
+/// A close names only its ticket. If the record that opened the ticket is lost, the lane's index may still
+/// lead to the message.
+fn indexed_message_of(store: &Store, ticket: Ticket) -> Option<Position> {
+    if store.storage.exists(&store.layout.stale_indexes()) {
+        return None;
+    }
+    let entry = Index { store, id: IndexId::Lane(ticket.lane) }.entry(ticket.offset).ok()??;
+    (!entry.is_gap()).then_some(entry.position)
 }

@@ -104,6 +104,11 @@ pub fn finish(
     picked: &[Position],
     next_offset: u64,
 ) -> Handled {
+    if picked.iter().any(|&position| Deliverable::at(context.log, position).is_none()) {
+        // A page has gone bad since delivery checked it. The next pull meets the damage, and has it mended.
+        respond(context, caller, pull.index, PullStatus::NoMatch, pull.offset, &[]);
+        return Ok(());
+    }
     let unwanted = pull.stored_tags.as_ref().and_then(|tags| first_unwanted(context, tags, picked));
     let (count, next_offset) = unwanted.unwrap_or((picked.len(), next_offset));
     if let Some(tags) = &pull.stored_tags

@@ -1,10 +1,11 @@
 //! Recovery against logs that are cut or damaged at every byte.
 
-use duemq_model::lane::Ticket;
-use duemq_model::record::{ALIGNMENT, Record, Release};
+use duemq_model::entry::{Entry, IndexId, Parked};
+use duemq_model::lane::{Lane, Ticket};
+use duemq_model::record::{ALIGNMENT, CloseReason, Record, Release};
 use duemq_model::state::{LaneState, State};
 use duemq_model::units::{Position, Time};
-use duemq_store::recover;
+use duemq_store::{Index, recover};
 
 use crate::support::{LANE, QUEUE, SPAN, TestLeader, TestStore};
 
@@ -157,4 +158,33 @@ fn a_flipped_bit_in_what_was_synced_costs_one_record_at_most() {
         noticed += damaged_places;
     }
     assert!(noticed > 500);
+}
+
+#[test]
+fn a_cancel_stands_although_the_move_before_it_is_lost() {
+    let files = TestStore::new();
+    let mut leader = TestLeader::start(&files.store, SPAN);
+    let (first_ticket, message) = leader.park(b"close the order");
+    let ticket = leader.state.next_ticket(Lane::TIMER);
+    let entry = Entry { position: message, queue: QUEUE, pages: 1, ..Entry::gap(Time(5)) };
+    let moved =
+        leader.append(&Record::Move { from: first_ticket, to: Parked { ticket, entry }, time: Time(2) });
+    leader.append(&Record::Close { ticket, time: Time(3), reason: CloseReason::Cancelled });
+    leader.write();
+    leader.sync();
+    // This batch vouches for the one before.
+    leader.enqueue(b"later");
+    leader.write();
+
+    let index = Index { store: &files.store, id: IndexId::Lane(Lane::TIMER) };
+    let mut bytes = Vec::new();
+    entry.encode(files.store.secret, index.id, ticket.offset, &mut bytes);
+    std::fs::create_dir_all(index.directory()).unwrap();
+    std::fs::write(index.locate(ticket.offset).0, bytes).unwrap();
+    let mut segment = files.read_segment(BASE);
+    segment[(moved - BASE) as usize..][..16].fill(0);
+    files.replace_segment(BASE, &segment);
+
+    let recovered = recover(&files.store, &|| {}).unwrap();
+    assert_eq!((recovered.damage.len(), recovered.state.pending()), (1, 0));
 }

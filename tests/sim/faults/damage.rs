@@ -113,8 +113,26 @@ impl World {
         }
     }
 
+    /// Damages the newest segment, and takes its parity away.
+    pub fn damage_beyond_parity(&mut self, host: HostId) {
+        let machine = &mut self.hosts[host.0];
+        let Some(newest) = machine.segments().pop().filter(|_| machine.flaws.is_empty()) else { return };
+        let directory = machine.layout.log();
+        let segment = newest.path(directory).display().to_string();
+        let parity = parity::path(newest, directory);
+        if machine.disk.content(&parity).is_some() {
+            machine.disk.tamper(&parity, None);
+        }
+        let damage = self.rng.pick(&Damage::WITHIN_A_PAGE);
+        self.damage_one_of(host, damage, vec![segment]);
+    }
+
     fn damage_store_file(&mut self, host: HostId, damage: Damage) {
         let paths = self.likely_targets(host);
+        self.damage_one_of(host, damage, paths);
+    }
+
+    fn damage_one_of(&mut self, host: HostId, damage: Damage, paths: Vec<String>) {
         let Some(tampering) = self.plan_tampering(host, damage, paths) else { return };
         let machine = &self.hosts[host.0];
         let segment =

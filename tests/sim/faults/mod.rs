@@ -68,6 +68,8 @@ pub enum Fault {
     FlakyEtcd,
     /// The leader is killed, frozen, stopped or isolated, or its host loses power.
     LeaderLoss,
+    /// The leader's host loses power just after its likely successor was damaged, and no shipper answers.
+    DamagedSuccessor,
     /// All hosts lose power at once.
     SiteOutage,
     /// An operator has another replica lead.
@@ -108,6 +110,7 @@ impl Fault {
         (Fault::EtcdOutage, 4),
         (Fault::FlakyEtcd, 10),
         (Fault::LeaderLoss, 40),
+        (Fault::DamagedSuccessor, 40),
         (Fault::SiteOutage, 6),
         (Fault::Handover, 30),
         (Fault::NewDisk, 6),
@@ -171,6 +174,7 @@ impl World {
             | Fault::EtcdOutage
             | Fault::FlakyEtcd
             | Fault::LeaderLoss
+            | Fault::DamagedSuccessor
             | Fault::SiteOutage
             | Fault::Handover
             | Fault::NewDisk => self.inject_between_hosts(fault),

@@ -7,8 +7,9 @@ use std::error::Error;
 use std::path::Path;
 use std::time::Duration;
 
+use duemq_model::metrics::Metrics;
 use duemq_model::units::Position;
-use duemq_store::{OpenMode, side_file};
+use duemq_store::{Mender, OpenMode, side_file};
 
 use crate::counters::Counter;
 use crate::disk::{Disk, DiskImage};
@@ -88,7 +89,7 @@ impl World {
         others.chain(old.into_iter().filter(|(path, _)| is_in_log(path))).collect()
     }
 
-    /// Does as `duemq backup`: the identity, the time, and the log as far as it is committed.
+    /// Does as `duemq backup`: the identity, the time, and the log as far as it is committed, with parity.
     fn back_up(&self, host: HostId) -> Option<(DiskImage, Position)> {
         let machine = &self.hosts[host.0];
         let end = machine.committed().filter(|_| self.replicas.is_none())?;
@@ -108,6 +109,7 @@ impl World {
                 let path = segment.name.path(backup.layout.log());
                 backup.storage.open(&path, OpenMode::Create)?.write_at(segment.contents(end), 0)?;
             }
+            Mender::alone(Metrics::in_memory()).protect(&backup, end);
             Ok(())
         };
         write().expect("nothing is wrong with the backup's disk");

@@ -396,3 +396,16 @@ fn scheduler_learns_of_a_last_message_that_was_damaged_before_it_was_indexed() {
     });
     assert_eq!(visible, Some(0..1));
 }
+
+#[test]
+fn step_back_after_a_long_idle_time_proves_that_time_to_the_next_boot() {
+    let mut ingest = LoneIngest::with_a_timer();
+    ingest.now = ingest.now + HOUR / 2;
+    ingest.host.clock.step(-(5 * SECOND.as_micros() as i64));
+    let report = ingest.send(OPERATOR, Request::Command(Command::ReportLevels));
+    ingest.await_response(report);
+
+    let recovered = duemq_store::recover(ingest.leader.store(), &|| {}).unwrap();
+    let doubt = recovered.state.doubts.clock.expect("the clock is behind");
+    assert!(recovered.reached >= doubt.last_step, "{:?} is before {doubt:?}", recovered.reached);
+}

@@ -152,10 +152,12 @@ impl Judge {
         number: MessageNumber,
         arrival: &Arrival,
     ) -> bool {
-        // An action that has changed this very message, and is not lost itself, stands whatever else is lost.
+        // An action that has changed this very message stands, unless it is lost itself, or the move is lost
+        // that gave the message its ticket.
         let has_changed_it = action.selection == Selection::Message(number)
             && matches!(action.outcome, Some(ActionOutcome::CarriedOut { count: Some(1..), .. }))
-            && !self.may_be_forgotten(action.request);
+            && !self.may_be_forgotten(action.request)
+            && !self.may_be_lost(number);
         action.is_carried_out()
             && self.was_pending_during(action.request, number, arrival)
             && (has_changed_it || !self.may_have_returned(number, arrival))

@@ -249,8 +249,9 @@ impl Judge {
                 Delay::Until(due) => due.max(stored_by) + self.timeline.clock_error,
                 _ => stored_by + *self.delays_of(message).end(),
             };
-            // A postponement is rounded up to a whole millisecond.
-            let rounding = Duration::from_millis(self.may_hold(HoldCause::Clock).into());
+            // A postponement is rounded up to a whole millisecond, and a delay never ends on one.
+            let rounding =
+                Duration::from_millis(self.may_hold(HoldCause::Clock).into()) + Duration::from_micros(1);
             if released.due > latest_due + error + rounding {
                 self.condemn(number, "was given a later due time than it asked for");
             }

@@ -48,6 +48,7 @@ impl World {
                 }
             }
             Fault::LeaderLoss => self.lose_leader(leader, duration),
+            Fault::DamagedSuccessor => self.damage_successor(leader, duration),
             Fault::SiteOutage => {
                 for host in self.host_ids() {
                     let downtime = self.rng.span(100 * MILLISECOND, 8 * SECOND);
@@ -114,6 +115,18 @@ impl World {
             3 => self.kill(leader, Role::Ingest),
             _ => self.isolate(leader, self.now + duration.max(MIN_ISOLATION_TIME)),
         }
+    }
+
+    /// The follower finds the damage once it is elected, and then has nobody to mend it from.
+    fn damage_successor(&mut self, leader: HostId, duration: Duration) {
+        let duration = duration.max(MIN_ISOLATION_TIME);
+        let followers = Vec::from_iter(self.host_ids().filter(|&host| host != leader));
+        // Among equal copies, an election prefers the highest address.
+        self.damage_beyond_parity(*followers.last().expect("a leader has a follower"));
+        for follower in followers {
+            self.freeze(follower, Role::Shipper, duration);
+        }
+        self.cut_power(leader, duration);
     }
 
     /// Leaves the host only its clients, so that a leader there goes on while the others elect the next.

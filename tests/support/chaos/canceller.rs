@@ -2,7 +2,6 @@
 //! Now and then it also pauses or resumes the topic.
 
 use std::collections::{BTreeSet, HashMap};
-use std::net::SocketAddr;
 use std::time::Duration;
 
 use crossbeam::channel::{Receiver, RecvTimeoutError};
@@ -13,7 +12,7 @@ use duemq_model::units::Time;
 use duemq_remoting::codes::{request, result};
 
 use super::TOPIC;
-use super::connection::reconnecting;
+use super::connection::{Destination, reconnecting};
 use super::history::{ChangeResults, RescheduleResult};
 use crate::support::messages::{act, key, send_with};
 
@@ -79,8 +78,8 @@ impl Canceller {
     }
 
     /// Works until the producers have finished, and leaves the topic resumed. Returns the results by key.
-    pub fn run(mut self, address: SocketAddr) -> HashMap<String, ChangeResults> {
-        reconnecting(address, |client| {
+    pub fn run(mut self, destination: &Destination) -> HashMap<String, ChangeResults> {
+        reconnecting(destination, |client| {
             while self.await_work() {
                 if let Some(plan) = self.plans.first().filter(|plan| plan.time <= wall_time()).cloned() {
                     self.carry_out(client, plan)?;

@@ -1,6 +1,7 @@
 //! How the clients of a chaos run get over a lost connection.
 
 use std::net::SocketAddr;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::sleep;
 use std::time::Duration;
 
@@ -12,13 +13,23 @@ use crate::support::DEADLINE;
 
 const RECONNECT_INTERVAL: Duration = Duration::from_millis(5);
 
+/// Where the clients connect to.
+pub struct Destination {
+    pub address: SocketAddr,
+    /// Set once the run has failed, when the broker may never serve them again.
+    pub is_abandoned: AtomicBool,
+}
+
 /// Runs `session` on one connection after another, until it ends without an error.
 ///
 /// A lost connection is expected. A refusal fails the test, unless it says that a replica is missing.
-pub fn reconnecting(address: SocketAddr, mut session: impl FnMut(&mut Client) -> Result<(), ClientError>) {
+pub fn reconnecting(
+    destination: &Destination,
+    mut session: impl FnMut(&mut Client) -> Result<(), ClientError>,
+) {
     let mut failed_attempts = 0;
     loop {
-        if let Ok(mut client) = Client::connect(address) {
+        if let Ok(mut client) = Client::connect(destination.address) {
             failed_attempts = 0;
             match session(&mut client) {
                 Ok(()) => return,
@@ -31,6 +42,7 @@ pub fn reconnecting(address: SocketAddr, mut session: impl FnMut(&mut Client) ->
                 Err(error @ ClientError::BadReply(_)) => panic!("{error}"),
             }
         }
+        assert!(!destination.is_abandoned.load(Ordering::Relaxed), "the run has failed");
         failed_attempts += 1;
         assert!(failed_attempts * RECONNECT_INTERVAL < DEADLINE, "the broker stays away");
         sleep(RECONNECT_INTERVAL);

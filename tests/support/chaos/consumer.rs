@@ -1,7 +1,6 @@
 //! The consumer of a chaos run, and the reading of the queues after it.
 
 use std::collections::HashMap;
-use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -10,7 +9,7 @@ use duemq_host::clock::wall_time;
 use duemq_remoting::codes::result;
 use duemq_remoting::frame::Kind;
 
-use super::connection::{next_reply, reconnecting};
+use super::connection::{Destination, next_reply, reconnecting};
 use super::history::ReceivedMessage;
 use super::{QUEUES, TOPIC};
 use crate::support::messages::pull;
@@ -29,10 +28,10 @@ struct QueueProgress {
 }
 
 /// Keeps a pull open on every queue until `finish` is set, and returns what has arrived.
-pub fn consume(address: SocketAddr, finish: &AtomicBool) -> Vec<ReceivedMessage> {
+pub fn consume(destination: &Destination, finish: &AtomicBool) -> Vec<ReceivedMessage> {
     let mut received = Vec::new();
     let mut progress = [QueueProgress::default(); QUEUES as usize];
-    reconnecting(address, |client| {
+    reconnecting(destination, |client| {
         for queue in 0..QUEUES {
             let stored = client.committed_offset(GROUP, TOPIC, queue)?.unwrap_or(0);
             assert!(stored >= progress[usize::from(queue)].committed, "an acknowledged offset was lost");

@@ -30,6 +30,7 @@ pub use history::History;
 use super::broker::Broker;
 use super::wait_until;
 use canceller::Canceller;
+use connection::Destination;
 use producer::Producer;
 
 const TOPIC: &str = "chaos";
@@ -57,19 +58,21 @@ pub fn record(address: SocketAddr, seed: u64, make_faults: impl FnOnce() -> Vec<
 
     let faults_are_over = &AtomicBool::new(false);
     let all_is_released = &AtomicBool::new(false);
+    let destination = &Destination { address, is_abandoned: AtomicBool::new(false) };
     scope(|scope| {
+        let _stop_reconnecting = SetOnDrop(&destination.is_abandoned);
         let stop_producers = SetOnDrop(faults_are_over);
         let stop_consumer = SetOnDrop(all_is_released);
         let (nominate, candidates) = unbounded();
         let mut producers = Vec::new();
         for id in 0..PRODUCERS {
             let producer = Producer::new(seed, id, nominate.clone());
-            producers.push(scope.spawn(move || producer.run(address, faults_are_over)));
+            producers.push(scope.spawn(move || producer.run(destination, faults_are_over)));
         }
         // The canceller finishes when the last producer has dropped its end of the channel.
         drop(nominate);
-        let canceller = scope.spawn(move || Canceller::new(seed, candidates).run(address));
-        let consumer = scope.spawn(move || consumer::consume(address, all_is_released));
+        let canceller = scope.spawn(move || Canceller::new(seed, candidates).run(destination));
+        let consumer = scope.spawn(move || consumer::consume(destination, all_is_released));
 
         let power_cuts = make_faults();
 

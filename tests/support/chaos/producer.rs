@@ -1,7 +1,6 @@
 //! The producers of a chaos run.
 
 use std::collections::VecDeque;
-use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::sleep;
 use std::time::Duration;
@@ -13,7 +12,7 @@ use duemq_model::units::Time;
 use duemq_remoting::frame::Kind;
 
 use super::canceller::Candidate;
-use super::connection::{next_reply, reconnecting};
+use super::connection::{Destination, next_reply, reconnecting};
 use super::history::SentMessage;
 use super::{QUEUES, TOPIC};
 use crate::support::messages::join;
@@ -38,8 +37,8 @@ impl Producer {
     }
 
     /// Sends until `finish` is set and every send is acknowledged. Returns the messages in their order.
-    pub fn run(mut self, address: SocketAddr, finish: &AtomicBool) -> Vec<SentMessage> {
-        reconnecting(address, |client| {
+    pub fn run(mut self, destination: &Destination, finish: &AtomicBool) -> Vec<SentMessage> {
+        reconnecting(destination, |client| {
             for message in &mut self.in_flight {
                 post(client, message);
             }

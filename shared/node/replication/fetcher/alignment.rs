@@ -95,7 +95,11 @@ impl ReplicaFetcher {
     ) -> Result<Position, FetchError> {
         let root = || store.layout.root().into();
         self.setup.mender.mend_before_recovery(store, &|| {})?;
-        self.progress.lacks_snapshot = latest_snapshot(&Log::open(store, Position(u64::MAX))?).is_none();
+        let whole_log = Log::open(store, Position(u64::MAX))?;
+        let snapshot = latest_snapshot(&whole_log).map(|(position, _)| position);
+        let has_lost_opening = snapshot < whole_log.segments().last().map(|last| last.name.base);
+        drop(whole_log);
+        self.progress.lacks_snapshot = snapshot.is_none();
         if self.progress.lacks_snapshot {
             return match greeting.written >= self.progress.proven_end {
                 true => self.discard(store.clone(), observe),
@@ -116,8 +120,9 @@ impl ReplicaFetcher {
         assert!(end <= recovered.end, "a follower keeps only what it has");
         let has_tail = end < recovered.end;
         // A tail that has lost its snapshots does not tell its term, and may well be one of the leader's.
-        let is_tail_damaged =
-            recovered.end < self.progress.proven_end || recovered.damage.iter().any(|lost| lost.end > end);
+        let is_tail_damaged = has_lost_opening
+            || recovered.end < self.progress.proven_end
+            || recovered.damage.iter().any(|lost| lost.end > end);
         let may_be_leaders = is_tail_damaged
             && own.terms.last().is_some_and(|last| greeting.terms.contains(last))
             && greeting.written >= self.progress.proven_end;
