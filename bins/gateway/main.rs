@@ -18,5 +18,6 @@ struct Arguments {
 fn main() -> ExitCode {
     let Arguments { location } = Arguments::parse();
     allocator::keep_large_buffers_apart();
+    allocator::merge_freed_blocks_at_once();
     process::run(Role::Gateway, || duemq_gateway::run(&location))
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::brokers::{BrokerUnderTest, Flush, Lineup};
 use super::figure::Figure;
 use super::table::Table;
-use crate::host::anonymous_mebibytes;
+use crate::host::{anonymous_mebibytes, cpu_micros_during};
 use crate::statistics::median;
 use crate::support::number_from_env;
 use workloads::Workbench;
@@ -57,12 +57,16 @@ pub fn run() {
 
 fn measure(broker: &BrokerUnderTest, effort: Effort, table: &mut Table) {
     let bench = Workbench::prepare(broker, "NORMAL");
-    let (sent, sends_per_second) = bench.send_for(effort.sending_time);
+    let processes = broker.processes();
+    let (cpu_micros, (sent, sends_per_second)) =
+        cpu_micros_during(&processes, || bench.send_for(effort.sending_time));
     table.add(broker, Figure::GrpcSends, sends_per_second);
-    let (faults, receives_per_second) = bench.consume(sent);
+    table.add(broker, Figure::CpuPerSend, cpu_micros / sent as f64);
+    let (cpu_micros, (faults, receives_per_second)) = cpu_micros_during(&processes, || bench.consume(sent));
     table.add(broker, Figure::GrpcReceives, receives_per_second);
+    table.add(broker, Figure::CpuPerReceive, cpu_micros / sent as f64);
     table.add_checked(broker, sent, faults);
-    table.add(broker, Figure::Memory, anonymous_mebibytes(&broker.processes()));
+    table.add(broker, Figure::Memory, anonymous_mebibytes(&processes));
 
     let mut lateness =
         vec![(Figure::LeaseMedian, Workbench::prepare(broker, "NORMAL").lateness_of_leases(effort.samples))];

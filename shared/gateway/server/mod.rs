@@ -21,6 +21,7 @@ use duemq_host::process::Runtime;
 use duemq_model::metrics::Counter;
 use duemq_model::units::{KIB, MIB};
 use duemq_remoting::frame::TLS_HANDSHAKE;
+use futures_util::FutureExt;
 use futures_util::future::{Either, select};
 use hyper::server::conn::http2;
 use hyper::service::service_fn;
@@ -233,9 +234,9 @@ impl Place {
         lacks_tls: bool,
     ) -> Result<(), String> {
         let service = service_fn(|request| {
-            let response =
-                grpc::respond(self.server.gateway.clone(), self.connection.clone(), lacks_tls, request);
-            async { Ok::<_, Infallible>(response.await) }
+            let (gateway, connection) = (self.server.gateway.clone(), self.connection.clone());
+            // The box keeps this large future from being copied on its way into the call's task.
+            Box::pin(grpc::respond(gateway, connection, lacks_tls, request).map(Ok::<_, Infallible>))
         });
         let served = http2::Builder::new(TokioExecutor::new())
             .timer(TokioTimer::new())

@@ -1,19 +1,15 @@
 //! One HTTP/2 connection that makes the calls of RocketMQ's gRPC service.
 
-use std::convert::Infallible;
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 use duemq_gateway::proto::SERVICE_PATH;
-use futures_util::stream;
-use http_body_util::combinators::BoxBody;
-use http_body_util::{BodyExt, Full, StreamBody};
+use h2::client::{ResponseFuture, SendRequest};
+use h2::{RecvStream, SendStream};
 use hyper::HeaderMap;
-use hyper::body::{Frame, Incoming};
-use hyper::client::conn::http2::{self, SendRequest};
-use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper::http::uri::{Authority, Scheme, Uri};
 use prost::Message;
 use rustls::ClientConfig;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -22,8 +18,9 @@ use tokio::sync::mpsc;
 use tokio_rustls::TlsConnector;
 
 const PREFIX_LEN: usize = 5;
-
-type RequestBody = BoxBody<Bytes, Infallible>;
+/// How much of one call's replies the server may send before they are read, and how much of all calls'.
+const STREAM_WINDOW: u32 = 2 << 20;
+const CONNECTION_WINDOW: u32 = 5 << 20;
 
 /// A call that has failed outside its reply: with one of gRPC's own codes, or with its connection.
 #[derive(Debug, PartialEq, Eq)]
@@ -33,23 +30,23 @@ pub struct CallError {
     pub cause: String,
 }
 
-impl From<hyper::Error> for CallError {
-    fn from(error: hyper::Error) -> CallError {
+impl From<h2::Error> for CallError {
+    fn from(error: h2::Error) -> CallError {
         CallError { grpc_code: None, cause: format!("{error:?}") }
     }
 }
 
 #[derive(Clone)]
 pub struct Channel {
-    sender: SendRequest<RequestBody>,
+    sender: SendRequest<Bytes>,
     /// What every call has, such as the client's id.
     pub headers: HeaderMap,
-    address: SocketAddr,
+    authority: Authority,
 }
 
 /// The replies of one call. Dropping this cancels the call.
 pub struct Replies {
-    body: Incoming,
+    body: RecvStream,
     unread: BytesMut,
     failure: Option<CallError>,
 }
@@ -73,7 +70,8 @@ impl Channel {
             }
             None => handshake(socket).await?,
         };
-        let mut channel = Channel { sender, headers: HeaderMap::new(), address };
+        let authority = address.to_string().parse().unwrap();
+        let mut channel = Channel { sender, headers: HeaderMap::new(), authority };
         channel.set_header("content-type", "application/grpc");
         channel.set_header("te", "trailers");
         channel.set_header("x-mq-client-id", &format!("tests@{:x}", fastrand::u64(..)));
@@ -86,7 +84,9 @@ impl Channel {
 
     /// Makes a call whose request is these bytes, prefix and all.
     pub async fn begin(&self, method: &str, request: Bytes) -> Result<Replies, CallError> {
-        self.begin_with(method, Full::new(request).boxed()).await
+        let (response, mut body) = self.open(method).await?;
+        body.send_data(request, true)?;
+        Replies::of(response).await
     }
 
     /// Makes a call whose request is whatever comes from `requests`, and ends with that.
@@ -95,19 +95,22 @@ impl Channel {
         method: &str,
         mut requests: mpsc::UnboundedReceiver<Bytes>,
     ) -> Result<Replies, CallError> {
-        let frames = stream::poll_fn(move |context| {
-            requests.poll_recv(context).map(|next| next.map(|bytes| Ok(Frame::data(bytes))))
+        let (response, mut body) = self.open(method).await?;
+        tokio::spawn(async move {
+            while let Some(bytes) = requests.recv().await {
+                body.send_data(bytes, false)?;
+            }
+            body.send_data(Bytes::new(), true)
         });
-        self.begin_with(method, BodyExt::boxed(StreamBody::new(frames))).await
+        Replies::of(response).await
     }
 
-    async fn begin_with(&self, method: &str, body: RequestBody) -> Result<Replies, CallError> {
-        let mut request = hyper::Request::post(format!("http://{}{SERVICE_PATH}{method}", self.address))
-            .body(body)
-            .unwrap();
+    async fn open(&self, method: &str) -> Result<(ResponseFuture, SendStream<Bytes>), CallError> {
+        let uri = Uri::builder().scheme(Scheme::HTTP).authority(self.authority.clone());
+        let uri = uri.path_and_query([SERVICE_PATH, method].concat()).build().unwrap();
+        let mut request = hyper::Request::post(uri).body(()).unwrap();
         *request.headers_mut() = self.headers.clone();
-        let (head, body) = self.sender.clone().send_request(request).await?.into_parts();
-        Ok(Replies { body, unread: BytesMut::new(), failure: failure_in(&head.headers) })
+        Ok(self.sender.clone().ready().await?.send_request(request, false)?)
     }
 
     /// Makes a call, and gathers all its replies.
@@ -137,6 +140,11 @@ impl Channel {
 }
 
 impl Replies {
+    async fn of(response: ResponseFuture) -> Result<Replies, CallError> {
+        let (head, body) = response.await?.into_parts();
+        Ok(Replies { body, unread: BytesMut::new(), failure: failure_in(&head.headers) })
+    }
+
     /// `None` when the call has ended well.
     pub async fn next<R: Message + Default>(&mut self) -> Result<Option<R>, CallError> {
         loop {
@@ -148,11 +156,11 @@ impl Replies {
             if let Some(failure) = self.failure.take() {
                 return Err(failure);
             }
-            let Some(frame) = self.body.frame().await else { return Ok(None) };
-            match frame?.into_data() {
-                Ok(data) => self.unread.extend_from_slice(&data),
-                Err(trailers) => self.failure = trailers.trailers_ref().and_then(failure_in),
-            }
+            let Some(data) = self.body.data().await.transpose()? else {
+                return self.body.trailers().await?.as_ref().and_then(failure_in).map_or(Ok(None), Err);
+            };
+            self.body.flow_control().release_capacity(data.len())?;
+            self.unread.extend_from_slice(&data);
         }
     }
 }
@@ -166,9 +174,10 @@ fn failure_in(headers: &HeaderMap) -> Option<CallError> {
 
 async fn handshake(
     socket: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-) -> io::Result<SendRequest<RequestBody>> {
-    let (sender, connection) =
-        http2::handshake(TokioExecutor::new(), TokioIo::new(socket)).await.map_err(io::Error::other)?;
+) -> io::Result<SendRequest<Bytes>> {
+    let mut builder = h2::client::Builder::new();
+    builder.initial_window_size(STREAM_WINDOW).initial_connection_window_size(CONNECTION_WINDOW);
+    let (sender, connection) = builder.handshake(socket).await.map_err(io::Error::other)?;
     tokio::spawn(connection);
     Ok(sender)
 }
