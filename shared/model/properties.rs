@@ -47,6 +47,14 @@ pub const DUE_MILLIS: &str = "DUEMQ_DUE_MS";
 pub const CANCEL_KEY: &str = "DUEMQ_CANCEL_KEY";
 /// Cancels the pending messages with this key, and gives the key to the new one.
 pub const REPLACE_KEY: &str = "DUEMQ_REPLACE_KEY";
+/// Turns a send into a move: its due time goes to the pending messages with this key.
+pub const MOVE_KEY: &str = "DUEMQ_MOVE_KEY";
+/// With the value `true`, a cancel by key also stops the retries of the key's messages.
+pub const CANCEL_RETRIES: &str = "DUEMQ_CANCEL_RETRIES";
+/// The message is stored only if its topic has not lately had one with this key.
+pub const DEDUP_KEY: &str = "DUEMQ_DEDUP_KEY";
+/// Turns a send into the question whether one with this `DEDUP_KEY` would be a repeat.
+pub const DEDUP_QUERY: &str = "DUEMQ_DEDUP_QUERY";
 /// The id that the message had at the broker that `duemq export` took it from.
 pub const EXPORTED_AS: &str = "DUEMQ_EXPORTED_AS";
 /// A send with a property that starts with this, and is none of those above, is refused.

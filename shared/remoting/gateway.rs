@@ -66,7 +66,7 @@ impl<'a> OnBehalfOf<'a> {
 }
 
 /// What became of one message of a send. Remoting's own response tells that only of a batch's first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum SendReceipt {
     Queued {
         offset: u64,
@@ -80,44 +80,76 @@ pub enum SendReceipt {
     Cancelled {
         count: u64,
     },
-    /// The message was a cancel in a batch, and was too late or found nothing.
+    /// The message was a cancel or a move in a batch, and was too late or found nothing.
     NotCancelled,
+    /// The message was a move, which gave so many messages this due time.
+    Moved {
+        count: u64,
+        due_millis: i64,
+    },
+    /// The message has the send-once key of an earlier one, and was not stored.
+    Repeated {
+        /// The client's id of the earlier message. It is empty if that has none.
+        id: String,
+        /// The earlier message's own receipt, which is `Queued` or `Parked`.
+        first: Box<SendReceipt>,
+    },
 }
 
 impl SendReceipt {
-    /// Appends a byte for the kind, and then the numbers.
-    pub fn write(self, out: &mut Vec<u8>) {
-        let (kind, numbers): (u8, &[u64]) = match self {
+    /// Appends a byte for the kind, and then the numbers. A repeat's id and first receipt follow those.
+    pub fn write(&self, out: &mut Vec<u8>) {
+        let (kind, numbers): (u8, &[u64]) = match *self {
             SendReceipt::Queued { offset } => (0, &[offset]),
             SendReceipt::Parked { offset, position, due_millis } => {
                 (1, &[offset, position.0, due_millis as u64])
             }
             SendReceipt::Cancelled { count } => (2, &[count]),
             SendReceipt::NotCancelled => (3, &[]),
+            SendReceipt::Moved { count, due_millis } => (4, &[count, due_millis as u64]),
+            SendReceipt::Repeated { ref id, .. } => (5, &[id.len() as u64]),
         };
         out.put_u8(kind);
         for &number in numbers {
             out.put_u64(number);
+        }
+        if let SendReceipt::Repeated { id, first } = self {
+            out.put_slice(id.as_bytes());
+            first.write(out);
         }
     }
 
     /// `None` if the body is not a list of receipts.
     pub fn read_all(mut body: &[u8]) -> Option<Vec<SendReceipt>> {
         let mut receipts = Vec::new();
-        while let Ok(kind) = body.try_get_u8() {
-            let mut number = || body.try_get_u64().ok();
-            receipts.push(match kind {
-                0 => SendReceipt::Queued { offset: number()? },
-                1 => SendReceipt::Parked {
-                    offset: number()?,
-                    position: Position(number()?),
-                    due_millis: number()? as i64,
-                },
-                2 => SendReceipt::Cancelled { count: number()? },
-                3 => SendReceipt::NotCancelled,
-                _ => return None,
-            });
+        while let Some(&kind) = body.first() {
+            let read = if kind == 5 { SendReceipt::read_repeat } else { SendReceipt::read_plain };
+            receipts.push(read(&mut body)?);
         }
         Some(receipts)
+    }
+
+    fn read_plain(body: &mut &[u8]) -> Option<SendReceipt> {
+        let kind = body.try_get_u8().ok()?;
+        let mut number = || body.try_get_u64().ok();
+        Some(match kind {
+            0 => SendReceipt::Queued { offset: number()? },
+            1 => SendReceipt::Parked {
+                offset: number()?,
+                position: Position(number()?),
+                due_millis: number()? as i64,
+            },
+            2 => SendReceipt::Cancelled { count: number()? },
+            3 => SendReceipt::NotCancelled,
+            4 => SendReceipt::Moved { count: number()?, due_millis: number()? as i64 },
+            _ => return None,
+        })
+    }
+
+    fn read_repeat(body: &mut &[u8]) -> Option<SendReceipt> {
+        body.advance(1);
+        let len = body.try_get_u64().ok()? as usize;
+        let id = str::from_utf8(body.split_off(..len)?).ok()?.into();
+        Some(SendReceipt::Repeated { id, first: Box::new(SendReceipt::read_plain(body)?) })
     }
 }

@@ -118,9 +118,8 @@ impl GroupOffsetsQuery {
     ) -> Result<GroupOffsetsQuery, Error> {
         let mut topics = topics_of(context.state(), consumers, group);
         topics.retain(|topic| only_topic.is_none_or(|only| only == topic.name));
-        if topics.iter().map(|topic| usize::from(topic.read_queues)).sum::<usize>()
-            > limits::QUEUES_PER_REPORT
-        {
+        let queues = topics.iter().flat_map(|topic| context.state().queues_read_by(group, topic));
+        if queues.take(limits::QUEUES_PER_REPORT + 1).count() > limits::QUEUES_PER_REPORT {
             return Err(Limit::QueuesInReport.into());
         }
         let rates =

@@ -304,11 +304,16 @@ fn may_suit_another_broker(refusal: &Refusal) -> bool {
 }
 
 fn result_of(message: &IncomingMessage, broker: &str, receipt: SendReceipt) -> SendResult {
-    let IncomingMessage { id, topic, .. } = message;
+    result_with_id(message, &message.id, broker, receipt)
+}
+
+/// A repeat of a send-once key is answered with the id of the first message.
+fn result_with_id(message: &IncomingMessage, id: &str, broker: &str, receipt: SendReceipt) -> SendResult {
+    let topic = &message.topic;
     let mut result = SendResult {
         status: Status::ok(),
-        message_id: id.clone(),
-        transaction_id: id.clone(),
+        message_id: id.into(),
+        transaction_id: id.into(),
         ..SendResult::default()
     };
     match receipt {
@@ -323,6 +328,11 @@ fn result_of(message: &IncomingMessage, broker: &str, receipt: SendReceipt) -> S
                     RecallHandle { topic: topic.as_str(), broker, due_millis, id, position: Some(position) }
                         .encode();
             }
+        }
+        SendReceipt::Moved { count, .. } => result.offset = count as i64,
+        SendReceipt::Repeated { id, first } => {
+            let id = if id.is_empty() { message.id.clone() } else { id };
+            return result_with_id(message, &id, broker, *first);
         }
         SendReceipt::NotCancelled => {
             result.status =
