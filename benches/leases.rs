@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use duemq_model::admin::ReceiveRequest;
 use duemq_model::link::Role;
-use duemq_model::metrics::Counter;
+use duemq_model::metrics::{BOUNDS_MICROS, Counter};
 
 use crate::host;
 use crate::statistics::{max, median, millis_of, min};
@@ -75,4 +75,8 @@ pub fn lateness() {
         lateness[MESSAGES * 99 / 100],
         max(&lateness)
     );
+    // A lease is on the disk before its message goes out, so a disk that stalls makes it late.
+    let syncs = broker.runtime().watch(Role::Ingest).unwrap().syncs().counts();
+    let stalled: u64 = syncs[BOUNDS_MICROS.partition_point(|&bound| bound <= 10_000)..].iter().sum();
+    println!("  {stalled} syncs took over 10 ms");
 }

@@ -14,6 +14,7 @@ mod race;
 mod replicas;
 mod restart;
 mod scale;
+mod send_once;
 mod statistics;
 mod timers;
 
@@ -44,6 +45,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("burst", timers::burst),
     ("cancels", cancels::by_key),
     ("mend", cancels::in_bulk),
+    ("send-once", send_once::run),
     ("leases/many", leases::many),
     ("leases/lateness", leases::lateness),
     ("brake", disturbances::brake),

@@ -73,6 +73,7 @@ fn live_settings(config: &Config) -> LiveSettings {
         max_body: config.max_body,
         level_overflow: config.overflow,
         longest_timer: config.longest_timer,
+        dedup_window: config.dedup_window,
         transaction_checks: config.checks,
         retention: config.retention.clone(),
     }

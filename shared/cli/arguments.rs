@@ -53,7 +53,13 @@ pub enum CliCommand {
     /// List the messages that are waiting, in due order
     Pending(PendingArgs),
     /// Withdraw pending messages, by id, by key or by filter
-    Cancel(ChangeArgs),
+    Cancel {
+        #[command(flatten)]
+        selection: ChangeArgs,
+        /// With -t and --key, also stop the retries of the key's messages
+        #[arg(long, requires = "key", conflicts_with = "dry_run")]
+        retries: bool,
+    },
     /// Give pending messages another due time
     Reschedule {
         #[command(flatten)]
@@ -142,7 +148,7 @@ impl CliCommand {
             self,
             Self::Why(_)
                 | Self::Pending(_)
-                | Self::Cancel(_)
+                | Self::Cancel { .. }
                 | Self::Reschedule { .. }
                 | Self::Pause(_)
                 | Self::Resume(_)

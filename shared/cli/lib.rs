@@ -59,7 +59,11 @@ fn run(options: &GlobalOptions, command: CliCommand) -> Result<ExitCode> {
         CliCommand::Acl(command) => commands::acl::run(options, &command),
         CliCommand::Backup(args) => commands::backup::run(options, &args),
         CliCommand::Bench(args) => commands::bench::run(options, &args),
-        CliCommand::Cancel(args) => commands::change::run(options, &args, Action::Cancel),
+        CliCommand::Cancel { selection, retries } => commands::change::run(
+            options,
+            &selection,
+            if retries { Action::CancelWithRetries } else { Action::Cancel },
+        ),
         CliCommand::CheckConfig(args) => commands::check_config::run(options, &args),
         CliCommand::Clock(command) => commands::clock::run(options, &command),
         CliCommand::Cluster(command) => commands::cluster::run(options, &command),

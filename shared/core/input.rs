@@ -9,6 +9,7 @@ use duemq_model::link::{Done, FromScheduler, FromShipper, IndexProgress, Role};
 use duemq_model::maintenance::{LostTimers, Maintained};
 use duemq_model::replication::QueueData;
 use duemq_model::retention::{Compacted, RetentionPoint};
+use duemq_model::send_once::KeyFilter;
 use duemq_model::units::Position;
 
 use crate::command::Command;
@@ -83,6 +84,8 @@ pub enum Input<'a> {
     Compacted(Compacted),
     Maintained(Maintained),
     LostTimersFound(LostTimers),
+    /// `None` if the keys cannot be read yet.
+    KeyFilterLoaded(Option<KeyFilter>),
 
     Phase(Phase),
     /// No event is waiting, and `Core::wants_lull` holds: the main thread may sync the log itself.

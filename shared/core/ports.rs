@@ -105,6 +105,8 @@ pub enum StoreRequest {
     Maintain { task: Maintenance, committed: Position },
     /// Finds which of these open timers are in no sorted run. `Input::LostTimersFound` follows.
     FindLostTimers { open: RoaringTreemap },
+    /// Reads the send-once keys before `sorted` into a filter. `Input::KeyFilterLoaded` follows.
+    LoadKeyFilter { sorted: Position, min_capacity: u64 },
     /// Writes the parity that the newest records lack before the step ends, because ingest is stopping.
     ProtectNow { committed: Position },
     /// Must be on the disk before any later output takes effect.

@@ -65,6 +65,12 @@ pub fn max_segment_age(context: &Context) -> Duration {
     context.live.retention.keep / 4
 }
 
+/// Only the log knows of send-once keys, so a store that has any keeps it for their whole window.
+pub fn time_to_keep(context: &Context) -> Duration {
+    let keep = context.live.retention.keep;
+    if context.state().has_send_once_keys { keep.max(context.live.dedup_window) } else { keep }
+}
+
 impl Retention {
     pub fn compacted_up_to(&self) -> Position {
         self.compacted_up_to
@@ -78,7 +84,7 @@ impl Retention {
                 }
                 self.stage = Stage::Searching;
                 context.ask_store(StoreRequest::FindRetentionPoint {
-                    keep: context.live.retention.keep,
+                    keep: time_to_keep(context),
                     compacted_up_to: self.compacted_up_to,
                     now: time_for_expiry(context),
                 });
@@ -161,7 +167,7 @@ fn may_remove_now(context: &Context) -> bool {
 /// After a jump of the broker's time, what was stored during the doubt looks older than it is.
 /// So until that has been kept long enough, only what came before the doubt expires.
 fn time_for_expiry(context: &Context) -> Time {
-    let keep = context.live.retention.keep;
+    let keep = time_to_keep(context);
     let jumps = context.state().doubts.postponements.iter();
     let misleading = jumps.filter(|jump| jump.misleads_retention(context.time, keep));
     misleading.map(|jump| jump.doubted_since + keep).fold(context.time, Time::min)

@@ -40,6 +40,7 @@ pub struct LiveSettings {
     pub max_body: usize,
     pub level_overflow: LevelOverflow,
     pub longest_timer: Duration,
+    pub dedup_window: Duration,
     pub transaction_checks: TransactionChecks,
     pub retention: RetentionSettings,
 }

@@ -2,10 +2,14 @@
 //!
 //! A hash has 64 bits and is seeded with the store's secret, so equal hashes are taken for equal keys.
 
+use std::ops::RangeInclusive;
+
 use twox_hash::XxHash3_64;
 
-use crate::lane::Ticket;
-use crate::properties::{self, KEYS, ORIGINAL_ID, REPLACE_KEY, UNIQUE_KEY};
+use crate::lane::{Lane, Ticket};
+use crate::properties::{
+    self, CANCEL_ID, CANCEL_KEY, DEDUP_KEY, KEYS, MOVE_KEY, ORIGINAL_ID, REPLACE_KEY, RETRY_TOPIC, UNIQUE_KEY,
+};
 use crate::record::codec::stored_as_fields;
 use crate::record::{Message, Placement, Record};
 use crate::segment::StoreSecret;
@@ -22,7 +26,12 @@ enum KeySpace {
     MessageId = 1,
     Position = 2,
     Ticket = 3,
+    RetriedKey = 4,
+    SendOnceKey = 5,
 }
+
+/// The hashes of all send-once keys lie side by side in the index, so that ingest can read just those.
+pub const SEND_ONCE_HASHES: RangeInclusive<KeyHash> = 0xded0_0000_0000_0000..=0xdedf_ffff_ffff_ffff;
 
 /// On a short input, XXH3 treats a flipped bit of the seed much like a flipped bit of the input. With
 /// seeds that are alike, one topic's key would be another topic's next key, so each seed is a hash itself.
@@ -40,6 +49,18 @@ pub fn of_id(secret: StoreSecret, id: &str) -> KeyHash {
 /// The hash of a business key, which counts within one topic.
 pub fn of_key(secret: StoreSecret, topic: TopicId, key: &str) -> KeyHash {
     hash(secret, KeySpace::BusinessKey, topic.0, key.as_bytes())
+}
+
+/// The hash of the retries of the messages that have a business key in the topic of this name.
+pub fn of_retried_key(secret: StoreSecret, topic: &str, key: &str) -> KeyHash {
+    let of_topic = hash(secret, KeySpace::RetriedKey, 0, topic.as_bytes());
+    XxHash3_64::oneshot_with_seed(of_topic, key.as_bytes())
+}
+
+/// The hash of a send-once key, which counts within one topic. It has only 52 bits of its own, so whoever
+/// finds a message by it compares the keys too.
+pub fn of_send_once(secret: StoreSecret, topic: TopicId, key: &str) -> KeyHash {
+    SEND_ONCE_HASHES.start() | hash(secret, KeySpace::SendOnceKey, topic.0, key.as_bytes()) >> 12
 }
 
 /// The hash of the records that moved the message at `parked` to another ticket.
@@ -87,6 +108,9 @@ pub fn for_each_hash(secret: StoreSecret, record: &Record, mut found: impl FnMut
                 }
                 Placement::Parked { .. } => for_each_message_hash(secret, message, &mut found),
             };
+            if let Some(key) = properties::get(message.properties, DEDUP_KEY) {
+                found(of_send_once(secret, message.queue.topic, key));
+            }
             // The retries of a message without a client's id have only this in common with it.
             if !has_id && let Some(original) = properties::get(message.properties, ORIGINAL_ID) {
                 found(of_id(secret, original));
@@ -99,21 +123,41 @@ pub fn for_each_hash(secret: StoreSecret, record: &Record, mut found: impl FnMut
 /// Returns whether the message has a client's id.
 fn for_each_message_hash(secret: StoreSecret, message: &Message, mut found: impl FnMut(KeyHash)) -> bool {
     let mut has_id = false;
+    let mut retried_topic = None;
     for (name, value) in properties::pairs(message.properties) {
         match name {
             UNIQUE_KEY => {
                 has_id = true;
                 found(of_id(secret, value));
             }
-            KEYS | REPLACE_KEY => {
-                for key in value.split(' ').filter(|key| !key.is_empty()) {
+            KEYS | REPLACE_KEY if !is_request_in_transaction(message) => {
+                for key in keys_in(value) {
                     found(of_key(secret, message.queue.topic, key));
                 }
             }
+            RETRY_TOPIC => retried_topic = Some(value),
             _ => {}
         }
     }
+    if let (Some(topic), Placement::Parked { .. }) = (retried_topic, message.placement) {
+        let lists =
+            properties::pairs(message.properties).filter(|(name, _)| [KEYS, REPLACE_KEY].contains(name));
+        for key in lists.flat_map(|(_, list)| keys_in(list)) {
+            found(of_retried_key(secret, topic, key));
+        }
+    }
     has_id
+}
+
+fn keys_in(list: &str) -> impl Iterator<Item = &str> {
+    list.split(' ').filter(|key| !key.is_empty())
+}
+
+/// A cancel or a move that waits for its commit is no message under its keys.
+fn is_request_in_transaction(message: &Message) -> bool {
+    matches!(message.placement, Placement::Parked { ticket, .. } if ticket.lane == Lane::HALF)
+        && properties::pairs(message.properties)
+            .any(|(name, _)| [CANCEL_KEY, CANCEL_ID, MOVE_KEY].contains(&name))
 }
 
 /// An item of the key index: a hash, and a record that has it.
@@ -140,7 +184,6 @@ mod tests {
     use std::collections::BTreeSet;
 
     use super::*;
-    use crate::lane::Lane;
 
     #[test]
     fn short_ids_and_keys_share_no_name_within_or_across_topics() {

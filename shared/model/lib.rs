@@ -30,6 +30,7 @@ pub mod record;
 pub mod replication;
 pub mod retention;
 pub mod segment;
+pub mod send_once;
 pub mod settings;
 pub mod sorted;
 pub mod sql;

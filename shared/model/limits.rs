@@ -55,6 +55,10 @@ pub const OPEN_TRANSACTIONS: usize = 100_000;
 pub const RELAYED_REQUESTS: usize = 16_384;
 /// Messages that one query by key returns.
 pub const MESSAGES_PER_QUERY: usize = 64;
+/// A cancel that stops retries ends the leases of so many of its key's latest messages.
+pub const LEASES_STOPPED_PER_KEY: usize = 256;
+/// Bytes in a send-once key, and in the key that a transaction cancels, replaces or moves.
+pub const KEPT_KEY: usize = 256;
 /// Bytes in the key of a query.
 pub const QUERIED_KEY: usize = 1024;
 /// Queues that one admin report lists.

@@ -141,6 +141,8 @@ pub enum Counter {
     GatewayCalls,
     /// Gateway only: calls that it or a broker has refused.
     GatewayRefusals,
+    /// Sends that repeated a send-once key, and were not stored.
+    RepeatedSends,
     /// Messages stored for producers. This and the rest are tallies.
     Sends = COUNTER_WORDS as isize,
     /// Pending messages that were cancelled or replaced.

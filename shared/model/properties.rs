@@ -61,6 +61,10 @@ pub const EXPORTED_AS: &str = "DUEMQ_EXPORTED_AS";
 const OWN_PREFIX: &str = "DUEMQ";
 /// RocketMQ 5's cancel marker: the client's id of the timer that is to go.
 pub const CANCEL_ID: &str = "TIMER_DEL_UNIQKEY";
+/// These ask for something to be done when their message is sent. No consumer gets them, as it may send the
+/// message on with all its properties.
+pub const KEYED_REQUESTS: [&str; 7] =
+    [CANCEL_KEY, CANCEL_ID, CANCEL_RETRIES, REPLACE_KEY, MOVE_KEY, DEDUP_KEY, DEDUP_QUERY];
 /// Only a message that duemq or RocketMQ has held back and then delivered has one of these.
 pub const TRACES_OF_A_DELAY: [&str; 2] = [DUE_MILLIS, REAL_TOPIC];
 /// A timer, in seconds from now.
@@ -73,7 +77,7 @@ pub const DELIVER_MILLIS: &str = "TIMER_DELIVER_MS";
 pub const TIMERS: [&str; 4] = [DELAY_SECONDS, DELAY_MILLIS, DELIVER_MILLIS, "__STARTDELIVERTIME"];
 
 /// Whether the name starts like duemq's own, in any case of its letters and after stray spaces.
-/// With another separator than the underscore, only a cancel or a replacement counts.
+/// With another separator than the underscore, only the requests about keys count.
 #[inline]
 pub fn has_own_prefix(name: &str) -> bool {
     let starts_with = |text: &[u8], start: &str| {
@@ -85,7 +89,9 @@ pub fn has_own_prefix(name: &str) -> bool {
     }
     match &name[OWN_PREFIX.len()..] {
         [b'_', ..] => true,
-        [b'-' | b'.', rest @ ..] => starts_with(rest, "CANCEL") || starts_with(rest, "REPLACE"),
+        [b'-' | b'.', rest @ ..] => {
+            ["CANCEL", "REPLACE", "MOVE", "DEDUP"].into_iter().any(|request| starts_with(rest, request))
+        }
         _ => false,
     }
 }

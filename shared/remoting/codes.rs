@@ -1,5 +1,8 @@
 //! The numbers that name requests and results.
 
+/// In the response to a send that repeats a send-once key, the field with the first message's id.
+pub const REPEAT_OF: &str = "repeatOf";
+
 /// The codes of requests. Those that RocketMQ has too have its numbers.
 pub mod request {
     pub const SEND: i32 = 10;

@@ -69,8 +69,8 @@ impl Recovered {
                 && !self.state.open_transactions.contains_key(&parked.ticket.offset)
             {
                 let group = properties::get(message.properties, PRODUCER_GROUP).unwrap_or_default().into();
-                let delay = message.properties.into();
-                self.state.apply(&Record::OpenTransaction(OpenTransaction { parked, group, delay }));
+                let options = message.properties.into();
+                self.state.apply(&Record::OpenTransaction(OpenTransaction { parked, group, options }));
             }
         }
     }

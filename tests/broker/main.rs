@@ -28,6 +28,7 @@ mod hold_commands;
 mod holds;
 mod import;
 mod isolation;
+mod keyed;
 mod leases;
 mod limits;
 mod lookups;

@@ -11,11 +11,11 @@ use crate::support::DEADLINE;
 use crate::support::broker::Broker;
 use crate::support::messages::*;
 
-const COMMIT: i32 = 8;
-const ROLL_BACK: i32 = 12;
+pub const COMMIT: i32 = 8;
+pub const ROLL_BACK: i32 = 12;
 
 /// Opens a transaction, and returns its offset and position.
-fn open(client: &mut Client, id: &str, more: &[(&str, &str)]) -> (u64, u64) {
+pub fn open(client: &mut Client, id: &str, more: &[(&str, &str)]) -> (u64, u64) {
     let properties = join(&[&[("TRAN_MSG", "true"), ("PGROUP", "shop"), ("UNIQ_KEY", id)], more].concat());
     let reply = client
         .send(&OutgoingMessage {
@@ -29,7 +29,7 @@ fn open(client: &mut Client, id: &str, more: &[(&str, &str)]) -> (u64, u64) {
     (reply.number("queueOffset").unwrap(), position_in(reply.text("msgId").unwrap()))
 }
 
-fn end(
+pub fn end(
     client: &mut Client,
     group: &str,
     (offset, position): (u64, u64),
@@ -44,7 +44,7 @@ fn end(
     client.call(request::END_TRANSACTION, &fields, &[]).map(drop)
 }
 
-fn next_check(client: &mut Client) -> (Frame<'static>, Received) {
+pub fn next_check(client: &mut Client) -> (Frame<'static>, Received) {
     let check = client.receive(DEADLINE).unwrap().expect("a check");
     assert_eq!((check.kind, check.code), (Kind::OneWay, request::CHECK_TRANSACTION));
     let message = Received::decode_all(&check.body).unwrap().remove(0);

@@ -271,6 +271,8 @@ fn the_releases_store_keeps_its_format_until_it_is_upgraded() {
     if is_behind {
         broker.await_finding("store_format", "has format 3");
         assert!(broker.failure(&["upgrade-store"]).contains("add --yes"));
+        let send_once = ["send", "-t", "orders", "--dedup-key", "k", "body"];
+        assert!(broker.failure(&send_once).contains("run `duemq upgrade-store`"));
     }
     assert_eq!(broker.json(&["upgrade-store", "--yes"])[0]["changed"], is_behind);
     assert_eq!(broker.json(&["upgrade-store"])[0]["changed"], false);

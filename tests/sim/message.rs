@@ -91,6 +91,13 @@ pub enum Decision {
     Undecided,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KeyedChange {
+    Cancel,
+    Replace,
+    Move,
+}
+
 /// A body, which starts with the number of the message that first had it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Body {
@@ -123,8 +130,18 @@ pub struct MessagePlan {
     pub tag: &'static str,
     pub delay: Delay,
     pub transaction: Option<Decision>,
+    /// What a transaction does to the messages under a key when it is committed.
+    pub at_commit: Option<(KeyedChange, Key)>,
+    pub send_once: Option<Key>,
     /// How often consumers have sent the body back.
     pub retries: i32,
+}
+
+impl MessagePlan {
+    /// Whether this is a cancel or a move in a transaction, which is never delivered itself.
+    pub fn is_only_request(&self) -> bool {
+        matches!(self.at_commit, Some((KeyedChange::Cancel | KeyedChange::Move, _)))
+    }
 }
 
 /// A message as a pull returns it.

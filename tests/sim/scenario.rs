@@ -194,6 +194,7 @@ fn choose_live_settings(rng: &mut Rng, horizon: Duration) -> LiveSettings {
         max_body: 64 * KIB as usize,
         level_overflow: rng.pick(&[LevelOverflow::Reject, LevelOverflow::Clamp]),
         longest_timer: 100 * YEAR,
+        dedup_window: rng.span(10 * MILLISECOND, horizon.min(3 * DAY)),
         transaction_checks: TransactionChecks {
             first_after: rng.span(10 * MILLISECOND, 6 * SECOND),
             interval: rng.span(100 * MILLISECOND, 30 * SECOND),

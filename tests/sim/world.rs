@@ -63,7 +63,12 @@ impl World {
             hosts: (0..scenario.hosts()).map(|_| Host::new(&scenario, &mut rng)).collect(),
             replicas: Replicas::new(&scenario, &mut rng),
             clients: Clients::default(),
-            judge: Judge::new(scenario.settings.flush, retention, scenario.settings.levels_in_file.clone()),
+            judge: Judge::new(
+                scenario.settings.flush,
+                retention,
+                scenario.live_settings.dedup_window,
+                scenario.settings.levels_in_file.clone(),
+            ),
             history: WriteHistory::default(),
             clock_evidence: ClockEvidence::default(),
             counters: Counters::default(),

@@ -40,6 +40,7 @@ pub fn sum_results(parts: impl IntoIterator<Item = ActionResult>) -> ActionResul
         total.done += part.done;
         total.already_cancelled += part.already_cancelled;
         total.too_late += part.too_late;
+        total.pending_retries += part.pending_retries;
         total.pending.extend(part.pending);
         total.pending.sort_by_key(|pending| pending.due);
         total.pending.truncate(1);

@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use clap::builder::NonEmptyStringValueParser;
 use duemq_admin::requests::level_table;
 use duemq_admin::text::{format_millis, local_time};
 use duemq_admin::time_input::{parse_delay, parse_time};
@@ -15,8 +16,9 @@ use duemq_model::lane::Lane;
 use duemq_model::levels::{LevelTable, format_delay};
 use duemq_model::limits;
 use duemq_model::names::{DEAD_LETTER_PREFIX, group_of};
-use duemq_model::properties::{self, DELAY, DELAY_MILLIS, DELIVER_MILLIS, KEYS, TAGS, UNIQUE_KEY};
+use duemq_model::properties::{self, DEDUP_KEY, DELAY, DELAY_MILLIS, DELIVER_MILLIS, KEYS, TAGS, UNIQUE_KEY};
 use duemq_model::units::Time;
+use duemq_remoting::codes::REPEAT_OF;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::Serialize;
 
@@ -54,6 +56,9 @@ pub struct SendArgs {
     /// A business key, such as an order number; may be repeated
     #[arg(long)]
     key: Vec<String>,
+    /// Store the message only if the topic has not lately had one with this send-once key
+    #[arg(long, value_name = "KEY", requires = "body", value_parser = NonEmptyStringValueParser::new())]
+    dedup_key: Option<String>,
     /// Without it, each line of standard input that is not blank is a message
     body: Option<OsString>,
 }
@@ -67,6 +72,8 @@ struct SentMessage<'a> {
     queue: u16,
     level: u8,
     delay_ms: u64,
+    /// Whether nothing was stored, because of `--dedup-key`. The ids and the queue are then the first message's.
+    repeat: bool,
 }
 
 /// Sends the body that is given, or the lines of standard input.
@@ -139,16 +146,20 @@ impl LineProducer<'_> {
         self.queue = reply.number("queueId")?;
 
         let level = Lane(self.args.level.clamp(0, self.levels.highest().0.into()) as u8);
+        let first_id = reply.get(REPEAT_OF);
         let sent = SentMessage {
-            msg_id,
+            msg_id: first_id.map_or(msg_id, String::from),
+            repeat: first_id.is_some(),
             offset_msg_id: reply.text("msgId")?.into(),
             topic,
             queue: self.queue as u16,
             level: level.0,
             delay_ms: self.delay_ms(level),
         };
-        self.options
-            .print(&sent, |sent| format!("sent {} to {topic}, {}", sent.msg_id, self.describe_delay(sent)))
+        self.options.print(&sent, |sent| match sent.repeat {
+            true => format!("stored nothing: {topic} has had {} with this --dedup-key", sent.msg_id),
+            false => format!("sent {} to {topic}, {}", sent.msg_id, self.describe_delay(sent)),
+        })
     }
 
     fn properties(&self, msg_id: &str) -> Result<String> {
@@ -160,6 +171,7 @@ impl LineProducer<'_> {
             (DELAY, (args.level > 0).then(|| args.level.to_string())),
             (DELAY_MILLIS, args.delay.map(|millis| millis.to_string())),
             (DELIVER_MILLIS, deliver_at.map(|millis| millis.to_string())),
+            (DEDUP_KEY, args.dedup_key.clone()),
             (TAGS, args.tag.clone()),
             (KEYS, Some(args.key.join(" "))),
         ];

@@ -35,6 +35,7 @@ struct BrokerStatus<'a> {
     clamped: u64,
     refused_sends: u64,
     resends: u64,
+    repeated_sends: u64,
     damaged: u64,
     expired_unconsumed: u64,
     /// The causes of the holds that are in force.
@@ -61,6 +62,7 @@ pub fn run(options: &GlobalOptions) -> Result<()> {
         clamped: processes.total(Counter::Clamped),
         refused_sends: processes.total(Counter::RefusedSends),
         resends: processes.total(Counter::Resends),
+        repeated_sends: processes.total(Counter::RepeatedSends),
         damaged: processes.total(Counter::Damaged),
         expired_unconsumed: processes.total(Counter::ExpiredUnconsumed),
         hold_causes,
@@ -121,6 +123,7 @@ fn remarks(status: &BrokerStatus) -> Vec<String> {
         ("Refused sends", status.refused_sends),
         ("Levels above the table", status.clamped),
         ("Resends answered with their first result", status.resends),
+        ("Repeats of a send-once key", status.repeated_sends),
         ("Damaged records met", status.damaged),
         ("Messages that expired unconsumed", status.expired_unconsumed),
     ];

@@ -6,9 +6,10 @@ use duemq_model::metrics::Counter;
 use super::families::{MetricFamilies, Sample, one_label};
 
 /// The name and help of each counter that is summed over the processes.
-const COUNTERS: [(&str, &str, Counter); 12] = [
+const COUNTERS: [(&str, &str, Counter); 13] = [
     ("clamped", "Sends that asked for a level above the table and got the highest.", Counter::Clamped),
     ("resends", "Resends that were answered with their first result.", Counter::Resends),
+    ("repeated_sends", "Sends that repeated a send-once key, and were not stored.", Counter::RepeatedSends),
     ("denied_requests", "Requests that the ACL denied.", Counter::Denied),
     ("dropped_connections", "Connections that were closed for a limit.", Counter::DroppedConnections),
     ("gateway_calls", "Calls that clients of gRPC have made.", Counter::GatewayCalls),

@@ -3,7 +3,7 @@
 use duemq_model::access::Perm;
 use duemq_model::admin::{Action, ActionRequest, MessageSelector};
 use duemq_model::names::TRACE_TOPIC;
-use duemq_model::properties::{self, CANCEL_KEY, REPLACE_KEY};
+use duemq_model::properties::{self, KEYED_REQUESTS};
 
 use super::{Command, Heartbeat, LeaseName, Peek, SendRequest};
 use crate::access::Principal;
@@ -121,10 +121,7 @@ impl Command<'_> {
 
 /// Every account may add traces, and none may take another's away.
 fn is_plain_trace(send: &SendRequest) -> bool {
-    let removes = |properties| {
-        properties::pairs(properties)
-            .any(|(name, _)| [CANCEL_KEY, REPLACE_KEY, properties::CANCEL_ID].contains(&name))
-    };
+    let removes = |properties| properties::pairs(properties).any(|(name, _)| KEYED_REQUESTS.contains(&name));
     send.topic == TRACE_TOPIC
         && !removes(send.properties)
         && !send.batch.unwrap_or_default().iter().any(|entry| removes(entry.properties))
@@ -136,7 +133,7 @@ fn authorise_act(act: &ActionRequest, principal: &Principal) -> Result<(), Error
     }
     match act.action {
         Action::HandOver => principal.require_every_topic(),
-        Action::Find | Action::Cancel | Action::Reschedule(_) => Ok(()),
+        Action::Find | Action::Cancel | Action::CancelWithRetries | Action::Reschedule(_) => Ok(()),
     }
 }
 

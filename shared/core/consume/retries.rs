@@ -6,7 +6,9 @@ use duemq_model::entry::IndexId;
 use duemq_model::link::Job;
 use duemq_model::names::{DEAD_LETTER_PREFIX, RETRY_PREFIX, group_of};
 use duemq_model::offset_id::OffsetId;
-use duemq_model::properties::{self, CANCEL_KEY, DELAY, ORIGINAL_ID, REPLACE_KEY, RETRY_TOPIC, TRANSACTION};
+use duemq_model::properties::{
+    self, DELAY, KEYED_REQUESTS, ORIGINAL_ID, REPLACE_KEY, RETRY_TOPIC, TRANSACTION,
+};
 use duemq_model::record::{Message, Record};
 use duemq_model::units::{Position, Queue, TopicId};
 
@@ -59,9 +61,11 @@ fn properties_of_copy(context: &Context, original: &Message, position: Position)
     let added =
         origin.filter(|(name, _)| is_first_retry || properties::get(original.properties, name).is_none());
     let kept = properties::pairs(original.properties).filter(|&(name, _)| match name {
-        DELAY | TRANSACTION | CANCEL_KEY | REPLACE_KEY => false,
+        DELAY | TRANSACTION => false,
         RETRY_TOPIC | ORIGINAL_ID => !is_first_retry,
-        _ => true,
+        // It is one of the message's keys, by which a cancel can find the retry.
+        REPLACE_KEY => true,
+        _ => !KEYED_REQUESTS.contains(&name),
     });
     properties::rejoin(kept.chain(added))
 }

@@ -81,7 +81,7 @@ impl Services {
                 produce::send(context, services, &mut self.lookups, caller, send)
                     .inspect_err(|error| self.refused_sends.note(context, caller, send, error))
             }
-            Command::EndTransaction(end) => produce::end_transaction(context, caller, end),
+            Command::EndTransaction(end) => produce::end_transaction(context, &mut self.lookups, caller, end),
             Command::EndTransactionById { topic, id, outcome } => {
                 produce::end_transaction_by_id(context, &mut self.lookups, caller, topic, id, outcome)
             }

@@ -143,6 +143,12 @@ impl Services {
     fn finish_lookup(&mut self, context: &mut Context, lookup: FinishedLookup) -> Handled {
         let FinishedLookup { caller, action, subjects, found } = lookup;
         match action {
+            PendingAction::Send(send)
+                if found.as_ref().is_ok_and(|found| produce::is_late_cancel(&send, found)) =>
+            {
+                produce::look_for_retries(context, &mut self.lookups, caller, send);
+                Ok(())
+            }
             PendingAction::Send(send) => {
                 let services = SendServices {
                     unanswered: &mut self.unanswered_sends,
@@ -160,10 +166,13 @@ impl Services {
                 cancel::finish_recall(context, &mut self.lookups, caller, recall, found?.remove(0))
             }
             PendingAction::EndTransaction(end) => {
-                produce::finish_end_by_id(context, caller, end, found?.remove(0))
+                produce::finish_end_by_id(context, &mut self.lookups, caller, end, found?.remove(0))
+            }
+            PendingAction::Commit(commit) => {
+                produce::finish_commit(context, &mut self.lookups, caller, commit, found?)
             }
             PendingAction::Act(action) => {
-                match cancel::finish_act(context, caller, action, &subjects[0], found?.remove(0))? {
+                match cancel::finish_act(context, caller, action, &subjects[0], found?)? {
                     Some(report) => self.start_report(context, caller, report),
                     None => Ok(()),
                 }

@@ -190,6 +190,7 @@ impl Services {
             }
             Input::Maintained(maintained) => self.take_maintained(context, maintained),
             Input::LostTimersFound(lost) => self.lost_timers.finish(context, lost),
+            Input::KeyFilterLoaded(filter) => context.journal.take_key_filter(filter),
 
             Input::Phase(phase) => self.run_phase(context, phase),
             Input::Lull => {

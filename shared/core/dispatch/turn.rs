@@ -198,6 +198,7 @@ impl Services {
         let max_segment_age = retention::max_segment_age(context);
         let (journal, outputs) = context.journal_and_outputs();
         journal.tick(max_segment_age, outputs);
+        journal.renew_key_filter(outputs);
         holds::tidy(context);
         self.retention.tick(context);
         self.progress.tick(context);

@@ -7,7 +7,8 @@ use duemq_model::lane::Lane;
 use duemq_model::limits;
 use duemq_model::migration::{ImportPlacement, POSITIONS_PER_CLAIM};
 use duemq_model::properties::{
-    CANCEL_ID, CANCEL_KEY, DELAY_MILLIS, DELAY_SECONDS, DELIVER_MILLIS, DUE_MILLIS, REPLACE_KEY,
+    CANCEL_ID, CANCEL_KEY, CANCEL_RETRIES, DEDUP_KEY, DEDUP_QUERY, DELAY_MILLIS, DELAY_SECONDS,
+    DELIVER_MILLIS, DUE_MILLIS, MOVE_KEY, REPLACE_KEY,
 };
 
 use super::ErrorKind;
@@ -45,14 +46,24 @@ pub enum IllegalMessage {
     UnknownProperty { name: String, nearest: &'static str },
     #[error("the property {0} is empty")]
     EmptyProperty(String),
-    #[error("a message has only one of {CANCEL_KEY}, {REPLACE_KEY} and {CANCEL_ID}")]
+    #[error(
+        "a message has only one of {CANCEL_KEY}, {REPLACE_KEY}, {MOVE_KEY}, {DEDUP_QUERY} and {CANCEL_ID}"
+    )]
     SeveralRemovals,
-    #[error("a transaction cannot cancel or replace")]
-    RemovalInTransaction,
+    #[error("{CANCEL_RETRIES} is true or false, and goes with {CANCEL_KEY}")]
+    StrayCancelRetries,
+    #[error(
+        "{DEDUP_KEY} is for a message that is stored at once, and not for a cancel, a move or a transaction"
+    )]
+    MisplacedSendOnceKey,
+    #[error("{DEDUP_QUERY} is sent alone, and not in a batch or a transaction")]
+    MisplacedSendOnceQuery,
+    #[error("the key has {len} bytes, and a send-once key or a transaction's has up to {}", limits::KEPT_KEY)]
+    KeyTooLong { len: usize },
     #[error("{0:?} is not one key: it holds a space")]
     SeveralKeys(String),
-    #[error("a message with {REPLACE_KEY} needs a delay")]
-    UndelayedReplacement,
+    #[error("a message with {0} needs a delay")]
+    Undelayed(&'static str),
     #[error("a transaction needs the property PGROUP")]
     NoProducerGroup,
 
@@ -79,7 +90,7 @@ pub enum IllegalMessage {
     EmptyBatch,
     #[error("a batch cannot go to a group's own topic")]
     BatchToGroupTopic,
-    #[error("a cancel or replacement belongs on a message, not on its batch")]
+    #[error("a cancel, a replacement, a move or a send-once key belongs on a message, not on its batch")]
     RemovalOnBatch,
     #[error("a batch cannot hold a transaction")]
     TransactionInBatch,
@@ -196,7 +207,7 @@ pub enum Limit {
     )]
     Batch,
     #[error(
-        "nothing was changed: the batch cancels more than {} messages, which is the limit",
+        "nothing was changed: the batch cancels or moves more than {} messages, which is the limit",
         limits::MESSAGES_PER_KEY
     )]
     CancelsInBatch,

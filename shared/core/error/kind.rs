@@ -59,17 +59,21 @@ impl Error {
             }
             Error::NoSuchGroup(_) | Error::GroupNotCreated(_) => ErrorKind::NoSuchGroup,
             Error::NeverDelayed(_)
+            | Error::NoFirstSend(_)
             | Error::NoSuchTransaction(_)
             | Error::NoOffset
             | Error::NoMessageWithKey => ErrorKind::NotFound,
             Error::TooLate(_)
+            | Error::TooLateWithRetries { .. }
+            | Error::CancelledAlready(_)
             | Error::ForeignHandle { .. }
             | Error::AmbiguousHandle { .. }
             | Error::NotCommitted
+            | Error::TransactionHasEnded
             | Error::CommittedAlready(_)
             | Error::RolledBackAlready(_)
             | Error::NotClaimed => ErrorKind::IllegalOperation,
-            Error::LeasesNeedUpgrade { .. } => ErrorKind::NotSupported,
+            Error::LeasesNeedUpgrade { .. } | Error::KeysNeedUpgrade { .. } => ErrorKind::NotSupported,
             Error::GroupOffline(_) => ErrorKind::ConsumerOffline,
             Error::ConsumerSilent => ErrorKind::ConsumerTimedOut,
 
@@ -81,6 +85,7 @@ impl Error {
             | Error::NegativeRetries
             | Error::RouteInUse
             | Error::TooManyPositions
+            | Error::RetriesNeedKey
             | Error::NoStepToAccept
             | Error::NoHold
             | Error::HoldsHaveChanged
@@ -109,6 +114,7 @@ impl Error {
         match self {
             Error::Rejected { is_routine, .. } => *is_routine,
             Error::Busy(busy) => busy.is_routine(),
+            _ if self.is_verdict() => true,
             _ => matches!(
                 self,
                 Error::NoRoute
@@ -117,17 +123,22 @@ impl Error {
                     | Error::NoMessageAt(_)
                     | Error::NoMessageWithKey
                     | Error::GroupOffline(_)
-                    | Error::TooLate(_)
-                    | Error::NeverDelayed(_)
+                    | Error::NoFirstSend(_)
                     | Error::ReadFailed
                     | Error::Stopping
             ),
         }
     }
 
-    /// Whether the error is a cancel's verdict.
+    /// Whether the error is the verdict on a cancel or a move.
     /// A client acts on that as on a success, so it too waits for the disk.
-    pub(crate) fn is_verdict(&self) -> bool {
-        matches!(self, Error::TooLate(_) | Error::NeverDelayed(_))
+    pub fn is_verdict(&self) -> bool {
+        matches!(
+            self,
+            Error::TooLate(_)
+                | Error::TooLateWithRetries { .. }
+                | Error::CancelledAlready(_)
+                | Error::NeverDelayed(_)
+        )
     }
 }

@@ -6,6 +6,7 @@ mod kind;
 use duemq_model::lane::Lane;
 use duemq_model::limits;
 use duemq_model::names::NameError;
+use duemq_model::properties::CANCEL_RETRIES;
 use duemq_model::units::Position;
 
 pub use causes::{Busy, Closed, Denial, FilterError, IllegalMessage, Limit};
@@ -82,6 +83,20 @@ pub enum Error {
     // Pending messages
     #[error("too late: {0} has been released")]
     TooLate(String),
+    #[error(
+        "too late: {what} has been released, and {retries} of its retries are pending; {CANCEL_RETRIES}=true stops them"
+    )]
+    TooLateWithRetries { what: String, retries: u64 },
+    #[error("too late: {0} has been cancelled")]
+    CancelledAlready(String),
+    #[error("unknown: no message has lately had the send-once key {0:?}")]
+    NoFirstSend(String),
+    #[error("{feature} needs store format 4, and this store has {format}: run `duemq upgrade-store`")]
+    KeysNeedUpgrade { feature: &'static str, format: u32 },
+    #[error("only a cancel by key can stop retries")]
+    RetriesNeedKey,
+    #[error("the transaction has ended while this commit waited")]
+    TransactionHasEnded,
     #[error("unknown: {0} was never delayed here, or has expired")]
     NeverDelayed(String),
     #[error("the handle is for the topic {topic:?} on the broker {broker:?}")]

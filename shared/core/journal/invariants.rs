@@ -40,6 +40,9 @@ impl Journal {
                 assert!(state.is_open(*from), "only a pending message is moved");
                 assert_eq!(to.ticket, state.next_ticket(to.ticket.lane), "a ticket is given out once");
             }
+            Record::SendOnceInUse => {
+                assert!(self.format() >= Record::KEYED_FORMAT, "no record is newer than its store");
+            }
             Record::TagFilter { .. } => {
                 assert!(self.format() >= Record::TAG_FILTER_FORMAT, "no record is newer than its store");
             }

@@ -9,6 +9,7 @@ mod invariants;
 mod metering;
 mod recent_keys;
 mod segment;
+mod send_once_keys;
 mod syncs;
 
 use std::cell::Cell;
@@ -29,6 +30,7 @@ use roaring::RoaringTreemap;
 
 pub use recent_keys::{RecentKeys, RecentRecord};
 use segment::{ActiveSegment, NewSegment};
+use send_once_keys::SendOnceKeys;
 use syncs::Syncs;
 
 use crate::ports::{LogOperation, Outputs, StoreRequest};
@@ -57,6 +59,7 @@ pub struct JournalStart {
 pub struct Journal {
     state: State,
     recent_keys: RecentKeys,
+    send_once_keys: SendOnceKeys,
     segment: ActiveSegment,
     syncs: Syncs,
     metrics: Metrics,
@@ -117,8 +120,10 @@ impl Journal {
         let segment = ActiveSegment::start(first, outputs);
         outputs.ask_store(StoreRequest::ReviewDisk { pending: state.pending() });
         let end = segment.written();
+        let older_keys_end = state.has_send_once_keys.then_some(header.base);
         Journal {
             state,
+            send_once_keys: SendOnceKeys::new(older_keys_end, settings.tuning.recent_keys as u64),
             recent_keys: RecentKeys::new(header.secret, header.base, settings.tuning.recent_keys),
             segment,
             // Under ASYNC_FLUSH no send may wait for the disk.

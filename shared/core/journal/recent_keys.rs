@@ -43,7 +43,7 @@ struct Generation {
 struct Node {
     key: KeyHash,
     position: Position,
-    /// A place in `tickets`, or `NONE` for a record that clears the key.
+    /// A place in `tickets`, or `NONE` for a record that clears the key and for a send-once key.
     ticket: u32,
     /// The next node in the same bucket.
     older: u32,
@@ -93,14 +93,28 @@ impl RecentKeys {
         }
     }
 
+    /// Takes the send-once key of the record that was noted last.
+    pub(super) fn note_send_once(&mut self, key: KeyHash, position: Position) {
+        self.newer.insert(key, position, NONE);
+    }
+
     /// The records under a key, newest first.
     pub fn find(&self, key: KeyHash) -> impl Iterator<Item = RecentRecord> {
+        self.nodes_of(key).map(|(generation, node)| match generation.tickets.get(node.ticket as usize) {
+            Some(&parked) => RecentRecord::Opened(parked),
+            None => RecentRecord::Cleared,
+        })
+    }
+
+    /// The positions of the messages with a send-once key, newest first.
+    pub fn find_send_once(&self, key: KeyHash) -> impl Iterator<Item = Position> {
+        self.nodes_of(key).map(|(_, node)| node.position)
+    }
+
+    fn nodes_of(&self, key: KeyHash) -> impl Iterator<Item = (&Generation, &Node)> {
         [&self.newer, &self.older].into_iter().flat_map(move |generation| {
             let nodes = generation.nodes_of(key, 0).take_while(|node| node.position >= self.compacted_up_to);
-            nodes.map(|node| match generation.tickets.get(node.ticket as usize) {
-                Some(&parked) => RecentRecord::Opened(parked),
-                None => RecentRecord::Cleared,
-            })
+            nodes.map(move |node| (generation, node))
         })
     }
 

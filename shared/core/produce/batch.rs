@@ -21,7 +21,7 @@ pub fn full_properties(batch: &IncomingMessage, entries: &[BatchEntry]) -> Resul
     if group_of(batch.request.topic).is_some() {
         return Err(IllegalMessage::BatchToGroupTopic.into());
     }
-    if batch.options.removal().is_some() {
+    if batch.options.removal().is_some() || batch.options.send_once_key.is_some() {
         return Err(IllegalMessage::RemovalOnBatch.into());
     }
     // Java's automatic batch has the keys of all its messages, which must not pass to those that have none.
@@ -50,6 +50,9 @@ pub fn messages<'a>(
         let message = IncomingMessage::new(request, batch.born_host);
         if message.options.is_transaction {
             return Err(IllegalMessage::TransactionInBatch.into());
+        }
+        if message.options.send_once_query.is_some() {
+            return Err(IllegalMessage::MisplacedSendOnceQuery.into());
         }
         message.options.check()?;
         Ok(message)

@@ -42,9 +42,14 @@ impl<'a> IncomingMessage<'a> {
         IncomingMessage { request, born_host, options }
     }
 
-    /// Whether the message only cancels, and is not stored itself.
-    pub fn is_cancel(&self) -> bool {
-        matches!(self.options.removal(), Some(Removal::CancelKey(_) | Removal::CancelId(_)))
+    /// What the message takes away when it is sent. A transaction does that at its commit instead.
+    pub fn removal(&self) -> Option<Removal<'a>> {
+        self.options.removal().filter(|_| !self.options.is_transaction)
+    }
+
+    /// Whether the message only cancels or moves, and is not stored itself.
+    pub fn is_only_request(&self) -> bool {
+        !matches!(self.removal(), None | Some(Removal::Replace(_)))
     }
 
     /// Appends the message, and returns its position.
@@ -79,13 +84,26 @@ pub fn place(context: &Context, queue: Queue, timing: Timing) -> Placement {
         Timing::Now => Placement::Queued { offset: state.topics.span(queue).end },
         Timing::At(due) => Placement::Parked { ticket: state.next_ticket(Lane::TIMER), due },
         Timing::Level(level) => {
-            let table = &state.levels().table;
-            let lane = Lane(level.clamp(1, table.highest().0.into()) as u8);
-            let delay = table.delay(lane).expect("the level is in the table");
-            let due = context.time.after_delay_of(delay.as_millis() as i64);
+            let (lane, due) = lane_and_due_time(context, level);
             Placement::Parked { ticket: state.next_ticket(lane), due }
         }
     }
+}
+
+/// When a message with this timing is due.
+pub fn due_time(context: &Context, timing: Timing) -> Time {
+    match timing {
+        Timing::Now => context.time,
+        Timing::At(due) => due,
+        Timing::Level(level) => lane_and_due_time(context, level).1,
+    }
+}
+
+fn lane_and_due_time(context: &Context, level: i64) -> (Lane, Time) {
+    let table = &context.state().levels().table;
+    let lane = Lane(level.clamp(1, table.highest().0.into()) as u8);
+    let delay = table.delay(lane).expect("the level is in the table");
+    (lane, context.time.after_delay_of(delay.as_millis() as i64))
 }
 
 /// Appends a message, and returns its position.

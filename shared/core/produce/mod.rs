@@ -1,7 +1,9 @@
 //! Getting messages into the log: sends, batches, transactions and imports.
 
 mod batch;
+mod commits;
 mod import;
+mod keyed;
 mod message;
 mod options;
 mod queued_send;
@@ -10,10 +12,13 @@ mod refused_sends;
 mod removals;
 mod resends;
 mod send;
+mod send_once;
 mod transaction_checks;
 mod transactions;
 
+pub use commits::{PendingCommit, finish_commit};
 pub use import::import;
+pub use keyed::{is_late_cancel, look_for_retries};
 pub use message::{append_message, place};
 pub use options::{SendOptions, Timing, check_timer};
 pub use queued_send::QueuedSend;

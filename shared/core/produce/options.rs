@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+use duemq_model::limits;
 use duemq_model::properties::{
-    self, CANCEL_ID, CANCEL_KEY, DELAY, DELAY_MILLIS, DELAY_SECONDS, DELIVER_MILLIS, DUE_MILLIS, EXPORTED_AS,
-    PRODUCER_GROUP, REPLACE_KEY, TAGS, TIMERS, TRACES_OF_A_DELAY, TRANSACTION,
+    self, CANCEL_ID, CANCEL_KEY, CANCEL_RETRIES, DEDUP_KEY, DEDUP_QUERY, DELAY, DELAY_MILLIS, DELAY_SECONDS,
+    DELIVER_MILLIS, DUE_MILLIS, EXPORTED_AS, KEYED_REQUESTS, MOVE_KEY, PRODUCER_GROUP, REPLACE_KEY, TAGS,
+    TIMERS, TRACES_OF_A_DELAY, TRANSACTION,
 };
 use duemq_model::units::Time;
 
@@ -21,12 +23,17 @@ const MAX_CLOCK_DIFFERENCE: Duration = Duration::from_secs(10);
 pub struct SendOptions<'a> {
     pub tag: &'a str,
     pub is_transaction: bool,
+    pub send_once_key: Option<&'a str>,
+    /// The send only asks whether one with this send-once key would be a repeat.
+    pub send_once_query: Option<&'a str>,
     level: Option<&'a str>,
     /// In the order of `TIMERS`.
     timers: [Option<&'a str>; TIMERS.len()],
     cancel_key: Option<&'a str>,
     replace_key: Option<&'a str>,
     cancel_id: Option<&'a str>,
+    move_key: Option<&'a str>,
+    cancel_retries: Option<&'a str>,
     /// A consumer received the message after a delay and sends it on, so its level may
     /// be that of the first trip.
     was_delayed_before: bool,
@@ -34,7 +41,7 @@ pub struct SendOptions<'a> {
     earlier_due: Option<&'a str>,
     /// A property that looks like one of duemq's, and is none.
     unknown: Option<&'a str>,
-    /// A property that asks for a cancel or a replacement, and has no value.
+    /// One of `KEYED_REQUESTS` that has no value.
     blank: Option<&'a str>,
 }
 
@@ -47,7 +54,7 @@ pub enum Timing {
     At(Time),
 }
 
-/// The pending messages that a send takes away.
+/// The pending messages that a send takes away from their due time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Removal<'a> {
     /// All under this key. The send itself is not stored.
@@ -56,6 +63,20 @@ pub enum Removal<'a> {
     CancelId(&'a str),
     /// All under this key. The send takes their place.
     Replace(&'a str),
+    /// All under this key. They get the send's due time, and the send itself is not stored.
+    Move(&'a str),
+}
+
+impl<'a> Removal<'a> {
+    /// The name and the value of the property that asks for it.
+    fn property(self) -> (&'static str, &'a str) {
+        match self {
+            Removal::CancelKey(key) => (CANCEL_KEY, key),
+            Removal::CancelId(id) => (CANCEL_ID, id),
+            Removal::Replace(key) => (REPLACE_KEY, key),
+            Removal::Move(key) => (MOVE_KEY, key),
+        }
+    }
 }
 
 impl<'a> SendOptions<'a> {
@@ -64,7 +85,7 @@ impl<'a> SendOptions<'a> {
         let mut has_producer_group = false;
         for (name, value) in properties::pairs_with_blanks(properties) {
             match name {
-                CANCEL_KEY | REPLACE_KEY | CANCEL_ID if value.trim().is_empty() => options.blank = Some(name),
+                _ if value.trim().is_empty() && KEYED_REQUESTS.contains(&name) => options.blank = Some(name),
                 _ if value.is_empty() => {}
                 TAGS => options.tag = value,
                 DELAY => options.level = Some(value),
@@ -73,6 +94,10 @@ impl<'a> SendOptions<'a> {
                 CANCEL_KEY => options.cancel_key = Some(value),
                 REPLACE_KEY => options.replace_key = Some(value),
                 CANCEL_ID => options.cancel_id = Some(value),
+                CANCEL_RETRIES => options.cancel_retries = Some(value),
+                MOVE_KEY => options.move_key = Some(value),
+                DEDUP_KEY => options.send_once_key = Some(value),
+                DEDUP_QUERY => options.send_once_query = Some(value),
                 _ if TRACES_OF_A_DELAY.contains(&name) => {
                     options.was_delayed_before = true;
                     if name == DUE_MILLIS {
@@ -119,25 +144,53 @@ impl<'a> SendOptions<'a> {
         TIMERS.into_iter().zip(self.timers).find_map(|(name, value)| Some((name, value?)))
     }
 
-    /// The properties that decide the message's delay.
-    pub fn delay_properties(&self) -> impl Iterator<Item = (&'static str, &'a str)> {
-        self.level.map(|level| (DELAY, level)).into_iter().chain(self.timer())
+    /// The properties that a transaction's commit acts on. Numbers are written anew, so that their length is bounded.
+    pub fn for_commit(&self) -> String {
+        let delays = self.level.map(|level| (DELAY, level)).into_iter().chain(self.timer());
+        let numbers = delays.filter_map(|(name, value)| Some((name, value.parse::<i64>().ok()?.to_string())));
+        let numbers = Vec::from_iter(numbers);
+        let mut kept = properties::rejoin(numbers.iter().map(|(name, number)| (*name, number.as_str())));
+        properties::extend(&mut kept, self.removal().map(Removal::property));
+        properties::extend(&mut kept, self.cancels_retries().then_some((CANCEL_RETRIES, "true")));
+        kept
     }
 
     /// Refuses what is half understood, as the message would otherwise be delivered like any other.
     pub fn check(&self) -> Result<(), IllegalMessage> {
-        let removals = [self.cancel_key, self.replace_key, self.cancel_id].iter().flatten().count();
-        let key_with_a_space = self.cancel_key.or(self.replace_key).filter(|key| key.contains(' '));
         if let Some(name) = self.unknown {
             Err(IllegalMessage::UnknownProperty { name: name.into(), nearest: nearest_property(name) })
         } else if let Some(name) = self.blank {
             Err(IllegalMessage::EmptyProperty(name.into()))
-        } else if removals > 1 {
+        } else {
+            self.check_keyed_requests()
+        }
+    }
+
+    fn check_keyed_requests(&self) -> Result<(), IllegalMessage> {
+        let requests =
+            [self.cancel_key, self.replace_key, self.cancel_id, self.move_key, self.send_once_query];
+        let removal = self.removal();
+        let is_only_stored =
+            matches!(removal, None | Some(Removal::Replace(_))) && self.send_once_query.is_none();
+        let is_retries_flag = |value: &str| {
+            self.cancel_key.is_some() && ["true", "false"].iter().any(|word| word.eq_ignore_ascii_case(value))
+        };
+        let key_with_a_space =
+            self.cancel_key.or(self.replace_key).or(self.move_key).filter(|key| key.contains(' '));
+        let key_in_transaction = removal.filter(|_| self.is_transaction).map(|removal| removal.property().1);
+        let kept_key = self.send_once_key.or(self.send_once_query).or(key_in_transaction);
+        if requests.iter().flatten().count() > 1 {
             Err(IllegalMessage::SeveralRemovals)
-        } else if removals > 0 && self.is_transaction {
-            Err(IllegalMessage::RemovalInTransaction)
+        } else if !self.cancel_retries.is_none_or(is_retries_flag) {
+            Err(IllegalMessage::StrayCancelRetries)
+        } else if self.send_once_key.is_some() && (self.is_transaction || !is_only_stored) {
+            Err(IllegalMessage::MisplacedSendOnceKey)
+        } else if self.send_once_query.is_some() && self.is_transaction {
+            Err(IllegalMessage::MisplacedSendOnceQuery)
         } else if let Some(key) = key_with_a_space {
             Err(IllegalMessage::SeveralKeys(key.into()))
+        } else if let Some(key) = kept_key.filter(|key| key.len() > limits::KEPT_KEY) {
+            Err(IllegalMessage::KeyTooLong { len: key.len() })
         } else {
             Ok(())
         }
@@ -148,10 +201,19 @@ impl<'a> SendOptions<'a> {
             .map(Removal::CancelKey)
             .or(self.replace_key.map(Removal::Replace))
             .or(self.cancel_id.map(Removal::CancelId))
+            .or(self.move_key.map(Removal::Move))
+    }
+
+    pub fn cancels_retries(&self) -> bool {
+        self.cancel_retries.is_some_and(|value| value.eq_ignore_ascii_case("true"))
     }
 
     /// A level counts before any timer. A timer may be at most `longest` ahead of `now`.
     pub fn timing(&self, now: Time, longest: Duration) -> Result<Timing, IllegalMessage> {
+        // A cancel by key is carried out at once, whatever delay it has.
+        if self.cancel_key.is_some() {
+            return Ok(Timing::Now);
+        }
         let level = match self.level {
             Some(text) => text.parse().map_err(|_| IllegalMessage::NotALevel(text.into()))?,
             None => 0,
@@ -183,8 +245,8 @@ impl<'a> SendOptions<'a> {
     /// Refuses a message without a delay that was evidently meant to have one.
     fn check_undelayed(&self, now: Time) -> Result<(), IllegalMessage> {
         let earlier_due = self.earlier_due.and_then(|text| text.parse().ok()).map(Time::from_millis);
-        if self.replace_key.is_some() {
-            Err(IllegalMessage::UndelayedReplacement)
+        if let Some(removal @ (Removal::Replace(_) | Removal::Move(_))) = self.removal() {
+            Err(IllegalMessage::Undelayed(removal.property().0))
         } else if earlier_due.is_some_and(|due| due > now + MAX_CLOCK_DIFFERENCE) {
             Err(IllegalMessage::DueTimeAsRequest)
         } else {
@@ -202,7 +264,16 @@ fn nearest_property(name: &str) -> &'static str {
     let rest: String = name.trim_start().chars().skip(PREFIX_LEN).take(COMPARED_CHARS).collect();
     let rest = rest.to_ascii_uppercase();
     let distance = |known: &&str| strsim::damerau_levenshtein(&known[PREFIX_LEN..], &rest);
-    let known = [CANCEL_KEY, REPLACE_KEY, DELAY_MILLIS, DELAY_SECONDS, DELIVER_MILLIS];
+    let known = [
+        CANCEL_KEY,
+        CANCEL_RETRIES,
+        REPLACE_KEY,
+        MOVE_KEY,
+        DEDUP_KEY,
+        DELAY_MILLIS,
+        DELAY_SECONDS,
+        DELIVER_MILLIS,
+    ];
     known.into_iter().min_by_key(distance).expect("there are some")
 }
 
@@ -279,6 +350,11 @@ mod tests {
             ("__STARTDELIVERTIME", "315619200000", "for a span"),
             ("__STARTDELIVERTIME", "1800000000000000", "timerMaxDelaySec is 100"),
             ("DUEMQ_REPLACE_KEY", "k", "needs a delay"),
+            ("DUEMQ_MOVE_KEY", "k", "needs a delay"),
+            ("DUEMQ_DEDUP_KEY", " ", "is empty"),
+            ("DUEMQ_DEDUPE_KEY", "k", "did you mean DUEMQ_DEDUP_KEY?"),
+            ("duemq-move-key", "k", "did you mean DUEMQ_MOVE_KEY?"),
+            ("DUEMQ_CANCEL_RETRIES", "true", "goes with DUEMQ_CANCEL_KEY"),
             ("DUEMQ_CANCEL_KEY", "", "is empty"),
             ("TIMER_DEL_UNIQKEY", " ", "is empty"),
             ("DUEMQ_DELAY_MS", "1000", "did you mean TIMER_DELAY_MS?"),

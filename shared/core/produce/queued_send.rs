@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 
+use super::message::IncomingMessage;
 use crate::command::{BatchEntry, SendRequest};
 
 /// A copy of a send as it came. A batch's messages have not inherited its properties yet, which could
@@ -15,6 +16,8 @@ pub struct QueuedSend {
     body: Vec<u8>,
     batch: Option<Vec<QueuedEntry>>,
     pub(super) born_host: SocketAddr,
+    /// Whether the send is a cancel that has been found too late, and now looks for retries to tell of.
+    pub(super) is_late_cancel: bool,
 }
 
 struct QueuedEntry {
@@ -51,6 +54,7 @@ impl QueuedSend {
             body: if request.batch.is_some() { Vec::new() } else { request.body.into() },
             batch: request.batch.map(|entries| entries.iter().map(copy).collect()),
             born_host,
+            is_late_cancel: false,
         }
     }
 
@@ -71,6 +75,11 @@ impl QueuedSend {
             batch: self.batch.as_ref().map(|_| entries),
             ..self.numbers
         }
+    }
+
+    /// `None` for a batch.
+    pub(super) fn as_one_message(&self) -> Option<IncomingMessage<'_>> {
+        self.batch.is_none().then(|| IncomingMessage::new(self.request(&[]), self.born_host))
     }
 
     /// About what the send takes in memory.

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use duemq_model::diagnostics::{MessageName, REFUSED_SENDS_KEPT, RefusedSend};
 use duemq_model::keys::{self, KeyHash};
-use duemq_model::properties::{self, CANCEL_KEY, KEYS, REPLACE_KEY, UNIQUE_KEY};
+use duemq_model::properties::{self, CANCEL_KEY, KEYS, MOVE_KEY, REPLACE_KEY, UNIQUE_KEY};
 use duemq_model::segment::StoreSecret;
 use duemq_model::units::TopicId;
 
@@ -82,7 +82,7 @@ fn keys_in<'a>(secret: StoreSecret, all_properties: impl Iterator<Item = &'a str
         let room = MAX_KEYS_PER_SEND - hashes.len();
         match property {
             UNIQUE_KEY if room > 0 => hashes.push(hash_of_id(secret, value)),
-            KEYS | REPLACE_KEY | CANCEL_KEY => {
+            KEYS | REPLACE_KEY | CANCEL_KEY | MOVE_KEY => {
                 hashes.extend(value.split(' ').take(room).map(|key| hash_of_key(secret, key)));
             }
             _ => {}

@@ -1,78 +1,130 @@
-//! Sends that take pending messages away: cancel messages, RocketMQ's cancel markers and replacements.
+//! Sends that take pending messages away from their due time: cancels, RocketMQ's cancel markers,
+//! replacements and moves.
 
 use duemq_model::admin::CancelVerdict;
 use duemq_model::entry::Parked;
+use duemq_model::lane::Lane;
 use duemq_model::limits;
 use duemq_model::properties::{self, KEYS, REPLACE_KEY, UNIQUE_KEY};
 use duemq_model::record::CloseReason;
 use duemq_model::units::{Position, Time, TopicId};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
-use super::message::IncomingMessage;
-use super::options::{Removal, Timing};
+use super::message::{IncomingMessage, due_time};
+use super::options::{Removal, SendOptions, Timing};
 use crate::context::Context;
 use crate::error::{Error, Limit};
 use crate::reply::Receipt;
-use crate::schedule::{Label, SearchResult, Subject, export, tickets};
+use crate::schedule::{Label, PendingRetries, SearchResult, Subject, export, tickets};
 
 /// RocketMQ matches a marker with a timer by the second in which both are due.
 const MARKER_PRECISION_MILLIS: i64 = 1000;
 
-/// What the messages that a send takes away are found by.
-fn label_to_remove<'a>(message: &IncomingMessage<'a>) -> Option<Label<&'a str>> {
-    Some(match message.options.removal()? {
-        Removal::CancelKey(key) | Removal::Replace(key) => Label::Key(key),
+/// The removals that one send or one commit asks for.
+pub struct RemovalRequests<'a> {
+    topic: &'a str,
+    /// Each label once, in the order in which they are first named.
+    labels: Vec<RequestedLabel<'a>>,
+}
+
+struct RequestedLabel<'a> {
+    label: Label<&'a str>,
+    looks_for_retries: bool,
+    moves: usize,
+}
+
+fn label_of<'a>(removal: Removal<'a>, topic: &str) -> Label<&'a str> {
+    match removal {
+        Removal::CancelKey(key) | Removal::Replace(key) | Removal::Move(key) => Label::Key(key),
         Removal::CancelId(id) => {
-            let without_topic =
-                id.strip_prefix(message.request.topic).and_then(|rest| rest.strip_prefix('+'));
+            let without_topic = id.strip_prefix(topic).and_then(|rest| rest.strip_prefix('+'));
             Label::Id(without_topic.unwrap_or(id))
         }
-    })
+    }
 }
 
-/// Each label once, in the order of the messages that first name them.
-fn labels_to_remove<'a>(messages: &[IncomingMessage<'a>]) -> impl Iterator<Item = Label<&'a str>> {
-    let mut seen = FxHashSet::default();
-    messages.iter().filter_map(label_to_remove).filter(move |label| seen.insert(*label))
-}
+impl<'a> RemovalRequests<'a> {
+    pub fn new(topic: &'a str, requests: impl Iterator<Item = SendOptions<'a>>) -> RemovalRequests<'a> {
+        let mut labels = Vec::new();
+        let mut places = FxHashMap::default();
+        for options in requests {
+            let Some(removal) = options.removal() else { continue };
+            let label = label_of(removal, topic);
+            let place = *places.entry(label).or_insert(labels.len());
+            if place == labels.len() {
+                labels.push(RequestedLabel { label, looks_for_retries: false, moves: 0 });
+            }
+            labels[place].looks_for_retries |= options.cancels_retries();
+            labels[place].moves += usize::from(matches!(removal, Removal::Move(_)));
+        }
+        RemovalRequests { topic, labels }
+    }
 
-/// What has to be looked up before these messages can be carried out.
-pub fn subjects_of(messages: &[IncomingMessage]) -> Vec<Subject> {
-    let topic = messages[0].request.topic;
-    labels_to_remove(messages)
-        .map(|label| Subject::InTopic { topic: topic.into(), label: label.owned() })
-        .collect()
+    pub fn look_for_retries(&mut self) {
+        for requested in &mut self.labels {
+            requested.looks_for_retries = true;
+        }
+    }
+
+    /// What has to be looked up before the removals can be carried out.
+    pub fn subjects(&self) -> Vec<Subject> {
+        let mut subjects = Vec::new();
+        for &RequestedLabel { label, looks_for_retries, .. } in &self.labels {
+            subjects.push(Subject::InTopic { topic: self.topic.into(), label: label.owned() });
+            if let (Label::Key(key), true) = (label, looks_for_retries) {
+                subjects.extend(PendingRetries::subjects(self.topic, key));
+            }
+        }
+        subjects
+    }
+
+    /// Takes the results for `subjects` off `found`. `stored` messages of the same send may come under each label.
+    pub fn into_targets(
+        self,
+        context: &Context,
+        found: &mut impl Iterator<Item = SearchResult>,
+        stored: usize,
+    ) -> Result<RemovalTargets<'a>, Error> {
+        let mut targets = RemovalTargets { topic: self.topic, ..RemovalTargets::default() };
+        let mut max_records = 0;
+        for RequestedLabel { label, looks_for_retries, moves } in self.labels {
+            let result = found.next().expect("each subject has a result");
+            export::check_unclaimed(context.state(), &result.pending)?;
+            max_records += result.pending.len() * moves.max(1) + stored * moves;
+            if moves > 0 {
+                tickets::check_room_to_move(context, &result.pending)?;
+            }
+            targets.by_label.insert(label, result);
+            if looks_for_retries {
+                let retries = PendingRetries::take(found);
+                max_records += retries.count(context.state()) as usize;
+                targets.retries.insert(label, retries);
+            }
+        }
+        if max_records > limits::MESSAGES_PER_KEY { Err(Limit::CancelsInBatch.into()) } else { Ok(targets) }
+    }
 }
 
 /// What the removals in one send lead to.
-/// It follows that send's own messages as they are stored and cancelled.
+/// It follows that send's own messages as they are stored, moved and cancelled.
 #[derive(Default)]
-pub struct RemovalTargets<'a>(FxHashMap<Label<&'a str>, SearchResult>);
+pub struct RemovalTargets<'a> {
+    topic: &'a str,
+    by_label: FxHashMap<Label<&'a str>, SearchResult>,
+    retries: FxHashMap<Label<&'a str>, PendingRetries>,
+    /// The latest ticket of each message that this send has moved.
+    moved: FxHashMap<Position, Parked>,
+}
 
 impl<'a> RemovalTargets<'a> {
-    /// `found` is in the order of `subjects_of`.
-    pub fn new(
-        context: &Context,
-        messages: &[IncomingMessage<'a>],
-        found: Vec<SearchResult>,
-    ) -> Result<RemovalTargets<'a>, Error> {
-        if found.iter().map(|result| result.pending.len()).sum::<usize>() > limits::MESSAGES_PER_KEY {
-            return Err(Limit::CancelsInBatch.into());
-        }
-        for result in &found {
-            export::check_unclaimed(context.state(), &result.pending)?;
-        }
-        Ok(RemovalTargets(labels_to_remove(messages).zip(found).collect()))
-    }
-
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.by_label.is_empty()
     }
 
     /// Takes a message of this send that has been parked, as a later message of the same batch may cancel it.
     pub fn note_parked(&mut self, message: &IncomingMessage<'a>, parked: Parked) {
         let mut note = |label| {
-            if let Some(found) = self.0.get_mut(&label)
+            if let Some(found) = self.by_label.get_mut(&label)
                 && found.pending.last() != Some(&parked)
             {
                 found.pending.push(parked);
@@ -88,9 +140,12 @@ impl<'a> RemovalTargets<'a> {
     }
 
     /// What a label leads to now.
-    /// An earlier message of the batch may have cancelled some of it under another label.
+    /// An earlier message of the batch may have moved or cancelled some of it under another label.
     fn current(&mut self, context: &Context, label: Label<&'a str>) -> &mut SearchResult {
-        let found = self.0.entry(label).or_default();
+        let found = self.by_label.entry(label).or_default();
+        for parked in &mut found.pending {
+            *parked = self.moved.get(&parked.entry.position).copied().unwrap_or(*parked);
+        }
         let closed = found.pending.extract_if(.., |parked| !context.state().is_open(parked.ticket));
         found.cancelled += closed.count() as u64;
         found
@@ -99,46 +154,85 @@ impl<'a> RemovalTargets<'a> {
     /// Closes all that is pending under a key, to make way for a replacement.
     pub fn replace(&mut self, context: &mut Context, topic: TopicId, key: &'a str) {
         let found = self.current(context, Label::Key(key));
-        let replaced = std::mem::take(&mut found.pending);
-        tickets::clear_key(context, topic, key, &replaced, CloseReason::Replaced);
-        found.cancelled += replaced.len() as u64;
-        // What was released before a key was cleared does not make the next cancel too late.
-        found.released = 0;
+        tickets::clear_key(context, topic, key, found, CloseReason::Replaced);
     }
 
-    /// Carries out a cancel. The error is the verdict on one that was too late or found nothing.
-    pub fn cancel(
+    /// Carries out a cancel or a move. The error is the verdict on one that was too late or found nothing.
+    pub fn carry_out(
         &mut self,
         context: &mut Context,
-        message: &IncomingMessage<'a>,
+        options: &SendOptions<'a>,
         timing: Timing,
+        queue_id: u16,
     ) -> Result<Receipt, Error> {
-        let label = label_to_remove(message).expect("the message is a cancel");
-        let topic = message.request.topic;
+        let removal = options.removal().expect("the message is a cancel or a move");
+        let label = label_of(removal, self.topic);
+        if let Removal::Move(_) = removal {
+            let due = due_time(context, timing);
+            let (position, count) = self.move_all(context, label, due)?;
+            return Ok(Receipt::Moved { position, queue_id, count, due });
+        }
+        let retries = self.retries.get(&label).filter(|_| options.cancels_retries());
+        let stopped = retries.map_or(0, |retries| retries.stop(context));
+        let (position, count) = match self.cancel(context, label, timing) {
+            Err(_) if stopped > 0 => (Position::default(), 0),
+            cancelled => cancelled?,
+        };
+        Ok(Receipt::Cancelled { position, queue_id, count: count + stopped })
+    }
+
+    /// Gives the position of the first message, and their count.
+    fn move_all(
+        &mut self,
+        context: &mut Context,
+        label: Label<&'a str>,
+        due: Time,
+    ) -> Result<(Position, u64), Error> {
+        let topic = self.topic;
         let found = self.current(context, label);
-        let doomed = match (label, timing) {
-            (Label::Id(_), Timing::At(due)) => {
+        // The delay of an open transaction starts only at its commit.
+        let movable =
+            Vec::from_iter(found.pending.iter().copied().filter(|parked| parked.ticket.lane != Lane::HALF));
+        let Some(first) = movable.first() else {
+            return Err(tickets::not_cancelled(found.verdict_on_closed(), format!("{label} of {topic}")));
+        };
+        for &parked in &movable {
+            self.moved.insert(parked.entry.position, tickets::move_to_timers(context, parked, due));
+        }
+        Ok((first.entry.position, movable.len() as u64))
+    }
+
+    /// Gives the position for the receipt, and the count of messages that were cancelled.
+    fn cancel(
+        &mut self,
+        context: &mut Context,
+        label: Label<&'a str>,
+        timing: Timing,
+    ) -> Result<(Position, u64), Error> {
+        let found = self.current(context, label);
+        let doomed = match (label, timing, found.pending.first()) {
+            (Label::Key(key), _, Some(first)) => {
+                let topic = first.entry.queue.topic;
+                let count = found.pending.len() as u64;
+                return Ok((tickets::clear_key(context, topic, key, found, CloseReason::Cancelled), count));
+            }
+            (Label::Id(_), Timing::At(due), _) => {
                 let second = |time: Time| time.millis().div_euclid(MARKER_PRECISION_MILLIS);
                 found.take_send(|parked| second(parked.entry.time) == second(due))
             }
             _ => std::mem::take(&mut found.pending),
         };
-        let position = match (doomed.first(), label) {
-            (Some(first), Label::Key(key)) => {
-                found.released = 0;
-                tickets::clear_key(context, first.entry.queue.topic, key, &doomed, CloseReason::Cancelled)
-            }
-            (Some(first), Label::Id(_)) => {
-                tickets::close_all(context, &doomed, CloseReason::Cancelled);
-                first.entry.position
-            }
-            (None, _) => match found.verdict_on_closed() {
-                CancelVerdict::AlreadyCancelled => Position::default(),
-                verdict => return Err(tickets::not_cancelled(verdict, format!("{label} of {topic}"))),
-            },
-        };
-        let count = doomed.len() as u64;
-        found.cancelled += count;
-        Ok(Receipt::Cancelled { position, queue_id: message.request.queue_id.max(0) as u16, count })
+        if let Some(first) = doomed.first() {
+            tickets::close_all(context, &doomed, CloseReason::Cancelled);
+            found.cancelled += doomed.len() as u64;
+            return Ok((first.entry.position, doomed.len() as u64));
+        }
+        let verdict = found.verdict_on_closed();
+        let what = format!("{label} of {}", self.topic);
+        match (verdict, self.retries.get(&label).map_or(0, |retries| retries.count(context.state()))) {
+            (CancelVerdict::AlreadyCancelled, _) => Ok((Position::default(), 0)),
+            (CancelVerdict::TooLate, retries @ 1..) => Err(Error::TooLateWithRetries { what, retries }),
+            _ => Err(tickets::not_cancelled(verdict, what)),
+        }
     }
 }

@@ -11,10 +11,10 @@ use duemq_model::state::PERM_WRITE;
 use duemq_model::units::{Queue, Time};
 use smallvec::SmallVec;
 
+use super::keyed::{self, KeyedTargets};
 use super::message::{IncomingMessage, place};
 use super::options::{Removal, Timing};
 use super::recent_sends::{RecentSends, SendHash};
-use super::removals::{RemovalTargets, subjects_of};
 use super::transactions::{check_transaction, open_transaction};
 use super::{QueuedSend, TransactionChecker, UnansweredSends, batch};
 use crate::command::SendRequest;
@@ -50,16 +50,17 @@ pub fn send(
     check_size(context, &request)?;
     let born_host = context.peer(caller.session).expect("a command comes from an open session");
     with_messages(request, born_host, |messages| {
-        let subjects = subjects_of(messages);
-        if subjects.is_empty() && !lookups.has_line(caller.session) {
-            return carry_out(context, services, caller, messages, RemovalTargets::default());
+        keyed::check_format(context, messages)?;
+        if !keyed::needs_search(context, messages) && !lookups.has_line(caller.session) {
+            return carry_out(context, services, caller, messages, &mut KeyedTargets::default());
         }
+        let subjects = keyed::subjects_of(messages);
         lookups.enqueue(context, caller, subjects, PendingAction::Send(QueuedSend::new(request, born_host)));
         Ok(())
     })
 }
 
-/// Carries out a send that has waited in line. `found` is what its cancels and replacements lead to.
+/// Carries out a send that has waited in line. `found` is what its keys lead to.
 pub fn resume_send(
     context: &mut Context,
     services: SendServices,
@@ -68,8 +69,8 @@ pub fn resume_send(
     found: Vec<SearchResult>,
 ) -> Handled {
     with_messages(send.request(&send.entries()), send.born_host, |messages| {
-        let targets = RemovalTargets::new(context, messages, found)?;
-        carry_out(context, services, caller, messages, targets)
+        let mut targets = KeyedTargets::new(context, send, messages, found)?;
+        carry_out(context, services, caller, messages, &mut targets)
     })
 }
 
@@ -105,15 +106,20 @@ fn carry_out<'a>(
     services: SendServices,
     caller: Caller,
     messages: &[IncomingMessage<'a>],
-    targets: RemovalTargets<'a>,
+    targets: &mut KeyedTargets<'a>,
 ) -> Handled {
+    if let Some(key) =
+        messages[0].options.send_once_query.filter(|_| !targets.first_sends.is_repeat(&messages[0]))
+    {
+        return Err(Error::NoFirstSend(key.into()));
+    }
     if let Some(group) = group_that_gives_up(context, services.locks, &messages[0]) {
         let topic = format!("{DEAD_LETTER_PREFIX}{group}");
         let mut dead_letter = messages[0];
         dead_letter.request.topic = &topic;
         dead_letter.request.queue_id = -1;
         dead_letter.options = dead_letter.options.without_delay();
-        return carry_out(context, services, caller, &[dead_letter], RemovalTargets::default());
+        return carry_out(context, services, caller, &[dead_letter], &mut KeyedTargets::default());
     }
     let timings: PerMessage<_> =
         messages.iter().map(|message| timing_of(context, message)).collect::<Result<_, _>>()?;
@@ -123,7 +129,7 @@ fn carry_out<'a>(
     let mut first_receipts: Option<PerMessage<_>> = hashes
         .as_ref()
         .and_then(|hashes| hashes.iter().map(|hash| services.recent.receipt_of(hash)).collect());
-    if first_receipts.is_none() && caller.wants_response && targets.is_empty() {
+    if first_receipts.is_none() && caller.wants_response && targets.removals.is_empty() {
         first_receipts = services.unanswered.take(context, messages).map(PerMessage::from);
     }
     let receipts = match first_receipts {
@@ -133,40 +139,47 @@ fn carry_out<'a>(
         }
         None => apply(context, services.transactions, messages, &timings, targets)?,
     };
-    for (&hash, &receipt) in hashes.iter().flatten().zip(&receipts) {
+    let first_ids = &targets.first_sends.repeated_ids;
+    // A repeat's receipt is not whole without its id. A retry of that send finds the first message again.
+    for (&hash, &receipt) in hashes.iter().flatten().zip(&receipts).filter(|_| first_ids.is_empty()) {
         services.recent.remember(hash, receipt, context.monotonic);
     }
-    acknowledge(context, caller, messages, timings[0], &receipts)
+    acknowledge(context, caller, messages, timings[0], &receipts, first_ids)
 }
 
-/// Stores the messages and carries out their cancels, in order.
-/// It fails if all are cancels and none takes effect.
+/// Stores the messages and carries out their cancels and moves, in order.
+/// It fails if all are cancels or moves and none takes effect.
 fn apply<'a>(
     context: &mut Context,
     transactions: &mut TransactionChecker,
     messages: &[IncomingMessage<'a>],
     timings: &[Timing],
-    mut targets: RemovalTargets<'a>,
+    targets: &mut KeyedTargets<'a>,
 ) -> Result<PerMessage<Receipt>, Error> {
-    // Cancels need no queue, and go on where sends are refused.
-    let first_to_store = messages.iter().find(|message| !message.is_cancel());
-    let queue = first_to_store.map(|message| admit(context, message)).transpose()?;
+    // Cancels, moves and repeats need no queue, and go on where sends are refused.
+    let is_to_store =
+        |message: &&IncomingMessage| !message.is_only_request() && !targets.first_sends.is_repeat(message);
+    let queue = messages.iter().find(is_to_store).map(|message| admit(context, message)).transpose()?;
 
     let mut receipts = PerMessage::with_capacity(messages.len());
     let mut failed_cancels = Vec::new();
     for (message, &timing) in messages.iter().zip(timings) {
-        let receipt = if message.is_cancel() {
-            targets.cancel(context, message, timing).unwrap_or_else(|verdict| {
-                failed_cancels.push(verdict);
-                let queue_id = queue.map_or(message.request.queue_id.max(0) as u16, |queue| queue.id);
-                Receipt::NotCancelled { queue_id }
-            })
+        let receipt = if message.is_only_request() {
+            let queue_id = message.request.queue_id.max(0) as u16;
+            targets.removals.carry_out(context, &message.options, timing, queue_id).unwrap_or_else(
+                |verdict| {
+                    failed_cancels.push(verdict);
+                    Receipt::NotCancelled { queue_id: queue.map_or(queue_id, |queue| queue.id) }
+                },
+            )
+        } else if let Some(receipt) = targets.first_sends.repeat(context, message) {
+            receipt
         } else {
             let queue = queue.expect("a message to store has been admitted");
             if message.options.is_transaction {
                 open_transaction(context, transactions, message, queue)
             } else {
-                store(context, message, queue, timing, &mut targets)
+                store(context, message, queue, timing, targets)
             }
         };
         receipts.push(receipt);
@@ -186,20 +199,25 @@ fn store<'a>(
     message: &IncomingMessage<'a>,
     queue: Queue,
     timing: Timing,
-    targets: &mut RemovalTargets<'a>,
+    targets: &mut KeyedTargets<'a>,
 ) -> Receipt {
-    if let Some(Removal::Replace(key)) = message.options.removal() {
-        targets.replace(context, queue.topic, key);
+    if let Some(Removal::Replace(key)) = message.removal() {
+        targets.removals.replace(context, queue.topic, key);
+    }
+    if message.options.send_once_key.is_some() {
+        context.journal.begin_send_once_keys();
     }
     warn_if_clamped(context, message, timing);
     let placement = place(context, queue, timing);
     let position = message.append(context, queue, placement);
     if let Placement::Parked { ticket, due } = placement
-        && !targets.is_empty()
+        && !targets.removals.is_empty()
     {
-        targets.note_parked(message, message.parked(position, queue, ticket, due));
+        targets.removals.note_parked(message, message.parked(position, queue, ticket, due));
     }
-    Receipt::stored(position, queue, placement)
+    let receipt = Receipt::stored(position, queue, placement);
+    targets.first_sends.note_stored(context, message, receipt);
+    receipt
 }
 
 fn acknowledge(
@@ -208,12 +226,13 @@ fn acknowledge(
     messages: &[IncomingMessage],
     first_timing: Timing,
     receipts: &[Receipt],
+    first_ids: &[String],
 ) -> Handled {
     let first = &messages[0].request;
     let is_batch = first.batch.is_some();
     let is_recallable = !is_batch
-        && first_timing != Timing::Now
-        && !messages[0].is_cancel()
+        && (first_timing != Timing::Now || !first_ids.is_empty())
+        && !messages[0].is_only_request()
         && group_of(first.topic).is_none();
     // A producer acts on a transaction's response, and a position that a power cut took
     // would fail its commit.
@@ -222,7 +241,7 @@ fn acknowledge(
     let recallable = is_recallable.then_some(first.properties);
     context.succeed(
         caller,
-        Reply::Sent(Sent { topic: first.topic, receipts, is_batch, recallable, must_be_durable }),
+        Reply::Sent(Sent { topic: first.topic, receipts, first_ids, is_batch, recallable, must_be_durable }),
     )
 }
 
@@ -245,10 +264,6 @@ fn group_that_gives_up<'a>(
 }
 
 fn timing_of(context: &Context, message: &IncomingMessage) -> Result<Timing, IllegalMessage> {
-    // A cancel by key is carried out at once, whatever delay it has.
-    if matches!(message.options.removal(), Some(Removal::CancelKey(_))) {
-        return Ok(Timing::Now);
-    }
     let timing = message.options.timing(context.time, context.live.longest_timer)?;
     let highest = context.state().levels().table.highest();
     match timing {
@@ -259,7 +274,9 @@ fn timing_of(context: &Context, message: &IncomingMessage) -> Result<Timing, Ill
         {
             Err(IllegalMessage::LevelTooHigh { level, highest })
         }
-        Timing::At(due) if due.is_date() && !message.is_cancel() => {
+        Timing::At(due)
+            if due.is_date() && !matches!(message.options.removal(), Some(Removal::CancelId(_))) =>
+        {
             Ok(Timing::At(reckon_date(context, due, message)))
         }
         _ => Ok(timing),

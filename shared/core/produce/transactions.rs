@@ -1,27 +1,24 @@
-//! Transactions. The message is parked in a lane where nothing falls due. A commit releases it, or
-//! moves it to the lane of its delay.
+//! Transactions. The message is parked in a lane where nothing falls due, until its producer's word comes.
 
 use std::time::Duration;
 
 use duemq_model::access::Perm;
-use duemq_model::entry::Parked;
 use duemq_model::lane::Lane;
 use duemq_model::limits;
 use duemq_model::names::check_name;
 use duemq_model::properties::{self, CHECK_AFTER_SECONDS, PRODUCER_GROUP};
-use duemq_model::record::{CloseReason, Placement, Record};
-use duemq_model::state::{OpenTransaction, State, TopicConfig};
+use duemq_model::record::{Placement, Record};
+use duemq_model::state::{OpenTransaction, State};
 use duemq_model::units::Queue;
 
-use super::TransactionChecker;
-use super::message::{IncomingMessage, place};
-use super::options::{SendOptions, Timing};
+use super::message::IncomingMessage;
+use super::{TransactionChecker, commits};
 use crate::command::{EndTransaction, SendRequest, TransactionOutcome};
 use crate::context::{Context, Handled};
 use crate::error::{Error, IllegalMessage, Limit};
 use crate::metadata::topics;
-use crate::reply::{Receipt, Reply};
-use crate::schedule::{Label, Lookups, PendingAction, SearchResult, Subject, release_record};
+use crate::reply::Receipt;
+use crate::schedule::{Label, Lookups, PendingAction, SearchResult, Subject};
 use crate::session::Caller;
 
 pub fn check_transaction(state: &State, request: &SendRequest) -> Handled {
@@ -52,22 +49,18 @@ pub fn open_transaction(
     let position = message.append(context, queue, placement);
     checker.note_sender(&group, message.born_host);
     let parked = message.parked(position, queue, ticket, due);
-    let delay = delay_properties(&message.options);
-    context.journal.append_twice(&Record::OpenTransaction(OpenTransaction { parked, group, delay }));
+    let options = message.options.for_commit();
+    context.journal.append_twice(&Record::OpenTransaction(OpenTransaction { parked, group, options }));
     Receipt::stored(position, queue, placement)
 }
 
-/// The properties that ask for a delay, written anew from their numbers so that their length is bounded.
-fn delay_properties(options: &SendOptions) -> String {
-    let numbers: Vec<_> = options
-        .delay_properties()
-        .filter_map(|(name, value)| Some((name, value.parse::<i64>().ok()?.to_string())))
-        .collect();
-    properties::rejoin(numbers.iter().map(|(name, number)| (*name, number.as_str())))
-}
-
 /// The producer's own word and its response to a check may both come. The first counts.
-pub fn end_transaction(context: &mut Context, caller: Caller, end: EndTransaction) -> Handled {
+pub fn end_transaction(
+    context: &mut Context,
+    lookups: &mut Lookups,
+    caller: Caller,
+    end: EndTransaction,
+) -> Handled {
     let state = context.state();
     let open = state.open_transactions.get(&end.offset);
     let is_meant = |open: &&OpenTransaction| {
@@ -84,8 +77,7 @@ pub fn end_transaction(context: &mut Context, caller: Caller, end: EndTransactio
     };
     let topic = transaction.parked.entry.queue.topic;
     context.principal(caller).require_reach(&state.topics, topic, Perm::PUB)?;
-    settle(context, end.offset, end.outcome);
-    context.succeed(caller, Reply::Done)
+    commits::settle(context, lookups, caller, vec![end.offset], end.outcome, Lookups::enqueue)
 }
 
 /// A producer's word on a transaction that waits for its message to be found.
@@ -116,16 +108,15 @@ pub fn end_transaction_by_id(
 /// Ends every open transaction with the id. There are several if a retry of its send was stored too.
 pub fn finish_end_by_id(
     context: &mut Context,
+    lookups: &mut Lookups,
     caller: Caller,
     end: PendingEnd,
     found: SearchResult,
 ) -> Handled {
     let PendingEnd { id, outcome } = end;
     let tickets = found.pending.iter().map(|parked| parked.ticket);
-    let open: Vec<_> = tickets.filter(|ticket| ticket.lane == Lane::HALF).collect();
-    for ticket in &open {
-        settle(context, ticket.offset, outcome);
-    }
+    let open: Vec<_> =
+        tickets.filter(|ticket| ticket.lane == Lane::HALF).map(|ticket| ticket.offset).collect();
     if open.is_empty() {
         // A message that is pending in another lane was committed with a delay.
         let was_committed = found.released > 0 || !found.pending.is_empty();
@@ -138,55 +129,5 @@ pub fn finish_end_by_id(
             _ => {}
         }
     }
-    context.succeed(caller, Reply::Done)
-}
-
-/// Commits or rolls back the open transaction whose ticket has this offset.
-fn settle(context: &mut Context, offset: u64, outcome: TransactionOutcome) {
-    let state = context.state();
-    let Some(transaction) = state.open_transactions.get(&offset) else { return };
-    let close = |reason| Record::Close { ticket: transaction.parked.ticket, time: context.time, reason };
-    let record = match (outcome, state.topics.get(transaction.parked.entry.queue.topic)) {
-        (_, None) => close(CloseReason::TopicDeleted),
-        (TransactionOutcome::Rollback, _) => close(CloseReason::RolledBack),
-        (TransactionOutcome::Commit, Some(topic)) => commit_record(context, transaction, topic),
-        (TransactionOutcome::Unknown, _) => return,
-    };
-    let holds = &state.doubts.holds;
-    let is_held = holds.iter().any(|hold| hold.tickets.is_after(transaction.parked.ticket));
-    let record = if is_held { keep_held(context, transaction.parked, record) } else { record };
-    context.journal.append(&record);
-}
-
-/// A held transaction may have been committed in the missing span, so its commit keeps it under the hold.
-fn keep_held(context: &mut Context, half: Parked, record: Record<'static>) -> Record<'static> {
-    match record {
-        Record::Release(_) => {
-            let to = half.moved(context.state().next_ticket(Lane::HOLD), context.time);
-            Record::Move { from: half.ticket, to, time: context.time }
-        }
-        // In the hold's lane, a message that is not due would keep those behind it waiting. So the hold grows.
-        Record::Move { to, .. } => {
-            let mut doubts = context.state().doubts.clone();
-            for hold in doubts.holds.iter_mut().filter(|hold| hold.tickets.is_after(half.ticket)) {
-                hold.tickets.include(to.ticket);
-            }
-            context.journal.append_twice(&Record::Doubts(doubts));
-            record
-        }
-        _ => record,
-    }
-}
-
-/// A transaction's delay starts at its commit.
-fn commit_record(context: &Context, transaction: &OpenTransaction, topic: &TopicConfig) -> Record<'static> {
-    let parked = transaction.parked;
-    // The delay was checked against the limit at the send, and a commit cannot be refused.
-    let timing = SendOptions::of(&transaction.delay).timing(context.time, 2 * limits::MAX_DELAY);
-    match place(context, parked.entry.queue, timing.unwrap_or(Timing::Now)) {
-        Placement::Queued { .. } => release_record(context.state(), parked, topic, context.time),
-        Placement::Parked { ticket, due } => {
-            Record::Move { from: parked.ticket, to: parked.moved(ticket, due), time: context.time }
-        }
-    }
+    commits::settle(context, lookups, caller, open, outcome, Lookups::enqueue_first)
 }

@@ -131,6 +131,8 @@ pub struct Sent<'a> {
     pub topic: &'a str,
     /// One for each message of the send.
     pub receipts: &'a [Receipt],
+    /// The client's id of the first message, for each receipt that is `Repeated`.
+    pub first_ids: &'a [String],
     pub is_batch: bool,
     /// The properties of a single message that can be recalled.
     /// Its handle is made from those and its receipt.
@@ -153,7 +155,11 @@ pub enum Receipt {
     },
     /// A cancel, which is not stored itself. With a `count` of zero, the messages had been cancelled before.
     Cancelled { position: Position, queue_id: u16, count: u64 },
-    /// A cancel that was too late or found nothing, in a batch whose other messages took effect.
+    /// A move, which is not stored itself. `position` is that of the first message that it moved.
+    Moved { position: Position, queue_id: u16, count: u64, due: Time },
+    /// A message with the send-once key of an earlier one. The fields are those of that one's `Stored`.
+    Repeated { position: Position, queue: Queue, offset: u64, due: Option<Time> },
+    /// A cancel or a move that was too late or found nothing, in a batch whose other messages took effect.
     NotCancelled { queue_id: u16 },
 }
 

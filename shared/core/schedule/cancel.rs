@@ -17,7 +17,7 @@ use duemq_model::record::{CloseReason, Record};
 use duemq_model::units::{Position, TopicId};
 
 use super::lookups::{LookupKey, Scope};
-use super::{Label, Lookups, PendingAction, SearchResult, Subject, export, listing, tickets};
+use super::{Label, Lookups, PendingAction, PendingRetries, SearchResult, Subject, export, listing, tickets};
 use crate::access::AuditLog;
 use crate::context::{Context, Handled};
 use crate::error::Error;
@@ -146,6 +146,13 @@ pub fn act(
         needed: permission_for(action),
         includes_retries,
     };
+    let retry_subjects = match (&target, action) {
+        (MessageSelector::Key { topic, key }, Action::Cancel | Action::CancelWithRetries) => {
+            Some(PendingRetries::subjects(topic, key))
+        }
+        (_, Action::CancelWithRetries) => return Err(Error::RetriesNeedKey),
+        _ => None,
+    };
     let subject = match target {
         MessageSelector::Id(id) => {
             let key = key_for_id(context, followers, &id);
@@ -164,9 +171,13 @@ pub fn act(
     match action {
         Action::Find | Action::HandOver => {}
         Action::Cancel => audit.record(context, caller, &format!("cancel {what}")),
+        Action::CancelWithRetries => {
+            audit.record(context, caller, &format!("cancel {what}, with its retries"))
+        }
         Action::Reschedule(when) => audit.record(context, caller, &format!("reschedule {what}: {when:?}")),
     }
-    lookups.enqueue(context, caller, vec![subject], PendingAction::Act(action));
+    let subjects = [subject].into_iter().chain(retry_subjects.into_iter().flatten()).collect();
+    lookups.enqueue(context, caller, subjects, PendingAction::Act(action));
     Ok(())
 }
 
@@ -176,10 +187,13 @@ pub fn finish_act(
     caller: Caller,
     action: Action,
     subject: &Subject,
-    mut found: SearchResult,
+    results: Vec<SearchResult>,
 ) -> Result<Option<Report>, Error> {
+    let mut results = results.into_iter();
+    let mut found = results.next().expect("an action has a subject");
+    let retries = PendingRetries::take(&mut results);
     let mut result = found.counts();
-    if matches!(action, Action::Cancel | Action::Reschedule(_)) {
+    if matches!(action, Action::Cancel | Action::CancelWithRetries | Action::Reschedule(_)) {
         export::check_unclaimed(context.state(), &found.pending)?;
     }
     match (action, subject) {
@@ -188,17 +202,25 @@ pub fn finish_act(
             return Ok(Some(Report::of_pending(result, found.pending)));
         }
         (Action::HandOver, _) => export::hand_over(context, &found.pending)?,
-        (Action::Cancel, Subject::InTopic { label: Label::Key(key), .. }) if !found.pending.is_empty() => {
+        (Action::Cancel | Action::CancelWithRetries, Subject::InTopic { label: Label::Key(key), .. })
+            if !found.pending.is_empty() =>
+        {
             let topic = found.pending[0].entry.queue.topic;
-            tickets::clear_key(context, topic, key, &found.pending, CloseReason::Cancelled);
+            tickets::clear_key(context, topic, key, &mut found, CloseReason::Cancelled);
         }
-        (Action::Cancel, _) => tickets::close_all(context, &found.pending, CloseReason::Cancelled),
+        (Action::Cancel | Action::CancelWithRetries, _) => {
+            tickets::close_all(context, &found.pending, CloseReason::Cancelled)
+        }
         (Action::Reschedule(when), _) => {
             if let Some(first) = tickets::reschedule(context, &found.pending, when)? {
                 result.pending.push(listing::pending_message(context.state(), &first));
             }
         }
     }
+    if matches!(action, Action::CancelWithRetries) {
+        result.done += retries.stop(context);
+    }
+    result.pending_retries = retries.count(context.state());
     context.respond(caller, Reply::Acted(result));
     Ok(None)
 }

@@ -10,6 +10,7 @@ use duemq_model::state::{HoldCause, State};
 use crate::clock::Clock;
 use crate::context::{Context, Event, Handled};
 use crate::error::Error;
+use crate::retention;
 
 /// Ends the holds that an operator has seen.
 /// What they cover is then released as it falls due, under its brakes.
@@ -47,7 +48,7 @@ pub fn tidy(context: &mut Context) {
     for hold in doubts.holds.extract_if(.., |hold| state.pending_under(hold) == 0) {
         log::info!("no pending message is in doubt, although {}: the hold has ended", hold.cause);
     }
-    let keep = context.live.retention.keep;
+    let keep = retention::time_to_keep(context);
     doubts.postponements.retain(|postponement| {
         state.has_pending_under(postponement) || postponement.misleads_retention(context.time, keep)
     });

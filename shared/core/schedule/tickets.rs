@@ -7,6 +7,7 @@ use duemq_model::lane::Lane;
 use duemq_model::record::{CloseReason, Record};
 use duemq_model::units::{Position, Time, TopicId};
 
+use super::SearchResult;
 use crate::context::Context;
 use crate::error::Error;
 use crate::produce::check_timer;
@@ -18,24 +19,30 @@ pub fn close_all(context: &mut Context, pending: &[Parked], reason: CloseReason)
 }
 
 /// Closes all that is pending under a key, and notes that the next search need go no further back.
-/// Returns the position of that note.
+/// Returns the position of that note, or else that of the first message.
 pub fn clear_key(
     context: &mut Context,
     topic: TopicId,
     key: &str,
-    pending: &[Parked],
+    found: &mut SearchResult,
     reason: CloseReason,
 ) -> Position {
-    close_all(context, pending, reason);
+    let pending = std::mem::take(&mut found.pending);
+    close_all(context, &pending, reason);
+    found.cancelled += pending.len() as u64;
+    // What was released before a key was cleared does not make the next cancel too late.
+    found.released = 0;
+    // The note would hide a replacement that is in the log before it, and is committed after it.
+    if found.has_open_replacement {
+        return pending.first().map(|first| first.entry.position).unwrap_or_default();
+    }
     let key = keys::of_key(context.journal.secret(), topic, key);
     context.journal.append(&Record::KeyCleared { key })
 }
 
 /// Moves the messages to the timers' lane, all or none. Returns the first one's new ticket.
 pub fn reschedule(context: &mut Context, pending: &[Parked], when: When) -> Result<Option<Parked>, Error> {
-    if let Some(cause) = context.journal.disk().shortage.as_ref().filter(|_| !pending.is_empty()) {
-        return Err(Error::DiskFull(cause.clone()));
-    }
+    check_room_to_move(context, pending)?;
     if pending.iter().any(|parked| parked.ticket.lane == Lane::HALF) {
         return Err(Error::NotCommitted);
     }
@@ -50,19 +57,30 @@ pub fn reschedule(context: &mut Context, pending: &[Parked], when: When) -> Resu
     };
     let due_times: Vec<_> = pending.iter().map(new_due_time).collect::<Result<_, _>>()?;
 
-    let mut first = None;
-    for (parked, due) in pending.iter().zip(due_times) {
-        let to = parked.moved(context.state().next_ticket(Lane::TIMER), due);
-        context.journal.append(&Record::Move { from: parked.ticket, to, time: now });
-        first.get_or_insert(to);
-    }
-    Ok(first)
+    let moved = pending.iter().zip(due_times).map(|(&parked, due)| move_to_timers(context, parked, due));
+    Ok(Vec::from_iter(moved).first().copied())
 }
 
-/// The error for a cancel that was too late or found nothing. `what` names the message or the key.
+/// A move makes the log longer, and takes nothing away from what the reserve is for.
+pub fn check_room_to_move(context: &Context, pending: &[Parked]) -> Result<(), Error> {
+    match context.journal.disk().shortage.as_ref().filter(|_| !pending.is_empty()) {
+        Some(cause) => Err(Error::DiskFull(cause.clone())),
+        None => Ok(()),
+    }
+}
+
+/// Returns the message's new ticket.
+pub fn move_to_timers(context: &mut Context, parked: Parked, due: Time) -> Parked {
+    let to = parked.moved(context.state().next_ticket(Lane::TIMER), due);
+    context.journal.append(&Record::Move { from: parked.ticket, to, time: context.time });
+    to
+}
+
+/// The error for a cancel or a move that was too late or found nothing. `what` names the message or the key.
 pub fn not_cancelled(verdict: CancelVerdict, what: String) -> Error {
     match verdict {
         CancelVerdict::TooLate => Error::TooLate(what),
+        CancelVerdict::AlreadyCancelled => Error::CancelledAlready(what),
         _ => Error::NeverDelayed(what),
     }
 }

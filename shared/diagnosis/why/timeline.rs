@@ -129,6 +129,13 @@ fn closed(reason: CloseReason, time: Time) -> TimelineEvent {
         CloseReason::Exported => {
             ("exported", localized!("Handed to another broker.", "已移交给另一个 Broker。"))
         }
+        CloseReason::CarriedOut => {
+            ("carried_out", localized!("Committed, and carried out.", "已提交并执行。"))
+        }
+        CloseReason::FoundNothing => (
+            "found_nothing",
+            localized!("Committed, when nothing was pending.", "已提交，但没有待投放的消息。"),
+        ),
         CloseReason::Damaged => ("damaged", localized!("Given up as damaged.", "因损坏而放弃。")),
     };
     TimelineEvent::new(time, code, text)

@@ -63,6 +63,7 @@ pub(super) fn interpret(mut settings: Settings, file: Option<&Path>) -> Result<C
         levels: settings.take("messageDelayLevel", |text| Ok(text.parse()?))?.unwrap_or_default(),
         overflow: settings.take("delayLevelOverflow", overflow)?.unwrap_or(LevelOverflow::Reject),
         longest_timer: settings.take("timerMaxDelaySec", &delay)?.unwrap_or(TEN_YEARS),
+        dedup_window: settings.take("dedupWindowSeconds", &delay)?.unwrap_or(Duration::from_secs(86_400)),
         watchdog: settings.take("watchdogSeconds", seconds(2..=86_400))?.unwrap_or(Duration::from_secs(30)),
         retention: take_retention(&mut settings)?,
         scrub: take_scrub(&mut settings)?,

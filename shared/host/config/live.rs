@@ -15,10 +15,11 @@ const MAX_VALUE_LEN: usize = 1024;
 type ShowValue = fn(&Config) -> String;
 
 /// The other keys that can change, each with a function that shows its value.
-pub const KEYS: [(&str, ShowValue); 13] = [
+pub const KEYS: [(&str, ShowValue); 14] = [
     ("autoCreateSubscriptionGroup", |config| config.auto_create_groups.to_string()),
     ("autoCreateTopicEnable", |config| config.auto_create_topics.to_string()),
     ("brokerPermission", |config| config.perm.to_string()),
+    ("dedupWindowSeconds", |config| config.dedup_window.as_secs().to_string()),
     ("defaultTopicQueueNums", |config| config.default_queues.to_string()),
     ("delayLevelOverflow", |config| {
         if config.overflow == LevelOverflow::Clamp { "clamp" } else { "reject" }.into()

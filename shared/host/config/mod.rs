@@ -74,6 +74,8 @@ pub struct Config {
     pub overflow: LevelOverflow,
     /// How far ahead a timer may be due.
     pub longest_timer: Duration,
+    /// How long a send-once key counts after its message's release or cancel.
+    pub dedup_window: Duration,
     /// A process that shows no sign of life for this long is restarted.
     pub watchdog: Duration,
     pub retention: RetentionSettings,

@@ -36,6 +36,8 @@ pub enum Action {
     Reschedule(When),
     /// Closes claimed messages, which another broker has taken over.
     HandOver,
+    /// For a key only. It also stops the retries of the key's messages.
+    CancelWithRetries,
 }
 
 /// The new due time of a rescheduled message.
@@ -59,6 +61,9 @@ pub struct ActionResult {
     pub already_cancelled: u64,
     /// The messages that had been released.
     pub too_late: u64,
+    /// After a cancel by key, the retries of the key's messages that are still pending.
+    #[serde(default)]
+    pub pending_retries: u64,
     /// For `Find`, the pending messages. For `Reschedule`, the first of them as it is now.
     pub pending: Vec<PendingMessage>,
 }

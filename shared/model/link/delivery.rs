@@ -11,6 +11,7 @@ use crate::entry::{IndexId, Parked};
 use crate::keys::KeyHash;
 use crate::lane::Lane;
 use crate::maintenance::Unmendable;
+use crate::send_once::{FirstSend, WaitEnd};
 use crate::sorted::{Key, RunName};
 use crate::state::Sweeps;
 use crate::units::{Position, Time, TopicId};
@@ -83,6 +84,15 @@ pub enum Job {
         index: IndexId,
         offsets: Vec<u64>,
     },
+    /// Finds the latest message with a send-once key, and tells whether its wait ended before `window_start`.
+    /// It is one of `recent`, which are newest first, or else before `sorted`.
+    FindFirstSend {
+        topic: TopicId,
+        key: String,
+        recent: Vec<Position>,
+        sorted: Position,
+        window_start: Time,
+    },
 }
 
 impl Job {
@@ -97,6 +107,7 @@ impl Job {
             Job::Match { offsets, .. } | Job::Pick { offsets, .. } => 10 * offsets.len(),
             Job::MatchMessages { positions, offsets, .. } => 10 * (positions.len() + offsets.len()),
             Job::Query(query) => query.key.len(),
+            Job::FindFirstSend { key, recent, .. } => key.len() + 10 * recent.len(),
             Job::Fetch(positions)
             | Job::Resolve(positions)
             | Job::Describe(positions)
@@ -165,6 +176,8 @@ pub enum Outcome {
     Failed(String),
     /// The record at this position is damaged, and must be mended or given up on first.
     Damaged(Position),
+    /// `None` if no message has the key.
+    FirstSend(Option<(FirstSend, WaitEnd)>),
 }
 
 /// The messages that a key, an id or some positions lead to.

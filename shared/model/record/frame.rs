@@ -260,7 +260,7 @@ mod tests {
             Record::OpenTransaction(OpenTransaction {
                 parked: Parked { ticket, entry: Entry::gap(time) },
                 group: "p".into(),
-                delay: "d".into(),
+                options: "d".into(),
             }),
             Record::Setting { key: "k", setting: Setting { value: "1".into(), in_file: "2".into() } },
             Record::DeleteTopic(TopicId(7)),
@@ -294,6 +294,7 @@ mod tests {
             Record::ForgetLeases { group: "g", queue },
             Record::LeaseClock(LeaseClock { reading: LeaseTime(1), boot: 2, epoch: 3, monotonic: 4, time }),
             Record::PopMode { group: "g", topic: TopicId(7), is_on: true },
+            Record::SendOnceInUse,
             Record::DeleteOffsets { group: "g", topic: TopicId(7) },
             Record::OffsetHistoryEntry {
                 group: "g",

@@ -42,6 +42,7 @@ mod kind {
     pub const FORGET_LEASES: u8 = 34;
     pub const LEASE_CLOCK: u8 = 35;
     pub const POP_MODE: u8 = 36;
+    pub const SEND_ONCE_IN_USE: u8 = 37;
 }
 
 pub(super) fn is_message(kind: u8) -> bool {
@@ -112,6 +113,7 @@ impl<'a> Record<'a> {
             Record::ForgetLeases { group, queue } => put!(out, kind::FORGET_LEASES; group, queue),
             Record::LeaseClock(clock) => put!(out, kind::LEASE_CLOCK; clock),
             Record::PopMode { group, topic, is_on } => put!(out, kind::POP_MODE; group, topic, is_on),
+            Record::SendOnceInUse => kind::SEND_ONCE_IN_USE,
             Record::TagFilter { group, topic, tag_hashes } => {
                 let is_kept = tag_hashes.is_some();
                 put!(out, kind::TAG_FILTER; group, topic, is_kept, tag_hashes.clone().unwrap_or_default())
@@ -176,6 +178,7 @@ impl<'a> Record<'a> {
             kind::FORGET_LEASES => Record::ForgetLeases { group: get(head)?, queue: get(head)? },
             kind::LEASE_CLOCK => Record::LeaseClock(get(head)?),
             kind::POP_MODE => Record::PopMode { group: get(head)?, topic: get(head)?, is_on: get(head)? },
+            kind::SEND_ONCE_IN_USE => Record::SendOnceInUse,
             kind::TAG_FILTER => {
                 let group = get(head)?;
                 let topic = get(head)?;

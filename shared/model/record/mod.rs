@@ -166,6 +166,8 @@ pub enum Record<'a> {
         topic: TopicId,
         is_on: bool,
     },
+    /// Precedes the store's first message with a send-once key.
+    SendOnceInUse,
 }
 
 impl Record<'_> {
@@ -173,6 +175,8 @@ impl Record<'_> {
     pub const TAG_FILTER_FORMAT: u32 = 4;
     /// The first store format that may hold leases, POP modes and ordered groups.
     pub const LEASE_FORMAT: u32 = 4;
+    /// The first store format that may hold send-once keys, and transactions that cancel, replace or move.
+    pub const KEYED_FORMAT: u32 = 4;
 }
 
 /// Opens a run of records that survive a crash together or not at all.
@@ -213,8 +217,21 @@ pub enum CloseReason {
     Replaced = 5,
     /// Another broker will release the message.
     Exported = 6,
+    /// The message was a cancel or a move in a transaction, and its commit has carried it out.
+    CarriedOut = 7,
+    /// The same, but the commit found nothing pending to cancel or move.
+    FoundNothing = 8,
 }
-stored_as_code!(CloseReason { Damaged, Cancelled, RolledBack, TopicDeleted, Replaced, Exported });
+stored_as_code!(CloseReason {
+    Damaged,
+    Cancelled,
+    RolledBack,
+    TopicDeleted,
+    Replaced,
+    Exported,
+    CarriedOut,
+    FoundNothing
+});
 
 /// Where a message goes when it is stored.
 #[derive(Clone, Copy, Debug, PartialEq)]

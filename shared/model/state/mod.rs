@@ -89,6 +89,8 @@ pub struct State {
     pub deleted_topics: BTreeMap<TopicId, String>,
     /// The offsets of dead letters that were replayed or purged.
     pub tombstones: BTreeMap<Queue, RoaringTreemap>,
+    /// Whether any message has ever had a send-once key.
+    pub has_send_once_keys: bool,
     /// How far each import has got, by the id of its source.
     pub imports: BTreeMap<u64, u64>,
     /// The pending messages that an export is handing to another broker.
@@ -114,7 +116,11 @@ impl State {
                 self.close_ticket(release.ticket, TicketState::Released);
                 self.topics.fill(release.queue, release.offset);
             }
-            Record::Close { ticket, reason: CloseReason::Exported, .. } => {
+            Record::Close {
+                ticket,
+                reason: CloseReason::Exported | CloseReason::CarriedOut | CloseReason::FoundNothing,
+                ..
+            } => {
                 self.close_ticket(*ticket, TicketState::Released);
             }
             // For every other reason the message will never arrive, even if nobody cancelled it.
@@ -124,6 +130,7 @@ impl State {
                 self.open_ticket(to.ticket, to.entry.time);
             }
             Record::OpenTransaction(transaction) => self.open_transaction(transaction),
+            Record::SendOnceInUse => self.has_send_once_keys = true,
             Record::Sweep(sweep) => self.sweeps.add(*sweep),
             Record::Brake(brake) => self.brakes.set(*brake),
             Record::Pause { lane, paused } => self.brakes.pause(*lane, *paused),

@@ -26,6 +26,7 @@ const EPOCH_HISTORY: u8 = 17;
 const TAG_FILTERS: u8 = 18;
 const LEASES: u8 = 19;
 const POP_MODES: u8 = 20;
+const SEND_ONCE_IN_USE: u8 = 21;
 
 impl State {
     /// The body of a snapshot record. The state is borrowed mutably only to compress its bitmaps.
@@ -79,6 +80,9 @@ impl State {
         }
         if !self.pop_modes.is_empty() {
             section(&mut out, POP_MODES, |out| put_list(self.pop_modes.iter(), out));
+        }
+        if self.has_send_once_keys {
+            section(&mut out, SEND_ONCE_IN_USE, |_| {});
         }
         if !self.tag_filters.is_empty() {
             section(&mut out, TAG_FILTERS, |out| self.tag_filters.put(out));
@@ -141,6 +145,7 @@ impl State {
                 CLAIM => state.claim = get(section)?,
                 LEASES => state.leases = get(section)?,
                 POP_MODES => state.pop_modes = get::<Vec<_>>(section)?.into_iter().collect(),
+                SEND_ONCE_IN_USE => state.has_send_once_keys = true,
                 TAG_FILTERS => state.tag_filters = get(section)?,
                 _ => return None,
             }

@@ -11,10 +11,10 @@ pub struct OpenTransaction {
     pub parked: Parked,
     /// The producer group that is asked about the transaction.
     pub group: String,
-    /// Those of the message's properties that ask for a delay.
-    pub delay: String,
+    /// Those of the message's properties that ask for a delay, a cancel, a replacement or a move.
+    pub options: String,
 }
-stored_as_fields!(OpenTransaction { parked, group, delay });
+stored_as_fields!(OpenTransaction { parked, group, options });
 
 impl State {
     pub(super) fn open_transaction(&mut self, transaction: &OpenTransaction) {

@@ -194,6 +194,9 @@ impl Outputs for StepOutputs<'_> {
                 StoreRequest::FindLostTimers { open } => {
                     spawn(Job::FindLostTimers { log: log.clone(), mender: files.mender.clone(), open });
                 }
+                StoreRequest::LoadKeyFilter { sorted, min_capacity } => {
+                    spawn(Job::LoadKeyFilter { log: log.clone(), sorted, min_capacity });
+                }
                 StoreRequest::ProtectNow { committed } => {
                     files.mender.protect(&files.store, committed);
                 }

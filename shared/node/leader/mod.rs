@@ -88,6 +88,7 @@ impl Leader {
                 Input::Compacted(compacted)
             }
             Outcome::LostTimersFound(lost) => Input::LostTimersFound(lost),
+            Outcome::KeyFilterLoaded(filter) => Input::KeyFilterLoaded(filter),
             Outcome::Maintained(maintained) => {
                 if maintained.has_mended {
                     self.log.refresh().map_err(NodeError::Map)?;

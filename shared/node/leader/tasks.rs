@@ -1,13 +1,15 @@
 //! The work on files that takes too long for the main thread.
 
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
 use duemq_model::link::RunName;
 use duemq_model::maintenance::{LostTimers, Maintained};
 use duemq_model::retention::{Compacted, RetentionPoint};
+use duemq_model::send_once::KeyFilter;
 use duemq_model::units::{Monotonic, Position, Time};
-use duemq_store::sorted::{RunFile, find_lost_timers};
+use duemq_store::sorted::{RunFile, find_lost_timers, load_key_filter};
 use duemq_store::{Log, Mender, SegmentFile, Store, WriteError, side_file};
 use roaring::RoaringTreemap;
 
@@ -25,6 +27,7 @@ pub(super) enum Job {
     Compact { log: Log, mender: Mender, point: Arc<RetentionPoint>, format: u32, dirty_budget: u64 },
     Maintain(MaintenanceTask),
     FindLostTimers { log: Log, mender: Mender, open: RoaringTreemap },
+    LoadKeyFilter { log: Log, sorted: Position, min_capacity: u64 },
 }
 
 /// What came of a [`BackgroundTask`].
@@ -38,6 +41,7 @@ pub(super) enum Outcome {
     Compacted(Compacted),
     Maintained(Maintained),
     LostTimersFound(LostTimers),
+    KeyFilterLoaded(Option<KeyFilter>),
 }
 
 impl BackgroundTask {
@@ -83,14 +87,25 @@ impl BackgroundTask {
                 let lost_until = mender.unmended(log.store()).last().map(|stretch| stretch.start);
                 let found = find_lost_timers(log, open, lost_until.unwrap_or_default());
                 Outcome::LostTimersFound(found.unwrap_or_else(|error| {
-                    log::warn!("cannot look for lost timers, and will try again: {error}");
-                    if let Some(run) = RunName::damaged_by(&error) {
-                        // If this fails, whoever reads the run next has it removed.
-                        let _ = run.discard(log.store());
-                    }
+                    note_failed_read(log, "look for lost timers", &error);
                     LostTimers::default()
                 }))
             }
+            Job::LoadKeyFilter { log, sorted, min_capacity } => Outcome::KeyFilterLoaded(
+                load_key_filter(log, *sorted, *min_capacity).unwrap_or_else(|error| {
+                    note_failed_read(log, "read the send-once keys", &error);
+                    None
+                }),
+            ),
         })
+    }
+}
+
+/// Logs that a task could not read the sorted runs, and has a damaged one made anew.
+fn note_failed_read(log: &Log, task: &str, error: &io::Error) {
+    log::warn!("cannot {task}, and will try again: {error}");
+    if let Some(run) = RunName::damaged_by(error) {
+        // If this fails, whoever reads the run next has it removed.
+        let _ = run.discard(log.store());
     }
 }

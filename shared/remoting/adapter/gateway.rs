@@ -5,6 +5,7 @@ use duemq_core::error::{Denial, IllegalMessage};
 use duemq_core::reply::{Receipt, Sent};
 use duemq_core::{Error, ErrorKind};
 use duemq_model::access::Perm;
+use duemq_model::units::Time;
 
 use super::errors::{rejection, result_code};
 use super::produce::read_outcome;
@@ -35,17 +36,24 @@ pub(super) fn read_end_by_id<'a>(frame: &'a Frame) -> Result<Command<'a>, Error>
 }
 
 pub(super) fn write_sent(response: Response, sent: &Sent) {
-    let receipt_of = |receipt: &Receipt| match *receipt {
-        Receipt::Stored { offset, due: None, .. } => SendReceipt::Queued { offset },
-        Receipt::Stored { offset, position, due: Some(due), .. } => {
-            SendReceipt::Parked { offset, position, due_millis: due.millis() }
-        }
-        Receipt::Cancelled { count, .. } => SendReceipt::Cancelled { count },
-        Receipt::NotCancelled { .. } => SendReceipt::NotCancelled,
+    let stored = |position, offset, due: Option<Time>| match due {
+        Some(due) => SendReceipt::Parked { offset, position, due_millis: due.millis() },
+        None => SendReceipt::Queued { offset },
     };
+    let mut first_ids = sent.first_ids.iter().cloned();
+    let receipts = sent.receipts.iter().map(|receipt| match *receipt {
+        Receipt::Stored { position, offset, due, .. } => stored(position, offset, due),
+        Receipt::Repeated { position, offset, due, .. } => SendReceipt::Repeated {
+            id: first_ids.next().expect("each repeat has an id"),
+            first: Box::new(stored(position, offset, due)),
+        },
+        Receipt::Cancelled { count, .. } => SendReceipt::Cancelled { count },
+        Receipt::Moved { count, due, .. } => SendReceipt::Moved { count, due_millis: due.millis() },
+        Receipt::NotCancelled { .. } => SendReceipt::NotCancelled,
+    });
     response.succeed(&[], |out| {
-        for receipt in sent.receipts {
-            receipt_of(receipt).write(out);
+        for receipt in receipts {
+            receipt.write(out);
         }
     });
 }
@@ -57,11 +65,16 @@ pub(super) fn detailed_result_code(error: &Error) -> i32 {
         Error::Denied(Denial::Unidentified(_)) => result::UNIDENTIFIED,
         Error::IllegalMessage(BodyTooLarge { .. }) => result::BODY_TOO_LARGE,
         Error::IllegalMessage(PropertiesTooLarge { .. }) => result::PROPERTIES_TOO_LARGE,
-        Error::IllegalMessage(NotATime { .. } | TooFarAhead { .. } | UndelayedReplacement) => {
-            result::BAD_DELAY
-        }
+        Error::IllegalMessage(NotATime { .. } | TooFarAhead { .. } | Undelayed(_)) => result::BAD_DELAY,
         Error::IllegalMessage(
-            UnknownProperty { .. } | EmptyProperty(_) | SeveralRemovals | SeveralKeys(_),
+            UnknownProperty { .. }
+            | EmptyProperty(_)
+            | SeveralRemovals
+            | SeveralKeys(_)
+            | StrayCancelRetries
+            | MisplacedSendOnceKey
+            | MisplacedSendOnceQuery
+            | KeyTooLong { .. },
         ) => result::BAD_PROPERTY,
         _ => result_code(error.kind()),
     }

@@ -11,12 +11,13 @@ use duemq_model::offset_id::OffsetId;
 use duemq_model::properties::{self, UNIQUE_KEY};
 use duemq_model::recall::{RecallHandle, RecallHandleEncoder};
 use duemq_model::units::Position;
+use smallvec::SmallVec;
 
 use super::errors::rejection;
 use super::quirks::TagFlag;
 use super::response::Response;
 use crate::batch;
-use crate::codes::{message_flag, request};
+use crate::codes::{REPEAT_OF, message_flag, request};
 use crate::frame::{Field, FieldError, Frame, Value};
 use crate::gateway::SENDER_KEY;
 
@@ -184,11 +185,13 @@ struct SendResult {
 impl SendResult {
     fn of(receipt: Receipt) -> SendResult {
         match receipt {
-            Receipt::Stored { position, queue, offset, .. } => {
+            Receipt::Stored { position, queue, offset, .. }
+            | Receipt::Repeated { position, queue, offset, .. } => {
                 SendResult { position, queue_id: queue.id, queue_offset: offset }
             }
-            // `SendResult.getQueueOffset()` is then the number of messages that were cancelled.
-            Receipt::Cancelled { position, queue_id, count } => {
+            // `SendResult.getQueueOffset()` is then the number of messages that were cancelled or moved.
+            Receipt::Cancelled { position, queue_id, count }
+            | Receipt::Moved { position, queue_id, count, .. } => {
                 SendResult { position, queue_id, queue_offset: count }
             }
             Receipt::NotCancelled { queue_id } => {
@@ -218,20 +221,22 @@ pub(super) fn write_sent(response: Response, sent: &Sent, broker: &BrokerIdentit
     }
     let offset_id = OffsetId::new(broker.address, first.position);
     let fields = result_fields(offset_id.as_str(), &first);
+    let mut fields = SmallVec::<[_; 7]>::from_slice(&fields);
+    let first_id = sent.first_ids.first().map(|id| if id.is_empty() { offset_id.as_str() } else { id });
+    fields.extend(first_id.map(|id| (REPEAT_OF, id.into())));
     if TagFlag::WantsRecallHandle.is_set(response.tag)
         && let Some(properties) = sent.recallable
-        && let Receipt::Stored { due: Some(due), .. } = sent.receipts[0]
+        && let Receipt::Stored { due: Some(due), .. } | Receipt::Repeated { due: Some(due), .. } =
+            sent.receipts[0]
     {
         let handle = RecallHandle {
             topic: sent.topic,
             broker: &broker.name,
             due_millis: due.millis(),
-            id: properties::get(properties, UNIQUE_KEY).unwrap_or(offset_id.as_str()),
+            id: first_id.or_else(|| properties::get(properties, UNIQUE_KEY)).unwrap_or(offset_id.as_str()),
             position: Some(first.position),
         };
-        let [id, queue, offset, region, trace] = fields;
-        let handle = ("recallHandle", texts.recall_handle.encode(&handle).into());
-        return response.with_fields(&[id, queue, offset, region, trace, handle]);
+        fields.push(("recallHandle", texts.recall_handle.encode(&handle).into()));
     }
     response.with_fields(&fields);
 }

@@ -10,8 +10,8 @@ use duemq_model::lane::Lane;
 use duemq_model::limits;
 use duemq_model::names::{DEAD_LETTER_PREFIX, HALF_TOPIC, SCHEDULE_TOPIC, TIMER_TOPIC, UNSETTLED_TOPIC};
 use duemq_model::properties::{
-    self, CANCEL_ID, CANCEL_KEY, CHECK_AFTER_SECONDS, CLUSTER, DELAY, DUE_MILLIS, POP_HANDLE, PRODUCER_GROUP,
-    REAL_QUEUE, REAL_TOPIC, REGION, REPLACE_KEY, RETRY_TOPIC, TIMERS, TRACE_ON, TRANSACTION,
+    self, CHECK_AFTER_SECONDS, CLUSTER, DELAY, DUE_MILLIS, KEYED_REQUESTS, POP_HANDLE, PRODUCER_GROUP,
+    REAL_QUEUE, REAL_TOPIC, REGION, RETRY_TOPIC, TIMERS, TRACE_ON, TRANSACTION,
 };
 use duemq_model::record::Placement;
 use duemq_model::state::Topics;
@@ -143,7 +143,8 @@ fn write_own_properties(found: &Deliverable, topic: &str, topics: &Topics, out: 
     for (name, value) in properties::pairs(found.message.properties) {
         let is_left_out = match name {
             CLUSTER | REGION | TRACE_ON | DUE_MILLIS => true,
-            CANCEL_KEY | REPLACE_KEY | CANCEL_ID => true,
+            // A producer that is asked about its transaction has to know what that would do.
+            _ if KEYED_REQUESTS.contains(&name) => is_delivered || lane != Some(Lane::HALF),
             // A POP client would take it for the handle of this delivery.
             POP_HANDLE => true,
             DELAY => has_level || *is_level_outranked || is_undelayed_dead_letter(),

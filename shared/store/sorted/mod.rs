@@ -10,6 +10,7 @@ mod lost_timers;
 mod run;
 mod run_set;
 mod run_writer;
+mod send_once_keys;
 pub mod timers;
 
 pub use files::{RunDirectory, RunFile};
@@ -17,3 +18,4 @@ pub use lost_timers::find_lost_timers;
 pub use run::{Cursor, Run};
 pub use run_set::RunSet;
 pub use run_writer::RunWriter;
+pub use send_once_keys::load_key_filter;

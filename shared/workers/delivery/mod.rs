@@ -5,6 +5,7 @@
 
 mod caches;
 mod cold_read;
+mod first_send;
 mod listing;
 mod lookup;
 mod matching;

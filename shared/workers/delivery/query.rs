@@ -19,7 +19,7 @@ use super::reader::Reader;
 const RECORDS_PER_KEY: usize = 20_000;
 /// A query reads this many records after the last sorted run. There are far fewer, unless the runs are
 /// being rebuilt.
-const MAX_UNSORTED_RECORDS: usize = 2_000_000;
+pub(super) const MAX_UNSORTED_RECORDS: usize = 2_000_000;
 
 /// The record by which a message reached its queue. In a search among the parked, the one that parked it.
 #[derive(Clone, Copy)]

@@ -113,6 +113,9 @@ impl<'a> Reader<'a> {
                 self.scan_lane(*lane, offsets.clone(), *from, sweeps, *topic)
             }
             Job::Describe(positions) => self.describe(positions),
+            Job::FindFirstSend { topic, key, recent, sorted, window_start } => {
+                self.find_first_send(*topic, key, recent, *sorted, *window_start)
+            }
         }
     }
 

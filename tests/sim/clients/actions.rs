@@ -168,7 +168,8 @@ pub fn outcome_of_result(result: &ActionResult) -> ActionOutcome {
 /// "Too late" and "unknown" travel as refusals, and are verdicts.
 pub fn outcome_of_refusal(error: &Error) -> ActionOutcome {
     let verdict = match error {
-        Error::TooLate(_) => CancelVerdict::TooLate,
+        Error::TooLate(_) | Error::TooLateWithRetries { .. } => CancelVerdict::TooLate,
+        Error::CancelledAlready(_) => CancelVerdict::AlreadyCancelled,
         Error::NeverDelayed(_) => CancelVerdict::Unknown,
         _ => return ActionOutcome::Refused,
     };

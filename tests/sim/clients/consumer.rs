@@ -167,6 +167,8 @@ impl World {
             retries,
             key: None,
             transaction: None,
+            at_commit: None,
+            send_once: None,
             ..self.judge.message(original).plan
         };
         self.judge.add_message(plan, is_idempotent)

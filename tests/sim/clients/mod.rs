@@ -10,6 +10,7 @@ mod operator;
 mod other_commands;
 mod producer;
 mod readers;
+mod transactions;
 mod wire;
 
 use std::collections::BTreeMap;
@@ -81,12 +82,17 @@ pub enum Intent {
 #[derive(Debug)]
 enum Purpose {
     Send(SendAttempt),
-    EndTransaction(MessageNumber, StoredCopy),
+    /// With the action that the commit carries out, if there is one.
+    EndTransaction(MessageNumber, StoredCopy, Option<(ActionId, ActionKind)>),
     Action(ActionId, ActionKind),
     Find(Selection),
     ListPending,
     ReaderPull(ReaderPull),
-    FilteredPull { queue: TopicQueue, offset: u64, tag: &'static str },
+    FilteredPull {
+        queue: TopicQueue,
+        offset: u64,
+        tag: &'static str,
+    },
     CommitOffset(OffsetWriteId, u64),
     ResetOffsets(Vec<OffsetWriteId>),
     ReadOffset(TopicQueue),
@@ -340,7 +346,9 @@ impl World {
         self.judge.timeline.end(request);
         match purpose {
             Purpose::Send(attempt) => self.finish_send(attempt, response),
-            Purpose::EndTransaction(number, copy) => self.finish_transaction(number, copy, &response),
+            Purpose::EndTransaction(number, copy, action) => {
+                self.finish_transaction(number, copy, request, action, &response)
+            }
             Purpose::Action(action, kind) => self.finish_action(action, kind, response),
             Purpose::Find(selection) => self.finish_find(request, selection, response),
             Purpose::ListPending => self.continue_listing(request, response),

@@ -6,12 +6,16 @@ use crate::world::World;
 pub enum Operation {
     Send,
     SendOneWay,
-    /// A batch of messages, cancels and replacements.
+    /// A batch of messages, cancels, replacements and moves.
     SendBatch,
     SendTransaction,
     /// A cancel message, by key or by a client's id.
     SendCancel,
     SendReplacement,
+    SendMove,
+    SendOnce,
+    /// A transaction that cancels, replaces or moves.
+    SendKeyedTransaction,
     Recall,
     /// The command line's cancel, by key, by either id or by position.
     Cancel,
@@ -47,6 +51,9 @@ impl Operation {
         (Operation::SendTransaction, 5),
         (Operation::SendCancel, 6),
         (Operation::SendReplacement, 5),
+        (Operation::SendMove, 5),
+        (Operation::SendOnce, 10),
+        (Operation::SendKeyedTransaction, 5),
         (Operation::Recall, 4),
         (Operation::Cancel, 6),
         (Operation::Reschedule, 6),
@@ -71,6 +78,10 @@ impl Operation {
 }
 
 impl World {
+    pub(super) fn has_operation(&self, wanted: Operation) -> bool {
+        self.scenario.workload.operations.iter().any(|&(operation, _)| operation == wanted)
+    }
+
     pub(super) fn perform(&mut self, operation: Operation) {
         match operation {
             Operation::Send
@@ -78,7 +89,10 @@ impl World {
             | Operation::SendBatch
             | Operation::SendTransaction
             | Operation::SendCancel
-            | Operation::SendReplacement => self.begin_send(operation),
+            | Operation::SendReplacement
+            | Operation::SendMove
+            | Operation::SendOnce
+            | Operation::SendKeyedTransaction => self.begin_send(operation),
             Operation::Recall => self.recall(),
             Operation::Cancel => self.cancel(),
             Operation::Reschedule => self.reschedule(),

@@ -1,11 +1,10 @@
-//! Producers: sends of every kind, their resends, and transactions.
+//! Producers: sends of every kind, and their resends.
 
 use std::time::Duration;
 
-use duemq_core::command::{Command, EndTransaction, TransactionOutcome};
 use duemq_core::reply::Receipt;
 use duemq_core::{Error, ErrorKind};
-use duemq_model::admin::CancelVerdict;
+use duemq_model::admin::{CancelVerdict, When};
 use duemq_model::properties;
 use duemq_model::settings::Flush;
 use duemq_model::units::{Position, Time};
@@ -16,7 +15,9 @@ use super::{Client, Intent, Operation, PRODUCER_GROUP, Purpose};
 use crate::counters::Counter;
 use crate::host::HostId;
 use crate::judge::{Acknowledgement, ActionId, ActionKind, ActionOutcome, RequestId, Selection};
-use crate::message::{Body, Decision, Delay, Key, MessageNumber, MessagePlan, TAGS, Topic, TopicQueue};
+use crate::message::{
+    Body, Decision, Delay, Key, KeyedChange, MessageNumber, MessagePlan, TAGS, Topic, TopicQueue,
+};
 use crate::random::Random;
 use crate::time::{MILLISECOND, SECOND};
 use crate::world::World;
@@ -50,7 +51,8 @@ pub struct PlannedSend {
 /// One message of a send. A replacement both cancels and is stored.
 #[derive(Debug)]
 struct Part {
-    cancels: Option<Selection>,
+    /// A cancel that stops retries has a second action, for those.
+    actions: Vec<(ActionKind, Selection)>,
     stores: Option<MessageNumber>,
     message: OutgoingMessage,
 }
@@ -59,8 +61,18 @@ struct Part {
 #[derive(Debug)]
 pub struct SendAttempt {
     pub send: PlannedSend,
-    cancels: Vec<Option<ActionId>>,
+    actions: Vec<Vec<ActionId>>,
     stores: Vec<Option<RequestId>>,
+}
+
+impl Part {
+    /// A cancel or a move, with these properties.
+    fn request(pairs: &[(&str, String)], actions: Vec<(ActionKind, Selection)>) -> Part {
+        // No message has this body, so the judge notices if a request is delivered.
+        let body = Body { number: MessageNumber(u32::MAX as usize), padding: 0 };
+        let properties = properties::rejoin(pairs.iter().map(|(name, value)| (*name, value.as_str())));
+        Part { actions, stores: None, message: OutgoingMessage { properties, body } }
+    }
 }
 
 impl World {
@@ -69,12 +81,7 @@ impl World {
     }
 
     pub(super) fn random_queue(&mut self) -> TopicQueue {
-        let is_deleting = self
-            .scenario
-            .workload
-            .operations
-            .iter()
-            .any(|(operation, _)| *operation == Operation::DeleteTopic);
+        let is_deleting = self.has_operation(Operation::DeleteTopic);
         let weights =
             [(Topic::Orders, 6), (Topic::Payments, 1), (Topic::Scratch, 3 * u32::from(is_deleting))];
         let topic = self.rng.weighted(&weights).expect("some have a weight");
@@ -107,6 +114,8 @@ impl World {
             tag: self.rng.pick(&TAGS),
             delay,
             transaction: None,
+            at_commit: None,
+            send_once: None,
             retries: 0,
         }
     }
@@ -115,8 +124,13 @@ impl World {
         let mut queue = self.random_queue();
         let parts = match operation {
             Operation::SendBatch => {
-                let kinds =
-                    [(Operation::Send, 6), (Operation::SendCancel, 1), (Operation::SendReplacement, 1)];
+                let kinds = [
+                    (Operation::Send, 6),
+                    (Operation::SendCancel, 1),
+                    (Operation::SendReplacement, 1),
+                    (Operation::SendMove, 1),
+                    (Operation::SendOnce, 3 * u32::from(self.has_operation(Operation::SendOnce))),
+                ];
                 let count = self.rng.usize(1..=MAX_BATCH);
                 let kinds: Vec<_> = (0..count).filter_map(|_| self.rng.weighted(&kinds)).collect();
                 kinds.into_iter().map(|kind| self.plan_part(kind, queue)).collect()
@@ -140,31 +154,52 @@ impl World {
     }
 
     fn plan_part(&mut self, kind: Operation, queue: TopicQueue) -> Part {
-        if kind == Operation::SendCancel {
-            return self.plan_cancel_message(queue.topic);
+        match kind {
+            Operation::SendCancel => return self.plan_cancel_message(queue.topic),
+            Operation::SendMove => return self.plan_move(queue.topic),
+            _ => {}
         }
         let is_replacement = kind == Operation::SendReplacement;
         let delay = match self.rng.u32(u32::from(is_replacement)..8) {
             0 => Delay::None,
             // Now and then the level is above the table.
             1..=3 => Delay::Level(self.rng.u8(1..=3).min(self.rng.u8(1..=3))),
-            4..=6 => Delay::For(self.random_wait()),
-            _ => Delay::Until(self.random_due_time()),
+            _ => self.random_timer(),
         };
         let mut plan = self.plan_message(queue, delay);
-        if is_replacement {
-            plan.key = Some(self.random_key());
+        match kind {
+            Operation::SendReplacement => plan.key = Some(self.random_key()),
+            Operation::SendOnce => plan.send_once = Some(self.random_key()),
+            Operation::SendKeyedTransaction => {
+                let change = self.rng.pick(&[KeyedChange::Cancel, KeyedChange::Replace, KeyedChange::Move]);
+                let key = self.random_key();
+                plan.at_commit = Some((change, key));
+                plan.key = (change == KeyedChange::Replace).then_some(key);
+                plan.delay = if change == KeyedChange::Cancel { Delay::None } else { self.random_timer() };
+            }
+            _ => {}
         }
-        if kind == Operation::SendTransaction {
+        if matches!(kind, Operation::SendTransaction | Operation::SendKeyedTransaction) {
             let decisions = [Decision::Commit, Decision::Commit, Decision::Rollback, Decision::Undecided];
             plan.transaction = Some(self.rng.pick(&decisions));
             self.start_reading(TopicQueue::first_of(Topic::Unsettled));
         }
         let key_property = if is_replacement { properties::REPLACE_KEY } else { properties::KEYS };
+        let replaced = plan.key.filter(|_| is_replacement);
         Part {
-            cancels: plan.key.filter(|_| is_replacement).map(|key| Selection::Key(queue.topic, key)),
+            actions: Vec::from_iter(
+                replaced.map(|key| (ActionKind::Cancel, Selection::Key(queue.topic, key))),
+            ),
             stores: Some(self.judge.add_message(plan, false)),
             message: OutgoingMessage { properties: properties_of(&plan, key_property), body: plan.body },
+        }
+    }
+
+    fn random_timer(&mut self) -> Delay {
+        if self.rng.percent(75) {
+            Delay::For(self.random_wait())
+        } else {
+            Delay::Until(self.random_due_time())
         }
     }
 
@@ -172,28 +207,40 @@ impl World {
     fn plan_cancel_message(&mut self, topic: Topic) -> Part {
         let marked =
             self.random_message().filter(|&number| self.judge.message(number).plan.queue.topic == topic);
+        if let Some(number) = marked.filter(|_| self.rng.percent(40)) {
+            let pairs = [(properties::CANCEL_ID, number.to_string())];
+            return Part::request(&pairs, vec![(ActionKind::Cancel, Selection::Message(number))]);
+        }
         let key = self.random_key();
-        let (selection, property, value) = match marked.filter(|_| self.rng.percent(40)) {
-            Some(number) => (Selection::Message(number), properties::CANCEL_ID, number.to_string()),
-            None => (Selection::Key(topic, key), properties::CANCEL_KEY, key.to_string()),
-        };
-        // No message has this body, so the judge notices if a cancel is delivered.
-        let body = Body { number: MessageNumber(u32::MAX as usize), padding: 0 };
-        let message = OutgoingMessage { properties: properties::rejoin([(property, value.as_str())]), body };
-        Part { cancels: Some(selection), stores: None, message }
+        let mut pairs = vec![(properties::CANCEL_KEY, key.to_string())];
+        let mut actions = vec![(ActionKind::Cancel, Selection::Key(topic, key))];
+        // The judge of leases knows of no other end of one than its consumer's.
+        if !self.has_operation(Operation::Lease) && self.rng.bool() {
+            pairs.push((properties::CANCEL_RETRIES, "true".into()));
+            actions.push((ActionKind::Cancel, Selection::Retries(topic, key)));
+        }
+        Part::request(&pairs, actions)
+    }
+
+    fn plan_move(&mut self, topic: Topic) -> Part {
+        let key = self.random_key();
+        let delay = self.random_timer();
+        let pairs =
+            Vec::from_iter([(properties::MOVE_KEY, key.to_string())].into_iter().chain(property_of(delay)));
+        Part::request(&pairs, vec![(ActionKind::Reschedule(when_of(delay)), Selection::Key(topic, key))])
     }
 
     pub(super) fn attempt_send(&mut self, mut send: PlannedSend) {
         send.attempts_left -= 1;
         let PlannedSend { client, queue, is_batch, .. } = send;
         let request = self.begin_request(client);
-        let mut cancels = Vec::new();
+        let mut actions = Vec::new();
         let mut stores = Vec::new();
         for part in &send.parts {
-            cancels.push(part.cancels.map(|selection| {
+            actions.push(Vec::from_iter(part.actions.iter().map(|&(kind, selection)| {
                 let request = self.begin_request(client);
-                self.judge.action_sent(request, ActionKind::Cancel, selection)
-            }));
+                self.judge.action_sent(request, kind, selection)
+            })));
             stores.push(part.stores.map(|number| {
                 let request = self.begin_request(client);
                 self.judge.send_attempted(number, request);
@@ -201,7 +248,7 @@ impl World {
             }));
         }
         let messages = send.parts.iter().map(|part| part.message.clone()).collect();
-        let purpose = (!send.is_one_way).then_some(Purpose::Send(SendAttempt { send, cancels, stores }));
+        let purpose = (!send.is_one_way).then_some(Purpose::Send(SendAttempt { send, actions, stores }));
         self.transmit(
             client,
             request,
@@ -218,30 +265,39 @@ impl World {
 
     pub(super) fn finish_send(&mut self, attempt: SendAttempt, response: Response) {
         match response {
-            Response::Sent(receipts) => self.note_receipts(&attempt, &receipts),
+            Response::Sent(receipts, firsts) => self.note_receipts(&attempt, &receipts, &firsts),
             Response::Refused(error) => self.note_refused_send(&attempt, &error),
             other => panic!("a send got the response {other:?}"),
         }
     }
 
-    fn note_receipts(&mut self, attempt: &SendAttempt, receipts: &[Receipt]) {
+    fn note_receipts(&mut self, attempt: &SendAttempt, receipts: &[Receipt], firsts: &[MessageNumber]) {
         let parts = &attempt.send.parts;
         assert_eq!(receipts.len(), parts.len(), "a send gets one receipt for each message");
         let is_transaction = |part: &Part| {
             part.stores.is_some_and(|number| self.judge.message(number).plan.transaction.is_some())
         };
         let is_durable = self.scenario.settings.flush == Flush::Sync
-            || parts.iter().any(|part| part.cancels.is_some() || is_transaction(part));
+            || parts.iter().any(|part| !part.actions.is_empty() || is_transaction(part));
 
+        let mut firsts = firsts.iter();
         for (slot, &receipt) in receipts.iter().enumerate() {
-            if let Some(action) = attempt.cancels[slot] {
-                self.note_outcome(action, ActionKind::Cancel, outcome_of_receipt(receipt));
-            }
+            self.note_outcome_of_part(attempt, slot, outcome_of_receipt(receipt));
             let Some((number, request)) = parts[slot].stores.zip(attempt.stores[slot]) else { continue };
-            let Receipt::Stored { position, offset, due, .. } = receipt else {
+            let (Receipt::Stored { position, offset, due, .. }
+            | Receipt::Repeated { position, offset, due, .. }) = receipt
+            else {
                 panic!("{number} got the receipt {receipt:?}")
             };
             self.judge.timeline.end(request);
+            if let Receipt::Repeated { .. } = receipt {
+                let &first = firsts.next().expect("each repeat names its first message");
+                self.counters.count(Counter::RepeatedSend);
+                self.judge.send_repeated(number, request, first, position);
+                if first != number {
+                    continue;
+                }
+            }
             self.judge
                 .send_acknowledged(number, Acknowledgement { request, position: Some(position), is_durable });
             let copy = StoredCopy { broker: self.broker_of(attempt.send.client), position, offset, due };
@@ -254,23 +310,37 @@ impl World {
         }
     }
 
+    fn note_outcome_of_part(&mut self, attempt: &SendAttempt, slot: usize, mut outcome: ActionOutcome) {
+        let planned = &attempt.send.parts[slot].actions;
+        // The count of a cancel that stops retries includes those, so it tells nothing of either action.
+        if planned.len() > 1 && matches!(outcome, ActionOutcome::CarriedOut { count: Some(1..), .. }) {
+            outcome = ActionOutcome::CarriedOut { verdict: None, count: None };
+        }
+        for (&action, &(kind, _)) in attempt.actions[slot].iter().zip(planned) {
+            self.note_outcome(action, kind, outcome);
+            if let ActionOutcome::CarriedOut { verdict, .. } = &mut outcome {
+                *verdict = None;
+            }
+        }
+    }
+
     fn note_refused_send(&mut self, attempt: &SendAttempt, error: &Error) {
         let has_level = |number| matches!(self.judge.message(number).plan.delay, Delay::Level(_));
         let parts = &attempt.send.parts;
         let has_cause = match error.kind() {
             ErrorKind::Busy | ErrorKind::Unavailable => true,
             ErrorKind::IllegalMessage => parts.iter().filter_map(|part| part.stores).any(has_level),
-            _ => matches!(error, Error::TooLate(_) | Error::NeverDelayed(_)),
+            _ => error.is_verdict(),
         };
         assert!(has_cause, "a good send was refused: {error}");
+        self.counters
+            .add(Counter::TooLateWithRetries, matches!(error, Error::TooLateWithRetries { .. }).into());
         self.counters.add(Counter::RefusedDiskFull, matches!(error, Error::DiskFull(_)).into());
 
         // A batch whose cancels all fail gets the verdict of its first.
         let mut outcome = outcome_of_refusal(error);
         for (slot, part) in parts.iter().enumerate() {
-            if let Some(action) = attempt.cancels[slot] {
-                self.note_outcome(action, ActionKind::Cancel, outcome);
-            }
+            self.note_outcome_of_part(attempt, slot, outcome);
             if let ActionOutcome::CarriedOut { verdict, .. } = &mut outcome {
                 *verdict = None;
             }
@@ -279,58 +349,16 @@ impl World {
             }
         }
     }
-
-    pub(super) fn answer_check(&mut self, body: Option<Body>, copy: StoredCopy) {
-        self.counters.count(Counter::TransactionCheck);
-        self.note_activity();
-        let number = body.expect("a check shows a message that was sent").number;
-        self.act(Intent::EndTransaction(number, copy));
-    }
-
-    pub(super) fn end_transaction(&mut self, number: MessageNumber, copy: StoredCopy) {
-        let outcome = match self.judge.message(number).plan.transaction {
-            Some(Decision::Commit) => TransactionOutcome::Commit,
-            Some(Decision::Rollback) => TransactionOutcome::Rollback,
-            Some(Decision::Undecided) => TransactionOutcome::Unknown,
-            None => panic!("the broker has asked about {number}, which is no transaction"),
-        };
-        let client = self.random_producer();
-        let request = self.begin_request(client);
-        let is_decided = outcome != TransactionOutcome::Unknown;
-        if is_decided {
-            self.judge.decision_sent(number, request);
-        }
-        let StoredCopy { offset, position, .. } = copy;
-        let command = Command::EndTransaction(EndTransaction {
-            producer_group: PRODUCER_GROUP,
-            offset,
-            position,
-            outcome,
-        });
-        let purpose = (is_decided && self.rng.bool()).then_some(Purpose::EndTransaction(number, copy));
-        self.transmit(client, request, Request::Command(command), purpose);
-    }
-
-    pub(super) fn finish_transaction(
-        &mut self,
-        number: MessageNumber,
-        copy: StoredCopy,
-        response: &Response,
-    ) {
-        let is_acknowledged_copy =
-            self.clients.receipts.get(&number).is_some_and(|own| own.position == copy.position);
-        if is_acknowledged_copy && matches!(response, Response::Done) {
-            self.judge.decision_confirmed(number);
-        }
-    }
 }
 
 fn outcome_of_receipt(receipt: Receipt) -> ActionOutcome {
     let (verdict, count) = match receipt {
-        Receipt::Stored { .. } => (None, None),
+        Receipt::Stored { .. } | Receipt::Repeated { .. } => (None, None),
         Receipt::NotCancelled { .. } => (None, Some(0)),
         Receipt::Cancelled { count: 0, .. } => (Some(CancelVerdict::AlreadyCancelled), Some(0)),
-        Receipt::Cancelled { count, .. } => (Some(CancelVerdict::Done), Some(count)),
+        Receipt::Cancelled { count, .. } | Receipt::Moved { count, .. } => {
+            (Some(CancelVerdict::Done), Some(count))
+        }
     };
     ActionOutcome::CarriedOut { verdict, count }
 }
@@ -343,15 +371,34 @@ pub fn properties_of(plan: &MessagePlan, key_property: &'static str) -> String {
         pairs.push((key_property, key.to_string()));
         pairs.push((properties::MESSAGE_GROUP, key.to_string()));
     }
-    match plan.delay {
-        Delay::None => {}
-        Delay::Level(level) => pairs.push((properties::DELAY, level.to_string())),
-        Delay::For(delay) => pairs.push((properties::DELAY_MILLIS, delay.as_millis().to_string())),
-        Delay::Until(due) => pairs.push((properties::DELIVER_MILLIS, due.millis().to_string())),
-    }
+    pairs.extend(property_of(plan.delay));
+    pairs.extend(plan.send_once.map(|key| (properties::DEDUP_KEY, key.to_string())));
+    pairs.extend(plan.at_commit.map(|(change, key)| match change {
+        KeyedChange::Cancel => (properties::CANCEL_KEY, key.to_string()),
+        KeyedChange::Replace => (properties::REPLACE_KEY, key.to_string()),
+        KeyedChange::Move => (properties::MOVE_KEY, key.to_string()),
+    }));
     if plan.transaction.is_some() {
         pairs.push((properties::TRANSACTION, "true".into()));
         pairs.push((properties::PRODUCER_GROUP, PRODUCER_GROUP.into()));
     }
     properties::rejoin(pairs.iter().map(|(name, value)| (*name, value.as_str())))
+}
+
+fn property_of(delay: Delay) -> Option<(&'static str, String)> {
+    match delay {
+        Delay::None => None,
+        Delay::Level(level) => Some((properties::DELAY, level.to_string())),
+        Delay::For(delay) => Some((properties::DELAY_MILLIS, delay.as_millis().to_string())),
+        Delay::Until(due) => Some((properties::DELIVER_MILLIS, due.millis().to_string())),
+    }
+}
+
+/// The due time that a move with this timer gives.
+pub fn when_of(timer: Delay) -> When {
+    match timer {
+        Delay::For(delay) => When::InMillis(delay.as_millis() as i64),
+        Delay::Until(due) => When::AtMillis(due.millis()),
+        Delay::None | Delay::Level(_) => unreachable!("{timer:?} is no timer"),
+    }
 }

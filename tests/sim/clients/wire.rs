@@ -13,7 +13,7 @@ use duemq_model::deliverable::Deliverable;
 use duemq_model::migration::{Import, ImportItem, ImportPlacement, ImportedMessage};
 use duemq_model::units::{Position, Time};
 
-use crate::message::{Body, Delivered, LeasedMessage, Released, TopicQueue};
+use crate::message::{Body, Delivered, LeasedMessage, MessageNumber, Released, TopicQueue};
 
 #[derive(Debug)]
 pub enum FromClient {
@@ -188,7 +188,8 @@ pub enum Response {
     /// A success whose content the workload does not look at.
     Done,
     Refused(Error),
-    Sent(Vec<Receipt>),
+    /// With the first message for each receipt that is a repeat.
+    Sent(Vec<Receipt>, Vec<MessageNumber>),
     Acted(ActionResult),
     /// The positions of the pending messages that a search has found.
     Found(Vec<Position>),
@@ -222,7 +223,11 @@ impl ReportsInProgress {
         Some(match reply {
             Reply::Report(part) => return self.add_part(id, part),
             Reply::Refused(error) => Response::Refused(error.clone()),
-            Reply::Sent(sent) => Response::Sent(sent.receipts.to_vec()),
+            Reply::Sent(sent) => {
+                let number_of =
+                    |id: &String| MessageNumber(id[1..].parse().expect("every message has an id"));
+                Response::Sent(sent.receipts.to_vec(), sent.first_ids.iter().map(number_of).collect())
+            }
             Reply::Acted(result) => Response::Acted(result),
             Reply::LaneRanges(ranges) => Response::LaneRanges(ranges),
             Reply::Scanned(scanned) => Response::Scanned(scanned),

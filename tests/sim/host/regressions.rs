@@ -186,7 +186,7 @@ fn waiting_cancel_finds_its_message_in_a_topic_that_was_deleted_and_created_agai
     ingest.send(OPERATOR, Request::Command(Command::DeleteTopic { topic: Topic::Scratch.name() }));
 
     let response = ingest.await_response(cancel);
-    let Response::Sent(receipts) = &response else { panic!("{response:?}") };
+    let Response::Sent(receipts, _) = &response else { panic!("{response:?}") };
     assert!(matches!(receipts[..], [Receipt::Cancelled { count: 1, .. }]), "{receipts:?}");
 }
 
@@ -196,7 +196,7 @@ fn cancelled_message_does_not_count_as_released_when_it_expires_during_a_search(
     let mut ingest = LoneIngest::start();
     let timer = send_to_scratch(&[(properties::UNIQUE_KEY, "id"), (properties::DELAY_MILLIS, "3600000")]);
     let send = ingest.send(PRODUCER, timer);
-    let Response::Sent(receipts) = ingest.await_response(send) else { panic!("the send was refused") };
+    let Response::Sent(receipts, _) = ingest.await_response(send) else { panic!("the send was refused") };
     let Receipt::Stored { position, .. } = receipts[0] else { panic!("{receipts:?}") };
     let first_cancel = ingest.send(PRODUCER, cancel());
     ingest.await_response(first_cancel);
@@ -302,7 +302,7 @@ fn damage_in_the_last_committed_batch_costs_only_the_record_that_it_hit() {
     let timer = || send_to_scratch(&[(properties::DELAY_MILLIS, "3600000")]);
     let first = ingest.send(PRODUCER, timer());
     ingest.send(PRODUCER, timer());
-    let Response::Sent(receipts) = ingest.await_response(first) else { panic!("the send was refused") };
+    let Response::Sent(receipts, _) = ingest.await_response(first) else { panic!("the send was refused") };
     let Receipt::Stored { position, .. } = receipts[0] else { panic!("{receipts:?}") };
 
     let Store { layout, storage, .. } = ingest.leader.store();

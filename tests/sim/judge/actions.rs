@@ -11,6 +11,10 @@ use crate::time::SimTime;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Selection {
     Key(Topic, Key),
+    /// All under a key but the message that replaces them.
+    KeyExcept(Topic, Key, MessageNumber),
+    /// The retries of a key's messages.
+    Retries(Topic, Key),
     /// One message, by its id, its position or its handle.
     Message(MessageNumber),
 }
@@ -19,6 +23,12 @@ impl Selection {
     fn includes(self, number: MessageNumber, message: &MessageHistory) -> bool {
         match self {
             Selection::Key(topic, key) => message.plan.queue.topic == topic && message.plan.key == Some(key),
+            Selection::KeyExcept(topic, key, spared) => {
+                number != spared && Selection::Key(topic, key).includes(number, message)
+            }
+            Selection::Retries(topic, key) => {
+                message.plan.queue.topic == Topic::Retries && message.origin == (topic, Some(key))
+            }
             Selection::Message(selected) => selected == number,
         }
     }
@@ -158,7 +168,13 @@ impl Judge {
             && matches!(action.outcome, Some(ActionOutcome::CarriedOut { count: Some(1..), .. }))
             && !self.may_be_forgotten(action.request)
             && !self.may_be_lost(number);
+        // A move passes over a transaction that is still open.
+        let message = self.message(number);
+        let may_pass_over = matches!(action.kind, ActionKind::Reschedule(_))
+            && message.plan.transaction.is_some()
+            && !self.is_settled_before(message, action.request);
         action.is_carried_out()
+            && !may_pass_over
             && self.was_pending_during(action.request, number, arrival)
             && (has_changed_it || !self.may_have_returned(number, arrival))
     }
@@ -248,10 +264,16 @@ impl Judge {
             && arrival.delivered.entered > self.timeline.ended(request).time.wall()
     }
 
+    /// A transaction that changes a key's messages counts only from its commit on.
     fn is_stored_before(&self, message: &MessageHistory, request: RequestId) -> bool {
-        message
-            .acknowledgement
+        let acknowledgement = message.acknowledgement;
+        acknowledgement
             .is_some_and(|acknowledgement| self.timeline.precedes(acknowledgement.request, request))
+            && (message.plan.at_commit.is_none() || self.is_settled_before(message, request))
+    }
+
+    fn is_settled_before(&self, message: &MessageHistory, request: RequestId) -> bool {
+        message.settled_by.is_some_and(|decision| self.timeline.ended_before(decision, request))
     }
 
     fn was_cancelled_before(&self, request: RequestId, number: MessageNumber) -> bool {
@@ -286,6 +308,7 @@ impl Judge {
                 || message
                     .hand_over_sent
                     .is_some_and(|sent| self.timeline.sent(sent) < self.timeline.ended(action.request))
+                || (message.plan.is_only_request() && !message.decisions.is_empty())
                 || self.may_have_expired_unread(number)
                 || self.may_be_deleted(message)
                 || self.may_be_lost(number)

@@ -58,6 +58,7 @@ impl Judge {
         let is_rolled_back =
             message.plan.transaction == Some(Decision::Rollback) && !message.decisions.is_empty();
         is_rolled_back
+            || (message.plan.is_only_request() && !message.decisions.is_empty())
             || self.may_be_deleted(message)
             || self.actions_on(number).any(|action| matches!(action.kind, ActionKind::Cancel))
     }

@@ -13,6 +13,7 @@ mod losses;
 mod lost_records;
 mod offsets;
 mod queues;
+mod send_once;
 #[cfg(test)]
 mod tests;
 mod timeline;
@@ -35,7 +36,7 @@ pub use offsets::OffsetWriteId;
 pub use queues::PullResult;
 pub use timeline::{Disturbance, RequestId, Route, Timeline};
 
-use crate::message::{Delivered, MessageNumber, MessagePlan, Topic, TopicQueue};
+use crate::message::{Delivered, Key, MessageNumber, MessagePlan, Topic, TopicQueue};
 use crate::time::SimTime;
 use actions::{Listing, MessageAction};
 use due_times::{LevelTableChange, Pause};
@@ -43,6 +44,7 @@ use leases::LeaseHistory;
 use lost_records::Loss;
 use offsets::OffsetWrite;
 use queues::QueueContent;
+use send_once::Repeat;
 
 /// All that the clients know of one message.
 pub struct MessageHistory {
@@ -54,8 +56,10 @@ pub struct MessageHistory {
     pub acknowledgement: Option<Acknowledgement>,
     /// The requests that told the broker the producer's decision on a transaction.
     decisions: Vec<RequestId>,
-    /// Whether the broker has confirmed that decision.
-    is_settled: bool,
+    /// The one of those that the broker has confirmed.
+    settled_by: Option<RequestId>,
+    /// The topic and the key of the message that first had the body.
+    origin: (Topic, Option<Key>),
     /// Each place in a queue at which the message was seen.
     arrivals: Vec<Arrival>,
     /// The first request to remove it from the dead letters, and the one that was confirmed.
@@ -92,6 +96,8 @@ pub struct Judge {
     copies: BTreeMap<(Topic, MessageNumber, i32), MessageNumber>,
     actions: Vec<MessageAction>,
     listings: Vec<Listing>,
+    dedup_window: Duration,
+    repeats: Vec<Repeat>,
     /// The requests to delete [`Topic::Scratch`], each with whether it was confirmed.
     deletions: Vec<(RequestId, bool)>,
     level_tables: Vec<LevelTableChange>,
@@ -113,7 +119,7 @@ pub struct Judge {
 }
 
 impl Judge {
-    pub fn new(flush: Flush, retention: Duration, levels: LevelTable) -> Judge {
+    pub fn new(flush: Flush, retention: Duration, dedup_window: Duration, levels: LevelTable) -> Judge {
         Judge {
             timeline: Timeline::default(),
             leases: LeaseHistory::default(),
@@ -123,6 +129,8 @@ impl Judge {
             copies: BTreeMap::new(),
             actions: Vec::new(),
             listings: Vec::new(),
+            dedup_window,
+            repeats: Vec::new(),
             deletions: Vec::new(),
             level_tables: vec![LevelTableChange::initial(levels)],
             pauses: Vec::new(),
@@ -153,13 +161,15 @@ impl Judge {
         if plan.body.number != number {
             self.copies.insert((plan.queue.topic, plan.body.number, plan.retries), number);
         }
+        let first = self.messages.get(plan.body.number.0).map_or(plan, |first| first.plan);
         self.messages.push(MessageHistory {
             plan,
             attempts: Vec::new(),
             is_idempotent,
             acknowledgement: None,
             decisions: Vec::new(),
-            is_settled: false,
+            settled_by: None,
+            origin: (first.queue.topic, first.key),
             arrivals: Vec::new(),
             removal_sent: None,
             removal_confirmed: None,
@@ -185,8 +195,8 @@ impl Judge {
         self.messages[number.0].decisions.push(request);
     }
 
-    pub fn decision_confirmed(&mut self, number: MessageNumber) {
-        self.messages[number.0].is_settled = true;
+    pub fn decision_confirmed(&mut self, number: MessageNumber, request: RequestId) {
+        self.messages[number.0].settled_by = Some(request);
     }
 
     /// Checks the whole history, once the broker has nothing pending and every queue has been read to
@@ -198,6 +208,7 @@ impl Judge {
         self.check_order();
         self.check_actions();
         self.check_listings();
+        self.check_send_once();
         self.check_losses();
         self.check_leases();
     }

@@ -157,6 +157,9 @@ impl Judge {
                     message.plan.transaction == Some(Decision::Commit) && !message.decisions.is_empty();
                 match message.plan.transaction {
                     Some(_) if queue.topic == Topic::Unsettled => {}
+                    Some(_) if message.plan.is_only_request() => {
+                        self.condemn(number, "is a request, and arrived")
+                    }
                     Some(_) if !is_committed => self.condemn(number, "arrived, and was never committed"),
                     _ if *queue != message.plan.queue => self.condemn(number, "arrived in another queue"),
                     _ => {}
@@ -168,7 +171,7 @@ impl Judge {
             }
             let arrival = message.acknowledged_arrival();
             let is_given_up = arrival.is_some_and(|arrival| arrival.queue.topic == Topic::Unsettled);
-            if message.is_settled && is_given_up && !self.is_in_doubt(number) {
+            if message.settled_by.is_some() && is_given_up && !self.is_in_doubt(number) {
                 self.condemn(number, "was settled, and the broker gave up on it");
             }
         }

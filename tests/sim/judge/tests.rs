@@ -36,10 +36,19 @@ fn at(seconds: u32) -> SimTime {
 }
 
 fn play(flush: Flush, steps: &[Step]) {
-    let mut judge = Judge::new(flush, DAY, LevelTable::default());
+    let mut judge = Judge::new(flush, DAY, DAY, LevelTable::default());
     let delay = Delay::For(DELAY_SECONDS * SECOND);
-    let plan =
-        MessagePlan { queue: QUEUE, body: BODY, key: None, tag: "", delay, transaction: None, retries: 0 };
+    let plan = MessagePlan {
+        queue: QUEUE,
+        body: BODY,
+        key: None,
+        tag: "",
+        delay,
+        transaction: None,
+        at_commit: None,
+        send_once: None,
+        retries: 0,
+    };
     let route = Route { connection: 1, ingest: 1 };
     let request = judge.timeline.begin(route);
     judge.add_message(plan, false);

@@ -74,6 +74,10 @@ pub fn run(options: &GlobalOptions, args: &ChangeArgs, action: Action) -> Result
         args.id.is_some() == filter.is_empty(),
         "give either a message's id or filters, such as -t TOPIC --key KEY"
     );
+    ensure!(
+        !matches!(action, Action::CancelWithRetries) || filter.has_only_topic_and_key(),
+        "--retries goes with -t TOPIC --key KEY, and with no other filter"
+    );
     let mut brokers = BrokerConnections::open(options, filter.topic.as_deref())?;
     let selector = match &args.id {
         Some(id) => Some(MessageSelector::Id(id.trim().into())),

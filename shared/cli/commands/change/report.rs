@@ -26,6 +26,8 @@ struct ChangeReport {
     count: u64,
     already_cancelled: u64,
     too_late: u64,
+    /// After a cancel by key, the retries of the key's messages that will still come.
+    pending_retries: u64,
     /// The new due time of the first message that was rescheduled.
     due_ms: Option<i64>,
 }
@@ -48,19 +50,24 @@ pub fn print(
         count: total.done,
         already_cancelled: total.already_cancelled,
         too_late: total.too_late,
+        pending_retries: total.pending_retries,
         due_ms: total.pending.first().map(|pending| pending.due.millis()),
+    };
+    let of_retries = match total.pending_retries {
+        0 => String::new(),
+        count => format!("Retries are pending for {}, which --retries stops.", message_count(count)),
     };
     let mut text = match outcome {
         Ok(text) => text,
         Err(error) => {
             options.print_if_json(&report)?;
-            return Err(error);
+            return Err(if of_retries.is_empty() { error } else { anyhow!("{error}. {of_retries}") });
         }
     };
     if total.done > 0 && total.too_late > 0 {
         text += &format!(" {} had been released.", message_count(total.too_late));
     }
-    options.print(&report, |_| text)?;
+    options.print(&report, |_| format!("{text} {of_retries}").trim_end().into())?;
     brokers.finish(options)
 }
 
@@ -68,7 +75,7 @@ pub fn print(
 fn judge(action: Action, total: &ActionResult) -> (ChangeVerdict, Result<String>) {
     let count = message_count(total.done);
     match (total.verdict(), action) {
-        (CancelVerdict::Done, Action::Cancel) => {
+        (CancelVerdict::Done, Action::Cancel | Action::CancelWithRetries) => {
             (ChangeVerdict::Cancelled, Ok(format!("Cancelled {count}.")))
         }
         (CancelVerdict::Done, _) => {
@@ -76,7 +83,7 @@ fn judge(action: Action, total: &ActionResult) -> (ChangeVerdict, Result<String>
             let due = total.pending.first().map(|pending| local_time(pending.due)).unwrap_or_default();
             (ChangeVerdict::Rescheduled, Ok(format!("Rescheduled {count}, {which}due at {due}.")))
         }
-        (CancelVerdict::AlreadyCancelled, Action::Cancel) => {
+        (CancelVerdict::AlreadyCancelled, Action::Cancel | Action::CancelWithRetries) => {
             (ChangeVerdict::Cancelled, Ok("Cancelled already.".into()))
         }
         (CancelVerdict::AlreadyCancelled, _) => {

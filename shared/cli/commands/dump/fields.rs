@@ -155,6 +155,7 @@ fn own_fields(record: &Record, body_bytes_max: u64) -> (&'static str, Value) {
             json!({ "lease_clock_ms": clock.reading.0 / 1000, "time_ms": clock.time.millis() }),
         ),
         Record::PopMode { group, is_on, .. } => ("pop_mode", json!({ "group": group, "is_on": is_on })),
+        Record::SendOnceInUse => ("send_once_in_use", json!({})),
         Record::Setting { key, setting } => ("setting", json!({ "key": key, "value": setting.value })),
         Record::DeleteOffsets { group, .. } => ("forget", json!({ "group": group })),
         Record::Imported { source, reached } => {

@@ -3,14 +3,15 @@
 use std::time::Duration;
 
 use duemq_model::admin::Action;
-use duemq_model::link::Job;
+use duemq_model::limits;
+use duemq_model::link::{Job, Outcome};
 use duemq_model::units::{KIB, Monotonic, Position};
 
-use super::search::TicketSearch;
+use super::search::Search;
 use super::subject::{SearchResult, Subject};
+use crate::context::Context;
 use crate::error::{Busy, Error};
-use crate::journal::Journal;
-use crate::produce::{PendingEnd, QueuedSend};
+use crate::produce::{PendingCommit, PendingEnd, QueuedSend};
 use crate::schedule::cancel::PendingRecall;
 use crate::session::Caller;
 
@@ -25,6 +26,7 @@ pub enum PendingAction {
     Send(QueuedSend),
     Recall(PendingRecall),
     EndTransaction(PendingEnd),
+    Commit(PendingCommit),
     Act(Action),
 }
 
@@ -45,7 +47,7 @@ pub struct Lookup {
     /// A send that only waits for its turn has none, and a batch may have many.
     subjects: Vec<Subject>,
     /// One for each subject, once its topic exists.
-    searches: Vec<Option<TicketSearch>>,
+    searches: Vec<Option<Search>>,
     /// The places of the searches that are not ready. The last one has the job for delivery.
     unfinished: Vec<usize>,
     failure: Option<Error>,
@@ -72,9 +74,10 @@ impl Lookup {
     pub fn bytes(&self) -> usize {
         match &self.action {
             PendingAction::Send(send) => KIB as usize * (1 + self.subjects.len()) + send.bytes(),
-            PendingAction::Recall(_) | PendingAction::EndTransaction(_) | PendingAction::Act(_) => {
-                4 * KIB as usize
-            }
+            PendingAction::Recall(_)
+            | PendingAction::EndTransaction(_)
+            | PendingAction::Commit(_)
+            | PendingAction::Act(_) => 4 * KIB as usize,
         }
     }
 
@@ -92,16 +95,21 @@ impl Lookup {
     }
 
     /// Starts the searches that can start, and lets the others catch up with the journal.
-    pub fn prepare(&mut self, journal: &Journal, now: Monotonic) {
+    pub fn prepare(&mut self, context: &Context) {
         assert!(self.is_ready(), "a search is not changed while delivery has its job");
         for (place, (search, subject)) in self.searches.iter_mut().zip(&self.subjects).enumerate() {
             match search {
-                Some(search) if search.is_for(subject, journal) => search.catch_up(journal, now),
-                _ => *search = TicketSearch::of(subject, journal, now),
+                Some(search) if search.is_for(subject, context.state()) => search.catch_up(context),
+                _ => *search = Search::of(subject, context),
             }
-            if search.as_ref().is_some_and(|search| !search.is_ready()) {
+            if let Some(search) = search.as_ref().filter(|search| !search.is_ready()) {
+                self.needs_committed = self.needs_committed.max(search.needs_committed());
                 self.unfinished.push(place);
             }
+        }
+        // A request that has waited in line for others begins its own searches only now.
+        if self.is_searching() {
+            self.note_progress(context.monotonic);
         }
     }
 
@@ -110,35 +118,39 @@ impl Lookup {
     }
 
     /// Lets the search that had the job take its outcome.
-    pub fn advance(&mut self, now: Monotonic, take_outcome: impl FnOnce(&mut TicketSearch)) {
+    pub fn take_outcome(&mut self, outcome: Outcome, context: &Context) {
         let Some(search) = self.unfinished.last().and_then(|&place| self.searches[place].as_mut()) else {
             return;
         };
-        take_outcome(search);
+        // The command line also reports how many messages were closed before.
+        let reports_closed = matches!(self.action, PendingAction::Act(_));
+        let closed_to_count = if reports_closed { limits::MESSAGES_PER_KEY as u64 } else { 0 };
+        self.failure = search.take_outcome(outcome, closed_to_count, context).err();
+        self.needs_committed = self.needs_committed.max(search.needs_committed());
         if search.is_ready() {
             self.unfinished.pop();
         }
+        self.note_progress(context.monotonic);
+    }
+
+    fn note_progress(&mut self, now: Monotonic) {
         self.give_up_at = (now + STALL_TIMEOUT).min(self.started + SEARCH_TIMEOUT);
     }
 
-    pub fn fail(&mut self, error: Error) {
-        self.failure = Some(error);
-    }
-
     /// What each subject leads to at this very moment, or why that is not known.
-    pub fn finish(self, journal: &Journal, now: Monotonic) -> FinishedLookup {
+    pub fn finish(self, context: &Context) -> FinishedLookup {
         let is_searching = self.is_searching();
-        let finish = |search: Option<TicketSearch>| match search {
-            Some(search) => Ok(search.finish(journal)?),
+        let finish = |(search, subject): (Option<Search>, &Subject)| match search {
+            Some(search) => Ok(search.finish(subject, context)?),
             None => Ok(SearchResult::default()),
         };
         let found = match self.failure {
             Some(error) => Err(error),
-            None if is_searching && now - self.started >= SEARCH_TIMEOUT => {
+            None if is_searching && context.monotonic - self.started >= SEARCH_TIMEOUT => {
                 Err(Busy::SearchTooLong { seconds: SEARCH_TIMEOUT.as_secs() }.into())
             }
             None if is_searching => Err(Busy::SearchStalled.into()),
-            None => self.searches.into_iter().map(finish).collect(),
+            None => self.searches.into_iter().zip(&self.subjects).map(finish).collect(),
         };
         FinishedLookup { caller: self.caller, action: self.action, subjects: self.subjects, found }
     }

@@ -1,17 +1,18 @@
-//! Requests that have to find messages before they act: cancels, replacements and reschedules.
+//! Requests that have to find messages before they act: cancels, replacements, moves and send-once keys.
 //!
 //! They search side by side, and act in the order in which their connection sent them. That
 //! connection's later sends wait in the same line, so a cancel never takes a message sent after it.
 
+mod first_send_search;
 mod lookup;
 mod open_tickets;
 mod search;
 mod subject;
+mod ticket_search;
 
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use duemq_model::limits;
 use duemq_model::link::{Job, JobId, Outcome};
 use duemq_model::units::{Monotonic, Position};
 use rustc_hash::FxHashMap;
@@ -21,7 +22,6 @@ pub use lookup::{FinishedLookup, PendingAction};
 pub use subject::{Label, LookupKey, Scope, SearchResult, Subject};
 
 use crate::context::Context;
-use crate::error::Error;
 use crate::session::{Caller, SessionId};
 
 /// How long a job rests when the dispatcher has yet to write its part of an index, or
@@ -92,7 +92,7 @@ impl Lookups {
         if names_records {
             lookup.needs_committed = context.journal.await_commit();
         }
-        lookup.prepare(context.journal, context.monotonic);
+        lookup.prepare(context);
         context.with_session(caller.session, |session| session.load.queued_bytes += lookup.bytes());
 
         let id = FIRST_JOB_ID + self.started;
@@ -139,25 +139,14 @@ impl Lookups {
             context.mends.ask(position);
         }
         let Some(lookup) = self.by_id.get_mut(&id) else { return };
-        let journal = &*context.journal;
-        let now = context.monotonic;
-        match outcome {
-            Outcome::Resolved(resolved) => {
-                // The command line also reports how many messages were closed before.
-                let reports_closed = matches!(lookup.action, PendingAction::Act(_));
-                let closed_to_count = if reports_closed { limits::MESSAGES_PER_KEY as u64 } else { 0 };
-                lookup.advance(now, |search| search.take_resolved(resolved, closed_to_count, journal, now));
-            }
-            Outcome::Scanned { found, last: Some(last) } => {
-                lookup.advance(now, |search| search.take_matches(found, last, journal));
-            }
-            Outcome::NotSorted | Outcome::BrokenRun(_) | Outcome::Broken(..) | Outcome::Damaged(_) => {
-                self.resting.push(id);
-                self.retry_at.get_or_insert(now + RETRY_DELAY);
-                return;
-            }
-            failure => lookup.fail(Error::LookupFailed(format!("{failure:?}"))),
+        if let Outcome::NotSorted | Outcome::BrokenRun(_) | Outcome::Broken(..) | Outcome::Damaged(_) =
+            outcome
+        {
+            self.resting.push(id);
+            self.retry_at.get_or_insert(context.monotonic + RETRY_DELAY);
+            return;
         }
+        lookup.take_outcome(outcome, context);
         if lookup.is_searching() {
             self.runnable.push_back(id);
         }
@@ -191,7 +180,7 @@ impl Lookups {
         let id = line[0];
         let first = self.by_id.get_mut(&id)?;
         if first.is_ready() {
-            first.prepare(context.journal, context.monotonic);
+            first.prepare(context);
             if first.is_searching() {
                 self.runnable.push_back(id);
             }
@@ -205,6 +194,6 @@ impl Lookups {
         }
         let lookup = self.by_id.remove(&id)?;
         context.with_session(session, |session| session.load.queued_bytes -= lookup.bytes());
-        Some(lookup.finish(context.journal, context.monotonic))
+        Some(lookup.finish(context))
     }
 }

@@ -6,9 +6,10 @@ use duemq_model::access::Perm;
 use duemq_model::admin::{ActionResult, CancelVerdict};
 use duemq_model::entry::Parked;
 use duemq_model::keys::KeyHash;
-use duemq_model::names::group_of;
+use duemq_model::names::{RETRY_PREFIX, group_of};
+use duemq_model::send_once::FirstSend;
 use duemq_model::state::Topics;
-use duemq_model::units::{Position, TopicId};
+use duemq_model::units::{Position, Queue, TopicId};
 
 use crate::access::Principal;
 
@@ -22,6 +23,21 @@ pub enum Subject {
     Resolved {
         key: LookupKey,
         scope: Scope,
+    },
+    /// The waiting retries, in any group, of the topic's messages with this key.
+    Retries {
+        topic: String,
+        key: String,
+    },
+    /// Where the topic's latest messages with this key are in their queues, if any group leases from it.
+    Deliveries {
+        topic: String,
+        key: String,
+    },
+    /// The message that a send with this send-once key would repeat.
+    FirstSend {
+        topic: String,
+        key: String,
     },
 }
 
@@ -63,6 +79,7 @@ pub enum LookupKey {
 #[derive(Clone)]
 pub enum Scope {
     Topic(TopicId),
+    RetryTopics,
     /// Those on which the principal has a permission.
     Permitted {
         principal: Principal,
@@ -75,6 +92,7 @@ impl Scope {
     pub fn includes(&self, topics: &Topics, topic: TopicId) -> bool {
         match self {
             Scope::Topic(wanted) => *wanted == topic,
+            Scope::RetryTopics => topics.get(topic).is_some_and(|topic| topic.name.starts_with(RETRY_PREFIX)),
             Scope::Permitted { principal, needed, includes_retries } => {
                 let is_groups_own = topics.get(topic).is_some_and(|topic| group_of(&topic.name).is_some());
                 principal.may_reach(topics, topic, *needed) && (*includes_retries || !is_groups_own)
@@ -91,6 +109,13 @@ pub struct SearchResult {
     pub cancelled: u64,
     /// Also those that were never delayed.
     pub released: u64,
+    /// Whether an open transaction will put a replacement under the key. That is not among `pending`, as it
+    /// takes effect only at its commit.
+    pub has_open_replacement: bool,
+    /// For `Subject::Deliveries`: queues, and offsets in them.
+    pub deliveries: Vec<(Queue, u64)>,
+    /// For `Subject::FirstSend`.
+    pub first_send: Option<FirstSend>,
 }
 
 impl SearchResult {
@@ -100,7 +125,7 @@ impl SearchResult {
             done: self.pending.len() as u64,
             already_cancelled: self.cancelled,
             too_late: self.released,
-            pending: Vec::new(),
+            ..ActionResult::default()
         }
     }
 

@@ -65,6 +65,20 @@ fn closed(context: &WhyContext, history: &MessageHistory, reason: CloseReason, t
                 localized!("Its producer rolled the transaction back at {at}.", "生产者于 {at} 回滚了事务。");
             Verdict::new(VerdictKind::RolledBack, text)
         }
+        CloseReason::CarriedOut => {
+            let text = localized!(
+                "It is a cancel or a move in a transaction, and took effect at {at}. It is not delivered itself.",
+                "这是事务中的取消或改期请求，已于 {at} 生效，其本身不会投递。"
+            );
+            Verdict::new(VerdictKind::CancelMessage, text)
+        }
+        CloseReason::FoundNothing => {
+            let text = localized!(
+                "It is a cancel or a move in a transaction. At its commit, at {at}, nothing was pending for it.",
+                "这是事务中的取消或改期请求。它于 {at} 提交时，没有可处理的待投放消息。"
+            );
+            Verdict::new(VerdictKind::CancelMessage, text)
+        }
         CloseReason::Exported => {
             let text = localized!(
                 "It was exported at {at}, and another broker releases it. Ask that one.",

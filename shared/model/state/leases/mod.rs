@@ -46,6 +46,11 @@ impl Leases {
             .flat_map(|(&queue, groups)| groups.iter().map(move |(group, leases)| (&**group, queue, leases)))
     }
 
+    /// The groups that lease this queue.
+    pub fn in_queue(&self, queue: Queue) -> impl Iterator<Item = (&str, &QueueLeases)> {
+        self.by_queue.get(&queue).into_iter().flatten().map(|(group, leases)| (&**group, leases))
+    }
+
     /// The open leases of all groups.
     pub fn open_count(&self) -> usize {
         self.open_count

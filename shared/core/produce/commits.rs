@@ -1,0 +1,166 @@
+//! Ends open transactions. A commit releases the message, or moves it to the lane of its delay.
+//!
+//! A transaction that cancels, replaces or moves has to find its key's messages first. It stays open until then.
+
+use duemq_model::entry::Parked;
+use duemq_model::lane::Lane;
+use duemq_model::limits;
+use duemq_model::record::{CloseReason, Placement, Record};
+use duemq_model::state::{OpenTransaction, State, TopicConfig};
+
+use super::message::place;
+use super::options::{Removal, SendOptions, Timing};
+use super::removals::RemovalRequests;
+use crate::command::TransactionOutcome;
+use crate::context::{Context, Handled};
+use crate::error::Error;
+use crate::reply::Reply;
+use crate::schedule::{Lookups, PendingAction, SearchResult, Subject, release_record};
+use crate::session::Caller;
+
+/// Puts a request in its connection's line: at the end, or at the front if it has just left that.
+type Enqueue = fn(&mut Lookups, &Context, Caller, Vec<Subject>, PendingAction);
+
+/// A commit that waits for a search.
+pub struct PendingCommit {
+    /// The offset of the transaction's ticket.
+    offset: u64,
+    /// Those of the twins that are committed after it.
+    others: Vec<u64>,
+}
+
+/// Ends the transactions whose tickets have these offsets, and then responds.
+pub(super) fn settle(
+    context: &mut Context,
+    lookups: &mut Lookups,
+    caller: Caller,
+    mut offsets: Vec<u64>,
+    outcome: TransactionOutcome,
+    enqueue: Enqueue,
+) -> Handled {
+    while let Some(offset) = offsets.pop() {
+        let subjects = subjects_of(context.state(), offset);
+        if outcome == TransactionOutcome::Commit && !subjects.is_empty() {
+            let action = PendingAction::Commit(PendingCommit { offset, others: offsets });
+            enqueue(lookups, context, caller, subjects, action);
+            return Ok(());
+        }
+        settle_message(context, offset, outcome);
+    }
+    context.succeed(caller, Reply::Done)
+}
+
+/// An open transaction, unless its topic has been deleted.
+fn transaction_with_topic(state: &State, offset: u64) -> Option<(&OpenTransaction, &TopicConfig)> {
+    let transaction = state.open_transactions.get(&offset)?;
+    Some((transaction, state.topics.get(transaction.parked.entry.queue.topic)?))
+}
+
+fn subjects_of(state: &State, offset: u64) -> Vec<Subject> {
+    let Some((transaction, topic)) = transaction_with_topic(state, offset) else { return Vec::new() };
+    RemovalRequests::new(&topic.name, [SendOptions::of(&transaction.options)].into_iter()).subjects()
+}
+
+/// Carries out a commit that has its search behind it. The error is the verdict on a cancel or a move that
+/// found nothing pending. Its transaction has ended all the same.
+pub fn finish_commit(
+    context: &mut Context,
+    lookups: &mut Lookups,
+    caller: Caller,
+    PendingCommit { offset, others }: PendingCommit,
+    found: Vec<SearchResult>,
+) -> Handled {
+    // A producer's own word and its response to a check can both have waited in line.
+    if !context.state().open_transactions.contains_key(&offset) && others.is_empty() && caller.wants_response
+    {
+        return Err(Error::TransactionHasEnded);
+    }
+    let open = transaction_with_topic(context.state(), offset);
+    if let Some((transaction, topic)) = open.map(|(transaction, topic)| (transaction.clone(), topic.clone()))
+    {
+        commit_removal(context, &transaction, &topic, found)?;
+    }
+    settle_message(context, offset, TransactionOutcome::Commit);
+    settle(context, lookups, caller, others, TransactionOutcome::Commit, Lookups::enqueue_first)
+}
+
+/// A replacement's own message is left for the caller to commit.
+fn commit_removal(
+    context: &mut Context,
+    transaction: &OpenTransaction,
+    topic: &TopicConfig,
+    mut found: Vec<SearchResult>,
+) -> Handled {
+    let half = transaction.parked;
+    // A marker for its own id would find itself.
+    found[0].pending.retain(|parked| parked.ticket != half.ticket);
+    let options = SendOptions::of(&transaction.options);
+    let requests = RemovalRequests::new(&topic.name, [options].into_iter());
+    let mut targets = requests.into_targets(context, &mut found.into_iter(), 0)?;
+    if let Some(Removal::Replace(key)) = options.removal() {
+        targets.replace(context, topic.id, key);
+        return Ok(());
+    }
+    let timing = timing_at_commit(context, &options);
+    let carried_out = targets.carry_out(context, &options, timing, half.entry.queue.id);
+    let reason = if carried_out.is_ok() { CloseReason::CarriedOut } else { CloseReason::FoundNothing };
+    context.journal.append(&Record::Close { ticket: half.ticket, time: context.time, reason });
+    carried_out.map(drop)
+}
+
+/// A delay was checked against the limit at the send, and a commit is not refused for it.
+fn timing_at_commit(context: &Context, options: &SendOptions) -> Timing {
+    options.timing(context.time, 2 * limits::MAX_DELAY).unwrap_or(Timing::Now)
+}
+
+/// Commits or rolls back the message of a transaction, if that is still open.
+fn settle_message(context: &mut Context, offset: u64, outcome: TransactionOutcome) {
+    let state = context.state();
+    let Some(transaction) = state.open_transactions.get(&offset) else { return };
+    let close = |reason| Record::Close { ticket: transaction.parked.ticket, time: context.time, reason };
+    let record = match (outcome, state.topics.get(transaction.parked.entry.queue.topic)) {
+        (_, None) => close(CloseReason::TopicDeleted),
+        (TransactionOutcome::Rollback, _) => close(CloseReason::RolledBack),
+        (TransactionOutcome::Commit, Some(topic)) => commit_record(context, transaction, topic),
+        (TransactionOutcome::Unknown, _) => return,
+    };
+    let holds = &state.doubts.holds;
+    let is_held = holds.iter().any(|hold| hold.tickets.is_after(transaction.parked.ticket));
+    let record = if is_held { keep_held(context, transaction.parked, record) } else { record };
+    context.journal.append(&record);
+}
+
+/// A held transaction may have been committed in the missing span, so its commit keeps it under the hold.
+fn keep_held(context: &mut Context, half: Parked, record: Record<'static>) -> Record<'static> {
+    match record {
+        Record::Release(_) => {
+            let to = half.moved(context.state().next_ticket(Lane::HOLD), context.time);
+            Record::Move { from: half.ticket, to, time: context.time }
+        }
+        // In the hold's lane, a message that is not due would keep those behind it waiting. So the hold grows.
+        Record::Move { to, .. } => {
+            let mut doubts = context.state().doubts.clone();
+            for hold in doubts.holds.iter_mut().filter(|hold| hold.tickets.is_after(half.ticket)) {
+                hold.tickets.include(to.ticket);
+            }
+            context.journal.append_twice(&Record::Doubts(doubts));
+            record
+        }
+        _ => record,
+    }
+}
+
+/// A transaction's delay starts at its commit.
+fn commit_record(context: &Context, transaction: &OpenTransaction, topic: &TopicConfig) -> Record<'static> {
+    let parked = transaction.parked;
+    match place(
+        context,
+        parked.entry.queue,
+        timing_at_commit(context, &SendOptions::of(&transaction.options)),
+    ) {
+        Placement::Queued { .. } => release_record(context.state(), parked, topic, context.time),
+        Placement::Parked { ticket, due } => {
+            Record::Move { from: parked.ticket, to: parked.moved(ticket, due), time: context.time }
+        }
+    }
+}
