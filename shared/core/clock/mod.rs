@@ -170,7 +170,7 @@ impl Clock {
             // By the time since boot, no time has passed in a step, so a small one shortens no delay.
             let beyond_return = step - self.doubt.map_or(0, |doubt| doubt.stepped_back);
             let keeps_delays =
-                origin == ClockDoubtOrigin::Step && (NOTABLE_STEP..=MAX_SMALL_STEP).contains(&beyond_return);
+                origin != ClockDoubtOrigin::Boot && (NOTABLE_STEP..=MAX_SMALL_STEP).contains(&beyond_return);
             self.log_step(step, origin);
             self.follow(step, origin, if keeps_delays { beyond_return } else { 0 }, for_all);
         } else {
@@ -220,11 +220,8 @@ impl Clock {
     fn follow(&mut self, step: i64, origin: ClockDoubtOrigin, for_earlier: i64, for_all: i64) {
         let stepped_back = self.doubt.map_or(0, |doubt| doubt.stepped_back);
         // A clock that was behind may have hidden downtime, so no part of a step is known to have passed since
-        // a doubt began. Only a new leader's lead is measured.
-        let for_doubted = match origin {
-            ClockDoubtOrigin::NewLeader => step.min(self.mark.held_back + stepped_back),
-            _ => step,
-        };
+        // a doubt began.
+        let for_doubted = step - for_all;
         if step > 0 {
             self.jump = Some(Jump {
                 at: self.time,

@@ -294,3 +294,13 @@ fn a_new_leader_whose_clock_has_leapt_since_it_followed_holds() {
     host.restart(8 * HOUR, Some(0), false);
     assert_eq!(host.times(), (0, 8 * 3600));
 }
+
+#[test]
+fn a_new_leader_whose_clock_undoes_a_step_back_and_more_shortens_no_delay() {
+    let mut host = Host::new();
+    let before = host.send_delay(100);
+    host.step(-120);
+    let during = host.send_delay(100);
+    host.restart(125, Some(125 * SECOND), false);
+    assert_eq!((host.times(), host.left(before), host.left(during)), ((5, 0), 100, 100));
+}

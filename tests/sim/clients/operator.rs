@@ -199,6 +199,12 @@ impl World {
 
     pub(super) fn note_pending(&mut self, response: Response) {
         let Response::Levels(report) = response else { return };
+        // A topic that has lost its name keeps its pause, and only the report tells the new name.
+        let is_renamed = |name: &str| BRAKED_TOPICS.iter().all(|topic| topic.name() != name);
+        for brake in report.brakes.iter().filter(|brake| brake.lane.paused && is_renamed(&brake.topic)) {
+            let resume = SetBrake::PauseTopic { topic: brake.topic.clone(), paused: false };
+            self.send_command(Client::Consumer, Command::SetBrake(resume), Purpose::Other);
+        }
         self.clients.operator.last_report = Some(report);
         if self.clients.has_seen_nothing_pending() {
             self.schedule(self.now, Event::Agenda);
