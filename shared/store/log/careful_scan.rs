@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use duemq_model::maintenance::Unmendable;
-use duemq_model::record::{Record, SEAL_LEN, Stored};
+use duemq_model::record::{ALIGNMENT, Record, SEAL_LEN, Stored};
 use duemq_model::units::Position;
 
 use super::{Found, Log, Scan, Segment};
@@ -118,6 +118,8 @@ impl<'a> Iterator for CarefulScan<'a> {
             let found = self.scan.next();
             if let Some(Found::Damage(range)) = &found {
                 self.meet_damage(range.start)?;
+                // New damage that can be mended may lie right behind a stretch that ingest has given up on.
+                self.meet_damage(range.start.max(Position(range.end.0.saturating_sub(ALIGNMENT))))?;
             }
             self.position = self.scan.position();
             if let Found::Record(stored) = found? {

@@ -51,7 +51,8 @@ impl Losses {
         &self.noted
     }
 
-    /// Notes that `unmended` is all the damage that touches `checked`. Returns the stretches that are news.
+    /// Notes that `unmended` is all the damage that touches `checked`. `report` gets the stretches that are news,
+    /// before they are saved: a crash in between then has them reported twice, and not never.
     /// What has been given up on is never awaited again.
     pub fn update(
         &mut self,
@@ -59,16 +60,17 @@ impl Losses {
         checked: &Range<Position>,
         unmended: &[Range<Position>],
         is_awaited: impl Fn(&Range<Position>) -> bool,
-    ) -> NotedDamage {
+        report: impl FnOnce(NotedDamage),
+    ) {
         let known = self.of(store);
         let (awaited, lost): (Vec<_>, Vec<_>) = unmended
             .iter()
             .cloned()
             .partition(|stretch| !touches(&known.lost, stretch) && is_awaited(stretch));
-        let news = NotedDamage {
+        report(NotedDamage {
             lost: apart_from(&known.lost, &lost),
             awaited: apart_from(&known.awaited, &awaited),
-        };
+        });
 
         let is_unchecked =
             |stretch: &&Range<Position>| stretch.start < checked.start || checked.end < stretch.end;
@@ -81,7 +83,6 @@ impl Losses {
             self.noted = noted;
             self.save(store);
         }
-        news
     }
 
     fn save(&self, store: &Store) {

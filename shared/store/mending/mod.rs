@@ -234,7 +234,11 @@ impl Mender {
 
     fn note_losses(&self, store: &Store, checked: &Range<Position>, lost: &[Range<Position>]) {
         let is_awaited = |stretch: &Range<Position>| self.0.other_copies.may_yet_give(stretch);
-        let news = lock(&self.0.losses).update(store, checked, lost, is_awaited);
+        lock(&self.0.losses).update(store, checked, lost, is_awaited, |news| self.report(news));
+        self.publish_unmended(store);
+    }
+
+    fn report(&self, news: NotedDamage) {
         for Range { start, end } in news.awaited {
             log::error!(
                 "the log is damaged from position {start} to {end}, and its readers wait for a replica to mend that"
@@ -244,7 +248,6 @@ impl Mender {
             log::error!("the log is damaged from position {start} to {end}, and nothing can mend that");
             self.0.metrics.add(Counter::Damaged, 1);
         }
-        self.publish_unmended(store);
     }
 
     fn publish_unmended(&self, store: &Store) {

@@ -59,7 +59,10 @@ impl World {
     pub(super) fn copy_disk(&mut self, host: HostId) {
         let machine = &mut self.hosts[host.0];
         machine.forget_mended_flaws();
-        if machine.flaws.is_empty() && !machine.has_lost_a_file {
+        // Until they are rebuilt after a loss, the indexes are those of a history that the broker has left.
+        let has_stale_indexes = self.judge.has_unnoticed_loss()
+            || machine.disk.content(&machine.layout.stale_indexes()).is_some();
+        if machine.flaws.is_empty() && !machine.has_lost_a_file && !has_stale_indexes {
             let image = machine.disk.image();
             self.hosts[host.0].old_copy = Some(OldCopy { image, backup: self.back_up(host) });
         }

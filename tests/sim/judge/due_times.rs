@@ -225,7 +225,8 @@ impl Judge {
                 && pause.end.is_none_or(|end| entered < end.wall())
                 && !self.has_loss_within(pause.first_asked..=pause.start)
         };
-        if self.pauses.iter().any(covers) {
+        // A pause stays with a topic that has lost its name, and does not pass to a new one of that name.
+        if self.pauses.iter().any(covers) && !self.has_lost_name(arrival.queue.topic) {
             self.condemn(number, "was released during a pause");
         }
     }
