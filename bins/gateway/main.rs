@@ -1,4 +1,4 @@
-//! `duemq-gateway`: serves the gRPC protocol of RocketMQ 5's SDKs, as one more client of ingest.
+//! `duemq-gateway`: serves the gRPC protocol of RocketMQ 5's SDKs and the HTTP API, as one more client of ingest.
 
 use std::process::ExitCode;
 
@@ -7,7 +7,7 @@ use duemq_host::process::{self, Location};
 use duemq_host::sys::allocator;
 use duemq_model::link::Role;
 
-/// Serves gRPC at gatewayAddress. `duemq up` or systemd runs it.
+/// Serves gRPC and HTTP at gatewayAddress. `duemq up` or systemd runs it.
 #[derive(Parser)]
 #[command(name = "duemq-gateway", version)]
 struct Arguments {

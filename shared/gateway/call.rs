@@ -3,10 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use duemq_model::access::Secret;
 use duemq_model::limits;
 use duemq_remoting::gateway::OnBehalfOf;
 use hyper::HeaderMap;
 
+use crate::message::upper_hex;
 use crate::proto::code;
 use crate::refusal::Refusal;
 use crate::server::Connection;
@@ -64,6 +68,25 @@ impl Call {
             date: date.unwrap_or_default().into(),
             signature: signature.into(),
         })
+    }
+
+    /// A request over HTTP. Its secret key stays here: the broker gets the signature that an SDK would make.
+    pub fn over_http(connection: Arc<Connection>, access_key: &str, secret: &Secret) -> Call {
+        let mut call = Call {
+            client_id: format!("http@{}", connection.peer.ip()),
+            connection,
+            sdk: Sdk::Other,
+            timeout: None,
+            access_key: access_key.into(),
+            date: String::new(),
+            signature: String::new(),
+        };
+        if !access_key.is_empty() {
+            call.date = jiff::Timestamp::now().to_string();
+            let signature = STANDARD.decode(secret.sign(Vec::new(), call.date.as_bytes()));
+            call.signature = upper_hex(&signature.expect("a signature is Base64"));
+        }
+        call
     }
 
     /// What a broker needs to judge a request that is made for this call.

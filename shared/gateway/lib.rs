@@ -1,12 +1,14 @@
-//! The gateway: RocketMQ 5's gRPC protocol, translated into requests to ingest.
+//! The gateway: RocketMQ 5's gRPC protocol and duemq's HTTP API, translated into requests to ingest.
 //!
 //! It keeps nothing that matters, and judges no permission: each request goes on with its caller's address
-//! and credentials. `server` holds the connections, `service` has a file for each family of calls, and
-//! `upstream` reaches the brokers. All run on one thread, apart from work on large bodies.
+//! and credentials. `server` holds the connections, `service` has a file for each family of calls, `http`
+//! puts JSON in front of those, and `upstream` reaches the brokers. All run on one thread, apart from work on
+//! large bodies.
 
 pub mod proto;
 
 mod call;
+mod http;
 mod limits;
 mod memory;
 mod message;

@@ -1,4 +1,4 @@
-//! The gateway's own limits. `docs/grpc.md` lists them.
+//! The gateway's own limits. `docs/grpc.md` and `docs/http.md` list them.
 
 use std::time::Duration;
 
@@ -23,6 +23,19 @@ pub const TOPICS_PER_PRODUCER: usize = 1024;
 pub const RENEWED_LEASES: usize = 100_000;
 /// A push consumer's lease is renewed for this long at most.
 pub const RENEWAL: Duration = Duration::from_secs(3 * 3600);
+
+/// Bytes in the request line and the headers of HTTP/1.1.
+pub const HTTP1_HEAD: usize = 16 * KIB as usize;
+/// Messages in one send over HTTP.
+pub const MESSAGES_PER_POST: usize = 1000;
+/// Keys of one such message.
+pub const KEYS: usize = 128;
+/// Bytes in an idempotency key. The broker's limit has room for a batch's number after it.
+pub const IDEMPOTENCY_KEY: usize = 250;
+/// Pending messages on one page of a listing.
+pub const TIMERS_PER_PAGE: usize = 1000;
+/// How long one page or one count may take.
+pub const LISTING_TIME: Duration = Duration::from_secs(25);
 
 // RocketMQ's proxy has the same four.
 /// Properties of one message.

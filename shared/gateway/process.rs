@@ -91,8 +91,8 @@ fn serve(
     executor.block_on(async {
         let reporter = Arc::new(Reporter::new(watchdog.metrics.clone()));
         let gateway = Gateway::start(config, runtime, reporter.clone());
-        let status = format!("gRPC on {}", listener.local_addr()?);
-        let server = Server::start(listener, gateway, &config.security, runtime, max_files)?;
+        let status = format!("gRPC and HTTP on {}", listener.local_addr()?);
+        let server = Server::start(listener, gateway, config, runtime, max_files)?;
         log::info!("{status}");
         watchdog.report(true, &status);
         while !published_config(runtime).is_some_and(|new| concerns_gateway(config, &new)) {

@@ -15,6 +15,8 @@ pub const POP_HANDLE: &str = "POP_CK";
 pub const DELAY: &str = "DELAY";
 /// The id that the client gave the message.
 pub const UNIQUE_KEY: &str = "UNIQ_KEY";
+/// Says that the born time is from a gateway's clock, and so tells nothing of the sender's.
+pub const BORN_AT_GATEWAY: &str = "__BORN_AT_GATEWAY";
 /// The broker's cluster, added on delivery.
 pub const CLUSTER: &str = "CLUSTER";
 /// The broker's region, added on delivery.

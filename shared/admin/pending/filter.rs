@@ -214,23 +214,26 @@ impl PendingFilter {
         Ok(candidates)
     }
 
-    fn needs_details(&self) -> bool {
+    /// Whether any condition is on what only a message's own record tells.
+    pub fn needs_details(&self) -> bool {
         self.tag.is_some() || self.sent_before.is_some() || self.sent_after.is_some()
     }
 
     /// A brake's lane and the hold's have messages of every level.
-    fn may_pass_in(&self, lane: Lane) -> bool {
+    pub fn may_pass_in(&self, lane: Lane) -> bool {
         self.level.is_none_or(|level| level == lane || lane.is_held())
     }
 
-    fn passes_by_entry(&self, pending: &PendingMessage) -> bool {
+    /// Whether a message meets the conditions that its index entry can answer.
+    pub fn passes_by_entry(&self, pending: &PendingMessage) -> bool {
         is_between(pending.due, self.due_after, self.due_before)
             && self.may_pass_in(pending.lane)
             && !(self.held && pending.holds.is_empty())
             && self.tag.as_ref().is_none_or(|tag| tag_hash(tag) == pending.tag_hash)
     }
 
-    fn passes_by_details(&self, pending: &PendingMessage, details: &MessageDetails) -> bool {
+    /// Whether a message meets the other conditions.
+    pub fn passes_by_details(&self, pending: &PendingMessage, details: &MessageDetails) -> bool {
         let sent_to = details.level.unwrap_or(Lane::TIMER);
         let has_level = !pending.lane.is_held() || self.level.is_none_or(|level| level == sent_to);
         // The broker cuts a long tag short.

@@ -11,7 +11,7 @@ const COUNTERS: [(&str, &str, Counter); 12] = [
     ("resends", "Resends that were answered with their first result.", Counter::Resends),
     ("denied_requests", "Requests that the ACL denied.", Counter::Denied),
     ("dropped_connections", "Connections that were closed for a limit.", Counter::DroppedConnections),
-    ("gateway_calls", "Calls that clients of gRPC have made.", Counter::GatewayCalls),
+    ("gateway_calls", "Calls that clients of gRPC and HTTP have made.", Counter::GatewayCalls),
     ("gateway_refusals", "Those of the calls that were refused.", Counter::GatewayRefusals),
     ("damaged_records", "Losses in the log that nothing could mend.", Counter::Damaged),
     (
@@ -35,7 +35,7 @@ const GAUGES: [(&str, &str, Counter); 9] = [
     ("name_servers_missed", "Name servers that do not have the broker's routes.", Counter::NameServersMissed),
     ("connections", "Clients' connections.", Counter::Connections),
     ("buffered_bytes", "What those connections hold in the broker's memory.", Counter::BufferedBytes),
-    ("gateway_connections", "Connections of gRPC clients.", Counter::GatewayConnections),
+    ("gateway_connections", "Connections of gRPC and HTTP clients.", Counter::GatewayConnections),
     ("gateway_buffered_bytes", "What those hold in the gateway's memory.", Counter::GatewayBufferedBytes),
     ("disk_full", "Whether sends are refused for lack of space.", Counter::DiskFull),
     (

@@ -114,7 +114,12 @@ impl Reads {
             NextMove::Await(awaiting) => self.table.set_awaiting(id, awaiting),
             NextMove::EndPull { status, next_offset } => self.end_pull(context, id, status, next_offset),
             NextMove::EndScan => {
-                let nothing = ScanResponse { found: Vec::new(), reached: Time(i64::MAX), rest: None };
+                let nothing = ScanResponse {
+                    found: Vec::new(),
+                    places: Vec::new(),
+                    reached: Time(i64::MAX),
+                    rest: None,
+                };
                 context.respond(self.take(context, id)?.caller, Reply::Scanned(nothing));
             }
         }

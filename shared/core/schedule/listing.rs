@@ -5,6 +5,7 @@ use duemq_model::admin::{LaneRange, POSITIONS_PER_REQUEST, PendingMessage, ScanR
 use duemq_model::entry::{IndexId, Parked};
 use duemq_model::lane::Lane;
 use duemq_model::link::Job;
+use duemq_model::sorted::Item;
 use duemq_model::state::State;
 use duemq_model::units::{Position, Time, TopicId};
 
@@ -70,6 +71,7 @@ pub fn finish_scan(
     };
     let page = ScanResponse {
         found: found.iter().filter(is_pending).map(|parked| pending_message(state, parked)).collect(),
+        places: found.iter().filter(is_pending).map(Parked::key).collect(),
         reached: last.map_or(Time(i64::MAX), |last| last.entry.time),
         rest: range.after(last),
     };

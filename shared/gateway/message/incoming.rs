@@ -7,8 +7,8 @@ use duemq_model::limits as broker_limits;
 use duemq_model::message_type::MessageType;
 use duemq_model::names::check_topic_name;
 use duemq_model::properties::{
-    self, CANCEL_KEY, CHECK_AFTER_SECONDS, DELIVER_MILLIS, KEYS, MESSAGE_GROUP, PRODUCER_GROUP, REPLACE_KEY,
-    TAGS, TRANSACTION, UNIQUE_KEY,
+    self, CANCEL_KEY, CHECK_AFTER_SECONDS, DEDUP_KEY, DELIVER_MILLIS, KEYS, MESSAGE_GROUP, MOVE_KEY,
+    PRODUCER_GROUP, REPLACE_KEY, TAGS, TRANSACTION, UNIQUE_KEY,
 };
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use prost::Message as _;
@@ -29,7 +29,9 @@ pub struct IncomingMessage {
     pub id: String,
     pub message_type: MessageType,
     pub message_group: Option<String>,
-    pub removal: Option<Removal>,
+    pub keyed_action: Option<KeyedAction>,
+    /// The key under which the message is to be stored only once.
+    pub dedup_key: Option<String>,
     pub born_millis: i64,
     /// They hold nothing that differs between two attempts of one send, so the broker can recognise a retry.
     pub properties: String,
@@ -38,9 +40,10 @@ pub struct IncomingMessage {
     pub is_packed: bool,
 }
 
-/// How a send takes the pending messages of a key away.
-pub enum Removal {
+/// What a send does to the pending messages of a key.
+pub enum KeyedAction {
     Cancel,
+    Move,
     Replace(String),
 }
 
@@ -63,7 +66,11 @@ pub fn read_send(mut request: Bytes) -> Result<Vec<IncomingMessage>, Refusal> {
         if encoded.len() - body_len > limits::MESSAGE_WITHOUT_BODY {
             return Err(properties_too_large());
         }
-        messages.push(IncomingMessage::new(Message::decode(encoded).map_err(Refusal::malformed_request)?)?);
+        let message = IncomingMessage::new(Message::decode(encoded).map_err(Refusal::malformed_request)?)?;
+        if message.body.is_empty() && message.is_for_delivery() {
+            return Err(Refusal::new(code::BODY_EMPTY, "the body is empty"));
+        }
+        messages.push(message);
     }
     if messages.is_empty() { Err(wrong_count()) } else { Ok(messages) }
 }
@@ -93,7 +100,7 @@ fn next_field(input: &mut Bytes, number: u64) -> Result<Option<Bytes>, Refusal> 
 }
 
 impl IncomingMessage {
-    fn new(message: Message) -> Result<IncomingMessage, Refusal> {
+    pub fn new(message: Message) -> Result<IncomingMessage, Refusal> {
         let topic = Resource::name_of(&message.topic);
         check_topic_name(topic).map_err(|error| Refusal::bad_name(code::BAD_TOPIC, error))?;
         let system = message.system.unwrap_or_default();
@@ -102,29 +109,49 @@ impl IncomingMessage {
             message.user_properties.iter().map(|(name, value)| (name.as_str(), value.as_str()));
         check_user_properties(user_properties.clone(), &system)?;
 
-        let key_in = |name| message.user_properties.get(name).cloned();
-        let removal =
-            key_in(CANCEL_KEY).map(|_| Removal::Cancel).or(key_in(REPLACE_KEY).map(Removal::Replace));
-        if message.body.is_empty() && !matches!(removal, Some(Removal::Cancel)) {
-            return Err(Refusal::new(code::BODY_EMPTY, "the body is empty"));
-        }
         let message_type = type_of(&system)?;
         let mut properties = system_properties(&system);
         if message_type == MessageType::Transaction {
             add_transaction(&mut properties, topic, &system)?;
         }
-        properties::extend(&mut properties, user_properties);
-        Ok(IncomingMessage {
+        let mut incoming = IncomingMessage {
             topic: topic.into(),
             message_type,
-            removal,
+            keyed_action: None,
+            dedup_key: None,
             born_millis: system.born_time.unwrap_or_default().millis_rounded_up(),
             properties,
             body: message.body,
             is_packed: system.body_encoding == encoding::GZIP,
             id: system.message_id,
             message_group: system.message_group.filter(|group| !group.is_empty()),
-        })
+        };
+        for (name, value) in user_properties {
+            incoming.add_property(name, value);
+        }
+        Ok(incoming)
+    }
+
+    /// Adds a property that has no control character, and notes what it asks of the broker.
+    pub fn add_property(&mut self, name: &str, value: &str) {
+        properties::extend(&mut self.properties, [(name, value)]);
+        match name {
+            CANCEL_KEY => self.keyed_action = Some(KeyedAction::Cancel),
+            MOVE_KEY => self.keyed_action = Some(KeyedAction::Move),
+            REPLACE_KEY => self.keyed_action = Some(KeyedAction::Replace(value.into())),
+            DEDUP_KEY => self.dedup_key = Some(value.into()),
+            _ => {}
+        }
+    }
+
+    /// False for a cancel and for a move, which no consumer gets.
+    pub fn is_for_delivery(&self) -> bool {
+        !matches!(self.keyed_action, Some(KeyedAction::Cancel | KeyedAction::Move))
+    }
+
+    /// Whether what becomes of it depends on the messages that any of its topic's brokers has.
+    pub fn is_keyed(&self) -> bool {
+        self.keyed_action.is_some() || self.dedup_key.is_some()
     }
 }
 

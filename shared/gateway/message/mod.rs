@@ -6,8 +6,8 @@ mod outgoing;
 
 use duemq_model::properties::*;
 
-pub use incoming::{IncomingMessage, Removal, read_send, unpack_bodies};
-pub use outgoing::to_grpc;
+pub use incoming::{IncomingMessage, KeyedAction, read_send, unpack_bodies};
+pub use outgoing::{to_grpc, upper_hex};
 
 /// The properties that hold fields of `SystemProperties` for which remoting has no place of its own.
 const BORN_HOST: &str = "__BORNHOST";
@@ -40,6 +40,7 @@ fn is_system_name(name: &str) -> bool {
             | DELAY_MILLIS
             | DELIVER_MILLIS
             | BORN_HOST
+            | BORN_AT_GATEWAY
     ) || OTHER_SYSTEM_NAMES.contains(&name)
         || [MESSAGE_GROUP, TRACE_CONTEXT, CHECKS, CHECK_AFTER_SECONDS[0]].contains(&name)
 }

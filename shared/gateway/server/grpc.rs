@@ -8,10 +8,13 @@ use duemq_model::metrics::Counter;
 use duemq_model::units::KIB;
 use futures_util::future::{BoxFuture, Ready, ready};
 use futures_util::stream::{self, BoxStream};
+use hyper::Version;
 use hyper::body::Incoming;
+use hyper::header::CONTENT_TYPE;
 use tonic::server::{Grpc, ServerStreamingService, StreamingService};
 use tonic::{Status, Streaming};
 
+use super::TLS_ONLY;
 use super::bodies::{CallResources, RequestBody, reply_body};
 use super::codec::BytesCodec;
 use super::connection::Connection;
@@ -22,9 +25,22 @@ use crate::refusal::Refusal;
 use crate::service::{Gateway, Method};
 
 /// About what a call takes besides its request and its reply: its task, its headers and its stream.
-const CALL_BYTES: usize = 8 * KIB as usize;
+pub const CALL_BYTES: usize = 8 * KIB as usize;
 
-type HttpResponse = hyper::Response<tonic::body::Body>;
+pub type HttpResponse = hyper::Response<tonic::body::Body>;
+
+/// Only HTTP/2 counts, which a browser never speaks without TLS. So no web page gets round the checks of the
+/// HTTP API by calling gRPC.
+pub fn is_grpc(request: &hyper::Request<Incoming>) -> bool {
+    let has_grpc_type = || {
+        request
+            .headers()
+            .get(CONTENT_TYPE)
+            .is_some_and(|value| value.as_bytes().starts_with(b"application/grpc"))
+    };
+    request.version() == Version::HTTP_2
+        && (request.uri().path().starts_with(SERVICE_PATH) || has_grpc_type())
+}
 
 /// `lacks_tls` says that the connection has no TLS although the broker enforces it.
 pub async fn respond(
@@ -53,7 +69,7 @@ pub async fn respond(
         }
     };
     let call = if lacks_tls {
-        Err(Refusal::new(code::FORBIDDEN, "the broker takes calls over TLS only (tls.server.mode=enforcing)"))
+        Err(Refusal::new(code::FORBIDDEN, TLS_ONLY))
     } else {
         Call::read(connection.clone(), request.headers())
     };

@@ -1,9 +1,10 @@
-//! The gateway's port: accepting connections within the limits, and speaking TLS and HTTP/2 on them.
+//! The gateway's port: accepting connections within the limits, and speaking TLS and HTTP on them.
 
 mod bodies;
 mod codec;
 mod connection;
 mod grpc;
+mod json_api;
 mod tls;
 
 use std::collections::VecDeque;
@@ -16,16 +17,16 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use anyhow::Result;
-use duemq_host::config::{Security, TlsMode};
+use duemq_host::config::{Config, TlsMode};
 use duemq_host::process::Runtime;
 use duemq_model::metrics::Counter;
 use duemq_model::units::{KIB, MIB};
 use duemq_remoting::frame::TLS_HANDSHAKE;
 use futures_util::FutureExt;
 use futures_util::future::{Either, select};
-use hyper::server::conn::http2;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::server::conn::auto;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::AbortHandle;
@@ -33,6 +34,7 @@ use tokio::task::AbortHandle;
 pub use connection::Connection;
 use tls::Certificate;
 
+use crate::http::Api;
 use crate::memory::{Memory, Reservation};
 use crate::service::Gateway;
 use crate::{limits, lock};
@@ -53,6 +55,7 @@ const PING_INTERVAL: Duration = Duration::from_secs(60);
 
 pub struct Server {
     gateway: Arc<Gateway>,
+    api: Arc<Api>,
     memory: Arc<Memory>,
     certificate: Mutex<Certificate>,
     requires_tls: bool,
@@ -63,6 +66,9 @@ pub struct Server {
     /// The setting or the limit that `max_connections` comes from.
     connection_bound: &'static str,
 }
+
+/// The cause of refusing a call without TLS.
+pub const TLS_ONLY: &str = "the broker takes calls over TLS only (tls.server.mode=enforcing)";
 
 /// One of the server's connections, for as long as its task lives.
 struct Place {
@@ -86,10 +92,11 @@ impl Server {
     pub fn start(
         listener: std::net::TcpListener,
         gateway: Arc<Gateway>,
-        security: &Security,
+        config: &Config,
         runtime: &Runtime,
         max_files: usize,
     ) -> Result<Arc<Server>> {
+        let security = &config.security;
         let bounds = [
             (security.max_connections, "maxConnections"),
             (security.max_buffered / 2 / CONNECTION_BYTES, "maxBufferedBytes"),
@@ -97,6 +104,7 @@ impl Server {
         ];
         let (max_connections, connection_bound) = bounds.into_iter().min().expect("there are bounds");
         let server = Arc::new(Server {
+            api: Arc::new(Api::new(gateway.clone(), config)),
             gateway,
             memory: Memory::new(security.max_buffered),
             certificate: Mutex::new(Certificate::load(&security.tls, runtime)?),
@@ -219,26 +227,41 @@ impl Place {
         }
         if first != [TLS_HANDSHAKE] {
             drop(opening);
-            return self.speak_http(socket, self.server.requires_tls).await;
+            return self.speak_http(socket, false).await;
         }
         let acceptor = lock(&self.server.certificate).acceptor();
         let acceptor = acceptor.ok_or("it speaks TLS, and tls.server.mode is disabled")?;
         let stream = acceptor.accept(socket).await.map_err(|error| format!("TLS failed: {error}"))?;
         drop(opening);
-        self.speak_http(stream, false).await
+        self.speak_http(stream, true).await
     }
 
     async fn speak_http(
         &self,
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-        lacks_tls: bool,
+        has_tls: bool,
     ) -> Result<(), String> {
+        let lacks_tls = self.server.requires_tls && !has_tls;
         let service = service_fn(|request| {
-            let (gateway, connection) = (self.server.gateway.clone(), self.connection.clone());
-            // The box keeps this large future from being copied on its way into the call's task.
-            Box::pin(grpc::respond(gateway, connection, lacks_tls, request).map(Ok::<_, Infallible>))
+            let connection = self.connection.clone();
+            // The boxes keep these large futures from being copied on their way into the call's task.
+            if grpc::is_grpc(&request) {
+                let gateway = self.server.gateway.clone();
+                grpc::respond(gateway, connection, lacks_tls, request).map(Ok::<_, Infallible>).boxed()
+            } else {
+                json_api::respond(self.server.api.clone(), connection, has_tls, request).map(Ok).boxed()
+            }
         });
-        let served = http2::Builder::new(TokioExecutor::new())
+        let mut builder = auto::Builder::new(TokioExecutor::new());
+        builder
+            .http1()
+            .timer(TokioTimer::new())
+            .header_read_timeout(self.server.transfer_time)
+            .max_buf_size(limits::HTTP1_HEAD)
+            // A reply is then not copied, and so counts against the connection until it is written.
+            .writev(true);
+        builder
+            .http2()
             .timer(TokioTimer::new())
             .auto_date_header(false)
             .max_concurrent_streams(limits::CALLS_PER_CONNECTION)
@@ -247,12 +270,21 @@ impl Place {
             .initial_stream_window_size(WINDOW_BYTES)
             .max_send_buf_size(UNSENT_PER_CALL)
             .keep_alive_interval(PING_INTERVAL)
-            .keep_alive_timeout(PING_INTERVAL)
-            .serve_connection(TokioIo::new(stream), service)
-            .await;
-        match served {
-            Err(error) if self.connection.is_unused() && std::error::Error::source(&error).is_some() => {
-                Err("it does not speak gRPC; a client of remoting needs the name server's port".into())
+            .keep_alive_timeout(PING_INTERVAL);
+        let Err(error) = builder.serve_connection(TokioIo::new(stream), service).await else { return Ok(()) };
+        let is_unused = self.connection.is_unused();
+        match error.downcast_ref::<hyper::Error>() {
+            Some(error) if error.is_parse_too_large() => {
+                Err(format!("a request's line and headers have up to {} bytes", limits::HTTP1_HEAD))
+            }
+            Some(error) if error.is_parse() && is_unused => {
+                Err("it does not speak gRPC or HTTP; a client of remoting needs the name server's port"
+                    .into())
+            }
+            Some(error) if error.is_parse() => Err(error.to_string()),
+            // After a first request, this is merely a client that had no other.
+            Some(error) if error.is_timeout() && is_unused => {
+                Err("it did not finish a request's headers in time (maxFrameSeconds)".into())
             }
             _ => Ok(()),
         }

@@ -61,6 +61,6 @@ fn files_in_force(runtime: &Runtime) -> Option<Files> {
 
 fn acceptor_of(settings: &Tls, files: &[Vec<u8>]) -> Result<TlsAcceptor> {
     let mut config: ServerConfig = Arc::unwrap_or_clone(duemq_host::tls::server(settings, files)?);
-    config.alpn_protocols = vec![b"h2".into()];
+    config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
     Ok(Arc::new(config).into())
 }

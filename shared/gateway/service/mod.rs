@@ -1,6 +1,7 @@
 //! The calls of RocketMQ's `MessagingService`. Each family has a file, and `Gateway::dispatch` leads to them.
 
 mod checks;
+mod keyed;
 mod placement;
 mod receive;
 mod renewals;
@@ -18,12 +19,14 @@ use duemq_host::config::Config;
 use duemq_host::process::Runtime;
 use duemq_model::limits::{GROUP_NAME, TOPIC_NAME};
 use duemq_model::metrics::Counter;
-use duemq_model::names::{check_name, group_of};
+use duemq_model::names::{NameError, check_name, group_of};
 use prost::Message;
 use tokio::sync::mpsc;
 
 use checks::Producers;
+pub use receive::Wanted;
 use renewals::Renewals;
+pub use send::Stored;
 
 use crate::call::Call;
 use crate::limits;
@@ -79,7 +82,7 @@ impl Method {
 /// What all calls share.
 pub struct Gateway {
     pub reporter: Arc<Reporter>,
-    upstream: Arc<Upstream>,
+    pub upstream: Arc<Upstream>,
     producers: Producers,
     renewals: Renewals,
 }
@@ -185,11 +188,14 @@ fn one(reply: impl Message) -> Vec<Bytes> {
 /// The name of a topic to read or to ask about, which may be one of the broker's own.
 fn topic_name(topic: &Option<Resource>) -> Result<&str, Refusal> {
     let name = Resource::name_of(topic);
-    let checked = match group_of(name) {
+    check_readable_topic(name).map(|()| name).map_err(|error| Refusal::bad_name(code::BAD_TOPIC, error))
+}
+
+pub fn check_readable_topic(name: &str) -> Result<(), NameError> {
+    match group_of(name) {
         Some(group) => check_name("group", group, GROUP_NAME),
         None => check_name("topic", name, TOPIC_NAME),
-    };
-    checked.map(|()| name).map_err(|error| Refusal::bad_name(code::BAD_TOPIC, error))
+    }
 }
 
 fn group_name(group: &Option<Resource>) -> Result<&str, Refusal> {
@@ -209,7 +215,7 @@ fn overall_status<'a>(mut entries: impl Iterator<Item = &'a Option<Status>>) -> 
 }
 
 /// Runs work on a large or compressed body on another thread, so that no other call waits for it.
-async fn aside<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Refusal> {
+pub async fn aside<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Refusal> {
     tokio::task::spawn_blocking(work)
         .await
         .map_err(|error| Refusal::new(code::INTERNAL_ERROR, error.to_string()))

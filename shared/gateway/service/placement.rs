@@ -25,13 +25,23 @@ impl Place<'_> {
 pub fn brokers_in_turn<'a>(route: &'a Route, name: &str) -> Vec<&'a BrokerQueues> {
     let mut brokers = Vec::from_iter(&route.brokers);
     if brokers.len() > 1 {
-        let seed = XxHash3_64::oneshot(name.as_bytes());
         brokers.sort_by_cached_key(|broker| {
-            let rank = XxHash3_64::oneshot_with_seed(seed, broker.name.as_bytes());
-            (broker.writable == 0, broker.away_since.is_some(), rank)
+            (broker.writable == 0, broker.away_since.is_some(), rank(broker, name))
         });
     }
     brokers
+}
+
+/// The one broker that stores the sends of a key, and so puts them in order.
+///
+/// It stays the same while it is away, as two gateways do not learn of that at the same moment.
+pub fn broker_of_key<'a>(route: &'a Route, key: &str) -> &'a BrokerQueues {
+    let best = route.brokers.iter().min_by_key(|broker| (broker.writable == 0, rank(broker, key)));
+    best.expect("a route has a broker")
+}
+
+fn rank(broker: &BrokerQueues, name: &str) -> u64 {
+    XxHash3_64::oneshot_with_seed(XxHash3_64::oneshot(name.as_bytes()), broker.name.as_bytes())
 }
 
 /// The one queue of a message group. It is the same as at RocketMQ's proxy, so order survives a migration.

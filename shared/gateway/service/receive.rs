@@ -25,7 +25,7 @@ use crate::limits;
 use crate::memory::Reservation;
 use crate::message::to_grpc;
 use crate::proto::{
-    ReceiveMessageReply, ReceiveMessageRequest, Span, Status, Timestamp, code, filter_language,
+    Message, ReceiveMessageReply, ReceiveMessageRequest, Span, Status, Timestamp, code, filter_language,
 };
 use crate::refusal::{Origin, Refusal};
 use crate::upstream::{BrokerQueues, Link, Patience, Purpose, Request, Route};
@@ -46,8 +46,11 @@ const WAITING_BYTES: usize = 4096;
 /// Takes the outcome of a receive to its call. It closes when the call is cancelled.
 type Consumer = oneshot::Sender<Result<Vec<Bytes>, Refusal>>;
 
+/// Gives a leased message the form in which its consumer's protocol has it.
+type Encoder = fn(Message, &Lease) -> Bytes;
+
 /// A receive that has passed its checks.
-struct Wanted {
+pub struct Wanted {
     call: Call,
     /// Its `wait_ms` is set for each broker that is asked.
     request: ReceiveRequest,
@@ -55,6 +58,7 @@ struct Wanted {
     assigned: Option<String>,
     is_renewed: bool,
     until: Instant,
+    encode: Encoder,
     _memory: Reservation,
 }
 
@@ -72,17 +76,12 @@ impl Gateway {
         call: &Call,
         request: ReceiveMessageRequest,
     ) -> Result<Vec<Bytes>, Refusal> {
-        let wanted = Wanted::new(call, request)?;
-        call.connection.memory.check_room(broker_limits::BYTES_PER_PULL)?;
+        let wanted = Wanted::of_grpc(call, request)?;
         self.renewals.note_alive(call);
         if wanted.is_renewed {
             self.renewals.check_room()?;
         }
-        // The task outlives a call that is cancelled, so that it can give back what the broker leases then.
-        let (sender, outcome) = oneshot::channel();
-        tokio::spawn(self.clone().lease_for(wanted, sender));
-        let replies =
-            outcome.await.map_err(|_| Refusal::new(code::INTERNAL_ERROR, "the gateway is stopping"))??;
+        let replies = self.lease(wanted).await?;
 
         let item = |reply: ReceiveMessageReply| Bytes::from(reply.encode_to_vec());
         if replies.is_empty() {
@@ -93,6 +92,15 @@ impl Gateway {
         let first = item(ReceiveMessageReply { status: Status::ok(), ..ReceiveMessageReply::default() });
         let last = item(ReceiveMessageReply { server_time, ..ReceiveMessageReply::default() });
         Ok([first].into_iter().chain(replies).chain([last]).collect())
+    }
+
+    /// Gives the encoded messages, or none if none came in time.
+    pub async fn lease(self: &Arc<Self>, wanted: Wanted) -> Result<Vec<Bytes>, Refusal> {
+        wanted.call.connection.memory.check_room(broker_limits::BYTES_PER_PULL)?;
+        // The task outlives a call that is cancelled, so that it can give back what the broker leases then.
+        let (sender, outcome) = oneshot::channel();
+        tokio::spawn(self.clone().lease_for(wanted, sender));
+        outcome.await.map_err(|_| Refusal::new(code::INTERNAL_ERROR, "the gateway is stopping"))?
     }
 
     async fn lease_for(self: Arc<Self>, mut wanted: Wanted, mut consumer: Consumer) {
@@ -254,7 +262,8 @@ impl Gateway {
         let invisible_for = Duration::from_millis(wanted.request.invisible_ms).into();
         let leased = Vec::from_iter(records.into_iter().zip(leases.iter().cloned()));
         let broker = broker.to_owned();
-        let encode_all = move || encode_messages(leased, &broker, invisible_for);
+        let encode = wanted.encode;
+        let encode_all = move || encode_messages(leased, &broker, invisible_for, encode);
         if !is_packed && len <= QUICK_BYTES {
             return Ok(encode_all());
         }
@@ -291,7 +300,12 @@ async fn ask(link: &Arc<Link>, call: &Call, receive: &ReceiveRequest) -> Result<
 }
 
 /// Stops after the message with which the unpacked bodies reach the size of the largest one.
-fn encode_messages(leased: Vec<(Received, Lease)>, broker: &str, invisible_for: Span) -> Vec<Bytes> {
+fn encode_messages(
+    leased: Vec<(Received, Lease)>,
+    broker: &str,
+    invisible_for: Span,
+    encode: Encoder,
+) -> Vec<Bytes> {
     let mut replies: Vec<Bytes> = Vec::new();
     let mut len = 0;
     for (record, lease) in leased {
@@ -301,19 +315,41 @@ fn encode_messages(leased: Vec<(Received, Lease)>, broker: &str, invisible_for: 
         system.delivery_attempt = Some(lease.attempt as i32);
         system.invisible_for = Some(invisible_for);
         system.delivery_time = lease.due_ms.map(Timestamp::from_millis).or(system.delivery_time);
-        let reply = ReceiveMessageReply { message: Some(message), ..ReceiveMessageReply::default() };
-        len += reply.encoded_len();
+        let reply = encode(message, &lease);
+        len += reply.len();
         if len > broker_limits::FRAME && !replies.is_empty() {
             break;
         }
-        replies.push(reply.encode_to_vec().into());
+        replies.push(reply);
     }
     replies
 }
 
+fn encode_for_grpc(message: Message, _: &Lease) -> Bytes {
+    ReceiveMessageReply { message: Some(message), ..ReceiveMessageReply::default() }.encode_to_vec().into()
+}
+
 impl Wanted {
-    fn new(call: &Call, request: ReceiveMessageRequest) -> Result<Wanted, Refusal> {
-        let until = Instant::now() + waiting_time(request.polling_time, call.timeout)?;
+    /// A receive from all brokers, whose leases the gateway does not renew.
+    pub fn new(
+        call: &Call,
+        request: ReceiveRequest,
+        wait: Duration,
+        encode: Encoder,
+    ) -> Result<Wanted, Refusal> {
+        Ok(Wanted {
+            call: call.clone(),
+            _memory: call.connection.memory.reserve(WAITING_BYTES + 2 * request.filter.len())?,
+            request: ReceiveRequest { wait_id: Some(fastrand::u64(..)), ..request },
+            assigned: None,
+            is_renewed: false,
+            until: Instant::now() + wait,
+            encode,
+        })
+    }
+
+    fn of_grpc(call: &Call, request: ReceiveMessageRequest) -> Result<Wanted, Refusal> {
+        let wait = waiting_time(request.polling_time, call.timeout)?;
         let queue = request.queue.unwrap_or_default();
         let Ok(max_messages @ 1..) = usize::try_from(request.batch_size) else {
             return Err(Refusal::new(code::BAD_REQUEST, "a receive asks for at least one message"));
@@ -338,24 +374,21 @@ impl Wanted {
             ));
         }
         let filter = request.filter.unwrap_or_default();
+        let receive = ReceiveRequest {
+            group: group_name(&request.group)?.into(),
+            topic: topic_name(&queue.topic)?.into(),
+            filter: filter.text,
+            is_sql: filter.language == filter_language::SQL,
+            max_messages,
+            invisible_ms: invisible_for.as_micros().div_ceil(1000) as u64,
+            holder: call.client_id.clone(),
+            attempt_id: request.attempt_id.filter(|id| !id.is_empty()),
+            ..ReceiveRequest::default()
+        };
         Ok(Wanted {
-            call: call.clone(),
-            _memory: call.connection.memory.reserve(WAITING_BYTES + 2 * filter.text.len())?,
-            request: ReceiveRequest {
-                group: group_name(&request.group)?.into(),
-                topic: topic_name(&queue.topic)?.into(),
-                filter: filter.text,
-                is_sql: filter.language == filter_language::SQL,
-                max_messages,
-                invisible_ms: invisible_for.as_micros().div_ceil(1000) as u64,
-                holder: call.client_id.clone(),
-                attempt_id: request.attempt_id.filter(|id| !id.is_empty()),
-                wait_id: Some(fastrand::u64(..)),
-                ..ReceiveRequest::default()
-            },
             assigned: queue.broker.map(|broker| broker.name).filter(|_| request.renews_itself),
             is_renewed: request.renews_itself,
-            until,
+            ..Wanted::new(call, receive, wait, encode_for_grpc)?
         })
     }
 

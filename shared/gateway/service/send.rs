@@ -1,10 +1,9 @@
-//! Sends, with the cancels and replacements among them, and recalls.
+//! Sends and recalls. `keyed` has the sends that concern more than one broker.
 
 use bytes::Bytes;
 use duemq_core::command::BatchEntry;
 use duemq_model::message_type::MessageType;
 use duemq_model::names::group_of;
-use duemq_model::properties::{self, CANCEL_KEY};
 use duemq_model::recall::RecallHandle;
 use duemq_remoting::batch;
 use duemq_remoting::codes::{request, result};
@@ -15,7 +14,7 @@ use twox_hash::XxHash3_64;
 use super::placement::{Place, brokers_in_turn, place_of_group};
 use super::{Gateway, aside, overall_status, topic_name};
 use crate::call::Call;
-use crate::message::{IncomingMessage, Removal, read_send, unpack_bodies};
+use crate::message::{IncomingMessage, read_send, unpack_bodies};
 use crate::proto::{RecallMessageReply, RecallMessageRequest, SendMessageReply, SendResult, Status, code};
 use crate::refusal::{Origin, Refusal};
 use crate::upstream::{BrokerQueues, Patience, Purpose, Request, Route};
@@ -25,14 +24,22 @@ const MESSAGE_BYTES: usize = 512;
 
 /// A send as a broker takes it: one message, or a batch.
 #[derive(Clone, Copy)]
-struct Submission<'a> {
-    call: &'a Call,
-    topic: &'a str,
-    born_millis: i64,
-    properties: &'a str,
-    body: &'a [u8],
-    is_batch: bool,
-    purpose: Purpose,
+pub(super) struct Submission<'a> {
+    pub call: &'a Call,
+    pub topic: &'a str,
+    pub born_millis: i64,
+    pub properties: &'a str,
+    pub body: &'a [u8],
+    pub is_batch: bool,
+    /// Whether an equal send from the same client is a retry of this one.
+    pub has_own_ids: bool,
+    pub purpose: Purpose,
+}
+
+/// What one broker has made of some messages.
+pub struct Stored {
+    pub broker: String,
+    pub receipts: Vec<SendReceipt>,
 }
 
 impl Gateway {
@@ -42,74 +49,99 @@ impl Gateway {
         if is_packed {
             messages = aside(|| unpack_bodies(&mut messages).map(|()| messages)).await??;
         }
-        // A single message only points into its request, whose memory is counted.
+        // A message that was not unpacked only points into its request, whose memory is counted.
+        let unpacked_len = || messages.iter().map(|message| message.body.len()).sum();
+        let _unpacked = is_packed.then(|| call.connection.memory.reserve(unpacked_len())).transpose()?;
+
+        let mut entries = Vec::with_capacity(messages.len());
+        for Stored { broker, receipts } in self.submit(call, &messages).await? {
+            let unanswered = messages[entries.len()..].iter();
+            entries.extend(
+                unanswered.zip(receipts).map(|(message, receipt)| result_of(message, &broker, receipt)),
+            );
+        }
+        if messages[0].message_type == MessageType::Transaction {
+            self.producers.note_transaction(call, &messages[0].topic);
+        }
+        Ok(SendMessageReply { status: overall_status(entries.iter().map(|entry| &entry.status)), entries })
+    }
+
+    /// Carries out a send of one message or more. The result has a receipt for each, in their order.
+    pub async fn submit(&self, call: &Call, messages: &[IncomingMessage]) -> Result<Vec<Stored>, Refusal> {
+        check_batch(messages)?;
+        let is_send_once_batch = messages.len() > 1
+            && messages.iter().any(|message| message.dedup_key.is_some())
+            && messages.iter().all(|message| message.keyed_action.is_none());
+        if is_send_once_batch
+            && Box::pin(self.upstream.whole_route(&messages[0].topic)).await?.brokers.len() > 1
+        {
+            return Box::pin(self.store_singly(call, messages)).await;
+        }
+        Ok(vec![self.store(call, messages).await?])
+    }
+
+    /// For a batch whose keys belong to different brokers.
+    async fn store_singly(&self, call: &Call, messages: &[IncomingMessage]) -> Result<Vec<Stored>, Refusal> {
+        let mut stored = Vec::new();
+        for message in messages.chunks(1) {
+            match self.store(call, message).await {
+                Ok(one) => stored.push(one),
+                Err(refusal) if stored.is_empty() => return Err(refusal),
+                Err(refusal) => {
+                    let cause =
+                        format!("only the first {} of the batch are stored: {}", stored.len(), refusal.cause);
+                    return Err(Refusal { cause, ..refusal });
+                }
+            }
+        }
+        Ok(stored)
+    }
+
+    /// Stores the messages together. It waits a little for a broker that cannot be reached.
+    async fn store(&self, call: &Call, messages: &[IncomingMessage]) -> Result<Stored, Refusal> {
+        let first = &messages[0];
+        let is_batch = messages.len() > 1;
         let copy_len =
             |message: &IncomingMessage| MESSAGE_BYTES + 2 * message.properties.len() + message.body.len();
-        let is_copied = is_packed || messages.len() > 1;
-        let _copies = is_copied
+        let _copies = is_batch
             .then(|| call.connection.memory.reserve(messages.iter().map(copy_len).sum()))
             .transpose()?;
-        check_batch(&messages)?;
-
-        let first = &messages[0];
-        let batch_body = (messages.len() > 1).then(|| batch_body(&messages));
-        let removes = messages.iter().any(|message| message.removal.is_some());
+        let batch_body = is_batch.then(|| batch_body(messages));
+        // A transaction's key is looked up at its commit.
+        let needs_lookup = first.message_type != MessageType::Transaction
+            && messages.iter().any(|message| message.keyed_action.is_some());
         let send = Submission {
             call,
             topic: &first.topic,
             born_millis: first.born_millis,
-            properties: if batch_body.is_some() { "" } else { &first.properties },
+            properties: if is_batch { "" } else { &first.properties },
             body: batch_body.as_deref().unwrap_or(&first.body),
-            is_batch: batch_body.is_some(),
-            purpose: if removes { Purpose::Lookups } else { Purpose::Sends },
+            is_batch,
+            has_own_ids: call.has_own_message_ids(),
+            purpose: if needs_lookup { Purpose::Lookups } else { Purpose::Sends },
         };
-        let (broker, receipts) = self.store(send, &messages).await?;
-        if receipts.len() != messages.len() {
-            return Err(Refusal::malformed_response());
-        }
-        if first.message_type == MessageType::Transaction {
-            self.producers.note_transaction(call, &first.topic);
-        }
-        let entries =
-            messages.iter().zip(receipts).map(|(message, receipt)| result_of(message, &broker, receipt));
-        let entries = Vec::from_iter(entries);
-        Ok(SendMessageReply { status: overall_status(entries.iter().map(|entry| &entry.status)), entries })
-    }
 
-    /// Gives the broker's name and its receipts. It waits a little for a broker that cannot be reached.
-    async fn store(
-        &self,
-        send: Submission<'_>,
-        messages: &[IncomingMessage],
-    ) -> Result<(String, Vec<SendReceipt>), Refusal> {
+        let is_keyed = messages.iter().any(IncomingMessage::is_keyed);
         let patience = Patience::begin();
         loop {
-            let mut route = self.upstream.route(send.topic).await?;
+            let route = match is_keyed {
+                true => Box::pin(self.upstream.whole_route(send.topic)).await?,
+                false => self.upstream.route(send.topic).await?,
+            };
             check_types(&route, messages)?;
-            if send.purpose == Purpose::Lookups {
-                route = Box::pin(self.upstream.with_unlisted_brokers(route, send.topic)).await?;
-            }
-            let stored = match &messages[0].removal {
-                _ if route.brokers.len() == 1 || send.purpose == Purpose::Sends => {
-                    self.store_once(send, &route, &messages[0]).await
-                }
-                Some(Removal::Cancel) if !send.is_batch => {
-                    Box::pin(self.cancel_everywhere(send, &route)).await
-                }
-                Some(Removal::Replace(key)) if !send.is_batch => {
-                    Box::pin(self.replace_everywhere(send, &route, &messages[0], key)).await
-                }
-                _ => Err(Refusal::new(
-                    code::UNSUPPORTED,
-                    "a batch cannot cancel or replace in a topic of several brokers",
-                )),
+            let stored = match is_keyed && route.brokers.len() > 1 {
+                true => Box::pin(self.store_keyed(send, &route, first)).await,
+                false => self.store_once(send, &route, first).await,
             };
             let is_topic_gone = stored.as_ref().is_err_and(|refusal| refusal.code == code::TOPIC_NOT_FOUND);
             if !route.exists || is_topic_gone {
                 self.upstream.forget_route(send.topic);
             }
             match stored {
-                Ok((broker, receipts)) => return Ok((broker.name.clone(), receipts)),
+                Ok((broker, receipts)) if receipts.len() == messages.len() => {
+                    return Ok(Stored { broker: broker.name.clone(), receipts });
+                }
+                Ok(_) => return Err(Refusal::malformed_response()),
                 Err(refusal) => patience.wait(refusal).await?,
             }
         }
@@ -126,13 +158,8 @@ impl Gateway {
             let place = place_of_group(route, message_group);
             return Ok((place.broker, self.send_to(send, place).await?));
         }
-        // Replacements under one key go to one broker, which puts them in order.
-        let name = match &first.removal {
-            Some(Removal::Replace(key)) => key,
-            _ => &first.id,
-        };
         let mut first_refusal = None;
-        for broker in brokers_in_turn(route, name) {
+        for broker in brokers_in_turn(route, &first.id) {
             match self.send_to(send, Place::anywhere_on(broker)).await {
                 Ok(receipts) => return Ok((broker, receipts)),
                 Err(refusal) if may_suit_another_broker(&refusal) => first_refusal.get_or_insert(refusal),
@@ -142,77 +169,11 @@ impl Gateway {
         Err(first_refusal.expect("a route has a broker"))
     }
 
-    /// A key's messages may wait on any broker, so a cancel is definite only if all have answered.
-    async fn cancel_everywhere<'a>(
-        &self,
-        cancel: Submission<'_>,
-        route: &'a Route,
-    ) -> Result<(&'a BrokerQueues, Vec<SendReceipt>), Refusal> {
-        let count = self.cancel_on(cancel, route.brokers.iter()).await??;
-        Ok((&route.brokers[0], vec![SendReceipt::Cancelled { count }]))
-    }
-
-    /// The new message is stored first, so that a failure leaves both and never neither.
-    async fn replace_everywhere<'a>(
+    pub(super) async fn send_to(
         &self,
         send: Submission<'_>,
-        route: &'a Route,
-        message: &IncomingMessage,
-        key: &str,
-    ) -> Result<(&'a BrokerQueues, Vec<SendReceipt>), Refusal> {
-        for broker in &route.brokers {
-            self.upstream.link(&broker.target, Purpose::Lookups).await?;
-        }
-        let (keeper, receipts) = self.store_once(send, route, message).await?;
-        let properties =
-            properties::rejoin([(properties::UNIQUE_KEY, message.id.as_str()), (CANCEL_KEY, key)]);
-        let cancel = Submission { properties: &properties, body: &[], ..send };
-        let others = Vec::from_iter(route.brokers.iter().filter(|broker| broker.name != keeper.name));
-        match self.cancel_on(cancel, others.into_iter()).await {
-            Ok(_) => Ok((keeper, receipts)),
-            Err(refusal) => {
-                let cause = format!(
-                    "the new message is stored, and an older one may be pending too: {}",
-                    refusal.cause
-                );
-                Err(Refusal::new(refusal.code, cause))
-            }
-        }
-    }
-
-    /// The outer error is a broker's failure. The inner one is the verdict if no broker had anything to cancel.
-    async fn cancel_on(
-        &self,
-        cancel: Submission<'_>,
-        brokers: impl Iterator<Item = &BrokerQueues>,
-    ) -> Result<Result<u64, Refusal>, Refusal> {
-        let mut cancelled = None;
-        let mut too_late = None;
-        let mut unknown = None;
-        let mut failure = None;
-        for broker in brokers {
-            match self.send_to(cancel, Place::anywhere_on(broker)).await.as_deref() {
-                Ok([SendReceipt::Cancelled { count }]) => *cancelled.get_or_insert(0) += count,
-                Ok(_) => failure = Some(Refusal::malformed_response()),
-                Err(refusal) => match refusal.origin {
-                    Origin::Broker(result::ILLEGAL_OPERATION) => too_late = Some(refusal.clone()),
-                    Origin::Broker(result::NOT_FOUND | result::NO_SUCH_TOPIC) => {
-                        unknown = Some(refusal.clone())
-                    }
-                    _ => failure = Some(refusal.clone()),
-                },
-            }
-        }
-        // A cancel that takes nothing must not hide that one of the key's messages was released.
-        Ok(match (failure, cancelled, too_late, unknown) {
-            (Some(failure), ..) => return Err(failure),
-            (_, Some(count @ 1..), ..) => Ok(count),
-            (_, _, Some(verdict), _) | (_, None, _, Some(verdict)) => Err(verdict),
-            _ => Ok(0),
-        })
-    }
-
-    async fn send_to(&self, send: Submission<'_>, place: Place<'_>) -> Result<Vec<SendReceipt>, Refusal> {
+        place: Place<'_>,
+    ) -> Result<Vec<SendReceipt>, Refusal> {
         let call = send.call;
         let sender_key = XxHash3_64::oneshot(call.client_id.as_bytes());
         // The letters are remoting's short names: topic, queues of a new topic, queue, time, properties, batch.
@@ -225,7 +186,7 @@ impl Gateway {
             ("m", if send.is_batch { "true" } else { "false" }.into()),
             (SENDER_KEY, sender_key.into()),
         ];
-        let fields = if call.has_own_message_ids() { &fields } else { &fields[..fields.len() - 1] };
+        let fields = if send.has_own_ids { &fields } else { &fields[..fields.len() - 1] };
         let request = Request {
             code: request::SEND_SHORT,
             client: Some(call.on_behalf()),
@@ -269,9 +230,9 @@ fn check_batch(messages: &[IncomingMessage]) -> Result<(), Refusal> {
     Err(Refusal::new(code::BAD_REQUEST, "the messages of a batch have one topic and one message group"))
 }
 
-/// A cancel is not stored, so it suits a topic of any type.
+/// A cancel or a move is never delivered, so it suits a topic of any type.
 fn check_types(route: &Route, messages: &[IncomingMessage]) -> Result<(), Refusal> {
-    let stored = messages.iter().filter(|message| !matches!(message.removal, Some(Removal::Cancel)));
+    let stored = messages.iter().filter(|message| message.is_for_delivery());
     for message in stored {
         let mut types = route.brokers.iter().filter_map(|broker| broker.message_type);
         if let Some(wanted) = types.find(|wanted| !wanted.takes(message.message_type)) {
@@ -336,7 +297,7 @@ fn result_with_id(message: &IncomingMessage, id: &str, broker: &str, receipt: Se
         }
         SendReceipt::NotCancelled => {
             result.status =
-                Refusal::new(code::NOT_FOUND, "the cancel was too late, or found nothing").status();
+                Refusal::new(code::NOT_FOUND, "the cancel or move was too late, or found nothing").status();
         }
     }
     result

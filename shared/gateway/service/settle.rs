@@ -75,25 +75,8 @@ impl Gateway {
             let cause = format!("an acknowledgement has 1 to {} entries", limits::HANDLES_PER_REQUEST);
             return Err(Refusal::new(code::BAD_REQUEST, cause));
         }
-        let mut verdicts = vec![Err(invalid_handle()); entries.len()];
-        let mut by_broker: BTreeMap<&str, (Vec<usize>, Vec<String>)> = BTreeMap::new();
-        for (place, entry) in entries.iter().enumerate() {
-            if let Ok((broker, lease)) = split_handle(&entry.receipt_handle) {
-                let (places, handles) = by_broker.entry(broker).or_default();
-                places.push(place);
-                handles.push(lease.into());
-            }
-        }
-        for (broker, (places, handles)) in by_broker {
-            let source = Source { broker: broker.into(), group: group.into(), topic: topic.into() };
-            let settled = self.settle(call, &source, handles, LeaseAction::Acknowledge).await;
-            for (number, place) in places.into_iter().enumerate() {
-                verdicts[place] = match &settled {
-                    Ok(statuses) => verdict(statuses[number], LeaseAction::Acknowledge),
-                    Err(refusal) => Err(refusal.clone()),
-                };
-            }
-        }
+        let handles = Vec::from_iter(entries.iter().map(|entry| entry.receipt_handle.as_str()));
+        let verdicts = self.settle_all(call, group, topic, &handles, LeaseAction::Acknowledge).await;
         if let Some(refusal) = verdicts.iter().find_map(|verdict| verdict.as_ref().err()) {
             self.note_refusal(&call.connection, Method::AckMessage, refusal);
         }
@@ -101,6 +84,49 @@ impl Gateway {
             entry.status = verdict.map_or_else(|refusal| refusal.status(), |()| Status::ok());
         }
         Ok(AckMessageReply { status: overall_status(entries.iter().map(|entry| &entry.status)), entries })
+    }
+
+    /// Gives a verdict on each of a consumer's handles, which may be from several brokers.
+    pub async fn settle_all(
+        &self,
+        call: &Call,
+        group: &str,
+        topic: &str,
+        handles: &[&str],
+        action: LeaseAction,
+    ) -> Vec<Result<(), Refusal>> {
+        let mut verdicts = vec![Err(invalid_handle()); handles.len()];
+        let mut by_broker: BTreeMap<&str, (Vec<usize>, Vec<String>)> = BTreeMap::new();
+        for (place, handle) in handles.iter().enumerate() {
+            if let Ok((broker, lease)) = split_handle(handle) {
+                let (places, leases) = by_broker.entry(broker).or_default();
+                places.push(place);
+                leases.push(lease.into());
+            }
+        }
+        for (broker, (places, leases)) in by_broker {
+            if self.is_unknown_broker(topic, broker).await {
+                continue;
+            }
+            let source = Source { broker: broker.into(), group: group.into(), topic: topic.into() };
+            let settled = self.settle(call, &source, leases, action).await;
+            for (number, place) in places.into_iter().enumerate() {
+                verdicts[place] = match &settled {
+                    Ok(statuses) => verdict(statuses[number], action),
+                    Err(refusal) => Err(refusal.clone()),
+                };
+            }
+        }
+        verdicts
+    }
+
+    /// Whether no broker of this name has the topic, not even one that is down.
+    async fn is_unknown_broker(&self, topic: &str, broker: &str) -> bool {
+        if self.upstream.locate(topic, broker).await.is_ok() {
+            return false;
+        }
+        let route = Box::pin(self.upstream.whole_route(topic)).await;
+        route.is_ok_and(|route| route.brokers.iter().all(|known| known.name != broker))
     }
 
     /// The handle stays the same. SDKs take it from a refusal too, so every reply has it.

@@ -18,6 +18,8 @@ use duemq_host::process::Runtime;
 use duemq_model::access::Perm;
 use duemq_remoting::Frame;
 use duemq_remoting::codes::{request, result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use dialer::Dialer;
 pub use link::{Link, Pushes, Request};
@@ -61,8 +63,10 @@ pub enum Purpose {
     Routes,
     /// They wait while the disk is behind.
     Sends,
-    /// Cancels, replacements, recalls and the ends of transactions. They wait for the indexes.
+    /// What acts on a key, recalls and the ends of transactions. They wait for the indexes.
     Lookups,
+    /// Listings and explanations, which may take long.
+    Reports,
     /// Receiving and settling, and whatever else a client asks.
     Consuming,
     /// The gateway's own requests, after which the broker asks it about transactions.
@@ -169,6 +173,32 @@ impl Upstream {
         self.link_to(topic, broker, purpose).await?.call(request).await
     }
 
+    /// Makes a request with JSON bodies that changes nothing, so it is repeated while the broker is busy.
+    pub async fn query<T: DeserializeOwned>(
+        &self,
+        target: &Target,
+        purpose: Purpose,
+        call: &Call,
+        code: i32,
+        question: &impl Serialize,
+    ) -> Result<T, Refusal> {
+        let body = serde_json::to_vec(question).expect("a question is JSON");
+        let request = Request { code, client: Some(call.on_behalf()), body: &body, ..Request::default() };
+        let patience = Patience::begin();
+        loop {
+            match async { self.link(target, purpose).await?.call(request).await }.await {
+                Ok(response) => {
+                    call.connection.memory.check_room(response.body.len())?;
+                    return response.json_body().map_err(|_| Refusal::malformed_response());
+                }
+                Err(refusal) if refusal.origin == Origin::Broker(result::BUSY) => {
+                    patience.pause(refusal).await?
+                }
+                Err(refusal) => patience.wait(refusal).await?,
+            }
+        }
+    }
+
     /// Gives `None` if the name server has nothing under the name that is asked for.
     async fn ask_name_server(
         &self,
@@ -221,7 +251,11 @@ impl Patience {
 
     /// Pauses if the request was not sent and there is time for another try. Otherwise it fails.
     pub async fn wait(&self, refusal: Refusal) -> Result<(), Refusal> {
-        if refusal.origin != Origin::Unreachable || Instant::now() >= self.0 {
+        if refusal.origin == Origin::Unreachable { self.pause(refusal).await } else { Err(refusal) }
+    }
+
+    async fn pause(&self, refusal: Refusal) -> Result<(), Refusal> {
+        if Instant::now() >= self.0 {
             return Err(refusal);
         }
         tokio::time::sleep(RETRY_INTERVAL).await;

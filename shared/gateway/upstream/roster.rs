@@ -11,6 +11,7 @@ use duemq_remoting::codes::request;
 
 use super::{BrokerQueues, Request, Route, Target, Upstream};
 use crate::lock;
+use crate::proto::code;
 use crate::refusal::Refusal;
 
 /// An older roster is used only if no newer one can be had.
@@ -24,13 +25,21 @@ type Roster = BTreeMap<String, ListedBroker>;
 pub struct RosterCache(Mutex<Option<(Arc<Roster>, Instant)>>);
 
 impl Upstream {
-    /// Adds each broker of the cluster that has the topic or cannot be asked. A cancel has to reach those too.
-    /// They get no queues, so that nothing is placed on them.
-    pub async fn with_unlisted_brokers(
-        &self,
-        mut route: Arc<Route>,
-        topic: &str,
-    ) -> Result<Arc<Route>, Refusal> {
+    /// The route with every broker that may have the topic's messages. A request about a key needs them all.
+    pub async fn whole_route(self: &Arc<Self>, topic: &str) -> Result<Arc<Route>, Refusal> {
+        match self.route(topic).await {
+            Ok(route) => self.with_unlisted_brokers(route, topic).await,
+            // The topic's only broker may be one that is down.
+            Err(refusal) if refusal.code == code::TOPIC_NOT_FOUND => {
+                let route = self.with_unlisted_brokers(Route::unlisted().into(), topic).await?;
+                if route.brokers.is_empty() { Err(refusal) } else { Ok(route) }
+            }
+            Err(refusal) => Err(refusal),
+        }
+    }
+
+    /// Adds each broker of the cluster that has the topic or cannot be asked.
+    async fn with_unlisted_brokers(&self, mut route: Arc<Route>, topic: &str) -> Result<Arc<Route>, Refusal> {
         for (name, ListedBroker { cluster, address }) in self.roster().await?.iter() {
             let is_known =
                 name == self.home_name() || route.brokers.iter().any(|broker| broker.name == *name);
@@ -38,18 +47,22 @@ impl Upstream {
                 continue;
             }
             let target = Target::At(address.clone());
-            let own_route = self.ask_one(&target, topic, false).await;
-            if own_route.is_ok_and(|brokers| brokers.iter().all(|broker| broker.name != *name)) {
-                continue;
+            let unlisted = match self.ask_one(&target, topic, false).await {
+                Ok(own_route) => own_route.into_iter().find(|broker| broker.name == *name),
+                // It gets no queues, so that nothing is placed on it.
+                Err(_) => Some(BrokerQueues {
+                    name: name.clone(),
+                    target,
+                    readable: 0,
+                    writable: 0,
+                    message_type: None,
+                    away_since: Some(Instant::now()),
+                }),
+            };
+            if let Some(broker) = unlisted {
+                let brokers = &mut Arc::make_mut(&mut route).brokers;
+                brokers.insert(brokers.partition_point(|known| known.name < broker.name), broker);
             }
-            Arc::make_mut(&mut route).brokers.push(BrokerQueues {
-                name: name.clone(),
-                target,
-                readable: 0,
-                writable: 0,
-                message_type: None,
-                away_since: Some(Instant::now()),
-            });
         }
         Ok(route)
     }

@@ -41,6 +41,13 @@ pub struct Route {
     fetched: Instant,
 }
 
+impl Route {
+    /// For a topic that the name servers do not list, until a broker is added.
+    pub(super) fn unlisted() -> Route {
+        Route { brokers: Vec::new(), exists: false, fetched: Instant::now() }
+    }
+}
+
 /// One broker's part of a topic.
 #[derive(Clone)]
 pub struct BrokerQueues {

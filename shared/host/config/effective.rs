@@ -15,6 +15,7 @@ impl Config {
         let Config { console, store, .. } = self;
         let flush = if self.flush == Flush::Sync { "SYNC_FLUSH" } else { "ASYNC_FLUSH" };
         let min_free = self.min_free_bytes.map_or("(5% of the disk)".into(), |bytes| bytes.to_string());
+        let host_names = &self.gateway.host_names;
         let mut all = vec![
             ("brokerClusterName", self.cluster_name.clone()),
             ("brokerId", "0".into()),
@@ -25,6 +26,7 @@ impl Config {
             budget_line(self.dispatcher_dirty, "dispatcher.dirtyBytes", "dispatcher.dirtyRatio"),
             ("flushDiskType", flush.into()),
             ("gatewayAddress", self.gateway.address.map_or("off".into(), |address| address.to_string())),
+            ("gatewayHostNames", if host_names.is_empty() { NONE.into() } else { host_names.join(",") }),
             budget_line(self.ingest_dirty, "ingest.dirtyBytes", "ingest.dirtyRatio"),
             ("mappedFileSizeCommitLog", self.segment_size.to_string()),
             ("maxClockStepSeconds", self.max_clock_step.as_secs().to_string()),

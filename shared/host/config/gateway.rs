@@ -7,17 +7,19 @@ use anyhow::{Context, Result, ensure};
 
 use super::file::Settings;
 use super::network::bind;
-use super::values::address_or_off;
+use super::values::{address_or_off, name};
 use super::{ConsoleSettings, Network};
 
 /// That of RocketMQ's proxy.
 const DEFAULT_PORT: u16 = 8081;
 
-/// The settings of the gateway, which serves gRPC.
+/// The settings of the gateway, which serves gRPC and HTTP.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct GatewaySettings {
     /// `None` if the gateway is turned off.
     pub address: Option<SocketAddr>,
+    /// The names, beside addresses and `localhost`, under which it serves HTTP without TLS.
+    pub host_names: Vec<String>,
 }
 
 impl GatewaySettings {
@@ -33,7 +35,9 @@ impl GatewaySettings {
             None => Some(network.on_loopback(DEFAULT_PORT)).filter(is_free),
         };
         ensure!(address.as_ref().is_none_or(is_free), "gatewayAddress has one of the broker's other ports");
-        Ok(GatewaySettings { address })
+        let names = |text: &str| text.split(',').map(|word| name(word.trim())).collect();
+        let host_names = settings.take("gatewayHostNames", names)?.unwrap_or_default();
+        Ok(GatewaySettings { address, host_names })
     }
 
     /// Whether the gateway is where it would be without the setting, so that perhaps nobody wants it.
@@ -47,7 +51,7 @@ impl GatewaySettings {
         match bind(address) {
             Err(error) if error.kind() == ErrorKind::AddrInUse && self.is_default(network) => {
                 log::warn!(
-                    "there is no gateway, and so no gRPC: {address} is taken; \
+                    "there is no gateway, and so no gRPC or HTTP: {address} is taken; \
                      set gatewayAddress to another port, or to off"
                 );
                 Ok(None)

@@ -48,6 +48,9 @@ pub struct ScanRequest {
 pub struct ScanResponse {
     /// This may be empty even though more follow.
     pub found: Vec<PendingMessage>,
+    /// For each of those, its time in the lane and its offset. A later scan can go on from such a place.
+    #[serde(default)]
+    pub places: Vec<Key>,
     /// None of the rest is due before this.
     pub reached: Time,
     /// What is left to scan, if anything.
