@@ -26,6 +26,7 @@ mod export;
 mod grpc;
 mod hold_commands;
 mod holds;
+mod http;
 mod import;
 mod isolation;
 mod leases;

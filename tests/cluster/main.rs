@@ -8,6 +8,7 @@ mod etcd_access;
 mod failover;
 mod gateway;
 mod group_size;
+mod keys;
 mod mending;
 mod mishaps;
 mod moving_in;

@@ -12,6 +12,7 @@ pub mod disk;
 mod environment;
 pub mod etcd;
 pub mod grpc;
+pub mod http;
 pub mod leases;
 pub mod messages;
 pub mod pipeline;
