@@ -7,12 +7,12 @@ import pytest
 from broker import Broker
 
 
-@pytest.fixture(scope="session")
-def gateway(tmp_path_factory: pytest.TempPathFactory) -> Iterator[str]:
-    """The host and port of a running gateway. Each test has topics of its own there."""
+@pytest.fixture
+def gateway(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Iterator[str]:
+    """The host and port of the gateway of a fresh broker."""
     logs = Path(__file__).parent / "target" / "logs"
     logs.mkdir(parents=True, exist_ok=True)
-    broker = Broker(tmp_path_factory.mktemp("broker"), logs / "broker.log", "1s 1h")
+    broker = Broker(tmp_path_factory.mktemp("broker"), logs / f"{request.node.originalname}.log", "1s 1h")
     try:
         broker.start()
         yield broker.name_server.replace(":9876", ":8081")

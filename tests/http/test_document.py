@@ -5,10 +5,15 @@ import subprocess
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import httpx
 import pytest
 
 
-def test_generated_requests_get_the_responses_that_the_document_describes(gateway: str, tmp_path: Path) -> None:
+def test_generated_requests_get_the_responses_that_the_document_describes(
+    gateway: str, duemq: httpx.Client, tmp_path: Path
+) -> None:
+    # The document's examples name this timer, so requests about it get as far as a success.
+    duemq.put("/order-timeouts/timers/42", json={"delay": "1h"}).raise_for_status()
     options = [
         "--seed=19",
         "--max-examples=15",

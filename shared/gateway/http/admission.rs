@@ -10,9 +10,9 @@ use base64::engine::general_purpose::STANDARD;
 use bytes::Bytes;
 use duemq_host::config::{Config, TlsMode};
 use duemq_model::access::Secret;
+use hyper::Request;
 use hyper::header::{AUTHORIZATION, HOST, HeaderValue, ORIGIN};
 use hyper::http::uri::Authority;
-use hyper::{Method, Request};
 
 use super::{Problem, ProblemCode};
 use crate::call::Call;
@@ -47,9 +47,6 @@ impl Admission {
         // With TLS, the browser itself refuses a name that the certificate lacks.
         if !has_tls {
             self.check_host(request)?;
-        }
-        if matches!(*request.method(), Method::GET | Method::DELETE) && !request.body().is_empty() {
-            return Err(Problem::invalid(format!("a {} has no body; use the query", request.method())));
         }
         let (access_key, secret) = match request.headers().get(AUTHORIZATION) {
             None => (String::new(), Secret::new("")),

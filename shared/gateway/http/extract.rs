@@ -8,6 +8,7 @@ use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use http_body_util::BodyExt;
+use hyper::body::Body;
 use hyper::header::CONTENT_TYPE;
 use hyper::http::request::Parts;
 use serde::de::value::MapAccessDeserializer;
@@ -43,6 +44,9 @@ pub struct JsonBody {
     /// For what is parsed from it.
     _memory: Reservation,
 }
+
+/// The body of a request that takes none.
+pub struct NoBody;
 
 /// A response's body.
 pub struct Json<T>(pub T);
@@ -109,6 +113,17 @@ impl<S: Sync> FromRequest<S> for JsonBody {
         let text = body.collect().await.expect("the body has been read").to_bytes();
         let call: &Call = head.extensions.get().expect("the request has been admitted");
         Ok(JsonBody { _memory: call.connection.memory.count(text.len()), text })
+    }
+}
+
+impl<S: Sync> FromRequest<S> for NoBody {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, _: &S) -> Result<NoBody, Problem> {
+        if request.body().is_end_stream() {
+            return Ok(NoBody);
+        }
+        Err(Problem::invalid(format!("a {} has no body; use the query", request.method())))
     }
 }
 

@@ -8,7 +8,7 @@ use duemq_model::lane::Lane;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::extract::{Json, Path, Query};
+use super::extract::{Json, NoBody, Path, Query};
 use super::listing::{Listing, Place};
 use super::values::{Key, Moment, TopicPath};
 use super::{Outcome, Problem, ProblemCode, Shared};
@@ -99,6 +99,7 @@ pub async fn list(
     call: Call,
     Path(TopicPath { topic }): Path<TopicPath>,
     Query(query): Query<ListQuery>,
+    _: NoBody,
 ) -> Outcome<TimerPage> {
     let filter = query.filter(&topic.0)?;
     let limit = query.limit.unwrap_or(DEFAULT_LIMIT);

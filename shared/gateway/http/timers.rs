@@ -7,7 +7,7 @@ use duemq_remoting::gateway::SendReceipt;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::extract::{Idempotency, Json, JsonBody, NoParameters, Path, Query};
+use super::extract::{Idempotency, Json, JsonBody, NoBody, NoParameters, Path, Query};
 use super::listing::describe;
 use super::pending::Timer;
 use super::sending::{NewMessage, Receipt, store};
@@ -118,6 +118,7 @@ pub async fn read(
     call: Call,
     Path(TimerPath { topic, key }): Path<TimerPath>,
     _: Query<NoParameters>,
+    _: NoBody,
 ) -> Outcome<Armed> {
     let route = gateway.upstream.whole_route(&topic.0).await?;
     let brokers = Vec::from_iter(&route.brokers);
@@ -184,6 +185,7 @@ pub async fn cancel(
     Path(TimerPath { topic, key }): Path<TimerPath>,
     Query(CancelQuery { retries }): Query<CancelQuery>,
     idempotency: Idempotency,
+    _: NoBody,
 ) -> Outcome<Cancelled> {
     let mut message = NewMessage::default().check_bodiless(&topic.0)?;
     message.add_property(CANCEL_KEY, &key.0);

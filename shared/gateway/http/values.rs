@@ -40,7 +40,7 @@ pub struct IdempotencyKey(pub String);
 /// Numbers with the units d, h, m, s or ms, largest first.
 #[derive(Clone, Copy, Deserialize, ToSchema)]
 #[serde(try_from = "String")]
-#[schema(value_type = String, examples("45s"))]
+#[schema(value_type = String, pattern = r"^([0-9]+(\.[0-9]+)?(d|h|m|s|ms) ?)+$", examples("45s"))]
 pub struct Span(pub Duration);
 
 /// A time as RFC 3339 has it, with an offset.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
 use utoipa::{IntoParams, ToSchema};
 
-use super::extract::{Json, Path, Query};
+use super::extract::{Json, NoBody, Path, Query};
 use super::values::{GroupName, Key, Moment, TimerPath, TopicName};
 use super::{Outcome, Shared};
 use crate::call::Call;
@@ -115,6 +115,7 @@ pub async fn explain_message(
     call: Call,
     Path(MessagePath { topic, id }): Path<MessagePath>,
     Query(WhyQuery { group }): Query<WhyQuery>,
+    _: NoBody,
 ) -> Outcome<Explanations> {
     let question = json!({ "id": id.0, "group": group.map(|group| group.0) });
     explain(&gateway, &call, &topic.0, question).await
@@ -134,6 +135,7 @@ pub async fn explain_timer(
     call: Call,
     Path(TimerPath { topic, key }): Path<TimerPath>,
     Query(WhyQuery { group }): Query<WhyQuery>,
+    _: NoBody,
 ) -> Outcome<Explanations> {
     let question = json!({ "topic": topic.0, "key": key.0, "group": group.map(|group| group.0) });
     explain(&gateway, &call, &topic.0, question).await
