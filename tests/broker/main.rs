@@ -29,6 +29,7 @@ mod holds;
 mod http;
 mod import;
 mod isolation;
+mod keyed;
 mod leases;
 mod limits;
 mod lookups;
