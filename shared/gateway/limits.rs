@@ -32,6 +32,7 @@ pub const MESSAGES_PER_POST: usize = 1000;
 pub const KEYS: usize = 128;
 /// Bytes in an idempotency key. The broker's limit has room for a batch's number after it.
 pub const IDEMPOTENCY_KEY: usize = 250;
+const _: () = assert!(IDEMPOTENCY_KEY + 1 + MESSAGES_PER_POST.ilog10() as usize <= broker::KEPT_KEY);
 /// Pending messages on one page of a listing.
 pub const TIMERS_PER_PAGE: usize = 1000;
 /// How long one page or one count may take.

@@ -103,6 +103,15 @@ fn check_all_brokers_are_covered([a, mut b]: [Broker; 2]) {
     b.up();
     wait_until("the replacement", || api.put("t/timers/split", in_an_hour()).status == 200);
     assert_eq!(api.get("t/timers/split").ok()["count"], 1);
+
+    // A late repeat of a replacement takes nothing from either broker.
+    let arm_once = || api.with("Idempotency-Key", "armed").put("t/timers/late", in_an_hour()).ok();
+    arm_once();
+    api.delete("t/timers/late").ok();
+    park(&a, "late", &[]);
+    park(&b, "late", &[]);
+    assert_eq!(arm_once()["repeated"], true);
+    assert_eq!(api.get("t/timers/late").ok()["count"], 2);
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use duemq_model::limits;
 use duemq_model::metrics::Counter;
 use duemq_model::names::{DEAD_LETTER_PREFIX, RETRY_PREFIX, check_topic_name, group_of};
+use duemq_model::properties::{self, BORN_AT_GATEWAY};
 use duemq_model::record::Placement;
 use duemq_model::settings::LevelOverflow;
 use duemq_model::state::PERM_WRITE;
@@ -285,13 +286,14 @@ fn timing_of(context: &Context, message: &IncomingMessage) -> Result<Timing, Ill
 
 /// While the wall clock is ahead and in doubt, a date is reckoned by its sender's clock. It becomes the delay
 /// that the sender meant, and so is on time whichever of the broker's two times is right.
-/// A sender on this host has the doubted clock, so its date stays a date.
+/// A sender on this host has the doubted clock, so its date stays a date. So does one that came over HTTP.
 fn reckon_date(context: &Context, date: Time, message: &IncomingMessage) -> Time {
     let wall = Time(context.time.0 + context.state().clock.held_back);
     let senders_time = Time::from_millis(message.request.born_millis).min(wall);
     let sender = message.born_host.ip();
     let is_local = sender.is_loopback() || sender == context.settings.identity.address.ip();
-    if senders_time <= context.time || is_local {
+    let is_born_at_gateway = || properties::get(message.request.properties, BORN_AT_GATEWAY).is_some();
+    if senders_time <= context.time || is_local || is_born_at_gateway() {
         return date;
     }
     context.time.after_delay_of(Time(date.0 - senders_time.0).millis_rounded_up().max(0))
