@@ -1,4 +1,4 @@
-//! `duemq-gateway`: serves the gRPC protocol of RocketMQ 5's SDKs and the HTTP API, as one more client of ingest.
+//! `duemq-gateway`: serves RocketMQ 5's gRPC protocol and the HTTP API, as one more client of ingest.
 
 use std::process::ExitCode;
 

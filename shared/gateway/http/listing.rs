@@ -146,7 +146,7 @@ impl<'a> Listing<'a> {
     }
 
     async fn add_broker(&mut self, broker: &'a BrokerQueues) -> Result<(), Refusal> {
-        // A scan of nothing has the broker check the topic and the permission, even if it has no lane to scan.
+        // A scan of nothing has the broker check the topic and the permission, even if it has no lanes.
         self.scan(broker, LaneRange { lane: Lane::TIMER, start: 0, end: 0, from: (0, 0) }).await?;
         if let Some(key) = &self.filter.key {
             return self.add_key(broker, key).await;
@@ -291,7 +291,7 @@ impl<'a> Listing<'a> {
     }
 }
 
-/// Has a broker read the records at up to `POSITIONS_PER_REQUEST` positions, for what its indexes do not tell.
+/// Has a broker read the records at up to `POSITIONS_PER_REQUEST` positions, for their details.
 pub async fn describe(
     gateway: &Gateway,
     call: &Call,

@@ -11,7 +11,8 @@ fn a_message_arrives_with_all_that_it_was_sent_with_over_either_protocol() {
     let broker = Broker::start("");
     let api = broker.api();
     let message = json!({
-        "body": "订单\n42", "tag": "paid", "keys": ["42", "a/b"], "message_group": "m", "properties": { "shop": "é" },
+        "body": "订单\n42", "tag": "paid", "keys": ["42", "a/b"], "message_group": "m",
+        "properties": { "shop": "é" },
     });
     let receipt = api.send("t", message.clone());
     assert_eq!(receipt, json!({ "id": receipt["id"], "repeated": false }));
