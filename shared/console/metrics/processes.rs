@@ -12,7 +12,7 @@ const COUNTERS: [(&str, &str, Counter); 13] = [
     ("repeated_sends", "Sends that repeated a send-once key, and were not stored.", Counter::RepeatedSends),
     ("denied_requests", "Requests that the ACL denied.", Counter::Denied),
     ("dropped_connections", "Connections that were closed for a limit.", Counter::DroppedConnections),
-    ("gateway_calls", "Calls that clients of gRPC have made.", Counter::GatewayCalls),
+    ("gateway_calls", "Calls that clients of gRPC and HTTP have made.", Counter::GatewayCalls),
     ("gateway_refusals", "Those of the calls that were refused.", Counter::GatewayRefusals),
     ("damaged_records", "Losses in the log that nothing could mend.", Counter::Damaged),
     (
@@ -36,7 +36,7 @@ const GAUGES: [(&str, &str, Counter); 9] = [
     ("name_servers_missed", "Name servers that do not have the broker's routes.", Counter::NameServersMissed),
     ("connections", "Clients' connections.", Counter::Connections),
     ("buffered_bytes", "What those connections hold in the broker's memory.", Counter::BufferedBytes),
-    ("gateway_connections", "Connections of gRPC clients.", Counter::GatewayConnections),
+    ("gateway_connections", "Connections of gRPC and HTTP clients.", Counter::GatewayConnections),
     ("gateway_buffered_bytes", "What those hold in the gateway's memory.", Counter::GatewayBufferedBytes),
     ("disk_full", "Whether sends are refused for lack of space.", Counter::DiskFull),
     (
