@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use duemq_model::maintenance::Unmendable;
 use duemq_model::metrics::{Counter, Metrics};
 use duemq_model::record::{SEAL_LEN, Seal};
 use duemq_model::segment::StoreSecret;
@@ -373,4 +374,24 @@ fn recovery_maps_no_page_that_the_disk_cannot_read() {
         assert_eq!(recovered.damage.is_empty(), has_parity);
         assert_eq!(store.metrics.get(Counter::Damaged), u64::from(!has_parity));
     }
+}
+
+#[test]
+fn a_scan_stops_at_new_damage_right_behind_what_has_been_given_up() {
+    let store = Protected::new();
+    let name = store.name(1);
+    store.overwrite(name, 3 * PAGE..5 * PAGE, 0);
+    store.scrub();
+    let mut unmendable = Unmendable::default();
+    let lost = store.mender.unmended(&store.files.store).remove(0);
+    unmendable.add(lost.clone());
+    let damage_met = || {
+        let log = store.files.log(store.committed);
+        let mut scan = log.scan_carefully(name.base, &unmendable);
+        scan.by_ref().for_each(drop);
+        scan.damage()
+    };
+    assert_eq!(damage_met(), None);
+    store.overwrite(name, 5 * PAGE..7 * PAGE, 0);
+    assert!(damage_met().is_some_and(|position| position >= lost.end));
 }

@@ -1,11 +1,11 @@
 //! Recovery against logs that are cut or damaged at every byte.
 
-use duemq_model::entry::{Entry, IndexId, Parked};
+use duemq_model::entry::{IndexId, Parked};
 use duemq_model::lane::{Lane, Ticket};
 use duemq_model::record::{ALIGNMENT, CloseReason, Record, Release};
 use duemq_model::state::{LaneState, State};
 use duemq_model::units::{Position, Time};
-use duemq_store::{Index, recover};
+use duemq_store::{Index, OpenMode, recover};
 
 use crate::support::{LANE, QUEUE, SPAN, TestLeader, TestStore};
 
@@ -166,9 +166,8 @@ fn a_cancel_stands_although_the_move_before_it_is_lost() {
     let mut leader = TestLeader::start(&files.store, SPAN);
     let (first_ticket, message) = leader.park(b"close the order");
     let ticket = leader.state.next_ticket(Lane::TIMER);
-    let entry = Entry { position: message, queue: QUEUE, pages: 1, ..Entry::gap(Time(5)) };
-    let moved =
-        leader.append(&Record::Move { from: first_ticket, to: Parked { ticket, entry }, time: Time(2) });
+    let to = Parked::new(ticket, message, Time(5), QUEUE, 0, 1);
+    let moved = leader.append(&Record::Move { from: first_ticket, to, time: Time(2) });
     leader.append(&Record::Close { ticket, time: Time(3), reason: CloseReason::Cancelled });
     leader.write();
     leader.sync();
@@ -178,9 +177,10 @@ fn a_cancel_stands_although_the_move_before_it_is_lost() {
 
     let index = Index { store: &files.store, id: IndexId::Lane(Lane::TIMER) };
     let mut bytes = Vec::new();
-    entry.encode(files.store.secret, index.id, ticket.offset, &mut bytes);
-    std::fs::create_dir_all(index.directory()).unwrap();
-    std::fs::write(index.locate(ticket.offset).0, bytes).unwrap();
+    to.entry.encode(files.store.secret, index.id, ticket.offset, &mut bytes);
+    let (path, offset) = index.locate(ticket.offset);
+    files.store.storage.create_directory(&index.directory()).unwrap();
+    files.store.storage.open(&path, OpenMode::Create).unwrap().write_at(&bytes, offset).unwrap();
     let mut segment = files.read_segment(BASE);
     segment[(moved - BASE) as usize..][..16].fill(0);
     files.replace_segment(BASE, &segment);

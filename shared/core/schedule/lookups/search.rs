@@ -21,7 +21,6 @@ pub struct Search {
     kind: SearchKind,
 }
 
-#[expect(clippy::large_enum_variant, reason = "nearly every search is for tickets")]
 enum SearchKind {
     Tickets(TicketSearch),
     FirstSend(FirstSendSearch),
