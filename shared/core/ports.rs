@@ -1,6 +1,7 @@
 //! What the core is handed at each step, in place of sockets, files and a clock.
 
 use std::net::SocketAddr;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -98,7 +99,7 @@ pub enum StoreRequest {
     DiscardRun(RunName),
     /// Finds the latest segment that opened more than `keep` before `now`.
     /// `Input::RetentionPointFound` follows.
-    FindRetentionPoint { keep: Duration, compacted_up_to: Position, now: Time },
+    FindRetentionPoint { keep: Duration, compacted_up_to: Position, now: RangeInclusive<Time> },
     /// `Input::Compacted` follows.
     Compact { point: Arc<RetentionPoint>, format: u32, dirty_budget: u64 },
     /// `Input::Maintained` follows.

@@ -86,7 +86,7 @@ impl Retention {
                 context.ask_store(StoreRequest::FindRetentionPoint {
                     keep: time_to_keep(context),
                     compacted_up_to: self.compacted_up_to,
-                    now: time_for_expiry(context),
+                    now: time_for_expiry(context)..=latest_possible_time(context),
                 });
             }
             Stage::Committing { trimmed, point } if context.journal.committed() >= *trimmed => {
@@ -171,6 +171,11 @@ fn time_for_expiry(context: &Context) -> Time {
     let jumps = context.state().doubts.postponements.iter();
     let misleading = jumps.filter(|jump| jump.misleads_retention(context.time, keep));
     misleading.map(|jump| jump.doubted_since + keep).fold(context.time, Time::min)
+}
+
+/// A clock that has stepped back may have been right before the step.
+fn latest_possible_time(context: &Context) -> Time {
+    Time(context.time.0 + context.state().doubts.clock.map_or(0, |doubt| doubt.stepped_back))
 }
 
 impl Expiry {

@@ -30,6 +30,9 @@ pub struct Recovered {
     pub reached: Time,
     /// The replayed parts of the log whose records are lost.
     pub damage: Vec<Range<Position>>,
+    /// Damage before the snapshot, which recovery met when it had to read the whole log.
+    /// If any of it can be mended, a second recovery may close more tickets.
+    pub older_damage: Vec<Range<Position>>,
     pub blind_spot: Option<BlindSpot>,
     /// The end of the last batch.
     pub end: Position,

@@ -54,7 +54,8 @@ impl Recovered {
         if let Some(doubt) = self.state.doubts.clock.filter(|doubt| doubt.stepped_back > 0) {
             self.reached = self.reached.max(doubt.last_step);
         }
-        stale_tickets.close(log, &mut self.state, beat);
+        self.older_damage = stale_tickets.close(log, &mut self.state, beat);
+        self.older_damage.retain(|range| range.start < from);
         if self.state.pending_in(Lane::HALF) > self.state.open_transactions.len() as u64 {
             self.reopen_transactions(log, from);
         }

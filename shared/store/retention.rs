@@ -1,5 +1,6 @@
 //! Finds how much of the log has expired.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use duemq_model::record::{Record, Stored};
@@ -20,12 +21,12 @@ struct OpeningSnapshot<'a> {
 }
 
 /// The start of the latest segment that opened at least `keep` ago, if that is after `compacted_up_to`.
-/// Every record before it is older than messages are kept.
+/// Every record before it is older than messages are kept. The true time is between the ends of `now`.
 pub fn find_retention_point(
     log: &Log,
     keep: Duration,
     compacted_up_to: Position,
-    now: Time,
+    now: RangeInclusive<Time>,
 ) -> Option<RetentionPoint> {
     // Nothing comes before the first segment, so its start is no use as a retention point.
     let later_segments = log.segments().iter().skip(1);
@@ -41,8 +42,8 @@ pub fn find_retention_point(
     // After steps of the clock, a snapshot from the future tells nothing, and one that looks old may
     // follow a young one.
     let expired: Vec<_> = snapshots
-        .filter(|snapshot| snapshot.time <= now)
-        .take_while(|snapshot| snapshot.time + keep <= now)
+        .filter(|snapshot| snapshot.time <= *now.end())
+        .take_while(|snapshot| snapshot.time + keep <= *now.start())
         .collect();
     expired
         .iter()

@@ -3,6 +3,7 @@
 //! A message would otherwise have two tickets, or one that no cancel can find.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use duemq_model::entry::{IndexId, Parked};
 use duemq_model::keys::{self, KeyHash};
@@ -11,7 +12,7 @@ use duemq_model::record::{Record, Stored};
 use duemq_model::state::{State, TicketState};
 use duemq_model::units::Position;
 
-use crate::{Index, Log, Store};
+use crate::{Found, Index, Log, Store};
 
 /// What the records after some damage say about older tickets.
 #[derive(Default)]
@@ -44,14 +45,22 @@ impl StaleTickets {
         }
     }
 
-    /// If anything was noted, this reads the whole log.
-    pub fn close(self, log: &Log, state: &mut State, beat: &dyn Fn()) {
+    /// If anything was noted, this reads the whole log. It returns the damage that it had to pass.
+    pub fn close(self, log: &Log, state: &mut State, beat: &dyn Fn()) -> Vec<Range<Position>> {
+        let mut damage = Vec::new();
         if self.clearings.is_empty() && self.departures.is_empty() {
-            return;
+            return damage;
         }
         let mut cleared_messages = BTreeSet::new();
-        for stored in log.scan(Position::default()).records() {
+        for found in log.scan(Position::default()) {
             beat();
+            let stored = match found {
+                Found::Record(stored) => stored,
+                Found::Damage(range) => {
+                    damage.push(range);
+                    continue;
+                }
+            };
             keys::for_each_ticket_hash(log.store().secret, &stored.record, |key| {
                 if self.clearings.get(&key).is_some_and(|&cleared_at| stored.position < cleared_at) {
                     cleared_messages.insert(stored.position);
@@ -70,6 +79,7 @@ impl StaleTickets {
                 _ => {}
             }
         }
+        damage
     }
 }
 

@@ -56,6 +56,9 @@ impl Recovery {
         mender.mend_before_recovery(store, beat)?;
         let counted = counted_end(store, metrics, leadership.has_replicas());
         let mut recovered = duemq_store::recover_knowing(store, counted, beat)?;
+        if mender.mend_older_damage(store, &recovered, beat)? {
+            recovered = duemq_store::recover_knowing(store, counted, beat)?;
+        }
         let past = Past::read(store, &recovered, leadership, metrics);
         leadership.begin_term(store, &mut recovered, settings.identity.address, random.u64(..))?;
         let unanswered_sends = match leadership.clock_lead() {

@@ -1,6 +1,7 @@
 //! The work on files that takes too long for the main thread.
 
 use std::io;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -23,7 +24,7 @@ pub(super) enum Job {
     Sync { file: SegmentFile, end: Position },
     NoteSnapshot { store: Store, position: Position },
     NoteProgress { file: ProgressFile, committed: Position, time: Time, since_boot: Monotonic },
-    FindRetentionPoint { log: Log, keep: Duration, compacted_up_to: Position, now: Time },
+    FindRetentionPoint { log: Log, keep: Duration, compacted_up_to: Position, now: RangeInclusive<Time> },
     Compact { log: Log, mender: Mender, point: Arc<RetentionPoint>, format: u32, dirty_budget: u64 },
     Maintain(MaintenanceTask),
     FindLostTimers { log: Log, mender: Mender, open: RoaringTreemap },
@@ -77,7 +78,7 @@ impl BackgroundTask {
                 Outcome::Noted
             }
             Job::FindRetentionPoint { log, keep, compacted_up_to, now } => Outcome::RetentionPointFound(
-                duemq_store::find_retention_point(log, *keep, *compacted_up_to, *now).map(Arc::new),
+                duemq_store::find_retention_point(log, *keep, *compacted_up_to, now.clone()).map(Arc::new),
             ),
             Job::Compact { log, mender, point, format, dirty_budget } => {
                 Outcome::Compacted(duemq_store::compact(log, mender, point, *format, *dirty_budget))

@@ -7,7 +7,7 @@ use duemq_model::units::{MIB, Position};
 use super::patching::Patcher;
 use super::{LogFile, Mender};
 use crate::parity::STRIPE;
-use crate::{Log, OpenMode, Store, StoreError, Tail, latest_snapshot, side_file};
+use crate::{Log, OpenMode, Recovered, Store, StoreError, Tail, latest_snapshot, side_file};
 
 const NO_LIMIT: Position = Position(u64::MAX);
 /// How much is checked between two signs of life.
@@ -19,6 +19,22 @@ impl Mender {
     pub fn mend_before_recovery(&self, store: &Store, beat: &dyn Fn()) -> Result<(), StoreError> {
         self.publish_unmended(store);
         self.mend_end_of_log(store, beat).map_err(StoreError::io("mend", store.layout.log()))
+    }
+
+    /// Mends what a recovery has met before its snapshot, and says whether to recover again.
+    pub fn mend_older_damage(
+        &self,
+        store: &Store,
+        recovered: &Recovered,
+        beat: &dyn Fn(),
+    ) -> Result<bool, StoreError> {
+        let mut mended_pages = 0;
+        for range in &recovered.older_damage {
+            let report = self.mend(store, range.clone(), recovered.end);
+            mended_pages += report.map_err(StoreError::io("mend", store.layout.log()))?.mended_pages;
+            beat();
+        }
+        Ok(mended_pages > 0)
     }
 
     fn mend_end_of_log(&self, store: &Store, beat: &dyn Fn()) -> io::Result<()> {

@@ -26,11 +26,26 @@ fn a_segment_expires_when_the_next_has_been_open_for_as_long_as_messages_are_kep
     let mut leader = TestLeader::start(&files.store, SPAN);
     let base = leader.roll(ROLLED_AT);
     let log = files.log(leader.writer.written());
-    let find = |compacted_up_to, now| Some(find_retention_point(&log, KEEP, compacted_up_to, now)?.position);
+    let find =
+        |compacted_up_to, now| Some(find_retention_point(&log, KEEP, compacted_up_to, now..=now)?.position);
 
     assert_eq!(find(Position(0), ROLLED_AT + KEEP - Duration::from_micros(1)), None);
     assert_eq!(find(Position(0), ROLLED_AT + KEEP), Some(base));
     assert_eq!(find(base, ROLLED_AT + KEEP), None);
+}
+
+#[test]
+fn a_young_segment_does_not_expire_while_the_clock_is_behind() {
+    let files = TestStore::new();
+    let mut leader = TestLeader::start(&files.store, SPAN);
+    let (far_behind, behind, right) = (ROLLED_AT, ROLLED_AT + 2 * KEEP, ROLLED_AT + 3 * KEEP);
+    leader.roll(right);
+    let base = leader.roll(far_behind);
+    let log = files.log(leader.writer.written());
+    let find = |now| Some(find_retention_point(&log, KEEP, Position(0), now)?.position);
+
+    assert_eq!(find(behind..=right), None);
+    assert_eq!(find(behind..=behind), Some(base), "a time that cannot have come yet tells nothing");
 }
 
 #[test]
@@ -48,7 +63,7 @@ fn compaction_keeps_only_pending_messages_and_recovery_finishes_it() {
     let full_form = files.read_segment(Position(0));
 
     let mut log = files.log(leader.writer.written());
-    let point = find_retention_point(&log, KEEP, Position(0), ROLLED_AT + KEEP).unwrap();
+    let point = find_retention_point(&log, KEEP, Position(0), ROLLED_AT + KEEP..=ROLLED_AT + KEEP).unwrap();
     let compacted = compact(&log, &Mender::alone(Metrics::in_memory()), &point, FORMAT, MIB);
     assert!(compacted.is_complete);
     assert_eq!(Vec::from_iter(&compacted.forgotten[&LANE]), [ticket.offset]);
@@ -70,7 +85,7 @@ fn compaction_keeps_only_pending_messages_and_recovery_finishes_it() {
 /// One round of compaction over all but the last segment.
 fn compact_once(store: &Store, end: Position) -> Compacted {
     let log = Log::open(store, end).unwrap();
-    let point = find_retention_point(&log, KEEP, Position(0), ROLLED_AT + KEEP).unwrap();
+    let point = find_retention_point(&log, KEEP, Position(0), ROLLED_AT + KEEP..=ROLLED_AT + KEEP).unwrap();
     compact(&log, &Mender::alone(Metrics::in_memory()), &point, FORMAT, MIB)
 }
 

@@ -3,9 +3,9 @@
 
 use std::time::Duration;
 
-use duemq_core::Error;
 use duemq_core::command::{Command, FilterExpression, FilterLanguage, Pull, PullFilter, QueueName};
 use duemq_core::reply::PullStatus;
+use duemq_core::{Error, REWIND_PERIOD};
 use duemq_model::lane::Lane;
 
 use super::wire::Response;
@@ -14,7 +14,7 @@ use crate::counters::Counter;
 use crate::judge::{PullResult, RequestId};
 use crate::message::TopicQueue;
 use crate::random::Random;
-use crate::time::{MILLISECOND, SECOND};
+use crate::time::{MILLISECOND, SECOND, SimTime};
 use crate::world::World;
 
 const READERS_GROUP: &str = "readers";
@@ -25,6 +25,8 @@ pub struct Reader {
     state: ReaderState,
     /// Counts the times that the reader has started over. A pull of an earlier round is ignored.
     round: u32,
+    /// Since when the broker has said that the topic does not exist.
+    missing_since: Option<SimTime>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -122,7 +124,7 @@ impl World {
 
     fn restart_reader(&mut self, queue: TopicQueue, state: ReaderState) {
         let reader = self.clients.readers.entry(queue).or_default();
-        *reader = Reader { next_offset: 0, state, round: reader.round + 1 };
+        *reader = Reader { next_offset: 0, state, round: reader.round + 1, missing_since: None };
         let pull = ReaderPull { queue, round: reader.round };
         if state != ReaderState::Suspended {
             self.act_after(MILLISECOND, Intent::Pull(pull));
@@ -149,8 +151,20 @@ impl World {
     }
 
     pub(super) fn finish_reader_pull(&mut self, request: RequestId, pull: ReaderPull, response: Response) {
+        let now = self.now;
         let Some(reader) = self.reader_of(pull) else { return };
         let offset = reader.next_offset;
+        match response {
+            Response::Pulled { .. } => reader.missing_since = None,
+            // The broker watches for offsets from a lost past only so long. A topic that is missing for
+            // longer counts as deleted, and its consumers start again.
+            Response::Refused(Error::NoSuchTopic(_)) => {
+                if *reader.missing_since.get_or_insert(now) + REWIND_PERIOD / 2 < now {
+                    reader.next_offset = 0;
+                }
+            }
+            _ => {}
+        }
         let is_at_end = matches!(
             response,
             Response::Pulled { status: PullStatus::NothingNew, .. }

@@ -252,7 +252,7 @@ impl ReportsInProgress {
             ReportPart::Begin(kind) => {
                 let response = match kind {
                     ReportKind::FoundMessages(_) => Response::Found(Vec::new()),
-                    ReportKind::Group(report) => Response::Lag(report.lag),
+                    ReportKind::Group(_) => Response::Lag(0),
                     _ => Response::Done,
                 };
                 self.0.insert(id, response);
@@ -260,14 +260,25 @@ impl ReportsInProgress {
             }
             ReportPart::Row(row) => {
                 let report = self.0.get_mut(&id).expect("a report begins before its rows");
-                if let (Response::Found(positions), ReportRow::Pending(pending)) = (report, row) {
-                    positions.push(pending.position);
+                match (report, row) {
+                    (Response::Found(positions), ReportRow::Pending(pending)) => {
+                        positions.push(pending.position)
+                    }
+                    (Response::Lag(lag), ReportRow::QueueLag(queue)) if !is_recovered(&queue.topic) => {
+                        *lag += queue.lag
+                    }
+                    _ => {}
                 }
                 None
             }
             ReportPart::End => Some(self.0.remove(&id).expect("a report begins before it ends")),
         }
     }
+}
+
+/// No client of the simulator reads a topic that has lost its name to damage.
+fn is_recovered(topic: &str) -> bool {
+    topic.starts_with("DUEMQ_RECOVERED_")
 }
 
 fn as_leased(received: &Received) -> Vec<LeasedMessage> {

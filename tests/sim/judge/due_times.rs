@@ -80,6 +80,9 @@ impl Judge {
     pub fn pause_confirmed(&mut self, target: Pausable, is_paused: bool) {
         let first_asked = self.pause_asked.take().expect("the request was sent");
         if is_paused {
+            // A repeat writes nothing, so it stands or falls with the first.
+            let running = self.pauses.iter().find(|pause| pause.target == target && pause.end.is_none());
+            let first_asked = running.map_or(first_asked, |pause| pause.first_asked);
             self.pauses.push(Pause { target, first_asked, start: self.timeline.now(), end: None });
         } else if let Pausable::Lane(lane) = target {
             self.timeline.set_disturbed(Disturbance::Pause(lane), false);

@@ -97,7 +97,8 @@ impl World {
         };
         let standby = HostId(1 - leader.0);
         // The operator runs `duemq verify` first, since the leader will not be there to mend the standby.
-        if !self.are_others_whole(leader) {
+        let is_copied = self.membership_on(standby).is_some_and(|it| !it.is_partial);
+        if !self.are_others_whole(leader) || !is_copied {
             return;
         }
         let replicas = self.replicas();
