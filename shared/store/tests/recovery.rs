@@ -2,10 +2,11 @@
 
 use duemq_model::entry::{IndexId, Parked};
 use duemq_model::lane::{Lane, Ticket};
+use duemq_model::metrics::Metrics;
 use duemq_model::record::{ALIGNMENT, CloseReason, Record, Release};
 use duemq_model::state::{LaneState, State};
 use duemq_model::units::{Position, Time};
-use duemq_store::{Index, OpenMode, recover};
+use duemq_store::{Index, Mender, OpenMode, recover};
 
 use crate::support::{LANE, QUEUE, SPAN, TestLeader, TestStore};
 
@@ -187,4 +188,33 @@ fn a_cancel_stands_although_the_move_before_it_is_lost() {
 
     let recovered = recover(&files.store, &|| {}).unwrap();
     assert_eq!((recovered.damage.len(), recovered.state.pending()), (1, 0));
+}
+
+#[test]
+fn a_lost_move_leaves_one_ticket_although_its_message_has_to_be_mended_first() {
+    let files = TestStore::new();
+    let mut leader = TestLeader::start(&files.store, SPAN);
+    let (mut ticket, message) = leader.park(b"close the order");
+    let second_base = leader.roll(Time(2));
+    let mender = Mender::alone(Metrics::in_memory());
+    assert!(mender.protect(&files.store, second_base));
+    let moves = [5, 6].map(|due| {
+        let to = Parked::new(leader.state.next_ticket(Lane::TIMER), message, Time(due), QUEUE, 0, 1);
+        let from = std::mem::replace(&mut ticket, to.ticket);
+        leader.append(&Record::Move { from, to, time: Time(3) })
+    });
+    leader.write();
+    leader.sync();
+    // This batch vouches for the one before.
+    leader.enqueue(b"later");
+    leader.write();
+    for (base, record) in [(BASE, message), (second_base, moves[0])] {
+        let mut segment = files.read_segment(base);
+        segment[(record - base) as usize..][..16].fill(0);
+        files.replace_segment(base, &segment);
+    }
+
+    let first = recover(&files.store, &|| {}).unwrap();
+    assert!(mender.mend_older_damage(&files.store, &first, &|| {}).unwrap());
+    assert_eq!(recover(&files.store, &|| {}).unwrap().state.pending(), 1);
 }
