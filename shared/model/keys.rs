@@ -14,7 +14,7 @@ use crate::record::codec::stored_as_fields;
 use crate::record::{Message, Placement, Record};
 use crate::segment::StoreSecret;
 use crate::sorted::{Item, Key, RunSetId};
-use crate::units::{Position, TopicId};
+use crate::units::{Position, Queue, TopicId};
 
 /// What the key index is sorted by.
 pub type KeyHash = u64;
@@ -28,6 +28,7 @@ enum KeySpace {
     Ticket = 3,
     RetriedKey = 4,
     SendOnceKey = 5,
+    QueuePlace = 6,
 }
 
 /// The hashes of all send-once keys lie side by side in the index, so that ingest can read just those.
@@ -78,6 +79,12 @@ pub fn of_close(secret: StoreSecret, ticket: Ticket) -> KeyHash {
     hash(secret, KeySpace::Ticket, ticket.lane.0.into(), &ticket.offset.to_le_bytes())
 }
 
+/// The hash of the records that cancelled the leases of the message at an offset of a queue.
+pub fn of_cancelled_leases(secret: StoreSecret, queue: Queue, offset: u64) -> KeyHash {
+    let of_queue = hash(secret, KeySpace::QueuePlace, queue.topic.0, &queue.id.to_le_bytes());
+    XxHash3_64::oneshot_with_seed(of_queue, &offset.to_le_bytes())
+}
+
 /// What an id's or a key's hash becomes for a message that was never delayed. A cancel, which looks only
 /// for parked messages, then need not pass over those.
 pub fn undelayed(hash: KeyHash) -> KeyHash {
@@ -100,6 +107,7 @@ pub fn for_each_ticket_hash(secret: StoreSecret, record: &Record, mut found: imp
 pub fn for_each_hash(secret: StoreSecret, record: &Record, mut found: impl FnMut(KeyHash)) {
     match record {
         Record::Close { ticket, .. } => found(of_close(secret, *ticket)),
+        Record::CancelLease { queue, offset, .. } => found(of_cancelled_leases(secret, *queue, *offset)),
         Record::Release(release) => found(of_release(secret, release.parked)),
         Record::Message(message) => {
             let has_id = match message.placement {

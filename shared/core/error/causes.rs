@@ -37,7 +37,7 @@ pub enum Denial {
 /// What is wrong with a message, whichever broker it is sent to.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum IllegalMessage {
-    #[error("the body has {len} bytes, and maxMessageSize is {max}")]
+    #[error("the body has {len} bytes, and maxMessageSize is {max}; a batch counts as one body")]
     BodyTooLarge { len: usize, max: usize },
     #[error("the properties have {len} bytes, and the limit is {}", limits::PROPERTIES)]
     PropertiesTooLarge { len: usize },

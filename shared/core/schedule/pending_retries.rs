@@ -42,7 +42,7 @@ impl PendingRetries {
         let count = self.count(context.state());
         tickets::close_all(context, &self.open_copies(context.state()), CloseReason::Cancelled);
         for (group, queue, offset) in self.open_leases(context.state()) {
-            context.journal.append(&Record::SettleLeases { group: &group, queue, offsets: vec![offset] });
+            context.journal.append(&Record::CancelLease { group: &group, queue, offset, time: context.time });
             // In an ordered group, the key's next message can go out now.
             context.announce(Event::GroupMoved { topic: queue.topic });
         }

@@ -24,6 +24,8 @@ pub struct MessageHistory<'a> {
     pub close: Option<(CloseReason, Time)>,
     /// Where the message entered a queue, if it has.
     pub queued: Option<QueuePlace>,
+    /// When a cancel last ended each group's lease there.
+    pub cancelled_leases: BTreeMap<&'a str, Time>,
 }
 
 /// A ticket, and where the log opens it.
@@ -87,6 +89,12 @@ impl<'a> MessageHistory<'a> {
                         history.close = Some((reason, time));
                     }
                 }
+                Record::CancelLease { group, queue, offset, time } => {
+                    let is_there = |place: QueuePlace| (place.queue, place.offset) == (queue, offset);
+                    if let Some(history) = histories.values_mut().find(|it| it.queued.is_some_and(is_there)) {
+                        history.cancelled_leases.insert(group, time);
+                    }
+                }
                 _ => {}
             }
             if let Some(parked) = Parked::of(stored) {
@@ -113,6 +121,7 @@ impl<'a> MessageHistory<'a> {
             ticket: Parked::of(stored).map(|parked| OpenedTicket { parked, opened_at: position }),
             close: None,
             queued,
+            cancelled_leases: BTreeMap::new(),
         }
     }
 

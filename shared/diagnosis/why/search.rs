@@ -10,7 +10,7 @@ use duemq_model::entry::Parked;
 use duemq_model::keys::{self, KeyHash, KeyedPosition};
 use duemq_model::offset_id::OffsetId;
 use duemq_model::properties::{self, ORIGINAL_ID, UNIQUE_KEY};
-use duemq_model::record::{Record, Seal, Stored};
+use duemq_model::record::{Message, Placement, Record, Release, Seal, Stored};
 use duemq_model::units::{MIB, Position};
 use duemq_store::index::ReadMode;
 use duemq_store::log::{Found, Log};
@@ -191,6 +191,11 @@ impl<'a> LogSearch<'a> {
             self.want(IndexLookup::follow_up(keys::of_moves(secret, entry.position)));
             self.want(IndexLookup::follow_up(keys::of_release(secret, entry.position)));
             self.want(IndexLookup::follow_up(keys::of_close(secret, ticket)));
+        }
+        if let Record::Release(Release { queue, offset, .. })
+        | Record::Message(Message { queue, placement: Placement::Queued { offset }, .. }) = stored.record
+        {
+            self.want(IndexLookup::follow_up(keys::of_cancelled_leases(secret, queue, offset)));
         }
         self.records.insert(stored.position, stored);
     }

@@ -22,7 +22,8 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use bytes::Bytes;
 use duemq_host::config::Config;
-use hyper::header::{CACHE_CONTROL, HeaderValue, X_CONTENT_TYPE_OPTIONS};
+use hyper::StatusCode;
+use hyper::header::{AUTHORIZATION, CACHE_CONTROL, HeaderValue, X_CONTENT_TYPE_OPTIONS};
 use tower_service::Service;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -80,6 +81,7 @@ impl Api {
         has_tls: bool,
         mut request: hyper::Request<Bytes>,
     ) -> Response {
+        let has_credentials = request.headers().contains_key(AUTHORIZATION);
         let mut response = match self.admission.admit(connection, has_tls, &request) {
             Ok(call) => {
                 request.extensions_mut().insert(call);
@@ -88,6 +90,11 @@ impl Api {
             }
             Err(problem) => problem.into_response(),
         };
+        // The broker's own advice is for clients that sign their requests.
+        if response.status() == StatusCode::UNAUTHORIZED && !has_credentials {
+            let detail = "give the access key and the secret key as Basic credentials";
+            response = Problem::new(ProblemCode::Unauthorized, detail).into_response();
+        }
         let headers = response.headers_mut();
         headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
         headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));

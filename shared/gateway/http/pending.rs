@@ -30,6 +30,7 @@ pub struct ListQuery {
     #[param(pattern = "^([0-9]{1,2}|timer)$")]
     level: Option<String>,
     /// Only those with this tag.
+    #[param(min_length = 1)]
     tag: Option<String>,
     /// Only those due before this time.
     due_before: Option<Moment>,
@@ -39,7 +40,7 @@ pub struct ListQuery {
     sent_before: Option<Moment>,
     /// Only those that reached the broker at or after this time.
     sent_after: Option<Moment>,
-    /// Only those that a hold covers, due or not.
+    /// If true, only those that a hold covers, due or not.
     #[serde(default)]
     held: bool,
     /// At most this many are listed. The default is 50.
@@ -47,18 +48,22 @@ pub struct ListQuery {
     limit: Option<usize>,
     /// The `next_cursor` of the page before, which had the same filters.
     cursor: Option<String>,
-    /// Also count all that pass the filters, from the cursor on.
+    /// Also count all that pass the filters, on every page.
     #[serde(default)]
     count: bool,
 }
 
-/// A pending message. Its tag and its keys are shown up to 200 bytes.
+/// A pending message. Its tag is shown up to 200 bytes.
 #[derive(Serialize, ToSchema)]
 pub struct Timer {
     /// A message has none if its producer gave it none.
     #[serde(skip_serializing_if = "Option::is_none")]
     id: Option<String>,
+    /// As many of its keys as fit in 1,024 bytes.
     keys: Vec<String>,
+    /// It is there, and true, if the message has more keys than those.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    more_keys: Option<bool>,
     due_at: Moment,
     /// When it reached the broker.
     sent_at: Moment,
@@ -67,8 +72,10 @@ pub struct Timer {
     /// The level at which it waits, unless it has a due time of its own.
     #[serde(skip_serializing_if = "Option::is_none")]
     level: Option<u8>,
-    /// Whether a hold covers it, or it is due and its topic's brake keeps it back.
+    /// Whether a hold covers it.
     held: bool,
+    /// Whether it is due, and its topic's pause or throttle keeps it back.
+    braked: bool,
     /// The broker that has it.
     broker: String,
 }
@@ -112,8 +119,12 @@ pub async fn list(
 
     let route = gateway.upstream.whole_route(&topic.0).await?;
     let page = async {
-        let listing = Listing::start(&gateway, &call, &route, &topic.0, &filter, after).await?;
-        read_page(listing, limit, query.count).await
+        let listing_after = |after| Listing::start(&gateway, &call, &route, &topic.0, &filter, after);
+        let mut page = read_page(listing_after(after).await?, limit).await?;
+        if query.count {
+            page.count = Some(count_all(listing_after(None).await?).await?);
+        }
+        Ok(page)
     };
     let Ok(page) = tokio::time::timeout(LISTING_TIME, page).await else {
         let detail = format!(
@@ -125,20 +136,24 @@ pub async fn list(
     page.map(Json)
 }
 
-async fn read_page(mut listing: Listing<'_>, limit: usize, is_counted: bool) -> Result<TimerPage, Problem> {
+async fn read_page(mut listing: Listing<'_>, limit: usize) -> Result<TimerPage, Problem> {
     // One more than the page shows whether it is the last.
     let mut listed = listing.take(limit + 1, true).await?;
-    let mut count = listed.len() as u64;
     let has_more = listed.len() > limit;
     listed.truncate(limit);
-    while is_counted && let more @ 1.. = listing.take(COUNTED_AT_ONCE, false).await?.len() {
-        count += more as u64;
-    }
     Ok(TimerPage {
         next_cursor: listed.last().filter(|_| has_more).map(|last| last.place.to_cursor()),
         timers: listed.iter().map(|one| Timer::new(one.broker, &one.message, &one.details)).collect(),
-        count: is_counted.then_some(count),
+        count: None,
     })
+}
+
+async fn count_all(mut listing: Listing<'_>) -> Result<u64, Problem> {
+    let mut count = 0;
+    while let more @ 1.. = listing.take(COUNTED_AT_ONCE, false).await?.len() {
+        count += more as u64;
+    }
+    Ok(count)
 }
 
 impl ListQuery {
@@ -148,6 +163,9 @@ impl ListQuery {
             Some(Ok(lane)) if !lane.is_held() => Some(lane),
             Some(_) => return Err(Problem::invalid("level: write a level's number, or timer")),
         };
+        if self.tag.as_deref() == Some("") {
+            return Err(Problem::invalid("tag: it is empty, which no message's tag is"));
+        }
         let time = |moment: Option<Moment>| moment.map(|moment| moment.0);
         Ok(PendingFilter {
             topic: Some(topic.into()),
@@ -166,22 +184,19 @@ impl ListQuery {
 
 impl Timer {
     pub fn new(broker: &BrokerQueues, message: &PendingMessage, details: &MessageDetails) -> Timer {
-        let mut keys = split_keys(Some(&details.keys));
-        // The broker adds a replacement's key, which its message may have among its own too.
-        if keys.split_last().is_some_and(|(last, others)| others.contains(last)) {
-            keys.pop();
-        }
         // A held message has left the lane that it was sent to.
         let lane = if message.lane.is_held() { details.level } else { Some(message.lane) };
         let unless_empty = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
         Timer {
             id: unless_empty(&details.id),
-            keys,
+            keys: split_keys(Some(&details.keys)),
+            more_keys: details.has_more_keys.then_some(true),
             due_at: Moment(message.due),
             sent_at: Moment(details.sent),
             tag: unless_empty(&details.tag),
             level: lane.filter(|lane| lane.is_level()).map(|lane| lane.0),
-            held: message.lane.is_held() || !message.holds.is_empty(),
+            held: !message.holds.is_empty(),
+            braked: message.lane.is_held() && message.lane != Lane::HOLD,
             broker: broker.name.clone(),
         }
     }

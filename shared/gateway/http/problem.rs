@@ -1,6 +1,7 @@
 //! Errors, in the form of RFC 9457.
 
 use axum::response::{IntoResponse, Response};
+use duemq_model::properties::{CANCEL_RETRIES, DELAY_MILLIS, DELIVER_MILLIS};
 use duemq_remoting::codes::result;
 use hyper::StatusCode;
 use hyper::header::{CONTENT_TYPE, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE};
@@ -13,6 +14,9 @@ use crate::refusal::{Origin, Refusal};
 pub const MEDIA_TYPE: &str = "application/problem+json";
 /// A detail can quote what a client has sent, so it is cut to this many bytes.
 const DETAIL_LEN_MAX: usize = 1200;
+/// What a broker calls the parts of a request, and what this API calls them.
+const OWN_WORDS: [(&str, &str); 3] =
+    [(CANCEL_RETRIES, "?retries"), (DELAY_MILLIS, "the delay"), (DELIVER_MILLIS, "the time")];
 
 /// The kind of a problem, for programs. A code never changes its meaning or its status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
@@ -119,9 +123,11 @@ impl Problem {
 
 impl From<Refusal> for Problem {
     fn from(refusal: Refusal) -> Problem {
+        let cause =
+            OWN_WORDS.iter().fold(refusal.cause.clone(), |cause, (brokers, own)| cause.replace(brokers, own));
         Problem {
             is_gateways_own: !matches!(refusal.origin, Origin::Broker(_)),
-            ..Problem::new(ProblemCode::of(&refusal), refusal.cause)
+            ..Problem::new(ProblemCode::of(&refusal), cause)
         }
     }
 }

@@ -101,7 +101,7 @@ fn one_word(text: String, max_len: usize) -> Result<String, String> {
     if is_word && (1..=max_len).contains(&text.len()) {
         return Ok(text);
     }
-    Err(format!("write 1 to {max_len} bytes, with no space and no control character"))
+    Err(format!("a key has 1 to {max_len} bytes, with no space and no control character"))
 }
 
 impl TryFrom<String> for Span {
@@ -126,8 +126,10 @@ impl TryFrom<String> for Moment {
         // The parser would ignore a zone's name in brackets.
         let time: Option<Timestamp> = text.parse().ok().filter(|_| !text.contains('['));
         let time = time
-            .ok_or("write a time with its offset, as in 2030-01-31T09:30:00+08:00; a query has %2B for +")?;
-        Ok(Moment(Time((time.as_nanosecond() + 999).div_euclid(1000) as i64)))
+            .ok_or("write a time before 9999 with its offset, as in 2030-01-31T09:30:00+08:00; a query has %2B for +")?;
+        // The parser takes a leap second for the second before it.
+        let leap = Duration::from_secs(text.contains(":60").into());
+        Ok(Moment(Time((time.as_nanosecond() + 999).div_euclid(1000) as i64) + leap))
     }
 }
 
@@ -154,6 +156,7 @@ mod tests {
         let read = |text: &str| Moment::try_from(text.to_owned()).ok().map(|time| time.0.millis_rounded_up());
         assert_eq!(read("2030-01-01T18:00:00+08:00"), Some(1_893_492_000_000));
         assert_eq!(read("2030-01-01T10:00:00.000000001Z"), Some(1_893_492_000_001));
+        assert_eq!(read("2030-01-01T09:59:60Z"), Some(1_893_492_000_000));
         for text in ["2030-01-01T10:00:00", "2030-01-01", "1893492000000", "2030-01-01T10:00:00Z[Asia/Tokyo]"]
         {
             assert_eq!(read(text), None, "{text}");

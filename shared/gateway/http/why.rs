@@ -2,6 +2,7 @@
 
 use axum::extract::State;
 use duemq_model::diagnostics::InquiryResponse;
+use duemq_model::names::group_of;
 use duemq_remoting::codes::request;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
@@ -9,7 +10,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::extract::{Json, NoBody, Path, Query};
 use super::values::{GroupName, Key, Moment, TimerPath, TopicName};
-use super::{Outcome, Shared};
+use super::{Outcome, Problem, ProblemCode, Shared};
 use crate::call::Call;
 use crate::proto::code;
 use crate::refusal::Refusal;
@@ -118,7 +119,17 @@ pub async fn explain_message(
     _: NoBody,
 ) -> Outcome<Explanations> {
     let question = json!({ "id": id.0, "group": group.map(|group| group.0) });
-    explain(&gateway, &call, &topic.0, question).await
+    let Json(mut found) = explain(&gateway, &call, &topic.0, question).await?;
+    // An id counts in every topic. A group's retries and dead letters come from other topics.
+    let is_related = |message: &MessageSummary| {
+        message.topic == topic.0 || group_of(&message.topic).is_some() || group_of(&topic.0).is_some()
+    };
+    found.explanations.retain(|explanation| explanation.message.as_ref().is_none_or(is_related));
+    if found.explanations.is_empty() {
+        let detail = format!("the message {:?} is not in the topic {}", id.0, topic.0);
+        return Err(Problem::new(ProblemCode::Unknown, detail));
+    }
+    Ok(Json(found))
 }
 
 /// Explain the messages of a key

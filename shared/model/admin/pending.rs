@@ -79,11 +79,14 @@ pub struct PendingMessage {
 pub struct MessageDetails {
     pub id: String,
     pub tag: String,
+    /// As many whole keys as fit in `QUERIED_KEY` bytes, with spaces between them.
     pub keys: String,
+    #[serde(default)]
+    pub has_more_keys: bool,
     pub sent: Time,
     /// The level that the message was sent with.
     pub level: Option<Lane>,
 }
 
-/// Longer texts in `MessageDetails` are cut to this many bytes.
+/// A longer id or tag in `MessageDetails` is cut to this many bytes.
 pub const MAX_DETAIL_LEN: usize = 200;

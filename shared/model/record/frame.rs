@@ -284,6 +284,7 @@ mod tests {
                 },
             },
             Record::SettleLeases { group: "g", queue, offsets: vec![3, 4] },
+            Record::CancelLease { group: "g", queue, offset: 3, time: Time(7) },
             Record::ExtendLeases {
                 group: "g",
                 queue,

@@ -43,6 +43,7 @@ mod kind {
     pub const LEASE_CLOCK: u8 = 35;
     pub const POP_MODE: u8 = 36;
     pub const SEND_ONCE_IN_USE: u8 = 37;
+    pub const CANCEL_LEASE: u8 = 38;
 }
 
 pub(super) fn is_message(kind: u8) -> bool {
@@ -107,6 +108,9 @@ impl<'a> Record<'a> {
             Record::SettleLeases { group, queue, offsets } => {
                 put!(out, kind::SETTLE_LEASES; group, queue, offsets)
             }
+            Record::CancelLease { group, queue, offset, time } => {
+                put!(out, kind::CANCEL_LEASE; group, queue, offset, time)
+            }
             Record::ExtendLeases { group, queue, deadline, extension, offsets } => {
                 put!(out, kind::EXTEND_LEASES; group, queue, deadline, extension, offsets)
             }
@@ -168,6 +172,12 @@ impl<'a> Record<'a> {
             kind::SETTLE_LEASES => {
                 Record::SettleLeases { group: get(head)?, queue: get(head)?, offsets: get(head)? }
             }
+            kind::CANCEL_LEASE => Record::CancelLease {
+                group: get(head)?,
+                queue: get(head)?,
+                offset: get(head)?,
+                time: get(head)?,
+            },
             kind::EXTEND_LEASES => Record::ExtendLeases {
                 group: get(head)?,
                 queue: get(head)?,

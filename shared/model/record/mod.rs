@@ -146,6 +146,13 @@ pub enum Record<'a> {
         queue: Queue,
         offsets: Vec<u64>,
     },
+    /// Settles a lease for a cancel that stops its key's retries.
+    CancelLease {
+        group: &'a str,
+        queue: Queue,
+        offset: u64,
+        time: Time,
+    },
     /// Gives leases a new deadline.
     ExtendLeases {
         group: &'a str,

@@ -161,6 +161,7 @@ impl State {
 
             Record::Lease { group, queue, holder, grant } => self.grant_leases(group, *queue, holder, grant),
             Record::SettleLeases { group, queue, offsets } => self.settle_leases(group, *queue, offsets),
+            Record::CancelLease { group, queue, offset, .. } => self.settle_leases(group, *queue, &[*offset]),
             Record::ExtendLeases { group, queue, deadline, extension, offsets } => {
                 self.extend_leases(group, *queue, offsets, *deadline, *extension);
             }

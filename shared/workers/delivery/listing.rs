@@ -6,6 +6,7 @@ use std::ops::Range;
 use duemq_model::admin::{MAX_DETAIL_LEN, MessageDetails};
 use duemq_model::entry::{IndexId, Parked};
 use duemq_model::lane::{Lane, Ticket};
+use duemq_model::limits::QUERIED_KEY;
 use duemq_model::link::{Outcome, TICKETS_PER_SCAN};
 use duemq_model::properties::{self, KEYS, REPLACE_KEY, TAGS, UNIQUE_KEY};
 use duemq_model::record::{Message, Placement, Record, Stored};
@@ -100,19 +101,36 @@ fn details_of(message: &Message) -> MessageDetails {
         Placement::Parked { ticket, .. } if ticket.lane.is_level() => Some(ticket.lane),
         _ => None,
     };
+    let (keys, has_more_keys) = listed_keys(message);
     MessageDetails {
-        id: joined_properties(message, &[UNIQUE_KEY]),
-        tag: joined_properties(message, &[TAGS]),
-        keys: joined_properties(message, &[KEYS, REPLACE_KEY]),
+        id: shortened_property(message, UNIQUE_KEY),
+        tag: shortened_property(message, TAGS),
+        keys,
+        has_more_keys,
         sent: message.stored,
         level,
     }
 }
 
-/// The values of these properties with spaces between them, cut to the length that a listing shows.
-fn joined_properties(message: &Message, names: &[&str]) -> String {
-    let values: Vec<&str> =
-        names.iter().filter_map(|name| properties::get(message.properties, name)).collect();
-    let text = values.join(" ");
+fn shortened_property(message: &Message, name: &str) -> String {
+    let text = properties::get(message.properties, name).unwrap_or_default();
     text[..text.floor_char_boundary(MAX_DETAIL_LEN)].to_string()
+}
+
+/// The keys that a listing shows, and whether any is left out. A part of a key would pass for another key.
+fn listed_keys(message: &Message) -> (String, bool) {
+    let lists = [KEYS, REPLACE_KEY].into_iter().filter_map(|name| properties::get(message.properties, name));
+    let mut keys = Vec::new();
+    let mut len = 0;
+    for key in lists.flat_map(|list| list.split(' ')).filter(|key| !key.is_empty()) {
+        if keys.contains(&key) {
+            continue;
+        }
+        if len + key.len() > QUERIED_KEY {
+            return (keys.join(" "), true);
+        }
+        len += key.len() + 1;
+        keys.push(key);
+    }
+    (keys.join(" "), false)
 }

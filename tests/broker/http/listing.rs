@@ -37,7 +37,10 @@ fn the_pages_have_each_message_once_in_due_order_even_if_many_are_due_together()
     assert_eq!(listed.len(), ids.len());
     assert_eq!(BTreeSet::from_iter(texts(&listed, "id")), ids.iter().map(String::as_str).collect());
     assert!(texts(&listed, "due_at").is_sorted());
-    assert_eq!(listed.iter().take_while(|timer| timer["held"] == true).count(), 300);
+    assert_eq!(listed.iter().take_while(|timer| timer["braked"] == true).count(), 300);
+    assert!(listed.iter().all(|timer| timer["held"] == false));
+    let cursor = api.get("t/timers").ok()["next_cursor"].take();
+    assert_eq!(api.count("t", &format!("cursor={}", cursor.as_str().unwrap())), ids.len() as u64);
     assert_eq!(api.count("t", ""), ids.len() as u64);
 }
 

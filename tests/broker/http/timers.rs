@@ -21,7 +21,7 @@ fn a_timer_is_armed_replaced_read_and_cancelled_by_its_key() {
     let read = api.get(timer).ok();
     let expected = json!({
         "id": armed["id"], "due_at": armed["due_at"], "keys": ["订/42", "other"], "tag": "a", "held": false,
-        "count": 1, "sent_at": read["sent_at"], "broker": broker.config().broker_name,
+        "braked": false, "count": 1, "sent_at": read["sent_at"], "broker": broker.config().broker_name,
     });
     assert_eq!(read, expected);
     api.call("DELETE", timer, r#"{"retries": true}"#).assert_invalid("has no body");
@@ -100,6 +100,17 @@ fn why_answers_by_key_and_by_id() {
     );
     assert!(explanation["timeline"][0]["at"].as_str().unwrap().parse::<jiff::Timestamp>().is_ok());
     assert_eq!(explain("t/timers/other/why").get("message"), None);
+    api.get(&by_id.replacen("t/", "another/", 1)).assert_problem(404, "unknown", "not in the topic another");
+}
+
+#[test]
+fn a_timer_shows_only_whole_keys() {
+    let broker = Broker::start("");
+    let api = broker.api();
+    let [first, second] = ["a", "b"].map(|letter| letter.repeat(600));
+    api.put("t/timers/k", json!({ "delay": "1h", "keys": [first, second] })).ok();
+    let read = api.get("t/timers/k").ok();
+    assert_eq!((&read["keys"], &read["more_keys"]), (&json!(["k", first]), &json!(true)));
 }
 
 #[test]

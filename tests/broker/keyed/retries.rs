@@ -1,11 +1,15 @@
 //! Cancels of a key whose message has been released, and would come again.
 
+use duemq_model::admin::LeaseAction;
 use duemq_remoting::codes::result;
 
 use super::*;
 use crate::support::broker::Broker;
-use crate::support::leases::{assert_nothing_to_lease, bodies_of, extend_to, receive_from, settle_all, take};
+use crate::support::leases::{
+    GROUP, assert_nothing_to_lease, bodies_of, extend_to, receive_from, settle_all, take,
+};
 use crate::support::messages::{assert_refused, read, send_back, send_with};
+use crate::support::wait_until;
 
 const WITH_RETRIES: (&str, &str) = ("DUEMQ_CANCEL_RETRIES", "true");
 
@@ -50,6 +54,28 @@ fn a_cancel_that_stops_retries_ends_the_keys_leases() {
     settle_all(client, &leased, extend_to(0));
     assert_eq!(count_of(client, &[CANCEL_ORDER, WITH_RETRIES]).unwrap(), 1);
     assert_eq!(bodies_of(&take(client, &receive_from("t"), 1)), ["close another"]);
+    assert_nothing_to_lease(client, &receive_from("t"));
+    let why = broker.json(&["why", "-t", "t", "--key", "order", "-g", GROUP]).remove(0);
+    assert_eq!(why["verdicts"][0]["verdict"], "cancelled", "{why}");
+}
+
+#[test]
+fn a_cancel_stops_the_retries_of_a_replayed_dead_letter_of_its_own_topic() {
+    let broker = Broker::start("");
+    let client = &mut broker.client();
+    for topic in ["t", "another"] {
+        send_with(client, topic, &[ORDER, AT_ONCE], topic).unwrap();
+        let leased = take(client, &receive_from(topic), 1);
+        settle_all(client, &leased, LeaseAction::DeadLetter);
+    }
+    wait_until("both dead letters", || broker.json(&["group", "list"])[0]["dead_letters"] == 2);
+    broker.json(&["dlq", "replay", "-g", GROUP, "--yes"]);
+    let replayed = take(client, &receive_from("t"), 2);
+    settle_all(client, &replayed, extend_to(0));
+
+    assert_refused(count_of(client, &[CANCEL_ORDER]), result::ILLEGAL_OPERATION, "1 of its retries");
+    assert_eq!(count_of(client, &[CANCEL_ORDER, WITH_RETRIES]).unwrap(), 1);
+    assert_eq!(bodies_of(&take(client, &receive_from("t"), 1)), ["another"]);
     assert_nothing_to_lease(client, &receive_from("t"));
 }
 

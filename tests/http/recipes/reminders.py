@@ -19,6 +19,6 @@ def on_reminder(duemq: httpx.Client, body: str, remind_if_unpaid: Callable[[int]
 
 def invoice_paid(duemq: httpx.Client, invoice: int) -> None:
     response = duemq.delete(f"/reminders/timers/{invoice}", params={"retries": True})
-    # 409 says that the chain has ended already.
-    if response.status_code != 409:
+    # 409 says that the chain has ended already, and 404 that the broker knows of none.
+    if response.status_code not in (404, 409):
         response.raise_for_status()

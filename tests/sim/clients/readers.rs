@@ -158,10 +158,10 @@ impl World {
             Response::Pulled { .. } => reader.missing_since = None,
             // The broker watches for offsets from a lost past only so long. A topic that is missing for
             // longer counts as deleted, and its consumers start again.
-            Response::Refused(Error::NoSuchTopic(_)) => {
-                if *reader.missing_since.get_or_insert(now) + REWIND_PERIOD / 2 < now {
-                    reader.next_offset = 0;
-                }
+            Response::Refused(Error::NoSuchTopic(_))
+                if *reader.missing_since.get_or_insert(now) + REWIND_PERIOD / 2 < now =>
+            {
+                reader.next_offset = 0;
             }
             _ => {}
         }

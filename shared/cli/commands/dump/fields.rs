@@ -43,7 +43,10 @@ pub fn time_of(record: &Record) -> Option<Time> {
         Record::Release(release) => release.time,
         Record::Levels(change) => change.time,
         Record::OffsetHistoryEntry { entry, .. } => entry.began,
-        Record::Snapshot { time, .. } | Record::Close { time, .. } | Record::Move { time, .. } => *time,
+        Record::Snapshot { time, .. }
+        | Record::Close { time, .. }
+        | Record::Move { time, .. }
+        | Record::CancelLease { time, .. } => *time,
         _ => return None,
     })
 }
@@ -66,6 +69,7 @@ pub fn topic_of(record: &Record) -> Option<TopicId> {
         | Record::Tombstone { queue, .. }
         | Record::Lease { queue, .. }
         | Record::SettleLeases { queue, .. }
+        | Record::CancelLease { queue, .. }
         | Record::ExtendLeases { queue, .. }
         | Record::ForgetLeases { queue, .. }
         | Record::Trim { index: IndexId::Queue(queue), .. } => queue.topic,
@@ -136,6 +140,9 @@ fn own_fields(record: &Record, body_bytes_max: u64) -> (&'static str, Value) {
         }
         Record::SettleLeases { group, queue, offsets } => {
             ("settle", json!({ "group": group, "queue": queue.id, "offsets": offsets }))
+        }
+        Record::CancelLease { group, queue, offset, .. } => {
+            ("cancel_lease", json!({ "group": group, "queue": queue.id, "offset": offset }))
         }
         Record::ExtendLeases { group, queue, deadline, extension, offsets } => {
             let fields = json!({

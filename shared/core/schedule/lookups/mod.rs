@@ -3,6 +3,7 @@
 //! They search side by side, and act in the order in which their connection sent them. That
 //! connection's later sends wait in the same line, so a cancel never takes a message sent after it.
 
+mod delivery_search;
 mod first_send_search;
 mod lookup;
 mod open_tickets;

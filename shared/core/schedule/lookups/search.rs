@@ -1,13 +1,12 @@
 //! The search for one subject, of whichever kind.
 
-use duemq_model::deliverable::Deliverable;
 use duemq_model::keys;
 use duemq_model::lane::Lane;
-use duemq_model::limits;
-use duemq_model::link::{Job, Outcome, Query, QueryScope};
+use duemq_model::link::{Job, Outcome};
 use duemq_model::state::State;
-use duemq_model::units::{Position, Queue, Time, TopicId};
+use duemq_model::units::{Position, TopicId};
 
+use super::delivery_search::DeliverySearch;
 use super::first_send_search::FirstSendSearch;
 use super::subject::{Label, LookupKey, Scope, SearchResult, Subject};
 use super::ticket_search::TicketSearch;
@@ -24,8 +23,7 @@ pub struct Search {
 enum SearchKind {
     Tickets(TicketSearch),
     FirstSend(FirstSendSearch),
-    /// The job, until it has given the places in the queues.
-    Deliveries(Option<Job>, Vec<(Queue, u64)>),
+    Deliveries(DeliverySearch),
 }
 
 impl Subject {
@@ -63,8 +61,8 @@ impl Search {
             Subject::Retries { topic: name, key } => {
                 tickets(LookupKey::Hash(keys::of_retried_key(secret, name, key)), Scope::RetryTopics)
             }
-            Subject::Deliveries { key, .. } => {
-                SearchKind::Deliveries(job_for_deliveries(context.state(), topic?, key), Vec::new())
+            Subject::Deliveries { topic: name, key } => {
+                SearchKind::Deliveries(DeliverySearch::new(context.state(), topic?, name, key))
             }
             Subject::FirstSend { key, .. } => {
                 SearchKind::FirstSend(FirstSendSearch::new(topic?, key, context))
@@ -87,7 +85,7 @@ impl Search {
         match &mut self.kind {
             SearchKind::Tickets(search) => search.catch_up(context.journal, context.monotonic),
             SearchKind::FirstSend(search) => search.catch_up(context),
-            SearchKind::Deliveries(..) => {}
+            SearchKind::Deliveries(_) => {}
         }
     }
 
@@ -95,7 +93,7 @@ impl Search {
         match &self.kind {
             SearchKind::Tickets(search) => search.job(),
             SearchKind::FirstSend(search) => search.job(),
-            SearchKind::Deliveries(job, _) => job.clone(),
+            SearchKind::Deliveries(search) => search.job(),
         }
     }
 
@@ -103,7 +101,7 @@ impl Search {
     pub fn needs_committed(&self) -> Position {
         match &self.kind {
             SearchKind::FirstSend(search) => search.needs_committed,
-            SearchKind::Tickets(_) | SearchKind::Deliveries(..) => Position::default(),
+            SearchKind::Tickets(_) | SearchKind::Deliveries(_) => Position::default(),
         }
     }
 
@@ -111,7 +109,7 @@ impl Search {
         match &self.kind {
             SearchKind::Tickets(search) => search.is_ready(),
             SearchKind::FirstSend(search) => search.is_ready(),
-            SearchKind::Deliveries(job, _) => job.is_none(),
+            SearchKind::Deliveries(search) => search.is_ready(),
         }
     }
 
@@ -130,10 +128,8 @@ impl Search {
                 search.take_matches(found, last, context.journal);
             }
             (SearchKind::FirstSend(search), Outcome::FirstSend(found)) => search.take_outcome(found, context),
-            (SearchKind::Deliveries(job, places), Outcome::Picked { positions, .. }) => {
-                *job = None;
-                let place_of = |position| Deliverable::at(context.log, position)?.place();
-                places.extend(positions.into_iter().filter_map(place_of));
+            (SearchKind::Deliveries(search), Outcome::Picked { positions, .. }) => {
+                search.take_positions(&positions, context);
             }
             (_, failure) => return Err(Error::LookupFailed(format!("{failure:?}"))),
         }
@@ -153,24 +149,11 @@ impl Search {
             SearchKind::FirstSend(search) => {
                 SearchResult { first_send: search.finish(), ..SearchResult::default() }
             }
-            SearchKind::Deliveries(_, deliveries) => SearchResult { deliveries, ..SearchResult::default() },
+            SearchKind::Deliveries(search) => {
+                SearchResult { deliveries: search.finish(), ..SearchResult::default() }
+            }
         })
     }
-}
-
-/// `None` if no message of the topic is leased.
-fn job_for_deliveries(state: &State, topic: TopicId, key: &str) -> Option<Job> {
-    let mut leases = state.topics.queues(topic).flat_map(|queue| state.leases.in_queue(queue));
-    let is_leased = leases.any(|(_, leases)| leases.open_count() > 0);
-    is_leased.then(|| {
-        Job::Query(Query {
-            key: key.into(),
-            is_id: false,
-            scope: QueryScope::Topic(topic),
-            times: Time(0)..Time(i64::MAX),
-            max_messages: limits::LEASES_STOPPED_PER_KEY,
-        })
-    })
 }
 
 fn set_open_replacements_aside(found: &mut SearchResult, state: &State) {

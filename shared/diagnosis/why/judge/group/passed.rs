@@ -12,6 +12,9 @@ use crate::why::verdict::{Verdict, VerdictKind};
 /// Judges by the entry of the group's offset history that covers the message, if that is still kept.
 pub fn verdict(case: &GroupCase) -> Verdict {
     let entry = case.view.state.history_entry(case.group, case.place.queue, case.place.offset);
+    if let Some(verdict) = lease_cancelled(case, entry) {
+        return verdict;
+    }
     let filter_then = entry
         .filter(|entry| !entry.filter.is_empty())
         .map(|entry| Selection { expression: entry.filter.clone(), is_sql: entry.is_sql });
@@ -22,6 +25,17 @@ pub fn verdict(case: &GroupCase) -> Verdict {
         "把消费组的位点回拨后，它会收到这条消息以及同一队列中之后的所有消息。"
     );
     missed.because(Problem::new(remedy, case.rewind_command()))
+}
+
+/// The verdict if a cancel has ended the group's lease, and the group has not been moved back since.
+fn lease_cancelled(case: &GroupCase, entry: Option<&OffsetHistoryEntry>) -> Option<Verdict> {
+    let time = *case.history.cancelled_leases.get(case.group)?;
+    let at = local_time(time);
+    let text = localized!(
+        "A consumer had leased it. At {at}, a cancel of its retries ended that lease, and it does not come again.",
+        "曾有消费者租用它。{at}，一次取消重试的请求结束了该租约，它不会再被投递。"
+    );
+    entry.is_none_or(|entry| entry.began <= time).then(|| Verdict::new(VerdictKind::Cancelled, text))
 }
 
 /// The verdict if the offset jumped over the message.
