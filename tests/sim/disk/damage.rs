@@ -64,6 +64,14 @@ impl Disk {
         }
     }
 
+    /// What a file had at its last sync.
+    pub fn durable_content(&self, path: &Path) -> Option<FileImage> {
+        match self.state().tree.find(path) {
+            Ok(Node::File(file)) => Some(lock(file).durable()),
+            _ => None,
+        }
+    }
+
     /// Changes or removes a file behind the back of all processes, in the page cache and on the disk.
     pub fn tamper(&self, path: &Path, content: Option<&FileImage>) {
         let tree = &mut self.state().tree;

@@ -82,6 +82,11 @@ impl File {
         FileImage { bytes: self.cache.prefix(self.written_len).to_vec(), len: self.len }
     }
 
+    /// What the disk is sure to have.
+    pub fn durable(&self) -> FileImage {
+        self.durable.clone()
+    }
+
     /// Fills as much of `buffer` as the file has from `offset` on, and returns that count.
     pub fn read(&self, buffer: &mut [u8], offset: usize) -> usize {
         let count = buffer.len().min(self.len.saturating_sub(offset));

@@ -234,7 +234,8 @@ impl Tampering {
 impl Host {
     pub fn forget_mended_flaws(&mut self) {
         self.flaws.retain(|flaw| {
-            let content = self.disk.content(&flaw.segment.path(self.layout.log()));
+            // A power cut undoes a mend that has not been synced.
+            let content = self.disk.durable_content(&flaw.segment.path(self.layout.log()));
             let mut ends = [flaw.offsets.start, flaw.offsets.end - 1].into_iter().zip(&flaw.bad_ends);
             content
                 .is_some_and(|file| ends.any(|(offset, bad_byte)| file.bytes.get(offset) == Some(bad_byte)))
