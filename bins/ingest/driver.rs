@@ -66,6 +66,13 @@ impl Driver {
         }
     }
 
+    /// Tells the leader whether stock name servers know of another duemq broker, if that has changed.
+    pub fn collect_neighbours(&mut self) {
+        if let Some(are_listed) = self.environment.registrar.take_news_of_neighbours() {
+            self.step(Input::NeighboursListed(are_listed));
+        }
+    }
+
     /// While the leader doubts the wall clock, tells it if the kernel vouches for that clock.
     pub fn consult_kernel_clock(&mut self) {
         if self.core().state().clock.held_back > 0 && clock::is_synchronised(self.now.wall) {

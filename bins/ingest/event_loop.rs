@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use duemq_core::{Input, Phase};
+use duemq_core::{GatewayNews, Input, Phase};
 use duemq_host::clock;
 use duemq_host::config::DirtyBudget;
 use duemq_host::process::{Runtime, Watchdog};
@@ -119,6 +119,7 @@ impl EventLoop {
     fn take_turn(&mut self, events: &Events) -> Result<()> {
         self.driver.read_clock();
         self.driver.collect_tasks();
+        self.driver.collect_neighbours();
         for event in events {
             self.handle(event);
         }
@@ -145,6 +146,9 @@ impl EventLoop {
         self.driver.environment.runtime_news.publish(&self.process.runtime)?;
         self.driver.flush();
         self.is_stopping |= self.driver.core().is_handing_over();
+        if self.is_stopping {
+            self.driver.step(Input::Gateway(GatewayNews::CutOff));
+        }
         Ok(())
     }
 

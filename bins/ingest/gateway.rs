@@ -6,7 +6,7 @@ use std::os::unix::net::UnixListener;
 
 use anyhow::{Context, Result};
 use duemq_core::error::Denial;
-use duemq_core::{Error, ErrorKind, Principal};
+use duemq_core::{Error, ErrorKind, Principal, Via};
 use duemq_host::config::Replication;
 use duemq_host::process::Runtime;
 use duemq_host::replication::connection::is_proof;
@@ -14,6 +14,7 @@ use duemq_model::access::{Account, LOCAL_KEY};
 use duemq_remoting::Frame;
 use duemq_remoting::adapter::{is_gateways_own, rejection};
 use duemq_remoting::gateway::{OnBehalfOf, PROOF, PROOF_PURPOSE};
+use duemq_remoting::hand_over;
 use duemq_store::if_found;
 
 use crate::access::AccessControl;
@@ -71,6 +72,7 @@ pub fn greet(
         getrandom::fill(&mut challenge).map_err(|error| rejection(ErrorKind::Other, error.to_string()))?;
         connection.gateway_trust = GatewayTrust::Challenged(challenge);
         connection.protocol.is_gateway = false;
+        connection.session.via = Via::Direct;
         return Ok(Some(challenge));
     }
     connection.protocol.is_gateway = true;
@@ -85,6 +87,7 @@ pub fn identify(
     access: Option<&AccessControl>,
 ) -> Result<(), Error> {
     let session = &mut connection.session;
+    session.via = Via::Gateway { hand_over: frame.optional_number(hand_over::NUMBER)? };
     let Some(client) = OnBehalfOf::of(frame) else {
         if !is_gateways_own(frame.code) {
             return Err(Denial::Unidentified("the gateway has not said whose request this is".into()).into());

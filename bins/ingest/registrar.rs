@@ -1,4 +1,6 @@
 //! Keeps the broker's routes at stock name servers. Each server has a thread, so a dead one delays nothing.
+//!
+//! The threads also watch whether the servers know of other duemq brokers.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -6,6 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
+use crossbeam::atomic::AtomicCell;
 use crossbeam::channel::{Receiver, RecvTimeoutError, Sender, bounded};
 use duemq_client::{BROKERS_NAMESPACE, Client, Dialer};
 use duemq_host::clock::wall_time;
@@ -22,7 +25,7 @@ const RENEW_INTERVAL: Duration = Duration::from_secs(30);
 /// A name server of RocketMQ 4 believes whoever spoke last, which may be a leader that does not know that
 /// it was replaced. So a broker with replicas speaks more often.
 const RENEW_INTERVAL_AMONG_REPLICAS: Duration = Duration::from_secs(3);
-/// How often a thread checks its connection, or tries to make a new one.
+/// How often a thread asks for the duemq brokers, or tries to make a new connection.
 const CHECK_INTERVAL: Duration = Duration::from_millis(500);
 const RESPONSE_TIMEOUT: Duration = Duration::from_secs(5);
 const DEREGISTER_TIMEOUT: Duration = Duration::from_millis(500);
@@ -33,12 +36,16 @@ const MAX_QUEUED_LOOKUPS: usize = 1024;
 type RoutedTopics = Arc<Vec<TopicConfig>>;
 /// A topic, and its queues on each broker that a name server lists.
 type ListedRoute = (String, Vec<QueueData>);
+/// Whether a name server knew of another duemq broker when it was last asked. `None` until it has answered.
+type KnowsNeighbours = Arc<AtomicCell<Option<bool>>>;
 
 pub struct Registrar {
     threads: Vec<ServerThread>,
     /// The topics whose routes are wanted. Any thread that is connected takes them.
     lookups: Sender<String>,
     listed_routes: Receiver<ListedRoute>,
+    /// What the core was last told.
+    are_neighbours_listed: bool,
 }
 
 /// The main thread's end of the thread for one name server.
@@ -47,6 +54,7 @@ struct ServerThread {
     topics: Sender<RoutedTopics>,
     /// The other end of `topics`, so that newer routes can replace those that the thread has not taken.
     untaken: Receiver<RoutedTopics>,
+    knows_neighbours: KnowsNeighbours,
     is_registered: Arc<AtomicBool>,
 }
 
@@ -69,6 +77,7 @@ impl Registrar {
         for server in Registrar::servers(config) {
             let (topics, untaken) = bounded(1);
             let is_registered = Arc::<AtomicBool>::default();
+            let knows_neighbours = KnowsNeighbours::default();
             let registrant = Registrant {
                 server: server.clone(),
                 config: config.clone(),
@@ -76,14 +85,23 @@ impl Registrar {
                 history: history.clone(),
                 changes: untaken.clone(),
                 is_registered: is_registered.clone(),
+                knows_neighbours: knows_neighbours.clone(),
                 registered_topics: BTreeSet::new(),
                 wanted_routes: wanted_routes.clone(),
                 answers: answers.clone(),
             };
             std::thread::spawn(move || registrant.run());
-            threads.push(ServerThread { topics, untaken, is_registered });
+            threads.push(ServerThread { topics, untaken, knows_neighbours, is_registered });
         }
-        Registrar { threads, lookups, listed_routes }
+        Registrar { threads, lookups, listed_routes, are_neighbours_listed: false }
+    }
+
+    /// Whether there may be another duemq broker, if that has changed. There may until a server has answered.
+    pub fn take_news_of_neighbours(&mut self) -> Option<bool> {
+        let answers = self.threads.iter().filter_map(|thread| thread.knows_neighbours.load());
+        let are_listed = answers.max().unwrap_or(!self.threads.is_empty());
+        let were_listed = std::mem::replace(&mut self.are_neighbours_listed, are_listed);
+        (are_listed != were_listed).then_some(are_listed)
     }
 
     pub fn look_up(&self, topic: String) {
@@ -129,6 +147,7 @@ struct Registrant {
     history: EpochHistory,
     changes: Receiver<RoutedTopics>,
     is_registered: Arc<AtomicBool>,
+    knows_neighbours: KnowsNeighbours,
     /// The topics that this server has been told of.
     registered_topics: BTreeSet<String>,
     wanted_routes: Receiver<String>,
@@ -166,6 +185,9 @@ impl Registrant {
         let mut changed_at = wall_time();
         let mut renew_at = Instant::now();
         loop {
+            // This also fails if the server has closed the connection.
+            let brokers = client.registered_brokers()?;
+            self.knows_neighbours.store(Some(brokers.keys().any(|name| *name != self.identity.name)));
             if Instant::now() >= renew_at {
                 self.register(&mut client, topics, changed_at)?;
                 renew_at = Instant::now() + renew_interval;
@@ -180,10 +202,7 @@ impl Registrant {
                     changed_at = wall_time();
                     renew_at = Instant::now();
                 }
-                Err(RecvTimeoutError::Timeout) => {
-                    // This fails if the server has closed the connection.
-                    client.receive(Duration::ZERO)?;
-                }
+                Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => {
                     return self.call(&mut client, request::DEREGISTER, &[]);
                 }

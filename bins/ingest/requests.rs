@@ -5,12 +5,14 @@ use std::net::Ipv6Addr;
 use std::time::{Duration, Instant};
 
 use duemq_core::reply::Reply;
-use duemq_core::{Caller, Clients, Error, ErrorKind, SessionId};
+use duemq_core::{Caller, Clients, Error, ErrorKind, Input, SessionId};
 use duemq_host::config::{Config, Replication, TlsMode};
 use duemq_host::replication::connection::is_proof;
 use duemq_model::limits;
 use duemq_model::units::Position;
-use duemq_remoting::adapter::{ForwardedClient, Request, RequestBuffers, RequestContext, rejection};
+use duemq_remoting::adapter::{
+    ForwardedClient, Request, RequestBuffers, RequestContext, read_gateway_news, rejection,
+};
 use duemq_remoting::codes::request;
 use duemq_remoting::frame::{Extent, FrameDecoder};
 use duemq_remoting::{Frame, Malformed};
@@ -206,6 +208,17 @@ impl RequestChecks {
     fn submit_from_gateway(&self, driver: &mut Driver, request: Request, frame: &Frame) {
         let id = request.caller().session;
         let connection = connection_of(driver, id);
+        if connection.transport.is_local()
+            && let Some(news) = read_gateway_news(id, frame)
+        {
+            return match news {
+                Ok(news) => {
+                    driver.connections.respond(request.caller(), Reply::Done, Position::default());
+                    driver.step(Input::Gateway(news));
+                }
+                Err(error) => submit(driver, request, Err(error)),
+            };
+        }
         let gateways_address = connection.session.peer;
         let identified = gateway::identify(connection, frame, self.access.as_ref());
         submit(driver, request, identified);

@@ -15,11 +15,12 @@ use crate::access::Principal;
 use crate::error::{Error, ErrorKind};
 use crate::journal::Journal;
 use crate::mend_requests::MendRequests;
+use crate::neighbours::Neighbours;
 use crate::ports::{Clients, Output, Outputs, Ports, StoreRequest};
 use crate::rate_limited_log::RateLimitedLog;
 use crate::reads::Indexes;
 use crate::reply::{DataVersion, Messages, Push, Reply};
-use crate::session::{Caller, Session, SessionId};
+use crate::session::{Caller, Sender, Session, SessionId};
 use crate::settings::{LiveSettings, Settings};
 
 /// An error can quote a client's text, which can be as long as a frame.
@@ -33,6 +34,7 @@ pub struct Common {
     pub journal: Journal,
     pub indexes: Indexes,
     pub mends: MendRequests,
+    pub neighbours: Neighbours,
     pub settings: Settings,
     pub live: LiveSettings,
     pub metrics: Metrics,
@@ -66,6 +68,7 @@ pub struct Context<'a> {
     pub journal: &'a mut Journal,
     pub indexes: &'a mut Indexes,
     pub mends: &'a mut MendRequests,
+    pub neighbours: &'a mut Neighbours,
     pub settings: &'a Settings,
     pub live: &'a mut LiveSettings,
     pub metrics: &'a Metrics,
@@ -90,6 +93,7 @@ impl<'a> Context<'a> {
             journal: &mut common.journal,
             indexes: &mut common.indexes,
             mends: &mut common.mends,
+            neighbours: &mut common.neighbours,
             settings: &common.settings,
             live: &mut common.live,
             metrics: &common.metrics,
@@ -206,6 +210,12 @@ impl<'a> Context<'a> {
     /// Who made the command of this step. Work that goes on later keeps a copy.
     pub fn principal(&self, caller: Caller) -> Principal {
         self.principal_of(caller.session).expect("a command comes from an open session")
+    }
+
+    /// The address and the principal of whoever made the command of this step.
+    pub fn sender(&self, caller: Caller) -> Sender {
+        let address = self.peer(caller.session).expect("a command comes from an open session");
+        Sender { address, principal: self.principal(caller) }
     }
 
     /// Reads or changes a session. `None` once the connection has closed.

@@ -15,7 +15,7 @@ use duemq_model::units::Position;
 use crate::command::Command;
 use crate::error::Error;
 use crate::replication::ElectionNews;
-use crate::reply::RelayedResponse;
+use crate::reply::{RelayedResponse, SentByGateway};
 use crate::session::{Caller, SessionId};
 
 /// The input of one step.
@@ -55,6 +55,10 @@ pub enum Input<'a> {
         topic: String,
         queues: Vec<QueueData>,
     },
+    /// Whether stock name servers know of another duemq broker, or have yet to say.
+    /// It comes before the first command if it is true, and whenever it changes.
+    NeighboursListed(bool),
+    Gateway(GatewayNews),
     /// A new dirty budget, in bytes.
     DirtyBudget(u64),
     /// The kernel says that the wall clock of this step is right.
@@ -93,6 +97,30 @@ pub enum Input<'a> {
     /// Ends the log with a seal, once `Core::is_drained`.
     /// Afterwards only the shipper's messages and phases count.
     Close,
+}
+
+/// What the shell tells of this broker's own gateway, which takes requests about a key to other brokers.
+#[derive(Debug)]
+pub enum GatewayNews {
+    /// It takes `Push::HandOver` on this session.
+    Ready(SessionId),
+    HandOverEnded {
+        number: u64,
+        outcome: HandOverOutcome,
+    },
+    /// Ingest is stopping, and reads nothing more from it.
+    CutOff,
+}
+
+/// What the gateway has made of a request that was handed over.
+#[derive(Debug)]
+pub enum HandOverOutcome {
+    /// Nothing, as no other broker has the topic. Ingest carries the request out by itself.
+    Alone,
+    Sent(SentByGateway),
+    /// A commit has cancelled or moved so many messages on the other brokers.
+    Removed(u64),
+    Refused(Error),
 }
 
 /// The parts of one turn of the loop, in their order.

@@ -17,6 +17,7 @@ use crate::input::Input;
 use crate::journal::{Journal, JournalStart};
 use crate::mend_requests::MendRequests;
 use crate::metadata::{Rates, level_table};
+use crate::neighbours::Neighbours;
 use crate::ports::{Clients, Outputs, Ports};
 use crate::produce::UnansweredSends;
 use crate::rate_limited_log::RateLimitedLog;
@@ -80,6 +81,7 @@ impl Core {
             journal,
             indexes,
             mends: MendRequests::default(),
+            neighbours: Neighbours::default(),
             settings,
             live: setup.live,
             metrics,

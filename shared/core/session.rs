@@ -14,9 +14,30 @@ pub struct Session {
     pub peer: SocketAddr,
     /// Who made the connection's latest request. The shell sets it before each command.
     pub principal: Principal,
+    /// The way by which that request came. The shell sets it too.
+    pub via: Via,
     /// The bytes of messages in the latest response to a pull that had any. The shell sets it.
     pub last_pull_bytes: Option<usize>,
     pub(crate) load: SessionLoad,
+}
+
+/// Whether a request is straight from its client.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Via {
+    #[default]
+    Direct,
+    /// A gateway has chosen this broker for the request, so a send is not handed over again.
+    Gateway {
+        /// The number of this ingest's hand-over that the request is a part of, if it is.
+        hand_over: Option<u64>,
+    },
+}
+
+/// The client that has made a request, as other brokers have to be told of it.
+#[derive(Clone, Debug)]
+pub struct Sender {
+    pub address: SocketAddr,
+    pub principal: Principal,
 }
 
 /// What a connection's unfinished requests hold in the core.
@@ -34,7 +55,13 @@ pub(crate) struct SessionLoad {
 
 impl Session {
     pub fn new(peer: SocketAddr) -> Session {
-        Session { peer, principal: Principal::default(), last_pull_bytes: None, load: SessionLoad::default() }
+        Session {
+            peer,
+            principal: Principal::default(),
+            via: Via::Direct,
+            last_pull_bytes: None,
+            load: SessionLoad::default(),
+        }
     }
 
     /// The memory that the core holds for this connection, which counts among the connection's buffers.

@@ -3,17 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use duemq_model::access::Secret;
 use duemq_model::limits;
 use duemq_remoting::gateway::OnBehalfOf;
+use duemq_remoting::signature::sign_date;
 use hyper::HeaderMap;
 
-use crate::message::upper_hex;
 use crate::proto::code;
 use crate::refusal::Refusal;
 use crate::server::Connection;
+use crate::service::HandOver;
 
 /// The SDKs whose differences matter here.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +32,8 @@ pub struct Call {
     pub sdk: Sdk,
     /// How long the client waits for the reply.
     pub timeout: Option<Duration>,
+    /// Set if the call is a request of remoting, which this broker's ingest has handed over.
+    pub hand_over: Option<Arc<HandOver>>,
     access_key: String,
     date: String,
     signature: String,
@@ -64,6 +65,7 @@ impl Call {
             client_id: client_id.into(),
             sdk,
             timeout: text("grpc-timeout").and_then(parse_timeout),
+            hand_over: None,
             access_key: access_key.into(),
             date: date.unwrap_or_default().into(),
             signature: signature.into(),
@@ -77,16 +79,30 @@ impl Call {
             connection,
             sdk: Sdk::Other,
             timeout: None,
+            hand_over: None,
             access_key: access_key.into(),
             date: String::new(),
             signature: String::new(),
         };
         if !access_key.is_empty() {
             call.date = jiff::Timestamp::now().to_string();
-            let signature = STANDARD.decode(secret.sign(Vec::new(), call.date.as_bytes()));
-            call.signature = upper_hex(&signature.expect("a signature is Base64"));
+            call.signature = sign_date(&call.date, secret);
         }
         call
+    }
+
+    /// `connection` stands for the one that the client has to ingest.
+    pub fn handed_over(connection: Arc<Connection>, client: OnBehalfOf, hand_over: Arc<HandOver>) -> Call {
+        Call {
+            client_id: format!("remoting@{}", connection.peer.ip()),
+            connection,
+            sdk: Sdk::Other,
+            timeout: None,
+            hand_over: Some(hand_over),
+            access_key: client.access_key.into(),
+            date: client.date.into(),
+            signature: client.signature.into(),
+        }
     }
 
     /// What a broker needs to judge a request that is made for this call.

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use duemq_host::config::Config;
-use duemq_host::process::{Location, Runtime, Watchdog};
+use duemq_host::process::{Location, Runtime, SUPERVISOR, Watchdog};
 use duemq_host::sys::inherit;
 use duemq_model::link::Role;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
@@ -29,6 +29,8 @@ pub fn run(location: &Location) -> Result<()> {
     let (_, max_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
     setrlimit(Resource::RLIMIT_NOFILE, max_files, max_files)?;
 
+    // `duemq up` would start it again at once.
+    let may_end = std::env::var_os(SUPERVISOR).is_none();
     let mut outdated = None;
     loop {
         watchdog.report(false, "waiting for ingest's settings");
@@ -37,10 +39,10 @@ pub fn run(location: &Location) -> Result<()> {
             Some(socket) => Some(socket.try_clone()?),
             None => config.gateway.listen(&config.network)?,
         };
-        if let Some(listener) = listener {
+        if listener.is_some() || config.may_have_neighbours() {
             serve(listener, &config, &runtime, max_files as usize, &watchdog)?;
             log::info!("ingest has new settings, so the clients have to connect again");
-        } else if !is_about_to_move(location, &config) {
+        } else if may_end && !is_about_to_move(location, &config) {
             return runtime.forget_role(Role::Gateway);
         }
         outdated = Some(config);
@@ -77,8 +79,10 @@ fn concerns_gateway(old: &Config, new: &Config) -> bool {
 }
 
 /// Returns when ingest has published other settings. All connections end then.
+///
+/// Without a `listener`, the gateway only takes what ingest hands over.
 fn serve(
-    listener: TcpListener,
+    listener: Option<TcpListener>,
     config: &Config,
     runtime: &Runtime,
     max_files: usize,
@@ -91,13 +95,19 @@ fn serve(
     executor.block_on(async {
         let reporter = Arc::new(Reporter::new(watchdog.metrics.clone()));
         let gateway = Gateway::start(config, runtime, reporter.clone());
-        let status = format!("gRPC and HTTP on {}", listener.local_addr()?);
-        let server = Server::start(listener, gateway, config, runtime, max_files)?;
+        let status = match &listener {
+            Some(listener) => format!("gRPC and HTTP on {}", listener.local_addr()?),
+            None => "no port; it only takes requests about a key to other brokers".into(),
+        };
+        let start_server = |listener| Server::start(listener, gateway, config, runtime, max_files);
+        let server = listener.map(start_server).transpose()?;
         log::info!("{status}");
         watchdog.report(true, &status);
         while !published_config(runtime).is_some_and(|new| concerns_gateway(config, &new)) {
             watchdog.beat();
-            server.keep_up(runtime);
+            if let Some(server) = &server {
+                server.keep_up(runtime);
+            }
             reporter.sum_up_warnings();
             tokio::time::sleep(Watchdog::INTERVAL).await;
         }

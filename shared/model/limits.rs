@@ -53,6 +53,8 @@ pub const MESSAGES_PER_BATCH: usize = 10_000;
 pub const OPEN_TRANSACTIONS: usize = 100_000;
 /// Requests that were passed on to a client and await its response.
 pub const RELAYED_REQUESTS: usize = 16_384;
+/// How long ingest waits for its gateway to take a request to other brokers. Clients give a send 3 s.
+pub const HAND_OVER_TIME: Duration = Duration::from_millis(2500);
 /// Messages that one query by key returns.
 pub const MESSAGES_PER_QUERY: usize = 64;
 /// A cancel that stops retries ends the leases of so many of its key's latest messages.

@@ -53,6 +53,8 @@ pub const REPLACE_KEY: &str = "DUEMQ_REPLACE_KEY";
 pub const MOVE_KEY: &str = "DUEMQ_MOVE_KEY";
 /// With the value `true`, a cancel by key also stops the retries of the key's messages.
 pub const CANCEL_RETRIES: &str = "DUEMQ_CANCEL_RETRIES";
+/// A position. A gateway's cancel by key takes nothing unless the message there is still pending under the key.
+pub const CANCEL_IF_PENDING: &str = "__CANCEL_IF_PENDING";
 /// The message is stored only if its topic has not lately had one with this key.
 pub const DEDUP_KEY: &str = "DUEMQ_DEDUP_KEY";
 /// Turns a send into the question whether one with this `DEDUP_KEY` would be a repeat.
@@ -120,6 +122,18 @@ pub fn pairs_with_blanks(properties: &str) -> impl Iterator<Item = (&str, &str)>
         }
         None
     })
+}
+
+/// The keys, the id and the message group that a message has or acts on.
+/// Two sends that have none in common may be carried out in either order.
+pub fn ordering_keys(properties: &str) -> impl Iterator<Item = &str> {
+    let values = pairs(properties).filter_map(|(name, value)| match name {
+        KEYS | CANCEL_KEY | REPLACE_KEY | MOVE_KEY | DEDUP_KEY | DEDUP_QUERY | MESSAGE_GROUP => Some(value),
+        // A marker may have the topic and a plus before the id.
+        UNIQUE_KEY | CANCEL_ID => value.rsplit('+').next(),
+        _ => None,
+    });
+    values.flat_map(|value| value.split(' '))
 }
 
 /// A property's value. Of two pairs with one name, the later counts.

@@ -114,6 +114,11 @@ pub mod request {
     pub const CHECK_ACCESS: i32 = 28_151;
     pub const END_TRANSACTION_BY_ID: i32 = 28_152;
 
+    // Between ingest and its own gateway. `crate::hand_over` describes them.
+    pub const TAKE_HAND_OVERS: i32 = 28_153;
+    pub const HAND_OVER: i32 = 28_154;
+    pub const END_HAND_OVER: i32 = 28_155;
+
     /// Whether the code is one of the three for sending messages.
     pub fn is_send(code: i32) -> bool {
         matches!(code, SEND | SEND_SHORT | SEND_BATCH)

@@ -69,9 +69,12 @@ impl<'a> OnBehalfOf<'a> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum SendReceipt {
     Queued {
+        queue_id: u16,
         offset: u64,
+        position: Position,
     },
     Parked {
+        queue_id: u16,
         offset: u64,
         position: Position,
         due_millis: i64,
@@ -100,9 +103,9 @@ impl SendReceipt {
     /// Appends a byte for the kind, and then the numbers. A repeat's id and first receipt follow those.
     pub fn write(&self, out: &mut Vec<u8>) {
         let (kind, numbers): (u8, &[u64]) = match *self {
-            SendReceipt::Queued { offset } => (0, &[offset]),
-            SendReceipt::Parked { offset, position, due_millis } => {
-                (1, &[offset, position.0, due_millis as u64])
+            SendReceipt::Queued { queue_id, offset, position } => (0, &[queue_id.into(), offset, position.0]),
+            SendReceipt::Parked { queue_id, offset, position, due_millis } => {
+                (1, &[queue_id.into(), offset, position.0, due_millis as u64])
             }
             SendReceipt::Cancelled { count } => (2, &[count]),
             SendReceipt::NotCancelled => (3, &[]),
@@ -133,8 +136,13 @@ impl SendReceipt {
         let kind = body.try_get_u8().ok()?;
         let mut number = || body.try_get_u64().ok();
         Some(match kind {
-            0 => SendReceipt::Queued { offset: number()? },
+            0 => SendReceipt::Queued {
+                queue_id: number()? as u16,
+                offset: number()?,
+                position: Position(number()?),
+            },
             1 => SendReceipt::Parked {
+                queue_id: number()? as u16,
                 offset: number()?,
                 position: Position(number()?),
                 due_millis: number()? as i64,

@@ -9,6 +9,7 @@ pub mod codes;
 pub mod fastjson;
 pub mod frame;
 pub mod gateway;
+pub mod hand_over;
 pub mod message;
 mod refusal;
 pub mod registration;

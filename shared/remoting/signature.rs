@@ -46,6 +46,12 @@ pub fn is_signed_by(frame: &Frame, secret: &Secret) -> bool {
         || SOMETIMES_UNSIGNED.into_iter().any(|key| frame.get(key).is_some() && fits_without(key))
 }
 
+/// The signature that a client of gRPC makes with `secret`, in hex.
+pub fn sign_date(date: &str, secret: &Secret) -> String {
+    let signature = STANDARD.decode(secret.sign(Vec::new(), date.as_bytes())).expect("a signature is Base64");
+    signature.iter().map(|byte| format!("{byte:02X}")).collect()
+}
+
 /// Whether `hex` is the signature that a client of gRPC makes with `secret`, which covers only its date.
 pub fn is_date_signed_by(date: &str, hex: &str, secret: &Secret) -> bool {
     // Any request's signature would otherwise pass for that of a "date" made of the request's own values.

@@ -3,21 +3,22 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use duemq_gateway::proto::code;
+use duemq_gateway::proto::{SendMessageReply, SendMessageRequest, code, resolution};
 use duemq_model::properties::{CANCEL_KEY, DEDUP_KEY, MOVE_KEY};
+use duemq_remoting::codes::request;
 use serde_json::{Value, json};
 
 use crate::failover::{etcd, group};
 use crate::stock::{NEW, Server};
 use crate::support::broker::Broker;
 use crate::support::etcd::Etcd;
-use crate::support::grpc::{MessageParts, assert_status, message};
+use crate::support::grpc::{MessageParts, message};
 use crate::support::http::{HttpClient, HttpResponse, texts};
-use crate::support::messages::send_with;
+use crate::support::messages::{join, send_with};
 use crate::support::wait_until;
 
 /// With this many keys, each of two brokers is the own broker of some.
-const KEYS: usize = 24;
+pub const KEYS: usize = 24;
 
 fn on_etcd(etcd: &Etcd) -> [Broker; 2] {
     let start = |name| group(etcd, 1, &format!("brokerName={name}\nreplicationSecret=0123456789abcdef"));
@@ -35,11 +36,21 @@ fn with_topic(brokers: [Broker; 2]) -> [Broker; 2] {
     brokers
 }
 
-/// Parks a message at this very broker, as a client of remoting does.
-fn park(broker: &Broker, key: &str, more: &[(&str, &str)]) {
+/// Parks a message at this very broker, by sending it as a gateway does.
+pub fn park(broker: &Broker, key: &str, more: &[(&str, &str)]) {
     let id = format!("{key}-at-{}", broker.config().broker_name);
-    let properties = [&[("DELAY", "3"), ("KEYS", key), ("UNIQ_KEY", &id)], more].concat();
-    send_with(&mut broker.client(), "t", &properties, "x").unwrap();
+    let properties = join(&[&[("DELAY", "3"), ("KEYS", key), ("UNIQ_KEY", &id)], more].concat());
+    let mut client = broker.client();
+    // Without access control, a gateway need not prove the replicationSecret.
+    client.call(request::GATEWAY, &[], &[]).unwrap();
+    client.call(request::GATEWAY, &[("proof", "".into())], &[]).unwrap();
+    let fields = [
+        ("@from", "127.0.0.1:1".into()),
+        ("b", "t".into()),
+        ("e", 0.into()),
+        ("i", properties.as_str().into()),
+    ];
+    client.call(request::SEND_SHORT, &fields, b"x").unwrap();
 }
 
 fn in_an_hour() -> Value {
@@ -70,8 +81,21 @@ fn check_all_brokers_are_covered([a, mut b]: [Broker; 2]) {
     api.patch("t/timers/none", in_an_hour()).assert_problem(404, "unknown", "none");
     let explanations = api.get("t/timers/far/why").ok()["explanations"].take();
     assert_eq!(texts(explanations.as_array().unwrap(), "broker"), ["b"]);
-    let in_transaction = message("t", "").with_property(CANCEL_KEY, "far").in_transaction();
-    assert_status(a.grpc().send(&in_transaction), code::UNSUPPORTED, "several brokers");
+
+    park(&a, "paid", &[]);
+    park(&b, "paid", &[]);
+    let half = a.grpc().send(&message("t", "").with_property(CANCEL_KEY, "paid").in_transaction()).unwrap();
+    assert_eq!(api.get("t/timers/paid").ok()["count"], 2);
+    b.grpc().end_transaction("t", &half.transaction_id, resolution::COMMIT).unwrap();
+    assert_eq!(api.count("t", "key=paid"), 0);
+
+    park(&a, "batched", &[]);
+    park(&b, "batched", &[]);
+    let batch = ["batched", "none"].map(|key| message("t", "").with_property(CANCEL_KEY, key));
+    let reply: SendMessageReply =
+        a.grpc().call("SendMessage", &SendMessageRequest { messages: batch.into() });
+    let results = reply.entries.iter().map(|entry| (entry.status.as_ref().unwrap().code, entry.offset));
+    assert_eq!(Vec::from_iter(results), [(code::OK, 2), (code::NOT_FOUND, 0)]);
 
     for number in 0..KEYS {
         let key = format!("sent-{number}");

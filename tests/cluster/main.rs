@@ -9,6 +9,7 @@ mod failover;
 mod gateway;
 mod group_size;
 mod keys;
+mod keys_over_remoting;
 mod mending;
 mod mishaps;
 mod moving_in;

@@ -72,6 +72,14 @@ fn two_duemq_and_one_rocketmq_share_a_topic_while_one_goes_down() {
         broker.client().update_topic("orders", 4, 6).unwrap();
     }
     names.await_routes("orders", &["a", "b", "rocket"]);
+
+    // A cancel passes RocketMQ over, which would deliver it.
+    send_with(&mut b.client(), "orders", &[("DELAY", "4"), ("KEYS", "paid")], "x").unwrap();
+    let cancel = [("DUEMQ_CANCEL_KEY", "paid")];
+    wait_until("the cancel", || send_with(&mut a.client(), "orders", &cancel, "x").is_ok());
+    assert_eq!(b.pending(), 0);
+    assert_eq!(rocket.client().offset(request::MAX_OFFSET, "orders", 0, &[]).unwrap(), 0);
+
     let mut traffic = Traffic::start(&list, "orders", Duration::from_secs(1));
     traffic.await_arrivals(&["a", "b", "rocket"], 50);
     a.crash();

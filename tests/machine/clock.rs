@@ -8,6 +8,7 @@ use duemq_client::{Client, OutgoingMessage};
 use duemq_host::clock::wall_time;
 use duemq_model::lane::Lane;
 use duemq_model::link::Role;
+use duemq_model::properties::BORN_AT_GATEWAY;
 use duemq_model::state::HoldCause;
 use duemq_remoting::frame::Kind;
 use nix::sched::{CloneFlags, unshare};
@@ -213,21 +214,24 @@ fn in_doubt_a_date_is_reckoned_by_its_senders_clock_unless_that_is_this_hosts() 
         broker.await_log("the clock has leapt");
         let sent = Instant::now();
         let senders_time = wall_time().millis() + 300_000;
-        let properties = &join(&[("TIMER_DELIVER_MS", &(senders_time + 1000).to_string())]);
-        let send_date = |client: &mut Client, body: &str| {
+        let date = (senders_time + 1000).to_string();
+        let send_date = |client: &mut Client, body: &str, more: &[(&str, &str)]| {
+            let properties = &join(&[&[("TIMER_DELIVER_MS", date.as_str())], more].concat());
             let message =
                 OutgoingMessage { topic: "t", properties, body: body.as_bytes(), ..Default::default() };
             client.post_send_as(Kind::Request, &message, 0, senders_time);
             await_success(client);
         };
-        send_date(&mut broker.client(), "local");
+        send_date(&mut broker.client(), "local", &[]);
         let route = format!("ip route add local {} dev lo src 192.0.2.1 table local", broker.address().ip());
         output_of(Command::new("sh").args(["-ec", &route]));
         let client = &mut broker.client();
-        send_date(client, "remote");
+        // Its born time is from the gateway's clock, which is this host's.
+        send_date(client, "over HTTP", &[(BORN_AT_GATEWAY, "true")]);
+        send_date(client, "remote", &[]);
         assert_eq!(bodies(&read(client, "t", 0, 1)), ["remote"]);
         assert!(sent.elapsed() >= Duration::from_secs(1));
-        assert_eq!(broker.pending(), 1);
+        assert_eq!(broker.pending(), 2);
     })
     .join()
     .unwrap();

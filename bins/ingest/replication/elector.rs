@@ -102,25 +102,36 @@ impl ElectorHandle {
 }
 
 fn run(mut elector: Elector, inbox: &Receiver<ElectorOrder>, state: &Mutex<ElectionState>, waker: &Waker) {
-    let mut publish = |output| {
-        match output {
-            ElectorOutput::News(news) => {
-                let mut state = lock(state);
-                state.news = news;
-                state.is_read = false;
-            }
-            ElectorOutput::Won(election) => lock(state).won = Some(election),
-            ElectorOutput::Deposed => restart(),
-        }
-        // A main loop that is not woken finds the news at its next tick.
-        let _ = waker.wake();
-    };
     loop {
         match inbox.recv_timeout(elector.deadline() - monotonic()) {
             Ok(ElectorOrder::Take(input)) => elector.receive(input),
             Ok(ElectorOrder::Leave(_done)) => return elector.leave(),
             Err(error) if error.is_disconnected() => return,
-            Err(_) => elector.step(monotonic(), &mut publish),
+            Err(_) => step(&mut elector, state, waker),
         }
     }
+}
+
+/// A win is published together with the news of its round, so a new leader knows the other groups at once.
+fn step(elector: &mut Elector, state: &Mutex<ElectionState>, waker: &Waker) {
+    let mut news = None;
+    let mut won = None;
+    elector.step(monotonic(), &mut |output| match output {
+        ElectorOutput::News(latest) => news = Some(latest),
+        ElectorOutput::Won(election) => won = Some(election),
+        ElectorOutput::Deposed => restart(),
+    });
+    if news.is_none() && won.is_none() {
+        return;
+    }
+    let mut state = lock(state);
+    if let Some(news) = news {
+        state.news = news;
+        state.is_read = false;
+    }
+    if won.is_some() {
+        state.won = won;
+    }
+    // A main loop that is not woken finds the news at its next tick.
+    let _ = waker.wake();
 }

@@ -7,6 +7,7 @@ use super::Services;
 use crate::consume::{pulls, queries, retries};
 use crate::context::{Budget, Context, Handled, JobState};
 use crate::error::Error;
+use crate::input::GatewayNews;
 use crate::long_requests::{LongRequest, Progress};
 use crate::ports::StoreRequest;
 use crate::produce::{self, SendServices};
@@ -138,6 +139,19 @@ impl Services {
             context.conclude(caller, handled);
             context.end_step();
         }
+        self.lookups.start_hand_overs(context, session);
+    }
+
+    pub(super) fn take_gateway_news(&mut self, context: &mut Context, news: GatewayNews) {
+        match news {
+            GatewayNews::Ready(session) => self.lookups.connect_gateway(session),
+            GatewayNews::HandOverEnded { number, outcome } => {
+                if let Some(session) = self.lookups.end_hand_over(number, outcome) {
+                    self.serve_line(context, session, &mut Budget::default());
+                }
+            }
+            GatewayNews::CutOff => self.lookups.cut_gateway_off(context),
+        }
     }
 
     fn finish_lookup(&mut self, context: &mut Context, lookup: FinishedLookup) -> Handled {
@@ -156,7 +170,9 @@ impl Services {
                     transactions: &mut self.transactions,
                     locks: &self.locks,
                 };
-                found
+                self.lookups
+                    .check_hand_over(send.via)
+                    .and(found)
                     .and_then(|found| produce::resume_send(context, services, caller, &send, found))
                     .inspect_err(|error| {
                         self.refused_sends.note(context, caller, send.request(&send.entries()), error)
@@ -171,6 +187,13 @@ impl Services {
             PendingAction::Commit(commit) => {
                 produce::finish_commit(context, &mut self.lookups, caller, commit, found?)
             }
+            PendingAction::HandOver(hand_over) => produce::finish_hand_over(
+                context,
+                &mut self.lookups,
+                &mut self.refused_sends,
+                caller,
+                *hand_over,
+            ),
             PendingAction::Act(action) => {
                 match cancel::finish_act(context, caller, action, &subjects[0], found?)? {
                     Some(report) => self.start_report(context, caller, report),

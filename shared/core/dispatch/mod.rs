@@ -143,7 +143,10 @@ impl Services {
                 self.leases.take_client_response(session, id, &response);
                 self.relays.receive(context, session, id, response)
             }
-            Input::SessionClosed(session) => self.upkeep.note_closed(session),
+            Input::SessionClosed(session) => {
+                self.lookups.note_closed(session);
+                self.upkeep.note_closed(session);
+            }
             Input::RulesChanged(sessions) => {
                 self.denials.forget_all();
                 for &session in sessions {
@@ -156,6 +159,8 @@ impl Services {
                 context.conclude(caller, handled);
             }
             Input::RouteListed { topic, queues } => self.listed_routes.receive(&topic, queues),
+            Input::NeighboursListed(are_listed) => context.neighbours.are_listed = are_listed,
+            Input::Gateway(news) => self.take_gateway_news(context, news),
             Input::ClockIsSynchronised => {
                 self.clock.trust_kernel();
                 self.log_clock(context);
@@ -171,7 +176,10 @@ impl Services {
             Input::FromShipper(message) => {
                 self.replicas.receive(context, ReplicationInput::FromShipper(message))
             }
-            Input::Election(news) => self.replicas.receive(context, ReplicationInput::Election(news)),
+            Input::Election(news) => {
+                context.neighbours.groups = news.groups.clone();
+                self.replicas.receive(context, ReplicationInput::Election(news));
+            }
 
             Input::Synced { end, took } => {
                 let (journal, outputs) = context.journal_and_outputs();

@@ -153,7 +153,7 @@ pub enum Closed {
     GroupToBroadcasting(String),
 }
 
-/// What stands in the way of a request for now. Nothing was changed.
+/// What stands in the way of a request for now. Nothing was changed, unless its text says otherwise.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Busy {
     #[error("the dispatcher or delivery is not answering")]
@@ -169,6 +169,22 @@ pub enum Busy {
     SearchStalled,
     #[error("nothing was changed: the search did not end within {seconds} s")]
     SearchTooLong { seconds: u64 },
+    #[error(
+        "nothing was changed: other brokers may have the topic, and this broker's gateway, which reaches them, \
+         is down or behind; see that duemq-gateway is installed and runs"
+    )]
+    NoGateway,
+    #[error(
+        "the request may have been carried out in part, so send it again: this broker's gateway, \
+         a name server or another broker of the topic has not answered in time"
+    )]
+    HandOverUnanswered,
+    #[error(
+        "nothing was changed: an earlier request about a key on this connection was not answered in time"
+    )]
+    BehindUnanswered,
+    #[error("nothing was changed: the request that this is a part of has been answered already")]
+    HandOverHasEnded,
     #[error(
         "nothing was changed: it is being exported to {target}; if that was interrupted, \
          run `duemq export` again"

@@ -59,6 +59,7 @@ impl Error {
             }
             Error::NoSuchGroup(_) | Error::GroupNotCreated(_) => ErrorKind::NoSuchGroup,
             Error::NeverDelayed(_)
+            | Error::JointVerdict { is_too_late: false, .. }
             | Error::NoFirstSend(_)
             | Error::NoSuchTransaction(_)
             | Error::NoOffset
@@ -66,6 +67,7 @@ impl Error {
             Error::TooLate(_)
             | Error::TooLateWithRetries { .. }
             | Error::CancelledAlready(_)
+            | Error::JointVerdict { is_too_late: true, .. }
             | Error::ForeignHandle { .. }
             | Error::AmbiguousHandle { .. }
             | Error::NotCommitted
@@ -104,6 +106,7 @@ impl Error {
             | Error::NoOffsetsToForget { .. }
             | Error::ReadFailed
             | Error::LookupFailed(_)
+            | Error::WrongGatewayOutcome
             | Error::InquiryFailed(_) => ErrorKind::Other,
         }
     }
@@ -139,6 +142,7 @@ impl Error {
                 | Error::TooLateWithRetries { .. }
                 | Error::CancelledAlready(_)
                 | Error::NeverDelayed(_)
+                | Error::JointVerdict { .. }
         )
     }
 }

@@ -53,6 +53,8 @@ pub enum Error {
     LookupFailed(String),
     #[error("{0}")]
     InquiryFailed(String),
+    #[error("this broker's gateway has given an answer that does not fit the request")]
+    WrongGatewayOutcome,
 
     // Topics and levels
     #[error("the topic {0:?} does not exist")]
@@ -89,6 +91,9 @@ pub enum Error {
     TooLateWithRetries { what: String, retries: u64 },
     #[error("too late: {0} has been cancelled")]
     CancelledAlready(String),
+    /// What the brokers of a topic have together said of a request that took nothing.
+    #[error("{cause}")]
+    JointVerdict { is_too_late: bool, cause: String },
     #[error("unknown: no message has lately had the send-once key {0:?}")]
     NoFirstSend(String),
     #[error("{feature} needs store format 4, and this store has {format}: run `duemq upgrade-store`")]

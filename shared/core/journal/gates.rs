@@ -40,6 +40,8 @@ impl Journal {
             // Clients need these to find another group while this one lacks a replica.
             Reply::Route(_) | Reply::Cluster(_) | Reply::TopicNames(_) => !awaits_followers,
             Reply::Refused(error) => error.is_verdict(),
+            // Each broker that the gateway has asked has waited for its own log.
+            Reply::SentByGateway(_) => false,
             Reply::Relayed(_) | Reply::Report(ReportPart::Begin(_) | ReportPart::Row(_)) => false,
             _ => true,
         }

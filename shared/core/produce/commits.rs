@@ -1,6 +1,7 @@
 //! Ends open transactions. A commit releases the message, or moves it to the lane of its delay.
 //!
 //! A transaction that cancels, replaces or moves has to find its key's messages first. It stays open until then.
+//! If other brokers have its topic, it acts on theirs before that.
 
 use duemq_model::entry::Parked;
 use duemq_model::lane::Lane;
@@ -8,25 +9,54 @@ use duemq_model::limits;
 use duemq_model::record::{CloseReason, Placement, Record};
 use duemq_model::state::{OpenTransaction, State, TopicConfig};
 
+use super::SharedRequest;
 use super::message::place;
 use super::options::{Removal, SendOptions, Timing};
 use super::removals::RemovalRequests;
-use crate::command::TransactionOutcome;
+use crate::command::{SendRequest, TransactionOutcome};
 use crate::context::{Context, Handled};
-use crate::error::Error;
-use crate::reply::Reply;
-use crate::schedule::{Lookups, PendingAction, SearchResult, Subject, release_record};
-use crate::session::Caller;
+use crate::error::{Error, ErrorKind};
+use crate::reply::{Receipt, Reply};
+use crate::schedule::{HandOver, Lookups, PendingAction, SearchResult, Subject, release_record};
+use crate::session::{Caller, Sender};
 
 /// Puts a request in its connection's line: at the end, or at the front if it has just left that.
 type Enqueue = fn(&mut Lookups, &Context, Caller, Vec<Subject>, PendingAction);
 
-/// A commit that waits for a search.
+/// How many messages a commit has taken on the other brokers, or their verdict.
+type TakenElsewhere = Result<u64, Error>;
+
+/// A commit that waits for the other brokers, or for a search.
 pub struct PendingCommit {
     /// The offset of the transaction's ticket.
     offset: u64,
     /// Those of the twins that are committed after it.
     others: Vec<u64>,
+    pub(super) sender: Sender,
+    /// `None` until other brokers have done their part.
+    elsewhere: Option<TakenElsewhere>,
+}
+
+impl PendingCommit {
+    /// The transaction's request as a send without a body. `None` if the transaction has ended, or is a marker.
+    pub(super) fn as_send<'a>(&self, state: &'a State) -> Option<SendRequest<'a>> {
+        let (transaction, topic) = transaction_with_topic(state, self.offset)?;
+        let is_marker = matches!(SendOptions::of(&transaction.options).removal()?, Removal::CancelId(_));
+        (!is_marker).then_some(SendRequest {
+            topic: &topic.name,
+            queue_id: transaction.parked.entry.queue.id.into(),
+            queues_if_new: topic.write_queues,
+            sys_flag: 0,
+            born_millis: 0,
+            reconsume_times: 0,
+            max_reconsume_times: None,
+            flag: 0,
+            properties: &transaction.options,
+            body: &[],
+            batch: None,
+            sender_key: None,
+        })
+    }
 }
 
 /// Ends the transactions whose tickets have these offsets, and then responds.
@@ -34,6 +64,7 @@ pub(super) fn settle(
     context: &mut Context,
     lookups: &mut Lookups,
     caller: Caller,
+    sender: Sender,
     mut offsets: Vec<u64>,
     outcome: TransactionOutcome,
     enqueue: Enqueue,
@@ -41,13 +72,31 @@ pub(super) fn settle(
     while let Some(offset) = offsets.pop() {
         let subjects = subjects_of(context.state(), offset);
         if outcome == TransactionOutcome::Commit && !subjects.is_empty() {
-            let action = PendingAction::Commit(PendingCommit { offset, others: offsets });
-            enqueue(lookups, context, caller, subjects, action);
+            let commit = PendingCommit { offset, others: offsets, sender, elsewhere: None };
+            if commit.as_send(context.state()).is_some_and(|send| context.may_share_topic(send.topic)) {
+                let action = HandOver::action(context, SharedRequest::Commit(commit));
+                enqueue(lookups, context, caller, Vec::new(), action);
+            } else {
+                enqueue(lookups, context, caller, subjects, PendingAction::Commit(commit));
+            }
             return Ok(());
         }
         settle_message(context, offset, outcome);
     }
     context.succeed(caller, Reply::Done)
+}
+
+/// Starts the search of a commit that has the other brokers behind it.
+pub(super) fn resume(
+    context: &Context,
+    lookups: &mut Lookups,
+    caller: Caller,
+    commit: PendingCommit,
+    elsewhere: Option<TakenElsewhere>,
+) {
+    let subjects = subjects_of(context.state(), commit.offset);
+    let action = PendingAction::Commit(PendingCommit { elsewhere, ..commit });
+    lookups.enqueue_first(context, caller, subjects, action);
 }
 
 /// An open transaction, unless its topic has been deleted.
@@ -67,7 +116,7 @@ pub fn finish_commit(
     context: &mut Context,
     lookups: &mut Lookups,
     caller: Caller,
-    PendingCommit { offset, others }: PendingCommit,
+    PendingCommit { offset, others, sender, elsewhere }: PendingCommit,
     found: Vec<SearchResult>,
 ) -> Handled {
     // A producer's own word and its response to a check can both have waited in line.
@@ -78,10 +127,10 @@ pub fn finish_commit(
     let open = transaction_with_topic(context.state(), offset);
     if let Some((transaction, topic)) = open.map(|(transaction, topic)| (transaction.clone(), topic.clone()))
     {
-        commit_removal(context, &transaction, &topic, found)?;
+        commit_removal(context, &transaction, &topic, found, elsewhere)?;
     }
     settle_message(context, offset, TransactionOutcome::Commit);
-    settle(context, lookups, caller, others, TransactionOutcome::Commit, Lookups::enqueue_first)
+    settle(context, lookups, caller, sender, others, TransactionOutcome::Commit, Lookups::enqueue_first)
 }
 
 /// A replacement's own message is left for the caller to commit.
@@ -90,6 +139,7 @@ fn commit_removal(
     transaction: &OpenTransaction,
     topic: &TopicConfig,
     mut found: Vec<SearchResult>,
+    elsewhere: Option<TakenElsewhere>,
 ) -> Handled {
     let half = transaction.parked;
     // A marker for its own id would find itself.
@@ -102,10 +152,25 @@ fn commit_removal(
         return Ok(());
     }
     let timing = timing_at_commit(context, &options);
-    let carried_out = targets.carry_out(context, &options, timing, half.entry.queue.id);
+    let here = targets.carry_out(context, &options, timing, half.entry.queue.id);
+    let carried_out = joint_result(here, elsewhere);
     let reason = if carried_out.is_ok() { CloseReason::CarriedOut } else { CloseReason::FoundNothing };
     context.journal.append(&Record::Close { ticket: half.ticket, time: context.time, reason });
-    carried_out.map(drop)
+    carried_out
+}
+
+/// A message that was taken anywhere makes a success. Otherwise "too late" outranks the other answers.
+fn joint_result(here: Result<Receipt, Error>, elsewhere: Option<TakenElsewhere>) -> Handled {
+    let is_too_late = |verdict: &Error| verdict.kind() == ErrorKind::IllegalOperation;
+    match (here, elsewhere) {
+        (here, None) => here.map(drop),
+        (Ok(Receipt::Cancelled { count: 0, .. }), Some(Err(verdict))) if is_too_late(&verdict) => {
+            Err(verdict)
+        }
+        (Ok(_), _) | (_, Some(Ok(1..))) => Ok(()),
+        (Err(verdict), _) if is_too_late(&verdict) => Err(verdict),
+        (Err(_), Some(elsewhere)) => elsewhere.map(drop),
+    }
 }
 
 /// A delay was checked against the limit at the send, and a commit is not refused for it.

@@ -52,6 +52,12 @@ impl<'a> IncomingMessage<'a> {
         !matches!(self.removal(), None | Some(Removal::Replace(_)))
     }
 
+    /// Whether what becomes of the message depends on other messages of its topic.
+    pub fn is_keyed(&self) -> bool {
+        let options = &self.options;
+        self.removal().is_some() || options.send_once_key.is_some() || options.send_once_query.is_some()
+    }
+
     /// Appends the message, and returns its position.
     pub fn append(&self, context: &mut Context, queue: Queue, placement: Placement) -> Position {
         let message = Message {

@@ -13,6 +13,7 @@ mod removals;
 mod resends;
 mod send;
 mod send_once;
+mod shared_topics;
 mod transaction_checks;
 mod transactions;
 
@@ -26,5 +27,6 @@ pub use recent_sends::RecentSends;
 pub use refused_sends::RefusedSends;
 pub use resends::UnansweredSends;
 pub use send::{SendServices, check_size, resume_send, send};
+pub use shared_topics::{Offer, SharedRequest, finish_hand_over};
 pub use transaction_checks::{PendingCheck, TransactionChecker};
 pub use transactions::{PendingEnd, end_transaction, end_transaction_by_id, finish_end_by_id};

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use duemq_model::limits;
 use duemq_model::properties::{
-    self, CANCEL_ID, CANCEL_KEY, CANCEL_RETRIES, DEDUP_KEY, DEDUP_QUERY, DELAY, DELAY_MILLIS, DELAY_SECONDS,
-    DELIVER_MILLIS, DUE_MILLIS, EXPORTED_AS, KEYED_REQUESTS, MOVE_KEY, PRODUCER_GROUP, REPLACE_KEY, TAGS,
-    TIMERS, TRACES_OF_A_DELAY, TRANSACTION,
+    self, CANCEL_ID, CANCEL_IF_PENDING, CANCEL_KEY, CANCEL_RETRIES, DEDUP_KEY, DEDUP_QUERY, DELAY,
+    DELAY_MILLIS, DELAY_SECONDS, DELIVER_MILLIS, DUE_MILLIS, EXPORTED_AS, KEYED_REQUESTS, MOVE_KEY,
+    PRODUCER_GROUP, REPLACE_KEY, TAGS, TIMERS, TRACES_OF_A_DELAY, TRANSACTION,
 };
-use duemq_model::units::Time;
+use duemq_model::units::{Position, Time};
 
 use crate::error::IllegalMessage;
 
@@ -26,6 +26,8 @@ pub struct SendOptions<'a> {
     pub send_once_key: Option<&'a str>,
     /// The send only asks whether one with this send-once key would be a repeat.
     pub send_once_query: Option<&'a str>,
+    /// A cancel by key takes nothing unless the message at this position is among what it finds pending.
+    pub if_pending: Option<Position>,
     level: Option<&'a str>,
     /// In the order of `TIMERS`.
     timers: [Option<&'a str>; TIMERS.len()],
@@ -95,6 +97,7 @@ impl<'a> SendOptions<'a> {
                 REPLACE_KEY => options.replace_key = Some(value),
                 CANCEL_ID => options.cancel_id = Some(value),
                 CANCEL_RETRIES => options.cancel_retries = Some(value),
+                CANCEL_IF_PENDING => options.if_pending = value.parse().ok().map(Position),
                 MOVE_KEY => options.move_key = Some(value),
                 DEDUP_KEY => options.send_once_key = Some(value),
                 DEDUP_QUERY => options.send_once_query = Some(value),

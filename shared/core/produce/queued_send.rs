@@ -2,8 +2,12 @@
 
 use std::net::SocketAddr;
 
+use duemq_model::properties;
+use twox_hash::XxHash3_64;
+
 use super::message::IncomingMessage;
 use crate::command::{BatchEntry, SendRequest};
+use crate::session::Via;
 
 /// A copy of a send as it came. A batch's messages have not inherited its properties yet, which could
 /// make them hundreds of times as large.
@@ -16,6 +20,7 @@ pub struct QueuedSend {
     body: Vec<u8>,
     batch: Option<Vec<QueuedEntry>>,
     pub(super) born_host: SocketAddr,
+    pub via: Via,
     /// Whether the send is a cancel that has been found too late, and now looks for retries to tell of.
     pub(super) is_late_cancel: bool,
 }
@@ -27,7 +32,7 @@ struct QueuedEntry {
 }
 
 impl QueuedSend {
-    pub(super) fn new(request: SendRequest, born_host: SocketAddr) -> QueuedSend {
+    pub(super) fn new(request: SendRequest, born_host: SocketAddr, via: Via) -> QueuedSend {
         let numbers = SendRequest {
             topic: "",
             queue_id: request.queue_id,
@@ -54,6 +59,7 @@ impl QueuedSend {
             body: if request.batch.is_some() { Vec::new() } else { request.body.into() },
             batch: request.batch.map(|entries| entries.iter().map(copy).collect()),
             born_host,
+            via,
             is_late_cancel: false,
         }
     }
@@ -80,6 +86,13 @@ impl QueuedSend {
     /// `None` for a batch.
     pub(super) fn as_one_message(&self) -> Option<IncomingMessage<'_>> {
         self.batch.is_none().then(|| IncomingMessage::new(self.request(&[]), self.born_host))
+    }
+
+    /// A hash of each key and id that its messages have or act on.
+    pub fn key_hashes(&self) -> Vec<u64> {
+        let of_entries = self.batch.iter().flatten().map(|entry| entry.properties.as_str());
+        let keys = of_entries.chain([self.properties.as_str()]).flat_map(properties::ordering_keys);
+        keys.map(|key| XxHash3_64::oneshot(key.as_bytes())).collect()
     }
 
     /// About what the send takes in memory.
@@ -112,7 +125,7 @@ mod tests {
             batch: Some(&entries),
             sender_key: Some(9),
         };
-        let queued = QueuedSend::new(request, ([127, 0, 0, 1], 1).into());
+        let queued = QueuedSend::new(request, ([127, 0, 0, 1], 1).into(), Via::Direct);
         assert!(queued.bytes() < 100_000);
         assert_eq!(format!("{:?}", queued.request(&queued.entries())), format!("{request:?}"));
     }

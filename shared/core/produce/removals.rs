@@ -172,6 +172,11 @@ impl<'a> RemovalTargets<'a> {
             let (position, count) = self.move_all(context, label, due)?;
             return Ok(Receipt::Moved { position, queue_id, count, due });
         }
+        if let Some(position) = options.if_pending
+            && self.current(context, label).pending.iter().all(|parked| parked.entry.position != position)
+        {
+            return Ok(Receipt::Cancelled { position: Position::default(), queue_id, count: 0 });
+        }
         let retries = self.retries.get(&label).filter(|_| options.cancels_retries());
         let stopped = retries.map_or(0, |retries| retries.stop(context));
         let (position, count) = match self.cancel(context, label, timing) {

@@ -17,15 +17,15 @@ use super::message::{IncomingMessage, place};
 use super::options::{Removal, Timing};
 use super::recent_sends::{RecentSends, SendHash};
 use super::transactions::{check_transaction, open_transaction};
-use super::{QueuedSend, TransactionChecker, UnansweredSends, batch};
+use super::{QueuedSend, SharedRequest, TransactionChecker, UnansweredSends, batch};
 use crate::command::SendRequest;
 use crate::consume::Locks;
 use crate::context::{Context, Handled};
 use crate::error::{Closed, Error, IllegalMessage};
 use crate::metadata::{group_configs, topics};
 use crate::reply::{Receipt, Reply, Sent};
-use crate::schedule::{Lookups, PendingAction, SearchResult};
-use crate::session::Caller;
+use crate::schedule::{HandOver, Lookups, PendingAction, SearchResult};
+use crate::session::{Caller, Via};
 
 /// One value for each message of a send. Only a batch has to allocate it.
 type PerMessage<T> = SmallVec<[T; 1]>;
@@ -39,7 +39,7 @@ pub struct SendServices<'a> {
 }
 
 /// Carries out a send, or puts it in its connection's line if it or an earlier request
-/// has to look messages up.
+/// has to look messages up, here or on other brokers.
 pub fn send(
     context: &mut Context,
     services: SendServices,
@@ -49,14 +49,27 @@ pub fn send(
 ) -> Handled {
     check_topic_name(request.topic)?;
     check_size(context, &request)?;
-    let born_host = context.peer(caller.session).expect("a command comes from an open session");
+    let origin = context.with_session(caller.session, |session| (session.peer, session.via));
+    let (born_host, via) = origin.expect("a command comes from an open session");
+    lookups.check_hand_over(via)?;
+    let queued = || QueuedSend::new(request, born_host, via);
     with_messages(request, born_host, |messages| {
         keyed::check_format(context, messages)?;
+        let is_keyed = messages.iter().any(IncomingMessage::is_keyed);
+        if is_keyed && via == Via::Direct && context.may_share_topic(request.topic) {
+            // A batch is carried out in parts there, so a wrong delay has to be found before the first.
+            for message in messages {
+                timing_of(context, message)?;
+            }
+            let shared = SharedRequest::Send(queued(), context.sender(caller));
+            lookups.enqueue(context, caller, Vec::new(), HandOver::action(context, shared));
+            return Ok(());
+        }
         if !keyed::needs_search(context, messages) && !lookups.has_line(caller.session) {
             return carry_out(context, services, caller, messages, &mut KeyedTargets::default());
         }
         let subjects = keyed::subjects_of(messages);
-        lookups.enqueue(context, caller, subjects, PendingAction::Send(QueuedSend::new(request, born_host)));
+        lookups.enqueue(context, caller, subjects, PendingAction::Send(queued()));
         Ok(())
     })
 }
@@ -76,11 +89,11 @@ pub fn resume_send(
 }
 
 /// Checks the properties of a send's messages, and hands those to `handle`. Only a batch allocates.
-fn with_messages(
+pub(super) fn with_messages<T>(
     request: SendRequest,
     born_host: SocketAddr,
-    handle: impl FnOnce(&[IncomingMessage]) -> Handled,
-) -> Handled {
+    handle: impl FnOnce(&[IncomingMessage]) -> Result<T, Error>,
+) -> Result<T, Error> {
     let whole = IncomingMessage::new(request, born_host);
     let Some(entries) = request.batch else {
         whole.options.check()?;

@@ -19,7 +19,7 @@ use crate::error::{Error, IllegalMessage, Limit};
 use crate::metadata::topics;
 use crate::reply::Receipt;
 use crate::schedule::{Label, Lookups, PendingAction, SearchResult, Subject};
-use crate::session::Caller;
+use crate::session::{Caller, Sender};
 
 pub fn check_transaction(state: &State, request: &SendRequest) -> Handled {
     let group = properties::get(request.properties, PRODUCER_GROUP).ok_or(IllegalMessage::NoProducerGroup)?;
@@ -76,14 +76,16 @@ pub fn end_transaction(
         return Err(error);
     };
     let topic = transaction.parked.entry.queue.topic;
-    context.principal(caller).require_reach(&state.topics, topic, Perm::PUB)?;
-    commits::settle(context, lookups, caller, vec![end.offset], end.outcome, Lookups::enqueue)
+    let sender = context.sender(caller);
+    sender.principal.require_reach(&state.topics, topic, Perm::PUB)?;
+    commits::settle(context, lookups, caller, sender, vec![end.offset], end.outcome, Lookups::enqueue)
 }
 
 /// A producer's word on a transaction that waits for its message to be found.
 pub struct PendingEnd {
     id: String,
     outcome: TransactionOutcome,
+    sender: Sender,
 }
 
 /// For a producer that knows its transaction only by the message's id.
@@ -100,7 +102,8 @@ pub fn end_transaction_by_id(
         return Err(Limit::QueriedKey.into());
     }
     let subject = Subject::InTopic { topic: topic.into(), label: Label::Id(id.into()) };
-    let action = PendingAction::EndTransaction(PendingEnd { id: id.into(), outcome });
+    let action =
+        PendingAction::EndTransaction(PendingEnd { id: id.into(), outcome, sender: context.sender(caller) });
     lookups.enqueue(context, caller, vec![subject], action);
     Ok(())
 }
@@ -113,7 +116,7 @@ pub fn finish_end_by_id(
     end: PendingEnd,
     found: SearchResult,
 ) -> Handled {
-    let PendingEnd { id, outcome } = end;
+    let PendingEnd { id, outcome, sender } = end;
     let tickets = found.pending.iter().map(|parked| parked.ticket);
     let open: Vec<_> =
         tickets.filter(|ticket| ticket.lane == Lane::HALF).map(|ticket| ticket.offset).collect();
@@ -129,5 +132,5 @@ pub fn finish_end_by_id(
             _ => {}
         }
     }
-    commits::settle(context, lookups, caller, open, outcome, Lookups::enqueue_first)
+    commits::settle(context, lookups, caller, sender, open, outcome, Lookups::enqueue_first)
 }

@@ -19,7 +19,7 @@ use duemq_model::state::{GroupConfig, Setting, TopicConfig, Topics};
 use duemq_model::units::{Position, Queue, Time};
 
 pub use leases::{Assignment, GivenLease, Received, Settled};
-pub use push::{Push, RelayedRequest, RelayedResponse};
+pub use push::{HandedKind, HandedRequest, Push, RelayedRequest, RelayedResponse};
 pub use report::{
     ClientConnection, Consumers, DailyTotals, DataVersion, QueueBounds, RATE_WINDOW_SECONDS, ReportKind,
     ReportPart, ReportRow, RuntimeReport, SubscriptionInForce, Totals,
@@ -39,6 +39,7 @@ pub enum Reply<'a> {
     Report(ReportPart<'a>),
 
     Sent(Sent<'a>),
+    SentByGateway(&'a SentByGateway),
     /// The message with this client's id will never arrive.
     Recalled {
         id: &'a str,
@@ -140,6 +141,20 @@ pub struct Sent<'a> {
     /// The producer acts on this reply, as after a cancel or a transaction's send, so
     /// it always waits for a commit.
     pub(crate) must_be_durable: bool,
+}
+
+/// The reply to a send that was handed over. It tells of the brokers that have stored the messages.
+#[derive(Debug)]
+pub struct SentByGateway {
+    /// The offset id of each message, with commas between them.
+    pub offset_ids: String,
+    /// This and `offset` are those of the first message.
+    pub queue_id: u16,
+    /// For a cancel or a move, how many messages it took on all brokers.
+    pub offset: u64,
+    /// For a repeat, the id of the first message.
+    pub repeat_of: Option<String>,
+    pub recall_handle: Option<String>,
 }
 
 /// What became of one message of a send.

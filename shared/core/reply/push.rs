@@ -7,7 +7,8 @@ use duemq_model::state::Topics;
 use duemq_model::units::{Position, Time};
 
 use super::{Messages, NewOffsets};
-use crate::command::ReplyToRequester;
+use crate::command::{BatchEntry, ReplyToRequester, SendRequest};
+use crate::session::Sender;
 
 pub enum Push<'a> {
     /// The group's members or topics have changed, so its queues have to be shared out anew.
@@ -29,6 +30,30 @@ pub enum Push<'a> {
     },
     /// Another client's request. The response comes back as an `Input::RelayResponse` with this id.
     Relayed { id: i32, request: RelayedRequest<'a> },
+    /// For this broker's gateway. `GatewayNews::HandOverEnded` follows.
+    HandOver(HandedRequest<'a>),
+}
+
+/// A request about a key, which the gateway is to carry out on all brokers of its topic.
+pub struct HandedRequest<'a> {
+    pub number: u64,
+    pub kind: HandedKind,
+    pub sender: &'a Sender,
+    pub time: Time,
+    /// Whether this broker has the topic. The gateway's route may be too old to show that.
+    pub has_topic: bool,
+    /// Only its topic and its numbers count.
+    pub send: SendRequest<'a>,
+    /// Each has all its properties, also those that it inherits from a batch.
+    pub messages: &'a [BatchEntry<'a>],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HandedKind {
+    Send,
+    Batch,
+    /// The one message is a transaction's cancel, replacement or move. Ingest does this broker's part itself.
+    Commit,
 }
 
 #[derive(Debug)]

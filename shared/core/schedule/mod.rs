@@ -17,7 +17,7 @@ pub mod tickets;
 
 pub use cancel::permission_for;
 pub use lanes::Lanes;
-pub use lookups::{FinishedLookup, Label, Lookups, PendingAction, SearchResult, Subject};
+pub use lookups::{FinishedLookup, HandOver, Label, Lookups, PendingAction, SearchResult, Subject};
 pub use lost_timers::LostTimerSearch;
 pub use pending_retries::PendingRetries;
 pub use release::release_record;

@@ -128,7 +128,8 @@ impl ProcessList {
         if config.replication.ships {
             roles.push(Role::Shipper);
         }
-        if config.gateway.address.is_some() && runtime.watch(Role::Gateway).is_some() {
+        let wants_gateway = config.gateway.address.is_some() || config.may_have_neighbours();
+        if wants_gateway && runtime.watch(Role::Gateway).is_some() {
             roles.push(Role::Gateway);
         }
         if config.console.address.is_some() && runtime.watch(Role::Console).is_some() {

@@ -3,12 +3,13 @@
 use std::io::Read;
 
 use bytes::{Buf, Bytes};
+use duemq_core::command::BatchEntry;
 use duemq_model::limits as broker_limits;
 use duemq_model::message_type::MessageType;
 use duemq_model::names::check_topic_name;
 use duemq_model::properties::{
-    self, CANCEL_KEY, CHECK_AFTER_SECONDS, DEDUP_KEY, DELIVER_MILLIS, KEYS, MESSAGE_GROUP, MOVE_KEY,
-    PRODUCER_GROUP, REPLACE_KEY, TAGS, TRANSACTION, UNIQUE_KEY,
+    self, CANCEL_ID, CANCEL_KEY, CHECK_AFTER_SECONDS, DEDUP_KEY, DEDUP_QUERY, DELIVER_MILLIS, KEYS,
+    MESSAGE_GROUP, MOVE_KEY, PRODUCER_GROUP, REPLACE_KEY, TAGS, TRANSACTION, UNIQUE_KEY,
 };
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use prost::Message as _;
@@ -23,7 +24,8 @@ const MESSAGES_FIELD: u64 = 1;
 const BODY_FIELD: u64 = 4;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
-/// A message that has passed the gateway's checks.
+/// A message that has passed the gateway's checks, or those of its ingest.
+#[derive(Clone)]
 pub struct IncomingMessage {
     pub topic: String,
     pub id: String,
@@ -33,6 +35,8 @@ pub struct IncomingMessage {
     /// The key under which the message is to be stored only once.
     pub dedup_key: Option<String>,
     pub born_millis: i64,
+    /// The application's own. Only remoting has it.
+    pub flag: i32,
     /// They hold nothing that differs between two attempts of one send, so the broker can recognise a retry.
     pub properties: String,
     pub body: Bytes,
@@ -40,9 +44,14 @@ pub struct IncomingMessage {
     pub is_packed: bool,
 }
 
-/// What a send does to the pending messages of a key.
+/// What a send does about the messages of a key.
+#[derive(Clone)]
 pub enum KeyedAction {
     Cancel,
+    /// RocketMQ's marker, which only remoting has.
+    CancelById,
+    /// It only asks whether a message has had this send-once key.
+    Ask(String),
     Move,
     Replace(String),
 }
@@ -120,6 +129,7 @@ impl IncomingMessage {
             keyed_action: None,
             dedup_key: None,
             born_millis: system.born_time.unwrap_or_default().millis_rounded_up(),
+            flag: 0,
             properties,
             body: message.body,
             is_packed: system.body_encoding == encoding::GZIP,
@@ -132,10 +142,39 @@ impl IncomingMessage {
         Ok(incoming)
     }
 
+    /// A message of remoting. Ingest has checked it, and it goes on as it is.
+    pub fn handed_over(topic: &str, born_millis: i64, entry: BatchEntry) -> IncomingMessage {
+        let property = |name| properties::get(entry.properties, name).map(String::from);
+        let mut incoming = IncomingMessage {
+            topic: topic.into(),
+            id: property(UNIQUE_KEY).unwrap_or_default(),
+            // A topic's type does not bind remoting, and no transaction's send is handed over.
+            message_type: MessageType::Normal,
+            message_group: property(MESSAGE_GROUP),
+            keyed_action: None,
+            dedup_key: None,
+            born_millis,
+            flag: entry.flag,
+            properties: entry.properties.into(),
+            body: Bytes::copy_from_slice(entry.body),
+            is_packed: false,
+        };
+        for (name, value) in properties::pairs(entry.properties) {
+            incoming.note_property(name, value);
+        }
+        incoming
+    }
+
     /// Adds a property that has no control character, and notes what it asks of the broker.
     pub fn add_property(&mut self, name: &str, value: &str) {
         properties::extend(&mut self.properties, [(name, value)]);
+        self.note_property(name, value);
+    }
+
+    fn note_property(&mut self, name: &str, value: &str) {
         match name {
+            CANCEL_ID => self.keyed_action = Some(KeyedAction::CancelById),
+            DEDUP_QUERY => self.keyed_action = Some(KeyedAction::Ask(value.into())),
             CANCEL_KEY => self.keyed_action = Some(KeyedAction::Cancel),
             MOVE_KEY => self.keyed_action = Some(KeyedAction::Move),
             REPLACE_KEY => self.keyed_action = Some(KeyedAction::Replace(value.into())),
@@ -144,9 +183,9 @@ impl IncomingMessage {
         }
     }
 
-    /// False for a cancel and for a move, which no consumer gets.
+    /// False for a cancel, a move and a question, which no consumer gets.
     pub fn is_for_delivery(&self) -> bool {
-        !matches!(self.keyed_action, Some(KeyedAction::Cancel | KeyedAction::Move))
+        matches!(self.keyed_action, None | Some(KeyedAction::Replace(_)))
     }
 
     /// Whether what becomes of it depends on the messages that any of its topic's brokers has.

@@ -7,7 +7,7 @@ mod outgoing;
 use duemq_model::properties::*;
 
 pub use incoming::{IncomingMessage, KeyedAction, read_send, unpack_bodies};
-pub use outgoing::{to_grpc, upper_hex};
+pub use outgoing::to_grpc;
 
 /// The properties that hold fields of `SystemProperties` for which remoting has no place of its own.
 const BORN_HOST: &str = "__BORNHOST";

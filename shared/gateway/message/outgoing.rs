@@ -85,7 +85,7 @@ fn plain_body(sys_flag: i32, body: Vec<u8>) -> (Vec<u8>, i32) {
     }
 }
 
-pub fn upper_hex(bytes: &[u8]) -> String {
+fn upper_hex(bytes: &[u8]) -> String {
     let digit = |value: u8| char::from(b"0123456789ABCDEF"[usize::from(value)]);
     bytes.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]).collect()
 }

@@ -41,7 +41,7 @@ pub struct Transfer {
 pub struct OpenCall(Arc<Connection>);
 
 impl Connection {
-    pub(super) fn new(peer: SocketAddr, memory: Arc<MemoryShare>) -> Connection {
+    pub fn new(peer: SocketAddr, memory: Arc<MemoryShare>) -> Connection {
         Connection {
             peer,
             peer_text: peer.to_string(),

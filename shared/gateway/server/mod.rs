@@ -105,8 +105,8 @@ impl Server {
         let (max_connections, connection_bound) = bounds.into_iter().min().expect("there are bounds");
         let server = Arc::new(Server {
             api: Arc::new(Api::new(gateway.clone(), config)),
+            memory: gateway.memory.clone(),
             gateway,
-            memory: Memory::new(security.max_buffered),
             certificate: Mutex::new(Certificate::load(&security.tls, runtime)?),
             requires_tls: security.tls.mode == TlsMode::Enforcing,
             transfer_time: security.frame_time,

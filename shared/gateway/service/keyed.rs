@@ -4,7 +4,7 @@
 
 use duemq_model::admin::{Action, ActionRequest, ActionResult, MessageSelector};
 use duemq_model::message_type::MessageType;
-use duemq_model::properties::{self, CANCEL_KEY, DEDUP_QUERY};
+use duemq_model::properties::{self, CANCEL_IF_PENDING, CANCEL_KEY, DEDUP_QUERY};
 use duemq_remoting::codes::{request, result};
 use duemq_remoting::gateway::SendReceipt;
 use futures_util::future::{join_all, try_join_all};
@@ -16,7 +16,7 @@ use crate::call::Call;
 use crate::message::{IncomingMessage, KeyedAction};
 use crate::proto::code;
 use crate::refusal::{Origin, Refusal};
-use crate::upstream::{BrokerQueues, Purpose, Route};
+use crate::upstream::{BrokerQueues, Purpose, Route, Target};
 
 /// A broker, and its receipts for a send.
 type Receipts<'a> = (&'a BrokerQueues, Vec<SendReceipt>);
@@ -29,18 +29,22 @@ impl Gateway {
         message: &IncomingMessage,
     ) -> Result<Receipts<'a>, Refusal> {
         if send.is_batch {
-            let cause = "a batch cannot cancel, replace or move in a topic of several brokers";
-            return Err(Refusal::new(code::UNSUPPORTED, cause));
+            let cause = "nothing was changed: the topic has just gained a broker, so send the batch again";
+            return Err(Refusal::new(code::TOO_MANY_REQUESTS, cause));
         }
-        if message.message_type == MessageType::Transaction {
-            let cause = "a transaction cannot act on a key in a topic of several brokers, \
-                         as only one of them sees its commit";
-            return Err(Refusal::new(code::UNSUPPORTED, cause));
-        }
+        let all = Vec::from_iter(&route.brokers);
         let replaced_key = match &message.keyed_action {
             Some(KeyedAction::Cancel | KeyedAction::Move) => {
-                let receipt = self.act_on(send, &Vec::from_iter(&route.brokers)).await??;
-                return Ok((&route.brokers[0], vec![receipt]));
+                return Ok((all[0], vec![self.act_on(send, &all).await??]));
+            }
+            Some(KeyedAction::CancelById) => return Ok((all[0], vec![self.cancel_by_id(send, &all).await?])),
+            Some(KeyedAction::Ask(key)) => {
+                let cause = format!("unknown: no message has lately had the send-once key {key:?}");
+                let unknown = Refusal {
+                    origin: Origin::Broker(result::NOT_FOUND),
+                    ..Refusal::new(code::NOT_FOUND, cause)
+                };
+                return self.find_first_send(send, &all, key).await?.ok_or(unknown);
             }
             Some(KeyedAction::Replace(key)) => Some(key.as_str()),
             None => None,
@@ -60,11 +64,29 @@ impl Gateway {
         {
             return Ok(repeat);
         }
-        let receipts = match replaced_key {
+        // A transaction replaces at its commit.
+        let receipts = match replaced_key.filter(|_| message.message_type != MessageType::Transaction) {
             Some(key) => self.replace(send, place, others, key).await?,
             None => self.send_to(send, place).await?,
         };
         Ok((place.broker, receipts))
+    }
+
+    /// A marker means one send, so it goes on to the others only if this broker has none with the id.
+    async fn cancel_by_id(
+        &self,
+        send: Submission<'_>,
+        brokers: &[&BrokerQueues],
+    ) -> Result<SendReceipt, Refusal> {
+        let (home, others): (Vec<_>, Vec<_>) =
+            brokers.iter().copied().partition(|broker| broker.target == Target::Home);
+        if !home.is_empty() {
+            let answer = self.act_on(send, &home).await?;
+            if !answer.as_ref().is_err_and(is_unknown) {
+                return answer;
+            }
+        }
+        self.act_on(send, &others).await?
     }
 
     /// The receipt of a repeat, if one of these brokers has had a message with this send-once key.
@@ -106,23 +128,33 @@ impl Gateway {
         key: &str,
     ) -> Result<Vec<SendReceipt>, Refusal> {
         let found = self.find_pending(send.call, &others, send.topic, key).await?;
-        let with_older = others.into_iter().zip(found).filter(|(_, found)| found.done > 0);
-        let with_older = Vec::from_iter(with_older.map(|(broker, _)| broker));
+        let mut with_older = Vec::new();
+        for (broker, found) in others.into_iter().zip(found) {
+            with_older.extend(found.pending.last().map(|older| (broker, older.position)));
+        }
         let receipts = self.send_to(send, place).await?;
         if with_older.is_empty() || self.is_late_repeat(send, place.broker, key, &receipts).await? {
             return Ok(receipts);
         }
 
-        let properties = properties::rejoin([(CANCEL_KEY, key)]);
-        let cancel = Submission { properties: &properties, body: &[], has_own_ids: false, ..send };
-        match self.act_on(cancel, &with_older).await {
-            Ok(_) => Ok(receipts),
-            Err(Refusal { code, cause, .. }) => {
-                let cause =
-                    format!("the new message is stored, and an older one may be pending too: {cause}");
-                Err(Refusal::new(code, cause))
-            }
+        let mut cancels = Vec::new();
+        for (broker, older) in with_older {
+            cancels.push(async move {
+                // If the older message has gone, a replacement may have taken its place there, and have
+                // cancelled this one. To cancel that too would leave neither.
+                let older = older.0.to_string();
+                let properties = properties::rejoin([(CANCEL_KEY, key), (CANCEL_IF_PENDING, &older)]);
+                let cancel = Submission { properties: &properties, body: &[], has_own_ids: false, ..send };
+                self.send_to(cancel, Place::anywhere_on(broker)).await
+            });
         }
+        let failure =
+            join_all(cancels).await.into_iter().filter_map(Result::err).find(|refusal| !is_verdict(refusal));
+        let Some(Refusal { code, cause, .. }) = failure else { return Ok(receipts) };
+        Err(Refusal::new(
+            code,
+            format!("the new message is stored, and an older one may be pending too: {cause}"),
+        ))
     }
 
     /// A repeat finishes the cancels of a replacement that failed half way, unless that is pending no more.
@@ -164,7 +196,7 @@ impl Gateway {
     /// Carries out a cancel or a move on each broker, and adds up their receipts.
     ///
     /// The outer error is a broker's failure. The inner one is the verdict if none had anything pending.
-    async fn act_on(
+    pub(super) async fn act_on(
         &self,
         send: Submission<'_>,
         brokers: &[&BrokerQueues],
@@ -182,9 +214,7 @@ impl Gateway {
                     latest_due_millis = latest_due_millis.max(*due_millis);
                 }
                 Ok(_) => return Err(Refusal::malformed_response()),
-                Err(refusal) if refusal.origin == Origin::Broker(result::ILLEGAL_OPERATION) => {
-                    too_late.push(refusal.clone())
-                }
+                Err(refusal) if is_too_late(refusal) => too_late.push(refusal.clone()),
                 Err(refusal) if is_unknown(refusal) => unknown = Some(refusal.clone()),
                 Err(refusal) => return Err(refusal.clone()),
             }
@@ -211,6 +241,15 @@ impl Gateway {
         }
         join_all(sends).await
     }
+}
+
+/// Whether the refusal says of a cancel or a move that it has found nothing to take.
+pub(super) fn is_verdict(refusal: &Refusal) -> bool {
+    is_too_late(refusal) || is_unknown(refusal)
+}
+
+pub(super) fn is_too_late(refusal: &Refusal) -> bool {
+    refusal.origin == Origin::Broker(result::ILLEGAL_OPERATION)
 }
 
 /// Whether a broker has answered that it knows nothing of the key.

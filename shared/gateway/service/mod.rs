@@ -1,6 +1,8 @@
 //! The calls of RocketMQ's `MessagingService`. Each family has a file, and `Gateway::dispatch` leads to them.
 
+mod batches;
 mod checks;
+mod hand_overs;
 mod keyed;
 mod placement;
 mod receive;
@@ -24,12 +26,14 @@ use prost::Message;
 use tokio::sync::mpsc;
 
 use checks::Producers;
+pub use hand_overs::HandOver;
 pub use receive::Wanted;
 use renewals::Renewals;
 pub use send::Stored;
 
 use crate::call::Call;
 use crate::limits;
+use crate::memory::Memory;
 use crate::proto::{Resource, Status, StatusReply, code};
 use crate::refusal::{Origin, Refusal};
 use crate::reporter::Reporter;
@@ -83,23 +87,31 @@ impl Method {
 pub struct Gateway {
     pub reporter: Arc<Reporter>,
     pub upstream: Arc<Upstream>,
+    pub memory: Arc<Memory>,
     producers: Producers,
     renewals: Renewals,
 }
 
 impl Gateway {
-    /// Starts the tasks that work without a call: they renew leases, and pass on questions about transactions.
+    /// Starts the tasks that work without a call: they renew leases, pass on questions about transactions,
+    /// and take what ingest hands over.
     pub fn start(config: &Config, runtime: &Runtime, reporter: Arc<Reporter>) -> Arc<Gateway> {
-        let (pushes, transaction_checks) = mpsc::channel(1);
+        let (checks, transaction_checks) = mpsc::channel(1);
+        let (hand_overs, handed_over) = mpsc::channel(1);
         let gateway = Arc::new(Gateway {
             reporter,
-            upstream: Upstream::new(config, runtime, pushes),
+            upstream: Upstream::new(config, runtime, checks, hand_overs),
+            memory: Memory::new(config.security.max_buffered),
             producers: Producers::default(),
             renewals: Renewals::default(),
         });
         tokio::spawn(gateway.clone().announce_producers());
         tokio::spawn(gateway.clone().pass_on_checks(transaction_checks));
         tokio::spawn(gateway.clone().renew_leases());
+        if config.may_have_neighbours() {
+            tokio::spawn(gateway.clone().ask_for_hand_overs());
+            tokio::spawn(gateway.clone().take_hand_overs(handed_over));
+        }
         gateway
     }
 

@@ -128,7 +128,6 @@ impl Gateway {
         wanted: &mut Wanted,
         consumer: &mut Consumer,
     ) -> Result<Option<(String, Frame<'static>)>, Refusal> {
-        let mut patience = Patience::begin();
         let mut is_first_round = true;
         loop {
             let route = self.upstream.route(&wanted.request.topic).await?;
@@ -140,15 +139,19 @@ impl Gateway {
             is_first_round = false;
             match polled {
                 Ok(Some(found)) => return Ok(Some(found)),
-                Ok(None) => patience = Patience::begin(),
+                Ok(None) => {}
                 // Whatever the broker leased as it went returns when the lease ends.
-                Err(refusal) if refusal.origin == Origin::Unanswered => patience = Patience::begin(),
+                Err(refusal) if refusal.origin == Origin::Unanswered => {}
                 Err(refusal) if refusal.origin == Origin::Broker(result::NO_SUCH_TOPIC) => {
                     self.upstream.forget_route(&wanted.request.topic);
                     tokio::time::sleep(TOPIC_POLL_INTERVAL).await;
                 }
-                Err(refusal) if Instant::now() >= wanted.until => return Err(refusal),
-                Err(refusal) => patience.wait(refusal).await?,
+                Err(refusal) if consumer.is_closed() => return Err(refusal),
+                // The consumer means to wait for so long anyway, and a broker's restart may take a while.
+                Err(refusal) => {
+                    Patience::until(wanted.until).wait(refusal).await?;
+                    continue;
+                }
             }
             if Instant::now() >= wanted.until || consumer.is_closed() {
                 return Ok(None);

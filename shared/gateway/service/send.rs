@@ -1,4 +1,4 @@
-//! Sends and recalls. `keyed` has the sends that concern more than one broker.
+//! Sends and recalls. `keyed` and `batches` have the sends that concern more than one broker.
 
 use bytes::Bytes;
 use duemq_core::command::BatchEntry;
@@ -9,6 +9,7 @@ use duemq_remoting::batch;
 use duemq_remoting::codes::{request, result};
 use duemq_remoting::frame::Value;
 use duemq_remoting::gateway::{SENDER_KEY, SendReceipt};
+use duemq_remoting::hand_over;
 use twox_hash::XxHash3_64;
 
 use super::placement::{Place, brokers_in_turn, place_of_group};
@@ -17,7 +18,7 @@ use crate::call::Call;
 use crate::message::{IncomingMessage, read_send, unpack_bodies};
 use crate::proto::{RecallMessageReply, RecallMessageRequest, SendMessageReply, SendResult, Status, code};
 use crate::refusal::{Origin, Refusal};
-use crate::upstream::{BrokerQueues, Patience, Purpose, Request, Route};
+use crate::upstream::{BrokerQueues, Patience, Purpose, Request, Route, Target};
 
 /// About what a message takes while it is sent, besides its properties and its body.
 const MESSAGE_BYTES: usize = 512;
@@ -28,12 +29,39 @@ pub(super) struct Submission<'a> {
     pub call: &'a Call,
     pub topic: &'a str,
     pub born_millis: i64,
+    pub flag: i32,
     pub properties: &'a str,
     pub body: &'a [u8],
     pub is_batch: bool,
     /// Whether an equal send from the same client is a retry of this one.
     pub has_own_ids: bool,
     pub purpose: Purpose,
+}
+
+impl<'a> Submission<'a> {
+    /// `batch_body` is what the function of that name gives for these messages.
+    pub fn of(
+        call: &'a Call,
+        messages: &'a [IncomingMessage],
+        batch_body: Option<&'a [u8]>,
+    ) -> Submission<'a> {
+        let first = &messages[0];
+        let is_batch = batch_body.is_some();
+        // A transaction's key is looked up at its commit.
+        let needs_lookup = first.message_type != MessageType::Transaction
+            && messages.iter().any(|message| message.keyed_action.is_some());
+        Submission {
+            call,
+            topic: &first.topic,
+            born_millis: first.born_millis,
+            flag: first.flag,
+            properties: if is_batch { "" } else { &first.properties },
+            body: batch_body.unwrap_or(&first.body),
+            is_batch,
+            has_own_ids: call.has_own_message_ids(),
+            purpose: if needs_lookup { Purpose::Lookups } else { Purpose::Sends },
+        }
+    }
 }
 
 /// What one broker has made of some messages.
@@ -69,36 +97,22 @@ impl Gateway {
     /// Carries out a send of one message or more. The result has a receipt for each, in their order.
     pub async fn submit(&self, call: &Call, messages: &[IncomingMessage]) -> Result<Vec<Stored>, Refusal> {
         check_batch(messages)?;
-        let is_send_once_batch = messages.len() > 1
-            && messages.iter().any(|message| message.dedup_key.is_some())
-            && messages.iter().all(|message| message.keyed_action.is_none());
-        if is_send_once_batch
-            && Box::pin(self.upstream.whole_route(&messages[0].topic)).await?.brokers.len() > 1
-        {
-            return Box::pin(self.store_singly(call, messages)).await;
+        if messages.len() > 1 && messages.iter().any(IncomingMessage::is_keyed) {
+            let route = Box::pin(self.upstream.whole_route(&messages[0].topic)).await?;
+            if route.brokers.len() > 1 {
+                check_types(&route, messages)?;
+                let patience = Patience::begin();
+                while let Err(refusal) = Box::pin(self.upstream.reach_all(&route.brokers)).await {
+                    patience.wait(refusal).await?;
+                }
+                return Box::pin(self.store_in_parts(call, messages)).await;
+            }
         }
         Ok(vec![self.store(call, messages).await?])
     }
 
-    /// For a batch whose keys belong to different brokers.
-    async fn store_singly(&self, call: &Call, messages: &[IncomingMessage]) -> Result<Vec<Stored>, Refusal> {
-        let mut stored = Vec::new();
-        for message in messages.chunks(1) {
-            match self.store(call, message).await {
-                Ok(one) => stored.push(one),
-                Err(refusal) if stored.is_empty() => return Err(refusal),
-                Err(refusal) => {
-                    let cause =
-                        format!("only the first {} of the batch are stored: {}", stored.len(), refusal.cause);
-                    return Err(Refusal { cause, ..refusal });
-                }
-            }
-        }
-        Ok(stored)
-    }
-
     /// Stores the messages together. It waits a little for a broker that cannot be reached.
-    async fn store(&self, call: &Call, messages: &[IncomingMessage]) -> Result<Stored, Refusal> {
+    pub(super) async fn store(&self, call: &Call, messages: &[IncomingMessage]) -> Result<Stored, Refusal> {
         let first = &messages[0];
         let is_batch = messages.len() > 1;
         let copy_len =
@@ -106,22 +120,14 @@ impl Gateway {
         let _copies = is_batch
             .then(|| call.connection.memory.reserve(messages.iter().map(copy_len).sum()))
             .transpose()?;
-        let batch_body = is_batch.then(|| batch_body(messages));
-        // A transaction's key is looked up at its commit.
-        let needs_lookup = first.message_type != MessageType::Transaction
-            && messages.iter().any(|message| message.keyed_action.is_some());
-        let send = Submission {
-            call,
-            topic: &first.topic,
-            born_millis: first.born_millis,
-            properties: if is_batch { "" } else { &first.properties },
-            body: batch_body.as_deref().unwrap_or(&first.body),
-            is_batch,
-            has_own_ids: call.has_own_message_ids(),
-            purpose: if needs_lookup { Purpose::Lookups } else { Purpose::Sends },
-        };
+        let batch_body = batch_body(messages);
+        let send = Submission::of(call, messages, batch_body.as_deref());
 
-        let is_keyed = messages.iter().any(IncomingMessage::is_keyed);
+        // A transaction's cancel or move may wait on any broker, whose ingest takes its commit to the others.
+        let is_keyed = match first.message_type {
+            MessageType::Transaction => first.is_keyed() && first.is_for_delivery(),
+            _ => messages.iter().any(IncomingMessage::is_keyed),
+        };
         let patience = Patience::begin();
         loop {
             let route = match is_keyed {
@@ -175,22 +181,37 @@ impl Gateway {
         place: Place<'_>,
     ) -> Result<Vec<SendReceipt>, Refusal> {
         let call = send.call;
-        let sender_key = XxHash3_64::oneshot(call.client_id.as_bytes());
+        let handed = call.hand_over.as_deref();
+        let (queue_id, queues_if_new) =
+            handed.map_or((place.queue_id, place.broker.writable), |handed| handed.queue_at(place));
         // The letters are remoting's short names: topic, queues of a new topic, queue, time, properties, batch.
-        let fields: [(_, Value); _] = [
+        let mut fields: Vec<(_, Value)> = vec![
             ("b", send.topic.into()),
-            ("d", place.broker.writable.into()),
-            ("e", place.queue_id.into()),
+            ("d", queues_if_new.into()),
+            ("e", queue_id.into()),
             ("g", send.born_millis.into()),
             ("i", send.properties.into()),
             ("m", if send.is_batch { "true" } else { "false" }.into()),
-            (SENDER_KEY, sender_key.into()),
         ];
-        let fields = if send.has_own_ids { &fields } else { &fields[..fields.len() - 1] };
+        if send.has_own_ids {
+            fields.push((SENDER_KEY, XxHash3_64::oneshot(call.client_id.as_bytes()).into()));
+        }
+        if let Some(header) = handed.map(|handed| &handed.header) {
+            // These are the system's flag, the application's flag, the attempts so far, and their limit.
+            fields.extend([
+                ("f", header.sys_flag.into()),
+                ("h", send.flag.into()),
+                ("j", header.reconsume_times.into()),
+            ]);
+            fields.extend(header.max_reconsume_times.map(|max| ("l", max.into())));
+            if place.broker.target == Target::Home {
+                fields.push((hand_over::NUMBER, header.number.into()));
+            }
+        }
         let request = Request {
             code: request::SEND_SHORT,
             client: Some(call.on_behalf()),
-            fields,
+            fields: &fields,
             body: send.body,
             ..Request::default()
         };
@@ -224,6 +245,9 @@ impl Gateway {
 /// A batch goes to one queue.
 fn check_batch(messages: &[IncomingMessage]) -> Result<(), Refusal> {
     let first = &messages[0];
+    if messages.len() > 1 && messages.iter().any(|message| message.message_type == MessageType::Transaction) {
+        return Err(Refusal::new(code::BAD_REQUEST, "a batch cannot hold a transaction"));
+    }
     if messages.iter().all(|other| other.topic == first.topic && other.message_group == first.message_group) {
         return Ok(());
     }
@@ -245,15 +269,19 @@ fn check_types(route: &Route, messages: &[IncomingMessage]) -> Result<(), Refusa
     Ok(())
 }
 
-fn batch_body(messages: &[IncomingMessage]) -> Vec<u8> {
+/// `None` for a single message.
+pub(super) fn batch_body(messages: &[IncomingMessage]) -> Option<Vec<u8>> {
+    if messages.len() == 1 {
+        return None;
+    }
     let mut body = Vec::new();
     for message in messages {
         batch::write_entry(
-            BatchEntry { flag: 0, properties: &message.properties, body: &message.body },
+            BatchEntry { flag: message.flag, properties: &message.properties, body: &message.body },
             &mut body,
         );
     }
-    body
+    Some(body)
 }
 
 fn may_suit_another_broker(refusal: &Refusal) -> bool {
@@ -279,10 +307,10 @@ fn result_with_id(message: &IncomingMessage, id: &str, broker: &str, receipt: Se
     };
     match receipt {
         // The offset of a cancel is the number of messages that it took.
-        SendReceipt::Queued { offset } | SendReceipt::Cancelled { count: offset } => {
+        SendReceipt::Queued { offset, .. } | SendReceipt::Cancelled { count: offset } => {
             result.offset = offset as i64
         }
-        SendReceipt::Parked { offset, position, due_millis } => {
+        SendReceipt::Parked { offset, position, due_millis, .. } => {
             result.offset = offset as i64;
             if message.message_type != MessageType::Transaction && group_of(topic).is_none() {
                 result.recall_handle =

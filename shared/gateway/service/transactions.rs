@@ -40,7 +40,7 @@ impl Gateway {
         let mut ended =
             Err(Refusal::new(code::BAD_TRANSACTION_ID, format!("the topic has no transaction {id:?}")));
         for broker in brokers_in_turn(&route, id) {
-            match self.upstream.call(topic, &broker.name, Purpose::Lookups, end).await {
+            match self.upstream.call(topic, &broker.name, Purpose::Commits, end).await {
                 // A retry of the send may have left a twin on a later broker, which that one asks about.
                 Ok(_) => return Ok(()),
                 Err(refusal)

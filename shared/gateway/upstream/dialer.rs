@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use duemq_host::config::Config;
 use duemq_host::process::Runtime;
 use duemq_host::replication::connection::proof;
-use duemq_remoting::codes::request;
+use duemq_remoting::codes::{request, result};
 use duemq_remoting::gateway::{PROOF, PROOF_PURPOSE};
 use rustls::pki_types::ServerName;
 use tokio::net::{TcpStream, UnixStream};
@@ -15,7 +15,7 @@ use tokio_rustls::TlsConnector;
 
 use super::link::{Link, Pushes, Request, Socket};
 use super::{Purpose, Target};
-use crate::refusal::Refusal;
+use crate::refusal::{Origin, Refusal};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
 /// A follower may hold the greeting for 2.5 s while its group elects a leader.
@@ -25,30 +25,43 @@ pub struct Dialer {
     pub config: Config,
     pub runtime: Runtime,
     pub transaction_checks: Pushes,
+    pub hand_overs: Pushes,
 }
 
 impl Dialer {
     pub async fn dial(&self, target: &Target, purpose: Purpose) -> Result<Arc<Link>, Refusal> {
         let failure =
             |cause: &dyn std::fmt::Display| Refusal::unreachable(format!("cannot reach {target}: {cause:#}"));
-        let connected = tokio::time::timeout(CONNECT_TIMEOUT, self.connect(target)).await;
+        let connected = tokio::time::timeout(CONNECT_TIMEOUT, self.connect(target, purpose)).await;
         let socket = connected.map_err(|error| failure(&error))?.map_err(|error| failure(&error))?;
-        let link = Link::start(socket, (purpose == Purpose::Checks).then(|| self.transaction_checks.clone()));
+        let pushes = match purpose {
+            Purpose::Checks => Some(self.transaction_checks.clone()),
+            Purpose::HandOvers => Some(self.hand_overs.clone()),
+            _ => None,
+        };
+        let link = Link::start(socket, pushes);
         if purpose == Purpose::Routes {
             return Ok(link);
         }
         // A call that is cancelled meanwhile must not leave the connection open.
         let mut unfinished = CloseOnDrop(Some(&*link));
         let greeted = tokio::time::timeout(GREETING_TIMEOUT, self.greet(&link)).await;
-        greeted.map_err(|error| failure(&error))?.map_err(|refusal| failure(&refusal.cause))?;
+        greeted.map_err(|error| failure(&error))?.map_err(|refusal| match refusal.origin {
+            Origin::Broker(result::NOT_SUPPORTED) => {
+                failure(&"it is RocketMQ, or a duemq that has to be upgraded before a gateway can use it")
+            }
+            _ => failure(&refusal.cause),
+        })?;
         unfinished.0 = None;
         Ok(link.clone())
     }
 
-    async fn connect(&self, target: &Target) -> Result<Box<dyn Socket>> {
+    async fn connect(&self, target: &Target, purpose: Purpose) -> Result<Box<dyn Socket>> {
+        let is_follower = || self.runtime.standing().is_some_and(|status| !status.is_leader);
         match target {
             // A follower has no socket for the gateway, and passes on what comes to its port.
-            Target::Home if self.runtime.standing().is_some_and(|status| !status.is_leader) => {
+            // Its leader hands requests over to a gateway of its own.
+            Target::Home if purpose != Purpose::HandOvers && is_follower() => {
                 let network = &self.config.network;
                 self.connect_by_tcp(&network.local().to_string(), || network.host()).await
             }

@@ -18,6 +18,7 @@ use duemq_host::process::Runtime;
 use duemq_model::access::Perm;
 use duemq_remoting::Frame;
 use duemq_remoting::codes::{request, result};
+use futures_util::future::join_all;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -63,14 +64,18 @@ pub enum Purpose {
     Routes,
     /// They wait while the disk is behind.
     Sends,
-    /// What acts on a key, recalls and the ends of transactions. They wait for the indexes.
+    /// What acts on a key, and recalls. They wait for the indexes.
     Lookups,
+    /// The ends of transactions. They may wait for the look-ups of other brokers, so none must wait for them.
+    Commits,
     /// Listings and explanations, which may take long.
     Reports,
     /// Receiving and settling, and whatever else a client asks.
     Consuming,
     /// The gateway's own requests, after which the broker asks it about transactions.
     Checks,
+    /// The gateway's own broker hands it requests about a key.
+    HandOvers,
 }
 
 /// The connection to one target for one purpose.
@@ -91,9 +96,14 @@ pub struct Upstream {
 }
 
 impl Upstream {
-    pub fn new(config: &Config, runtime: &Runtime, transaction_checks: Pushes) -> Arc<Upstream> {
+    pub fn new(
+        config: &Config,
+        runtime: &Runtime,
+        transaction_checks: Pushes,
+        hand_overs: Pushes,
+    ) -> Arc<Upstream> {
         let runtime = Runtime::at(runtime.path().into());
-        let dialer = Dialer { config: config.clone(), runtime, transaction_checks };
+        let dialer = Dialer { config: config.clone(), runtime, transaction_checks, hand_overs };
         Arc::new(Upstream {
             dialer,
             slots: Mutex::default(),
@@ -124,6 +134,15 @@ impl Upstream {
         slot.failure = dialled.as_ref().err().map(|failure| (failure.clone(), Instant::now() + pause));
         slot.link = dialled.as_ref().ok().cloned();
         dialled
+    }
+
+    /// Fails unless each of these brokers can be reached now.
+    pub async fn reach_all(&self, brokers: &[BrokerQueues]) -> Result<(), Refusal> {
+        let mut dials = Vec::new();
+        for broker in brokers {
+            dials.push(self.link(&broker.target, Purpose::Lookups));
+        }
+        join_all(dials).await.into_iter().try_for_each(|dialled| dialled.map(drop))
     }
 
     /// The connection to the broker of this name, which has the topic. It waits for a restart or a failover.
@@ -247,6 +266,10 @@ pub struct Patience(Instant);
 impl Patience {
     pub fn begin() -> Patience {
         Patience(Instant::now() + PATIENCE)
+    }
+
+    pub fn until(end: Instant) -> Patience {
+        Patience(end)
     }
 
     /// Pauses if the request was not sent and there is time for another try. Otherwise it fails.

@@ -25,22 +25,28 @@ type Roster = BTreeMap<String, ListedBroker>;
 pub struct RosterCache(Mutex<Option<(Arc<Roster>, Instant)>>);
 
 impl Upstream {
-    /// The route with every broker that may have the topic's messages. A request about a key needs them all.
+    /// The route with every duemq broker that may have the topic's messages. A request about a key needs them all.
     pub async fn whole_route(self: &Arc<Self>, topic: &str) -> Result<Arc<Route>, Refusal> {
-        match self.route(topic).await {
-            Ok(route) => self.with_unlisted_brokers(route, topic).await,
+        let (listed, absence) = match self.route(topic).await {
+            Ok(route) => (route, None),
             // The topic's only broker may be one that is down.
             Err(refusal) if refusal.code == code::TOPIC_NOT_FOUND => {
-                let route = self.with_unlisted_brokers(Route::unlisted().into(), topic).await?;
-                if route.brokers.is_empty() { Err(refusal) } else { Ok(route) }
+                (Route::unlisted().into(), Some(refusal))
             }
-            Err(refusal) => Err(refusal),
+            Err(refusal) => return Err(refusal),
+        };
+        let roster = self.roster().await?;
+        let route = self.with_unlisted_brokers(without_rocketmq(listed, &roster), &roster, topic).await;
+        if route.brokers.is_empty() {
+            let cause = || format!("no duemq broker has the topic {topic}");
+            return Err(absence.unwrap_or_else(|| Refusal::new(code::TOPIC_NOT_FOUND, cause())));
         }
+        Ok(route)
     }
 
     /// Adds each broker of the cluster that has the topic or cannot be asked.
-    async fn with_unlisted_brokers(&self, mut route: Arc<Route>, topic: &str) -> Result<Arc<Route>, Refusal> {
-        for (name, ListedBroker { cluster, address }) in self.roster().await?.iter() {
+    async fn with_unlisted_brokers(&self, mut route: Arc<Route>, roster: &Roster, topic: &str) -> Arc<Route> {
+        for (name, ListedBroker { cluster, address }) in roster {
             let is_known =
                 name == self.home_name() || route.brokers.iter().any(|broker| broker.name == *name);
             if is_known || *cluster != self.dialer.config.cluster_name {
@@ -49,14 +55,9 @@ impl Upstream {
             let target = Target::At(address.clone());
             let unlisted = match self.ask_one(&target, topic, false).await {
                 Ok(own_route) => own_route.into_iter().find(|broker| broker.name == *name),
-                // It gets no queues, so that nothing is placed on it.
                 Err(_) => Some(BrokerQueues {
-                    name: name.clone(),
-                    target,
-                    readable: 0,
-                    writable: 0,
-                    message_type: None,
                     away_since: Some(Instant::now()),
+                    ..BrokerQueues::unlisted(name, target)
                 }),
             };
             if let Some(broker) = unlisted {
@@ -64,7 +65,7 @@ impl Upstream {
                 brokers.insert(brokers.partition_point(|known| known.name < broker.name), broker);
             }
         }
-        Ok(route)
+        route
     }
 
     async fn roster(&self) -> Result<Arc<Roster>, Refusal> {
@@ -97,4 +98,13 @@ impl Upstream {
         }
         outcome.map(Arc::new)
     }
+}
+
+/// RocketMQ knows no keys, and would deliver a cancel like any other message.
+fn without_rocketmq(mut route: Arc<Route>, roster: &Roster) -> Arc<Route> {
+    let is_duemq = |broker: &BrokerQueues| !broker.may_be_rocketmq || roster.contains_key(&broker.name);
+    if !route.brokers.iter().all(is_duemq) {
+        Arc::make_mut(&mut route).brokers.retain(is_duemq);
+    }
+    route
 }

@@ -60,6 +60,23 @@ pub struct BrokerQueues {
     pub message_type: Option<MessageType>,
     /// Since when the broker has seemed to be down, if it does.
     pub away_since: Option<Instant>,
+    /// Whether only a stock name server tells of the broker, which then need not be a duemq.
+    pub(super) may_be_rocketmq: bool,
+}
+
+impl BrokerQueues {
+    /// A broker that no route lists. It has no queues, so that nothing is placed on it by choice.
+    pub fn unlisted(name: &str, target: Target) -> BrokerQueues {
+        BrokerQueues {
+            name: name.into(),
+            target,
+            readable: 0,
+            writable: 0,
+            message_type: None,
+            away_since: None,
+            may_be_rocketmq: false,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -189,7 +206,8 @@ impl Upstream {
                     listed.retain(|new| {
                         new.target != Target::Home && brokers.iter().all(|known| known.name != new.name)
                     });
-                    brokers.append(&mut listed);
+                    brokers
+                        .extend(listed.into_iter().map(|new| BrokerQueues { may_be_rocketmq: true, ..new }));
                     return Ok(brokers);
                 }
                 Err(refusal) => failure = Some(refusal),
@@ -232,6 +250,7 @@ impl Upstream {
             writable: if_allowed(PERM_WRITE, queues.write_queue_nums.min(queues.read_queue_nums.max(1))),
             message_type: MessageType::in_sys_flag(queues.topic_sys_flag),
             away_since: None,
+            may_be_rocketmq: false,
         })
     }
 }

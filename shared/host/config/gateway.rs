@@ -51,7 +51,7 @@ impl GatewaySettings {
         match bind(address) {
             Err(error) if error.kind() == ErrorKind::AddrInUse && self.is_default(network) => {
                 log::warn!(
-                    "there is no gateway, and so no gRPC or HTTP: {address} is taken; \
+                    "there is no gRPC or HTTP: {address} is taken; \
                      set gatewayAddress to another port, or to off"
                 );
                 Ok(None)

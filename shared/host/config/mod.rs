@@ -136,6 +136,12 @@ impl Config {
         ConfigSource::read(named)?.parse()
     }
 
+    /// Whether other brokers can share a topic with this one.
+    /// Ingest then needs its gateway for requests about a key, even if that has no port.
+    pub fn may_have_neighbours(&self) -> bool {
+        !self.network.name_servers.is_empty() || self.replication.etcd.is_some()
+    }
+
     /// Makes the checks that a start makes on this host before it changes anything. Returns the address for
     /// clients.
     pub fn check(&self) -> Result<SocketAddr> {

@@ -71,6 +71,7 @@ impl Encoder {
 
             Reply::Sent(sent) if connection.is_gateway => gateway::write_sent(response, &sent),
             Reply::Sent(sent) => produce::write_sent(response, &sent, broker, &mut self.receipt_texts),
+            Reply::SentByGateway(sent) => produce::write_sent_by_gateway(response, sent),
             Reply::Recalled { id } => response.with_fields(&[("msgId", id.into())]),
             Reply::Relayed(relayed) => produce::write_relayed(response, relayed, broker),
 

@@ -5,7 +5,7 @@ use duemq_core::error::{Denial, IllegalMessage};
 use duemq_core::reply::{Receipt, Sent};
 use duemq_core::{Error, ErrorKind};
 use duemq_model::access::Perm;
-use duemq_model::units::Time;
+use duemq_model::units::{Queue, Time};
 
 use super::errors::{rejection, result_code};
 use super::produce::read_outcome;
@@ -36,16 +36,16 @@ pub(super) fn read_end_by_id<'a>(frame: &'a Frame) -> Result<Command<'a>, Error>
 }
 
 pub(super) fn write_sent(response: Response, sent: &Sent) {
-    let stored = |position, offset, due: Option<Time>| match due {
-        Some(due) => SendReceipt::Parked { offset, position, due_millis: due.millis() },
-        None => SendReceipt::Queued { offset },
+    let stored = |position, queue: Queue, offset, due: Option<Time>| match due {
+        Some(due) => SendReceipt::Parked { queue_id: queue.id, offset, position, due_millis: due.millis() },
+        None => SendReceipt::Queued { queue_id: queue.id, offset, position },
     };
     let mut first_ids = sent.first_ids.iter().cloned();
     let receipts = sent.receipts.iter().map(|receipt| match *receipt {
-        Receipt::Stored { position, offset, due, .. } => stored(position, offset, due),
-        Receipt::Repeated { position, offset, due, .. } => SendReceipt::Repeated {
+        Receipt::Stored { position, queue, offset, due } => stored(position, queue, offset, due),
+        Receipt::Repeated { position, queue, offset, due } => SendReceipt::Repeated {
             id: first_ids.next().expect("each repeat has an id"),
-            first: Box::new(stored(position, offset, due)),
+            first: Box::new(stored(position, queue, offset, due)),
         },
         Receipt::Cancelled { count, .. } => SendReceipt::Cancelled { count },
         Receipt::Moved { count, due, .. } => SendReceipt::Moved { count, due_millis: due.millis() },

@@ -3,7 +3,7 @@
 use duemq_core::command::{
     BatchEntry, Command, EndTransaction, ReplyToRequester, SendRequest, TransactionOutcome,
 };
-use duemq_core::reply::{Receipt, RelayedResponse, Sent};
+use duemq_core::reply::{Receipt, RelayedResponse, Sent, SentByGateway};
 use duemq_core::{Error, ErrorKind};
 use duemq_model::identity::BrokerIdentity;
 use duemq_model::limits;
@@ -24,7 +24,7 @@ use crate::gateway::SENDER_KEY;
 /// How many queues a send creates its topic with, unless it says otherwise.
 const DEFAULT_QUEUES_IF_NEW: u16 = 4;
 /// In a batch's response, the id of a cancel that was too late or found nothing ends in this.
-const NOT_CANCELLED: Position = Position(u64::MAX);
+pub const NOT_CANCELLED: Position = Position(u64::MAX);
 
 /// A send's header.
 /// Its fields have long names under the older request codes, and the letters `a` to `m` otherwise.
@@ -238,6 +238,16 @@ pub(super) fn write_sent(response: Response, sent: &Sent, broker: &BrokerIdentit
         };
         fields.push(("recallHandle", texts.recall_handle.encode(&handle).into()));
     }
+    response.with_fields(&fields);
+}
+
+pub(super) fn write_sent_by_gateway(response: Response, sent: &SentByGateway) {
+    let first =
+        SendResult { position: Position::default(), queue_id: sent.queue_id, queue_offset: sent.offset };
+    let mut fields = SmallVec::<[_; 7]>::from_slice(&result_fields(&sent.offset_ids, &first));
+    fields.extend(sent.repeat_of.as_deref().map(|id| (REPEAT_OF, id.into())));
+    let handle = sent.recall_handle.as_deref().filter(|_| TagFlag::WantsRecallHandle.is_set(response.tag));
+    fields.extend(handle.map(|handle| ("recallHandle", handle.into())));
     response.with_fields(&fields);
 }
 

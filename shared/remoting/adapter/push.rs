@@ -14,7 +14,7 @@ use duemq_model::state::Topics;
 use duemq_model::units::{Position, Time};
 
 use super::encoder::ConnectionState;
-use super::{consume, offsets};
+use super::{consume, hand_overs, offsets};
 use crate::codes::request;
 use crate::frame::{Encoding, Fields, Kind, Outgoing};
 use crate::message::{ShownPlace, write_message_at};
@@ -47,6 +47,7 @@ pub(super) fn write(
             writer.write_transaction_check(message, topics, place, position, check_number);
         }
         Push::Relayed { id, request } => PushWriter { opaque: Some(id), ..writer }.write_relayed(request),
+        Push::HandOver(request) => hand_overs::write(request, broker, writer.out),
     }
 }
 

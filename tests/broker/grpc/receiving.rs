@@ -13,7 +13,7 @@ use serde_json::json;
 
 use crate::support::broker::Broker;
 use crate::support::grpc::*;
-use crate::support::wait_until;
+use crate::support::{DEADLINE, wait_until};
 
 fn push_request(group: &str, topic: &str) -> ReceiveMessageRequest {
     ReceiveMessageRequest { renews_itself: true, invisible_for: None, ..receive_request(group, topic) }
@@ -59,7 +59,9 @@ fn a_consumer_may_wait_before_its_topic_exists_and_through_a_restart_of_ingest()
     let broker = Broker::start("");
     let client = broker.grpc();
     let consumer = broker.grpc();
-    let waiting = std::thread::spawn(move || consumer.gather(&receive_request("g", "t"), 2));
+    // A receive waits for ingest for as long as it polls.
+    let request = ReceiveMessageRequest { polling_time: Some(DEADLINE.into()), ..receive_request("g", "t") };
+    let waiting = std::thread::spawn(move || consumer.gather(&request, 2));
     wait_until("the receive", || broker.counter(Role::Gateway, Counter::GatewayCalls) > 0);
     client.send(&message("t", "first")).unwrap();
     wait_until("its delivery", || broker.counter(Role::Gateway, Counter::GatewayCalls) > 2);

@@ -20,7 +20,7 @@ fn a_broker_starts_without_a_gateway_only_if_nobody_has_asked_for_its_port() {
     let mut broker = Broker::prepare("");
     let _taken = TcpListener::bind(broker.gateway()).unwrap();
     broker.up();
-    broker.await_log("there is no gateway");
+    broker.await_log("there is no gRPC or HTTP");
     assert!(!has_line_in_status(&broker));
     broker.stop();
 

@@ -178,7 +178,7 @@ impl ToClient {
                 Some(ToClient::CheckTransaction { body: Body::parse(message.message.body), offset, position })
             }
             Push::Relayed { id, .. } => Some(ToClient::Relayed { id }),
-            Push::Rebalance { .. } | Push::MoveToOffsets { .. } => None,
+            Push::Rebalance { .. } | Push::MoveToOffsets { .. } | Push::HandOver(_) => None,
         }
     }
 }

@@ -25,7 +25,7 @@ pub struct Launcher<'a> {
 }
 
 impl<'a> Launcher<'a> {
-    /// Without a `console_listener`, the broker has no console. The same holds for the gateway.
+    /// Without a `console_listener`, the broker has no console.
     pub fn new(
         runtime: &'a Runtime,
         config_path: Option<&'a Path>,
@@ -52,6 +52,10 @@ impl<'a> Launcher<'a> {
     /// Whether there is a socket for a gateway.
     pub fn has_gateway(&self) -> bool {
         self.gateway_listener.is_some()
+    }
+
+    pub fn is_installed(&self, role: Role) -> bool {
+        self.binary_directory.join(role.binary()).exists()
     }
 
     /// Starts a process for `role`.

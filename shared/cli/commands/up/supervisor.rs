@@ -24,6 +24,7 @@ pub struct Supervisor<'a> {
     launcher: &'a Launcher<'a>,
     config: &'a Config,
     children: BTreeMap<Role, SupervisedChild>,
+    runs_gateway: bool,
     /// Whether all children have been ready once. Until then, the failure of one ends the broker.
     has_started: bool,
 }
@@ -31,7 +32,9 @@ pub struct Supervisor<'a> {
 impl<'a> Supervisor<'a> {
     /// Starts nothing yet.
     pub fn new(launcher: &'a Launcher<'a>, config: &'a Config) -> Supervisor<'a> {
-        Supervisor { launcher, config, children: BTreeMap::new(), has_started: false }
+        let is_needed_by_ingest = config.may_have_neighbours() && launcher.is_installed(Role::Gateway);
+        let runs_gateway = launcher.has_gateway() || is_needed_by_ingest;
+        Supervisor { launcher, config, children: BTreeMap::new(), runs_gateway, has_started: false }
     }
 
     /// Supervises until a signal asks to stop. `on_ready` is called once, when all children are first ready.
@@ -77,7 +80,7 @@ impl<'a> Supervisor<'a> {
         if self.launcher.has_console() {
             roles.push(Role::Console);
         }
-        if self.launcher.has_gateway() {
+        if self.runs_gateway {
             roles.push(Role::Gateway);
         }
         if self.config.replication.ships {

@@ -7,11 +7,12 @@ use duemq_model::limits;
 use duemq_model::link::{Job, Outcome};
 use duemq_model::units::{KIB, Monotonic, Position};
 
+use super::HandOver;
 use super::search::Search;
 use super::subject::{SearchResult, Subject};
 use crate::context::Context;
 use crate::error::{Busy, Error};
-use crate::produce::{PendingCommit, PendingEnd, QueuedSend};
+use crate::produce::{PendingCommit, PendingEnd, QueuedSend, SharedRequest};
 use crate::schedule::cancel::PendingRecall;
 use crate::session::Caller;
 
@@ -28,6 +29,21 @@ pub enum PendingAction {
     EndTransaction(PendingEnd),
     Commit(PendingCommit),
     Act(Action),
+    /// It has no searches of its own.
+    HandOver(Box<HandOver>),
+}
+
+impl PendingAction {
+    fn as_send(&self) -> Option<&QueuedSend> {
+        match self {
+            PendingAction::Send(send) => Some(send),
+            PendingAction::HandOver(hand_over) => match hand_over.request() {
+                SharedRequest::Send(send, _) => Some(send),
+                SharedRequest::Commit(_) => None,
+            },
+            _ => None,
+        }
+    }
 }
 
 /// A request whose turn has come. It must be carried out in this very step, as only then does `found` hold.
@@ -51,6 +67,8 @@ pub struct Lookup {
     /// The places of the searches that are not ready. The last one has the job for delivery.
     unfinished: Vec<usize>,
     failure: Option<Error>,
+    /// Those of a send, once a hand-over has needed them.
+    key_hashes: Option<Vec<u64>>,
     started: Monotonic,
     give_up_at: Monotonic,
 }
@@ -65,6 +83,7 @@ impl Lookup {
             subjects,
             unfinished: Vec::new(),
             failure: None,
+            key_hashes: None,
             started: now,
             give_up_at: now + STALL_TIMEOUT,
         }
@@ -72,13 +91,24 @@ impl Lookup {
 
     /// What the request counts for among its connection's buffers.
     pub fn bytes(&self) -> usize {
-        match &self.action {
-            PendingAction::Send(send) => KIB as usize * (1 + self.subjects.len()) + send.bytes(),
-            PendingAction::Recall(_)
-            | PendingAction::EndTransaction(_)
-            | PendingAction::Commit(_)
-            | PendingAction::Act(_) => 4 * KIB as usize,
+        match self.action.as_send() {
+            Some(send) => KIB as usize * (1 + self.subjects.len()) + send.bytes(),
+            None => 4 * KIB as usize,
         }
+    }
+
+    pub fn hand_over(&self) -> Option<&HandOver> {
+        if let PendingAction::HandOver(hand_over) = &self.action { Some(hand_over) } else { None }
+    }
+
+    pub fn hand_over_mut(&mut self) -> Option<&mut HandOver> {
+        if let PendingAction::HandOver(hand_over) = &mut self.action { Some(hand_over) } else { None }
+    }
+
+    /// `None` for a request that is no send, and so may concern any key.
+    pub fn key_hashes(&mut self) -> Option<&[u64]> {
+        let send = self.action.as_send()?;
+        Some(self.key_hashes.get_or_insert_with(|| send.key_hashes()))
     }
 
     pub fn is_searching(&self) -> bool {

@@ -4,6 +4,7 @@
 //! connection's later sends wait in the same line, so a cancel never takes a message sent after it.
 
 mod first_send_search;
+mod hand_overs;
 mod lookup;
 mod open_tickets;
 mod search;
@@ -17,6 +18,8 @@ use duemq_model::link::{Job, JobId, Outcome};
 use duemq_model::units::{Monotonic, Position};
 use rustc_hash::FxHashMap;
 
+pub use hand_overs::HandOver;
+use hand_overs::HandOvers;
 use lookup::Lookup;
 pub use lookup::{FinishedLookup, PendingAction};
 pub use subject::{Label, LookupKey, Scope, SearchResult, Subject};
@@ -41,6 +44,7 @@ pub struct Lookups {
     /// Those that have one from `retry_at` on.
     resting: Vec<JobId>,
     retry_at: Option<Monotonic>,
+    hand_overs: HandOvers,
 }
 
 impl Lookups {
@@ -97,6 +101,7 @@ impl Lookups {
 
         let id = FIRST_JOB_ID + self.started;
         self.started += 1;
+        self.hand_overs.count += usize::from(lookup.hand_over().is_some());
         if lookup.is_searching() {
             self.runnable.push_back(id);
         }
@@ -157,8 +162,10 @@ impl Lookups {
     /// When the lines have to be served even if nothing else happens.
     pub fn deadline(&self) -> Option<Monotonic> {
         let firsts = self.lines.values().map(|line| &self.by_id[&line[0]]);
-        let due =
-            firsts.map(|first| if first.is_searching() { first.give_up_at() } else { Monotonic::default() });
+        let due = firsts.map(|first| match first.is_searching() {
+            true => first.give_up_at(),
+            false => first.hand_over().and_then(HandOver::deadline).unwrap_or_default(),
+        });
         due.chain(self.retry_at).min()
     }
 
@@ -176,9 +183,13 @@ impl Lookups {
 
     /// Takes the first request of a line, if its searches have ended or its time is up.
     pub fn pop_finished(&mut self, context: &Context, session: SessionId) -> Option<FinishedLookup> {
+        self.expire_hand_over(context, session);
         let line = self.lines.get_mut(&session)?;
         let id = line[0];
         let first = self.by_id.get_mut(&id)?;
+        if first.hand_over().and_then(HandOver::deadline).is_some() {
+            return None;
+        }
         if first.is_ready() {
             first.prepare(context);
             if first.is_searching() {
@@ -193,6 +204,7 @@ impl Lookups {
             self.lines.remove(&session);
         }
         let lookup = self.by_id.remove(&id)?;
+        self.hand_overs.count -= usize::from(lookup.hand_over().is_some());
         context.with_session(session, |session| session.load.queued_bytes -= lookup.bytes());
         Some(lookup.finish(context))
     }
