@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use duemq_client::{Client, ClientError, OutgoingMessage, succeeded};
 use duemq_model::admin::Action;
 use duemq_model::link::Role;
-use duemq_model::metrics::Counter;
 use duemq_model::offset_id::OffsetId;
 use duemq_model::properties::{CANCEL_ID, CANCEL_KEY, DEDUP_KEY, DEDUP_QUERY, MOVE_KEY, REPLACE_KEY};
 use duemq_model::recall::RecallHandle;
@@ -356,13 +355,11 @@ fn a_cancel_is_busy_while_the_gateway_is_frozen_and_takes_no_later_send_when_it_
     let etcd = etcd(1);
     let brokers = on_etcd(&etcd);
     let client = &mut brokers[0].client();
-    let refused = || brokers[0].counter(Role::Ingest, Counter::RefusedBusy);
-    let refused_before = refused();
     let gateway = brokers[0].freeze(Role::Gateway);
     assert_refused(submit(client, &[(CANCEL_KEY, "k")]), result::BUSY, "has not answered in time");
     let later = submit(client, &[("KEYS", "k"), IN_AN_HOUR]).unwrap();
     kill(gateway, Signal::SIGCONT).unwrap();
-    wait_until("the late cancel to be refused", || refused() == refused_before + 2);
+    brokers[0].await_log("has been answered already");
     assert_eq!(pending(&brokers, "k"), [later.text("msgId").unwrap()]);
 
     brokers[0].restart_role(Role::Gateway, Signal::SIGKILL);

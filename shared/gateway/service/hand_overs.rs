@@ -187,7 +187,11 @@ impl Gateway {
         let send = Submission::of(call, part, batch_body.as_deref());
         let home = BrokerQueues::unlisted(self.upstream.home_name(), Target::Home);
         let (broker, receipts) = match part[0].is_keyed() {
-            true => self.store_keyed(send, &hand_over.route, &part[0]).await?,
+            // On one connection to each broker, a cancel that is late stays ahead of the client's next request.
+            true => {
+                self.store_keyed(Submission { purpose: Purpose::Lookups, ..send }, &hand_over.route, &part[0])
+                    .await?
+            }
             false => (&home, self.send_to(send, Place::anywhere_on(&home)).await?),
         };
         if receipts.len() != part.len() {
