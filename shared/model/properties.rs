@@ -53,7 +53,7 @@ pub const REPLACE_KEY: &str = "DUEMQ_REPLACE_KEY";
 pub const MOVE_KEY: &str = "DUEMQ_MOVE_KEY";
 /// With the value `true`, a cancel by key also stops the retries of the key's messages.
 pub const CANCEL_RETRIES: &str = "DUEMQ_CANCEL_RETRIES";
-/// A position. A gateway's cancel by key takes nothing unless the message there is still pending under the key.
+/// A position. A gateway's cancel by key takes nothing unless the message there is still pending.
 pub const CANCEL_IF_PENDING: &str = "__CANCEL_IF_PENDING";
 /// The message is stored only if its topic has not lately had one with this key.
 pub const DEDUP_KEY: &str = "DUEMQ_DEDUP_KEY";

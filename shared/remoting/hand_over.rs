@@ -3,7 +3,7 @@
 //! | Request | From | Content |
 //! |---|---|---|
 //! | `TAKE_HAND_OVERS` | The gateway | Nothing. The hand-overs come on this connection from then on |
-//! | `HAND_OVER` | Ingest, one-way | [`HEADER`] and the fields of an `OnBehalfOf`. The body has the messages, as that of a batch does |
+//! | `HAND_OVER` | Ingest, one-way | [`HEADER`] and an `OnBehalfOf`. The body is that of a batch |
 //! | `END_HAND_OVER` | The gateway | [`NUMBER`]. The body is an [`Outcome`] |
 //!
 //! Ingest takes the gateway's two only on the socket in the runtime directory.
@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 /// The field with a [`Header`], in JSON.
 pub const HEADER: &str = "header";
-/// The field with a hand-over's number. The sends that the gateway makes to its own broker for one have it too.
+/// The field with a hand-over's number. The gateway's sends to its own broker for one have it too.
 pub const NUMBER: &str = "@handOver";
 
 /// What a hand-over's messages have in common. Most of it is from the header of their send.
@@ -22,7 +22,8 @@ pub const NUMBER: &str = "@handOver";
 pub struct Header {
     pub number: u64,
     pub is_batch: bool,
-    /// The one message is the request of a transaction that is being committed. It is for the other brokers only.
+    /// The one message is the request of a transaction that is being committed.
+    /// It is for the other brokers only.
     pub is_commit: bool,
     /// The address in the offset ids of the broker that hands over.
     pub store_host: SocketAddr,

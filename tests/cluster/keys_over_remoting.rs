@@ -5,8 +5,11 @@ use std::collections::BTreeSet;
 use duemq_client::{Client, ClientError, OutgoingMessage, succeeded};
 use duemq_model::admin::Action;
 use duemq_model::link::Role;
+use duemq_model::metrics::Counter;
 use duemq_model::offset_id::OffsetId;
-use duemq_model::properties::{CANCEL_ID, CANCEL_KEY, DEDUP_KEY, DEDUP_QUERY, MOVE_KEY, REPLACE_KEY};
+use duemq_model::properties::{
+    CANCEL_ID, CANCEL_KEY, CANCEL_RETRIES, DEDUP_KEY, DEDUP_QUERY, MOVE_KEY, REPLACE_KEY,
+};
 use duemq_model::recall::RecallHandle;
 use duemq_remoting::Frame;
 use duemq_remoting::codes::{REPEAT_OF, message_flag, request, result};
@@ -17,7 +20,7 @@ use serde_json::json;
 use crate::failover::{etcd, group};
 use crate::keys::{KEYS, park};
 use crate::stock::{NEW, Server};
-use crate::support::broker::Broker;
+use crate::support::broker::{Broker, leader_after};
 use crate::support::etcd::Etcd;
 use crate::support::messages::*;
 use crate::support::requests::{batch_entry, post_header, recall};
@@ -120,8 +123,16 @@ fn check_cancels_and_moves(brokers: &[Broker; 2]) {
 
     park(&brokers[1], "released", &[]);
     submit(client, &[(MOVE_KEY, "released"), ("TIMER_DELAY_MS", "1")]).unwrap();
-    read(&mut brokers[1].client(), "t", 0, 1);
+    let released = read(&mut brokers[1].client(), "t", 0, 1);
     assert_refused(submit(client, &[(CANCEL_KEY, "released")]), result::ILLEGAL_OPERATION, "too late");
+    send_back(&mut brokers[1].client(), "closers", &released[0], 3, 16).unwrap();
+    assert_refused(
+        submit(client, &[(CANCEL_KEY, "released")]),
+        result::ILLEGAL_OPERATION,
+        "retries are pending",
+    );
+    let stopped = submit(client, &[(CANCEL_KEY, "released"), (CANCEL_RETRIES, "true")]).unwrap();
+    assert_eq!(offset_in(&stopped), 1);
 
     park(&brokers[1], "marked", &[]);
     submit(client, &[(CANCEL_ID, "t+marked-at-b")]).unwrap();
@@ -355,8 +366,11 @@ fn a_cancel_is_busy_while_the_gateway_is_frozen_and_takes_no_later_send_when_it_
     let etcd = etcd(1);
     let brokers = on_etcd(&etcd);
     let client = &mut brokers[0].client();
+    let refused = || brokers[0].counter(Role::Ingest, Counter::RefusedSends);
+    let refused_before = refused();
     let gateway = brokers[0].freeze(Role::Gateway);
     assert_refused(submit(client, &[(CANCEL_KEY, "k")]), result::BUSY, "has not answered in time");
+    assert_eq!(refused(), refused_before + 1);
     let later = submit(client, &[("KEYS", "k"), IN_AN_HOUR]).unwrap();
     kill(gateway, Signal::SIGCONT).unwrap();
     brokers[0].await_log("has been answered already");
@@ -364,6 +378,22 @@ fn a_cancel_is_busy_while_the_gateway_is_frozen_and_takes_no_later_send_when_it_
 
     brokers[0].restart_role(Role::Gateway, Signal::SIGKILL);
     await_both(&brokers[0]);
+}
+
+#[test]
+fn a_request_reaches_both_groups_from_any_replica_before_and_after_a_failover() {
+    let etcd = etcd(1);
+    let mut replicas = group(&etcd, 3, SECRET);
+    let other = group(&etcd, 1, &format!("brokerName=other\n{SECRET}")).remove(0);
+    for broker in [&replicas[0], &other] {
+        park(broker, "probe", &[]);
+    }
+    await_both(&replicas[1]);
+    replicas[0].crash();
+    leader_after(&replicas, 1);
+    for broker in [&replicas[1], &replicas[2], &other] {
+        await_both(broker);
+    }
 }
 
 #[test]

@@ -170,8 +170,8 @@ pub enum Busy {
     #[error("nothing was changed: the search did not end within {seconds} s")]
     SearchTooLong { seconds: u64 },
     #[error(
-        "nothing was changed: other brokers may have the topic, and this broker's gateway, which reaches them, \
-         is down or behind; see that duemq-gateway is installed and runs"
+        "nothing was changed: other brokers may have the topic, and this broker's gateway, \
+         which reaches them, is down or behind; see that duemq-gateway is installed and runs"
     )]
     NoGateway,
     #[error(

@@ -38,7 +38,7 @@ pub struct PendingCommit {
 }
 
 impl PendingCommit {
-    /// The transaction's request as a send without a body. `None` if the transaction has ended, or is a marker.
+    /// The transaction's request as a send without a body. `None` if it has ended, or is a marker.
     pub(super) fn as_send<'a>(&self, state: &'a State) -> Option<SendRequest<'a>> {
         let (transaction, topic) = transaction_with_topic(state, self.offset)?;
         let is_marker = matches!(SendOptions::of(&transaction.options).removal()?, Removal::CancelId(_));

@@ -187,7 +187,7 @@ impl Gateway {
         let send = Submission::of(call, part, batch_body.as_deref());
         let home = BrokerQueues::unlisted(self.upstream.home_name(), Target::Home);
         let (broker, receipts) = match part[0].is_keyed() {
-            // On one connection to each broker, a cancel that is late stays ahead of the client's next request.
+            // On one connection to each broker, a late cancel stays ahead of the client's next request.
             true => {
                 self.store_keyed(Submission { purpose: Purpose::Lookups, ..send }, &hand_over.route, &part[0])
                     .await?
@@ -231,9 +231,8 @@ fn outcome_of_refusal(Refusal { origin, cause, .. }: Refusal) -> Outcome {
     match origin {
         Origin::Broker(code) => Outcome::Refused { code, cause },
         Origin::Unreachable => {
-            let cause = format!(
-                "a request about a key needs every broker of its topic, so send it again once this is mended: {cause}"
-            );
+            let cause =
+                format!("a request about a key needs every broker of its topic; try again later: {cause}");
             Outcome::Refused { code: result::BUSY, cause }
         }
         Origin::Gateway | Origin::Unanswered => Outcome::Refused { code: result::BUSY, cause },

@@ -25,7 +25,8 @@ type Roster = BTreeMap<String, ListedBroker>;
 pub struct RosterCache(Mutex<Option<(Arc<Roster>, Instant)>>);
 
 impl Upstream {
-    /// The route with every duemq broker that may have the topic's messages. A request about a key needs them all.
+    /// The route with every duemq broker that may have the topic's messages.
+    /// A request about a key needs them all.
     pub async fn whole_route(self: &Arc<Self>, topic: &str) -> Result<Arc<Route>, Refusal> {
         let (listed, absence) = match self.route(topic).await {
             Ok(route) => (route, None),

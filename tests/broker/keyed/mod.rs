@@ -1,5 +1,6 @@
 //! What applications do by key: send once, move, stop retries, and any of that in a transaction.
 
+mod conditions;
 mod moves;
 mod retries;
 mod send_once;
