@@ -81,8 +81,51 @@ impl BrokerConnections {
     fn add_cluster(&mut self, name_servers: &str, cluster: Option<&str>, topic: Option<&str>) -> Result<()> {
         let mut listed: Vec<_> = list_brokers(&self.config, name_servers)?.into_iter().collect();
         listed.retain(|(_, listed)| cluster.is_none_or(|wanted| wanted == listed.cluster));
-        let probes = in_parallel(&mut listed, |(_, listed)| probe(&self.config, &listed.address, topic));
+        let clusters = self.add_listed(listed, topic);
+        ensure!(
+            topic.is_some() || clusters.len() <= 1,
+            "choose one of these clusters with --cluster: {clusters:?}"
+        );
+        if self.connected.is_empty() && self.unreachable.is_empty() {
+            let having = topic.map(|topic| format!(" with the topic {topic:?}")).unwrap_or_default();
+            bail!("{name_servers} knows no duemq broker{having}");
+        }
+        Ok(())
+    }
 
+    /// Adds the other brokers of this one's cluster that have the topic, as a key's messages may wait on any.
+    pub fn add_neighbours(&mut self, topic: &str) -> Result<()> {
+        let Config { network, broker_name, cluster_name, .. } = &self.config;
+        if !self.config.may_have_neighbours() {
+            return Ok(());
+        }
+        // Without stock name servers, the broker itself knows the groups in etcd.
+        let name_servers = match network.name_servers.is_empty() {
+            true => network.advertised()?.to_string(),
+            false => network.name_servers.join(";"),
+        };
+        let mut listed = match list_brokers(&self.config, &name_servers) {
+            Ok(listed) => Vec::from_iter(listed),
+            Err(error) => {
+                self.add_unreachable(name_servers, &error);
+                return Ok(());
+            }
+        };
+        listed.retain(|(name, listed)| name != broker_name && listed.cluster == *cluster_name);
+        self.add_listed(listed, Some(topic));
+        if self.connected.len() > 1 && !self.connected[0].client.has_topic(topic)? {
+            self.connected.remove(0);
+        }
+        Ok(())
+    }
+
+    /// Returns the clusters of the brokers that it has connected to.
+    fn add_listed(
+        &mut self,
+        mut listed: Vec<(String, ListedBroker)>,
+        topic: Option<&str>,
+    ) -> BTreeSet<String> {
+        let probes = in_parallel(&mut listed, |(_, listed)| probe(&self.config, &listed.address, topic));
         let mut clusters = BTreeSet::new();
         for ((name, listed), probed) in listed.into_iter().zip(probes) {
             match probed {
@@ -97,15 +140,7 @@ impl BrokerConnections {
                 Err(error) => self.add_unreachable(name, &error),
             }
         }
-        ensure!(
-            topic.is_some() || clusters.len() <= 1,
-            "choose one of these clusters with --cluster: {clusters:?}"
-        );
-        if self.connected.is_empty() && self.unreachable.is_empty() {
-            let having = topic.map(|topic| format!(" with the topic {topic:?}")).unwrap_or_default();
-            bail!("{name_servers} knows no duemq broker{having}");
-        }
-        Ok(())
+        clusters
     }
 
     fn add_unreachable(&mut self, broker: String, error: &anyhow::Error) {

@@ -16,11 +16,11 @@ pub struct Neighbours {
 }
 
 impl Context<'_> {
-    /// A topic that is not here counts too, as another group may be creating it at this moment.
+    /// Every group that has a leader counts, as it may have gained the topic before etcd tells of that.
     pub fn may_share_topic(&self, topic: &str) -> bool {
         let own_name = &self.settings.identity.name;
         let mut others = self.neighbours.groups.iter().filter(|(name, _)| *name != own_name);
-        let is_here = || self.state().topics.named(topic).is_some();
-        self.neighbours.are_listed || others.any(|(_, group)| group.routes.contains_key(topic) || !is_here())
+        self.neighbours.are_listed
+            || others.any(|(_, group)| group.routes.contains_key(topic) || group.live_leader().is_some())
     }
 }

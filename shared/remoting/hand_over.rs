@@ -21,6 +21,8 @@ pub const NUMBER: &str = "@handOver";
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Header {
     pub number: u64,
+    /// When ingest answers "busy", in microseconds since the host's boot.
+    pub give_up_at: i64,
     pub is_batch: bool,
     /// The one message is the request of a transaction that is being committed.
     /// It is for the other brokers only.

@@ -120,6 +120,8 @@ fn check_cancels_and_moves(brokers: &[Broker; 2]) {
     assert_eq!(offset_in(&submit(client, &[(CANCEL_KEY, "split")]).unwrap()), 2);
     assert_eq!(pending(brokers, "split"), [""; 0]);
     assert_refused(submit(client, &[(CANCEL_KEY, "none")]), result::NOT_FOUND, "unknown");
+    park_on_both(brokers, "typed");
+    assert_eq!(brokers[0].json(&["cancel", "-t", "t", "--key", "typed"])[0]["count"], 2);
 
     park(&brokers[1], "released", &[]);
     submit(client, &[(MOVE_KEY, "released"), ("TIMER_DELAY_MS", "1")]).unwrap();
@@ -362,7 +364,7 @@ fn keyed_sends_that_race_at_two_brokers_leave_one_message() {
 }
 
 #[test]
-fn a_cancel_is_busy_while_the_gateway_is_frozen_and_takes_no_later_send_when_it_wakes() {
+fn a_request_is_busy_while_the_gateway_is_frozen_and_does_nothing_when_that_wakes() {
     let etcd = etcd(1);
     let brokers = on_etcd(&etcd);
     let client = &mut brokers[0].client();
@@ -372,12 +374,28 @@ fn a_cancel_is_busy_while_the_gateway_is_frozen_and_takes_no_later_send_when_it_
     assert_refused(submit(client, &[(CANCEL_KEY, "k")]), result::BUSY, "has not answered in time");
     assert_eq!(refused(), refused_before + 1);
     let later = submit(client, &[("KEYS", "k"), IN_AN_HOUR]).unwrap();
+    park(&brokers[1], "k", &[]);
+    let before = pending(&brokers, "k");
+    assert_eq!((before.len(), &*before[0]), (2, later.text("msgId").unwrap()));
     kill(gateway, Signal::SIGCONT).unwrap();
-    brokers[0].await_log("has been answered already");
-    assert_eq!(pending(&brokers, "k"), [later.text("msgId").unwrap()]);
+    await_both(&brokers[0]);
+    assert_eq!(pending(&brokers, "k"), before);
 
     brokers[0].restart_role(Role::Gateway, Signal::SIGKILL);
     await_both(&brokers[0]);
+}
+
+#[test]
+fn a_request_reaches_a_group_that_has_gained_the_topic_before_etcd_tells_of_that() {
+    let etcd = etcd(1);
+    let [a, b] = on_etcd(&etcd);
+    a.client().update_topic("only-a", 1, 6).unwrap();
+    drop(etcd);
+    for topic in ["only-a", "new"] {
+        send_with(&mut b.client(), topic, &[("KEYS", "k"), IN_AN_HOUR], "x").unwrap();
+        send_with(&mut a.client(), topic, &[(CANCEL_KEY, "k")], "x").unwrap();
+    }
+    assert_eq!(b.pending(), 1, "only the probe is left");
 }
 
 #[test]

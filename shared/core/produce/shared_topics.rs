@@ -2,6 +2,8 @@
 //!
 //! This broker's gateway carries those out on all of them, as it does for its own clients.
 
+use duemq_model::units::Monotonic;
+
 use super::commits::{self, PendingCommit};
 use super::send::with_messages;
 use super::{QueuedSend, RefusedSends, keyed};
@@ -29,14 +31,22 @@ pub enum Offer {
 }
 
 impl SharedRequest {
-    pub fn offer(&self, context: &Context, gateway: SessionId, number: u64) -> Offer {
+    pub fn offer(&self, context: &Context, gateway: SessionId, number: u64, give_up_at: Monotonic) -> Offer {
         let push = |kind, sender: &Sender, send: SendRequest, messages: &[BatchEntry]| {
             if !context.may_share_topic(send.topic) {
                 return Offer::Needless;
             }
             let has_topic = context.state().topics.named(send.topic).is_some();
-            let request =
-                HandedRequest { number, kind, sender, time: context.time, has_topic, send, messages };
+            let request = HandedRequest {
+                number,
+                kind,
+                sender,
+                time: context.time,
+                give_up_at,
+                has_topic,
+                send,
+                messages,
+            };
             if context.push(gateway, Push::HandOver(request)) { Offer::Taken } else { Offer::NotTaken }
         };
         match self {

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 
 use duemq_model::deliverable::Deliverable;
 use duemq_model::state::Topics;
-use duemq_model::units::{Position, Time};
+use duemq_model::units::{Monotonic, Position, Time};
 
 use super::{Messages, NewOffsets};
 use crate::command::{BatchEntry, ReplyToRequester, SendRequest};
@@ -40,6 +40,8 @@ pub struct HandedRequest<'a> {
     pub kind: HandedKind,
     pub sender: &'a Sender,
     pub time: Time,
+    /// When ingest answers "busy". Nothing may be begun for the request after that.
+    pub give_up_at: Monotonic,
     /// Whether this broker has the topic. The gateway's route may be too old to show that.
     pub has_topic: bool,
     /// Only its topic and its numbers count.

@@ -2,15 +2,19 @@
 //!
 //! They take the way of the gateway's own calls. `duemq_remoting::hand_over` has the protocol.
 
+use std::future::poll_fn;
+use std::pin::pin;
 use std::sync::Arc;
+use std::task::Poll;
 use std::time::{Duration, Instant};
 
+use duemq_host::clock::monotonic;
 use duemq_model::limits::HAND_OVER_TIME;
 use duemq_model::names::group_of;
 use duemq_model::offset_id::OffsetId;
 use duemq_model::properties::{self, CANCEL_KEY};
 use duemq_model::recall::RecallHandle;
-use duemq_model::units::Position;
+use duemq_model::units::{Monotonic, Position};
 use duemq_remoting::adapter::NOT_CANCELLED;
 use duemq_remoting::codes::{request, result};
 use duemq_remoting::gateway::{OnBehalfOf, SendReceipt};
@@ -111,10 +115,8 @@ impl Gateway {
     /// Ingest responds to the client, and logs and counts a refusal.
     async fn answer_hand_over(self: Arc<Self>, header: Header, push: Frame<'static>) {
         let fields = [(NUMBER, header.number.into())];
-        // Ingest gives up after the same time, and no further step may begin then.
-        let Ok(outcome) = tokio::time::timeout(HAND_OVER_TIME, self.carry_out(header, &push)).await else {
-            return;
-        };
+        let give_up_at = Monotonic(header.give_up_at);
+        let Some(outcome) = only_before(give_up_at, self.carry_out(header, &push)).await else { return };
         let body =
             serde_json::to_vec(&outcome.unwrap_or_else(outcome_of_refusal)).expect("an outcome is JSON");
         let end =
@@ -224,6 +226,18 @@ impl Gateway {
             }
         }
     }
+}
+
+/// Runs `work`, and begins none of its steps after `deadline`. The client may have gone on without it by then.
+///
+/// A plain timeout would run one more step in a process that wakes from a freeze.
+async fn only_before<T>(deadline: Monotonic, work: impl Future<Output = T>) -> Option<T> {
+    let mut work = pin!(work);
+    let while_in_time = poll_fn(|context| match monotonic() < deadline {
+        true => work.as_mut().poll(context).map(Some),
+        false => Poll::Ready(None),
+    });
+    tokio::time::timeout(HAND_OVER_TIME, while_in_time).await.ok().flatten()
 }
 
 /// Whatever no broker has refused in so many words makes the request busy.

@@ -1,6 +1,7 @@
-//! The brokers that stock name servers leave out of a route, and that may yet have a topic's messages.
+//! The brokers that a route leaves out, and that may yet have a topic's messages.
 //!
-//! Such a server forgets a broker that is down. It keeps the name that each duemq broker leaves in its settings.
+//! A stock name server forgets a broker that is down. It keeps the name that each duemq broker leaves in its settings.
+//! etcd forgets none, but hears of a new topic only after a moment, or after its own outage.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -8,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use duemq_client::{BROKERS_NAMESPACE, ListedBroker, read_registered_brokers};
 use duemq_remoting::codes::request;
+use futures_util::future::join_all;
 
 use super::{BrokerQueues, Request, Route, Target, Upstream};
 use crate::lock;
@@ -36,6 +38,7 @@ impl Upstream {
             }
             Err(refusal) => return Err(refusal),
         };
+        let listed = self.with_groups_that_gained(listed, topic).await;
         let roster = self.roster().await?;
         let route = self.with_unlisted_brokers(without_rocketmq(listed, &roster), &roster, topic).await;
         if route.brokers.is_empty() {
@@ -43,6 +46,53 @@ impl Upstream {
             return Err(absence.unwrap_or_else(|| Refusal::new(code::TOPIC_NOT_FOUND, cause())));
         }
         Ok(route)
+    }
+
+    /// Adds each group with a leader that has the topic by its own word, or cannot be asked.
+    async fn with_groups_that_gained(self: &Arc<Self>, route: Arc<Route>, topic: &str) -> Arc<Route> {
+        let config = &self.dialer.config;
+        if config.replication.etcd.is_none() {
+            return route;
+        }
+        // Every broker has a route under its cluster's name.
+        let groups = match self.route(&config.cluster_name).await {
+            Ok(groups) if groups.brokers.len() > 1 => groups,
+            _ => return route,
+        };
+        let mut brokers = if route.exists { route.brokers.clone() } else { Vec::new() };
+        let unlisted = groups.brokers.iter().filter(|group| {
+            group.away_since.is_none()
+                && !group.may_be_rocketmq
+                && brokers.iter().all(|known| known.name != group.name)
+        });
+        let answers =
+            join_all(unlisted.map(|group| self.own_part(&group.name, group.target.clone(), topic))).await;
+        let gained = Vec::from_iter(answers.into_iter().flatten());
+        if gained.is_empty() {
+            return route;
+        }
+        brokers.extend(gained);
+        // Unless one says that it has the topic, a send still needs the broker that is to create it.
+        let exists = route.exists || brokers.iter().any(|broker| broker.away_since.is_none());
+        if !exists {
+            brokers.retain(|away| route.brokers.iter().all(|creator| creator.name != away.name));
+            brokers.extend(route.brokers.iter().cloned());
+        }
+        brokers.sort_by(|one, other| one.name.cmp(&other.name));
+        let mut whole = Route::clone(&route);
+        (whole.brokers, whole.exists) = (brokers, exists);
+        whole.into()
+    }
+
+    /// What a broker says that it has of the topic. One that cannot be asked may have anything.
+    async fn own_part(&self, name: &str, target: Target, topic: &str) -> Option<BrokerQueues> {
+        match self.ask_one(&target, topic, false).await {
+            Ok(own_route) => own_route.into_iter().find(|broker| broker.name == name),
+            Err(_) => Some(BrokerQueues {
+                away_since: Some(Instant::now()),
+                ..BrokerQueues::unlisted(name, target)
+            }),
+        }
     }
 
     /// Adds each broker of the cluster that has the topic or cannot be asked.
@@ -53,15 +103,7 @@ impl Upstream {
             if is_known || *cluster != self.dialer.config.cluster_name {
                 continue;
             }
-            let target = Target::At(address.clone());
-            let unlisted = match self.ask_one(&target, topic, false).await {
-                Ok(own_route) => own_route.into_iter().find(|broker| broker.name == *name),
-                Err(_) => Some(BrokerQueues {
-                    away_since: Some(Instant::now()),
-                    ..BrokerQueues::unlisted(name, target)
-                }),
-            };
-            if let Some(broker) = unlisted {
+            if let Some(broker) = self.own_part(name, Target::At(address.clone()), topic).await {
                 let brokers = &mut Arc::make_mut(&mut route).brokers;
                 brokers.insert(brokers.partition_point(|known| known.name < broker.name), broker);
             }

@@ -14,9 +14,10 @@ use crate::signature::sign_date;
 
 /// The other brokers judge the sender's account for themselves, by the signature that a client of gRPC gives.
 pub(super) fn write(request: HandedRequest, broker: &BrokerIdentity, out: &mut Vec<u8>) {
-    let HandedRequest { number, kind, sender, time, has_topic, send, messages } = request;
+    let HandedRequest { number, kind, sender, time, give_up_at, has_topic, send, messages } = request;
     let header = Header {
         number,
+        give_up_at: give_up_at.0,
         is_batch: kind == HandedKind::Batch,
         is_commit: kind == HandedKind::Commit,
         store_host: broker.address,

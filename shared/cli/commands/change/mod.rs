@@ -84,6 +84,9 @@ pub fn run(options: &GlobalOptions, args: &ChangeArgs, action: Action) -> Result
         None if filter.has_only_topic_and_key() => filter.key_selector(),
         None => None,
     };
+    if let (Some(MessageSelector::Key { topic, .. }), None) = (&selector, &options.namesrv) {
+        brokers.add_neighbours(topic)?;
+    }
     // A broker finds an id or a key itself, in the same step as it acts.
     if let Some(selector) = &selector
         && !args.dry_run

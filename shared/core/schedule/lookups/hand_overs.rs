@@ -77,12 +77,16 @@ impl HandOvers {
         }
         // The time keeps the numbers apart from those that an earlier ingest has given to the same gateway.
         let number = (self.last_number + 1).max(context.monotonic.0 as u64);
-        match self.gateway.map_or(Offer::NotTaken, |to| hand_over.request.offer(context, to, number)) {
+        let give_up_at = context.monotonic + HAND_OVER_TIME;
+        match self
+            .gateway
+            .map_or(Offer::NotTaken, |to| hand_over.request.offer(context, to, number, give_up_at))
+        {
             Offer::Taken => {
                 self.last_number = number;
                 self.started.insert(number, id);
                 hand_over.stage = Stage::Started { number };
-                hand_over.give_up_at = context.monotonic + HAND_OVER_TIME;
+                hand_over.give_up_at = give_up_at;
             }
             Offer::Needless => hand_over.stage = Stage::Ended(HandOverOutcome::Alone),
             Offer::NotTaken if context.monotonic >= hand_over.give_up_at => hand_over.refuse(Busy::NoGateway),
