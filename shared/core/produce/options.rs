@@ -266,6 +266,10 @@ fn nearest_property(name: &str) -> &'static str {
     const COMPARED_CHARS: usize = 64;
     let rest: String = name.trim_start().chars().skip(PREFIX_LEN).take(COMPARED_CHARS).collect();
     let rest = rest.to_ascii_uppercase();
+    // It is spelt like the start of a send-once key's name, and means a time.
+    if rest.starts_with("DUE") {
+        return DELIVER_MILLIS;
+    }
     let distance = |known: &&str| strsim::damerau_levenshtein(&known[PREFIX_LEN..], &rest);
     let known = [
         CANCEL_KEY,

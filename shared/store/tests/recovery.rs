@@ -195,6 +195,8 @@ fn a_lost_move_leaves_one_ticket_although_its_message_has_to_be_mended_first() {
     let files = TestStore::new();
     let mut leader = TestLeader::start(&files.store, SPAN);
     let (mut ticket, message) = leader.park(b"close the order");
+    leader.write();
+    leader.sync();
     let second_base = leader.roll(Time(2));
     let mender = Mender::alone(Metrics::in_memory());
     assert!(mender.protect(&files.store, second_base));
