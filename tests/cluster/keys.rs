@@ -9,6 +9,7 @@ use duemq_remoting::codes::request;
 use serde_json::{Value, json};
 
 use crate::failover::{etcd, group};
+use crate::keys_over_remoting::await_both;
 use crate::stock::{NEW, Server};
 use crate::support::broker::Broker;
 use crate::support::etcd::Etcd;
@@ -82,6 +83,8 @@ fn check_all_brokers_are_covered([a, mut b]: [Broker; 2]) {
     let explanations = api.get("t/timers/far/why").ok()["explanations"].take();
     assert_eq!(texts(explanations.as_array().unwrap(), "broker"), ["b"]);
 
+    // A commit goes by what ingest knows, and that can learn of the other broker later than its gateway.
+    await_both(&a, "split");
     park(&a, "paid", &[]);
     park(&b, "paid", &[]);
     let half = a.grpc().send(&message("t", "").with_property(CANCEL_KEY, "paid").in_transaction()).unwrap();

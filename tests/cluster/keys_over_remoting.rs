@@ -41,7 +41,7 @@ fn two_brokers(start: impl Fn(&str) -> Broker) -> [Broker; 2] {
         park(broker, "probe", &[]);
     }
     for broker in &brokers {
-        await_both(broker);
+        await_both(broker, "probe");
     }
     brokers
 }
@@ -50,9 +50,9 @@ fn on_etcd(etcd: &Etcd) -> [Broker; 2] {
     two_brokers(|settings| group(etcd, 1, settings).remove(0))
 }
 
-/// Waits until a request at this broker reaches both.
-fn await_both(broker: &Broker) {
-    let moved = || submit(&mut broker.client(), &[(MOVE_KEY, "probe"), IN_AN_HOUR]);
+/// Waits until a request at this broker reaches both, each of which has one message under `key`.
+pub fn await_both(broker: &Broker, key: &str) {
+    let moved = || submit(&mut broker.client(), &[(MOVE_KEY, key), IN_AN_HOUR]);
     wait_until("both brokers", || moved().is_ok_and(|moved| offset_in(&moved) == 2));
 }
 
@@ -280,7 +280,7 @@ fn check_busy_while_a_broker_is_down(brokers: &mut [Broker; 2]) {
     submit(client, &[IN_AN_HOUR]).unwrap();
 
     brokers[1].up();
-    await_both(&brokers[0]);
+    await_both(&brokers[0], "probe");
     assert_eq!(pending(brokers, "far").len(), 1);
     commit(client, &opened).unwrap();
     assert_eq!(pending(brokers, "far"), [""; 0]);
@@ -378,11 +378,11 @@ fn a_request_is_busy_while_the_gateway_is_frozen_and_does_nothing_when_that_wake
     let before = pending(&brokers, "k");
     assert_eq!((before.len(), &*before[0]), (2, later.text("msgId").unwrap()));
     kill(gateway, Signal::SIGCONT).unwrap();
-    await_both(&brokers[0]);
+    await_both(&brokers[0], "probe");
     assert_eq!(pending(&brokers, "k"), before);
 
     brokers[0].restart_role(Role::Gateway, Signal::SIGKILL);
-    await_both(&brokers[0]);
+    await_both(&brokers[0], "probe");
 }
 
 #[test]
@@ -406,11 +406,11 @@ fn a_request_reaches_both_groups_from_any_replica_before_and_after_a_failover() 
     for broker in [&replicas[0], &other] {
         park(broker, "probe", &[]);
     }
-    await_both(&replicas[1]);
+    await_both(&replicas[1], "probe");
     replicas[0].crash();
     leader_after(&replicas, 1);
     for broker in [&replicas[1], &replicas[2], &other] {
-        await_both(broker);
+        await_both(broker, "probe");
     }
 }
 
