@@ -69,11 +69,10 @@ def test_an_outbox_sends_each_row_once_although_its_relay_fails(duemq: httpx.Cli
 def test_an_outbox_sends_more_bytes_than_fit_in_a_batch(duemq: httpx.Client) -> None:
     database = sqlite3.connect(":memory:")
     database.execute(outbox.SCHEMA)
-    before = pending(duemq, "events")
     for _ in range(100):
         outbox.enqueue(database, "x" * 50_000, datetime.now(UTC) + timedelta(hours=1))
     outbox.relay(duemq, database)
-    assert pending(duemq, "events") == before + 100
+    assert pending(duemq, "events") == 100
 
 
 def test_a_burst_of_edits_is_indexed_once(duemq: httpx.Client) -> None:
