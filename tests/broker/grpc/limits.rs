@@ -20,14 +20,6 @@ const MIB: usize = 1 << 20;
 const RESOURCE_EXHAUSTED: u32 = 8;
 const UNIMPLEMENTED: u32 = 12;
 
-fn capped(settings: &str) -> Broker {
-    let mut broker =
-        Broker::prepare(&format!("maxBufferedBytes=32M\nmappedFileSizeCommitLog=64M\n{settings}"));
-    broker.cap_memory();
-    broker.up();
-    broker
-}
-
 /// The gateway has survived, and serves a new client.
 fn assert_serves(broker: &Broker) {
     let client = wait_for("a place", || {
@@ -45,7 +37,7 @@ fn prefix(len: usize) -> Vec<u8> {
 
 #[test]
 fn the_largest_message_passes_and_requests_that_would_swell_are_refused() {
-    let broker = capped("maxMessageSize=15M\nmaxBufferedBytes=64M");
+    let broker = Broker::start_capped("maxMessageSize=15M\nmaxBufferedBytes=64M");
     let client = broker.grpc();
     let largest = message("t", &"x".repeat(15 * MIB));
     client.send(&largest).unwrap();
@@ -69,7 +61,7 @@ fn the_largest_message_passes_and_requests_that_would_swell_are_refused() {
 
 #[test]
 fn unfinished_requests_stay_within_the_budget_and_are_closed() {
-    let broker = capped("maxFrameSeconds=2");
+    let broker = Broker::start_capped("maxFrameSeconds=2");
     let start = Bytes::from([prefix(4 * MIB), vec![0; MIB]].concat());
     let mut unfinished = Vec::new();
     for _ in 0..100 {
@@ -94,7 +86,7 @@ fn unfinished_requests_stay_within_the_budget_and_are_closed() {
 #[test]
 fn consumers_that_do_not_read_stay_within_the_budget_and_lose_nothing() {
     const COUNT: usize = 40;
-    let broker = capped("maxFrameSeconds=2");
+    let broker = Broker::start_capped("maxFrameSeconds=2");
     flood(&mut broker.client(), "t", 0, COUNT, 4 * MIB);
     let brief = ReceiveMessageRequest {
         invisible_for: Some(Duration::from_secs(1).into()),
@@ -122,7 +114,7 @@ fn consumers_that_do_not_read_stay_within_the_budget_and_lose_nothing() {
 #[test]
 fn silent_connections_make_way_for_clients_and_another_protocol_is_named() {
     raise_open_file_limit().unwrap();
-    let broker = capped("");
+    let broker = Broker::start_capped("");
     let working = broker.grpc();
     working.send(&message("t", "x")).unwrap();
     let _silent = Vec::from_iter((0..1000).map(|_| TcpStream::connect(broker.gateway()).unwrap()));

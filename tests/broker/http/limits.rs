@@ -13,14 +13,6 @@ use crate::support::wait_until;
 
 const MIB: usize = 1 << 20;
 
-fn capped(settings: &str) -> Broker {
-    let mut broker =
-        Broker::prepare(&format!("maxBufferedBytes=32M\nmappedFileSizeCommitLog=64M\n{settings}"));
-    broker.cap_memory();
-    broker.up();
-    broker
-}
-
 /// The gateway has survived, and serves a new client.
 fn assert_serves(broker: &Broker) {
     wait_until("a send", || broker.api().post("small/messages", json!({ "body": "x" })).status == 200);
@@ -29,7 +21,7 @@ fn assert_serves(broker: &Broker) {
 
 #[test]
 fn requests_that_are_too_large_or_would_swell_are_refused() {
-    let broker = capped("maxMessageSize=1M");
+    let broker = Broker::start_capped("maxMessageSize=1M");
     let api = broker.api();
     let largest = "x".repeat(MIB);
     api.send("t", json!({ "body": largest }));
@@ -77,7 +69,7 @@ fn a_body_without_a_length_has_the_same_limit() {
 
 #[test]
 fn unfinished_requests_stay_within_the_budget_and_are_closed() {
-    let broker = capped("maxFrameSeconds=2");
+    let broker = Broker::start_capped("maxFrameSeconds=2");
     let api = broker.api();
     let mut unfinished = Vec::from_iter((0..100).map(|_| api.begin("POST", "t/messages", 4 * MIB, "{")));
     broker.await_log("near maxBufferedBytes");
@@ -96,7 +88,7 @@ fn unfinished_requests_stay_within_the_budget_and_are_closed() {
 
 #[test]
 fn a_consumer_that_does_not_read_is_closed_and_loses_nothing() {
-    let broker = capped("maxFrameSeconds=2\nmaxMessageSize=15M\nmaxBufferedBytes=64M");
+    let broker = Broker::start_capped("maxFrameSeconds=2\nmaxMessageSize=15M\nmaxBufferedBytes=64M");
     flood(&mut broker.client(), "t", 0, 1, 12 * MIB);
     let wanted = r#"{"wait": "50s", "lease": "1s"}"#;
     let _deaf = broker.api().begin("POST", "t/groups/g/receive", wanted.len(), wanted);

@@ -46,6 +46,15 @@ impl Broker {
         self.set_ulimits(&[&format!("-d {}", MEMORY_CAP_MIB << 10)]);
     }
 
+    /// Starts a broker whose memory is capped, and whose buffers for clients are small enough to fill.
+    pub fn start_capped(settings: &str) -> Broker {
+        let mut broker =
+            Broker::prepare(&format!("maxBufferedBytes=32M\nmappedFileSizeCommitLog=64M\n{settings}"));
+        broker.cap_memory();
+        broker.up();
+        broker
+    }
+
     /// Has libfaketime move the wall clock of the broker's processes, and of no others.
     /// `variables` tell that library how.
     pub fn fake_wall_clock(&mut self, variables: impl IntoIterator<Item = (&'static str, OsString)>) {
