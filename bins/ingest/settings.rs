@@ -76,6 +76,7 @@ fn live_settings(config: &Config) -> LiveSettings {
         dedup_window: config.dedup_window,
         transaction_checks: config.checks,
         retention: config.retention.clone(),
+        quotas: config.quotas,
     }
 }
 

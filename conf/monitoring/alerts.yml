@@ -48,15 +48,32 @@ groups:
         expr: duemq_disk_full == 1
         labels: { severity: critical }
         annotations:
-          summary: "The disk is full, and sends are refused."
+          summary: >-
+            The disk is full, and sends are refused.
+            {{- range printf "sort_desc(topk(3, duemq_topic_held_bytes{instance='%s'} > 0))" $labels.instance | query }}
+            {{ .Labels.topic }} holds {{ .Value | humanize1024 }}B.{{ end }}
           runbook: monitoring.md#duemqdiskfull
       - alert: DuemqDiskFilling
-        expr: predict_linear(duemq_disk_free_bytes[6h], 86400) < duemq_disk_min_free_bytes
-        for: 1h
+        # The second part notices other programs that fill the disk.
+        expr: >-
+          duemq_disk_full_in_seconds < 86400 or (
+            (duemq_disk_min_free_bytes - duemq_disk_free_bytes) / (deriv(duemq_disk_free_bytes[6h]) < 0) < 86400
+            and duemq_disk_free_bytes offset 1h
+          )
+        for: 5m
         labels: { severity: warning }
         annotations:
-          summary: "The disk will be full within a day."
+          summary: >-
+            The disk will be full in {{ $value | humanizeDuration }}.
+            {{- range printf "sort_desc(topk(3, duemq_topic_held_bytes{instance='%s'} > 0))" $labels.instance | query }}
+            {{ .Labels.topic }} holds {{ .Value | humanize1024 }}B.{{ end }}
           runbook: monitoring.md#duemqdiskfilling
+      - alert: DuemqTopicOverShare
+        expr: duemq_topic_held_bytes and duemq_topic_over_share == 1
+        labels: { severity: critical }
+        annotations:
+          summary: "The disk is nearly full, and sends to {{ $labels.topic }} are refused. It holds {{ $value | humanize1024 }}B."
+          runbook: monitoring.md#duemqtopicovershare
       - alert: DuemqDiskSlow
         expr: histogram_quantile(0.99, rate(duemq_sync_seconds_bucket[5m])) > 0.25 or duemq_sync_wait_seconds > 5
         for: 2m

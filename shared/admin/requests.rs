@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use duemq_client::{Client, PullRequest, succeeded};
-use duemq_model::admin::{GroupReport, LevelsReport, TopicReport};
+use duemq_model::admin::{GroupReport, LevelsReport, TopicReport, TopicsRequest};
 use duemq_model::levels::LevelTable;
 use duemq_model::names::TOOLS_GROUP;
 use duemq_remoting::bodies::GroupSettings;
@@ -76,9 +76,22 @@ pub fn update_group(client: &mut Client, settings: &GroupSettings) -> Result<()>
 
 /// Every topic, in order of name.
 pub fn topic_reports(client: &mut Client) -> Result<Vec<TopicReport>> {
-    let mut topics: Vec<TopicReport> = client.call_json(request::TOPICS, &())?;
+    ask_for_topics(client, &TopicsRequest::default())
+}
+
+/// The topics that `request` asks for, in order of name.
+pub fn ask_for_topics(client: &mut Client, request: &TopicsRequest) -> Result<Vec<TopicReport>> {
+    let mut topics: Vec<TopicReport> = client.call_json(request::TOPICS, request)?;
+    // A broker of release 0.1.0 reports all topics.
+    topics.retain(|report| request.topic.as_ref().is_none_or(|name| *name == report.topic));
     topics.sort_by(|a, b| a.topic.cmp(&b.topic));
     Ok(topics)
+}
+
+/// One topic. It is an error if there is none of that name.
+pub fn topic_report(client: &mut Client, name: &str, with_due_times: bool) -> Result<TopicReport> {
+    let mut reports = ask_for_topics(client, &TopicsRequest { topic: Some(name.into()), with_due_times })?;
+    reports.pop().with_context(|| format!("the topic {name:?} does not exist"))
 }
 
 /// A pull of up to `max_messages` that returns at once, and moves no offset of a user's group.

@@ -9,7 +9,7 @@ macro_rules! page_files {
 }
 
 /// The name and content of each file.
-const FILES: [(&str, &str); 13] = page_files![
+const FILES: [(&str, &str); 14] = page_files![
     "index.html",
     "icon.svg",
     "style.css",
@@ -22,6 +22,7 @@ const FILES: [(&str, &str); 13] = page_files![
     "overview.js",
     "pending.js",
     "why.js",
+    "topics.js",
     "groups.js"
 ];
 

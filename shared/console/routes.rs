@@ -69,6 +69,7 @@ fn read(console: &ConsoleState, name: &str, query: &str) -> Result<Option<serde_
     let value = match name {
         "overview" => views::overview(console)?,
         "forecast" => console.forecast().get(&console.broker)?,
+        "topics" => views::topics(console, serde_urlencoded::from_str(query)?)?,
         "groups" => views::groups(console)?,
         "pending" => views::pending(console, serde_urlencoded::from_str(query)?)?,
         "dead-letters" => views::dead_letters(console, serde_urlencoded::from_str(query)?)?,

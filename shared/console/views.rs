@@ -22,6 +22,15 @@ use crate::state::ConsoleState;
 
 const MESSAGE_ROWS_MAX: usize = 100;
 const GROUP_ROWS_MAX: usize = 500;
+const TOPIC_ROWS_MAX: usize = 200;
+
+/// The query of `GET /api/topics`.
+#[derive(Deserialize)]
+pub struct TopicQuery {
+    /// A part of the topic's name.
+    #[serde(default)]
+    topic: String,
+}
 
 /// The query of `GET /api/pending`.
 #[derive(Deserialize)]
@@ -84,6 +93,14 @@ fn lane_row(view: &StoreView, history: &LaneHistory, lane: Lane, overdue: &Backl
         "overdue_ms": overdue.first_due.map(|due| view.now.since(due).as_millis() as u64),
         "history": history.by_lane.get(&lane).cloned().unwrap_or_default(),
     })
+}
+
+/// The accounts of the topics that match. Those that hold most come first.
+pub fn topics(console: &ConsoleState, TopicQuery { topic }: TopicQuery) -> Result<Value> {
+    let reports = StoreView::read(&console.broker)?.topic_reports();
+    let rows: Vec<_> =
+        reports.iter().filter(|report| report.topic.contains(&topic)).take(TOPIC_ROWS_MAX).collect();
+    Ok(json!({ "rows": rows, "limit": TOPIC_ROWS_MAX }))
 }
 
 /// Each consumer group with its lag and dead letters, and its members if ingest tells them.

@@ -12,7 +12,7 @@ use duemq_model::units::{Monotonic, Position, Queue, Time, TopicId};
 use fastrand::Rng;
 
 use crate::access::Principal;
-use crate::error::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind, IllegalMessage};
 use crate::journal::Journal;
 use crate::mend_requests::MendRequests;
 use crate::neighbours::Neighbours;
@@ -56,6 +56,10 @@ pub enum Event {
     },
     /// An operator has moved a group in this topic.
     GroupMoved {
+        topic: TopicId,
+    },
+    /// An operator has given this topic another retention.
+    RetentionChanged {
         topic: TopicId,
     },
     /// What the name servers are told has changed for another reason.
@@ -267,7 +271,11 @@ impl<'a> Context<'a> {
 
 fn counter_for_refused_send(error: &Error) -> Counter {
     match error.kind() {
-        _ if matches!(error, Error::DiskFull(_)) => Counter::RefusedDiskFull,
+        _ if matches!(error, Error::DiskFull(_) | Error::OverShare { .. }) => Counter::RefusedDiskFull,
+        _ if matches!(error, Error::IllegalMessage(IllegalMessage::DelayOverQuota { .. })) => {
+            Counter::RefusedQuota
+        }
+        ErrorKind::OverQuota => Counter::RefusedQuota,
         ErrorKind::IllegalMessage => Counter::RefusedBadMessage,
         ErrorKind::Denied | ErrorKind::Forbidden => Counter::RefusedNoPermission,
         ErrorKind::NoSuchTopic => Counter::RefusedNoTopic,

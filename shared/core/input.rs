@@ -3,12 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use duemq_model::admin::DueSpans;
 use duemq_model::disk::DiskReport;
 use duemq_model::lane::Lane;
 use duemq_model::link::{Done, FromScheduler, FromShipper, IndexProgress, Role};
 use duemq_model::maintenance::{LostTimers, Maintained};
 use duemq_model::replication::QueueData;
-use duemq_model::retention::{Compacted, RetentionPoint};
+use duemq_model::retention::{Compacted, Cut, Reclaimed, Recounted, RetentionPoint};
 use duemq_model::send_once::KeyFilter;
 use duemq_model::units::Position;
 
@@ -85,7 +86,12 @@ pub enum Input<'a> {
     },
     DiskReviewed(DiskReport),
     RetentionPointFound(Option<Arc<RetentionPoint>>),
+    CutsMeasured(Vec<Cut>),
     Compacted(Compacted),
+    Reclaimed(Reclaimed),
+    /// `None` if the log could not be read.
+    Recounted(Option<Recounted>),
+    DueSpansFound(DueSpans),
     Maintained(Maintained),
     LostTimersFound(LostTimers),
     /// `None` if the keys cannot be read yet.

@@ -23,6 +23,7 @@ use crate::produce::UnansweredSends;
 use crate::rate_limited_log::RateLimitedLog;
 use crate::reads::Indexes;
 use crate::replication::{Followers, FollowersSetup};
+use crate::retention::Retention;
 use crate::settings::{LiveSettings, Settings};
 
 /// What the core starts from.
@@ -91,6 +92,7 @@ impl Core {
         };
         let services = Services::new(
             clock,
+            Retention::new(common.journal.state(), now.monotonic),
             rates,
             rewinds,
             setup.unanswered_sends,

@@ -11,10 +11,10 @@ use duemq_model::link::{Assignment, RunName, Shipment, ToScheduler, Work};
 use duemq_model::maintenance::Maintenance;
 use duemq_model::record::Seal;
 use duemq_model::replication::{Membership, ReplicaStatus};
-use duemq_model::retention::RetentionPoint;
+use duemq_model::retention::{Cut, Reclaim, RetentionPoint};
 use duemq_model::segment::SegmentHeader;
-use duemq_model::state::TopicConfig;
-use duemq_model::units::{Monotonic, Position, Time};
+use duemq_model::state::{LaneEnds, State, TopicConfig};
+use duemq_model::units::{Monotonic, Position, Time, TopicId};
 use roaring::RoaringTreemap;
 
 use crate::replication::ToElector;
@@ -102,6 +102,14 @@ pub enum StoreRequest {
     FindRetentionPoint { keep: Duration, compacted_up_to: Position, now: RangeInclusive<Time> },
     /// `Input::Compacted` follows.
     Compact { point: Arc<RetentionPoint>, format: u32, dirty_budget: u64 },
+    /// `Input::CutsMeasured` follows.
+    MeasureCuts(Vec<Cut>),
+    /// `Input::Reclaimed` follows.
+    Reclaim { round: Reclaim, dirty_budget: u64 },
+    /// Counts what the committed log holds for each topic. `Input::Recounted` follows.
+    Recount,
+    /// Reads the due times of one topic or of all. `Input::DueSpansFound` follows.
+    FindDueSpans { tickets: Box<State>, indexed: LaneEnds, only: Option<TopicId> },
     /// `Input::Maintained` follows.
     Maintain { task: Maintenance, committed: Position },
     /// Finds which of these open timers are in no sorted run. `Input::LostTimersFound` follows.

@@ -4,12 +4,13 @@ use std::net::SocketAddr;
 
 use duemq_model::link::Shipment;
 use duemq_model::state::TopicConfig;
-use duemq_model::units::Position;
+use duemq_model::units::{Monotonic, Position};
 
 use crate::context::Context;
 use crate::metadata::routes::{ClusterView, queue_data};
 use crate::ports::{Output, StoreRequest};
 use crate::replication::{Followers, ReplicationInput, ReplicationOutput};
+use crate::retention::Retention;
 
 static NO_CLUSTER: ClusterView = ClusterView::new();
 
@@ -37,6 +38,11 @@ impl Replicas {
 
     pub fn follower_addresses(&self) -> Vec<SocketAddr> {
         self.followers.iter().flat_map(Followers::addresses).collect()
+    }
+
+    /// Every other replica is known to have the log up to here.
+    pub fn copied_by_all(&self, now: Monotonic) -> Position {
+        self.followers.as_ref().map_or(Position(u64::MAX), |followers| followers.copied_by_all(now))
     }
 
     pub fn wants_routes(&self) -> bool {
@@ -82,14 +88,15 @@ impl Replicas {
 
     /// Lets the followers have what is new.
     /// What is merely committed can wait for the next write, unless `is_due`.
-    pub fn ship(&mut self, context: &mut Context, compacted_up_to: Position, is_due: bool) {
+    pub fn ship(&mut self, context: &mut Context, retention: &Retention, is_due: bool) {
         self.commit(context);
         let Some(followers) = &mut self.followers else { return };
         let shipment = Shipment {
             written: context.journal.written(),
             floor: context.journal.floor(),
             is_committed: context.journal.is_confirmed(),
-            compacted_up_to,
+            compacted_up_to: retention.compacted_up_to(),
+            reclaimed: retention.last_reclaim(),
             snapshot: context.journal.snapshot(),
             boot_offset: context.state().clock.boot_offset,
             awaited_standbys: followers.awaited_standbys(),

@@ -6,7 +6,7 @@ use duemq_model::identity::BrokerIdentity;
 use duemq_model::levels::LevelTable;
 use duemq_model::maintenance::ScrubSettings;
 use duemq_model::retention::RetentionSettings;
-use duemq_model::settings::{Flush, LevelOverflow, TransactionChecks};
+use duemq_model::settings::{Flush, LevelOverflow, Quotas, TransactionChecks};
 use duemq_model::units::MIB;
 use jiff::tz::TimeZone;
 
@@ -43,6 +43,8 @@ pub struct LiveSettings {
     pub dedup_window: Duration,
     pub transaction_checks: TransactionChecks,
     pub retention: RetentionSettings,
+    /// Those of a topic that has none of its own.
+    pub quotas: Quotas,
 }
 
 /// Sizes that no operator sets. The simulator changes them, to make rare events common.

@@ -78,7 +78,7 @@ impl Refusal {
             result::BAD_PROPERTY => code::BAD_PROPERTY,
             result::BAD_SUBSCRIPTION => code::BAD_FILTER,
             result::ILLEGAL_MESSAGE | result::ILLEGAL_OPERATION | result::OVER_LIMIT => code::BAD_REQUEST,
-            result::BUSY | result::BROKER_FULL => code::TOO_MANY_REQUESTS,
+            result::BUSY | result::BROKER_FULL | result::OVER_QUOTA => code::TOO_MANY_REQUESTS,
             result::NOT_SUPPORTED => code::UNSUPPORTED,
             _ => code::INTERNAL_ERROR,
         };

@@ -11,6 +11,39 @@ pub struct DiskReport {
     pub free: u64,
     /// As `df` shows it.
     pub used_percent: u64,
+    /// The bytes that are free beyond the floor and the reserve. What the active segment has not used is not among them.
+    pub spare: u64,
+    /// The open tickets that the reserve was sized for.
+    pub pending: u64,
+    /// The bytes in the log's files.
+    pub log_bytes: u64,
+}
+
+impl DiskReport {
+    /// Whether the store is so near to filling its disk that cancelled messages have to go.
+    /// That is well before any topic is over its share.
+    pub fn is_tight(&self) -> bool {
+        let footprint = self.log_bytes + self.pending * BYTES_BESIDE_PENDING_RECORD;
+        self.shortage.is_some() || is_over_share(2 * footprint, self.spare)
+    }
+}
+
+/// About what a pending message takes of the reserve and of the indexes.
+pub const BYTES_BESIDE_PENDING_RECORD: u64 = 400;
+
+/// A topic may take this many times what is spare. So a topic that is alone gets eight ninths of the disk,
+/// and whatever the others hold, the largest is refused while there is still room for the small ones.
+const SHARE_OF_SPARE: u64 = 8;
+
+/// Whether a topic with this footprint has to leave the rest of the disk to the others.
+#[inline]
+pub fn is_over_share(footprint: u64, spare: u64) -> bool {
+    footprint / SHARE_OF_SPARE > spare
+}
+
+/// How much more a topic with this footprint can take before it is over its share, if no other grows.
+pub fn room_within_share(footprint: u64, spare: u64) -> u64 {
+    spare.saturating_mul(SHARE_OF_SPARE).saturating_sub(footprint) / (SHARE_OF_SPARE + 1)
 }
 
 /// Above this, a sync's own data takes longer than what zeros ahead save or a change of thread adds.

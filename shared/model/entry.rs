@@ -7,11 +7,9 @@ use twox_hash::XxHash3_64;
 
 use crate::lane::{Lane, Ticket};
 use crate::record::codec::{Field, get, stored_as_fields};
-use crate::record::{Message, Placement, Record, Release, Stored};
+use crate::record::{Message, Placement, Record, RecordSize, Release, Stored};
 use crate::segment::StoreSecret;
 use crate::units::{Position, Queue, Time};
-
-const PAGE_LEN: usize = 4096;
 
 /// Names an index: each queue and each lane has one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -38,10 +36,10 @@ pub struct Entry {
     pub time: Time,
     pub queue: Queue,
     pub tag_hash: i32,
-    /// The record's length in pages, rounded up.
-    pages: u16,
+    /// The size of the message's record.
+    pub size: RecordSize,
 }
-stored_as_fields!(Entry { position, time, queue, tag_hash, pages });
+stored_as_fields!(Entry { position, time, queue, tag_hash, size });
 
 impl Entry {
     /// The length of an entry in an index file, with its checksum.
@@ -51,7 +49,6 @@ impl Entry {
     /// The entry that a record calls for, with its index and offset.
     pub fn of(stored: &Stored) -> Option<(IndexId, u64, Entry)> {
         let position = stored.position;
-        let pages = pages(stored.bytes.len());
         match stored.record {
             Record::Message(Message {
                 placement: Placement::Queued { offset },
@@ -59,9 +56,12 @@ impl Entry {
                 queue,
                 tag_hash,
                 ..
-            })
-            | Record::Release(Release { offset, time, queue, tag_hash, .. }) => {
-                Some((IndexId::Queue(queue), offset, Entry { position, time, queue, tag_hash, pages }))
+            }) => {
+                let size = RecordSize::of(stored.bytes.len());
+                Some((IndexId::Queue(queue), offset, Entry { position, time, queue, tag_hash, size }))
+            }
+            Record::Release(Release { offset, time, queue, tag_hash, size, .. }) => {
+                Some((IndexId::Queue(queue), offset, Entry { position, time, queue, tag_hash, size }))
             }
             _ => {
                 let Parked { ticket, entry } = Parked::of(stored)?;
@@ -79,11 +79,6 @@ impl Entry {
     #[inline]
     pub fn is_gap(&self) -> bool {
         self.position == Position::default()
-    }
-
-    /// The record's length in bytes, rounded up to whole pages.
-    pub fn size(&self) -> usize {
-        usize::from(self.pages) * PAGE_LEN
     }
 
     /// Appends the stored form, which is valid only at this offset of this index.
@@ -125,7 +120,7 @@ impl Parked {
         tag_hash: i32,
         len: usize,
     ) -> Parked {
-        Parked { ticket, entry: Entry { position, time: due, queue, tag_hash, pages: pages(len) } }
+        Parked { ticket, entry: Entry { position, time: due, queue, tag_hash, size: RecordSize::of(len) } }
     }
 
     /// The ticket that a record opens.
@@ -153,10 +148,6 @@ impl Parked {
         self.entry.time = due;
         self
     }
-}
-
-fn pages(len: usize) -> u16 {
-    len.div_ceil(PAGE_LEN) as u16
 }
 
 /// An entry's checksum is never zero, which is what a hole in the file reads as.

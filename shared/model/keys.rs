@@ -177,6 +177,7 @@ pub struct KeyedPosition {
 stored_as_fields!(KeyedPosition { name, position });
 
 impl Item for KeyedPosition {
+    type Key = Key;
     const RUN_SET: RunSetId = RunSetId::Keys;
     const LEN: usize = 16;
 

@@ -9,7 +9,7 @@ use crate::limits;
 
 /// A sequence of parked messages with a scheduler of its own: a delay level, the timers, or what a brake
 /// holds back from one topic. A level's lane has the level's number.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Lane(pub u8);
 
 impl Lane {

@@ -5,7 +5,7 @@
 
 pub mod access;
 pub mod admin;
-mod appended;
+pub mod appended;
 pub mod backoff;
 pub mod deliverable;
 pub mod diagnostics;

@@ -22,6 +22,8 @@ pub const GROUP_NAME: usize = 255;
 pub const CLIENT_ID: usize = 1024;
 /// Topics on one broker.
 pub const TOPICS: usize = 20_000;
+/// The highest quota of messages or bytes.
+pub const QUOTA: u64 = 1 << 50;
 /// Queues of all topics together.
 pub const QUEUES: usize = 250_000;
 /// Queues of one topic.

@@ -143,6 +143,12 @@ pub enum Counter {
     GatewayRefusals,
     /// Sends that repeated a send-once key, and were not stored.
     RepeatedSends,
+    /// Ingest only: the bytes of the log's disk that are free beyond the floor and the reserve.
+    SpareBytes,
+    /// Ingest only: bytes of the log that were freed before they expired.
+    ReclaimedBytes,
+    /// Ingest only: bytes that were copied for that.
+    ReclaimCopiedBytes,
     /// Messages stored for producers. This and the rest are tallies.
     Sends = COUNTER_WORDS as isize,
     /// Pending messages that were cancelled or replaced.
@@ -166,6 +172,8 @@ pub enum Counter {
     Acknowledgements,
     /// Handles that were refused as stale or invalid.
     RefusedHandles,
+    /// Sends that were refused for a quota of their topic.
+    RefusedQuota,
 }
 
 impl Counter {

@@ -1,16 +1,18 @@
 //! What retention keeps, and what compaction has removed.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::time::Duration;
 
 use roaring::RoaringTreemap;
 use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
 
 use crate::entry::IndexId;
 use crate::lane::Lane;
 use crate::names::DEAD_LETTER_PREFIX;
-use crate::state::State;
-use crate::units::{Position, Queue, TopicId};
+use crate::state::{AccountErrors, Holdings, State, Topic};
+use crate::units::{Position, Queue, Time, TopicId};
 
 /// How long messages are kept, and when expired ones are removed.
 #[derive(Clone, Debug, PartialEq)]
@@ -23,8 +25,8 @@ pub struct RetentionSettings {
     pub max_used_percent: u8,
 }
 
-/// The start of a segment, and the state there. What was in a queue by then has expired. What was pending
-/// then is either still pending, or was released later and has not expired.
+/// The start of a segment, and the state there. What was in a queue by then has expired, unless its topic has
+/// a retention of its own. What was pending then is either still pending, or was released later and has not expired.
 #[derive(Debug)]
 pub struct RetentionPoint {
     pub position: Position,
@@ -47,16 +49,19 @@ impl RetentionPoint {
         self.dead_letter_topics.contains(&queue.topic) && self.state.holds(queue, offset)
     }
 
-    /// The first offset that each index keeps.
-    pub fn starts(&self) -> impl Iterator<Item = (IndexId, u64)> {
-        self.state.indexes().filter_map(|index| match index {
-            IndexId::Queue(queue) if self.dead_letter_topics.contains(&queue.topic) => None,
-            IndexId::Queue(_) => Some((index, self.state.span(index).end)),
+    /// The first offset that each queue keeps by the broker's retention.
+    pub fn queue_starts(&self) -> impl Iterator<Item = (Queue, u64)> {
+        let expiring =
+            self.state.topics.iter().filter(|topic| !self.dead_letter_topics.contains(&topic.config.id));
+        expiring.flat_map(Topic::queues).map(|queue| (queue, self.state.topics.span(queue).end))
+    }
+
+    /// The first offset that each lane's index keeps.
+    pub fn lane_starts(&self) -> impl Iterator<Item = (IndexId, u64)> {
+        self.state.lanes.iter().map(|(&lane, tickets)| {
             // The sorted runs have the older timers.
-            IndexId::Lane(Lane::TIMER) => Some((index, self.state.span(index).end)),
-            IndexId::Lane(lane) => {
-                self.state.lanes.get(&lane).map(|lane| (index, lane.first_open().unwrap_or(lane.end)))
-            }
+            let first_open = tickets.first_open().filter(|_| lane != Lane::TIMER);
+            (IndexId::Lane(lane), first_open.unwrap_or(tickets.end))
         })
     }
 }
@@ -70,4 +75,54 @@ pub struct Compacted {
     pub has_lost_tickets: bool,
     /// The cancelled and moved tickets that the log no longer has a record of.
     pub forgotten: BTreeMap<Lane, RoaringTreemap>,
+}
+
+/// Some messages at the start of a queue that are to expire.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Cut {
+    pub queue: Queue,
+    pub offsets: Range<u64>,
+    /// If this is set, the cut ends at the first message that is not old enough.
+    pub age_limit: Option<AgeLimit>,
+    /// The bytes of the messages, once the cut is measured and if the index knows them all.
+    pub bytes: Option<u64>,
+}
+
+/// Which messages are old enough to expire, by the time at which they got to their queue.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct AgeLimit {
+    pub old_until: Time,
+    /// A later time is that of a clock which has stepped back since, and tells nothing.
+    pub young_until: Time,
+}
+
+/// One round of compacting segments that have not expired, for the messages in them that nobody needs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reclaim {
+    /// Tells this round from the one before.
+    pub number: u64,
+    /// Only the segments that end before this position are compacted.
+    pub before: Position,
+    /// Whether the disk lacks room. Cancelled messages go too then, and smaller gains are worth a copy.
+    pub is_disk_tight: bool,
+}
+
+/// The result of a `Reclaim`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Reclaimed {
+    pub freed_bytes: u64,
+    pub copied_bytes: u64,
+    /// Whether any file has changed.
+    pub has_changed: bool,
+    /// Whether another round would free more.
+    pub has_more: bool,
+}
+
+/// What a recount has found, as of one position in the log.
+#[derive(Debug, Default)]
+pub struct Recounted {
+    /// For each topic whose account was wrong there: what it said, and what is true.
+    pub corrections: Vec<(TopicId, Holdings, Holdings)>,
+    /// The errors that the corrections make up for.
+    pub corrected: AccountErrors,
 }

@@ -104,6 +104,7 @@ pub mod request {
     pub const FORWARDED: i32 = 28_018;
     pub const HOLDS: i32 = 28_019;
     pub const END_HOLDS: i32 = 28_020;
+    pub const SET_TOPIC: i32 = 28_021;
     /// The body is a `ReceiveRequest`.
     pub const RECEIVE: i32 = 28_100;
     /// The body is a `SettleRequest`.
@@ -151,6 +152,8 @@ pub mod result {
     /// RocketMQ's `NO_MESSAGE`.
     pub const NO_SUCH_LEASE: i32 = 208;
     pub const POLL_TIMED_OUT: i32 = 210;
+    /// For a send that meets a quota of its topic. It is RocketMQ's `FLOW_CONTROL`, which no producer retries.
+    pub const OVER_QUOTA: i32 = 215;
     pub const ILLEGAL_OPERATION: i32 = 604;
     /// duemq's own: the request is beyond a stated limit, and nothing was changed.
     pub const OVER_LIMIT: i32 = 28_100;

@@ -17,6 +17,9 @@ pub fn go_on_without_lost_records(store: &Store, state: &mut State) -> io::Resul
     retire_topic_ids_in_use(store, state)?;
     // A timer whose release is lost is open again, and a sweep would hide it from its scheduler for ever.
     state.sweeps = Sweeps::default();
+    if let Some(accounts) = &mut state.accounts {
+        accounts.errors.miscounts += 1;
+    }
     mark_indexes_stale(store)
 }
 

@@ -1,17 +1,20 @@
-//! Finds how much of the log has expired.
+//! Finds how much of the log has expired, and how much of a queue.
 
+use std::io;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use duemq_model::entry::IndexId;
 use duemq_model::record::{Record, Stored};
-use duemq_model::retention::RetentionPoint;
+use duemq_model::retention::{Cut, RetentionPoint};
 use duemq_model::state::State;
 use duemq_model::units::{Position, Time};
 
-use crate::Log;
+use crate::{Index, Log, ReadMode, Store};
 
-/// Enough for the heads of the records that open a segment, unless its snapshots are large.
-const OPENING_BYTES: usize = 64 << 10;
+/// Most cuts by age end at their first entry, so the reads start small and grow.
+const ENTRIES_IN_FIRST_READ: u64 = 16;
+const MAX_ENTRIES_PER_READ: u64 = 8192;
 
 /// A snapshot that opens a segment.
 struct OpeningSnapshot<'a> {
@@ -30,9 +33,8 @@ pub fn find_retention_point(
 ) -> Option<RetentionPoint> {
     // Nothing comes before the first segment, so its start is no use as a retention point.
     let later_segments = log.segments().iter().skip(1);
-    let candidates =
-        later_segments.filter(|segment| !segment.name.compacted && segment.name.base > compacted_up_to);
-    let readable = candidates.filter(|segment| log.load(segment.name.base, OPENING_BYTES));
+    let candidates = later_segments.filter(|segment| segment.name.base > compacted_up_to);
+    let readable = candidates.filter(|segment| log.load_opening(segment));
     let snapshots = readable.flat_map(|segment| {
         log.opening(segment).filter_map(|stored| match stored.record {
             Record::Snapshot { time, .. } => Some(OpeningSnapshot { base: segment.name.base, time, stored }),
@@ -49,4 +51,46 @@ pub fn find_retention_point(
         .iter()
         .rev()
         .find_map(|snapshot| Some(RetentionPoint::new(snapshot.base, State::restore(&snapshot.stored)?)))
+}
+
+/// Finds where each cut ends and how many bytes it takes away. Those that take nothing are left out.
+pub fn measure_cuts(store: &Store, cuts: &[Cut]) -> Vec<Cut> {
+    let measured = cuts.iter().filter_map(|cut| match measure(store, cut) {
+        Ok(measured) => Some(measured),
+        Err(error) => {
+            log::error!("cannot read the index {}: {error}", IndexId::Queue(cut.queue));
+            cut.age_limit.is_none().then(|| cut.clone())
+        }
+    });
+    measured.filter(|cut| !cut.offsets.is_empty()).collect()
+}
+
+fn measure(store: &Store, cut: &Cut) -> io::Result<Cut> {
+    let index = Index { store, id: IndexId::Queue(cut.queue) };
+    let mut measured = Cut { offsets: cut.offsets.start..cut.offsets.start, ..cut.clone() };
+    let mut bytes = Some(0);
+    let mut offset = cut.offsets.start;
+    let mut entries_per_read = ENTRIES_IN_FIRST_READ;
+    while offset < cut.offsets.end {
+        for slot in
+            index.read_slots(offset..cut.offsets.end.min(offset + entries_per_read), ReadMode::Wait)?
+        {
+            let entry = slot.filter(|entry| !entry.is_gap());
+            bytes = bytes.zip(entry.and_then(|entry| entry.size.bytes())).map(|(sum, size)| sum + size);
+            offset += 1;
+            // A message whose age is not known expires with the next one that is old enough.
+            let is_old_enough = match (cut.age_limit, entry) {
+                (None, _) => true,
+                (Some(limit), Some(entry)) if entry.time <= limit.old_until => true,
+                (Some(limit), Some(entry)) if entry.time <= limit.young_until => return Ok(measured),
+                (Some(_), _) => false,
+            };
+            if is_old_enough {
+                measured.offsets.end = offset;
+                measured.bytes = bytes;
+            }
+        }
+        entries_per_read = (8 * entries_per_read).min(MAX_ENTRIES_PER_READ);
+    }
+    Ok(measured)
 }

@@ -93,7 +93,9 @@ impl Space {
             (Some(_), None) => log::info!("the disk has room again, and sends are accepted"),
             _ => {}
         }
-        self.report = DiskReport { shortage, free: log_disk.free, used_percent: log_disk.used_percent };
+        let spare = (log_disk.free + held).saturating_sub(log_disk.floor + needed);
+        let Disk { free, used_percent, .. } = log_disk;
+        self.report = DiskReport { shortage, free, used_percent, spare, pending, log_bytes: 0 };
         Ok(())
     }
 
@@ -111,9 +113,10 @@ impl Space {
     }
 
     fn resize_reserve(&mut self, needed: u64) -> io::Result<()> {
-        let free = self.log_disk()?.free;
-        // A quarter more than is needed, so that the reserve changes seldom.
-        let target = needed + needed / 4;
+        let Disk { free, floor, .. } = self.log_disk()?;
+        // A quarter more than is needed, so that the reserve changes seldom. That must not be what fills the disk.
+        let spare = (free + self.reserved).saturating_sub(floor + needed);
+        let target = needed + needed.min(spare) / 4;
         if self.reserved > 2 * needed {
             self.give_back(self.reserved - target)?;
         } else if self.reserved < needed && free > target - self.reserved + ROOM_FOR_INDEXES {
@@ -129,12 +132,12 @@ impl Space {
         Ok(())
     }
 
-    /// Allocates the empty `file` of a new segment, and returns its length. That is at most half of what
+    /// Allocates the empty `file` of a new segment, and returns its length. That is at most an eighth of what
     /// is free above the floor, unless the segment would be small then.
     pub(crate) fn allocate_segment(&mut self, file: &dyn StorageFile, size: SegmentSize) -> io::Result<u64> {
         let Disk { free, floor, .. } = self.log_disk()?;
         let small = SMALL_SEGMENT.min(size.preferred).max(size.min).next_multiple_of(PAGE);
-        let len = (free.saturating_sub(floor) / 2).min(size.preferred).max(small).next_multiple_of(PAGE);
+        let len = (free.saturating_sub(floor) / 8).min(size.preferred).max(small).next_multiple_of(PAGE);
         match file.allocate(0..len) {
             Err(error) if is_full(&error) => {
                 file.set_len(0)?;

@@ -96,27 +96,46 @@ tests:
     input_series:
       - { series: 'duemq_disk_full{instance="a"}', values: 1x200 }
       - { series: 'duemq_disk_full{instance="b"}', values: 0x200 }
+      - { series: 'duemq_topic_held_bytes{instance="a",topic="orders"}', values: 2048x200 }
+      - { series: 'duemq_topic_held_bytes{instance="a",topic="campaign"}', values: 3145728x200 }
+      - { series: 'duemq_topic_held_bytes{instance="b",topic="other"}', values: 9145728x200 }
+      - { series: 'duemq_topic_over_share{instance="a",topic="orders"}', values: 0x200 }
+      - { series: 'duemq_topic_over_share{instance="a",topic="campaign"}', values: 1x200 }
     alert_rule_test:
       - alertname: DuemqDiskFull
         eval_time: 2h
         exp_alerts:
           - exp_labels: { severity: critical, instance: "a" }
             exp_annotations:
-              summary: "The disk is full, and sends are refused."
+              summary: "The disk is full, and sends are refused. campaign holds 3MiB. orders holds 2kiB."
               runbook: monitoring.md#duemqdiskfull
+      - alertname: DuemqTopicOverShare
+        eval_time: 2h
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: "a", topic: "campaign" }
+            exp_annotations:
+              summary: "The disk is nearly full, and sends to campaign are refused. It holds 3MiB."
+              runbook: monitoring.md#duemqtopicovershare
   - interval: 1m
     input_series:
       - { series: 'duemq_disk_free_bytes{instance="a"}', values: 10000-10x200 }
       - { series: 'duemq_disk_free_bytes{instance="b"}', values: 10000-1x200 }
       - { series: 'duemq_disk_min_free_bytes{instance="a"}', values: 100x200 }
       - { series: 'duemq_disk_min_free_bytes{instance="b"}', values: 100x200 }
+      - { series: 'duemq_disk_full_in_seconds{instance="b"}', values: 90000x200 }
+      - { series: 'duemq_disk_full_in_seconds{instance="c"}', values: 600x200 }
+      - { series: 'duemq_topic_held_bytes{instance="c",topic="campaign"}', values: 3145728x200 }
     alert_rule_test:
       - alertname: DuemqDiskFilling
         eval_time: 2h
         exp_alerts:
           - exp_labels: { severity: warning, instance: "a" }
             exp_annotations:
-              summary: "The disk will be full within a day."
+              summary: "The disk will be full in 14h 30m 0s."
+              runbook: monitoring.md#duemqdiskfilling
+          - exp_labels: { severity: warning, instance: "c" }
+            exp_annotations:
+              summary: "The disk will be full in 10m 0s. campaign holds 3MiB."
               runbook: monitoring.md#duemqdiskfilling
   - interval: 1m
     input_series:

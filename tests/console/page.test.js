@@ -126,6 +126,20 @@ visit("a dead letter is replayed", { colorScheme: "dark" }, async (page) => {
   assert.match(broker.run("consume", "-t", "%RETRY%closers", "--count", "1"), /three/);
 });
 
+visit("the topics show their accounts and quotas", {}, async (page) => {
+  broker.run("topic", "create", "-t", "campaign", "--max-pending", "2", "--retention", "until-read");
+  broker.run("send", "-t", "campaign", "--delay", "3d", "one");
+  broker.run("send", "-t", "campaign", "--delay", "4d", "two");
+  await page.goto(`${broker.url}#topics`);
+  const row = page.locator("tr", { hasText: /campaign.*pending ≤ 2.*kept until read/ });
+  assert.equal(await row.getByRole("link").textContent(), "2");
+  await page.getByRole("textbox").fill("no such name");
+  await press(page, "Find");
+  await page.getByText("No topic matches.").waitFor();
+  await page.goBack();
+  await row.waitFor();
+});
+
 visit("bodies, keys and tags stay text", {}, async (page) => {
   broker.run("send", "-t", "traps", "--level", "18", "--key", TRAP, "--tag", TRAP, TRAP);
   broker.run("send", "-t", "%DLQ%traps", "--key", TRAP, TRAP);

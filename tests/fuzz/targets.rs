@@ -400,7 +400,7 @@ fn crashed_log() -> Vec<u8> {
             body: &[number as u8; 20],
         }));
         if number % 6 == 1 {
-            image.append(&Record::Close { ticket, time, reason: CloseReason::Cancelled });
+            image.append(&Record::Close { ticket, time, reason: CloseReason::Cancelled, message: None });
         }
         if number % 2 == 1 {
             image.end_batch();

@@ -15,6 +15,8 @@ pub const TAGS: [&str; 2] = ["paid", "unpaid"];
 pub enum Topic {
     Orders,
     Payments,
+    /// Gets bursts of messages that are due together.
+    Campaign,
     /// The one topic that is deleted, and made again by the next send.
     Scratch,
     Retries,
@@ -24,10 +26,13 @@ pub enum Topic {
 }
 
 impl Topic {
+    pub const OF_PRODUCERS: [Topic; 4] = [Topic::Orders, Topic::Payments, Topic::Campaign, Topic::Scratch];
+
     pub fn name(self) -> &'static str {
         match self {
             Topic::Orders => "orders",
             Topic::Payments => "payments",
+            Topic::Campaign => "campaign",
             Topic::Scratch => "scratch",
             Topic::Retries => "%RETRY%closers",
             Topic::DeadLetters => "%DLQ%closers",
@@ -154,6 +159,8 @@ pub struct Delivered {
     pub origin: Position,
     /// `None` if the bytes are no message's.
     pub body: Option<Body>,
+    /// The bytes of its record.
+    pub size: u64,
     pub retries: i32,
     /// When the message entered its queue: by the broker's time on the wire, and by true time for the judge.
     pub entered: Time,

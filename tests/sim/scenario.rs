@@ -10,7 +10,7 @@ use duemq_model::identity::BrokerIdentity;
 use duemq_model::levels::LevelTable;
 use duemq_model::maintenance::ScrubSettings;
 use duemq_model::retention::RetentionSettings;
-use duemq_model::settings::{Flush, LevelOverflow, TransactionChecks};
+use duemq_model::settings::{Flush, LevelOverflow, Quotas, TransactionChecks};
 use duemq_model::state::{PERM_READ, PERM_WRITE};
 use duemq_model::units::KIB;
 use fastrand::Rng;
@@ -20,6 +20,7 @@ use crate::clients::Operation;
 use crate::disk::DiskSettings;
 use crate::faults::Fault;
 use crate::host::HostId;
+use crate::message::Topic;
 use crate::random::Random;
 use crate::replication::{ReplicaScenario, address_of};
 use crate::time::{DAY, HOUR, MICROSECOND, MILLISECOND, MINUTE, SECOND, YEAR};
@@ -76,6 +77,8 @@ pub struct Workload {
     pub horizon: Duration,
     /// The operations that are on, each with its weight.
     pub operations: Vec<(Operation, u32)>,
+    /// The topics that producers send to, each with its weight.
+    pub topics: Vec<(Topic, u32)>,
     pub keys: u32,
     pub max_padding: u64,
 }
@@ -141,6 +144,12 @@ impl Workload {
             pace: rng.span(MILLISECOND, 2 * SECOND),
             horizon: rng.pick(&[5 * SECOND, 30 * SECOND, 5 * MINUTE, HOUR, 3 * DAY, 2 * YEAR]),
             operations,
+            topics: vec![
+                (Topic::Orders, 12),
+                (Topic::Payments, rng.pick(&[1, 2, 6])),
+                (Topic::Campaign, rng.pick(&[0, 1, 12])),
+                (Topic::Scratch, rng.pick(&[6, 24])),
+            ],
             keys: rng.u32(1..=8),
             max_padding: rng.pick(&[16, 200, 3000]),
         }
@@ -194,6 +203,7 @@ fn choose_live_settings(rng: &mut Rng, horizon: Duration) -> LiveSettings {
         max_body: 64 * KIB as usize,
         level_overflow: rng.pick(&[LevelOverflow::Reject, LevelOverflow::Clamp]),
         longest_timer: 100 * YEAR,
+        quotas: Quotas::default(),
         dedup_window: rng.span(10 * MILLISECOND, horizon.min(3 * DAY)),
         transaction_checks: TransactionChecks {
             first_after: rng.span(10 * MILLISECOND, 6 * SECOND),
@@ -220,7 +230,7 @@ fn choose_worker_tuning(rng: &mut Rng, latencies: Latencies) -> duemq_workers::T
         records_per_sort: rng.pick(&[16, 65_536]),
         items_per_run: rng.pick(&[4, 16, 65_536]),
         min_run_weight: rng.pick(&[4, 16_384]),
-        tickets_per_offer: rng.pick(&[1, 3, 2048]),
+        tickets_per_offer: rng.pick(&[1, 3, 8, 2048]),
         cold_reads_in_flight: rng.pick(&[1, 8]),
         ..duemq_workers::Tuning::default()
     }

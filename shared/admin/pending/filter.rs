@@ -13,7 +13,7 @@ use rustc_hash::FxHashSet;
 use super::change::find_pending;
 use super::listing::PendingListing;
 use super::row::{PendingRow, describe_pending};
-use crate::requests::levels_report;
+use crate::requests::{levels_report, topic_report};
 
 const PAGE_LEN_MAX: usize = 1024;
 /// A filter on details rejects some of each page, so tiny pages would take many round trips.
@@ -105,6 +105,13 @@ impl PendingFilter {
 
     /// The broker's own count, where it has one that is exact for this filter.
     fn count_without_listing(&self, client: &mut Client) -> Result<Option<u64>> {
+        if let Some(topic) = &self.topic
+            && (PendingFilter { topic: None, ..self.clone() }).is_empty()
+        {
+            // Without the report, the listing says what is wrong.
+            let account = topic_report(client, topic, false).ok().and_then(|report| report.account);
+            return Ok(account.filter(|account| account.is_exact).map(|account| account.pending));
+        }
         let has_only_level = PendingFilter { level: None, ..self.clone() }.is_empty();
         if !has_only_level {
             return Ok(None);

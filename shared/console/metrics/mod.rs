@@ -6,6 +6,7 @@ mod families;
 mod processes;
 mod replicas;
 mod store;
+mod topics;
 mod traffic;
 
 use anyhow::Result;

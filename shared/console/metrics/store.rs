@@ -17,6 +17,7 @@ pub fn collect(families: &mut MetricFamilies, view: &StoreView) -> Result<()> {
     let open_transactions = view.state.open_transactions.len() as u64;
     families.add("open_transactions", "Neither committed nor rolled back.", Sample::gauge(open_transactions));
     collect_groups(families, view);
+    super::topics::collect(families, view);
     families.add(
         "retention_seconds",
         "How long a released message is kept.",
@@ -30,6 +31,12 @@ pub fn collect(families: &mut MetricFamilies, view: &StoreView) -> Result<()> {
         "disk_min_free_bytes",
         "Sends are refused with less than this free.",
         Sample::gauge(disk.floor),
+    );
+    let full_in = view.disk_forecast(&disk).map_or(f64::INFINITY, |forecast| forecast.full_in.as_secs_f64());
+    families.add(
+        "disk_full_in_seconds",
+        "Until the first topic is refused, if the present rate goes on.",
+        Sample::Gauge(full_in),
     );
     Ok(())
 }

@@ -6,7 +6,7 @@ use duemq_model::metrics::{Counter, Metrics};
 use super::families::{MetricFamilies, Sample, one_label};
 
 /// The name and help of each counter.
-const COUNTERS: [(&str, &str, Counter); 8] = [
+const COUNTERS: [(&str, &str, Counter); 10] = [
     ("sends", "Messages stored for producers.", Counter::Sends),
     ("cancels", "Pending messages that were cancelled or replaced.", Counter::Cancels),
     ("retries", "Messages that went to a group's retry topic.", Counter::Retries),
@@ -15,11 +15,14 @@ const COUNTERS: [(&str, &str, Counter); 8] = [
     ("lease_redeliveries", "Those of them that had been given out before.", Counter::Redeliveries),
     ("lease_acknowledgements", "Leases that were acknowledged.", Counter::Acknowledgements),
     ("lease_handles_refused", "Handles that were stale or invalid.", Counter::RefusedHandles),
+    ("reclaimed_bytes", "Bytes of the log that were freed before they expired.", Counter::ReclaimedBytes),
+    ("reclaim_copied_bytes", "Bytes that were copied for that.", Counter::ReclaimCopiedBytes),
 ];
 
 /// The label of each cause for which a send is refused.
-const REFUSALS: [(&str, Counter); 6] = [
+const REFUSALS: [(&str, Counter); 7] = [
     ("disk_full", Counter::RefusedDiskFull),
+    ("quota", Counter::RefusedQuota),
     ("bad_message", Counter::RefusedBadMessage),
     ("no_permission", Counter::RefusedNoPermission),
     ("no_topic", Counter::RefusedNoTopic),

@@ -49,6 +49,28 @@ import { words } from "./words.js";
  * @typedef {{ group: string, members: number | null, topics: Lag[], dead_letters: number }} Group
  * @typedef {Say & { group: string | null, verdict: string, command: string | null }} Verdict
  *
+ * @typedef {object} Account
+ * @property {number} pending
+ * @property {number} pending_bytes
+ * @property {number} retained_bytes
+ * @property {boolean} is_exact
+ * @property {boolean} is_over_share
+ * @property {number} refusals
+ * @property {number} sends_per_second
+ * @property {number} releases_per_second
+ * @property {number} cancels_per_second
+ * @property {number | null} worst_lateness_ms
+ *
+ * @typedef {object} TopicSettings
+ * @property {string} topic
+ * @property {number} messages
+ * @property {number | null} next_due_ms
+ * @property {number | null} last_due_ms
+ * @property {{ retention: "default" | "until_read" | { millis: number } }} policy
+ * @property {Record<"max_pending" | "max_bytes" | "max_delay_ms" | "max_sends_per_second", number | null>} quotas
+ *
+ * @typedef {TopicSettings & Partial<Account>} Topic A store of format 3 has no accounts.
+ *
  * @typedef {object} Story
  * @property {(Named & { topic: string, body: string, is_pending: boolean }) | null} message
  * @property {(Say & { time_ms: number, event: string })[]} timeline
@@ -59,6 +81,7 @@ import { words } from "./words.js";
  * @property {Overview} overview
  * @property {Record<"hour" | "day" | "month", Horizon>} forecast
  * @property {{ rows: Pending[], limit: number }} pending
+ * @property {{ rows: Topic[], limit: number }} topics
  * @property {{ rows: Group[], limit: number }} groups
  * @property {{ rows: DeadLetter[], limit: number }} dead-letters
  * @property {Story[]} why

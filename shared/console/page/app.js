@@ -5,6 +5,7 @@ import { button, html } from "./dom.js";
 import { groups } from "./groups.js";
 import { overview } from "./overview.js";
 import { pending, pendingForm } from "./pending.js";
+import { topics, topicsForm } from "./topics.js";
 import { why, whyForm } from "./why.js";
 import { language, switchLanguage, words } from "./words.js";
 
@@ -21,6 +22,7 @@ const PAGES = [
   { name: "overview", load: overview, refreshMillis: 2000 },
   { name: "pending", load: pending, form: pendingForm },
   { name: "why", load: why, form: whyForm },
+  { name: "topics", load: topics, form: topicsForm, refreshMillis: 5000 },
   { name: "groups", load: groups },
 ];
 

@@ -42,6 +42,12 @@ impl Command<'_> {
                 Some(topic) => principal.require_topic(topic, Perm::BOTH),
                 None => principal.require_every_topic(),
             },
+            Command::ReportTopics(request) => match &request.topic {
+                Some(topic) => principal
+                    .require_topic(topic, Perm::BOTH)
+                    .or_else(|denial| principal.require_admin().or(Err(denial))),
+                None => principal.require_admin(),
+            },
             Command::QueryMessages(query) => principal.require_topic(query.topic, Perm::SUB),
 
             Command::SearchOffset { queue, .. }
@@ -100,11 +106,11 @@ impl Command<'_> {
             | Command::ReportGroup { .. }
             | Command::ListProducers { .. }
             | Command::SetTopic(_)
+            | Command::SetTopicWithPolicy(_)
             | Command::DeleteTopic { .. }
             | Command::DeleteRoute { .. }
             | Command::DeleteNameServerSetting
             | Command::ListTopicConfigs
-            | Command::ReportTopics
             | Command::ReportRates { .. }
             | Command::ChangeSettings(_)
             | Command::UpgradeStore

@@ -9,7 +9,7 @@ use duemq_model::offset_id::OffsetId;
 use duemq_model::properties::{
     self, DELAY, KEYED_REQUESTS, ORIGINAL_ID, REPLACE_KEY, RETRY_TOPIC, TRANSACTION,
 };
-use duemq_model::record::{Message, Record};
+use duemq_model::record::{Message, Record, RecordSize};
 use duemq_model::units::{Position, Queue, TopicId};
 
 use crate::context::{Context, Handled};
@@ -102,7 +102,7 @@ pub fn finish_removal(
         if request.replay {
             copy(context, letter.message, position, &format!("{RETRY_PREFIX}{group}"), Timing::Now, 0)?;
         }
-        remove_from_queue(context, queue, offset);
+        remove_from_queue(context, queue, offset, letter.message.size());
         count += 1;
         context.end_step();
     }
@@ -113,11 +113,11 @@ pub fn finish_removal(
     context.succeed(caller, Reply::DeadLettersRemoved(count))
 }
 
-fn remove_from_queue(context: &mut Context, queue: Queue, offset: u64) {
-    context.journal.append(&Record::Tombstone { queue, offset });
+fn remove_from_queue(context: &mut Context, queue: Queue, offset: u64, size: RecordSize) {
+    context.journal.append(&Record::Tombstone { queue, offset, size });
     let span = context.state().topics.span(queue);
     let start = context.state().first_live_range(queue, span.clone()).start;
     if start > span.start {
-        context.journal.append(&Record::Trim { index: IndexId::Queue(queue), start });
+        context.journal.append(&Record::Trim { index: IndexId::Queue(queue), start, bytes: None });
     }
 }

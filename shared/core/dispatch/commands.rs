@@ -76,6 +76,7 @@ impl Services {
                     unanswered: &mut self.unanswered_sends,
                     recent: &mut self.recent_sends,
                     transactions: &mut self.transactions,
+                    rates: &mut self.send_rates,
                     locks: &self.locks,
                 };
                 produce::send(context, services, &mut self.lookups, caller, send)
@@ -243,6 +244,7 @@ impl Services {
             }
 
             // Topics and routes
+            Command::SetTopicWithPolicy(request) => topics::set_topic_with_policy(context, caller, request),
             Command::SetTopic(topic) => topics::set_topic(context, caller, topic),
             Command::DeleteTopic { topic } => metadata::delete_topic(context, caller, topic),
             Command::DeleteRoute { topic } => metadata::delete_route(context, caller, topic),
@@ -251,7 +253,13 @@ impl Services {
             Command::ListTopicConfigs => {
                 self.start_report(context, caller, Report::of_topic_configs(context))
             }
-            Command::ReportTopics => self.start_report(context, caller, Report::of_topics()),
+            Command::ReportTopics(request) => {
+                self.refused_sends.log_counts(context);
+                match self.due_times.ask(context, caller, &request)? {
+                    Some(report) => self.start_report(context, caller, report),
+                    None => Ok(()),
+                }
+            }
             Command::ReportTopicOffsets { topic } => {
                 reports::topics::report_offsets(context, reads, caller, topic)
             }

@@ -168,6 +168,7 @@ impl Services {
                     unanswered: &mut self.unanswered_sends,
                     recent: &mut self.recent_sends,
                     transactions: &mut self.transactions,
+                    rates: &mut self.send_rates,
                     locks: &self.locks,
                 };
                 self.lookups
@@ -207,6 +208,14 @@ impl Services {
 
     pub(super) fn start_report(&mut self, context: &mut Context, caller: Caller, report: Report) -> Handled {
         self.start_long_request(context, caller, LongRequest::Report(report))
+    }
+
+    /// Starts a report that has waited for something.
+    pub(super) fn give_report(&mut self, context: &mut Context, caller: Caller, report: Report) {
+        if context.is_connected(caller.session) {
+            let handled = self.start_report(context, caller, report);
+            context.conclude(caller, handled);
+        }
     }
 
     /// A request that turns out to be short is done when this returns.

@@ -21,11 +21,12 @@ use crate::input::Input;
 use crate::long_requests::LongRequests;
 use crate::maintenance::MaintenanceSchedule;
 use crate::metadata::{Rates, TopicDrain};
-use crate::produce::{RecentSends, RefusedSends, TransactionChecker, UnansweredSends};
+use crate::produce::{RecentSends, RefusedSends, SendRates, TransactionChecker, UnansweredSends};
 use crate::progress::ProgressNotes;
 use crate::reads::Reads;
 use crate::replicas::Replicas;
 use crate::replication::ReplicationInput;
+use crate::reports::DueTimes;
 use crate::reports::inquiries::Inquiries;
 use crate::retention::Retention;
 use crate::schedule::{Lanes, Lookups, LostTimerSearch, holds};
@@ -49,6 +50,7 @@ pub struct Services {
     unanswered_sends: UnansweredSends,
     recent_sends: RecentSends,
     refused_sends: RefusedSends,
+    send_rates: SendRates,
     transactions: TransactionChecker,
 
     groups: Groups,
@@ -61,6 +63,7 @@ pub struct Services {
 
     topic_drain: TopicDrain,
     rates: Rates,
+    due_times: DueTimes,
     inquiries: Inquiries,
     audit: AuditLog,
     denials: Denials,
@@ -69,6 +72,7 @@ pub struct Services {
 impl Services {
     pub fn new(
         clock: Clock,
+        retention: Retention,
         rates: Rates,
         rewinds: Rewinds,
         unanswered_sends: UnansweredSends,
@@ -78,7 +82,7 @@ impl Services {
         Services {
             clock,
             replicas: Replicas::default(),
-            retention: Retention::default(),
+            retention,
             progress: ProgressNotes::new(now),
             maintenance: MaintenanceSchedule::new(scrub, now),
             upkeep: Upkeep::new(now),
@@ -90,6 +94,7 @@ impl Services {
             unanswered_sends,
             recent_sends: RecentSends::default(),
             refused_sends: RefusedSends::default(),
+            send_rates: SendRates::default(),
             transactions: TransactionChecker::default(),
             groups: Groups::default(),
             offsets: Offsets::new(rewinds),
@@ -100,6 +105,7 @@ impl Services {
             send_backs: SendBacks::default(),
             topic_drain: TopicDrain::default(),
             rates,
+            due_times: DueTimes::default(),
             inquiries: Inquiries::default(),
             audit: AuditLog::default(),
             denials: Denials::default(),
@@ -188,7 +194,19 @@ impl Services {
             }
             Input::SegmentStarted { allocated_end } => context.journal.note_allocated(allocated_end),
             Input::DiskReviewed(report) => context.journal.note_disk(report),
-            Input::RetentionPointFound(point) => self.retention.take_point(context, point),
+            Input::RetentionPointFound(point) => {
+                self.retention.take_point(context, self.groups.consumers(), point)
+            }
+            Input::CutsMeasured(cuts) => self.retention.take_cuts(cuts),
+            Input::Reclaimed(reclaimed) => {
+                self.retention.take_reclaimed(context, reclaimed);
+                self.lanes.touch_all();
+            }
+            Input::Recounted(recounted) => self.retention.take_recounted(context, recounted),
+            Input::DueSpansFound(spans) => {
+                let (caller, report) = self.due_times.finish(spans);
+                self.give_report(context, caller, report);
+            }
             Input::Compacted(compacted) => {
                 if compacted.has_lost_tickets {
                     self.lost_timers.ask();
@@ -280,7 +298,7 @@ impl Services {
     fn take_maintained(&mut self, context: &mut Context, maintained: Maintained) {
         self.maintenance.finish(&maintained);
         if maintained.has_mended {
-            context.journal.note_mended();
+            context.journal.note_files_changed();
             self.lanes.touch_all();
         }
         if context.mends.finish(context.monotonic, &maintained) {
@@ -311,6 +329,7 @@ impl Services {
                     self.upkeep.note_lanes_changed();
                 }
                 Event::GroupMoved { topic } => self.leases.wake_topic(context.state(), topic),
+                Event::RetentionChanged { topic } => self.retention.note_change(topic),
                 Event::RoutesChanged => self.upkeep.note_routes_changed(),
                 Event::LanesChanged => self.upkeep.note_lanes_changed(),
             }

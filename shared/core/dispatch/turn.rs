@@ -11,7 +11,7 @@ use super::Services;
 use crate::context::{Budget, Context, JobState};
 use crate::input::Phase;
 use crate::journal::Journal;
-use crate::metadata::{level_table, routes};
+use crate::metadata::{level_table, routes, settings};
 use crate::ports::{Clients, Output, StoreRequest};
 use crate::reads::feed_dispatcher;
 use crate::retention;
@@ -113,6 +113,9 @@ impl Services {
             self.upkeep.next_tick = context.monotonic + context.settings.tuning.tick;
             self.tick(context);
         }
+        while let Some((caller, report)) = self.due_times.work(context) {
+            self.give_report(context, caller, report);
+        }
         self.work_in_background(context);
         self.follow_events(context);
         self.announce_changes(context);
@@ -145,7 +148,7 @@ impl Services {
     /// Comes before every flush of the connections: the shipper gets what is new, and the metrics show all
     /// that a client is told.
     pub(super) fn publish(&mut self, context: &mut Context) {
-        self.replicas.ship(context, self.retention.compacted_up_to(), false);
+        self.replicas.ship(context, &self.retention, false);
         context.journal.publish_metrics();
         context.metrics.set(Counter::HoldCauses, holds::cause_bits(context.state()));
         context.metrics.set(Counter::Indexed, context.indexes.indexed().0);
@@ -190,7 +193,7 @@ impl Services {
     /// Upkeep, about twice a second.
     fn tick(&mut self, context: &mut Context) {
         self.replicas.tick(context);
-        self.replicas.ship(context, self.retention.compacted_up_to(), true);
+        self.replicas.ship(context, &self.retention, true);
         self.log_offsets(context);
         for (&lane, tickets) in &context.state().lanes {
             context.metrics.set_pending(lane, tickets.pending());
@@ -200,7 +203,8 @@ impl Services {
         journal.tick(max_segment_age, outputs);
         journal.renew_key_filter(outputs);
         holds::tidy(context);
-        self.retention.tick(context);
+        let copied = self.replicas.copied_by_all(context.monotonic);
+        self.retention.tick(context, self.groups.consumers(), copied);
         self.progress.tick(context);
         self.start_maintenance(context);
         self.lost_timers.tick(context);
@@ -216,12 +220,15 @@ impl Services {
         self.rates.sample(context);
         self.unanswered_sends.expire(context.time);
         self.recent_sends.expire(context.monotonic);
+        self.send_rates.forget_idle(context.monotonic);
+        self.refused_sends.tick(context);
         self.denials.expire(context.time);
         self.audit.sum_up();
         context.sum_up_warnings();
         if self.upkeep.ticks.is_multiple_of(TICKS_BETWEEN_WARNINGS) {
             holds::warn(context.state());
             level_table::warn_if_unaccepted(context);
+            settings::warn_if_quotas_need_upgrade(context);
         }
         self.upkeep.ticks += 1;
         // A lane that is only draining goes out of use with its last message.
@@ -256,6 +263,7 @@ impl Services {
     /// Responds to what is still waiting, and seals the log.
     pub(super) fn close(&mut self, context: &mut Context) {
         self.log_offsets(context);
+        self.refused_sends.log_counts(context);
         self.leases.dismiss_all(context);
         for read in self.reads.dismiss_all(context) {
             self.finish_read(context, read);

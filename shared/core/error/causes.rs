@@ -83,6 +83,8 @@ pub enum IllegalMessage {
     NotATime { property: &'static str, value: i64 },
     #[error("{what} is {ahead_seconds} s ahead, and timerMaxDelaySec is {max_seconds}")]
     TooFarAhead { what: &'static str, ahead_seconds: u64, max_seconds: u64 },
+    #[error("the delay is {delay_ms} ms, and the topic {topic} has the quota max-delay of {max_ms} ms")]
+    DelayOverQuota { topic: String, delay_ms: u64, max_ms: u64 },
     #[error("{DUE_MILLIS} only tells when a message was due: to ask for a time, use {DELIVER_MILLIS}")]
     DueTimeAsRequest,
 
@@ -214,6 +216,17 @@ impl Busy {
     }
 }
 
+/// The quota of its topic that a send would pass, by the name that `duemq topic change` has for it.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+pub enum Quota {
+    #[error("has {pending} messages pending, and the quota max-pending is {max}")]
+    Pending { pending: u64, max: u64 },
+    #[error("holds {held} bytes, the send has {sent} more, and the quota max-bytes is {max}")]
+    Bytes { held: u64, sent: u64, max: u64 },
+    #[error("is sent to faster than its quota max-sends-per-second of {max} allows")]
+    SendsPerSecond { max: u64 },
+}
+
 /// The stated limit that a request would pass.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Limit {
@@ -293,6 +306,8 @@ pub enum Limit {
     QueriedKey,
     #[error("a question has at most {0} bytes")]
     Question(usize),
+    #[error("a quota of delay and a retention are at most a hundred years, and a retention is at least 1 s")]
+    TopicPolicy,
     #[error("a store takes at most {0} imports")]
     Imports(usize),
 }

@@ -24,6 +24,8 @@ pub enum ErrorKind {
     OverLimit,
     /// It is beyond a limit of this broker, and another may have room.
     BrokerFull,
+    /// It is beyond a quota of its topic, for now.
+    OverQuota,
     /// It comes too late, or does not fit the state of its message.
     IllegalOperation,
     NotFound,
@@ -52,7 +54,10 @@ impl Error {
             | Error::LevelsWouldChange { .. } => ErrorKind::Forbidden,
             Error::Filter(fault) => fault.kind(),
             Error::Busy(_) => ErrorKind::Busy,
-            Error::DiskFull(_) | Error::ReplicaMissing(_) | Error::Stopping => ErrorKind::Unavailable,
+            Error::DiskFull(_) | Error::OverShare { .. } | Error::ReplicaMissing(_) | Error::Stopping => {
+                ErrorKind::Unavailable
+            }
+            Error::OverQuota { .. } => ErrorKind::OverQuota,
 
             Error::NoSuchTopic(_) | Error::TopicNotCreated(_) | Error::TopicDeleted | Error::NoRoute => {
                 ErrorKind::NoSuchTopic
@@ -75,13 +80,16 @@ impl Error {
             | Error::CommittedAlready(_)
             | Error::RolledBackAlready(_)
             | Error::NotClaimed => ErrorKind::IllegalOperation,
-            Error::LeasesNeedUpgrade { .. } | Error::KeysNeedUpgrade { .. } => ErrorKind::NotSupported,
+            Error::LeasesNeedUpgrade { .. }
+            | Error::KeysNeedUpgrade { .. }
+            | Error::AccountsNeedUpgrade { .. } => ErrorKind::NotSupported,
             Error::GroupOffline(_) => ErrorKind::ConsumerOffline,
             Error::ConsumerSilent => ErrorKind::ConsumerTimedOut,
 
             Error::NoSuchQueue { .. }
             | Error::NoSuchLevel(_)
             | Error::NoQueues
+            | Error::QuotaOnGroupsTopic
             | Error::NoMessagesAsked
             | Error::CommitBehindLeases(_)
             | Error::NegativeRetries

@@ -7,10 +7,15 @@ use duemq_model::lane::Lane;
 use duemq_model::limits;
 use duemq_model::names::NameError;
 use duemq_model::properties::CANCEL_RETRIES;
+use duemq_model::record::Record;
+use duemq_model::units::MIB;
 use duemq_model::units::Position;
 
-pub use causes::{Busy, Closed, Denial, FilterError, IllegalMessage, Limit};
+pub use causes::{Busy, Closed, Denial, FilterError, IllegalMessage, Limit, Quota};
 pub use kind::ErrorKind;
+
+const BATCH_HAS_CANCELLED: &str =
+    "; nothing of the batch was stored, and its cancels and moves were carried out";
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Error {
@@ -43,6 +48,21 @@ pub enum Error {
 
     #[error("{0}")]
     DiskFull(String),
+    #[error(
+        "the disk is nearly full, and the topic {topic} holds {} MiB of it: its sends are refused, \
+         so that the {} MiB that are spare go to smaller topics",
+        held / MIB,
+        spare / MIB
+    )]
+    OverShare { topic: String, held: u64, spare: u64 },
+    #[error("the topic {topic} {quota}{}", if *has_cancelled { BATCH_HAS_CANCELLED } else { "" })]
+    OverQuota { topic: String, quota: Quota, has_cancelled: bool },
+    #[error(
+        "quotas and a topic's own retention need store format {}, and this store has format {format}: \
+         run `duemq upgrade-store`",
+        Record::ACCOUNT_FORMAT
+    )]
+    AccountsNeedUpgrade { format: u32 },
     #[error("the broker waits for a replica: {0}")]
     ReplicaMissing(String),
     #[error("the broker is stopping")]
@@ -61,6 +81,10 @@ pub enum Error {
     NoSuchTopic(String),
     #[error("the topic {0} does not exist, and autoCreateTopicEnable is false")]
     TopicNotCreated(String),
+    #[error(
+        "a group's retries and dead letters are never refused for a quota, so their topics can have none"
+    )]
+    QuotaOnGroupsTopic,
     #[error("the topic has been deleted")]
     TopicDeleted,
     #[error("the topic does not exist")]

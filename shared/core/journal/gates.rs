@@ -6,6 +6,7 @@ use duemq_model::settings::Flush;
 use duemq_model::units::Position;
 
 use super::Journal;
+use crate::error::Error;
 use crate::reply::{PullStatus, Reply, ReportPart};
 use crate::session::Caller;
 
@@ -39,7 +40,9 @@ impl Journal {
             }
             // Clients need these to find another group while this one lacks a replica.
             Reply::Route(_) | Reply::Cluster(_) | Reply::TopicNames(_) => !awaits_followers,
-            Reply::Refused(error) => error.is_verdict(),
+            Reply::Refused(error) => {
+                error.is_verdict() || matches!(error, Error::OverQuota { has_cancelled: true, .. })
+            }
             // Each broker that the gateway has asked has waited for its own log.
             Reply::SentByGateway(_) => false,
             Reply::Relayed(_) | Reply::Report(ReportPart::Begin(_) | ReportPart::Row(_)) => false,

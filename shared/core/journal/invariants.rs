@@ -40,6 +40,12 @@ impl Journal {
                 assert!(state.is_open(*from), "only a pending message is moved");
                 assert_eq!(to.ticket, state.next_ticket(to.ticket.lane), "a ticket is given out once");
             }
+            Record::TopicPolicy { .. }
+            | Record::Refusals { .. }
+            | Record::Recount { .. }
+            | Record::Recounted(_) => {
+                assert!(self.format() >= Record::ACCOUNT_FORMAT, "no record is newer than its store");
+            }
             Record::SendOnceInUse => {
                 assert!(self.format() >= Record::KEYED_FORMAT, "no record is newer than its store");
             }

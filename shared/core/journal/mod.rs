@@ -6,6 +6,7 @@
 
 mod gates;
 mod invariants;
+mod mass_closings;
 mod metering;
 mod recent_keys;
 mod segment;
@@ -17,17 +18,18 @@ use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::time::Duration;
 
-use duemq_model::disk::DiskReport;
+use duemq_model::disk::{BYTES_BESIDE_PENDING_RECORD, DiskReport};
 use duemq_model::lane::Lane;
 use duemq_model::link::HighWatermark;
 use duemq_model::metrics::{Counter, Metrics};
-use duemq_model::record::{Record, Seal};
+use duemq_model::record::{Message, Placement, Record, Seal};
 use duemq_model::segment::{FORMAT, SegmentHeader, StoreSecret};
 use duemq_model::settings::Flush;
-use duemq_model::state::State;
+use duemq_model::state::{Accounts, State};
 use duemq_model::units::{MIB, Monotonic, Position, Time};
 use roaring::RoaringTreemap;
 
+use mass_closings::MassClosings;
 pub use recent_keys::{RecentKeys, RecentRecord};
 use segment::{ActiveSegment, NewSegment};
 use send_once_keys::SendOnceKeys;
@@ -82,6 +84,8 @@ pub struct Journal {
     answered_without_commit: Cell<Position>,
 
     disk: DiskReport,
+    /// The messages that have been parked since `disk` was made.
+    parked_since_review: u64,
     last_ran: Time,
     now: Time,
     /// The latest time since the active segment opened. The next one opens no earlier, so that a
@@ -93,6 +97,7 @@ pub struct Journal {
     marked: Position,
     snapshot: Position,
     snapshot_len: u64,
+    mass_closings: MassClosings,
 }
 
 /// How far the followers let the log be committed.
@@ -113,6 +118,7 @@ impl Journal {
         outputs: &mut dyn Outputs,
     ) -> Self {
         let JournalStart { mut state, header, time, last_ran, dirty_budget } = start;
+        open_accounts(&mut state, header.format);
         let snapshot = state.snapshot();
         let epoch = state.epoch_history.epoch();
         let first =
@@ -140,6 +146,7 @@ impl Journal {
             generation: 0,
             answered_without_commit: Cell::new(end),
             disk: DiskReport::default(),
+            parked_since_review: 0,
             last_ran,
             now: time,
             latest: time,
@@ -147,6 +154,7 @@ impl Journal {
             marked: header.base,
             snapshot: header.base,
             snapshot_len: snapshot.len() as u64,
+            mass_closings: MassClosings::default(),
         }
     }
 
@@ -211,6 +219,11 @@ impl Journal {
         self.segment.written()
     }
 
+    /// The positions in the active segment, as far as it is filled.
+    pub fn active_segment(&self) -> Range<Position> {
+        self.segment.header().base..self.segment.end()
+    }
+
     /// The position of the latest snapshot, committed or not.
     pub fn snapshot(&self) -> Position {
         self.snapshot
@@ -255,6 +268,12 @@ impl Journal {
         &self.disk
     }
 
+    /// The bytes of the disk that are free beyond the floor and the reserve.
+    #[inline]
+    pub fn spare_bytes(&self) -> u64 {
+        self.disk.spare.saturating_sub(self.parked_since_review * BYTES_BESIDE_PENDING_RECORD)
+    }
+
     /// Why a retry with this many bytes of properties and body cannot be kept.
     ///
     /// A retry may take the free space that sends must leave, but not the reserve.
@@ -274,9 +293,14 @@ impl Journal {
     pub fn append(&mut self, record: &Record) -> Position {
         assert!(!self.is_closed, "the log is sealed");
         self.assert_fits_state(record);
-        let position = self.segment.append(record);
+        let without_sizes = self.state.accounts.is_none().then(|| record.without_sizes()).flatten();
+        let position = self.segment.append(without_sizes.as_ref().unwrap_or(record));
+        self.mass_closings.note(record);
         if metering::concerns_messages(record) {
             self.in_use_since.get_or_insert(self.now);
+        }
+        if let Record::Message(Message { placement: Placement::Parked { .. }, .. }) = record {
+            self.parked_since_review += 1;
         }
         metering::count(&self.metrics, &self.state, record);
         self.state.apply(record);
@@ -313,8 +337,8 @@ impl Journal {
         self.generation += 1;
     }
 
-    /// Has the log's readers map its files again, as a mend may have made one longer or brought one back.
-    pub fn note_mended(&mut self) {
+    /// Has the log's readers map its files again, after a mend or a reclaim has changed them.
+    pub fn note_files_changed(&mut self) {
         self.generation += 1;
     }
 
@@ -354,6 +378,7 @@ impl Journal {
     }
 
     fn take_snapshot(&mut self, outputs: &mut dyn Outputs) {
+        self.mass_closings = MassClosings::default();
         let snapshot = self.state.snapshot();
         if self.segment.has_room_for(snapshot.len() as u64) {
             self.snapshot = self.segment.write_snapshot(self.now, &snapshot, self.syncs.synced(), outputs);
@@ -393,6 +418,7 @@ impl Journal {
 
     pub fn note_disk(&mut self, report: DiskReport) {
         self.disk = report;
+        self.parked_since_review = 0;
     }
 
     pub fn set_dirty_budget(&mut self, bytes: u64) {
@@ -431,6 +457,11 @@ impl Journal {
         if self.in_use_since.is_some_and(|since| self.now.since(since) >= max_segment_age) {
             return self.roll(self.format(), outputs);
         }
+        let may_take_snapshot =
+            self.segment.end() - self.snapshot >= MIN_SNAPSHOT_SPACING * self.snapshot_len;
+        if self.mass_closings.has_ended() && may_take_snapshot {
+            self.take_snapshot(outputs);
+        }
         if self.dirty_bytes() == 0 && self.marked != self.written() {
             // A batch of no records tells recovery that those before it were synced. Without it,
             // damage to the last batch before a crash would pass for a torn write.
@@ -439,6 +470,11 @@ impl Journal {
             self.marked = self.written();
         }
         outputs.ask_store(StoreRequest::ReviewDisk { pending: self.state.pending() });
+    }
+
+    /// Ends the active segment before it is full, so that it can be compacted.
+    pub fn roll_early(&mut self, outputs: &mut dyn Outputs) {
+        self.roll(self.format(), outputs);
     }
 
     /// Starts a segment of the newest format.
@@ -455,6 +491,8 @@ impl Journal {
             self.gaps.pop_front();
         }
         self.gaps.push_back(self.written()..header.base);
+        open_accounts(&mut self.state, format);
+        self.mass_closings = MassClosings::default();
         let snapshot = self.state.snapshot();
         let next = NewSegment {
             header,
@@ -499,5 +537,13 @@ impl Journal {
         self.metrics.set(Counter::CommittedInStore, self.secret().fingerprint());
         self.metrics.set(Counter::SyncingSince, syncing_since.0 as u64);
         self.metrics.set(Counter::DiskFull, self.disk.shortage.is_some().into());
+        self.metrics.set(Counter::SpareBytes, self.spare_bytes());
+    }
+}
+
+/// A store gets its accounts with the snapshot that opens its first segment of a format that has them.
+fn open_accounts(state: &mut State, format: u32) {
+    if format >= Record::ACCOUNT_FORMAT && state.accounts.is_none() {
+        state.accounts = Some(Box::new(Accounts::opened_in(state)));
     }
 }

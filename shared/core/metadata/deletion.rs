@@ -6,6 +6,7 @@ use duemq_model::admin::LaneRange;
 use duemq_model::entry::Parked;
 use duemq_model::names::check_topic_name;
 use duemq_model::record::{CloseReason, Record};
+use duemq_model::state::{Amount, Holdings};
 use duemq_model::units::{Monotonic, TopicId};
 
 use crate::context::{Budget, Context, Event, Handled, JobState};
@@ -118,9 +119,15 @@ impl TopicDrain {
 impl Draining {
     /// `None` if no deleted topic is left.
     fn start(context: &Context) -> Option<Draining> {
-        let topic = *context.state().deleted_topics.keys().next()?;
-        let ranges = listing::lane_ranges(context.state());
-        Some(Draining { topic, transactions_from: Some(0), ranges, closed: 0, asked: None })
+        let state = context.state();
+        let topic = *state.deleted_topics.keys().next()?;
+        let holdings = state.exact_accounts().map(|accounts| accounts.holdings(topic));
+        let may_have =
+            |part: fn(Holdings) -> Amount| holdings.is_none_or(|holdings| part(holdings).messages() > 0);
+        let transactions_from = may_have(|holdings| holdings.uncommitted).then_some(0);
+        let ranges =
+            if may_have(|holdings| holdings.pending) { listing::lane_ranges(state) } else { Vec::new() };
+        Some(Draining { topic, transactions_from, ranges, closed: 0, asked: None })
     }
 
     fn close_transactions(&mut self, context: &mut Context, from: u64) {

@@ -7,6 +7,7 @@ use duemq_model::segment::FORMAT;
 use super::level_table;
 use crate::command::ChangeSettings;
 use crate::context::{Context, Event, Handled};
+use crate::error::Error;
 use crate::reply::Reply;
 use crate::session::Caller;
 
@@ -21,6 +22,10 @@ pub fn read(context: &Context, caller: Caller) -> Handled {
 }
 
 pub fn change(context: &mut Context, caller: Caller, request: ChangeSettings) -> Handled {
+    let quotas = request.result.quotas;
+    if quotas != context.live.quotas && quotas.need_accounts() && context.state().accounts.is_none() {
+        return Err(Error::AccountsNeedUpgrade { format: context.journal.format() });
+    }
     if let Some(table) = request.levels {
         level_table::change(context, table, request.remap)?;
     }
@@ -31,6 +36,14 @@ pub fn change(context: &mut Context, caller: Caller, request: ChangeSettings) ->
     *context.live = request.result;
     context.announce(Event::RoutesChanged);
     context.succeed(caller, Reply::Done)
+}
+
+/// `broker.conf` can ask for quotas that an old store cannot keep, and the broker has to run to be upgraded.
+pub fn warn_if_quotas_need_upgrade(context: &Context) {
+    if context.live.quotas.need_accounts() && context.state().accounts.is_none() {
+        let error = Error::AccountsNeedUpgrade { format: context.journal.format() };
+        log::error!("topicMaxPendingMessages and topicMaxBytes are not in force: {error}");
+    }
 }
 
 pub fn upgrade_store(context: &mut Context, caller: Caller) -> Handled {

@@ -1,15 +1,18 @@
 //! Finding, creating and changing topics.
 
 use std::ops::Range;
+use std::time::Duration;
 
+use duemq_model::admin::SetTopic;
 use duemq_model::entry::IndexId;
 use duemq_model::lane::Lane;
 use duemq_model::limits;
 use duemq_model::message_type::MessageType;
 use duemq_model::names::{HALF_TOPIC, RETRY_PREFIX, SCHEDULE_TOPIC, TIMER_TOPIC, check_topic_name, group_of};
 use duemq_model::record::Record;
-use duemq_model::state::{State, TopicConfig};
-use duemq_model::units::Queue;
+use duemq_model::settings::Quotas;
+use duemq_model::state::{State, TopicConfig, TopicPolicy};
+use duemq_model::units::{Queue, TopicId};
 use fastrand::Rng;
 
 use super::group_configs;
@@ -18,6 +21,8 @@ use crate::context::{Context, Event, Handled};
 use crate::error::{Error, Limit};
 use crate::reply::Reply;
 use crate::session::Caller;
+
+const MIN_RETENTION: Duration = Duration::from_secs(1);
 
 pub fn find<'a>(state: &'a State, name: &str) -> Result<&'a TopicConfig, Error> {
     state.topics.named(name).ok_or_else(|| Error::NoSuchTopic(name.into()))
@@ -101,7 +106,48 @@ pub fn queue_in_own_topic(context: &mut Context, name: &str) -> Result<Queue, Er
     Ok(Queue { topic: id, id: 0 })
 }
 
-pub fn set_topic(context: &mut Context, caller: Caller, mut topic: TopicConfig) -> Handled {
+pub fn set_topic(context: &mut Context, caller: Caller, topic: TopicConfig) -> Handled {
+    configure(context, topic)?;
+    context.succeed(caller, Reply::Done)
+}
+
+/// Creates or changes a topic together with its quotas and its retention.
+pub fn set_topic_with_policy(context: &mut Context, caller: Caller, request: SetTopic) -> Handled {
+    let SetTopic { topic: name, read_queues, write_queues, perm, policy } = request;
+    check_policy(context, &name, policy)?;
+    let sys_flag = context.state().topics.named(&name).map_or(0, |known| known.sys_flag);
+    let id = TopicId::default();
+    let topic = configure(
+        context,
+        TopicConfig { id, name: name.clone(), read_queues, write_queues, perm, sys_flag },
+    )?;
+    let old = context.state().policy(topic);
+    if policy != old {
+        log::info!("the topic {name} has {policy:?}");
+        context.journal.append_twice(&Record::TopicPolicy { topic, policy });
+    }
+    if policy.retention != old.retention {
+        context.announce(Event::RetentionChanged { topic });
+    }
+    context.succeed(caller, Reply::Done)
+}
+
+fn check_policy(context: &Context, name: &str, policy: TopicPolicy) -> Handled {
+    if policy != TopicPolicy::default() && context.state().accounts.is_none() {
+        return Err(Error::AccountsNeedUpgrade { format: context.journal.format() });
+    }
+    if group_of(name).is_some() && policy.quotas(Quotas::default()) != Quotas::default() {
+        return Err(Error::QuotaOnGroupsTopic);
+    }
+    let is_delay_valid =
+        policy.max_delay_ms.is_none_or(|millis| Duration::from_millis(millis) <= limits::MAX_DELAY);
+    let is_time_valid =
+        policy.retention.time().is_none_or(|time| (MIN_RETENTION..=limits::MAX_DELAY).contains(&time));
+    if is_delay_valid && is_time_valid { Ok(()) } else { Err(Limit::TopicPolicy.into()) }
+}
+
+/// Returns the topic's id.
+fn configure(context: &mut Context, mut topic: TopicConfig) -> Result<TopicId, Error> {
     check_topic_name(&topic.name)?;
     match topic.queue_count() {
         0 => return Err(Error::NoQueues),
@@ -117,8 +163,9 @@ pub fn set_topic(context: &mut Context, caller: Caller, mut topic: TopicConfig) 
     {
         topic.sys_flag = kept.put_in(topic.sys_flag);
     }
+    let id = topic.id;
     store(context, topic)?;
-    context.succeed(caller, Reply::Done)
+    Ok(id)
 }
 
 /// Creates or changes a topic.

@@ -155,7 +155,7 @@ fn commit_removal(
     let here = targets.carry_out(context, &options, timing, half.entry.queue.id);
     let carried_out = joint_result(here, elsewhere);
     let reason = if carried_out.is_ok() { CloseReason::CarriedOut } else { CloseReason::FoundNothing };
-    context.journal.append(&Record::Close { ticket: half.ticket, time: context.time, reason });
+    context.journal.append(&Record::close(&half, context.time, reason));
     carried_out
 }
 
@@ -182,7 +182,7 @@ fn timing_at_commit(context: &Context, options: &SendOptions) -> Timing {
 fn settle_message(context: &mut Context, offset: u64, outcome: TransactionOutcome) {
     let state = context.state();
     let Some(transaction) = state.open_transactions.get(&offset) else { return };
-    let close = |reason| Record::Close { ticket: transaction.parked.ticket, time: context.time, reason };
+    let close = |reason| Record::close(&transaction.parked, context.time, reason);
     let record = match (outcome, state.topics.get(transaction.parked.entry.queue.topic)) {
         (_, None) => close(CloseReason::TopicDeleted),
         (TransactionOutcome::Rollback, _) => close(CloseReason::RolledBack),

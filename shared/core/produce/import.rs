@@ -94,7 +94,7 @@ fn check_item(
 fn store_item(context: &mut Context, rates: &mut Rates, item: &ImportItem, queue: Queue) {
     let placement = match item.place {
         ImportPlacement::Start(start) => {
-            context.journal.append(&Record::Trim { index: IndexId::Queue(queue), start });
+            context.journal.append(&Record::Trim { index: IndexId::Queue(queue), start, bytes: None });
             rates.skip(queue.topic, start);
             return;
         }

@@ -15,9 +15,6 @@ use crate::command::SendRequest;
 use crate::context::Context;
 use crate::reply::Receipt;
 
-/// More than a message's record has besides its properties and body.
-/// It serves only as a hint for reading ahead.
-const RECORD_OVERHEAD: usize = 128;
 /// Sooner than this, a message cannot wait for the next sync that nobody asked for.
 const DUE_SOON: Duration = Duration::from_millis(50);
 
@@ -60,11 +57,15 @@ impl<'a> IncomingMessage<'a> {
 
     /// Appends the message, and returns its position.
     pub fn append(&self, context: &mut Context, queue: Queue, placement: Placement) -> Position {
-        let message = Message {
+        append_message(context, self.record(queue, placement, context.time))
+    }
+
+    fn record(&self, queue: Queue, placement: Placement, stored: Time) -> Message<'a> {
+        Message {
             queue,
             placement,
             born_host: self.born_host,
-            stored: context.time,
+            stored,
             born_millis: self.request.born_millis,
             flag: self.request.flag,
             sys_flag: self.request.sys_flag,
@@ -72,13 +73,17 @@ impl<'a> IncomingMessage<'a> {
             tag_hash: properties::tag_hash(self.options.tag),
             properties: self.request.properties,
             body: self.request.body,
-        };
-        append_message(context, message)
+        }
+    }
+
+    /// The bytes that the message would take in its topic's account, if it were parked.
+    pub fn bytes(&self) -> u64 {
+        Message::size_of_parked(self.request.properties, self.request.body).upper_bound()
     }
 
     /// The index entry of the message, once it is parked at `position`.
     pub fn parked(&self, position: Position, queue: Queue, ticket: Ticket, due: Time) -> Parked {
-        let len = RECORD_OVERHEAD + self.request.properties.len() + self.request.body.len();
+        let len = self.bytes() as usize;
         Parked::new(ticket, position, due, queue, properties::tag_hash(self.options.tag), len)
     }
 }

@@ -1,5 +1,6 @@
 //! Getting messages into the log: sends, batches, transactions and imports.
 
+mod admission;
 mod batch;
 mod commits;
 mod import;
@@ -7,6 +8,7 @@ mod keyed;
 mod message;
 mod options;
 mod queued_send;
+mod quotas;
 mod recent_sends;
 mod refused_sends;
 mod removals;
@@ -23,6 +25,7 @@ pub use keyed::{is_late_cancel, look_for_retries};
 pub use message::{append_message, place};
 pub use options::{SendOptions, Timing, check_timer};
 pub use queued_send::QueuedSend;
+pub use quotas::SendRates;
 pub use recent_sends::RecentSends;
 pub use refused_sends::RefusedSends;
 pub use resends::UnansweredSends;

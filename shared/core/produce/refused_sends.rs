@@ -1,12 +1,15 @@
-//! The latest sends that were refused, so that `duemq why` can tell of a message that was never stored.
+//! The latest sends that were refused, so that `duemq why` can tell of a message that was never stored,
+//! and the count of refusals for each topic's account.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
 
 use duemq_model::diagnostics::{MessageName, REFUSED_SENDS_KEPT, RefusedSend};
 use duemq_model::keys::{self, KeyHash};
 use duemq_model::properties::{self, CANCEL_KEY, KEYS, MOVE_KEY, REPLACE_KEY, UNIQUE_KEY};
+use duemq_model::record::Record;
 use duemq_model::segment::StoreSecret;
-use duemq_model::units::TopicId;
+use duemq_model::units::{Monotonic, TopicId};
 
 use crate::command::SendRequest;
 use crate::context::{Context, Handled};
@@ -18,12 +21,16 @@ use crate::session::Caller;
 const MAX_KEYS_PER_SEND: usize = 256;
 const MAX_TEXT_LEN: usize = 300;
 const MAX_SENDS_PER_REPLY: usize = 8;
+/// On a full disk the counts are logged this seldom, since they take of what is reserved for releases.
+const LOG_INTERVAL_ON_FULL_DISK: Duration = Duration::from_secs(60);
 
-/// A restart forgets them.
 #[derive(Default)]
 pub struct RefusedSends {
-    /// Oldest first.
+    /// Oldest first. A restart forgets them.
     sends: VecDeque<KeyedRefusal>,
+    /// The refusals that are not in their topics' accounts yet.
+    unlogged: BTreeMap<TopicId, u64>,
+    last_logged: Monotonic,
 }
 
 struct KeyedRefusal {
@@ -34,6 +41,11 @@ struct KeyedRefusal {
 impl RefusedSends {
     pub fn note(&mut self, context: &Context, caller: Caller, request: SendRequest, error: &Error) {
         let Some(from) = context.peer(caller.session).filter(|_| !error.is_verdict()) else { return };
+        if let Some(topic) =
+            context.state().topics.named(request.topic).filter(|_| context.state().accounts.is_some())
+        {
+            *self.unlogged.entry(topic.id).or_default() += 1;
+        }
         let cut = |text: &str| text[..text.floor_char_boundary(MAX_TEXT_LEN)].into();
         let send = RefusedSend {
             time: context.time,
@@ -48,6 +60,27 @@ impl RefusedSends {
             self.sends.pop_front();
         }
         self.sends.push_back(KeyedRefusal { send, keys });
+    }
+
+    /// Adds the refusals to their topics' accounts from time to time.
+    pub fn tick(&mut self, context: &mut Context) {
+        let is_disk_full = context.journal.disk().shortage.is_some();
+        if !is_disk_full || context.monotonic - self.last_logged >= LOG_INTERVAL_ON_FULL_DISK {
+            self.log_counts(context);
+        }
+    }
+
+    /// Adds them now, unless nothing can be committed.
+    pub fn log_counts(&mut self, context: &mut Context) {
+        if self.unlogged.is_empty() || context.journal.replica_stall().is_some() {
+            return;
+        }
+        self.last_logged = context.monotonic;
+        for (topic, count) in std::mem::take(&mut self.unlogged) {
+            if context.state().topics.get(topic).is_some() {
+                context.journal.append(&Record::Refusals { topic, count, time: context.time });
+            }
+        }
     }
 
     pub fn list(&self, context: &Context, caller: Caller, name: &MessageName) -> Handled {

@@ -7,6 +7,7 @@ use duemq_model::lane::Lane;
 use duemq_model::limits;
 use duemq_model::properties::{self, KEYS, REPLACE_KEY, UNIQUE_KEY};
 use duemq_model::record::CloseReason;
+use duemq_model::state::Amount;
 use duemq_model::units::{Position, Time, TopicId};
 use rustc_hash::FxHashMap;
 
@@ -149,6 +150,12 @@ impl<'a> RemovalTargets<'a> {
         let closed = found.pending.extract_if(.., |parked| !context.state().is_open(parked.ticket));
         found.cancelled += closed.count() as u64;
         found
+    }
+
+    /// What a replacement under this key would close.
+    pub fn pending_under(&self, key: &'a str) -> Amount {
+        let pending = self.by_label.get(&Label::Key(key)).map_or(&[][..], |found| &found.pending);
+        Amount::new(pending.len() as u64, pending.iter().map(|parked| parked.entry.size.upper_bound()).sum())
     }
 
     /// Closes all that is pending under a key, to make way for a replacement.

@@ -8,21 +8,21 @@ use duemq_model::names::{DEAD_LETTER_PREFIX, RETRY_PREFIX, check_topic_name, gro
 use duemq_model::properties::{self, BORN_AT_GATEWAY};
 use duemq_model::record::Placement;
 use duemq_model::settings::LevelOverflow;
-use duemq_model::state::PERM_WRITE;
 use duemq_model::units::{Queue, Time};
 use smallvec::SmallVec;
 
+use super::admission::admit;
 use super::keyed::{self, KeyedTargets};
 use super::message::{IncomingMessage, place};
 use super::options::{Removal, Timing};
 use super::recent_sends::{RecentSends, SendHash};
-use super::transactions::{check_transaction, open_transaction};
-use super::{QueuedSend, SharedRequest, TransactionChecker, UnansweredSends, batch};
+use super::transactions::open_transaction;
+use super::{QueuedSend, SendRates, SharedRequest, TransactionChecker, UnansweredSends, batch};
 use crate::command::SendRequest;
 use crate::consume::Locks;
 use crate::context::{Context, Handled};
-use crate::error::{Closed, Error, IllegalMessage};
-use crate::metadata::{group_configs, topics};
+use crate::error::{Error, IllegalMessage};
+use crate::metadata::group_configs;
 use crate::reply::{Receipt, Reply, Sent};
 use crate::schedule::{HandOver, Lookups, PendingAction, SearchResult};
 use crate::session::{Caller, Via};
@@ -35,6 +35,7 @@ pub struct SendServices<'a> {
     pub unanswered: &'a mut UnansweredSends,
     pub recent: &'a mut RecentSends,
     pub transactions: &'a mut TransactionChecker,
+    pub rates: &'a mut SendRates,
     pub locks: &'a Locks,
 }
 
@@ -151,7 +152,7 @@ fn carry_out<'a>(
             context.metrics.add(Counter::Resends, 1);
             first_receipts
         }
-        None => apply(context, services.transactions, messages, &timings, targets)?,
+        None => apply(context, services.transactions, services.rates, messages, &timings, targets)?,
     };
     let first_ids = &targets.first_sends.repeated_ids;
     // A repeat's receipt is not whole without its id. A retry of that send finds the first message again.
@@ -166,14 +167,27 @@ fn carry_out<'a>(
 fn apply<'a>(
     context: &mut Context,
     transactions: &mut TransactionChecker,
+    rates: &mut SendRates,
     messages: &[IncomingMessage<'a>],
     timings: &[Timing],
     targets: &mut KeyedTargets<'a>,
 ) -> Result<PerMessage<Receipt>, Error> {
-    // Cancels, moves and repeats need no queue, and go on where sends are refused.
-    let is_to_store =
-        |message: &&IncomingMessage| !message.is_only_request() && !targets.first_sends.is_repeat(message);
-    let queue = messages.iter().find(is_to_store).map(|message| admit(context, message)).transpose()?;
+    let queue = match admit(context, rates, messages, timings, targets) {
+        Err(Error::OverQuota { topic, quota, .. })
+            if messages.iter().any(IncomingMessage::is_only_request) =>
+        {
+            // No quota stands in the way of a cancel or a move, even if a client has put it in a batch with sends.
+            for (message, &timing) in
+                messages.iter().zip(timings).filter(|(message, _)| message.is_only_request())
+            {
+                if let Err(verdict) = targets.removals.carry_out(context, &message.options, timing, 0) {
+                    warn_of_failed_cancel(context, &verdict);
+                }
+            }
+            return Err(Error::OverQuota { topic, quota, has_cancelled: true });
+        }
+        admitted => admitted?,
+    };
 
     let mut receipts = PerMessage::with_capacity(messages.len());
     let mut failed_cancels = Vec::new();
@@ -203,9 +217,13 @@ fn apply<'a>(
         return Err(failed_cancels.swap_remove(0));
     }
     for verdict in failed_cancels {
-        context.warn("cancels that failed in batches", format_args!("a cancel in a batch failed: {verdict}"));
+        warn_of_failed_cancel(context, &verdict);
     }
     Ok(receipts)
+}
+
+fn warn_of_failed_cancel(context: &mut Context, verdict: &Error) {
+    context.warn("cancels that failed in batches", format_args!("a cancel in a batch failed: {verdict}"));
 }
 
 fn store<'a>(
@@ -310,28 +328,6 @@ fn reckon_date(context: &Context, date: Time, message: &IncomingMessage) -> Time
         return date;
     }
     context.time.after_delay_of(Time(date.0 - senders_time.0).millis_rounded_up().max(0))
-}
-
-/// The last checks, and the first change: this may create the topic.
-fn admit(context: &mut Context, message: &IncomingMessage) -> Result<Queue, Error> {
-    let request = &message.request;
-    if let Some(cause) = &context.journal.disk().shortage {
-        return Err(Error::DiskFull(cause.clone()));
-    }
-    if context.live.broker_permission & PERM_WRITE == 0 && group_of(request.topic).is_none() {
-        return Err(Closed::BrokerToSenders.into());
-    }
-    let topic = context.journal.state().topics.named(request.topic);
-    if topic.is_some_and(|topic| topic.perm & PERM_WRITE == 0) {
-        return Err(Closed::TopicToSenders(request.topic.into()).into());
-    }
-    if message.options.is_transaction {
-        check_transaction(context.journal.state(), request)?;
-    }
-    match topic {
-        Some(topic) => topics::choose_queue(topic, request.queue_id, context.random),
-        None => topics::create_for_send(context, request.topic, request.queue_id, request.queues_if_new),
-    }
 }
 
 fn warn_if_clamped(context: &mut Context, message: &IncomingMessage, timing: Timing) {

@@ -218,9 +218,7 @@ fn give_up_on(context: &mut Context, parked: Parked) -> Handled {
     }
     // The messages of a deleted topic count as cancelled. Its drain may be over, if damage has undone a close.
     if context.state().topics.get(parked.entry.queue.topic).is_none() {
-        let close =
-            Record::Close { ticket: parked.ticket, time: context.time, reason: CloseReason::TopicDeleted };
-        context.journal.append(&close);
+        context.journal.append(&Record::close(&parked, context.time, CloseReason::TopicDeleted));
         return Ok(());
     }
     topics::queue_in_own_topic(context, UNSETTLED_TOPIC)?;

@@ -282,6 +282,18 @@ impl Followers {
     }
 
     /// The cluster's groups by `brokerName`, as etcd last showed them.
+    /// How far every follower has the log. A replica from before this term is waited for as long as a silent one.
+    pub fn copied_by_all(&self, now: Monotonic) -> Position {
+        let peers = self.membership.peers.iter().map(|peer| peer.address);
+        let mut expected =
+            peers.chain(self.former_leaders.iter().copied()).filter(|&address| address != self.address);
+        let is_one_missing = expected.any(|address| self.addresses().all(|known| known != address));
+        if is_one_missing && now - self.started < FORGOTTEN_AFTER {
+            return Position::default();
+        }
+        self.roster.ends_by_address().min().unwrap_or(Position(u64::MAX))
+    }
+
     pub fn groups(&self) -> &Arc<BTreeMap<String, GroupView>> {
         &self.news.groups
     }

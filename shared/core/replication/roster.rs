@@ -98,12 +98,21 @@ impl Roster {
         self.entries.keys().map(|replica| replica.address)
     }
 
-    /// One follower for each address, with its lag. Of the replicas that an address has had, the one that was
-    /// heard last counts.
+    /// One follower for each address, with its lag.
     pub fn lag_by_address(&self) -> impl Iterator<Item = (Replica, u64)> {
+        self.reports_by_address().map(|(replica, report)| (replica, report.lag))
+    }
+
+    /// How far the follower at each address has the log.
+    pub fn ends_by_address(&self) -> impl Iterator<Item = Position> {
+        self.reports_by_address().map(|(_, report)| report.end)
+    }
+
+    /// Of the replicas that an address has had, the one that was heard last counts.
+    fn reports_by_address(&self) -> impl Iterator<Item = (Replica, Report)> {
         let mut entries: Vec<_> = self.entries.iter().collect();
         entries.sort_by_key(|(replica, entry)| (replica.address, Reverse(entry.progressed)));
         entries.dedup_by_key(|(replica, _)| replica.address);
-        entries.into_iter().map(|(&replica, entry)| (replica, entry.report.lag))
+        entries.into_iter().map(|(&replica, entry)| (replica, entry.report))
     }
 }

@@ -49,7 +49,7 @@ pub enum ReportKind {
 #[derive(Debug)]
 pub enum ReportRow<'a> {
     TopicConfig(&'a TopicConfig),
-    Topic(TopicReport),
+    Topic(&'a TopicReport),
     GroupConfig {
         name: &'a str,
         config: GroupConfig,

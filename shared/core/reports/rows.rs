@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::ops::Bound;
 use std::vec;
 
-use duemq_model::admin::{ActionResult, QueueLag, TopicReport};
+use duemq_model::admin::{ActionResult, DueSpans, QueueLag, ReportContext, TopicReport};
 use duemq_model::entry::{IndexId, Parked};
-use duemq_model::state::{PERM_READ, PERM_WRITE, State, Topic};
+use duemq_model::state::{State, Topic};
 use duemq_model::units::{Time, TopicId};
 
 use super::groups::{ConsumedQueue, first_group, summarise};
@@ -28,7 +28,7 @@ pub struct Report {
 pub(super) enum Rows {
     None,
     TopicConfigs { next: TopicId },
-    Topics { next: TopicId },
+    Topics { next: TopicId, last: TopicId, due_spans: DueSpans },
     GroupConfigs { from: Bound<String> },
     Groups { from: Bound<String> },
     QueueLags(vec::IntoIter<ConsumedQueue>),
@@ -48,8 +48,14 @@ impl Report {
         )
     }
 
-    pub fn of_topics() -> Report {
-        Report::new(ReportKind::Topics, Rows::Topics { next: TopicId::default() })
+    /// On one topic, or on all.
+    pub(super) fn of_topics(only: Option<TopicId>, due_spans: DueSpans) -> Report {
+        let rows = Rows::Topics {
+            next: only.unwrap_or_default(),
+            last: only.unwrap_or(TopicId(u32::MAX)),
+            due_spans,
+        };
+        Report::new(ReportKind::Topics, rows)
     }
 
     pub fn of_group_configs(context: &Context) -> Report {
@@ -93,7 +99,17 @@ impl Rows {
         match self {
             Rows::None => return None,
             Rows::TopicConfigs { next } => give(ReportRow::TopicConfig(&next_topic(state, next)?.config)),
-            Rows::Topics { next } => give(ReportRow::Topic(topic_report(state, next_topic(state, next)?))),
+            Rows::Topics { next, last, due_spans } => {
+                let topic = next_topic(state, next).filter(|topic| topic.config.id <= *last)?;
+                let sources = ReportContext {
+                    state,
+                    now: context.time,
+                    default_quotas: context.live.quotas,
+                    spare_bytes: context.journal.spare_bytes(),
+                    due_spans,
+                };
+                give(ReportRow::Topic(&TopicReport::of(topic, sources)));
+            }
             Rows::GroupConfigs { from } => {
                 let (name, &config) =
                     state.groups.range::<String, _>((from.as_ref(), Bound::Unbounded)).next()?;
@@ -138,15 +154,4 @@ fn next_topic<'a>(state: &'a State, next: &mut TopicId) -> Option<&'a Topic> {
     let topic = state.topics.first_from(*next)?;
     *next = TopicId(topic.config.id.0 + 1);
     Some(topic)
-}
-
-fn topic_report(state: &State, topic: &Topic) -> TopicReport {
-    TopicReport {
-        topic: topic.config.name.clone(),
-        read_queues: topic.config.read_queues,
-        write_queues: topic.config.write_queues,
-        readable: topic.config.perm & PERM_READ != 0,
-        writable: topic.config.perm & PERM_WRITE != 0,
-        messages: topic.queues().map(|queue| state.count_in(queue)).sum(),
-    }
 }

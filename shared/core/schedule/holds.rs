@@ -48,7 +48,7 @@ pub fn tidy(context: &mut Context) {
     for hold in doubts.holds.extract_if(.., |hold| state.pending_under(hold) == 0) {
         log::info!("no pending message is in doubt, although {}: the hold has ended", hold.cause);
     }
-    let keep = retention::time_to_keep(context);
+    let keep = retention::longest_time_to_keep(context);
     doubts.postponements.retain(|postponement| {
         state.has_pending_under(postponement) || postponement.misleads_retention(context.time, keep)
     });

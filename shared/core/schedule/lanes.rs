@@ -20,9 +20,9 @@ use crate::ports::{Output, StoreRequest};
 const MAX_UNINDEXED_RELEASES: usize = 2048;
 /// The same for a lane that is alone, which keeps the disk and the dispatcher busy at once.
 const MAX_UNINDEXED_RELEASES_ALONE: usize = 16_384;
-/// A lane is alone while no other has had an offer for this long.
+/// A lane is alone while no other has had an offer, and none of its topics a turn, for this long.
 const ALONE_AFTER: Duration = Duration::from_secs(1);
-const RELEASE_RECORD_LEN: u64 = 64;
+const RELEASE_RECORD_LEN: u64 = 72;
 
 #[derive(Default)]
 pub struct Lanes {
@@ -47,6 +47,8 @@ struct SchedulerLink {
     view: Option<LaneView>,
     /// For each offer whose releases are not indexed yet, the position of its last record and their count.
     unindexed: VecDeque<(Position, usize)>,
+    /// When an offer last had turns.
+    last_turns: Option<Time>,
 }
 
 /// What a lane has done since ingest started.
@@ -62,6 +64,20 @@ struct Offer {
     tickets: VecDeque<Parked>,
     /// Among the timers, the offer's tickets are the first of all below this offset.
     known_end: u64,
+    /// The tickets of other topics than the one that the lane is behind with.
+    turns: VecDeque<Parked>,
+    turns_taken: usize,
+}
+
+/// What has come of some of an offer's tickets.
+#[derive(Default)]
+struct Progress {
+    appended: usize,
+    last_position: Option<Position>,
+    /// The last ticket that is closed now, by this turn or an earlier record.
+    last_closed: Option<Parked>,
+    /// The next ticket waits for a brake, a hold or a postponement.
+    is_blocked: bool,
 }
 
 /// Whether a lane is done with its turn, or stays in line.
@@ -128,7 +144,12 @@ impl Lanes {
         scheduler.owes_answer = false;
         let offer = match message {
             FromScheduler::Seen => return,
-            FromScheduler::Offer { tickets, known_end } => Offer { tickets: tickets.into(), known_end },
+            FromScheduler::Offer { tickets, known_end, turns } => {
+                if !turns.is_empty() {
+                    scheduler.last_turns = Some(context.time);
+                }
+                Offer { tickets: tickets.into(), known_end, turns: turns.into(), turns_taken: 0 }
+            }
             FromScheduler::Broken(offset) => {
                 // Retention may have removed the entry since the scheduler's last view.
                 if offset >= context.state().span(IndexId::Lane(lane)).start {
@@ -170,7 +191,8 @@ impl Lanes {
         }
         let other = self.last_offers.into_iter().flatten().find(|&(other, _)| other != lane);
         self.last_offers = [Some((lane, context.time)), other];
-        let is_alone = other.is_none_or(|(_, time)| context.time.since(time) >= ALONE_AFTER);
+        let last_company = other.map(|(_, time)| time).max(scheduler.last_turns);
+        let is_alone = last_company.is_none_or(|time| context.time.since(time) >= ALONE_AFTER);
 
         let result = scheduler.take_offer(context, lane, is_alone, &mut self.throttles);
         // A scheduler whose offer waits is silent, and has to hear of removed files all the same.
@@ -180,8 +202,13 @@ impl Lanes {
         if result == TurnResult::Blocked && knows_files {
             return TurnResult::Blocked;
         }
-        scheduler.offer = None;
-        scheduler.send_view(context, lane, view_of(context, lane), ToScheduler::Taken);
+        let turns_taken = scheduler.offer.take().map(|offer| offer.turns_taken);
+        scheduler.send_view(
+            context,
+            lane,
+            LaneView { turns_taken, ..view_of(context, lane) },
+            ToScheduler::Taken,
+        );
         TurnResult::Done
     }
 }
@@ -239,12 +266,44 @@ impl SchedulerLink {
             return TurnResult::Blocked;
         }
 
-        let mut result = TurnResult::Done;
-        let mut appended = 0;
-        let mut last_position = None;
-        let mut last_closed = None;
-        while appended < allowance
-            && let Some(&parked) = offer.tickets.front()
+        let turns_before = offer.turns.len();
+        let in_turns = self.activity.take(context, &mut offer.turns, allowance.div_ceil(2), throttles);
+        offer.turns_taken += turns_before - offer.turns.len();
+        let in_order =
+            self.activity.take(context, &mut offer.tickets, allowance - in_turns.appended, throttles);
+
+        if let Some(Parked { ticket, entry }) = in_order.last_closed.filter(|_| lane == Lane::TIMER) {
+            let known_end = offer.known_end.min(context.state().next_ticket(lane).offset);
+            context.journal.append(&Record::Sweep(Sweep {
+                known_end,
+                due: entry.time,
+                offset: ticket.offset,
+            }));
+        }
+        if let Some(position) = in_order.last_position.or(in_turns.last_position) {
+            let appended = in_turns.appended + in_order.appended;
+            self.unindexed.push_back((position, appended));
+            if appended >= TICKETS_PER_OFFER / 2 {
+                context.journal.expect_more();
+            }
+            context.journal.await_commit();
+        }
+        if in_order.is_blocked { TurnResult::Blocked } else { TurnResult::Done }
+    }
+}
+
+impl LaneActivity {
+    /// Closes the first of `tickets` that are due, with up to `allowance` records, and takes them off the list.
+    fn take(
+        &mut self,
+        context: &mut Context,
+        tickets: &mut VecDeque<Parked>,
+        allowance: usize,
+        throttles: &mut Throttles,
+    ) -> Progress {
+        let mut progress = Progress::default();
+        while progress.appended < allowance
+            && let Some(&parked) = tickets.front()
         {
             match decide(context.state(), parked, context.time, |brake| {
                 throttles.allow(brake, context.monotonic)
@@ -253,42 +312,24 @@ impl SchedulerLink {
                 ReleaseDecision::NotDue => break,
                 ReleaseDecision::WaitUntil(due) => {
                     throttles.wake_at(context.monotonic + due.since(context.time));
-                    result = TurnResult::Blocked;
-                    break;
+                    return Progress { is_blocked: true, ..progress };
                 }
                 ReleaseDecision::KeptBack => {
-                    throttles.wait_for(lane);
-                    result = TurnResult::Blocked;
-                    break;
+                    throttles.wait_for(parked.ticket.lane);
+                    return Progress { is_blocked: true, ..progress };
                 }
                 ReleaseDecision::Append(record) => {
-                    last_position = Some(context.journal.append(&record));
-                    appended += 1;
+                    progress.last_position = Some(context.journal.append(&record));
+                    progress.appended += 1;
                     if let Record::Release(release) = record {
-                        self.activity.released += 1;
-                        self.activity.last_lateness = Some(release.time.since(release.due));
+                        self.released += 1;
+                        self.last_lateness = Some(release.time.since(release.due));
                     }
                 }
             }
-            last_closed = offer.tickets.pop_front();
+            progress.last_closed = tickets.pop_front();
         }
-
-        if let Some(Parked { ticket, entry }) = last_closed.filter(|_| lane == Lane::TIMER) {
-            let known_end = offer.known_end.min(context.state().next_ticket(lane).offset);
-            context.journal.append(&Record::Sweep(Sweep {
-                known_end,
-                due: entry.time,
-                offset: ticket.offset,
-            }));
-        }
-        if let Some(position) = last_position {
-            self.unindexed.push_back((position, appended));
-            if appended >= TICKETS_PER_OFFER / 2 {
-                context.journal.expect_more();
-            }
-            context.journal.await_commit();
-        }
-        result
+        progress
     }
 }
 
@@ -299,6 +340,7 @@ fn view_of(context: &Context, lane: Lane) -> LaneView {
     let mut view = LaneView {
         boot_offset: state.clock.boot_offset,
         high_watermark: context.journal.high_watermark(),
+        turns_taken: Some(0),
         ..LaneView::default()
     };
     if lane == Lane::TIMER {

@@ -5,7 +5,7 @@ use duemq_model::admin::{LaneRange, POSITIONS_PER_REQUEST, PendingMessage, ScanR
 use duemq_model::entry::{IndexId, Parked};
 use duemq_model::lane::Lane;
 use duemq_model::link::Job;
-use duemq_model::sorted::Item;
+use duemq_model::sorted::{Item, Key};
 use duemq_model::state::State;
 use duemq_model::units::{Position, Time, TopicId};
 
@@ -45,13 +45,36 @@ pub fn is_indexed(context: &Context, range: &LaneRange) -> bool {
 pub fn scan_job(context: &Context, range: &LaneRange, topic: Option<TopicId>) -> Option<Job> {
     let state = context.state();
     let lane = range.lane;
+    let has_none = |topic| {
+        state.exact_accounts().is_some_and(|accounts| accounts.holdings(topic).pending.messages() == 0)
+    };
+    if topic.is_some_and(has_none) {
+        return None;
+    }
     let tickets = state.lanes.get(&lane)?;
     let first_open = tickets.first_open_from(range.start).filter(|&first| first < range.end)?;
     let offsets = match lane {
         Lane::TIMER => tickets.start..context.indexes.end(IndexId::Lane(lane)),
         _ => first_open..range.end,
     };
-    Some(Job::Scan { lane, offsets, from: range.from, sweeps: state.sweeps.clone(), topic })
+    let sweeps = state.sweeps.clone();
+    let is_first_page_of_timers = lane == Lane::TIMER && topic.is_none() && range.from == Key::default();
+    Some(match is_first_page_of_timers.then(|| few_topics_with_pending(state)).flatten() {
+        Some(topics) => Job::ScanTimersOf { topics, indexed: offsets, sweeps },
+        None => Job::Scan { lane, offsets, from: range.from, sweeps, topic },
+    })
+}
+
+/// The topics that have pending messages, if they are known and few. A listing that reads only those does not have
+/// to pass the timers of a topic that was deleted or cancelled just now.
+fn few_topics_with_pending(state: &State) -> Option<Vec<TopicId>> {
+    const FEW: usize = 64;
+    let accounts = state.exact_accounts()?.iter();
+    let with_pending =
+        accounts.filter(|(_, account)| account.holdings.pending.messages() > 0).map(|(topic, _)| topic);
+    let topics: Vec<_> =
+        with_pending.filter(|&topic| state.topics.get(topic).is_some()).take(FEW + 1).collect();
+    (topics.len() <= FEW).then_some(topics)
 }
 
 /// Responds with those of a page's tickets that are still pending.

@@ -62,11 +62,7 @@ impl LostTimerSearch {
             }
             if parked.entry.is_gap() {
                 log::error!("timer {} is lost to damage in the log", parked.ticket.offset);
-                context.journal.append(&Record::Close {
-                    ticket: parked.ticket,
-                    time,
-                    reason: CloseReason::Damaged,
-                });
+                context.journal.append(&Record::close(&parked, time, CloseReason::Damaged));
             } else {
                 // The record of its new ticket gets sorted.
                 let record = postpone(state, parked, state.due_time(&parked), time);

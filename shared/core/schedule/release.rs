@@ -35,7 +35,7 @@ pub fn decide(
     throttle_allows: impl FnOnce(&Brake) -> bool,
 ) -> ReleaseDecision {
     let Parked { ticket, entry } = parked;
-    let close = |reason| ReleaseDecision::Append(Record::Close { ticket, time: now, reason });
+    let close = |reason| ReleaseDecision::Append(Record::close(&parked, now, reason));
     if !state.is_open(ticket) {
         return ReleaseDecision::AlreadyClosed;
     }
@@ -87,7 +87,7 @@ pub fn postpone(state: &State, parked: Parked, due: Time, now: Time) -> Record<'
 
 /// The record that closes a ticket and gives its message the next place in a queue of `topic`.
 pub fn release_record(state: &State, parked: Parked, topic: &TopicConfig, now: Time) -> Record<'static> {
-    let Entry { position, tag_hash, time: due, queue: wanted, .. } = parked.entry;
+    let Entry { position, tag_hash, time: due, queue: wanted, size } = parked.entry;
     // The topic may have fewer queues by now, and nobody reads the others.
     let queue = Queue { topic: topic.id, id: wanted.id % topic.read_queues.max(1) };
     let offset = state.topics.span(queue).end;
@@ -99,6 +99,7 @@ pub fn release_record(state: &State, parked: Parked, topic: &TopicConfig, now: T
         tag_hash,
         due,
         time: now,
+        size,
     })
 }
 

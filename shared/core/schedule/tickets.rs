@@ -14,7 +14,7 @@ use crate::produce::check_timer;
 
 pub fn close_all(context: &mut Context, pending: &[Parked], reason: CloseReason) {
     for parked in pending {
-        context.journal.append(&Record::Close { ticket: parked.ticket, time: context.time, reason });
+        context.journal.append(&Record::close(parked, context.time, reason));
     }
 }
 

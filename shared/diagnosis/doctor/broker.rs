@@ -104,10 +104,17 @@ fn old_format(view: &StoreView) -> Result<Option<Finding>> {
     }
     let text = localized!(
         "The store has format {format}, in which a bad page of the log cannot be mended, \
-         and puts pending messages on hold. Format {FORMAT} mends it. \
+         and puts pending messages on hold. Format {FORMAT} mends it, and keeps an account of each topic. \
          Upgrade the store once you will not go back to an older duemq.",
         "存储格式为 {format}，日志中的坏页无法修复，会导致待投放消息被扣留。\
-         格式 {FORMAT} 可以修复坏页。确定不再回退到旧版本后，请升级存储。"
+         格式 {FORMAT} 可以修复坏页，并统计每个主题的用量。确定不再回退到旧版本后，请升级存储。"
     );
-    Ok(Some(DoctorCheck::StoreFormat.finds(Severity::Note, text, view.command("upgrade-store"))))
+    let idle_quotas = view.config.quotas.need_accounts().then(|| {
+        localized!(
+            "Until then, topicMaxPendingMessages and topicMaxBytes are not in force.",
+            "在此之前，topicMaxPendingMessages 和 topicMaxBytes 不生效。"
+        )
+    });
+    let severity = if idle_quotas.is_some() { Severity::Warning } else { Severity::Note };
+    Ok(Some(DoctorCheck::StoreFormat.finds(severity, text.and(idle_quotas), view.command("upgrade-store"))))
 }

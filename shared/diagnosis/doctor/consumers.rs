@@ -46,16 +46,16 @@ fn lagging(view: &StoreView, lag: &TopicLag) -> Option<Finding> {
         return None;
     }
     let age = lag.age.unwrap_or_default();
-    let keep = view.config.retention.keep;
+    let keep = view.state.topics.named(lag.topic).and_then(|topic| view.time_kept_unread(topic.id));
     let command = match lag.group {
         Some(group) => view.command(format!("group lag -g {}", shell_quote(group))),
         None => view.command("group list"),
     };
-    if age >= keep / 4 * 3 {
+    if let Some(keep) = keep.filter(|&keep| age >= keep / 4 * 3) {
         let kept = format_duration(keep);
         let risk = localized!(
-            "They expire after {kept}. Start a consumer, or raise fileReservedTime.",
-            "它们在 {kept} 后过期。请启动消费者，或调高 fileReservedTime。"
+            "They expire after {kept}. Start a consumer, or raise fileReservedTime or the topic's own retention.",
+            "它们在 {kept} 后过期。请启动消费者，或调高 fileReservedTime 或该主题的保留时间。"
         );
         // A broadcasting group keeps no offsets here, so a topic without any may well be read.
         let severity = if lag.group.is_some() { Severity::Warning } else { Severity::Note };

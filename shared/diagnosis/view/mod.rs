@@ -4,11 +4,14 @@ mod backlog;
 mod lag;
 mod problems;
 mod processes;
+mod space;
 mod store_view;
+mod topics;
 
 pub use backlog::{Backlog, LaneBacklogs};
 pub use lag::TopicLag;
 pub use processes::{ProcessList, ProcessState, ProcessStatus};
+pub use space::{DiskForecast, Trend};
 pub use store_view::StoreView;
 
 pub(crate) use problems::SHOW_DISK_LOAD;

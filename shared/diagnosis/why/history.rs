@@ -82,7 +82,7 @@ impl<'a> MessageHistory<'a> {
                         history.queued = Some(QueuePlace { position, queue, offset, time, due });
                     }
                 }
-                Record::Close { ticket, time, reason } => {
+                Record::Close { ticket, time, reason, .. } => {
                     if let Some(message) = message_by_ticket.get(&ticket)
                         && let Some(history) = histories.get_mut(message)
                     {

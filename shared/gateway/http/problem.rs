@@ -36,6 +36,7 @@ pub enum ProblemCode {
     TooLarge,
     WrongMediaType,
     OverLimit,
+    OverQuota,
     NotSupported,
     Internal,
     Busy,
@@ -54,6 +55,7 @@ impl ProblemCode {
             TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             WrongMediaType => StatusCode::UNSUPPORTED_MEDIA_TYPE,
             OverLimit | NotSupported => StatusCode::UNPROCESSABLE_ENTITY,
+            OverQuota => StatusCode::TOO_MANY_REQUESTS,
             Internal => StatusCode::INTERNAL_SERVER_ERROR,
             Busy => StatusCode::SERVICE_UNAVAILABLE,
         }
@@ -63,6 +65,7 @@ impl ProblemCode {
         match (refusal.origin, refusal.code) {
             (Origin::Broker(result::ILLEGAL_OPERATION), _) => ProblemCode::TooLate,
             (Origin::Broker(result::OVER_LIMIT | result::BROKER_FULL), _) => ProblemCode::OverLimit,
+            (Origin::Broker(result::OVER_QUOTA), _) => ProblemCode::OverQuota,
             (Origin::Broker(result::ERROR), _) => ProblemCode::Internal,
             _ if refusal.is_passing() => ProblemCode::Busy,
             (_, code::UNAUTHORIZED) => ProblemCode::Unauthorized,
@@ -138,7 +141,7 @@ impl IntoResponse for Problem {
         let mut response = (self.code.status(), [(CONTENT_TYPE, MEDIA_TYPE)], body).into_response();
         let advice = match self.code {
             ProblemCode::Unauthorized => Some((WWW_AUTHENTICATE, r#"Basic realm="duemq", charset="UTF-8""#)),
-            ProblemCode::Busy => Some((RETRY_AFTER, "1")),
+            ProblemCode::Busy | ProblemCode::OverQuota => Some((RETRY_AFTER, "1")),
             _ => None,
         };
         if let Some((name, value)) = advice {

@@ -9,6 +9,7 @@ use duemq_model::limits;
 use duemq_model::maintenance::ScrubSettings;
 use duemq_model::retention::RetentionSettings;
 use duemq_model::segment::SegmentHeader;
+use duemq_model::settings::Quotas;
 use duemq_model::units::{GIB, KIB, MIB};
 use duemq_store::Layout;
 
@@ -66,6 +67,7 @@ pub(super) fn interpret(mut settings: Settings, file: Option<&Path>) -> Result<C
         dedup_window: settings.take("dedupWindowSeconds", &delay)?.unwrap_or(Duration::from_secs(86_400)),
         watchdog: settings.take("watchdogSeconds", seconds(2..=86_400))?.unwrap_or(Duration::from_secs(30)),
         retention: take_retention(&mut settings)?,
+        quotas: take_quotas(&mut settings)?,
         scrub: take_scrub(&mut settings)?,
         min_free_bytes: settings.take("diskMinFreeBytes", size(MIB..=1024 * GIB))?,
         max_clock_step: settings.take("maxClockStepSeconds", &delay)?.unwrap_or(Duration::from_secs(60)),
@@ -127,6 +129,19 @@ fn take_retention(settings: &mut Settings) -> Result<RetentionSettings> {
         keep: Duration::from_secs_f64(hours_kept * 3600.0),
         hours: hours.unwrap_or(1 << 4),
         max_used_percent: settings.take("diskMaxUsedSpaceRatio", number(1..=100))?.unwrap_or(75),
+    })
+}
+
+/// Each is 0 for no limit.
+fn take_quotas(settings: &mut Settings) -> Result<Quotas> {
+    let if_limited = |value: Option<u64>| value.filter(|&value| value > 0);
+    let count = number(0..=limits::QUOTA);
+    let max_delay_seconds = settings.take("topicMaxDelaySeconds", number(0..=limits::MAX_DELAY.as_secs()))?;
+    Ok(Quotas {
+        max_pending: if_limited(settings.take("topicMaxPendingMessages", &count)?),
+        max_bytes: if_limited(settings.take("topicMaxBytes", size(0..=limits::QUOTA))?),
+        max_delay_ms: if_limited(max_delay_seconds).map(|seconds| seconds * 1000),
+        max_sends_per_second: if_limited(settings.take("topicMaxSendsPerSecond", &count)?),
     })
 }
 

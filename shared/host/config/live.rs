@@ -15,7 +15,7 @@ const MAX_VALUE_LEN: usize = 1024;
 type ShowValue = fn(&Config) -> String;
 
 /// The other keys that can change, each with a function that shows its value.
-pub const KEYS: [(&str, ShowValue); 14] = [
+pub const KEYS: [(&str, ShowValue); 18] = [
     ("autoCreateSubscriptionGroup", |config| config.auto_create_groups.to_string()),
     ("autoCreateTopicEnable", |config| config.auto_create_topics.to_string()),
     ("brokerPermission", |config| config.perm.to_string()),
@@ -32,6 +32,10 @@ pub const KEYS: [(&str, ShowValue); 14] = [
     ("fileReservedTime", |config| (config.retention.keep.as_secs_f64() / 3600.0).to_string()),
     ("maxMessageSize", |config| config.max_body.to_string()),
     ("timerMaxDelaySec", |config| config.longest_timer.as_secs().to_string()),
+    ("topicMaxBytes", |config| config.quotas.max_bytes.unwrap_or(0).to_string()),
+    ("topicMaxDelaySeconds", |config| (config.quotas.max_delay_ms.unwrap_or(0) / 1000).to_string()),
+    ("topicMaxPendingMessages", |config| config.quotas.max_pending.unwrap_or(0).to_string()),
+    ("topicMaxSendsPerSecond", |config| config.quotas.max_sends_per_second.unwrap_or(0).to_string()),
     ("transactionCheckInterval", |config| config.checks.interval.as_millis().to_string()),
     ("transactionCheckMax", |config| config.checks.max.to_string()),
     ("transactionTimeOut", |config| config.checks.first_after.as_millis().to_string()),

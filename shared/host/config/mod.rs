@@ -27,6 +27,7 @@ use duemq_model::levels::LevelTable;
 use duemq_model::limits;
 use duemq_model::maintenance::ScrubSettings;
 use duemq_model::retention::RetentionSettings;
+use duemq_model::settings::Quotas;
 
 use duemq_store::Layout;
 
@@ -39,6 +40,7 @@ use interpret::interpret;
 pub use network::{Network, servers};
 pub use replication::{EtcdSettings, Replication};
 pub use security::{ClientAuth, Security, Tls, TlsFiles, TlsMode};
+pub use values::size as size_within;
 
 use crate::storage::file_system;
 
@@ -79,6 +81,8 @@ pub struct Config {
     /// A process that shows no sign of life for this long is restarted.
     pub watchdog: Duration,
     pub retention: RetentionSettings,
+    /// The quotas of a topic that has none of its own.
+    pub quotas: Quotas,
     pub scrub: ScrubSettings,
     /// Sends are refused with less than this free. `None` means a share of the disk.
     pub min_free_bytes: Option<u64>,

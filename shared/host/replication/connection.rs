@@ -39,7 +39,7 @@ type Nonce = [u8; 16];
 pub enum Service {
     /// The log, as release 0.1.0 sends it.
     OldLog = 1,
-    /// The log, with `Chunk::is_awaited` after each header.
+    /// The log, with `Chunk::is_awaited` and `Shipment::reclaimed` after each header.
     Log = 2,
     /// The answer to one `ExcerptRequest`, which any replica gives.
     Excerpt = 3,
@@ -160,15 +160,17 @@ impl ReplicationConnection {
     pub fn send_chunk(&mut self, chunk: &Chunk, bytes: &[u8]) -> Result<()> {
         match self.service {
             Service::OldLog => self.send(chunk, bytes),
-            _ => self.send(&(chunk, chunk.is_awaited), bytes),
+            _ => self.send(&(chunk, chunk.is_awaited, chunk.leader.reclaimed), bytes),
         }
     }
 
     /// Reads a chunk's header. `receive_bytes` has to follow.
     pub fn receive_chunk(&mut self) -> Result<Chunk> {
-        let chunk = self.receive()?;
-        let is_awaited = self.service != Service::OldLog && self.receive()?;
-        Ok(Chunk { is_awaited, ..chunk })
+        let mut chunk: Chunk = self.receive()?;
+        if self.service != Service::OldLog {
+            (chunk.is_awaited, chunk.leader.reclaimed) = self.receive()?;
+        }
+        Ok(chunk)
     }
 
     /// Passes on the chunk's bytes piece by piece, and checks them at the end.

@@ -8,6 +8,7 @@ mod lanes;
 mod leases;
 mod pending;
 mod reports;
+mod topics;
 
 pub use actions::{
     Action, ActionRequest, ActionResult, CancelVerdict, MessageSelector, POSITIONS_PER_REQUEST,
@@ -19,4 +20,5 @@ pub use leases::{Lease, LeaseAction, LeaseStatus, ReceiveRequest, SettleRequest}
 pub use pending::{
     LaneRange, LaneRanges, MAX_DETAIL_LEN, MessageDetails, PendingMessage, ScanRequest, ScanResponse,
 };
-pub use reports::{GroupReport, QueueLag, SharedId, TopicReport};
+pub use reports::{GroupReport, QueueLag, SharedId};
+pub use topics::{AccountReport, DueSpan, DueSpans, ReportContext, SetTopic, TopicReport, TopicsRequest};

@@ -1,20 +1,8 @@
-//! Reports on topics and groups.
+//! Reports on groups.
 
 use std::net::SocketAddr;
 
 use serde::{Deserialize, Serialize};
-
-/// One topic.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct TopicReport {
-    pub topic: String,
-    pub read_queues: u16,
-    pub write_queues: u16,
-    pub readable: bool,
-    pub writable: bool,
-    /// The messages in its queues that have not expired.
-    pub messages: u64,
-}
 
 /// One consumer group.
 #[derive(Debug, Serialize, Deserialize)]

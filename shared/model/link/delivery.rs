@@ -93,6 +93,12 @@ pub enum Job {
         sorted: Position,
         window_start: Time,
     },
+    /// As a `Scan` of the timers from their start, if only these topics have any that are open.
+    ScanTimersOf {
+        topics: Vec<TopicId>,
+        indexed: Range<u64>,
+        sweeps: Sweeps,
+    },
 }
 
 impl Job {
@@ -106,6 +112,7 @@ impl Job {
             Job::Times(entries) => 16 * entries.len(),
             Job::Match { offsets, .. } | Job::Pick { offsets, .. } => 10 * offsets.len(),
             Job::MatchMessages { positions, offsets, .. } => 10 * (positions.len() + offsets.len()),
+            Job::ScanTimersOf { topics, .. } => 5 * topics.len(),
             Job::Query(query) => query.key.len(),
             Job::FindFirstSend { key, recent, .. } => key.len() + 10 * recent.len(),
             Job::Fetch(positions)

@@ -21,6 +21,9 @@ pub struct LaneView {
     /// For the timers only: which of them are known to be closed.
     pub sweeps: Sweeps,
     pub high_watermark: HighWatermark,
+    /// How many of the last offer's `turns` are closed now. `None` if this ingest takes no turns.
+    #[serde(deserialize_with = "super::absent_is_default")]
+    pub turns_taken: Option<usize>,
 }
 
 impl LaneView {
@@ -43,8 +46,14 @@ pub enum ToScheduler {
 /// What a scheduler tells ingest.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub enum FromScheduler {
-    /// Tickets that are due, in due order. For the timers, they are the first of all below `known_end`.
-    Offer { tickets: Vec<Parked>, known_end: u64 },
+    Offer {
+        /// Tickets that are due, in due order. For the timers, they are the first of all below `known_end`.
+        tickets: Vec<Parked>,
+        known_end: u64,
+        /// While the lane is behind, the first due tickets of topics whose turn it is. They go before `tickets`.
+        #[serde(deserialize_with = "super::absent_is_default")]
+        turns: Vec<Parked>,
+    },
     /// The response to `Changed` when nothing is due.
     Seen,
     /// An offer of nothing, because the entry at this offset is damaged.

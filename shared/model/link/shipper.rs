@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::appended::or_default;
 use crate::replication::Replica;
+use crate::retention::Reclaim;
 use crate::units::Position;
 
 /// The state of the leader's log, which ingest tells the shipper, and the shipper each follower.
@@ -25,6 +26,9 @@ pub struct Shipment {
     /// The ids of the standbys that every commit from `floor` on waits for. Followers are not sent these.
     #[serde(deserialize_with = "or_default")]
     pub awaited_standbys: [Option<u32>; 2],
+    /// The leader's latest reclaim, which a follower repeats in its own copy.
+    #[serde(deserialize_with = "or_default")]
+    pub reclaimed: Option<Reclaim>,
 }
 
 /// What the shipper tells ingest.

@@ -146,6 +146,25 @@ pub fn put_list<'a, 'b, T: Field<'a> + 'b>(items: impl ExactSizeIterator<Item = 
     }
 }
 
+/// A byte that says whether the value follows.
+impl<'a, T: Field<'a>> Field<'a> for Option<T> {
+    fn put(&self, out: &mut Vec<u8>) {
+        self.is_some().put(out);
+        put_if_some(self, out);
+    }
+    fn get(input: &mut &'a [u8]) -> Option<Option<T>> {
+        if get(input)? { get(input).map(Some) } else { Some(None) }
+    }
+}
+
+/// Appends a value if there is one, and nothing otherwise. That serves for the last field of a head.
+#[inline]
+pub fn put_if_some<'a>(value: &Option<impl Field<'a>>, out: &mut Vec<u8>) {
+    if let Some(value) = value {
+        value.put(out);
+    }
+}
+
 impl<'a, A: Field<'a>, B: Field<'a>> Field<'a> for (A, B) {
     fn put(&self, out: &mut Vec<u8>) {
         self.0.put(out);

@@ -169,11 +169,17 @@ impl<'a> Stored<'a> {
 /// The checksum no longer vouches for the kind or the length. But a length that leads exactly to the next
 /// good record is no accident, and a record of that length and of such a kind is too long to close a ticket.
 pub fn is_one_harmless_record(bytes: &[u8]) -> bool {
-    /// The length of a move, which is the longest record that closes a ticket.
+    /// The length of a move or a release, which are the longest records that close a ticket.
     const MAX_CLOSING_LEN: usize = 72;
 
     let Some(len) = bytes.get(LEN_AT..).and_then(|mut rest| get::<u32>(&mut rest)) else { return false };
     padded(len) == bytes.len() && bytes.len() > MAX_CLOSING_LEN && super::head::is_message(bytes[KIND_AT])
+}
+
+/// The length of a record with a head and a body of these lengths, without its padding.
+#[inline]
+pub(super) fn record_len(head_len: usize, body_len: usize) -> usize {
+    PREFIX_LEN + head_len + if body_len == 0 { 0 } else { BODY_CRC_LEN + body_len }
 }
 
 fn head_check(secret: StoreSecret, position: Position, bytes: &[u8]) -> u64 {
@@ -190,10 +196,10 @@ mod tests {
     use crate::entry::{Entry, IndexId, Parked};
     use crate::lane::{Lane, Ticket};
     use crate::lease::{Extension, Grant, GrantedMessage, LeaseClock, LeaseId, LeaseTime, OrderKey};
-    use crate::record::{Batch, CloseReason, Message, Placement, Release, Seal};
+    use crate::record::{Batch, CloseReason, ClosedMessage, Message, Placement, RecordSize, Release, Seal};
     use crate::state::{
-        AdvanceReason, Brake, ClockMark, GroupConfig, LevelChange, OffsetHistoryEntry, OpenTransaction,
-        Setting, Sweep, TopicConfig,
+        AccountErrors, AdvanceReason, Amount, Brake, ClockMark, GroupConfig, Holdings, LevelChange,
+        OffsetHistoryEntry, OpenTransaction, Setting, Sweep, TopicConfig, TopicPolicy, TopicRetention,
     };
     use crate::units::{Queue, Time, TopicId};
 
@@ -201,6 +207,7 @@ mod tests {
     const AT: Position = Position(4096);
 
     fn one_of_each() -> Vec<Record<'static>> {
+        let size = RecordSize::of(200);
         let queue = Queue { topic: TopicId(7), id: 3 };
         let time = Time(1_700_000_000_000_001);
         let ticket = Ticket { lane: Lane(3), offset: 1 << 40 };
@@ -235,8 +242,9 @@ mod tests {
                 tag_hash: 1,
                 due: time,
                 time,
+                size,
             }),
-            Record::Close { ticket, time, reason: CloseReason::Damaged },
+            Record::Close { ticket, time, reason: CloseReason::Damaged, message: None },
             Record::Topic(TopicConfig::new(TopicId(7), "orders", 4)),
             Record::Offset { group: "closer", queue, offset: 12 },
             Record::Levels(LevelChange {
@@ -245,7 +253,12 @@ mod tests {
                 file_accepted: "1s".parse().unwrap(),
                 file_seen: "2s".parse().unwrap(),
             }),
-            Record::Close { ticket, time, reason: CloseReason::Cancelled },
+            Record::Close {
+                ticket,
+                time,
+                reason: CloseReason::Cancelled,
+                message: Some(ClosedMessage { topic: queue.topic, size }),
+            },
             Record::Move { from: ticket, to: Parked { ticket, entry: Entry::gap(time) }, time },
             Record::KeyCleared { key: 99 },
             Record::Group {
@@ -265,7 +278,7 @@ mod tests {
             Record::Setting { key: "k", setting: Setting { value: "1".into(), in_file: "2".into() } },
             Record::DeleteTopic(TopicId(7)),
             Record::TopicDrained(TopicId(7)),
-            Record::Tombstone { queue, offset: 3 },
+            Record::Tombstone { queue, offset: 3, size },
             Record::Group { name: "g", config: GroupConfig { is_ordered: true, ..GroupConfig::default() } },
             Record::Lease {
                 group: "g",
@@ -309,12 +322,26 @@ mod tests {
                     is_sql: true,
                 },
             },
-            Record::Close { ticket, time, reason: CloseReason::Replaced },
+            Record::Close { ticket, time, reason: CloseReason::Replaced, message: None },
             Record::Sweep(Sweep { known_end: 9, due: time, offset: 3 }),
             Record::Brake(Brake { topic: TopicId(7), lane: Lane(128), paused: true, per_second: 5 }),
             Record::Pause { lane: Lane::TIMER, paused: true },
-            Record::Trim { index: IndexId::Queue(queue), start: 4 },
-            Record::Trim { index: IndexId::Lane(Lane(2)), start: 4 },
+            Record::Trim { index: IndexId::Queue(queue), start: 4, bytes: Some(900) },
+            Record::Trim { index: IndexId::Lane(Lane(2)), start: 4, bytes: None },
+            Record::TopicPolicy {
+                topic: queue.topic,
+                policy: TopicPolicy {
+                    max_bytes: Some(5),
+                    retention: TopicRetention::Millis(9),
+                    ..TopicPolicy::default()
+                },
+            },
+            Record::Refusals { topic: queue.topic, count: 2, time },
+            Record::Recount {
+                topic: queue.topic,
+                holdings: Holdings { retained: Amount::new(1, 2), ..Holdings::default() },
+            },
+            Record::Recounted(AccountErrors { miscounts: 1, estimates: 2 }),
             Record::Clock(ClockMark { boot: 9, boot_offset: 10, held_back: 11 }),
         ]
     }
@@ -352,8 +379,19 @@ mod tests {
     }
 
     #[test]
-    fn a_release_takes_64_bytes() {
+    fn a_message_knows_the_size_of_its_record() {
+        for record in one_of_each() {
+            let Record::Message(message) = record else { continue };
+            for len in 0..20 {
+                let message = Message { body: &[7; 20][..len], ..message };
+                assert_eq!(message.size().bytes(), Some(encode(&Record::Message(message)).len() as u64));
+            }
+        }
+    }
+
+    #[test]
+    fn a_release_takes_72_bytes_and_64_without_its_size() {
         let release = one_of_each().into_iter().find(|record| matches!(record, Record::Release(_))).unwrap();
-        assert_eq!(encode(&release).len(), 64);
+        assert_eq!([encode(&release).len(), encode(&release.without_sizes().unwrap()).len()], [72, 64]);
     }
 }

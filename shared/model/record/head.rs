@@ -1,7 +1,7 @@
 //! The stored form of each kind of record: its number, and the fields of its head.
 
-use super::codec::{Field, get};
-use super::{Message, Placement, Record, Release};
+use super::codec::{Field, get, put_if_some};
+use super::{Message, Placement, Record, RecordSize, Release, frame};
 use crate::state::Doubts;
 
 /// The number of each kind of record. A number is never used again.
@@ -44,16 +44,21 @@ mod kind {
     pub const POP_MODE: u8 = 36;
     pub const SEND_ONCE_IN_USE: u8 = 37;
     pub const CANCEL_LEASE: u8 = 38;
+    pub const TOPIC_POLICY: u8 = 39;
+    pub const REFUSALS: u8 = 40;
+    pub const RECOUNT: u8 = 41;
+    pub const RECOUNTED: u8 = 42;
 }
 
 pub(super) fn is_message(kind: u8) -> bool {
     matches!(kind, kind::QUEUED | kind::PARKED)
 }
 
-/// Appends the fields in order, and evaluates to the kind.
+/// Appends the fields in order, and evaluates to the kind. The field after a second semicolon may be absent.
 macro_rules! put {
-    ($out:expr, $kind:expr; $($field:expr),*) => {{
+    ($out:expr, $kind:expr; $($field:expr),* $(; $last:expr)?) => {{
         $($field.put($out);)*
+        $(put_if_some($last, $out);)?
         $kind
     }};
 }
@@ -76,11 +81,13 @@ impl<'a> Record<'a> {
             Record::Snapshot { time, .. } => put!(out, kind::SNAPSHOT; time),
             Record::Message(message) => message.put_head(out),
             Record::Release(release) => put!(out, kind::RELEASE; release),
-            Record::Close { ticket, time, reason } => put!(out, kind::CLOSE; ticket, time, reason),
+            Record::Close { ticket, time, reason, message } => {
+                put!(out, kind::CLOSE; ticket, time, reason; message)
+            }
             Record::Topic(topic) => put!(out, kind::TOPIC; topic),
             Record::Offset { group, queue, offset } => put!(out, kind::OFFSET; group, queue, offset),
             Record::Levels(change) => put!(out, kind::LEVELS; change),
-            Record::Trim { index, start } => put!(out, kind::TRIM; index, start),
+            Record::Trim { index, start, bytes } => put!(out, kind::TRIM; index, start; bytes),
             Record::Clock(mark) => put!(out, kind::CLOCK; mark),
             Record::Move { from, to, time } => put!(out, kind::MOVE; from, to, time),
             Record::KeyCleared { key } => put!(out, kind::KEY_CLEARED; key),
@@ -95,7 +102,9 @@ impl<'a> Record<'a> {
             Record::Doubts(doubts) => put!(out, kind::SETTING; Doubts::SETTING_KEY, doubts.to_setting()),
             Record::DeleteTopic(topic) => put!(out, kind::DELETE_TOPIC; topic),
             Record::TopicDrained(topic) => put!(out, kind::TOPIC_DRAINED; topic),
-            Record::Tombstone { queue, offset } => put!(out, kind::TOMBSTONE; queue, offset),
+            Record::Tombstone { queue, offset, size } => {
+                put!(out, kind::TOMBSTONE; queue, offset; &if_known(*size))
+            }
             Record::OffsetHistoryEntry { group, queue, entry } => {
                 put!(out, kind::OFFSET_HISTORY_ENTRY; group, queue, entry)
             }
@@ -118,6 +127,10 @@ impl<'a> Record<'a> {
             Record::LeaseClock(clock) => put!(out, kind::LEASE_CLOCK; clock),
             Record::PopMode { group, topic, is_on } => put!(out, kind::POP_MODE; group, topic, is_on),
             Record::SendOnceInUse => kind::SEND_ONCE_IN_USE,
+            Record::TopicPolicy { topic, policy } => put!(out, kind::TOPIC_POLICY; topic, policy),
+            Record::Refusals { topic, count, time } => put!(out, kind::REFUSALS; topic, count, time),
+            Record::Recount { topic, holdings } => put!(out, kind::RECOUNT; topic, holdings),
+            Record::Recounted(errors_left) => put!(out, kind::RECOUNTED; errors_left),
             Record::TagFilter { group, topic, tag_hashes } => {
                 let is_kept = tag_hashes.is_some();
                 put!(out, kind::TAG_FILTER; group, topic, is_kept, tag_hashes.clone().unwrap_or_default())
@@ -141,11 +154,13 @@ impl<'a> Record<'a> {
                 Record::Message(Message::from_parts(placement, head, body)?)
             }
             kind::RELEASE => Record::Release(get(head)?),
-            kind::CLOSE => Record::Close { ticket: get(head)?, time: get(head)?, reason: get(head)? },
+            kind::CLOSE => {
+                Record::Close { ticket: get(head)?, time: get(head)?, reason: get(head)?, message: get(head) }
+            }
             kind::TOPIC => Record::Topic(get(head)?),
             kind::OFFSET => Record::Offset { group: get(head)?, queue: get(head)?, offset: get(head)? },
             kind::LEVELS => Record::Levels(get(head)?),
-            kind::TRIM => Record::Trim { index: get(head)?, start: get(head)? },
+            kind::TRIM => Record::Trim { index: get(head)?, start: get(head)?, bytes: get(head) },
             kind::CLOCK => Record::Clock(get(head)?),
             kind::MOVE => Record::Move { from: get(head)?, to: get(head)?, time: get(head)? },
             kind::KEY_CLEARED => Record::KeyCleared { key: get(head)? },
@@ -162,7 +177,11 @@ impl<'a> Record<'a> {
             },
             kind::DELETE_TOPIC => Record::DeleteTopic(get(head)?),
             kind::TOPIC_DRAINED => Record::TopicDrained(get(head)?),
-            kind::TOMBSTONE => Record::Tombstone { queue: get(head)?, offset: get(head)? },
+            kind::TOMBSTONE => Record::Tombstone {
+                queue: get(head)?,
+                offset: get(head)?,
+                size: get(head).unwrap_or_default(),
+            },
             kind::DELETE_OFFSETS => Record::DeleteOffsets { group: get(head)?, topic: get(head)? },
             kind::IMPORTED => Record::Imported { source: get(head)?, reached: get(head)? },
             kind::CLAIM => Record::Claim(get(head)?),
@@ -189,6 +208,10 @@ impl<'a> Record<'a> {
             kind::LEASE_CLOCK => Record::LeaseClock(get(head)?),
             kind::POP_MODE => Record::PopMode { group: get(head)?, topic: get(head)?, is_on: get(head)? },
             kind::SEND_ONCE_IN_USE => Record::SendOnceInUse,
+            kind::TOPIC_POLICY => Record::TopicPolicy { topic: get(head)?, policy: get(head)? },
+            kind::REFUSALS => Record::Refusals { topic: get(head)?, count: get(head)?, time: get(head)? },
+            kind::RECOUNT => Record::Recount { topic: get(head)?, holdings: get(head)? },
+            kind::RECOUNTED => Record::Recounted(get(head)?),
             kind::TAG_FILTER => {
                 let group = get(head)?;
                 let topic = get(head)?;
@@ -203,7 +226,33 @@ impl<'a> Record<'a> {
     }
 }
 
+fn if_known(size: RecordSize) -> Option<RecordSize> {
+    Some(size).filter(|&size| size != RecordSize::UNKNOWN)
+}
+
+#[inline]
+fn size_of_message(placement_len: usize, properties: &str, body: &[u8]) -> RecordSize {
+    /// From the queue to the length of the properties.
+    const COMMON_FIELDS_LEN: usize = 58;
+    RecordSize::of(frame::record_len(placement_len + COMMON_FIELDS_LEN + properties.len(), body.len()))
+}
+
 impl<'a> Message<'a> {
+    /// The size of the message's record.
+    #[inline]
+    pub fn size(&self) -> RecordSize {
+        match self.placement {
+            Placement::Queued { .. } => size_of_message(size_of::<u64>(), self.properties, self.body),
+            Placement::Parked { .. } => Message::size_of_parked(self.properties, self.body),
+        }
+    }
+
+    /// The same for a parked message with these properties and this body.
+    #[inline]
+    pub fn size_of_parked(properties: &str, body: &[u8]) -> RecordSize {
+        size_of_message(2 * size_of::<u64>(), properties, body)
+    }
+
     fn put_head(&self, out: &mut Vec<u8>) -> u8 {
         let kind = match self.placement {
             Placement::Queued { offset } => put!(out, kind::QUEUED; offset),
@@ -230,14 +279,13 @@ impl<'a> Message<'a> {
     }
 }
 
-/// The offset is stored in six bytes, which count 281 trillion messages in a queue, and
-/// keep a release at 64 bytes.
+/// The offset is stored in six bytes, which count 281 trillion messages in a queue.
 impl Field<'_> for Release {
     fn put(&self, out: &mut Vec<u8>) {
         put!(out, (); self.ticket, self.parked, self.tag_hash, self.due, self.time, self.queue);
         let offset_low = self.offset as u32;
         let offset_high = (self.offset >> 32) as u16;
-        put!(out, (); offset_low, offset_high);
+        put!(out, (); offset_low, offset_high; &if_known(self.size));
     }
 
     fn get(input: &mut &[u8]) -> Option<Release> {
@@ -249,6 +297,7 @@ impl Field<'_> for Release {
             time: get(input)?,
             queue: get(input)?,
             offset: get(input).map(|(low, high): (u32, u16)| u64::from(high) << 32 | u64::from(low))?,
+            size: get(input).unwrap_or_default(),
         })
     }
 }

@@ -3,11 +3,13 @@
 pub mod codec;
 mod frame;
 mod head;
+mod size;
 
 use std::net::SocketAddr;
 
 use codec::{stored_as_code, stored_as_fields};
 pub use frame::{ALIGNMENT, Prefix, Stored, is_one_harmless_record};
+pub use size::RecordSize;
 
 use crate::entry::{IndexId, Parked};
 use crate::keys::KeyHash;
@@ -15,8 +17,8 @@ use crate::lane::{Lane, Ticket};
 use crate::lease::{Extension, Grant, LeaseClock, LeaseTime};
 use crate::migration::Claim;
 use crate::state::{
-    Brake, ClockMark, Doubts, GroupConfig, LevelChange, OffsetHistoryEntry, OpenTransaction, Setting, Sweep,
-    TopicConfig,
+    AccountErrors, Brake, ClockMark, Doubts, GroupConfig, Holdings, LevelChange, OffsetHistoryEntry,
+    OpenTransaction, Setting, Sweep, TopicConfig, TopicPolicy,
 };
 use crate::units::{Position, Queue, Time, TopicId};
 
@@ -40,6 +42,8 @@ pub enum Record<'a> {
         ticket: Ticket,
         time: Time,
         reason: CloseReason,
+        /// `None` if damage has taken the message.
+        message: Option<ClosedMessage>,
     },
     /// Creates a topic, or changes its settings.
     Topic(TopicConfig),
@@ -55,6 +59,8 @@ pub enum Record<'a> {
     Trim {
         index: IndexId,
         start: u64,
+        /// In a queue, the bytes of those messages, if they are known.
+        bytes: Option<u64>,
     },
     Clock(ClockMark),
     /// Replaces the holds, and what a doubtful clock has left to remember.
@@ -107,6 +113,7 @@ pub enum Record<'a> {
     Tombstone {
         queue: Queue,
         offset: u64,
+        size: RecordSize,
     },
     /// Says how a group passes some offsets. The commit that it explains follows it.
     OffsetHistoryEntry {
@@ -175,6 +182,24 @@ pub enum Record<'a> {
     },
     /// Precedes the store's first message with a send-once key.
     SendOnceInUse,
+    /// Replaces a topic's quotas and retention.
+    TopicPolicy {
+        topic: TopicId,
+        policy: TopicPolicy,
+    },
+    /// So many more sends to a topic have been refused.
+    Refusals {
+        topic: TopicId,
+        count: u64,
+        time: Time,
+    },
+    /// Corrects a topic's account.
+    Recount {
+        topic: TopicId,
+        holdings: Holdings,
+    },
+    /// Ends a recount, with the errors that have crept in while it ran.
+    Recounted(AccountErrors),
 }
 
 impl Record<'_> {
@@ -184,7 +209,51 @@ impl Record<'_> {
     pub const LEASE_FORMAT: u32 = 4;
     /// The first store format that may hold send-once keys, and transactions that cancel, replace or move.
     pub const KEYED_FORMAT: u32 = 4;
+    /// The first store format that has accounts, and may hold topics' policies.
+    pub const ACCOUNT_FORMAT: u32 = 4;
+
+    /// The record that closes a parked message's ticket without delivering it.
+    pub fn close(parked: &Parked, time: Time, reason: CloseReason) -> Record<'static> {
+        let Parked { ticket, entry } = *parked;
+        let message =
+            (!entry.is_gap()).then_some(ClosedMessage { topic: entry.queue.topic, size: entry.size });
+        Record::Close { ticket, time, reason, message }
+    }
+
+    /// The ticket that the record closes.
+    #[inline]
+    pub fn closed_ticket(&self) -> Option<Ticket> {
+        match *self {
+            Record::Release(Release { ticket, .. })
+            | Record::Close { ticket, .. }
+            | Record::Move { from: ticket, .. } => Some(ticket),
+            _ => None,
+        }
+    }
+
+    /// The record without what it tells the accounts, for a store that has none. `None` if it tells them nothing.
+    pub fn without_sizes(&self) -> Option<Record<'static>> {
+        Some(match *self {
+            Record::Release(release) => Record::Release(Release { size: RecordSize::UNKNOWN, ..release }),
+            Record::Close { ticket, time, reason, .. } => {
+                Record::Close { ticket, time, reason, message: None }
+            }
+            Record::Trim { index, start, .. } => Record::Trim { index, start, bytes: None },
+            Record::Tombstone { queue, offset, .. } => {
+                Record::Tombstone { queue, offset, size: RecordSize::UNKNOWN }
+            }
+            _ => return None,
+        })
+    }
 }
+
+/// What a topic's account has to know of a message whose ticket is closed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ClosedMessage {
+    pub topic: TopicId,
+    pub size: RecordSize,
+}
+stored_as_fields!(ClosedMessage { topic, size });
 
 /// Opens a run of records that survive a crash together or not at all.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -282,4 +351,6 @@ pub struct Release {
     pub due: Time,
     /// When the message was released.
     pub time: Time,
+    /// The size of the parked message's record.
+    pub size: RecordSize,
 }

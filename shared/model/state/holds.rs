@@ -88,13 +88,19 @@ impl LaneEnds {
         self.0.keys().copied()
     }
 
+    /// The moment at which each of these lanes has this end.
+    pub fn from_ends(ends: impl IntoIterator<Item = (Lane, u64)>) -> LaneEnds {
+        LaneEnds(ends.into_iter().collect())
+    }
+
     pub(super) fn forget(&mut self, lane: Lane) {
         self.0.remove(&lane);
     }
 
     /// Moves the end of the ticket's lane past that ticket.
     pub fn include(&mut self, ticket: Ticket) {
-        self.0.insert(ticket.lane, self.of(ticket.lane).max(ticket.offset + 1));
+        let end = self.0.entry(ticket.lane).or_default();
+        *end = (ticket.offset + 1).max(*end);
     }
 
     /// Moves the moment to `other`, if that is earlier.

@@ -91,6 +91,11 @@ impl LaneState {
         self.moved -= offsets;
     }
 
+    /// The tickets that are remembered as cancelled or moved.
+    pub fn remembered(&self) -> RoaringTreemap {
+        &self.cancelled | &self.moved
+    }
+
     /// Whether any ticket is remembered as moved.
     pub fn has_moved(&self) -> bool {
         !self.moved.is_empty()

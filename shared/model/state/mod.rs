@@ -3,6 +3,7 @@
 //! A replay may skip damaged records, so `apply` accepts any record in any state. The state asserts only
 //! what it derives itself, which no damage can put out of step.
 
+mod accounts;
 mod brakes;
 mod clock;
 mod doubts;
@@ -13,6 +14,7 @@ mod leases;
 mod levels;
 mod offset_history;
 mod offsets;
+mod policies;
 mod postponements;
 mod queue_history;
 mod settings;
@@ -28,6 +30,7 @@ use std::ops::Range;
 
 use roaring::RoaringTreemap;
 
+pub use accounts::{Account, AccountErrors, Accounts, Activity, Amount, Events, Garbage, Holdings};
 pub use brakes::{Brake, Brakes};
 pub use clock::{ClockDoubt, ClockDoubtOrigin, ClockMark};
 pub use doubts::Doubts;
@@ -37,6 +40,7 @@ pub use lanes::{LaneState, TicketState};
 pub use leases::{Ending, Leases, OpenLease, QueueLeases};
 pub use levels::LevelChange;
 use offset_history::OffsetHistory;
+pub use policies::{TopicPolicy, TopicRetention};
 pub use postponements::Postponement;
 pub use queue_history::{AdvanceReason, OffsetHistoryEntry, QueueHistory};
 pub use settings::Setting;
@@ -56,6 +60,10 @@ use crate::units::{Position, Queue, TopicId};
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct State {
     pub topics: Topics,
+    /// Only those that differ from the default.
+    policies: BTreeMap<TopicId, TopicPolicy>,
+    /// `None` in a store whose format has no accounts.
+    pub accounts: Option<Box<Accounts>>,
     pub lanes: BTreeMap<Lane, LaneState>,
     /// For each consumer group, the next offset that it will read in each queue.
     pub offsets: BTreeMap<String, BTreeMap<Queue, u64>>,
@@ -102,8 +110,10 @@ pub struct State {
 impl State {
     /// Moves the state past one record.
     pub fn apply(&mut self, record: &Record) {
+        self.account_for(record);
         match record {
             Record::Batch(_) | Record::Seal(_) | Record::Snapshot { .. } | Record::KeyCleared { .. } => {}
+            Record::Refusals { .. } | Record::Recount { .. } | Record::Recounted(_) => {}
 
             Record::Message(message) => match message.placement {
                 Placement::Queued { offset } => self.topics.fill(message.queue, offset),
@@ -136,12 +146,13 @@ impl State {
             Record::Pause { lane, paused } => self.brakes.pause(*lane, *paused),
 
             Record::Topic(config) => self.topics.configure(config.clone()),
+            Record::TopicPolicy { topic, policy } => self.set_policy(*topic, *policy),
             Record::DeleteTopic(topic) => self.delete_topic(*topic),
             Record::TopicDrained(topic) => {
                 self.deleted_topics.remove(topic);
             }
-            Record::Trim { index, start } => self.trim(*index, *start),
-            Record::Tombstone { queue, offset } => {
+            Record::Trim { index, start, .. } => self.trim(*index, *start),
+            Record::Tombstone { queue, offset, .. } => {
                 self.tombstones.entry(*queue).or_default().insert(*offset);
             }
 
@@ -190,6 +201,7 @@ impl State {
         self.tag_filters.retain(|(_, filtered_topic), _| *filtered_topic != name);
         self.pop_modes.retain(|&(_, popped_topic)| popped_topic != topic);
         self.brakes.topics.remove(&topic);
+        self.policies.remove(&topic);
         self.deleted_topics.insert(topic, name);
     }
 
@@ -218,6 +230,14 @@ impl State {
         let removed = self.tombstones.get(&queue).map_or(0, RoaringTreemap::len);
         // Damage can take the records that filled the queue and leave their tombstones.
         (span.end - span.start).saturating_sub(removed)
+    }
+
+    /// The same for the messages before an offset.
+    pub fn count_before(&self, queue: Queue, offset: u64) -> u64 {
+        let span = self.topics.span(queue);
+        let end = offset.clamp(span.start, span.end);
+        let tombstones = self.tombstones.get(&queue).zip(end.checked_sub(1));
+        (end - span.start).saturating_sub(tombstones.map_or(0, |(tombstones, last)| tombstones.rank(last)))
     }
 
     /// The first range within `offsets` that has no tombstone.

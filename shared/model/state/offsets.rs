@@ -28,6 +28,11 @@ impl State {
         }
     }
 
+    /// The offset before which every group of the topic has read this queue. `None` if the topic has no group.
+    pub fn read_by_all(&self, queue: Queue) -> Option<u64> {
+        self.groups_in(queue.topic).map(|group| self.offset(group, queue).unwrap_or(0)).min()
+    }
+
     /// The number of pairs of a group and a queue that have an offset.
     pub fn offset_count(&self) -> usize {
         self.offset_count

@@ -27,6 +27,8 @@ const TAG_FILTERS: u8 = 18;
 const LEASES: u8 = 19;
 const POP_MODES: u8 = 20;
 const SEND_ONCE_IN_USE: u8 = 21;
+const ACCOUNTS: u8 = 22;
+const POLICIES: u8 = 23;
 
 impl State {
     /// The body of a snapshot record. The state is borrowed mutably only to compress its bitmaps.
@@ -83,6 +85,12 @@ impl State {
         }
         if self.has_send_once_keys {
             section(&mut out, SEND_ONCE_IN_USE, |_| {});
+        }
+        if let Some(accounts) = &self.accounts {
+            section(&mut out, ACCOUNTS, |out| accounts.put(out));
+        }
+        if !self.policies.is_empty() {
+            section(&mut out, POLICIES, |out| self.policies.put(out));
         }
         if !self.tag_filters.is_empty() {
             section(&mut out, TAG_FILTERS, |out| self.tag_filters.put(out));
@@ -146,6 +154,8 @@ impl State {
                 LEASES => state.leases = get(section)?,
                 POP_MODES => state.pop_modes = get::<Vec<_>>(section)?.into_iter().collect(),
                 SEND_ONCE_IN_USE => state.has_send_once_keys = true,
+                ACCOUNTS => state.accounts = Some(Box::new(get(section)?)),
+                POLICIES => state.policies = get(section)?,
                 TAG_FILTERS => state.tag_filters = get(section)?,
                 _ => return None,
             }

@@ -49,6 +49,16 @@ impl State {
         self.lanes.values().map(LaneState::pending).sum()
     }
 
+    /// A copy of only what tells which tickets are open, and when they are due.
+    pub fn tickets_only(&self) -> State {
+        State {
+            lanes: self.lanes.clone(),
+            sweeps: self.sweeps.clone(),
+            doubts: self.doubts.clone(),
+            ..State::default()
+        }
+    }
+
     /// The lanes that need a scheduler, in order.
     pub fn lanes_in_use(&self) -> Vec<Lane> {
         let mut lanes = BTreeSet::from([Lane::TIMER]);

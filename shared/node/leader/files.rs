@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use duemq_core::{Input, LogOperation, Output, Outputs, StoreRequest};
+use duemq_model::disk::DiskReport;
 use duemq_model::record::Seal;
 use duemq_model::units::{Monotonic, Position};
 use duemq_store::sorted::RunFile;
@@ -153,7 +154,8 @@ impl Outputs for StepOutputs<'_> {
         files.attempt(|files| {
             match request {
                 StoreRequest::ReviewDisk { pending } => {
-                    let report = files.space.review(pending);
+                    let log_bytes = log.bytes_between(Position::default(), log.end());
+                    let report = DiskReport { log_bytes, ..files.space.review(pending) };
                     files.news.push_back(Input::DiskReviewed(report));
                 }
                 StoreRequest::NoteSnapshot(position) => {
@@ -181,6 +183,23 @@ impl Outputs for StepOutputs<'_> {
                         format,
                         dirty_budget,
                     });
+                }
+                StoreRequest::MeasureCuts(cuts) => {
+                    spawn(Job::MeasureCuts { store: files.store.clone(), cuts })
+                }
+                StoreRequest::Reclaim { round, dirty_budget } => {
+                    spawn(Job::Reclaim {
+                        log: log.clone(),
+                        mender: files.mender.clone(),
+                        round,
+                        dirty_budget,
+                    });
+                }
+                StoreRequest::Recount => {
+                    spawn(Job::Recount { log: log.clone(), mender: files.mender.clone() })
+                }
+                StoreRequest::FindDueSpans { tickets, indexed, only } => {
+                    spawn(Job::FindDueSpans { log: log.clone(), tickets, indexed, only });
                 }
                 StoreRequest::Maintain { task, committed } => {
                     let mender = files.mender.clone();

@@ -87,6 +87,13 @@ impl Leader {
                 self.log.refresh().map_err(NodeError::Map)?;
                 Input::Compacted(compacted)
             }
+            Outcome::CutsMeasured(cuts) => Input::CutsMeasured(cuts),
+            Outcome::Reclaimed(reclaimed) => {
+                self.log.refresh().map_err(NodeError::Map)?;
+                Input::Reclaimed(reclaimed)
+            }
+            Outcome::Recounted(recounted) => Input::Recounted(recounted),
+            Outcome::DueSpansFound(spans) => Input::DueSpansFound(spans),
             Outcome::LostTimersFound(lost) => Input::LostTimersFound(lost),
             Outcome::KeyFilterLoaded(filter) => Input::KeyFilterLoaded(filter),
             Outcome::Maintained(maintained) => {

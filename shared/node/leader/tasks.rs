@@ -5,12 +5,14 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
+use duemq_model::admin::DueSpans;
 use duemq_model::link::RunName;
 use duemq_model::maintenance::{LostTimers, Maintained};
-use duemq_model::retention::{Compacted, RetentionPoint};
+use duemq_model::retention::{Compacted, Cut, Reclaim, Reclaimed, Recounted, RetentionPoint};
 use duemq_model::send_once::KeyFilter;
-use duemq_model::units::{Monotonic, Position, Time};
-use duemq_store::sorted::{RunFile, find_lost_timers, load_key_filter};
+use duemq_model::state::{LaneEnds, State};
+use duemq_model::units::{Monotonic, Position, Time, TopicId};
+use duemq_store::sorted::{RunFile, find_due_spans, find_lost_timers, load_key_filter};
 use duemq_store::{Log, Mender, SegmentFile, Store, WriteError, side_file};
 use roaring::RoaringTreemap;
 
@@ -26,6 +28,10 @@ pub(super) enum Job {
     NoteProgress { file: ProgressFile, committed: Position, time: Time, since_boot: Monotonic },
     FindRetentionPoint { log: Log, keep: Duration, compacted_up_to: Position, now: RangeInclusive<Time> },
     Compact { log: Log, mender: Mender, point: Arc<RetentionPoint>, format: u32, dirty_budget: u64 },
+    MeasureCuts { store: Store, cuts: Vec<Cut> },
+    Reclaim { log: Log, mender: Mender, round: Reclaim, dirty_budget: u64 },
+    Recount { log: Log, mender: Mender },
+    FindDueSpans { log: Log, tickets: Box<State>, indexed: LaneEnds, only: Option<TopicId> },
     Maintain(MaintenanceTask),
     FindLostTimers { log: Log, mender: Mender, open: RoaringTreemap },
     LoadKeyFilter { log: Log, sorted: Position, min_capacity: u64 },
@@ -40,6 +46,10 @@ pub(super) enum Outcome {
     Noted,
     RetentionPointFound(Option<Arc<RetentionPoint>>),
     Compacted(Compacted),
+    CutsMeasured(Vec<Cut>),
+    Reclaimed(Reclaimed),
+    Recounted(Option<Recounted>),
+    DueSpansFound(DueSpans),
     Maintained(Maintained),
     LostTimersFound(LostTimers),
     KeyFilterLoaded(Option<KeyFilter>),
@@ -53,7 +63,7 @@ impl BackgroundTask {
 
     /// Whether the task removes files that it has mapped. Dropping it can then take long.
     pub fn holds_removed_files(&self) -> bool {
-        matches!(self.0, Job::Compact { .. })
+        matches!(self.0, Job::Compact { .. } | Job::Reclaim { .. })
     }
 
     /// Does the work. `stopwatch` serves only to time a sync.
@@ -82,6 +92,22 @@ impl BackgroundTask {
             ),
             Job::Compact { log, mender, point, format, dirty_budget } => {
                 Outcome::Compacted(duemq_store::compact(log, mender, point, *format, *dirty_budget))
+            }
+            Job::MeasureCuts { store, cuts } => Outcome::CutsMeasured(duemq_store::measure_cuts(store, cuts)),
+            Job::Reclaim { log, mender, round, dirty_budget } => {
+                Outcome::Reclaimed(duemq_store::reclaim(log, mender, *round, *dirty_budget))
+            }
+            Job::Recount { log, mender } => {
+                let recounted = duemq_store::recount(log, mender);
+                Outcome::Recounted(
+                    recounted.inspect_err(|error| note_failed_read(log, "recount the topics", error)).ok(),
+                )
+            }
+            Job::FindDueSpans { log, tickets, indexed, only } => {
+                Outcome::DueSpansFound(find_due_spans(log, tickets, indexed, *only).unwrap_or_else(|error| {
+                    note_failed_read(log, "read the topics' due times", &error);
+                    DueSpans::new()
+                }))
             }
             Job::Maintain(task) => Outcome::Maintained(task.run()),
             Job::FindLostTimers { log, mender, open } => {

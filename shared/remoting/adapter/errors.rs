@@ -18,6 +18,7 @@ pub fn result_code(kind: ErrorKind) -> i32 {
         ErrorKind::NoSuchGroup => result::NO_SUCH_GROUP,
         ErrorKind::OverLimit => result::OVER_LIMIT,
         ErrorKind::BrokerFull => result::BROKER_FULL,
+        ErrorKind::OverQuota => result::OVER_QUOTA,
         ErrorKind::IllegalOperation => result::ILLEGAL_OPERATION,
         ErrorKind::NotFound => result::NOT_FOUND,
         ErrorKind::BadSubscription => result::BAD_SUBSCRIPTION,

@@ -65,7 +65,9 @@ pub(super) fn detailed_result_code(error: &Error) -> i32 {
         Error::Denied(Denial::Unidentified(_)) => result::UNIDENTIFIED,
         Error::IllegalMessage(BodyTooLarge { .. }) => result::BODY_TOO_LARGE,
         Error::IllegalMessage(PropertiesTooLarge { .. }) => result::PROPERTIES_TOO_LARGE,
-        Error::IllegalMessage(NotATime { .. } | TooFarAhead { .. } | Undelayed(_)) => result::BAD_DELAY,
+        Error::IllegalMessage(
+            NotATime { .. } | TooFarAhead { .. } | DelayOverQuota { .. } | Undelayed(_),
+        ) => result::BAD_DELAY,
         Error::IllegalMessage(
             UnknownProperty { .. }
             | EmptyProperty(_)

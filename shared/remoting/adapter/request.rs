@@ -298,7 +298,8 @@ impl<'a> Request<'a> {
             request::DELETE_TOPIC => Command::DeleteTopic { topic: frame.text("topic")? },
             request::TOPIC_CONFIG => Command::ReadTopicConfig { topic: frame.text("topic")? },
             request::ALL_TOPICS => Command::ListTopicConfigs,
-            request::TOPICS => Command::ReportTopics,
+            request::TOPICS => topics::read_report_query(frame)?,
+            request::SET_TOPIC => Command::SetTopicWithPolicy(frame.json_body()?),
             request::TOPIC_OFFSETS => Command::ReportTopicOffsets { topic: frame.text("topic")? },
             request::RATES => topics::read_rates_query(frame)?,
 

@@ -3,6 +3,7 @@
 use duemq_core::command::Command;
 use duemq_core::reply::{QueueBounds, RATE_WINDOW_SECONDS};
 use duemq_core::{Error, ErrorKind};
+use duemq_model::admin::TopicsRequest;
 use duemq_model::identity::BrokerIdentity;
 use duemq_model::message_type::MessageType;
 use duemq_model::units::Time;
@@ -27,6 +28,12 @@ pub(super) fn read_topic_settings(frame: &Frame) -> Result<Command<'static>, Err
         topic.sys_flag = message_type.put_in(topic.sys_flag);
     }
     Ok(Command::SetTopic(topic))
+}
+
+/// A request without a body asks for all topics.
+pub(super) fn read_report_query(frame: &Frame) -> Result<Command<'static>, Error> {
+    let request: Option<TopicsRequest> = if frame.body.is_empty() { None } else { frame.json_body()? };
+    Ok(Command::ReportTopics(request.unwrap_or_default()))
 }
 
 /// The type that a list of changes to attributes gives, such as `+message.type=DELAY,-other`.

@@ -5,6 +5,7 @@
 //! number could cost more than one record.
 
 use std::io::{self, Write};
+use std::ops::Range;
 
 use duemq_model::record::codec::get;
 use duemq_model::segment::SegmentHeader;
@@ -46,6 +47,15 @@ impl<'a> RecordTable<'a> {
     pub fn row(&self, number: usize) -> Option<(Position, &'a [u8])> {
         let (position, offset) = decode_row(self.base, self.rows.get(number)?)?;
         Some((position, self.records.get(offset as usize..).unwrap_or_default()))
+    }
+
+    /// The numbers of the rows whose records begin at these offsets in the file.
+    pub fn rows_at(&self, offsets: Range<u64>) -> Range<usize> {
+        let rows_before = |end| {
+            self.rows
+                .partition_point(|row| decode_row(self.base, row).is_some_and(|(_, offset)| offset < end))
+        };
+        rows_before(offsets.start)..rows_before(offsets.end)
     }
 
     /// The number of the first row at or after `position`.

@@ -14,10 +14,11 @@ use std::io;
 
 pub use careful_scan::CarefulScan;
 use duemq_model::deliverable::LogRead;
-use duemq_model::record::Stored;
+use duemq_model::record::{ALIGNMENT, Stored};
 use duemq_model::units::Position;
 pub use scan::{Found, Scan};
 pub use segment::{Segment, SegmentName};
+pub(crate) use snapshot::replay_carefully;
 pub use snapshot::{latest_snapshot, replay};
 pub use tail::Tail;
 pub(crate) use tail::read_copied;
@@ -183,6 +184,20 @@ impl Log {
         // A compacted piece hides the end of the segment that it was made from.
         let next = self.segment_after(segment).map_or(self.end, Segment::first_record);
         Scan::new(std::slice::from_ref(segment), from, self.end.min(next))
+    }
+
+    /// The records in about `len` bytes of a sealed segment's file, from `offset` on. There are none if the
+    /// disk cannot read them.
+    pub(crate) fn sample<'a>(&self, segment: &'a Segment, offset: u64, len: u64) -> Vec<Stored<'a>> {
+        if segment.name.compacted {
+            return segment.compacted_records_at(offset, len);
+        }
+        let start = segment.name.base + offset.next_multiple_of(ALIGNMENT);
+        let next = self.segment_after(segment).map_or(self.end, Segment::first_record);
+        if !self.load(start, len as usize) {
+            return Vec::new();
+        }
+        Scan::new(std::slice::from_ref(segment), start, next.min(start + len)).records().collect()
     }
 
     /// The segments that can hold `position` or anything after it.

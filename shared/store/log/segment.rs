@@ -147,11 +147,27 @@ impl Segment {
         table.is_empty() || !(next.saturating_sub(1)..table.len().min(next + 1)).all(is_good)
     }
 
+    /// The records of a compacted segment that begin within `len` bytes of its file from `offset` on.
+    pub(super) fn compacted_records_at(&self, offset: u64, len: u64) -> Vec<Stored<'_>> {
+        if !self.load_table() {
+            return Vec::new();
+        }
+        let table = self.table();
+        let rows = table.rows_at(offset..offset + len).filter_map(|number| table.row(number));
+        let readable = rows.filter(|(_, bytes)| self.load_front(bytes));
+        readable.filter_map(|(position, bytes)| Stored::decode(self.secret, position, bytes)).collect()
+    }
+
     /// Reads the table of a compacted segment from the disk, and returns whether that worked.
     pub fn load_table(&self) -> bool {
         let trailer_start = self.len.saturating_sub(TRAILER_LEN as usize);
         self.mapping.load(trailer_start..self.len)
             && self.mapping.load(trailer_start - self.table().len() * ROW_LEN as usize..self.len)
+    }
+
+    /// The same for the first `len` bytes of the file.
+    pub(super) fn load_start(&self, len: usize) -> bool {
+        self.mapping.load(0..len.min(self.len))
     }
 
     /// The same for the front of the record at the start of `bytes`, which are a part of this segment.

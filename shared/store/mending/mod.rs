@@ -23,7 +23,10 @@ use std::io;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use crate::log::replay_carefully;
+use duemq_model::maintenance::Unmendable;
 use duemq_model::metrics::{Counter, Metrics};
+use duemq_model::state::State;
 use duemq_model::units::Position;
 pub(crate) use log_file::LogFile;
 pub use losses::NotedDamage;
@@ -127,6 +130,29 @@ impl Mender {
     /// Mends the header and the snapshots that open the full segment at `base`.
     pub(crate) fn mend_opening(&self, store: &Store, base: Position, committed: Position) -> io::Result<()> {
         self.mend(store, base..base + parity::PAGE, committed).map(drop)
+    }
+
+    /// The stretches that this mender has given up on.
+    pub(crate) fn given_up(&self, store: &Store) -> Unmendable {
+        let mut unmendable = Unmendable::default();
+        for stretch in self.noted_damage(store).lost {
+            // A scan that starts where a cut file ends reports the end of the stretch.
+            unmendable.add(stretch.start..stretch.end + 1);
+        }
+        unmendable
+    }
+
+    /// The state at the end of `log`, which is committed. Damage on the way is mended first.
+    pub(crate) fn latest_state(&self, log: &mut Log) -> io::Result<State> {
+        let store = log.store().clone();
+        let damage = match replay_carefully(log, &self.given_up(&store)) {
+            Ok(state) => return Ok(state),
+            Err(damage) => damage,
+        };
+        self.mend(&store, damage..log.end(), log.end())?;
+        log.refresh()?;
+        replay_carefully(log, &self.given_up(&store))
+            .map_err(|position| io::Error::other(format!("the log is damaged at position {position}")))
     }
 
     /// The stretches that are known to be damaged, and that no source has mended yet.

@@ -23,6 +23,7 @@ impl RunDirectory for RunSetId {
         layout.indexes().join(match self {
             RunSetId::Keys => "keys",
             RunSetId::Timers => "timers",
+            RunSetId::Topics => "topics",
         })
     }
 

@@ -2,8 +2,10 @@
 //! trailer's check and its `u32` length.
 
 use bincode::config::{Config, standard};
+use duemq_model::appended::or_default;
 use duemq_model::segment::StoreSecret;
-use duemq_model::sorted::{Item, Key, RunName};
+use duemq_model::sorted::{Item, RunName};
+use duemq_model::state::LaneEnds;
 use duemq_model::units::Position;
 use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
@@ -17,15 +19,19 @@ pub const TRAILER_PAGE: u64 = u64::MAX;
 
 /// What a reader keeps in memory of a run.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Trailer {
+#[serde(bound(deserialize = "K: Deserialize<'de>"))]
+pub struct Trailer<K> {
     /// The number of items.
     pub count: u64,
     /// The key of each page's first item.
-    pub first_keys: Vec<Key>,
+    pub first_keys: Vec<K>,
     /// The position and the fingerprint of the last record in the run's stretch of the log.
     pub last_record: Option<(Position, u64)>,
     /// The end of the timer lane after that record.
     pub timers_end: u64,
+    /// The ends of all lanes whose tickets the run holds. Release 0.1.0 wrote only `timers_end`.
+    #[serde(deserialize_with = "or_default")]
+    pub lane_ends: LaneEnds,
 }
 
 pub fn trailer_encoding() -> impl Config {

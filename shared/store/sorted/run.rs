@@ -1,12 +1,13 @@
 //! Reads one sorted file.
 
 use std::io;
-use std::marker::PhantomData;
 use std::sync::Arc;
 
+use duemq_model::lane::{Lane, Ticket};
 use duemq_model::record::codec::get;
 use duemq_model::segment::StoreSecret;
-use duemq_model::sorted::{Item, Key, RunName};
+use duemq_model::sorted::{Item, RunName};
+use duemq_model::state::LaneEnds;
 use duemq_model::units::Position;
 
 use super::RunFile;
@@ -21,12 +22,11 @@ const SAMPLES_PER_PAGE: usize = 4;
 const SAMPLE_STRIDE: usize = 25;
 
 /// An open run of items of type `T`. It stays readable after its file is removed.
-pub struct Run<T> {
+pub struct Run<T: Item> {
     pub name: RunName,
     file: Arc<dyn StorageFile>,
     secret: StoreSecret,
-    trailer: Trailer,
-    item: PhantomData<T>,
+    trailer: Trailer<T::Key>,
 }
 
 impl<T: Item> Run<T> {
@@ -34,10 +34,13 @@ impl<T: Item> Run<T> {
     pub fn open(log: &Log, name: RunName) -> io::Result<Run<T>> {
         let store = log.store();
         let file = store.storage.open(&name.path(&store.layout), OpenMode::Read)?;
-        let trailer = read_trailer(&*file, store.secret, name)?
+        let mut trailer = read_trailer::<T>(&*file, store.secret, name)?
             .filter(|trailer| Checkpoint { next: name.to, last: trailer.last_record }.fits(log))
             .ok_or_else(|| name.into_error())?;
-        Ok(Run { name, file, secret: store.secret, trailer, item: PhantomData })
+        if let Some(offset) = trailer.timers_end.checked_sub(1) {
+            trailer.lane_ends.include(Ticket { lane: Lane::TIMER, offset });
+        }
+        Ok(Run { name, file, secret: store.secret, trailer })
     }
 
     /// The number of items.
@@ -55,6 +58,11 @@ impl<T: Item> Run<T> {
         self.trailer.timers_end
     }
 
+    /// The same for every lane whose tickets the run holds.
+    pub fn lane_ends(&self) -> &LaneEnds {
+        &self.trailer.lane_ends
+    }
+
     /// Whether the file has lost its name, so that only its readers keep it on the disk.
     pub fn is_removed(&self) -> bool {
         self.file.info().is_ok_and(|info| info.is_removed)
@@ -70,15 +78,21 @@ impl<T: Item> Run<T> {
     }
 
     /// The items whose key is `start` or higher.
-    pub fn from(&self, start: Key, mode: ReadMode) -> Cursor<'_, T> {
-        let page = self.trailer.first_keys.partition_point(|&first| first <= start).saturating_sub(1);
-        let next = (page * items_per_page::<T>()) as u64;
-        Cursor { run: self, mode, next, skip_to: Some(start), page: Vec::new() }
+    pub fn from(&self, start: T::Key, mode: ReadMode) -> Cursor<'_, T> {
+        Cursor { reader: self.reader(mode), start: Some(start), next: 0 }
+    }
+
+    pub fn reader(&self, mode: ReadMode) -> RunReader<'_, T> {
+        RunReader { run: self, mode, page: Vec::new(), page_number: None }
     }
 }
 
 /// `None` if the end of the file is damaged.
-fn read_trailer(file: &dyn StorageFile, secret: StoreSecret, name: RunName) -> io::Result<Option<Trailer>> {
+fn read_trailer<T: Item>(
+    file: &dyn StorageFile,
+    secret: StoreSecret,
+    name: RunName,
+) -> io::Result<Option<Trailer<T::Key>>> {
     let Some(footer_start) = file.info()?.len.checked_sub(FOOTER_LEN as u64) else { return Ok(None) };
     let mut footer = [0; FOOTER_LEN];
     file.read_at(&mut footer, footer_start)?;
@@ -95,49 +109,79 @@ fn read_trailer(file: &dyn StorageFile, secret: StoreSecret, name: RunName) -> i
     Ok(bincode::serde::decode_from_slice(&bytes, trailer_encoding()).ok().map(|(trailer, _)| trailer))
 }
 
-/// An iterator over a run's items, in order. It ends after an error.
-pub struct Cursor<'a, T> {
+/// Reads a run's items by their numbers, and keeps the last page that it has read.
+pub struct RunReader<'a, T: Item> {
     run: &'a Run<T>,
     mode: ReadMode,
-    /// The number of the next item in the run.
-    next: u64,
-    /// The key to start at, until it has been searched for in the first page.
-    skip_to: Option<Key>,
-    /// The page that was loaded last.
     page: Vec<u8>,
+    page_number: Option<u64>,
 }
 
-impl<T: Item> Cursor<'_, T> {
+impl<T: Item> RunReader<'_, T> {
     const ITEMS_PER_PAGE: u64 = items_per_page::<T>() as u64;
+
+    /// The item of this number, which must be below the run's count.
+    #[inline]
+    pub fn get(&mut self, number: u64) -> io::Result<T> {
+        let page_number = number / Self::ITEMS_PER_PAGE;
+        if self.page_number != Some(page_number) {
+            self.load_page(page_number)?;
+        }
+        let offset = (number % Self::ITEMS_PER_PAGE) as usize * T::LEN;
+        Ok(get(&mut &self.page[offset..]).expect("a page holds whole items"))
+    }
+
+    /// How many items have a lower key.
+    pub fn rank(&mut self, key: T::Key) -> io::Result<u64> {
+        let pages_before = self.run.trailer.first_keys.partition_point(|&first| first < key) as u64;
+        let Some(page_number) = pages_before.checked_sub(1) else { return Ok(0) };
+        let mut start = page_number * Self::ITEMS_PER_PAGE;
+        let mut end = self.run.count().min(start + Self::ITEMS_PER_PAGE);
+        while start < end {
+            let middle = start.midpoint(end);
+            if self.get(middle)?.key() < key {
+                start = middle + 1;
+            } else {
+                end = middle;
+            }
+        }
+        Ok(start)
+    }
 
     fn load_page(&mut self, number: u64) -> io::Result<()> {
         let run = self.run;
+        self.page_number = None;
         self.page.resize(PAGE_LEN, 0);
         self.mode.read(&*run.file, &mut self.page, number * PAGE_LEN as u64)?;
         let (items, stored_check) = self.page.split_at(PAGE_LEN - CHECK_LEN);
         if check(run.secret, run.name, number, items) != stored_check {
             return Err(run.name.into_error());
         }
+        self.page_number = Some(number);
         Ok(())
     }
+}
 
-    /// The item of this number in the run, which must be in the loaded page.
-    fn item(&self, number: u64) -> T {
-        let offset = (number % Self::ITEMS_PER_PAGE) as usize * T::LEN;
-        get(&mut &self.page[offset..]).expect("a page holds whole items")
-    }
+/// An iterator over a run's items, in order. It ends after an error.
+pub struct Cursor<'a, T: Item> {
+    reader: RunReader<'a, T>,
+    /// The key to start at, until it has been searched for.
+    start: Option<T::Key>,
+    /// The number of the next item in the run.
+    next: u64,
+}
 
-    /// Moves from the start of the loaded page to its first item at or after `start`, or to its end.
-    fn skip_in_page(&mut self, start: Key) {
-        let mut end = self.run.count().min(self.next + Self::ITEMS_PER_PAGE);
-        while self.next < end {
-            let middle = self.next.midpoint(end);
-            if self.item(middle).key() < start {
-                self.next = middle + 1;
-            } else {
-                end = middle;
-            }
+impl<T: Item> Cursor<'_, T> {
+    #[inline]
+    fn try_next(&mut self) -> io::Result<Option<T>> {
+        if let Some(start) = self.start.take() {
+            self.next = self.reader.rank(start)?;
         }
+        if self.next >= self.reader.run.count() {
+            return Ok(None);
+        }
+        self.next += 1;
+        self.reader.get(self.next - 1).map(Some)
     }
 }
 
@@ -145,21 +189,6 @@ impl<T: Item> Iterator for Cursor<'_, T> {
     type Item = io::Result<T>;
 
     fn next(&mut self) -> Option<io::Result<T>> {
-        if self.next >= self.run.count() {
-            return None;
-        }
-        if self.next.is_multiple_of(Self::ITEMS_PER_PAGE)
-            && let Err(error) = self.load_page(self.next / Self::ITEMS_PER_PAGE)
-        {
-            self.next = self.run.count();
-            return Some(Err(error));
-        }
-        if let Some(start) = self.skip_to.take() {
-            self.skip_in_page(start);
-            return self.next();
-        }
-        let item = self.item(self.next);
-        self.next += 1;
-        Some(Ok(item))
+        self.try_next().inspect_err(|_| self.next = self.reader.run.count()).transpose()
     }
 }

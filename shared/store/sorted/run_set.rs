@@ -4,6 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use duemq_model::sorted::{Item, RunName};
+use duemq_model::state::LaneEnds;
 use duemq_model::units::Position;
 
 use super::{Run, RunDirectory, RunFile};
@@ -11,12 +12,12 @@ use crate::{Log, if_found};
 
 /// The runs that cover the log from its start without a gap. A clone shares the open files.
 #[derive(Clone)]
-pub struct RunSet<T> {
+pub struct RunSet<T: Item> {
     /// Oldest first.
     pub runs: Vec<Arc<Run<T>>>,
 }
 
-impl<T> Default for RunSet<T> {
+impl<T: Item> Default for RunSet<T> {
     fn default() -> Self {
         RunSet { runs: Vec::new() }
     }
@@ -68,6 +69,11 @@ impl<T: Item> RunSet<T> {
     /// The runs hold no timer from this offset on, and all before it that may be open.
     pub fn timers_end(&self) -> u64 {
         self.runs.last().map_or(0, |run| run.timers_end())
+    }
+
+    /// The same for every lane whose tickets the runs hold.
+    pub fn lane_ends(&self) -> LaneEnds {
+        self.runs.last().map(|run| run.lane_ends().clone()).unwrap_or_default()
     }
 
     /// Whether the set keeps a removed file on the disk.

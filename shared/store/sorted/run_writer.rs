@@ -2,39 +2,42 @@
 
 use std::io::{self, Write};
 
+use duemq_model::lane::Lane;
 use duemq_model::segment::StoreSecret;
-use duemq_model::sorted::{Item, Key, RunName};
+use duemq_model::sorted::{Item, RunName};
+use duemq_model::state::LaneEnds;
 use duemq_model::units::Position;
 
 use super::format::{CHECK_LEN, PAGE_LEN, TRAILER_PAGE, Trailer, check, items_per_page, trailer_encoding};
 
 /// Takes items in the order of their keys, and writes them to `W` as a run.
-pub struct RunWriter<W> {
+pub struct RunWriter<T: Item, W> {
     out: W,
     secret: StoreSecret,
     name: RunName,
     /// The items of the page that is being filled.
     page: Vec<u8>,
-    last_key: Key,
-    trailer: Trailer,
+    last_key: T::Key,
+    trailer: Trailer<T::Key>,
 }
 
-impl<W: Write> RunWriter<W> {
+impl<T: Item, W: Write> RunWriter<T, W> {
     /// `last_record` is the position and the fingerprint of the last record in the run's stretch of the
-    /// log, and `timers_end` the end of the timer lane after it.
+    /// log, and `lane_ends` are the ends of the lanes after it.
     pub fn new(
         out: W,
         secret: StoreSecret,
         name: RunName,
         last_record: Option<(Position, u64)>,
-        timers_end: u64,
+        lane_ends: LaneEnds,
     ) -> Self {
-        let trailer = Trailer { last_record, timers_end, ..Trailer::default() };
-        RunWriter { out, secret, name, page: Vec::new(), last_key: Key::default(), trailer }
+        let timers_end = lane_ends.of(Lane::TIMER);
+        let trailer = Trailer { last_record, timers_end, lane_ends, ..Trailer::default() };
+        RunWriter { out, secret, name, page: Vec::new(), last_key: T::Key::default(), trailer }
     }
 
     /// Adds an item, whose key must not be lower than that of the one before.
-    pub fn push<T: Item>(&mut self, item: &T) -> io::Result<()> {
+    pub fn push(&mut self, item: &T) -> io::Result<()> {
         let key = item.key();
         assert!(key >= self.last_key, "a run is sorted");
         self.last_key = key;

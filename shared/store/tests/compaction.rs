@@ -54,7 +54,7 @@ fn compaction_keeps_only_pending_messages_and_recovery_finishes_it() {
     let mut leader = TestLeader::start(&files.store, SPAN);
     let queued = leader.enqueue(b"queued");
     let (ticket, cancelled) = leader.park(b"cancelled");
-    leader.append(&Record::Close { ticket, time: Time(1), reason: CloseReason::Cancelled });
+    leader.append(&Record::Close { ticket, time: Time(1), reason: CloseReason::Cancelled, message: None });
     // This one lies in the segment's headroom.
     leader.enqueue(&vec![7; MIB as usize]);
     let (_, pending) = leader.park(b"pending");

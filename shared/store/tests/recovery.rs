@@ -102,6 +102,7 @@ fn append_random(leader: &mut TestLeader, random: &mut fastrand::Rng) {
                 tag_hash: 0,
                 due: Time(1),
                 time: Time(1),
+                size: Default::default(),
             }));
         }
         _ => {
@@ -169,7 +170,7 @@ fn a_cancel_stands_although_the_move_before_it_is_lost() {
     let ticket = leader.state.next_ticket(Lane::TIMER);
     let to = Parked::new(ticket, message, Time(5), QUEUE, 0, 1);
     let moved = leader.append(&Record::Move { from: first_ticket, to, time: Time(2) });
-    leader.append(&Record::Close { ticket, time: Time(3), reason: CloseReason::Cancelled });
+    leader.append(&Record::Close { ticket, time: Time(3), reason: CloseReason::Cancelled, message: None });
     leader.write();
     leader.sync();
     // This batch vouches for the one before.

@@ -1,4 +1,4 @@
-//! The sorted keys and timers that are kept open from one job to the next.
+//! The sorted keys and tickets that are kept open from one job to the next.
 //!
 //! Steps and cold reads share the caches. No lock is held while the disk is read.
 
@@ -10,23 +10,42 @@ use duemq_model::keys::KeyedPosition;
 use duemq_model::units::{Monotonic, Position};
 use duemq_store::ReadMode;
 use duemq_store::log::Log;
-use duemq_store::sorted::RunSet;
 use duemq_store::sorted::timers::Timers;
+use duemq_store::sorted::{RunSet, TicketsByTopic};
 
-/// How long the timers stay in memory without a listing that uses them.
-const TIMERS_IDLE_TIMEOUT: Duration = Duration::from_secs(1);
+/// How long tickets stay in memory without a listing that uses them.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(super) struct Caches {
     keys: Mutex<RunSet<KeyedPosition>>,
-    /// Absent while a job uses them, and after they have been idle.
-    timers: Mutex<Option<CachedTimers>>,
+    pub timers: Lender<Timers>,
+    pub by_topic: Lender<TicketsByTopic>,
 }
 
-struct CachedTimers {
-    timers: Timers,
-    /// When `tidy` first saw the timers after their last use.
-    idle_since: Option<Monotonic>,
+/// Keeps a reader between the jobs that use it. It has none while a job does, and after it has been idle.
+#[derive(Default)]
+pub(super) struct Lender<T>(Mutex<Option<Idle<T>>>);
+
+struct Idle<T> {
+    reader: T,
+    /// When `tidy` first saw the reader after its last use.
+    since: Option<Monotonic>,
+}
+
+impl<T: Default> Lender<T> {
+    /// Lends the reader to `work`. A second job at the same time builds its own, and a failure drops it.
+    pub fn lend<R>(&self, work: impl FnOnce(&mut T) -> io::Result<R>) -> io::Result<R> {
+        let idle = lock(&self.0).take();
+        let mut reader = idle.map(|idle| idle.reader).unwrap_or_default();
+        let outcome = work(&mut reader)?;
+        *lock(&self.0) = Some(Idle { reader, since: None });
+        Ok(outcome)
+    }
+
+    fn tidy(&self, now: Monotonic) {
+        lock(&self.0).take_if(|idle| now - *idle.since.get_or_insert(now) >= IDLE_TIMEOUT);
+    }
 }
 
 impl Caches {
@@ -59,28 +78,14 @@ impl Caches {
         *lock(&self.keys) = RunSet::default();
     }
 
-    /// Lends the timers to `work`. A second job at the same time builds its own, and a failure drops them.
-    pub fn with_timers<T>(&self, work: impl FnOnce(&mut Timers) -> io::Result<T>) -> io::Result<T> {
-        let cached = lock(&self.timers).take();
-        let mut timers = cached.map(|cached| cached.timers).unwrap_or_default();
-        let outcome = work(&mut timers)?;
-        *lock(&self.timers) = Some(CachedTimers { timers, idle_since: None });
-        Ok(outcome)
-    }
-
     /// Closes removed files, and frees idle memory.
     pub fn tidy(&self, now: Monotonic) {
         let mut keys = lock(&self.keys);
         if keys.is_outdated() {
             *keys = RunSet::default();
         }
-        let mut timers = lock(&self.timers);
-        if let Some(cached) = &mut *timers {
-            let idle_since = *cached.idle_since.get_or_insert(now);
-            if now - idle_since >= TIMERS_IDLE_TIMEOUT {
-                *timers = None;
-            }
-        }
+        self.timers.tidy(now);
+        self.by_topic.tidy(now);
     }
 }
 

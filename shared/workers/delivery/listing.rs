@@ -8,15 +8,17 @@ use duemq_model::entry::{IndexId, Parked};
 use duemq_model::lane::{Lane, Ticket};
 use duemq_model::limits::QUERIED_KEY;
 use duemq_model::link::{Outcome, TICKETS_PER_SCAN};
+use duemq_model::maintenance::Unmendable;
 use duemq_model::properties::{self, KEYS, REPLACE_KEY, TAGS, UNIQUE_KEY};
 use duemq_model::record::{Message, Placement, Record, Stored};
-use duemq_model::sorted::Key;
+use duemq_model::sorted::{Key, place_in_lane};
 use duemq_model::state::Sweeps;
 use duemq_model::units::{Position, Time, TopicId};
+use duemq_store::sorted::TopicQuery;
 
 use super::reader::Reader;
 
-/// The tickets that a scan for one topic examines. Most of them may be of other topics.
+/// The tickets that a scan for one topic examines without the runs by topic. Most of them may be of other topics.
 const TICKETS_EXAMINED_FOR_TOPIC: usize = 16 * TICKETS_PER_SCAN;
 
 impl Reader<'_> {
@@ -30,10 +32,67 @@ impl Reader<'_> {
         topic: Option<TopicId>,
     ) -> io::Result<Outcome> {
         self.require_background()?;
+        if let Some(topic) = topic
+            && let Some(outcome) = self.scan_by_topic(lane, &[topic], offsets.clone(), from, sweeps)?
+        {
+            return Ok(outcome);
+        }
         match lane {
             Lane::TIMER => self.scan_timers(offsets, from, sweeps, topic),
             _ => self.scan_ordered_lane(lane, offsets, topic),
         }
+    }
+
+    /// Reads the first timers, which can only be of these topics.
+    pub fn scan_timers_of(
+        &self,
+        topics: &[TopicId],
+        indexed: Range<u64>,
+        sweeps: &Sweeps,
+    ) -> io::Result<Outcome> {
+        self.require_background()?;
+        let from = Key::default();
+        match self.scan_by_topic(Lane::TIMER, topics, indexed.clone(), from, sweeps)? {
+            Some(outcome) => Ok(outcome),
+            None => self.scan_timers(indexed, from, sweeps, None),
+        }
+    }
+
+    /// Reads only the tickets of some topics. `None` if the runs by topic may lack some: they are being
+    /// rebuilt, or damage has taken records that the lane's index still knows.
+    fn scan_by_topic(
+        &self,
+        lane: Lane,
+        topics: &[TopicId],
+        offsets: Range<u64>,
+        from: Key,
+        sweeps: &Sweeps,
+    ) -> io::Result<Option<Outcome>> {
+        if *self.unmendable != Unmendable::default() {
+            return Ok(None);
+        }
+        self.shared.caches.by_topic.lend(|tickets| {
+            if !tickets.follow(self.log, lane, offsets.clone(), self.now)? {
+                return Ok(None);
+            }
+            let mut places = match lane {
+                Lane::TIMER => from..TopicQuery::ALL_PLACES.end,
+                _ => (0, offsets.start)..(0, offsets.end),
+            };
+            let mut found = Vec::new();
+            for &topic in topics {
+                found.extend(
+                    tickets.first(
+                        &TopicQuery { lane, topic, places: places.clone(), sweeps },
+                        TICKETS_PER_SCAN,
+                    )?,
+                );
+                found.sort_by_key(place_in_lane);
+                places.end = found.get(TICKETS_PER_SCAN).map_or(places.end, place_in_lane);
+                found.truncate(TICKETS_PER_SCAN);
+            }
+            Ok(Some(Outcome::Scanned { last: found.get(TICKETS_PER_SCAN - 1).copied(), found }))
+        })
     }
 
     fn scan_timers(
@@ -43,7 +102,7 @@ impl Reader<'_> {
         sweeps: &Sweeps,
         topic: Option<TopicId>,
     ) -> io::Result<Outcome> {
-        self.shared.caches.with_timers(|timers| {
+        self.shared.caches.timers.lend(|timers| {
             if let Some(damaged_offset) = timers.follow(self.log, indexed.clone(), sweeps, self.now)? {
                 return Ok(Outcome::Broken(IndexId::Lane(Lane::TIMER), damaged_offset));
             }

@@ -112,6 +112,9 @@ impl<'a> Reader<'a> {
             Job::Scan { lane, offsets, from, sweeps, topic } => {
                 self.scan_lane(*lane, offsets.clone(), *from, sweeps, *topic)
             }
+            Job::ScanTimersOf { topics, indexed, sweeps } => {
+                self.scan_timers_of(topics, indexed.clone(), sweeps)
+            }
             Job::Describe(positions) => self.describe(positions),
             Job::FindFirstSend { topic, key, recent, sorted, window_start } => {
                 self.find_first_send(*topic, key, recent, *sorted, *window_start)

@@ -127,7 +127,7 @@ impl Indexer {
             self.fill_hole_before(index, offset, entry.time)?;
             self.writer.put(index, offset, &entry)?;
             ends.insert(index, offset + 1);
-        } else if let Record::Trim { index, start } = stored.record {
+        } else if let Record::Trim { index, start, .. } = stored.record {
             self.writer.trim(index, start)?;
         } else if let Record::DeleteTopic(topic) = stored.record {
             self.writer.remove_topic(topic)?;

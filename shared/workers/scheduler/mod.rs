@@ -7,6 +7,7 @@ mod mapped_log;
 mod ordered_lane;
 mod read_ahead;
 mod timer_lane;
+mod turns;
 
 use std::io;
 
@@ -19,11 +20,13 @@ use crate::worker::earlier;
 use crate::{Input, NoTask, Outbox, Tuning, Worker, WorkerError};
 use ordered_lane::OrderedLane;
 use timer_lane::TimerLane;
+use turns::Turns;
 
 /// The scheduler of one lane.
 pub struct Scheduler {
     lane: Lane,
     reader: Box<dyn LaneReader>,
+    turns: Turns,
     /// The lane as ingest last described it.
     view: LaneView,
     phase: Phase,
@@ -68,7 +71,8 @@ impl Scheduler {
             Lane::TIMER => Box::new(TimerLane::new(store, max_tickets)),
             _ => Box::new(OrderedLane::new(store, lane, max_tickets)),
         };
-        Scheduler { lane, reader, view: LaneView::default(), phase: Phase::Waiting(None) }
+        let turns = Turns::new(store, lane, max_tickets);
+        Scheduler { lane, reader, turns, view: LaneView::default(), phase: Phase::Waiting(None) }
     }
 
     fn handle(&mut self, now: Monotonic, input: Input<Self>, out: &mut impl Outbox<Self>) -> io::Result<()> {
@@ -76,6 +80,7 @@ impl Scheduler {
             (_, Phase::Stopped) => {}
             (Input::Stop, _) => self.phase = Phase::Stopped,
             (Input::Message(ToScheduler::Taken(view)), _) => {
+                self.turns.settle(view.turns_taken.unwrap_or(0));
                 self.view = view;
                 self.offer_or_wait(now, out)?;
             }
@@ -89,6 +94,7 @@ impl Scheduler {
                 }
             }
             (Input::Timer, Phase::Waiting(until)) => {
+                self.turns.rest(now, &self.view);
                 let is_time = until.is_some_and(|until| until <= self.view.now(now));
                 if is_time || self.reader.holds_removed_file() {
                     self.offer_or_wait(now, out)?;
@@ -101,7 +107,8 @@ impl Scheduler {
     fn offer_or_wait(&mut self, now: Monotonic, out: &mut impl Outbox<Self>) -> io::Result<()> {
         let time = self.view.now(now);
         match self.reader.plan(&self.view, now)? {
-            Plan::Offer(offer) => {
+            Plan::Offer(mut offer) => {
+                self.turns.add_to(&mut offer, &self.view, now)?;
                 self.assert_is_due(&offer, time);
                 out.send(offer);
                 self.phase = Phase::Offered;
@@ -109,6 +116,7 @@ impl Scheduler {
                 self.reader.read_ahead(&self.view, time)?;
             }
             Plan::Wait(next_due) => {
+                self.turns.rest(now, &self.view);
                 let next_read_ahead = self.reader.read_ahead(&self.view, time)?;
                 self.phase = Phase::Waiting(earlier(next_due, next_read_ahead));
             }
@@ -117,9 +125,10 @@ impl Scheduler {
     }
 
     fn assert_is_due(&self, offer: &FromScheduler, now: Time) {
-        let FromScheduler::Offer { tickets, .. } = offer else { return };
-        assert!((1..=TICKETS_PER_OFFER).contains(&tickets.len()), "an offer has {} tickets", tickets.len());
-        for parked in tickets {
+        let FromScheduler::Offer { tickets, turns, .. } = offer else { return };
+        let count = tickets.len() + turns.len();
+        assert!((1..=TICKETS_PER_OFFER).contains(&count), "an offer has {count} tickets");
+        for parked in tickets.iter().chain(turns) {
             assert!(parked.ticket.lane == self.lane, "lane {} offers {parked:?}", self.lane);
             assert!(
                 parked.entry.time <= now || parked.entry.is_gap(),

@@ -118,7 +118,7 @@ impl DueSearch {
         }
         if !self.due.is_empty() {
             let tickets = self.due.into_iter().map(|(_, parked)| parked).collect();
-            return Ok(Plan::Offer(FromScheduler::Offer { tickets, known_end: 0 }));
+            return Ok(Plan::Offer(FromScheduler::Offer { tickets, known_end: 0, turns: Vec::new() }));
         }
         Ok(match self.damaged_offset {
             Some(offset) => Plan::Offer(FromScheduler::Broken(offset)),

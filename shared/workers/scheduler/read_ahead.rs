@@ -37,7 +37,7 @@ pub(super) fn request<'a>(log: &Log, entries: impl Iterator<Item = &'a Entry>) {
 fn stretches<'a>(entries: impl Iterator<Item = &'a Entry>) -> Vec<Range<Position>> {
     let mut stretches: Vec<Range<Position>> = Vec::new();
     for entry in entries {
-        let record = entry.position..entry.position + entry.size() as u64;
+        let record = entry.position..entry.position + entry.size.upper_bound();
         match stretches.last_mut() {
             Some(last) if can_extend(last, record.start) => last.end = record.end,
             _ => stretches.push(record),

@@ -52,7 +52,7 @@ impl TimerLane {
         let known_end = self.timers.known_end();
 
         if !tickets.is_empty() {
-            return Ok(Plan::Offer(FromScheduler::Offer { tickets, known_end }));
+            return Ok(Plan::Offer(FromScheduler::Offer { tickets, known_end, turns: Vec::new() }));
         }
         if let Some(offset) = damaged_offset {
             return Ok(Plan::Offer(FromScheduler::Broken(offset)));

@@ -6,6 +6,7 @@ use std::ops::Range;
 use duemq_model::link::Shipment;
 use duemq_model::record::{Record, SEAL_LEN};
 use duemq_model::replication::ChunkKind;
+use duemq_model::retention::Reclaim;
 use duemq_model::units::Position;
 use duemq_store::{Log, Segment, SegmentName};
 
@@ -28,8 +29,8 @@ enum Copied {
 pub(super) struct Cursor {
     /// The log is renewed only when all of it is sent. Until then, its maps keep what retention removes.
     log: Log,
-    /// The leader's retention point when the log was last renewed.
-    compacted_up_to: Position,
+    /// The leader's retention point and its latest reclaim when the log was last renewed.
+    compacted: (Position, Option<Reclaim>),
     copied: Copied,
     /// A chunk ends with the first batch that makes it this large.
     chunk_size: u64,
@@ -37,7 +38,7 @@ pub(super) struct Cursor {
 
 impl Cursor {
     pub fn new(log: Log, chunk_size: u64) -> Cursor {
-        Cursor { log, compacted_up_to: Position::default(), copied: Copied::Nothing, chunk_size }
+        Cursor { log, compacted: Default::default(), copied: Copied::Nothing, chunk_size }
     }
 
     /// `end` is that of the follower's last batch, if it has any.
@@ -59,8 +60,9 @@ impl Cursor {
         if self.end() < self.log.end() {
             return Ok(());
         }
-        if self.compacted_up_to != leader.compacted_up_to {
-            self.compacted_up_to = leader.compacted_up_to;
+        let compacted = (leader.compacted_up_to, leader.reclaimed);
+        if self.compacted != compacted {
+            self.compacted = compacted;
             self.log.refresh()?;
         }
         self.log.advance(leader.written)

@@ -12,7 +12,7 @@ use super::wire::{Request, Response};
 use super::{Client, Purpose};
 use crate::counters::Counter;
 use crate::judge::{ActionId, ActionKind, ActionOutcome, RequestId, Selection};
-use crate::message::MessageNumber;
+use crate::message::{MessageNumber, Topic};
 use crate::random::Random;
 use crate::replication::address_of;
 use crate::scenario::BROKER_NAME;
@@ -103,11 +103,12 @@ impl World {
     }
 
     pub(super) fn list_pending(&mut self) {
-        self.send_command(Client::Consumer, Command::ListLaneRanges, Purpose::ListPending);
+        let topic = self.rng.bool().then(|| self.random_queue().topic);
+        self.send_command(Client::Consumer, Command::ListLaneRanges, Purpose::ListPending(topic));
     }
 
     /// Reads each stretch of each lane to its end, as `duemq pending` does.
-    pub(super) fn continue_listing(&mut self, request: RequestId, response: Response) {
+    pub(super) fn continue_listing(&mut self, request: RequestId, topic: Option<Topic>, response: Response) {
         let ranges: Vec<LaneRange> = match response {
             Response::LaneRanges(ranges) => ranges,
             Response::Scanned(scanned) => {
@@ -123,8 +124,8 @@ impl World {
         for source in ranges {
             self.send_command(
                 Client::Consumer,
-                Command::ScanLane(ScanRequest { source, topic: None }),
-                Purpose::ListPending,
+                Command::ScanLane(ScanRequest { source, topic: topic.map(|topic| topic.name().into()) }),
+                Purpose::ListPending(topic),
             );
         }
     }

@@ -33,7 +33,7 @@ impl Consumer {
             return;
         }
         match topic {
-            Topic::Orders | Topic::Payments => self.consumed.push((number, delivered)),
+            Topic::Orders | Topic::Payments | Topic::Campaign => self.consumed.push((number, delivered)),
             // A replayed dead letter counts its retries from zero again, and is left alone for the same
             // reason.
             Topic::Retries if delivered.retries > 0 => self.consumed.push((number, delivered)),
@@ -46,6 +46,8 @@ impl Consumer {
 #[derive(Clone, Copy, Debug)]
 pub struct PlannedSendBack {
     failed: Delivered,
+    /// The topic that it came from.
+    topic: Topic,
     level: i64,
     /// The retry or the dead letter that this makes.
     copy: MessageNumber,
@@ -147,7 +149,8 @@ impl World {
             _ => (Topic::Retries, Delay::Level(level as u8)),
         };
         let copy = self.plan_copy(number, topic, delay, failed.retries + 1, false);
-        self.attempt_send_back(PlannedSendBack { failed, level: level.into(), copy });
+        let topic = self.judge.message(number).plan.queue.topic;
+        self.attempt_send_back(PlannedSendBack { failed, topic, level: level.into(), copy });
     }
 
     /// Tells the judge of a copy that the broker is about to make of a message.
@@ -175,7 +178,7 @@ impl World {
     }
 
     pub(super) fn attempt_send_back(&mut self, send_back: PlannedSendBack) {
-        let PlannedSendBack { failed, level, copy } = send_back;
+        let PlannedSendBack { failed, level, copy, .. } = send_back;
         let request = self.begin_request(Client::Consumer);
         self.judge.send_attempted(copy, request);
         let command = Command::SendBack(SendBack {
@@ -208,7 +211,7 @@ impl World {
             let acknowledgement = Acknowledgement { request, position: None, is_durable: true };
             return self.judge.send_acknowledged(send_back.copy, acknowledgement);
         };
-        let expires = send_back.failed.entered + self.scenario.live_settings.retention.keep;
+        let expires = self.judge.earliest_expiry(send_back.topic, send_back.failed.entered);
         let has_cause = match error {
             Error::NotDelivered(_) => {
                 expires <= self.judge.timeline.latest_time_of(request)

@@ -10,6 +10,7 @@ mod operator;
 mod other_commands;
 mod producer;
 mod readers;
+mod topics;
 mod transactions;
 mod wire;
 
@@ -27,7 +28,7 @@ pub use wire::{FromClient, ReportsInProgress, Request, Response, ToClient};
 
 use crate::host::{HostId, IngestEvent, ProcessEvent, ProcessId};
 use crate::judge::{ActionId, ActionKind, OffsetWriteId, RequestId, Route, Selection};
-use crate::message::{MessageNumber, TopicQueue};
+use crate::message::{MessageNumber, Topic, TopicQueue};
 use crate::queue::Channel;
 use crate::random::Random;
 use crate::time::MILLISECOND;
@@ -86,7 +87,8 @@ enum Purpose {
     EndTransaction(MessageNumber, StoredCopy, Option<(ActionId, ActionKind)>),
     Action(ActionId, ActionKind),
     Find(Selection),
-    ListPending,
+    ListPending(Option<Topic>),
+    ReportTopics,
     ReaderPull(ReaderPull),
     FilteredPull {
         queue: TopicQueue,
@@ -351,7 +353,12 @@ impl World {
             }
             Purpose::Action(action, kind) => self.finish_action(action, kind, response),
             Purpose::Find(selection) => self.finish_find(request, selection, response),
-            Purpose::ListPending => self.continue_listing(request, response),
+            Purpose::ListPending(topic) => self.continue_listing(request, topic, response),
+            Purpose::ReportTopics => {
+                if let Response::Topics(reports) = response {
+                    self.judge.topics_reported(request, &reports);
+                }
+            }
             Purpose::ReaderPull(pull) => self.finish_reader_pull(request, pull, response),
             Purpose::FilteredPull { queue, offset, tag } => {
                 self.note_pulled(request, queue, offset, Some(tag), &response);

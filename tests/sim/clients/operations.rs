@@ -8,6 +8,8 @@ pub enum Operation {
     SendOneWay,
     /// A batch of messages, cancels, replacements and moves.
     SendBatch,
+    /// A long batch of one topic's messages that are due together, and a few of other topics just after them.
+    SendCampaign,
     SendTransaction,
     /// A cancel message, by key or by a client's id.
     SendCancel,
@@ -22,6 +24,7 @@ pub enum Operation {
     Reschedule,
     FindByKey,
     ListPending,
+    ReportTopics,
 
     PullWithFilter,
     CommitOffset,
@@ -35,6 +38,7 @@ pub enum Operation {
     PauseOrResume,
     Throttle,
     ChangeLevels,
+    SetPolicy,
     DeleteTopic,
     Import,
     Export,
@@ -48,6 +52,7 @@ impl Operation {
     pub const WEIGHTS: &[(Operation, u32)] = &[
         (Operation::SendOneWay, 2),
         (Operation::SendBatch, 6),
+        (Operation::SendCampaign, 1),
         (Operation::SendTransaction, 5),
         (Operation::SendCancel, 6),
         (Operation::SendReplacement, 5),
@@ -59,6 +64,7 @@ impl Operation {
         (Operation::Reschedule, 6),
         (Operation::FindByKey, 2),
         (Operation::ListPending, 1),
+        (Operation::ReportTopics, 3),
         (Operation::PullWithFilter, 2),
         (Operation::CommitOffset, 3),
         (Operation::ReadOffset, 2),
@@ -69,6 +75,7 @@ impl Operation {
         (Operation::PauseOrResume, 2),
         (Operation::Throttle, 1),
         (Operation::ChangeLevels, 1),
+        (Operation::SetPolicy, 2),
         (Operation::DeleteTopic, 1),
         (Operation::Import, 1),
         (Operation::Export, 1),
@@ -93,11 +100,13 @@ impl World {
             | Operation::SendMove
             | Operation::SendOnce
             | Operation::SendKeyedTransaction => self.begin_send(operation),
+            Operation::SendCampaign => self.begin_campaign(),
             Operation::Recall => self.recall(),
             Operation::Cancel => self.cancel(),
             Operation::Reschedule => self.reschedule(),
             Operation::FindByKey => self.find_by_key(),
             Operation::ListPending => self.list_pending(),
+            Operation::ReportTopics => self.ask_for_accounts(),
             Operation::PullWithFilter => self.pull_with_filter(),
             Operation::CommitOffset => self.commit_offset(),
             Operation::ReadOffset => self.read_some_offset(),
@@ -108,6 +117,7 @@ impl World {
             Operation::PauseOrResume => self.plan_pause_or_resume(),
             Operation::Throttle => self.plan_throttle(),
             Operation::ChangeLevels => self.plan_level_change(),
+            Operation::SetPolicy => self.plan_policy(),
             Operation::DeleteTopic => self.plan_deletion(),
             Operation::Import => self.plan_import(),
             Operation::Export => self.plan_export(),

@@ -6,13 +6,13 @@ use duemq_core::command::{ChangeSettings, Command};
 use duemq_core::{Error, ErrorKind};
 use duemq_model::admin::{
     Action, ActionRequest, EndHolds, HoldId, HoldsReport, LevelsReport, MessageSelector, RemoveDeadLetters,
-    SetBrake,
+    SetBrake, SetTopic,
 };
 use duemq_model::lane::Lane;
 use duemq_model::levels::LevelTable;
 use duemq_model::migration::{Claim, ImportPlacement, SetClaim};
 use duemq_model::properties;
-use duemq_model::state::{HoldCause, Setting};
+use duemq_model::state::{HoldCause, PERM_READ, PERM_WRITE, Setting, TopicPolicy};
 use duemq_model::units::Position;
 
 use super::producer::properties_of;
@@ -26,7 +26,7 @@ use crate::scenario::choose_levels;
 use crate::world::{Event, World};
 
 /// The topics that get brakes.
-const BRAKED_TOPICS: [Topic; 2] = [Topic::Orders, Topic::Retries];
+const BRAKED_TOPICS: [Topic; 3] = [Topic::Orders, Topic::Campaign, Topic::Retries];
 const MAX_IMPORT: usize = 4;
 
 #[derive(Debug, Default)]
@@ -50,6 +50,7 @@ enum Chore {
     Pause { target: Pausable, is_paused: bool },
     Throttle { topic: Topic, per_second: u32 },
     SetLevels(LevelTable),
+    SetPolicy(Topic, TopicPolicy),
     DeleteTopic,
     AcceptClock,
     ReportHolds,
@@ -110,6 +111,11 @@ impl World {
     pub(super) fn plan_level_change(&mut self) {
         let table = choose_levels(&mut self.rng, self.scenario.workload.horizon);
         self.add_chore(Chore::SetLevels(table));
+    }
+
+    pub(super) fn plan_policy(&mut self) {
+        let (topic, policy) = self.random_policy();
+        self.add_chore(Chore::SetPolicy(topic, policy));
     }
 
     pub(super) fn plan_deletion(&mut self) {
@@ -233,6 +239,7 @@ impl World {
         match chore {
             Chore::Pause { target, is_paused } => self.judge.pause_sent(*target, *is_paused),
             Chore::SetLevels(table) => self.judge.levels_sent(table),
+            Chore::SetPolicy(topic, policy) => self.judge.policy_sent(*topic, *policy),
             Chore::DeleteTopic => {
                 self.suspend_reader(TopicQueue::first_of(Topic::Scratch));
                 self.judge.deletion_sent(request);
@@ -280,6 +287,13 @@ impl World {
                 levels: Some(table),
                 remap: true,
             })),
+            Chore::SetPolicy(topic, policy) => Command::SetTopicWithPolicy(SetTopic {
+                topic: topic.name().into(),
+                read_queues: topic.queue_count(),
+                write_queues: topic.queue_count(),
+                perm: PERM_READ | PERM_WRITE,
+                policy,
+            }),
             Chore::DeleteTopic => Command::DeleteTopic { topic: Topic::Scratch.name() },
             Chore::AcceptClock => Command::AcceptClock,
             Chore::ReportHolds => Command::ReportHolds,
@@ -384,6 +398,7 @@ impl World {
         match chore {
             Chore::Pause { target, is_paused } => self.judge.pause_confirmed(*target, *is_paused),
             Chore::SetLevels(_) => self.judge.levels_confirmed(),
+            Chore::SetPolicy(..) => self.judge.policy_confirmed(),
             Chore::DeleteTopic => {
                 self.judge.deletion_confirmed();
                 self.resume_reader(TopicQueue::first_of(Topic::Scratch));

@@ -8,7 +8,7 @@ use duemq_core::command::{
     Receive, ResetOffsets, ResetTarget, Subscription, TransactionOutcome,
 };
 use duemq_model::access::Perm;
-use duemq_model::admin::ReceiveRequest;
+use duemq_model::admin::{ReceiveRequest, TopicsRequest};
 use duemq_model::diagnostics::{GroupDiagnosticsRequest, MessageName};
 use duemq_model::offset_id::OffsetId;
 use duemq_model::properties;
@@ -192,7 +192,7 @@ impl World {
             Command::DeleteNameServerSetting,
             Command::ReadTopicConfig { topic },
             Command::ListTopicConfigs,
-            Command::ReportTopics,
+            Command::ReportTopics(TopicsRequest { topic: Some(topic.into()), with_due_times: true }),
             Command::ReportTopicOffsets { topic },
             Command::ReportRates { topic, group: None },
             Command::ReadRoute { topic, includes_leaderless: false },

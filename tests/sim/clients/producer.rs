@@ -7,6 +7,7 @@ use duemq_core::{Error, ErrorKind};
 use duemq_model::admin::{CancelVerdict, When};
 use duemq_model::properties;
 use duemq_model::settings::Flush;
+use duemq_model::state::TopicPolicy;
 use duemq_model::units::{Position, Time};
 
 use super::actions::outcome_of_refusal;
@@ -24,6 +25,7 @@ use crate::world::World;
 
 const PRODUCERS: u8 = 2;
 const MAX_BATCH: usize = 8;
+const MAX_CAMPAIGN: usize = 24;
 /// As many as the Java client makes.
 const ATTEMPTS: u32 = 3;
 
@@ -80,14 +82,6 @@ impl World {
         Client::Producer(self.rng.u8(..PRODUCERS))
     }
 
-    pub(super) fn random_queue(&mut self) -> TopicQueue {
-        let is_deleting = self.has_operation(Operation::DeleteTopic);
-        let weights =
-            [(Topic::Orders, 6), (Topic::Payments, 1), (Topic::Scratch, 3 * u32::from(is_deleting))];
-        let topic = self.rng.weighted(&weights).expect("some have a weight");
-        TopicQueue { topic, id: self.rng.u16(..topic.queue_count()) }
-    }
-
     pub(super) fn random_key(&mut self) -> Key {
         Key(self.rng.u32(..self.scenario.workload.keys))
     }
@@ -141,6 +135,23 @@ impl World {
             }
             _ => vec![self.plan_part(operation, queue)],
         };
+        self.send_parts(operation, queue, parts);
+    }
+
+    pub(super) fn begin_campaign(&mut self) {
+        let delay = if self.rng.bool() { Delay::Level(1) } else { Delay::Until(self.random_due_time()) };
+        let campaign = (TopicQueue::first_of(Topic::Campaign), self.rng.usize(MAX_BATCH..=MAX_CAMPAIGN));
+        for (queue, count) in [campaign, (self.random_queue(), 1), (self.random_queue(), 3)] {
+            let plan_one = |_| {
+                let plan = self.plan_message(queue, delay);
+                self.part_of(plan, false)
+            };
+            let parts = (0..count).map(plan_one).collect();
+            self.send_parts(Operation::SendBatch, queue, parts);
+        }
+    }
+
+    fn send_parts(&mut self, operation: Operation, queue: TopicQueue, parts: Vec<Part>) {
         let send = PlannedSend {
             client: self.random_producer(),
             queue,
@@ -184,11 +195,15 @@ impl World {
             plan.transaction = Some(self.rng.pick(&decisions));
             self.start_reading(TopicQueue::first_of(Topic::Unsettled));
         }
+        self.part_of(plan, is_replacement)
+    }
+
+    fn part_of(&mut self, plan: MessagePlan, is_replacement: bool) -> Part {
         let key_property = if is_replacement { properties::REPLACE_KEY } else { properties::KEYS };
         let replaced = plan.key.filter(|_| is_replacement);
         Part {
             actions: Vec::from_iter(
-                replaced.map(|key| (ActionKind::Cancel, Selection::Key(queue.topic, key))),
+                replaced.map(|key| (ActionKind::Cancel, Selection::Key(plan.queue.topic, key))),
             ),
             stores: Some(self.judge.add_message(plan, false)),
             message: OutgoingMessage { properties: properties_of(&plan, key_property), body: plan.body },
@@ -327,19 +342,39 @@ impl World {
     fn note_refused_send(&mut self, attempt: &SendAttempt, error: &Error) {
         let has_level = |number| matches!(self.judge.message(number).plan.delay, Delay::Level(_));
         let parts = &attempt.send.parts;
+        let stored = || parts.iter().filter_map(|part| part.stores);
+        // No quota stands in the way of a cancel or a move.
+        let may_meet = |has_quota: fn(&TopicPolicy) -> bool| {
+            stored().any(|number| !self.judge.message(number).plan.is_only_request())
+                && self.judge.may_have_had(attempt.send.queue.topic, has_quota)
+        };
         let has_cause = match error.kind() {
             ErrorKind::Busy | ErrorKind::Unavailable => true,
-            ErrorKind::IllegalMessage => parts.iter().filter_map(|part| part.stores).any(has_level),
+            ErrorKind::IllegalMessage => stored().any(has_level) || may_meet(|it| it.max_delay_ms.is_some()),
+            ErrorKind::OverQuota => {
+                may_meet(|it| it.max_pending.or(it.max_bytes).or(it.max_sends_per_second).is_some())
+            }
             _ => error.is_verdict(),
         };
         assert!(has_cause, "a good send was refused: {error}");
         self.counters
             .add(Counter::TooLateWithRetries, matches!(error, Error::TooLateWithRetries { .. }).into());
         self.counters.add(Counter::RefusedDiskFull, matches!(error, Error::DiskFull(_)).into());
+        self.counters.add(Counter::RefusedOverShare, matches!(error, Error::OverShare { .. }).into());
+        let is_over_quota = error.kind() == ErrorKind::OverQuota;
+        self.counters.add(Counter::RefusedOverQuota, is_over_quota.into());
 
         // A batch whose cancels all fail gets the verdict of its first.
         let mut outcome = outcome_of_refusal(error);
         for (slot, part) in parts.iter().enumerate() {
+            if is_over_quota && part.stores.is_none() {
+                self.note_outcome_of_part(
+                    attempt,
+                    slot,
+                    ActionOutcome::CarriedOut { verdict: None, count: None },
+                );
+                continue;
+            }
             self.note_outcome_of_part(attempt, slot, outcome);
             if let ActionOutcome::CarriedOut { verdict, .. } = &mut outcome {
                 *verdict = None;

@@ -9,7 +9,7 @@ use duemq_core::{Error, REWIND_PERIOD};
 use duemq_model::lane::Lane;
 
 use super::wire::Response;
-use super::{Client, Intent, Purpose};
+use super::{Client, Intent, Operation, Purpose};
 use crate::counters::Counter;
 use crate::judge::{PullResult, RequestId};
 use crate::message::TopicQueue;
@@ -116,6 +116,7 @@ impl World {
     /// Also reads the group's offsets, and has the groups that lease take what is left.
     pub fn begin_audit(&mut self) {
         self.drain_leases();
+        self.act(Intent::Operation(Operation::ReportTopics));
         for queue in self.clients.readers.keys().copied().collect::<Vec<_>>() {
             self.restart_reader(queue, ReaderState::Auditing);
             self.act(Intent::ReadOffset(queue));

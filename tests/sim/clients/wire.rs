@@ -8,7 +8,9 @@ use duemq_core::reply::{
     PullStatus, Push, Receipt, Received, RelayedResponse, Reply, ReportKind, ReportPart, ReportRow,
 };
 use duemq_core::{Caller, Error, Input, RequestTag, SessionId};
-use duemq_model::admin::{ActionResult, HoldsReport, LaneRange, LeaseStatus, LevelsReport, ScanResponse};
+use duemq_model::admin::{
+    ActionResult, HoldsReport, LaneRange, LeaseStatus, LevelsReport, ScanResponse, TopicReport,
+};
 use duemq_model::deliverable::Deliverable;
 use duemq_model::migration::{Import, ImportItem, ImportPlacement, ImportedMessage};
 use duemq_model::units::{Position, Time};
@@ -197,6 +199,7 @@ pub enum Response {
     Scanned(ScanResponse),
     Levels(Box<LevelsReport>),
     Holds(HoldsReport),
+    Topics(Vec<TopicReport>),
     Pulled {
         status: PullStatus,
         next_offset: u64,
@@ -252,6 +255,7 @@ impl ReportsInProgress {
             ReportPart::Begin(kind) => {
                 let response = match kind {
                     ReportKind::FoundMessages(_) => Response::Found(Vec::new()),
+                    ReportKind::Topics => Response::Topics(Vec::new()),
                     ReportKind::Group(_) => Response::Lag(0),
                     _ => Response::Done,
                 };
@@ -264,6 +268,7 @@ impl ReportsInProgress {
                     (Response::Found(positions), ReportRow::Pending(pending)) => {
                         positions.push(pending.position)
                     }
+                    (Response::Topics(topics), ReportRow::Topic(topic)) => topics.push(topic.clone()),
                     (Response::Lag(lag), ReportRow::QueueLag(queue)) if !is_recovered(&queue.topic) => {
                         *lag += queue.lag
                     }
@@ -301,6 +306,7 @@ fn as_delivered(deliverable: &Deliverable) -> Delivered {
         position: *position,
         origin: release.map_or(*position, |release| release.parked),
         body: Body::parse(message.body),
+        size: message.size().upper_bound(),
         retries: message.reconsume_times,
         entered: release.map_or(message.stored, |release| release.time),
         release: release.map(|release| Released { lane: release.ticket.lane, due: release.due }),

@@ -7,6 +7,7 @@ mod old_copy;
 use std::time::Duration;
 
 use duemq_model::link::Role;
+use duemq_model::metrics::Counter as Metric;
 
 pub use clock::ClockEvidence;
 pub use damage::Flaw;
@@ -227,9 +228,15 @@ impl World {
     }
 
     fn fill_disk(&mut self, host: HostId, duration: Duration) {
-        let free = self.rng.pick(&[0, 0, 4 << 10, 3 << 20]);
+        let machine = &self.hosts[host.0];
+        let kept_back =
+            machine.disk.free().saturating_sub(machine.ingest_metrics.get(Metric::SpareBytes) as usize);
+        // So little is spare that the largest topics are over their share.
+        let nearly_nothing = kept_back.min(8 << 20) + self.rng.usize(..4 << 10);
+        let free = self.rng.pick(&[0, 0, 4 << 10, nearly_nothing, nearly_nothing, 3 << 20]);
         self.hosts[host.0].disk.fill(free);
         self.hosts[host.0].is_disk_full = true;
+        self.judge.has_disk_been_tight = true;
         self.review_health();
         self.schedule(self.now + duration, Event::Remedy(Remedy::MakeRoom(host)));
     }

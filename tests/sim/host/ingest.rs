@@ -8,7 +8,7 @@ use std::time::Duration;
 use duemq_core::replication::ElectionNews;
 use duemq_core::{Input, Output, Phase, SessionId};
 use duemq_model::lane::Lane;
-use duemq_model::link::{Done, Job, JobId, Role};
+use duemq_model::link::{Done, FromScheduler, Job, JobId, Role};
 use duemq_model::metrics::Counter as Metric;
 use duemq_model::segment::{SegmentHeader, StoreSecret};
 use duemq_model::state::HoldCause;
@@ -83,6 +83,7 @@ pub struct Ingest {
     /// The bits of the holds' causes after the last turn.
     hold_causes: u64,
     postponements: usize,
+    are_accounts_exact: bool,
     rng: Rng,
 }
 
@@ -264,6 +265,7 @@ impl World {
             brokers_times: Vec::new(),
             hold_causes: 0,
             postponements: 0,
+            are_accounts_exact: true,
             rng: self.rng.fork(),
         }));
         self.note_activity();
@@ -294,6 +296,9 @@ impl World {
             IngestEvent::FromPeer(worker, input) if ingest.is_linked_to(worker) => {
                 if let Input::FromDelivery(Done::Now(outcomes) | Done::Later(outcomes)) = &input {
                     ingest.searches.retain(|search| outcomes.iter().all(|(job, _)| job != search));
+                }
+                if let Input::FromScheduler(_, FromScheduler::Offer { turns, .. }) = &input {
+                    self.counters.add(Counter::TopicTookTurn, (!turns.is_empty()).into());
                 }
                 ingest.news.push_back(News::Input(input));
             }
@@ -380,6 +385,9 @@ impl World {
         let before = std::mem::replace(&mut ingest.postponements, postponements);
         self.counters.add(Counter::Postponement, (postponements > before).into());
         self.judge.has_postponed |= postponements > 0;
+        let are_exact = core.state().exact_accounts().is_some();
+        let were_exact = std::mem::replace(&mut ingest.are_accounts_exact, are_exact);
+        self.counters.add(Counter::Recount, (are_exact && !were_exact).into());
     }
 
     fn ingest_of(&mut self, id: ProcessId) -> &mut Ingest {

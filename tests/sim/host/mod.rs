@@ -187,6 +187,7 @@ impl World {
             count
         };
         self.counters.add(Counter::AbsorbedResend, take(ingest_metrics, Metric::Resends));
+        self.counters.add(Counter::Reclaim, take(ingest_metrics, Metric::ReclaimedBytes).min(1));
         self.judge
             .damage_counted(take(ingest_metrics, Metric::Damaged) + take(worker_metrics, Metric::Damaged));
     }

@@ -1,6 +1,7 @@
 //! Cancels, reschedules, listings and deletions: what their responses say has to be true, and stay so.
 
 use duemq_model::admin::{CancelVerdict, When};
+use duemq_model::state::TopicRetention;
 use duemq_model::units::Position;
 
 use super::{Arrival, Judge, MessageHistory, RequestId, Timeline};
@@ -257,7 +258,12 @@ impl Judge {
     }
 
     /// Whether the copy that arrived was acknowledged before a request, and released only after its response.
-    fn was_pending_during(&self, request: RequestId, number: MessageNumber, arrival: &Arrival) -> bool {
+    pub(super) fn was_pending_during(
+        &self,
+        request: RequestId,
+        number: MessageNumber,
+        arrival: &Arrival,
+    ) -> bool {
         let message = self.message(number);
         message.acknowledged_arrival().is_some_and(|acknowledged| acknowledged.delivered == arrival.delivered)
             && self.is_stored_before(message, request)
@@ -265,7 +271,7 @@ impl Judge {
     }
 
     /// A transaction that changes a key's messages counts only from its commit on.
-    fn is_stored_before(&self, message: &MessageHistory, request: RequestId) -> bool {
+    pub(super) fn is_stored_before(&self, message: &MessageHistory, request: RequestId) -> bool {
         let acknowledgement = message.acknowledgement;
         acknowledgement
             .is_some_and(|acknowledgement| self.timeline.precedes(acknowledgement.request, request))
@@ -276,7 +282,7 @@ impl Judge {
         message.settled_by.is_some_and(|decision| self.timeline.ended_before(decision, request))
     }
 
-    fn was_cancelled_before(&self, request: RequestId, number: MessageNumber) -> bool {
+    pub(super) fn was_cancelled_before(&self, request: RequestId, number: MessageNumber) -> bool {
         let message = self.message(number);
         self.actions.iter().any(|action| {
             matches!(action.kind, ActionKind::Cancel)
@@ -332,7 +338,7 @@ impl Judge {
         earliest <= answered && self.has_loss_within(earliest..=answered)
     }
 
-    /// A delayed message is known until its record expires.
+    /// A delayed message is known until its record expires, or is cancelled and its room is needed.
     fn check_unknown(&self, action: &MessageAction, number: MessageNumber) {
         let message = self.message(number);
         let was_stored =
@@ -340,7 +346,14 @@ impl Judge {
         if !was_stored || message.plan.delay == Delay::None || self.may_be_deleted(message) {
             return;
         }
-        let expires = self.timeline.earliest_time_of(message.attempts[0]) + self.retention;
+        let topic = message.plan.queue.topic;
+        let has_own_retention =
+            self.may_have_had(topic, |policy| policy.retention != TopicRetention::Default);
+        if self.may_be_cancelled(number) && (has_own_retention || self.has_disk_been_tight) {
+            return;
+        }
+        let stored = self.timeline.earliest_time_of(message.attempts[0]);
+        let expires = self.earliest_expiry(topic, stored).min(stored + self.retention);
         if self.timeline.latest_time_of(action.request) < expires && !self.may_be_lost(number) {
             self.condemn(number, "was unknown to the broker before it could have expired");
         }

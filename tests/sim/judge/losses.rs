@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{ActionKind, Judge, MessageHistory};
+use super::{Judge, MessageHistory};
 use crate::message::{Decision, MessageNumber, Topic};
 
 impl Judge {
@@ -41,7 +41,7 @@ impl Judge {
         let message = self.message(number);
         let has_expired_in = |topic: Topic, entered| {
             let (count, expired) = self.expired_unread(topic);
-            count > 0 && entered + self.retention <= expired
+            count > 0 && self.earliest_expiry(topic, entered) <= expired
         };
         let given_up = |message: &MessageHistory| {
             let first = message.plan.transaction.and(message.attempts.first())?;
@@ -60,6 +60,6 @@ impl Judge {
         is_rolled_back
             || (message.plan.is_only_request() && !message.decisions.is_empty())
             || self.may_be_deleted(message)
-            || self.actions_on(number).any(|action| matches!(action.kind, ActionKind::Cancel))
+            || self.may_be_cancelled(number)
     }
 }

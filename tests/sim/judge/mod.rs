@@ -5,6 +5,7 @@
 //! A request without a response
 //! may have taken effect or not, and the judge allows both. A broken promise is a panic.
 
+mod accounts;
 mod actions;
 mod due_times;
 mod holds;
@@ -12,6 +13,7 @@ mod leases;
 mod losses;
 mod lost_records;
 mod offsets;
+mod policies;
 mod queues;
 mod send_once;
 #[cfg(test)]
@@ -38,11 +40,13 @@ pub use timeline::{Disturbance, RequestId, Route, Timeline};
 
 use crate::message::{Delivered, Key, MessageNumber, MessagePlan, Topic, TopicQueue};
 use crate::time::SimTime;
+use accounts::Statement;
 use actions::{Listing, MessageAction};
 use due_times::{LevelTableChange, Pause};
 use leases::LeaseHistory;
 use lost_records::Loss;
 use offsets::OffsetWrite;
+use policies::PolicyChange;
 use queues::QueueContent;
 use send_once::Repeat;
 
@@ -89,7 +93,10 @@ pub struct Judge {
     pub timeline: Timeline,
     pub leases: LeaseHistory,
     flush: Flush,
+    /// That of the broker.
     retention: Duration,
+    policies: Vec<PolicyChange>,
+    statements: Vec<Statement>,
     messages: Vec<MessageHistory>,
     /// Retries and dead letters, by what a consumer sees of them: the topic, the body and the count of
     /// retries.
@@ -108,6 +115,7 @@ pub struct Judge {
     offset_writes: Vec<OffsetWrite>,
     /// Whether a jump of the clock has postponed anything.
     pub has_postponed: bool,
+    pub has_disk_been_tight: bool,
     /// The records that damage has hit, mended or not, and when.
     damaged: Vec<(Range<Position>, SimTime)>,
     losses: Vec<Loss>,
@@ -125,6 +133,8 @@ impl Judge {
             leases: LeaseHistory::default(),
             flush,
             retention,
+            policies: Vec::new(),
+            statements: Vec::new(),
             messages: Vec::new(),
             copies: BTreeMap::new(),
             actions: Vec::new(),
@@ -138,6 +148,7 @@ impl Judge {
             queues: BTreeMap::new(),
             offset_writes: Vec::new(),
             has_postponed: false,
+            has_disk_been_tight: false,
             damaged: Vec::new(),
             losses: Vec::new(),
             counted_damage: 0,
@@ -211,6 +222,7 @@ impl Judge {
         self.check_send_once();
         self.check_losses();
         self.check_leases();
+        self.check_accounts();
     }
 
     /// How many messages have been seen that waited for a delay.

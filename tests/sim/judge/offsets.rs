@@ -1,7 +1,7 @@
 //! A group's offset is the one that was acknowledged last, or one that may have come after it.
 
 use super::{Judge, RequestId};
-use crate::message::TopicQueue;
+use crate::message::{Delivered, TopicQueue};
 
 #[derive(Clone, Copy, Debug)]
 pub struct OffsetWriteId(usize);
@@ -31,6 +31,16 @@ impl Judge {
         write.offset = Some(offset);
         write.is_acknowledged = true;
         self.timeline.end_durably(write.request);
+    }
+
+    /// Whether the group had an offset in the queue before the message entered it, and has never passed the message.
+    pub(super) fn is_unread_since_it_entered(&self, queue: TopicQueue, delivered: &Delivered) -> bool {
+        let writes = || self.offset_writes.iter().filter(|write| write.queue == queue);
+        let is_earlier =
+            |write: &OffsetWrite| self.timeline.ended(write.request).time.wall() < delivered.entered;
+        writes().any(|write| write.is_acknowledged && is_earlier(write))
+            && writes()
+                .all(|write| write.offset.map_or(is_earlier(write), |offset| offset <= delivered.offset))
     }
 
     /// Checks the response to a request for the group's offset. `None` says that the group has none.

@@ -115,7 +115,7 @@ impl Judge {
                     // The message has expired, and the record of that is lost.
                     Some((_, delivered))
                         if self.has_lost_records()
-                            && delivered.entered + self.retention
+                            && self.earliest_expiry(queue.topic, delivered.entered)
                                 <= pulled.wall() + self.timeline.clock_error => {}
                     Some(_) if content.reused.contains(&offset) => {}
                     Some(&(number, _)) => {
@@ -229,7 +229,8 @@ impl Judge {
         for (_, &(number, delivered)) in self.queues[&queue].entries.range(expired) {
             let may_expire = match queue.topic {
                 Topic::DeadLetters => self.message(number).removal_sent.is_some(),
-                _ => delivered.entered + self.retention <= now,
+                _ if self.is_kept_for_group(queue, &delivered) => false,
+                _ => self.earliest_expiry(queue.topic, delivered.entered) <= now,
             };
             if !may_expire && !self.is_lost(&delivered) {
                 self.condemn(number, "has expired too soon");

@@ -67,8 +67,16 @@ fn play(flush: Flush, steps: &[Step]) {
                     Some(Released { lane: Lane::TIMER, due: entered.min(at(DELAY_SECONDS).wall()) });
                 let position = Position(128 + offset);
                 let body = Some(BODY);
-                let messages =
-                    &[Delivered { offset, position, origin: ORIGIN, body, retries: 0, entered, release }];
+                let messages = &[Delivered {
+                    offset,
+                    position,
+                    origin: ORIGIN,
+                    body,
+                    size: 0,
+                    retries: 0,
+                    entered,
+                    release,
+                }];
                 let offsets = offset..offset + 1;
                 judge.pulled(
                     request,

@@ -63,6 +63,9 @@ pub fn topic_of(record: &Record) -> Option<TopicId> {
         Record::DeleteTopic(topic)
         | Record::TopicDrained(topic)
         | Record::DeleteOffsets { topic, .. }
+        | Record::TopicPolicy { topic, .. }
+        | Record::Refusals { topic, .. }
+        | Record::Recount { topic, .. }
         | Record::PopMode { topic, .. } => *topic,
         Record::Offset { queue, .. }
         | Record::OffsetHistoryEntry { queue, .. }
@@ -110,10 +113,10 @@ fn own_fields(record: &Record, body_bytes_max: u64) -> (&'static str, Value) {
         }
         Record::OffsetHistoryEntry { group, queue, entry } => ("stint", history_fields(group, *queue, entry)),
         Record::Levels(change) => ("levels", json!({ "table": change.table.to_string() })),
-        Record::Trim { index: IndexId::Queue(queue), start } => {
-            ("trim", json!({ "queue": queue.id, "start": start }))
+        Record::Trim { index: IndexId::Queue(queue), start, bytes } => {
+            ("trim", json!({ "queue": queue.id, "start": start, "bytes": bytes }))
         }
-        Record::Trim { index: IndexId::Lane(lane), start } => {
+        Record::Trim { index: IndexId::Lane(lane), start, .. } => {
             ("trim", json!({ "lane": lane.to_string(), "start": start }))
         }
         Record::Clock(mark) => ("clock", json!({ "held_back_ms": mark.held_back / 1000 })),
@@ -171,7 +174,11 @@ fn own_fields(record: &Record, body_bytes_max: u64) -> (&'static str, Value) {
         Record::Claim(claim) => ("claim", json!(claim)),
         Record::DeleteTopic(_) => ("delete_topic", json!({})),
         Record::TopicDrained(_) => ("emptied", json!({})),
-        Record::Tombstone { queue, offset } => ("strike", json!({ "queue": queue.id, "offset": offset })),
+        Record::TopicPolicy { policy, .. } => ("policy", json!(policy)),
+        Record::Refusals { count, .. } => ("refusals", json!({ "count": count })),
+        Record::Recount { holdings, .. } => ("recount", json!(holdings)),
+        Record::Recounted(errors_left) => ("recounted", json!(errors_left)),
+        Record::Tombstone { queue, offset, .. } => ("strike", json!({ "queue": queue.id, "offset": offset })),
     }
 }
 

@@ -109,7 +109,7 @@ fn show_replacement(context: &WhyContext, history: &MessageHistory) -> String {
 /// The ticket is closed, and the record of its release or close was not found.
 fn closed_without_a_record(view: &StoreView, ticket: OpenedTicket) -> Verdict {
     if view.log.segment_at(ticket.opened_at).is_none_or(|segment| segment.name.compacted) {
-        return gone::expired(view);
+        return gone::expired(view, ticket.parked.entry.queue.topic);
     }
     let text = localized!(
         "It is no longer pending, and the record that says why cannot be read. It may never arrive.",

@@ -25,7 +25,7 @@ pub fn readable_place(context: &WhyContext, history: &MessageHistory) -> Result<
         return Err(gone::topic_deleted());
     }
     if !view.state.holds(place.queue, place.offset) {
-        return Err(gone::expired(view));
+        return Err(gone::expired(view, place.queue.topic));
     }
     // Only a transaction that the broker gives up on is released to another topic than its own.
     if place.queue.topic != history.message.queue.topic {

@@ -144,7 +144,7 @@ fn a_commit_settles_what_is_before_it_and_never_brings_a_message_back() {
 #[test]
 fn leases_go_with_their_messages_their_topic_and_their_offsets() {
     let records = [
-        Record::Trim { index: IndexId::Queue(QUEUE), start: 6 },
+        Record::Trim { index: IndexId::Queue(QUEUE), start: 6, bytes: None },
         Record::DeleteTopic(QUEUE.topic),
         Record::DeleteOffsets { group: GROUP, topic: QUEUE.topic },
         Record::DeleteGroup { name: GROUP, with_offsets: true },

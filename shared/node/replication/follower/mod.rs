@@ -15,6 +15,7 @@ use duemq_model::metrics::{Counter, Metrics};
 use duemq_model::replication::{
     Election, GroupView, Membership, Presence, ReplicaGroup, ReplicaSet, ReplicaStatus,
 };
+use duemq_model::retention::Reclaim;
 use duemq_model::units::{Monotonic, Position};
 use duemq_store::Store;
 use indicatif::HumanBytes;
@@ -118,6 +119,8 @@ pub struct Follower {
 
     /// The leader's retention point, as far as a compaction has been started for it.
     compacted_up_to: Position,
+    /// The same for the leader's reclaims.
+    reclaimed: Option<Reclaim>,
     is_compacting: bool,
     no_compaction_before: Monotonic,
     /// Counts the compactions and the mends, after which the dispatcher has to map the log again.
@@ -158,6 +161,7 @@ impl Follower {
             forced_at: None,
             promotion: None,
             compacted_up_to: Position::default(),
+            reclaimed: None,
             is_compacting: false,
             no_compaction_before: now,
             file_changes: 0,
@@ -206,6 +210,7 @@ impl Follower {
             FollowerInput::CompactionEnded { is_complete } => {
                 if !is_complete {
                     self.compacted_up_to = Position::default();
+                    self.reclaimed = None;
                     self.no_compaction_before = now + PAUSE_BETWEEN_COMPACTIONS;
                 }
                 assert!(self.is_compacting, "only a compaction that was started ends");
@@ -357,17 +362,21 @@ impl Follower {
         let leader = self.progress.leader;
         let has_caught_up = self.progress.committed() == Some(leader.floor);
         let must_wait = !has_caught_up || self.is_compacting || now < self.no_compaction_before;
-        if leader.compacted_up_to <= self.compacted_up_to || must_wait {
+        let up_to = Some(leader.compacted_up_to).filter(|&up_to| up_to > self.compacted_up_to);
+        let reclaim = leader.reclaimed.filter(|_| leader.reclaimed != self.reclaimed);
+        if (up_to.is_none() && reclaim.is_none()) || must_wait {
             return;
         }
         let Some(store) = self.store() else { return };
         self.compacted_up_to = leader.compacted_up_to;
+        self.reclaimed = leader.reclaimed;
         self.is_compacting = true;
         out(FollowerOutput::Compact(FollowerCompaction {
             store,
             mender: self.setup.mender.clone(),
             committed: leader.floor,
-            up_to: leader.compacted_up_to,
+            up_to,
+            reclaim,
             dirty_budget: self.dirty_budget / 8,
         }));
     }

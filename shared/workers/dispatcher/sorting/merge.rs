@@ -9,8 +9,7 @@ use std::sync::Arc;
 
 use duemq_model::entry::Parked;
 use duemq_model::keys::KeyedPosition;
-use duemq_model::sorted::{Item, Key};
-use duemq_model::sorted::{RunName, RunSetId};
+use duemq_model::sorted::{Item, RunName, RunSetId, TopicTicket};
 use duemq_model::units::MIB;
 use duemq_store::sorted::{Cursor, Run, RunDirectory, RunWriter};
 use duemq_store::{PacedWriter, ReadMode, Store};
@@ -24,10 +23,11 @@ pub(super) type CompactionFilter<T> = Box<dyn Fn(&T) -> bool + Send>;
 /// merge was cancelled.
 pub(super) type MergeResult = io::Result<Option<RunName>>;
 
-/// A merge in either set of runs.
+/// A merge in any set of runs.
 pub(in crate::dispatcher) enum MergeTask {
     Keys(Merge<KeyedPosition>),
     Timers(Merge<Parked>),
+    Topics(Merge<TopicTicket>),
 }
 
 /// How a [`MergeTask`] has ended.
@@ -41,6 +41,7 @@ impl MergeTask {
         match self {
             MergeTask::Keys(merge) => MergeOutcome { run_set: RunSetId::Keys, result: merge.run() },
             MergeTask::Timers(merge) => MergeOutcome { run_set: RunSetId::Timers, result: merge.run() },
+            MergeTask::Topics(merge) => MergeOutcome { run_set: RunSetId::Topics, result: merge.run() },
         }
     }
 }
@@ -56,7 +57,7 @@ pub(super) fn first_to_merge(counts: &[u64], min_weight: u64) -> Option<usize> {
 }
 
 /// A merge in one set of runs.
-pub(in crate::dispatcher) struct Merge<T> {
+pub(in crate::dispatcher) struct Merge<T: Item> {
     pub(super) store: Store,
     /// The whole set, oldest first.
     pub(super) runs: Vec<Arc<Run<T>>>,
@@ -91,7 +92,7 @@ impl<T: Item> Merge<T> {
         let file =
             PacedWriter::create(&*self.store.storage, &self.path, self.settings.dirty_budget_per_file)?;
         let mut writer =
-            RunWriter::new(file, self.store.secret, name, newest.last_record(), newest.timers_end());
+            RunWriter::new(file, self.store.secret, name, newest.last_record(), newest.lane_ends().clone());
         let mut items = MergedItems::new(runs)?;
         while let Some(item) = items.next()? {
             if self.settings.cancellation.is_requested() {
@@ -130,18 +131,18 @@ impl<T: Item> Merge<T> {
 }
 
 /// The items of several runs, in the order of their keys.
-struct MergedItems<'a, T> {
+struct MergedItems<'a, T: Item> {
     /// For each run that is not empty, its next item and the cursor behind that item.
     heads: Vec<(T, Cursor<'a, T>)>,
     /// The key and the slot of each head that has not been given out, the lowest first.
-    order: BinaryHeap<Reverse<(Key, usize)>>,
+    order: BinaryHeap<Reverse<(T::Key, usize)>>,
 }
 
 impl<'a, T: Item> MergedItems<'a, T> {
     fn new(runs: &'a [Arc<Run<T>>]) -> io::Result<Self> {
         let mut items = MergedItems { heads: Vec::new(), order: BinaryHeap::new() };
         for run in runs {
-            let mut cursor = run.from(Key::default(), ReadMode::Wait);
+            let mut cursor = run.from(T::Key::default(), ReadMode::Wait);
             if let Some(head) = cursor.next().transpose()? {
                 items.order.push(Reverse((head.key(), items.heads.len())));
                 items.heads.push((head, cursor));

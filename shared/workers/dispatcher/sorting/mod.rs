@@ -1,4 +1,4 @@
-//! Keeps the sorted runs of keys and timers, in tasks, so that sorting delays no release.
+//! Keeps the sorted runs of keys, of timers and of tickets by topic, in tasks, so that sorting delays no release.
 //!
 //! A *sort* reads on in the log, and writes new runs. A *merge* joins neighbouring runs into one
 //! unfinished file, which the next sort publishes. So only sorts name or remove runs, and they run one
@@ -20,8 +20,8 @@ pub(super) use merge::{MergeOutcome, MergeTask};
 use sorter::Sorter;
 pub(super) use sorter::{SortOutcome, SortTask};
 
-/// The files that sorting writes at once: a new run, and a merge each of keys and timers.
-const FILES_AT_ONCE: u64 = 3;
+/// The files that sorting writes at once: a new run, and a merge in each set of runs.
+const FILES_AT_ONCE: u64 = 4;
 
 /// Decides when to sort.
 pub(super) struct SortScheduler {

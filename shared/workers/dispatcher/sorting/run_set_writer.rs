@@ -10,6 +10,7 @@ use std::time::Duration;
 use duemq_model::link::RunName;
 use duemq_model::record::{Record, Stored};
 use duemq_model::sorted::Item;
+use duemq_model::state::LaneEnds;
 use duemq_model::units::{Monotonic, Position};
 use duemq_store::log::Log;
 use duemq_store::sorted::{RunDirectory, RunFile, RunSet, RunWriter};
@@ -31,15 +32,15 @@ const UNFINISHED_RUN: &str = "run.new";
 const UNFINISHED_MERGE: &str = "merge.new";
 
 /// Gathers items from the log, writes them as runs, and proposes merges.
-pub(super) struct RunSetWriter<T> {
+pub(super) struct RunSetWriter<T: Item> {
     run_set: RunSet<T>,
     /// The items of the records from `unsorted_from` up to `next`.
     unsorted: Vec<T>,
     /// Equal to the end of `run_set`, unless a run has gone missing.
     unsorted_from: Position,
     next: Position,
-    /// In the set of timers, the end of their lane as of `next`.
-    pub timers_end: u64,
+    /// In a set of tickets, the ends of their lanes as of `next`.
+    pub lane_ends: LaneEnds,
     /// Whether many items may have become needless since the last merge.
     may_have_waste: bool,
     /// When the directory was last listed.
@@ -57,14 +58,14 @@ enum MergeState {
     Finished(MergeResult),
 }
 
-impl<T> Default for RunSetWriter<T> {
+impl<T: Item> Default for RunSetWriter<T> {
     fn default() -> Self {
         RunSetWriter {
             run_set: RunSet::default(),
             unsorted: Vec::new(),
             unsorted_from: Position::default(),
             next: Position::default(),
-            timers_end: 0,
+            lane_ends: LaneEnds::default(),
             may_have_waste: false,
             reviewed: None,
             merge: MergeState::Idle,
@@ -120,7 +121,7 @@ impl<T: Item> RunSetWriter<T> {
         store.storage.create_directory(&Self::directory(store))?;
         let file = PacedWriter::create(&*store.storage, &path, settings.dirty_budget_per_file)?;
         let last_record = Some((last.position, last.fingerprint()));
-        let mut writer = RunWriter::new(file, store.secret, name, last_record, self.timers_end);
+        let mut writer = RunWriter::new(file, store.secret, name, last_record, self.lane_ends.clone());
         for item in self.unsorted.drain(..) {
             writer.push(&item)?;
         }
@@ -211,7 +212,7 @@ impl<T: Item> RunSetWriter<T> {
         self.unsorted.clear();
         self.unsorted_from = self.run_set.covered();
         self.next = self.run_set.covered();
-        self.timers_end = self.run_set.timers_end();
+        self.lane_ends = self.run_set.lane_ends();
     }
 
     /// The merge that is to run next, if any. Its result must come back through `take_merge`.

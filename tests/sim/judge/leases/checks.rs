@@ -168,7 +168,8 @@ impl Judge {
         let queue = TopicQueue { topic: Topic::Orders, id: delivery.queue_id };
         for (earlier, earlier_plan) in self.arrivals_in(queue) {
             let is_ahead = earlier.offset < delivery.message.offset && earlier_plan.key == plan.key;
-            let may_have_expired = earlier.entered + self.retention <= self.timeline.latest_time_of(request);
+            let may_have_expired =
+                self.earliest_expiry(Topic::Orders, earlier.entered) <= self.timeline.latest_time_of(request);
             if is_ahead && !may_have_expired && !self.may_be_settled(LeasingGroup::Ordered, earlier, request)
             {
                 self.condemn_lease(delivery, &format!("has overtaken {earlier:?}, which has its key"));

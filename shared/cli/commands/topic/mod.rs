@@ -1,11 +1,14 @@
-//! `duemq topic`: lists, creates, changes and deletes topics.
+//! `duemq topic`: lists, shows, creates, changes and deletes topics.
 
-use anyhow::{Context, Result, ensure};
+mod policy;
+mod report;
+
+use anyhow::{Result, ensure};
 use duemq_admin::pending::count_pending_in;
-use duemq_admin::requests::topic_reports;
+use duemq_admin::requests::{ask_for_topics, topic_report};
 use duemq_admin::text::message_count;
 use duemq_client::Client;
-use duemq_model::admin::TopicReport;
+use duemq_model::admin::{SetTopic, TopicReport, TopicsRequest};
 use duemq_model::limits;
 use duemq_model::state::{PERM_READ, PERM_WRITE};
 use duemq_remoting::codes::request;
@@ -13,17 +16,20 @@ use serde_json::json;
 
 use crate::options::GlobalOptions;
 use crate::prompt::confirm;
-use crate::table::Column::{self, Left, Right};
+use policy::PolicyArgs;
 
 const DEFAULT_QUEUES: u16 = 8;
-const COLUMNS: [Column; 5] =
-    [Left("TOPIC"), Right("QUEUES"), Right("WRITE QUEUES"), Right("MESSAGES"), Left("")];
 
 /// The subcommands of `duemq topic`.
 #[derive(clap::Subcommand)]
 pub enum TopicCommand {
-    /// Show each topic's queues, permissions and messages
+    /// Show what each topic holds, and how fast it is sent to
     List,
+    /// Show one topic's account, quotas and retention
+    Show {
+        #[arg(short, long)]
+        topic: String,
+    },
     /// Create a topic: with 8 queues, readable and writable, unless said otherwise
     Create(TopicArgs),
     /// Change what is given, and keep the rest
@@ -55,6 +61,8 @@ pub struct TopicArgs {
     /// Whether producers may send to it
     #[arg(long, value_name = "BOOL")]
     writable: Option<bool>,
+    #[command(flatten)]
+    policy: PolicyArgs,
 }
 
 fn queue_count_parser() -> clap::builder::RangedI64ValueParser<u16> {
@@ -64,24 +72,27 @@ fn queue_count_parser() -> clap::builder::RangedI64ValueParser<u16> {
 /// Runs a subcommand of `duemq topic`.
 pub fn run(options: &GlobalOptions, command: &TopicCommand) -> Result<()> {
     let client = &mut options.connect()?;
-    let topics = topic_reports(client)?;
-    let find = |name: &str| {
-        let topic = topics.iter().find(|known| known.topic == name);
-        topic.with_context(|| format!("the topic {name:?} does not exist"))
-    };
     match command {
-        TopicCommand::List => options.print_table(&topics, &COLUMNS, cells),
+        TopicCommand::List => {
+            let topics = ask_for_topics(client, &TopicsRequest { topic: None, with_due_times: true })?;
+            options.print_table(&topics, &report::COLUMNS, report::cells)
+        }
+        TopicCommand::Show { topic } => options.print(&topic_report(client, topic, true)?, report::describe),
         TopicCommand::Create(args) => {
-            ensure!(find(&args.topic).is_err(), "the topic {} exists already", args.topic);
+            ensure!(client.queues(&args.topic)?.is_none(), "the topic {} exists already", args.topic);
             store(options, client, &default_topic(&args.topic), args)
         }
         TopicCommand::Change(args) => {
             let changes_queues = args.queues.is_some() || args.write_queues.is_some();
             let changes_permissions = args.readable.is_some() || args.writable.is_some();
-            ensure!(changes_queues || changes_permissions, "say what to change");
-            store(options, client, find(&args.topic)?, args)
+            ensure!(changes_queues || changes_permissions || !args.policy.is_empty(), "say what to change");
+            let old = topic_report(client, &args.topic, false)?;
+            store(options, client, &old, args)
         }
-        TopicCommand::Delete { topic, yes } => delete(options, client, find(topic)?, *yes),
+        TopicCommand::Delete { topic, yes } => {
+            let known = topic_report(client, topic, false)?;
+            delete(options, client, &known, *yes)
+        }
     }
 }
 
@@ -92,31 +103,35 @@ fn default_topic(name: &str) -> TopicReport {
         write_queues: DEFAULT_QUEUES,
         readable: true,
         writable: true,
-        messages: 0,
+        ..TopicReport::default()
     }
 }
 
 /// Stores `old` with the changes of `args`, and prints the result.
 fn store(options: &GlobalOptions, client: &mut Client, old: &TopicReport, args: &TopicArgs) -> Result<()> {
-    let new = TopicReport {
+    let read = if args.readable.unwrap_or(old.readable) { PERM_READ } else { 0 };
+    let write = if args.writable.unwrap_or(old.writable) { PERM_WRITE } else { 0 };
+    let new = SetTopic {
         topic: old.topic.clone(),
         read_queues: args.queues.unwrap_or(old.read_queues),
         write_queues: args.write_queues.or(args.queues).unwrap_or(old.write_queues),
-        readable: args.readable.unwrap_or(old.readable),
-        writable: args.writable.unwrap_or(old.writable),
-        messages: old.messages,
+        perm: read | write,
+        policy: args.policy.applied_to(old.policy),
     };
     ensure!(new.write_queues <= new.read_queues, "nobody would read the queues beyond {}", new.read_queues);
-    let read = if new.readable { PERM_READ } else { 0 };
-    let write = if new.writable { PERM_WRITE } else { 0 };
-    let fields = [
-        ("topic", new.topic.as_str().into()),
-        ("readQueueNums", new.read_queues.into()),
-        ("writeQueueNums", new.write_queues.into()),
-        ("perm", u16::from(read | write).into()),
-    ];
-    client.call(request::UPDATE_TOPIC, &fields, &[])?;
-    options.print_table(&[new], &COLUMNS, cells)
+    if args.policy.is_empty() {
+        // RocketMQ's own request keeps the policy, and a broker of any release knows it.
+        let fields = [
+            ("topic", new.topic.as_str().into()),
+            ("readQueueNums", new.read_queues.into()),
+            ("writeQueueNums", new.write_queues.into()),
+            ("perm", u16::from(new.perm).into()),
+        ];
+        client.call(request::UPDATE_TOPIC, &fields, &[])?;
+    } else {
+        client.call(request::SET_TOPIC, &[], &serde_json::to_vec(&new)?)?;
+    }
+    options.print_table(&[topic_report(client, &new.topic, true)?], &report::COLUMNS, report::cells)
 }
 
 fn delete(options: &GlobalOptions, client: &mut Client, known: &TopicReport, yes: bool) -> Result<()> {
@@ -130,20 +145,4 @@ fn delete(options: &GlobalOptions, client: &mut Client, known: &TopicReport, yes
     let report = json!({ "topic": topic, "messages": known.messages, "cancelled": pending });
     let text = format!("Deleted {topic} with {stored}, and cancelled {pending} that were pending.");
     options.print(&report, |_| text)
-}
-
-fn cells(topic: &TopicReport) -> Vec<String> {
-    let restriction = match (topic.readable, topic.writable) {
-        (true, true) => "",
-        (true, false) => "closed to senders",
-        (false, true) => "closed to readers",
-        (false, false) => "closed",
-    };
-    vec![
-        topic.topic.clone(),
-        topic.read_queues.to_string(),
-        topic.write_queues.to_string(),
-        topic.messages.to_string(),
-        restriction.into(),
-    ]
 }
