@@ -150,10 +150,6 @@ impl Disk {
         self.state().tree = Tree::from_image(image);
     }
 
-    pub fn free(&self) -> usize {
-        self.state().free()
-    }
-
     fn state(&self) -> MutexGuard<'_, DiskState> {
         lock(&self.0)
     }

@@ -7,14 +7,13 @@ mod old_copy;
 use std::time::Duration;
 
 use duemq_model::link::Role;
-use duemq_model::metrics::Counter as Metric;
 
 pub use clock::ClockEvidence;
 pub use damage::Flaw;
 pub use old_copy::OldCopy;
 
 use crate::disk::{Trap, TrapKind};
-use crate::host::{Death, HostId};
+use crate::host::{Death, HostId, MIN_FREE_BYTES};
 use crate::random::Random;
 use crate::time::MILLISECOND;
 use crate::trace::trace;
@@ -143,6 +142,14 @@ impl World {
         let duration = self.rng.span(MILLISECOND, MAX_FAULT_TIME);
         let downtime = self.latency(self.scenario.latencies.restart);
         trace!("fault {fault:?}, aimed at {role} of {host}");
+        self.judge.has_met_damage |= matches!(
+            fault,
+            Fault::IndexDamage
+                | Fault::LogDamage
+                | Fault::DamageBeyondRepair
+                | Fault::DamagedSuccessor
+                | Fault::OldCopy
+        );
         match fault {
             Fault::Kill => self.kill(host, role),
             Fault::KillInside => self.set_random_trap(host, role, TrapKind::Kill),
@@ -228,11 +235,8 @@ impl World {
     }
 
     fn fill_disk(&mut self, host: HostId, duration: Duration) {
-        let machine = &self.hosts[host.0];
-        let kept_back =
-            machine.disk.free().saturating_sub(machine.ingest_metrics.get(Metric::SpareBytes) as usize);
         // So little is spare that the largest topics are over their share.
-        let nearly_nothing = kept_back.min(8 << 20) + self.rng.usize(..4 << 10);
+        let nearly_nothing = MIN_FREE_BYTES as usize + self.rng.usize(..4 << 10);
         let free = self.rng.pick(&[0, 0, 4 << 10, nearly_nothing, nearly_nothing, 3 << 20]);
         self.hosts[host.0].disk.fill(free);
         self.hosts[host.0].is_disk_full = true;

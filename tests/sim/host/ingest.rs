@@ -21,7 +21,7 @@ use fastrand::Rng;
 use super::environment::SimEnvironment;
 use super::sessions::Sessions;
 use super::workers::WorkerEvent;
-use super::{Death, ProcessEvent, ProcessId};
+use super::{Death, MIN_FREE_BYTES, ProcessEvent, ProcessId};
 use crate::clients::{ClientEvent, FromClient};
 use crate::counters::Counter;
 use crate::queue::Channel;
@@ -224,7 +224,7 @@ impl World {
         let mut setup = LeaderSetup {
             store: new_store,
             settings: self.scenario.settings.clone(),
-            min_free_bytes: Some(1 << 20),
+            min_free_bytes: Some(MIN_FREE_BYTES),
             dirty_budget: self.scenario.dirty_budget,
             leadership,
             metrics: host.ingest_metrics.clone(),

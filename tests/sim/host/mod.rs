@@ -40,6 +40,8 @@ use workers::WorkerProcess;
 /// The directory that exists on a new disk, and the store that ingest makes in it.
 pub const HOME: &str = "/var";
 const STORE: &str = "/var/duemq";
+/// What sends have to leave free of a disk.
+pub const MIN_FREE_BYTES: u64 = 1 << 20;
 
 /// A place in [`World::hosts`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

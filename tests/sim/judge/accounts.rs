@@ -30,7 +30,10 @@ impl Judge {
         for statement in self.statements.iter().filter(|_| !self.has_lost_records()) {
             let Statement { topic, account, request, .. } = statement;
             let describe = || format!("of {topic:?} {}: {account:?}", self.timeline.describe(*request));
-            assert!(account.is_exact, "no record is lost, and the account is inexact {}", describe());
+            if !account.is_exact {
+                assert!(self.has_met_damage, "no file is damaged, and the account is inexact {}", describe());
+                continue;
+            }
             if let Err(cause) = self.check_statement(statement) {
                 panic!("{cause} in the account {}", describe());
             }
@@ -64,7 +67,9 @@ impl Judge {
             let was_released =
                 arrivals().any(|it| it.delivered.release.is_some() && it.delivered.entered < sent);
             releases.add((is_plain && was_released).into(), copies);
-            cancels.add(0, if self.may_be_cancelled(number) { copies } else { 0 });
+            // A replacement may take the place of its own twin.
+            let twins = copies.saturating_sub(1) * u64::from(message.plan.at_commit.is_some());
+            cancels.add(0, if self.may_be_cancelled(number) { copies } else { twins });
 
             let waiting =
                 arrivals().find(|arrival| is_plain && self.was_pending_during(request, number, arrival));

@@ -116,6 +116,8 @@ pub struct Judge {
     /// Whether a jump of the clock has postponed anything.
     pub has_postponed: bool,
     pub has_disk_been_tight: bool,
+    /// Whether any file may have been damaged, if only an index.
+    pub has_met_damage: bool,
     /// The records that damage has hit, mended or not, and when.
     damaged: Vec<(Range<Position>, SimTime)>,
     losses: Vec<Loss>,
@@ -149,6 +151,7 @@ impl Judge {
             offset_writes: Vec::new(),
             has_postponed: false,
             has_disk_been_tight: false,
+            has_met_damage: false,
             damaged: Vec::new(),
             losses: Vec::new(),
             counted_damage: 0,
