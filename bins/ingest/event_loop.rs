@@ -173,7 +173,7 @@ impl EventLoop {
                     && let Some(connection) = self.driver.connections.get_mut(id)
                 {
                     connection.mark_readable(has_hung_up);
-                    self.readers.add(id, connection.is_known);
+                    self.readers.add(id, connection);
                 }
             }
         }

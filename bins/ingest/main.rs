@@ -11,6 +11,7 @@ mod event_source;
 mod gateway;
 mod inquiries;
 mod ipc;
+mod lines;
 mod net;
 mod readers;
 mod registrar;

@@ -1,6 +1,5 @@
 //! Reads the connections in turn, so that no client keeps the others or a release waiting for long.
 
-use std::collections::VecDeque;
 use std::io::ErrorKind;
 use std::time::{Duration, Instant};
 
@@ -11,22 +10,23 @@ use duemq_remoting::frame::Extent;
 use rustc_hash::FxHashSet;
 
 use crate::driver::Driver;
+use crate::lines::Lines;
 use crate::net::Connection;
 use crate::requests::{Pause, RequestHandler};
 
 const READ_BYTES_MAX: usize = 256 * KIB as usize;
-/// A line's turn ends after this much. The first senders then have their responses while the rest are read.
+/// The known and the unknown connections each get this much of a turn.
+/// The first senders then have their responses while the rest are read.
 const BYTES_PER_TURN: usize = 32 * KIB as usize;
 /// The same limit for requests that are short and take long, and for TLS handshakes.
 const TIME_PER_TURN: Duration = Duration::from_micros(500);
 
 /// The connections that have something to read or to handle.
 pub struct Readers {
-    /// The line of connections that have made a request before.
-    /// A crowd of new ones cannot keep these waiting.
-    known: VecDeque<SessionId>,
-    unknown: VecDeque<SessionId>,
-    /// The connections in either line.
+    /// The connections that have made a request before. A crowd of new ones cannot keep these waiting.
+    known: Lines,
+    unknown: Lines,
+    /// The connections in any line.
     queued: FxHashSet<SessionId>,
     /// The connections whose next request adds messages, while the log has no room for that.
     awaiting_room: FxHashSet<SessionId>,
@@ -52,8 +52,8 @@ impl From<Malformed> for Ending {
 impl Default for Readers {
     fn default() -> Readers {
         Readers {
-            known: VecDeque::new(),
-            unknown: VecDeque::new(),
+            known: Lines::default(),
+            unknown: Lines::default(),
             queued: FxHashSet::default(),
             awaiting_room: FxHashSet::default(),
             held_back: FxHashSet::default(),
@@ -64,14 +64,14 @@ impl Default for Readers {
 
 impl Readers {
     /// Puts a connection at the end of its line, unless it is in line or paused already.
-    pub fn add(&mut self, id: SessionId, is_known: bool) {
+    pub fn add(&mut self, id: SessionId, connection: &Connection) {
         let is_paused = self.awaiting_room.contains(&id) || self.held_back.contains(&id);
         if !is_paused && self.queued.insert(id) {
-            self.line(is_known).push_back(id);
+            self.lines(connection.is_known).push(connection.line.get(), id);
         }
     }
 
-    fn line(&mut self, is_known: bool) -> &mut VecDeque<SessionId> {
+    fn lines(&mut self, is_known: bool) -> &mut Lines {
         if is_known { &mut self.known } else { &mut self.unknown }
     }
 
@@ -82,36 +82,42 @@ impl Readers {
             || self.held_back.iter().any(|&id| !driver.connections.holds_back_requests(id))
     }
 
-    /// Gives each of the two lines one turn.
+    /// Gives the known and the unknown connections one turn each.
     pub fn serve(&mut self, driver: &mut Driver, handler: &mut RequestHandler) {
         self.resume_paused(driver);
         for is_known in [true, false] {
-            self.serve_line(is_known, driver, handler);
+            self.serve_lines(is_known, driver, handler);
         }
     }
 
     fn resume_paused(&mut self, driver: &Driver) {
         let mut resumed =
             Vec::from_iter(self.held_back.extract_if(|&id| !driver.connections.holds_back_requests(id)));
-        if driver.core().has_room_for_sends() {
+        let has_new_room = !self.awaiting_room.is_empty() && driver.core().has_room_for_sends();
+        if has_new_room {
             resumed.extend(self.awaiting_room.drain());
             // Otherwise one connection could always be last in line.
             fastrand::shuffle(&mut resumed);
         }
         for id in resumed {
-            self.add(id, true);
+            if let Some(connection) = driver.connections.get(id) {
+                self.add(id, connection);
+            }
+        }
+        if has_new_room {
+            self.known.shuffle_turns();
         }
     }
 
-    fn serve_line(&mut self, is_known: bool, driver: &mut Driver, handler: &mut RequestHandler) {
+    fn serve_lines(&mut self, is_known: bool, driver: &mut Driver, handler: &mut RequestHandler) {
         let deadline = Instant::now() + TIME_PER_TURN;
         let mut bytes = 0;
         // A connection that goes back to the end of the line waits for the next turn.
-        for _ in 0..self.line(is_known).len() {
+        for _ in 0..self.lines(is_known).len() {
             if bytes >= BYTES_PER_TURN || Instant::now() >= deadline {
                 return;
             }
-            let Some(id) = self.line(is_known).pop_front() else { return };
+            let Some(id) = self.lines(is_known).pop() else { return };
             self.queued.remove(&id);
             match self.serve_connection(id, deadline, driver, handler) {
                 Ok(len) => bytes += len,
@@ -169,7 +175,7 @@ impl Readers {
             }
             // The socket's next event brings the connection back.
             Pause::Incomplete if !connection.is_readable() => {}
-            Pause::Incomplete | Pause::TimeIsUp => self.add(id, connection.is_known),
+            Pause::Incomplete | Pause::TimeIsUp => self.add(id, connection),
         }
     }
 }

@@ -4,6 +4,7 @@
 use std::net::Ipv6Addr;
 use std::time::{Duration, Instant};
 
+use duemq_core::command::Command;
 use duemq_core::reply::Reply;
 use duemq_core::{Caller, Clients, Error, ErrorKind, Input, SessionId};
 use duemq_host::config::{Config, Replication, TlsMode};
@@ -20,6 +21,7 @@ use duemq_remoting::{Frame, Malformed};
 use crate::access::AccessControl;
 use crate::driver::Driver;
 use crate::gateway;
+use crate::lines::LineId;
 use crate::net::{BYTES_WHILE_SHORT, Connection};
 
 /// The sends of one read may go this far past the turn's deadline, because they are cheaper together.
@@ -278,5 +280,8 @@ fn submit(driver: &mut Driver, request: Request, checked: Result<(), Error>) {
         Ok(()) => request.decode(&context, &mut buffers),
         Err(error) => request.reject(error, &context, &mut buffers),
     };
+    if let Input::Command { command: Command::Send(send), .. } = &input {
+        connection.line.set(LineId::of(send.topic));
+    }
     driver.step(input);
 }

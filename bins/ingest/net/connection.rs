@@ -1,5 +1,6 @@
 //! One client's socket and buffers.
 
+use std::cell::Cell;
 use std::io;
 use std::net::SocketAddr;
 
@@ -10,6 +11,7 @@ use duemq_remoting::adapter::ConnectionState;
 use super::outbox::Outbox;
 use super::transport::{Transport, canonical};
 use crate::gateway::GatewayTrust;
+use crate::lines::LineId;
 
 pub struct Connection {
     /// The core's part of the connection.
@@ -24,6 +26,8 @@ pub struct Connection {
     /// The connection came when there were too many. Its requests are refused, and it is soon closed.
     pub is_surplus: bool,
     pub gateway_trust: GatewayTrust,
+    /// That of the topic which it has sent to last.
+    pub line: Cell<LineId>,
     pub(super) opened: Monotonic,
     pub last_heard: Monotonic,
     /// Since when a frame or a TLS handshake has waited for the client to go on.
@@ -51,6 +55,7 @@ impl Connection {
             is_known: false,
             is_surplus: false,
             gateway_trust: GatewayTrust::None,
+            line: Cell::default(),
             opened: now,
             last_heard: now,
             unfinished_since: None,
