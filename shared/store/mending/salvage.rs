@@ -17,7 +17,7 @@ use crate::log::compacted::{ROW_LEN, TRAILER_LEN, decode_row, encode_table};
 use crate::{SegmentName, Store, read_header};
 
 /// No record that compaction keeps is shorter, which bounds the share of the file that the table takes.
-const MIN_RECORD_LEN: u64 = 64;
+const MIN_RECORD_LEN: u64 = 24;
 
 /// What is left of a compacted file.
 pub(super) struct Salvage {
@@ -132,7 +132,7 @@ fn read_possible_rows(reader: &mut FileReader) -> Vec<(u64, Position)> {
     let base = reader.name.base;
     let max_table_len = len / MIN_RECORD_LEN * ROW_LEN + TRAILER_LEN;
     let start = len.saturating_sub(max_table_len) / ALIGNMENT * ALIGNMENT;
-    let mut rows = Vec::new();
+    let mut found = BTreeMap::new();
     for row_offset in aligned(start..len) {
         if let Some((position, offset)) = decode_row(base, reader.bytes(row_offset, ROW_LEN))
             && (HEADER.end..row_offset).contains(&offset)
@@ -141,9 +141,20 @@ fn read_possible_rows(reader: &mut FileReader) -> Vec<(u64, Position)> {
             // Compaction only ever moves a record towards the start of its file.
             && position - base >= offset
         {
-            rows.push((offset, position));
+            found.insert(row_offset, (offset, position));
         }
     }
+    // Eight bytes of a record can pass for a row, but hardly for one that is next to another or to the trailer.
+    let is_in_table = |row_offset: u64, row: (u64, Position)| {
+        found.get(&(row_offset - ROW_LEN)).is_some_and(|before| before.0 < row.0)
+            || found.get(&(row_offset + ROW_LEN)).is_some_and(|after| after.0 > row.0)
+            || row_offset + ROW_LEN + TRAILER_LEN == len
+    };
+    let mut rows: Vec<_> = found
+        .iter()
+        .filter(|&(&row_offset, &row)| is_in_table(row_offset, row))
+        .map(|(_, &row)| row)
+        .collect();
     rows.sort_unstable();
     rows
 }

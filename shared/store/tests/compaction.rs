@@ -49,7 +49,7 @@ fn a_young_segment_does_not_expire_while_the_clock_is_behind() {
 }
 
 #[test]
-fn compaction_keeps_only_pending_messages_and_recovery_finishes_it() {
+fn compaction_keeps_only_pending_and_queued_messages_and_recovery_finishes_it() {
     let files = TestStore::new();
     let mut leader = TestLeader::start(&files.store, SPAN);
     let queued = leader.enqueue(b"queued");
@@ -57,6 +57,8 @@ fn compaction_keeps_only_pending_messages_and_recovery_finishes_it() {
     leader.append(&Record::Close { ticket, time: Time(1), reason: CloseReason::Cancelled, message: None });
     // This one lies in the segment's headroom.
     leader.enqueue(&vec![7; MIB as usize]);
+    leader.trim();
+    let retained = leader.enqueue(b"retained");
     let (_, pending) = leader.park(b"pending");
     leader.write();
     leader.roll(ROLLED_AT);
@@ -74,6 +76,7 @@ fn compaction_keeps_only_pending_messages_and_recovery_finishes_it() {
     log.refresh().unwrap();
     assert_eq!(log.segments()[0].name, SegmentName::compacted(Position(0)));
     assert_eq!(body_at(&log, pending), Some(&b"pending"[..]));
+    assert_eq!(body_at(&log, retained), Some(&b"retained"[..]));
     assert_eq!(body_at(&log, queued), None);
     assert_eq!(body_at(&log, cancelled), None);
 
@@ -101,6 +104,7 @@ fn a_full_disk_is_compacted_in_pieces_and_the_log_is_whole_between_them() {
             leader.enqueue(&[number; 1000]);
         }
     }
+    leader.trim();
     leader.write();
     leader.roll(ROLLED_AT);
     let end = leader.writer.written();
@@ -139,6 +143,7 @@ fn damaged_bytes_and_moved_messages_are_kept_only_while_a_ticket_is_unaccounted_
         let parked = Parked::of(&files.log(end).read(message).unwrap()).unwrap();
         let to = parked.moved(leader.state.next_ticket(Lane::TIMER), Time(9));
         let the_move = leader.append(&Record::Move { from, to, time: Time(1) });
+        leader.trim();
         leader.write();
         leader.roll(ROLLED_AT);
         let damaged = if is_move_damaged { the_move } else { queued };

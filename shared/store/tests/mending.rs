@@ -45,7 +45,7 @@ impl Protected {
             for _ in 0..150 {
                 let mut body = vec![0; random.usize(1..2000)];
                 random.fill(&mut body);
-                leader.enqueue(b"expires with the first segment");
+                leader.enqueue(b"stays in its queue");
                 bodies.insert(leader.park(&body).1, body);
                 leader.write();
                 leader.sync();

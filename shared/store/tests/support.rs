@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use duemq_host::storage::file_system;
+use duemq_model::entry::IndexId;
 use duemq_model::lane::{Lane, Ticket};
 use duemq_model::record::{Batch, Message, Placement, Record, Seal};
 use duemq_model::segment::{FORMAT, SegmentHeader, StoreSecret};
@@ -97,6 +98,12 @@ impl TestLeader {
     pub fn park(&mut self, body: &[u8]) -> (Ticket, Position) {
         let ticket = self.state.next_ticket(LANE);
         (ticket, self.append(&message(Placement::Parked { ticket, due: Time(1) }, body)))
+    }
+
+    /// Takes every message out of `QUEUE`, as an expiry does before it compacts.
+    pub fn trim(&mut self) {
+        let start = self.state.topics.span(QUEUE).end;
+        self.append(&Record::Trim { index: IndexId::Queue(QUEUE), start, bytes: None });
     }
 
     /// Writes the open batch, and returns its end.
