@@ -103,7 +103,8 @@ pub enum StoreRequest {
     /// `Input::Compacted` follows.
     Compact { point: Arc<RetentionPoint>, format: u32, dirty_budget: u64 },
     /// `Input::CutsMeasured` follows.
-    MeasureCuts(Vec<Cut>),
+    /// The broker's own retention has got to `expired`.
+    MeasureCuts { cuts: Vec<Cut>, expired: Position },
     /// `Input::Reclaimed` follows.
     Reclaim { round: Reclaim, dirty_budget: u64 },
     /// Counts what the committed log holds for each topic. `Input::Recounted` follows.

@@ -4,11 +4,13 @@ use std::io;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use duemq_model::entry::IndexId;
+use duemq_model::entry::{Entry, IndexId};
+use duemq_model::maintenance::Unmendable;
 use duemq_model::record::{Record, Stored};
 use duemq_model::retention::{Cut, RetentionPoint};
-use duemq_model::state::State;
+use duemq_model::state::{Amount, State};
 use duemq_model::units::{Position, Time};
+use rustc_hash::FxHashMap;
 
 use crate::{Index, Log, ReadMode, Store};
 
@@ -54,15 +56,41 @@ pub fn find_retention_point(
 }
 
 /// Finds where each cut ends and how many bytes it takes away. Those that take nothing are left out.
-pub fn measure_cuts(store: &Store, cuts: &[Cut]) -> Vec<Cut> {
-    let measured = cuts.iter().filter_map(|cut| match measure(store, cut) {
+pub fn measure_cuts(log: &Log, cuts: &[Cut], expired: Position) -> Vec<Cut> {
+    let measured = cuts.iter().filter_map(|cut| match measure(log.store(), cut) {
         Ok(measured) => Some(measured),
         Err(error) => {
             log::error!("cannot read the index {}: {error}", IndexId::Queue(cut.queue));
             cut.age_limit.is_none().then(|| cut.clone())
         }
     });
-    measured.filter(|cut| !cut.offsets.is_empty()).collect()
+    let mut cuts: Vec<_> = measured.filter(|cut| !cut.offsets.is_empty()).collect();
+    measure_in_log(log, &mut cuts, expired);
+    cuts
+}
+
+/// Measures the cuts whose indexes lack entries, as they may after a crash, by the log before `expired`.
+fn measure_in_log(log: &Log, cuts: &mut [Cut], expired: Position) {
+    let unmeasured = cuts.iter_mut().filter(|cut| cut.bytes.is_none());
+    let mut found: FxHashMap<_, _> =
+        unmeasured.map(|cut| (IndexId::Queue(cut.queue), (cut, Amount::default()))).collect();
+    if found.is_empty() {
+        return;
+    }
+    let nothing_given_up = Unmendable::default();
+    for stored in
+        log.scan_carefully(Position::default(), &nothing_given_up).take_while(|it| it.position < expired)
+    {
+        if let Some((index, offset, entry)) = Entry::of(&stored)
+            && let Some((cut, amount)) = found.get_mut(&index)
+            && let Some(bytes) = entry.size.bytes().filter(|_| cut.offsets.contains(&offset))
+        {
+            *amount = *amount + Amount::new(1, bytes);
+        }
+    }
+    for (cut, amount) in found.into_values() {
+        cut.bytes = (amount.messages() == cut.offsets.end - cut.offsets.start).then(|| amount.bytes());
+    }
 }
 
 fn measure(store: &Store, cut: &Cut) -> io::Result<Cut> {

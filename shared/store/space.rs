@@ -93,7 +93,7 @@ impl Space {
             (Some(_), None) => log::info!("the disk has room again, and sends are accepted"),
             _ => {}
         }
-        let spare = (log_disk.free + held).saturating_sub(log_disk.floor + needed);
+        let spare = log_disk.free.saturating_sub(log_disk.floor + unreserved);
         let Disk { free, used_percent, .. } = log_disk;
         self.report = DiskReport { shortage, free, used_percent, spare, pending, log_bytes: 0 };
         Ok(())

@@ -174,11 +174,12 @@ impl Retention {
         if cuts.is_empty() && point.is_none() {
             return self.end_expiry(context);
         }
+        let expired = point.as_ref().map(|point| point.position).unwrap_or_default();
         self.stage = Stage::Measuring(point);
         if cuts.is_empty() || context.state().accounts.is_none() {
             return self.take_cuts(cuts);
         }
-        context.ask_store(StoreRequest::MeasureCuts(cuts));
+        context.ask_store(StoreRequest::MeasureCuts { cuts, expired });
     }
 
     pub fn take_cuts(&mut self, cuts: Vec<Cut>) {

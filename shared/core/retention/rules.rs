@@ -78,12 +78,13 @@ pub fn cuts(
         let knows_readers =
             retention == TopicRetention::UntilRead && knows_every_reader(context, consumers, topic);
         for queue in state.topics.queues(topic) {
+            let indexed = context.indexes.end(IndexId::Queue(queue));
             if age_limit.is_some() {
-                add(queue, context.indexes.end(IndexId::Queue(queue)), age_limit);
+                add(queue, indexed, age_limit);
             } else if retention == TopicRetention::UntilRead {
                 let expired = point.map_or(0, |point| point.state.topics.span(queue).end);
                 let read = state.read_by_all(queue).unwrap_or(u64::MAX);
-                add(queue, if knows_readers { read } else { read.min(expired) }, None);
+                add(queue, if knows_readers { read.min(indexed) } else { read.min(expired) }, None);
             }
         }
     }

@@ -184,8 +184,8 @@ impl Outputs for StepOutputs<'_> {
                         dirty_budget,
                     });
                 }
-                StoreRequest::MeasureCuts(cuts) => {
-                    spawn(Job::MeasureCuts { store: files.store.clone(), cuts })
+                StoreRequest::MeasureCuts { cuts, expired } => {
+                    spawn(Job::MeasureCuts { log: log.clone(), cuts, expired })
                 }
                 StoreRequest::Reclaim { round, dirty_budget } => {
                     spawn(Job::Reclaim {

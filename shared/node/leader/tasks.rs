@@ -28,7 +28,7 @@ pub(super) enum Job {
     NoteProgress { file: ProgressFile, committed: Position, time: Time, since_boot: Monotonic },
     FindRetentionPoint { log: Log, keep: Duration, compacted_up_to: Position, now: RangeInclusive<Time> },
     Compact { log: Log, mender: Mender, point: Arc<RetentionPoint>, format: u32, dirty_budget: u64 },
-    MeasureCuts { store: Store, cuts: Vec<Cut> },
+    MeasureCuts { log: Log, cuts: Vec<Cut>, expired: Position },
     Reclaim { log: Log, mender: Mender, round: Reclaim, dirty_budget: u64 },
     Recount { log: Log, mender: Mender },
     FindDueSpans { log: Log, tickets: Box<State>, indexed: LaneEnds, only: Option<TopicId> },
@@ -93,7 +93,9 @@ impl BackgroundTask {
             Job::Compact { log, mender, point, format, dirty_budget } => {
                 Outcome::Compacted(duemq_store::compact(log, mender, point, *format, *dirty_budget))
             }
-            Job::MeasureCuts { store, cuts } => Outcome::CutsMeasured(duemq_store::measure_cuts(store, cuts)),
+            Job::MeasureCuts { log, cuts, expired } => {
+                Outcome::CutsMeasured(duemq_store::measure_cuts(log, cuts, *expired))
+            }
             Job::Reclaim { log, mender, round, dirty_budget } => {
                 Outcome::Reclaimed(duemq_store::reclaim(log, mender, *round, *dirty_budget))
             }

@@ -57,9 +57,9 @@ pub fn required_permission(code: i32) -> Option<RequiredPermission> {
         POP | ACKNOWLEDGE | CHANGE_INVISIBILITY | PEEK | NOTIFICATION | POLL_COUNT => Reader,
         RECEIVE | SETTLE | ACKNOWLEDGE_BATCH | ASSIGNMENT => Contents,
         UNREGISTER => GroupIfAny,
-        HEARTBEAT | LOCK | UNLOCK | VIEW | END_TRANSACTION | ACT | SCAN | DESCRIBE | TOPICS => Contents,
-        ALL_TOPICS | ALL_GROUPS | GROUPS | RATES | PRODUCER_CONNECTIONS | CONSUMER_STATUS | REFUSALS
-        | GROUP_DIAGNOSTICS | INQUIRE | IMPORT | CLAIM => Admin,
+        HEARTBEAT | LOCK | UNLOCK | VIEW | END_TRANSACTION | ACT | SCAN | DESCRIBE => Contents,
+        ALL_TOPICS | ALL_GROUPS | TOPICS | GROUPS | RATES | PRODUCER_CONNECTIONS | CONSUMER_STATUS
+        | REFUSALS | GROUP_DIAGNOSTICS | INQUIRE | IMPORT | CLAIM => Admin,
         UPDATE_TOPIC | SET_TOPIC => Change("set a topic"),
         DELETE_TOPIC => Change("delete a topic"),
         DELETE_ROUTE => Change("delete a route"),

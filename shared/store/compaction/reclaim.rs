@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io;
+use std::iter::Peekable;
 use std::ops::Range;
 
 use duemq_model::record::{Record, Stored};
@@ -36,40 +37,32 @@ fn try_reclaim(log: &Log, mender: &Mender, round: Reclaim, dirty_budget: u64) ->
     let file_bytes = |log: &Log| log.bytes_between(Position::default(), log.end());
     let bytes_before = file_bytes(log);
     let (log, state) = prepare(log, mender)?;
-    let mut result = Reclaimed { has_changed: file_bytes(&log) != bytes_before, ..Reclaimed::default() };
+    let has_changed = file_bytes(&log) != bytes_before;
 
     // The last segment stays whole, and one whose opening is not committed may yet be cut off.
     let committed =
         log.segments().iter().enumerate().rev().filter(|(_, segment)| segment.name.base < log.end());
     let mut opened = committed.filter(|(_, segment)| log.load_opening(segment) && !segment.name.compacted);
     let Some((sealed_count, now)) = opened.find_map(|(slot, last)| Some((slot, log.opened(last)?))) else {
-        return Ok(result);
+        return Ok(Reclaimed { has_changed, ..Reclaimed::default() });
     };
     let judge = Judge::new(&log, &state, round.is_disk_tight, now);
     let sealed =
         log.segments()[..sealed_count].iter().filter(|segment| end_of(&log, segment) <= round.before);
     let mut candidates = rank(&log, &judge, sealed, round).into_iter().peekable();
 
-    let mut rewritten_bytes = 0;
-    let mut too_large = None;
-    while candidates.peek().is_some() && rewritten_bytes == 0 {
-        let mut batch = Vec::new();
-        let mut batch_bytes = 0;
-        while let Some(segment) = candidates.next_if(|_| batch_bytes < BYTES_PER_ROUND) {
-            batch_bytes += segment.file_len();
-            batch.push(segment);
-        }
-        batch.sort_by_key(|segment| segment.name.base);
+    let mut progress = Progress::default();
+    while candidates.peek().is_some() && !progress.has_rewritten() {
+        let batch = next_batch(&mut candidates);
+        // What is copied gets new parity, so damage has to be mended while the old parity is there.
         for segment in &batch {
-            // What is copied gets new parity, so damage has to be mended while the old parity is there.
             let mended = mender.mend(log.store(), segment.name.base..end_of(&log, segment), log.end())?;
             if mended.mended_pages > 0 {
-                return Ok(Reclaimed { has_changed: true, has_more: true, ..result });
+                return Ok(Reclaimed { has_changed: true, has_more: true, ..Reclaimed::default() });
             }
         }
-
         let garbage = Garbage::find(&judge, &batch, mender.unmended(log.store()).is_empty());
-        let mut keeper = Remains {
+        let keeper = Remains {
             log: &log,
             state: &state,
             garbage: &garbage,
@@ -77,34 +70,71 @@ fn try_reclaim(log: &Log, mender: &Mender, round: Reclaim, dirty_budget: u64) ->
             unchanged: Vec::new(),
             readable_tables: RefCell::default(),
         };
+        progress.rewrite(&batch, keeper, dirty_budget)?;
+    }
+    let has_changed = has_changed || progress.has_rewritten();
+    Ok(Reclaimed {
+        freed_bytes: progress.freed_bytes,
+        copied_bytes: progress.copied_bytes,
+        has_changed,
+        has_more: has_changed && (progress.has_left_work || candidates.peek().is_some()),
+    })
+}
+
+/// The best of the remaining candidates, in the order of the log.
+fn next_batch<'a>(candidates: &mut Peekable<impl Iterator<Item = &'a Segment>>) -> Vec<&'a Segment> {
+    let mut batch = Vec::new();
+    let mut batch_bytes = 0;
+    while let Some(segment) = candidates.next_if(|_| batch_bytes < BYTES_PER_ROUND) {
+        batch_bytes += segment.file_len();
+        batch.push(segment);
+    }
+    batch.sort_by_key(|segment| segment.name.base);
+    batch
+}
+
+/// What a round has done so far.
+#[derive(Default)]
+struct Progress {
+    freed_bytes: u64,
+    copied_bytes: u64,
+    has_left_work: bool,
+    /// One segment that is too large for the free room has been tried in pieces.
+    has_tried_pieces: bool,
+}
+
+impl Progress {
+    fn has_rewritten(&self) -> bool {
+        self.freed_bytes + self.copied_bytes > 0
+    }
+
+    fn rewrite(&mut self, batch: &[&Segment], mut keeper: Remains, dirty_budget: u64) -> io::Result<()> {
+        let log = keeper.log;
         let format = log.store().format().map_err(io::Error::other)?;
-        for &segment in &batch {
-            let rewriter = Rewriter { log: &log, keeper: &keeper, format, dirty_budget };
+        for &segment in batch {
+            let rewriter = Rewriter { log, keeper: &keeper, format, dirty_budget };
             let mut outcome = rewriter.rewrite_whole(segment);
-            let is_last_hope = rewritten_bytes == 0 && too_large.is_none() && !segment.name.compacted;
+            let is_last_hope = !self.has_rewritten() && !self.has_tried_pieces && !segment.name.compacted;
             if outcome == Outcome::NeedsRoom && is_last_hope {
-                too_large = Some(segment);
+                self.has_tried_pieces = true;
                 outcome = rewriter.rewrite_end(segment);
             }
             match outcome {
                 Outcome::Rewritten { start, copied_bytes, dropped_bytes } => {
-                    rewritten_bytes += copied_bytes + dropped_bytes;
-                    result.copied_bytes += copied_bytes;
-                    result.freed_bytes += dropped_bytes;
-                    result.has_more |= start > segment.name.base;
+                    self.copied_bytes += copied_bytes;
+                    self.freed_bytes += dropped_bytes;
+                    self.has_left_work |= start > segment.name.base;
                     keeper.unchanged.push(segment.name.base..start);
                 }
                 other => {
                     // The room that this round frees may be enough for the next.
-                    result.has_more |= other == Outcome::NeedsRoom;
-                    keeper.unchanged.push(segment.name.base..end_of(&log, segment));
+                    self.has_left_work |= other == Outcome::NeedsRoom;
+                    keeper.unchanged.push(segment.name.base..end_of(log, segment));
                 }
             }
         }
+        Ok(())
     }
-    result.has_changed |= rewritten_bytes > 0;
-    result.has_more = result.has_changed && (result.has_more || candidates.peek().is_some());
-    Ok(result)
 }
 
 /// The segments that seem worth compacting, with the highest share of garbage first.

@@ -1,6 +1,6 @@
 //! While more is due in a lane than one offer holds, the topics that have something due take turns.
 //!
-//! Half of each offer still follows the lane's own order. The other half goes round the topics, and has each one's
+//! Most of each offer still follows the lane's own order. A quarter goes round the topics, and has each one's
 //! first due tickets. So a topic's messages keep their order, and wait for no other topic's backlog.
 
 mod rota;
