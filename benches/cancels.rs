@@ -18,6 +18,7 @@ use crate::support::messages::{await_success, flood_with, join};
 const TOPIC: &str = "orders";
 /// The messages that are parked first, and later cancelled one at a time.
 const OLD_KEYS: usize = 2000;
+const SHOP_LEVEL: usize = 16;
 const SHOP_CONNECTIONS: usize = 4;
 const ORDERS_PER_CONNECTION: usize = 25_000;
 /// An order is paid when so many later ones have been placed.
@@ -56,29 +57,36 @@ pub fn by_key() {
 }
 
 /// Returns the orders a second.
-fn run_shop(broker: &Broker) -> f64 {
+pub fn run_shop(broker: &Broker) -> f64 {
     let started = Instant::now();
-    let pending_before = broker.pending();
+    let pending = || broker.levels().levels[SHOP_LEVEL - 1].lane.pending;
+    let pending_before = pending();
+    // The keys of each run are new.
+    let run = fastrand::u32(..);
     scope(|scope| {
         for connection in 0..SHOP_CONNECTIONS {
-            scope.spawn(move || place_and_pay_orders(&mut broker.client(), connection));
+            scope.spawn(move || place_and_pay_orders(&mut broker.client(), &format!("{run:x}-{connection}")));
         }
     });
     let orders = SHOP_CONNECTIONS * ORDERS_PER_CONNECTION;
-    assert_eq!(broker.pending() - pending_before, orders as u64 / 10);
+    assert_eq!(pending() - pending_before, orders as u64 / 10);
     orders as f64 / started.elapsed().as_secs_f64()
 }
 
 /// Each order parks a timeout. Nine in ten are paid, which cancels that.
-fn place_and_pay_orders(client: &mut Client, connection: usize) {
+fn place_and_pay_orders(client: &mut Client, prefix: &str) {
     let mut in_flight = 0;
     for number in 0..ORDERS_PER_CONNECTION + PAYMENT_LAG {
         if number < ORDERS_PER_CONNECTION {
-            post(client, &[("DELAY", "16"), ("KEYS", &format!("{connection}-{number}"))], &BODY);
+            post(
+                client,
+                &[("DELAY", &SHOP_LEVEL.to_string()), ("KEYS", &format!("{prefix}-{number}"))],
+                &BODY,
+            );
             in_flight += 1;
         }
         if number >= PAYMENT_LAG && number % 10 != 0 {
-            post_cancel(client, &format!("{connection}-{}", number - PAYMENT_LAG));
+            post_cancel(client, &format!("{prefix}-{}", number - PAYMENT_LAG));
             in_flight += 1;
         }
         while in_flight >= IN_FLIGHT_MAX {

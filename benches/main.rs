@@ -17,6 +17,7 @@ mod scale;
 mod send_once;
 mod statistics;
 mod timers;
+mod topics;
 
 use std::time::Instant;
 
@@ -43,6 +44,10 @@ const BENCHMARKS: &[Benchmark] = &[
     ("restart", restart::run),
     ("timers", timers::many),
     ("burst", timers::burst),
+    ("topics/turns", topics::turns),
+    ("topics/cost", topics::cost),
+    ("topics/flood", topics::flood),
+    ("topics/room", topics::room),
     ("cancels", cancels::by_key),
     ("mend", cancels::in_bulk),
     ("send-once", send_once::run),

@@ -65,7 +65,11 @@ fn a_topics_permissions_hold_for_senders_and_readers() {
         "writable": false,
         "messages": 1,
     });
-    assert_eq!(broker.json(&["topic", "list"]), [expected]);
+    let listed = broker.json(&["topic", "list"]);
+    assert_eq!(listed.len(), 1);
+    for (field, value) in expected.as_object().unwrap() {
+        assert_eq!(listed[0][field], *value, "{field}");
+    }
 }
 
 #[test]

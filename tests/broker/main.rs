@@ -44,6 +44,7 @@ mod retention;
 mod retries;
 mod schema;
 mod send_backs;
+mod sharing;
 mod standby;
 mod standby_mending;
 mod starting;

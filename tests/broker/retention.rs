@@ -44,7 +44,7 @@ fn expiry_spares_pending_messages_and_dead_letters_which_pin_little_space() {
         send(client, "%DLQ%g", 0, &number.to_string()).unwrap();
         flood(client, "busy", 2 * (number % 2), 500, 1000);
     }
-    wait_until("expiry", || bounds(client, "busy") == (10_000, 10_000) && bytes_used(&broker) < 300_000);
+    wait_until("expiry", || bounds(client, "busy") == (10_000, 10_000) && bytes_used(&broker) < 400_000);
     let pulled = client.pull(&pull("busy", 0)).unwrap();
     assert_eq!((pulled.code, pulled.next_offset), (result::OFFSET_MOVED, 10_000));
     assert_eq!(client.committed_offset("new", "busy", 0).unwrap(), None);

@@ -65,7 +65,7 @@ fn a_disk_filled_by_sends_keeps_them_all_and_retention_makes_room_in_its_own_tim
     flood(client, "early", 0, 100, body.len());
     broker.await_finding("disk", "is full in");
     let accepted = (0..10_000).take_while(|_| send(client, "t", 1, &body).is_ok()).count();
-    assert_refused(send(client, "t", 1, &body), result::UNAVAILABLE, "is full");
+    assert_refused(send(client, "t", 1, &body), result::UNAVAILABLE, "is nearly full");
     assert!(accepted > 1000);
     let messages = read(client, "t", 0, accepted);
     assert_eq!(messages.len(), accepted);

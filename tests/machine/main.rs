@@ -9,3 +9,4 @@ mod crowds;
 mod diagnosis;
 mod full_disk;
 mod power_cuts;
+mod shared_disk;

@@ -11,6 +11,7 @@ mod diagnosis;
 mod processes;
 mod replicas;
 mod surroundings;
+mod topics;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;

@@ -1,0 +1,47 @@
+//! A topic that fills the disk is the one that is refused, and its room comes back.
+
+use duemq_remoting::codes::result;
+
+use crate::support::broker::Broker;
+use crate::support::disk::Disk;
+use crate::support::messages::*;
+use crate::support::wait_until;
+
+const TOMORROW: (&str, &str) = ("TIMER_DELAY_SEC", "86400");
+
+#[test]
+fn a_campaign_is_refused_while_orders_go_on_and_a_cancel_or_a_deletion_frees_its_room() {
+    let mut broker = Broker::prepare("mappedFileSizeCommitLog=1G");
+    let _disk = Disk::for_broker(&mut broker, 128);
+    broker.up();
+    let client = &mut broker.client();
+    let body = "x".repeat(50_000);
+    let mut orders = 0;
+    for remedy in
+        [&["cancel", "-t", "campaign", "--yes"][..], &["topic", "delete", "-t", "campaign", "--yes"]]
+    {
+        let refusal = loop {
+            send(client, "orders", 0, &orders.to_string()).unwrap();
+            orders += 1;
+            if let refusal @ Err(_) = send_with(client, "campaign", &[TOMORROW], &body) {
+                break refusal;
+            }
+        };
+        assert_refused(refusal, result::UNAVAILABLE, "the topic campaign holds");
+        flood_with(client, "timeouts", 500, 1000, |_| join(&[TOMORROW]));
+        let finding = broker.await_finding("disk", "The topics that hold most: campaign");
+        assert!(finding.to_string().contains("full in"), "{finding}");
+        wait_until("the metric", || {
+            broker.metric(r#"duemq_topic_over_share{topic="campaign"}"#) == Some(1.0)
+        });
+
+        let full = broker.log_bytes();
+        assert!(full > 70 << 20, "the campaign got only {full} bytes");
+        broker.json(remedy);
+        wait_until("the room", || broker.log_bytes() < full / 4);
+        wait_until("sends to resume", || send_with(client, "campaign", &[TOMORROW], &body).is_ok());
+    }
+    assert_eq!(bodies(&read(client, "orders", 0, orders)), numbers(orders));
+    assert_eq!(broker.topic("timeouts")["pending"], 1000);
+    broker.json(&["verify"]);
+}
