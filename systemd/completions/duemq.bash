@@ -445,6 +445,9 @@ _duemq() {
             duemq__subcmd__help__subcmd__topic,list)
                 cmd="duemq__subcmd__help__subcmd__topic__subcmd__list"
                 ;;
+            duemq__subcmd__help__subcmd__topic,show)
+                cmd="duemq__subcmd__help__subcmd__topic__subcmd__show"
+                ;;
             duemq__subcmd__hold,end)
                 cmd="duemq__subcmd__hold__subcmd__end"
                 ;;
@@ -538,6 +541,9 @@ _duemq() {
             duemq__subcmd__topic,list)
                 cmd="duemq__subcmd__topic__subcmd__list"
                 ;;
+            duemq__subcmd__topic,show)
+                cmd="duemq__subcmd__topic__subcmd__show"
+                ;;
             duemq__subcmd__topic__subcmd__help,change)
                 cmd="duemq__subcmd__topic__subcmd__help__subcmd__change"
                 ;;
@@ -552,6 +558,9 @@ _duemq() {
                 ;;
             duemq__subcmd__topic__subcmd__help,list)
                 cmd="duemq__subcmd__topic__subcmd__help__subcmd__list"
+                ;;
+            duemq__subcmd__topic__subcmd__help,show)
+                cmd="duemq__subcmd__topic__subcmd__help__subcmd__show"
                 ;;
             *)
                 ;;
@@ -3090,7 +3099,7 @@ _duemq() {
             return 0
             ;;
         duemq__subcmd__help__subcmd__topic)
-            opts="list create change delete"
+            opts="list show create change delete"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -3146,6 +3155,20 @@ _duemq() {
             return 0
             ;;
         duemq__subcmd__help__subcmd__topic__subcmd__list)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 4 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        duemq__subcmd__help__subcmd__topic__subcmd__show)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 4 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -4458,7 +4481,7 @@ _duemq() {
             return 0
             ;;
         duemq__subcmd__topic)
-            opts="-c -n -h --config --json --namesrv --cluster --help list create change delete help"
+            opts="-c -n -h --config --json --namesrv --cluster --help list show create change delete help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -4492,7 +4515,7 @@ _duemq() {
             return 0
             ;;
         duemq__subcmd__topic__subcmd__change)
-            opts="-t -c -n -h --topic --queues --write-queues --readable --writable --config --json --namesrv --cluster --help"
+            opts="-t -c -n -h --topic --queues --write-queues --readable --writable --max-pending --max-bytes --max-delay --max-sends-per-second --retention --config --json --namesrv --cluster --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -4520,6 +4543,26 @@ _duemq() {
                     ;;
                 --writable)
                     COMPREPLY=($(compgen -W "true false" -- "${cur}"))
+                    return 0
+                    ;;
+                --max-pending)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-bytes)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-delay)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-sends-per-second)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --retention)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --config)
@@ -4550,7 +4593,7 @@ _duemq() {
             return 0
             ;;
         duemq__subcmd__topic__subcmd__create)
-            opts="-t -c -n -h --topic --queues --write-queues --readable --writable --config --json --namesrv --cluster --help"
+            opts="-t -c -n -h --topic --queues --write-queues --readable --writable --max-pending --max-bytes --max-delay --max-sends-per-second --retention --config --json --namesrv --cluster --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -4578,6 +4621,26 @@ _duemq() {
                     ;;
                 --writable)
                     COMPREPLY=($(compgen -W "true false" -- "${cur}"))
+                    return 0
+                    ;;
+                --max-pending)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-bytes)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-delay)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-sends-per-second)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --retention)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --config)
@@ -4650,7 +4713,7 @@ _duemq() {
             return 0
             ;;
         duemq__subcmd__topic__subcmd__help)
-            opts="list create change delete help"
+            opts="list show create change delete help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -4733,6 +4796,20 @@ _duemq() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        duemq__subcmd__topic__subcmd__help__subcmd__show)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 4 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         duemq__subcmd__topic__subcmd__list)
             opts="-c -n -h --config --json --namesrv --cluster --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
@@ -4740,6 +4817,48 @@ _duemq() {
                 return 0
             fi
             case "${prev}" in
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -c)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --namesrv)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -n)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --cluster)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        duemq__subcmd__topic__subcmd__show)
+            opts="-t -c -n -h --topic --config --json --namesrv --cluster --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --topic)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -t)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --config)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0

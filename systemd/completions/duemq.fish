@@ -213,21 +213,28 @@ complete -c duemq -n "__fish_duemq_using_subcommand levels; and __fish_seen_subc
 complete -c duemq -n "__fish_duemq_using_subcommand levels; and __fish_seen_subcommand_from set" -s h -l help -d 'Print help'
 complete -c duemq -n "__fish_duemq_using_subcommand levels; and __fish_seen_subcommand_from help" -f -a "set" -d 'Change the level table while the broker runs. Pending messages keep their due times'
 complete -c duemq -n "__fish_duemq_using_subcommand levels; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
-complete -c duemq -n "__fish_duemq_using_subcommand topic; and not __fish_seen_subcommand_from list create change delete help" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand topic; and not __fish_seen_subcommand_from list create change delete help" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
-complete -c duemq -n "__fish_duemq_using_subcommand topic; and not __fish_seen_subcommand_from list create change delete help" -l cluster -d 'Only this cluster\'s brokers' -r
-complete -c duemq -n "__fish_duemq_using_subcommand topic; and not __fish_seen_subcommand_from list create change delete help" -l json -d 'Print JSON, one object on each line'
-complete -c duemq -n "__fish_duemq_using_subcommand topic; and not __fish_seen_subcommand_from list create change delete help" -s h -l help -d 'Print help'
-complete -c duemq -n "__fish_duemq_using_subcommand topic; and not __fish_seen_subcommand_from list create change delete help" -f -a "list" -d 'Show each topic\'s queues, permissions and messages'
-complete -c duemq -n "__fish_duemq_using_subcommand topic; and not __fish_seen_subcommand_from list create change delete help" -f -a "create" -d 'Create a topic: with 8 queues, readable and writable, unless said otherwise'
-complete -c duemq -n "__fish_duemq_using_subcommand topic; and not __fish_seen_subcommand_from list create change delete help" -f -a "change" -d 'Change what is given, and keep the rest'
-complete -c duemq -n "__fish_duemq_using_subcommand topic; and not __fish_seen_subcommand_from list create change delete help" -f -a "delete" -d 'Delete a topic with its messages, and cancel those that are pending'
-complete -c duemq -n "__fish_duemq_using_subcommand topic; and not __fish_seen_subcommand_from list create change delete help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c duemq -n "__fish_duemq_using_subcommand topic; and not __fish_seen_subcommand_from list show create change delete help" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
+complete -c duemq -n "__fish_duemq_using_subcommand topic; and not __fish_seen_subcommand_from list show create change delete help" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand topic; and not __fish_seen_subcommand_from list show create change delete help" -l cluster -d 'Only this cluster\'s brokers' -r
+complete -c duemq -n "__fish_duemq_using_subcommand topic; and not __fish_seen_subcommand_from list show create change delete help" -l json -d 'Print JSON, one object on each line'
+complete -c duemq -n "__fish_duemq_using_subcommand topic; and not __fish_seen_subcommand_from list show create change delete help" -s h -l help -d 'Print help'
+complete -c duemq -n "__fish_duemq_using_subcommand topic; and not __fish_seen_subcommand_from list show create change delete help" -f -a "list" -d 'Show what each topic holds, and how fast it is sent to'
+complete -c duemq -n "__fish_duemq_using_subcommand topic; and not __fish_seen_subcommand_from list show create change delete help" -f -a "show" -d 'Show one topic\'s account, quotas and retention'
+complete -c duemq -n "__fish_duemq_using_subcommand topic; and not __fish_seen_subcommand_from list show create change delete help" -f -a "create" -d 'Create a topic: with 8 queues, readable and writable, unless said otherwise'
+complete -c duemq -n "__fish_duemq_using_subcommand topic; and not __fish_seen_subcommand_from list show create change delete help" -f -a "change" -d 'Change what is given, and keep the rest'
+complete -c duemq -n "__fish_duemq_using_subcommand topic; and not __fish_seen_subcommand_from list show create change delete help" -f -a "delete" -d 'Delete a topic with its messages, and cancel those that are pending'
+complete -c duemq -n "__fish_duemq_using_subcommand topic; and not __fish_seen_subcommand_from list show create change delete help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from list" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from list" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from list" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from list" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from list" -s h -l help -d 'Print help'
+complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from show" -s t -l topic -r
+complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from show" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
+complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from show" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from show" -l cluster -d 'Only this cluster\'s brokers' -r
+complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from show" -l json -d 'Print JSON, one object on each line'
+complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from show" -s h -l help -d 'Print help'
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from create" -s t -l topic -r
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from create" -l queues -d 'The number of queues. Consumers that pull stop reading those that go' -r
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from create" -l write-queues -d 'The number that producers use. Lower this first, to let queues drain' -r
@@ -235,6 +242,11 @@ complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subco
 false\t''"
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from create" -l writable -d 'Whether producers may send to it' -r -f -a "true\t''
 false\t''"
+complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from create" -l max-pending -d 'The most messages that may be pending' -r
+complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from create" -l max-bytes -d 'The most that its pending and retained messages may take: 500M, 20G' -r
+complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from create" -l max-delay -d 'The longest delay of a send, by a level or a timer: 2h, 30d' -r
+complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from create" -l max-sends-per-second -d 'The most messages that may be sent in a second' -r
+complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from create" -l retention -d 'How long a released message is kept: 6h, 30d, or `until-read` by every group' -r
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from create" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from create" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from create" -l cluster -d 'Only this cluster\'s brokers' -r
@@ -247,6 +259,11 @@ complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subco
 false\t''"
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from change" -l writable -d 'Whether producers may send to it' -r -f -a "true\t''
 false\t''"
+complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from change" -l max-pending -d 'The most messages that may be pending' -r
+complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from change" -l max-bytes -d 'The most that its pending and retained messages may take: 500M, 20G' -r
+complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from change" -l max-delay -d 'The longest delay of a send, by a level or a timer: 2h, 30d' -r
+complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from change" -l max-sends-per-second -d 'The most messages that may be sent in a second' -r
+complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from change" -l retention -d 'How long a released message is kept: 6h, 30d, or `until-read` by every group' -r
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from change" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from change" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from change" -l cluster -d 'Only this cluster\'s brokers' -r
@@ -259,7 +276,8 @@ complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subco
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from delete" -s y -l yes -d 'Do not ask first'
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from delete" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from delete" -s h -l help -d 'Print help'
-complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from help" -f -a "list" -d 'Show each topic\'s queues, permissions and messages'
+complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from help" -f -a "list" -d 'Show what each topic holds, and how fast it is sent to'
+complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from help" -f -a "show" -d 'Show one topic\'s account, quotas and retention'
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from help" -f -a "create" -d 'Create a topic: with 8 queues, readable and writable, unless said otherwise'
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from help" -f -a "change" -d 'Change what is given, and keep the rest'
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from help" -f -a "delete" -d 'Delete a topic with its messages, and cancel those that are pending'
@@ -686,7 +704,8 @@ complete -c duemq -n "__fish_duemq_using_subcommand help; and not __fish_seen_su
 complete -c duemq -n "__fish_duemq_using_subcommand help; and not __fish_seen_subcommand_from up send consume why pending cancel reschedule pause resume throttle hold levels topic group dlq acl status doctor bench check-config console dump verify backup cluster promote migrate import export inquire clock upgrade-store completions manual systemd help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c duemq -n "__fish_duemq_using_subcommand help; and __fish_seen_subcommand_from hold" -f -a "end" -d 'Say what the holds keep back, ask, and release it. Pauses and throttles apply'
 complete -c duemq -n "__fish_duemq_using_subcommand help; and __fish_seen_subcommand_from levels" -f -a "set" -d 'Change the level table while the broker runs. Pending messages keep their due times'
-complete -c duemq -n "__fish_duemq_using_subcommand help; and __fish_seen_subcommand_from topic" -f -a "list" -d 'Show each topic\'s queues, permissions and messages'
+complete -c duemq -n "__fish_duemq_using_subcommand help; and __fish_seen_subcommand_from topic" -f -a "list" -d 'Show what each topic holds, and how fast it is sent to'
+complete -c duemq -n "__fish_duemq_using_subcommand help; and __fish_seen_subcommand_from topic" -f -a "show" -d 'Show one topic\'s account, quotas and retention'
 complete -c duemq -n "__fish_duemq_using_subcommand help; and __fish_seen_subcommand_from topic" -f -a "create" -d 'Create a topic: with 8 queues, readable and writable, unless said otherwise'
 complete -c duemq -n "__fish_duemq_using_subcommand help; and __fish_seen_subcommand_from topic" -f -a "change" -d 'Change what is given, and keep the rest'
 complete -c duemq -n "__fish_duemq_using_subcommand help; and __fish_seen_subcommand_from topic" -f -a "delete" -d 'Delete a topic with its messages, and cancel those that are pending'
