@@ -25,16 +25,24 @@ const MIB: f64 = (1 << 20) as f64;
 
 /// The lateness of one topic, while a million messages of others fall due in its own lane.
 pub fn turns() {
-    for (case, topics, is_paused) in
-        [("one topic", 1, false), ("a paused topic", 1, true), ("10,000 topics", 10_000, false)]
-    {
+    // Each of the topics has a timer in the future, and some of them share the burst.
+    for (case, topics, bursting, is_paused) in [
+        ("one topic", 1, 1, false),
+        ("a paused topic", 1, 1, true),
+        ("one of 10,000 topics", 10_000, 1, false),
+        ("all of 10,000 topics", 10_000, 10_000, false),
+    ] {
         let broker = default_broker("");
-        let names = (0..topics).map(|number| format!("campaign{number}")).collect();
-        let campaign = Workload::with_topics(&BenchTarget::at(broker.address()), names, 1).unwrap();
+        let workload = |topics| {
+            let names = (0..topics).map(|number| format!("campaign{number}")).collect();
+            Workload::with_topics(&BenchTarget::at(broker.address()), names, 1).unwrap()
+        };
+        filling(DelayPlan::Month, topics).send(&workload(topics)).unwrap();
+        let campaign = workload(bursting);
         if is_paused {
             broker.json(&["pause", "-t", "campaign0"]);
         }
-        let due = Time::from_millis(wall_time().millis() + 10_000);
+        let due = Time::from_millis(wall_time().millis() + 9000);
         filling(DelayPlan::At(due), BURST).send(&campaign).unwrap();
         sleep(due.since(wall_time()).checked_sub(Duration::from_secs(2)).expect("parking took too long"));
         beside_burst(&broker, &format!("timers of {case}"), ONE_SECOND_TIMER, || {
@@ -55,14 +63,14 @@ pub fn turns() {
 /// `await_start` returns when the burst begins, about two seconds from now.
 fn beside_burst(broker: &Broker, case: &str, delay: DelayPlan, await_start: impl FnOnce()) {
     scope(|scope| {
-        let orders = scope.spawn(|| lateness(broker, delay, 7));
+        let orders = scope.spawn(|| lateness(broker, delay, 5));
         await_start();
         let started = wall_time();
         let in_lanes = || {
             let levels = broker.levels();
             levels.pending() - levels.brakes.iter().map(|brake| brake.lane.pending).sum::<u64>()
         };
-        while in_lanes() > BURST / 100 {
+        while in_lanes() > BURST / 50 {
             sleep(Duration::from_millis(50));
         }
         let ended = wall_time();
@@ -149,7 +157,7 @@ pub fn flood() {
 
 /// A shop that cancels nine orders in ten, on a disk that could not hold all that it sends. It needs root.
 pub fn room() {
-    const DISK_MEBIBYTES: u64 = 1024;
+    const DISK_MEBIBYTES: u64 = 640;
     let mut broker = prepare_default_broker("");
     let _disk = Disk::for_broker(&mut broker, DISK_MEBIBYTES);
     broker.up();
@@ -157,7 +165,7 @@ pub fn room() {
     let mut worst_p99 = 0.0_f64;
     let watch_lateness = || worst_p99 = worst_p99.max(small_lateness(&broker));
     beside(watch_lateness, || {
-        while sent_bytes < 2.0 * DISK_MEBIBYTES as f64 * MIB {
+        while sent_bytes < 1.75 * DISK_MEBIBYTES as f64 * MIB {
             run_shop(&broker);
             sent_bytes = broker.topic("orders")["sends"].as_f64().unwrap() * bytes_per_order(&broker);
             sleep(Duration::from_secs(1));

@@ -8,6 +8,7 @@ use std::thread;
 use std::time::Duration;
 
 use crossbeam::channel::{Receiver, Sender, unbounded};
+use duemq_host::sys::priority::make_thread_background;
 use duemq_workers::Task;
 use nix::errno::Errno;
 use nix::sys::eventfd::{EfdFlags, EventFd};
@@ -90,13 +91,26 @@ impl<T: Task> TaskPool<T> {
 impl<T: Task> ThreadEnds<T> {
     fn run_tasks(self) {
         for task in self.tasks {
-            let outcome = panic::catch_unwind(AssertUnwindSafe(|| task.run()));
+            let outcome = match task.is_background() {
+                true => run_in_background(task),
+                false => panic::catch_unwind(AssertUnwindSafe(|| task.run())),
+            };
             if self.outcomes.send(outcome).is_err() {
                 return;
             }
             self.bell.write(1).expect("the count of outcomes cannot overflow");
         }
     }
+}
+
+/// A thread cannot get its priority back, so the task has a thread of its own.
+fn run_in_background<T: Task>(task: T) -> thread::Result<T::Outcome> {
+    let run = move || {
+        // Where the host forbids this, the task only takes its usual share.
+        let _ = make_thread_background();
+        task.run()
+    };
+    thread::spawn(run).join()
 }
 
 impl<T: Task> Clone for ThreadEnds<T> {

@@ -56,6 +56,11 @@ pub trait Task: Send + 'static {
     /// The kind of task, for traces.
     fn name(&self) -> &'static str;
 
+    /// Whether nobody waits for the task, so that it should leave the processors to others.
+    fn is_background(&self) -> bool {
+        false
+    }
+
     /// Does the work.
     fn run(self) -> Self::Outcome;
 }

@@ -6,3 +6,4 @@ pub mod clock;
 pub mod inherit;
 pub mod map;
 pub mod page_cache;
+pub mod priority;

@@ -22,6 +22,8 @@ const SAMPLES: u64 = 16;
 const SAMPLE_BYTES: u64 = 64 * KIB;
 /// A round ends with the segments that bring what it has rewritten to this size, so that room comes back early.
 const BYTES_PER_ROUND: u64 = 2 * GIB;
+/// The old files are freed only after a round, so it ends once its copies take this part of the free room.
+const FREE_BYTES_PER_COPIED: u64 = 5;
 
 /// One round, with at most `dirty_budget` bytes unsynced at a time. A failure is logged.
 pub fn reclaim(log: &Log, mender: &Mender, round: Reclaim, dirty_budget: u64) -> Reclaimed {
@@ -111,7 +113,12 @@ impl Progress {
     fn rewrite(&mut self, batch: &[&Segment], mut keeper: Remains, dirty_budget: u64) -> io::Result<()> {
         let log = keeper.log;
         let format = log.store().format().map_err(io::Error::other)?;
+        let free = log.store().storage.capacity(log.store().layout.log())?.free;
         for &segment in batch {
+            if self.copied_bytes > free / FREE_BYTES_PER_COPIED {
+                self.has_left_work = true;
+                break;
+            }
             let rewriter = Rewriter { log, keeper: &keeper, format, dirty_budget };
             let mut outcome = rewriter.rewrite_whole(segment);
             let is_last_hope = !self.has_rewritten() && !self.has_tried_pieces && !segment.name.compacted;

@@ -18,6 +18,7 @@ use crate::{Index, Log, ReadMode};
 
 /// The most tickets of a lane that are held in memory. The dispatcher makes a run long before there are so many.
 const MAX_TAIL: u64 = 262_144;
+const MAX_RECENT: usize = 1024;
 const ENTRIES_PER_READ: u64 = 8192;
 /// How often to look for new runs.
 const REOPEN_INTERVAL: Duration = Duration::from_millis(200);
@@ -31,11 +32,28 @@ pub struct TicketsByTopic {
     tails: BTreeMap<Lane, Tail>,
 }
 
-/// A lane's tickets after the runs, in the order of a run.
+/// A lane's tickets after the runs. Each part is in the order of a run.
 #[derive(Default)]
 struct Tail {
-    tickets: Vec<TopicTicket>,
+    older: Vec<TopicTicket>,
+    /// These are apart, so that a new ticket does not have all the others sorted again.
+    recent: Vec<TopicTicket>,
     end: u64,
+}
+
+impl Tail {
+    fn add(&mut self, new: Vec<TopicTicket>) {
+        if new.is_empty() {
+            return;
+        }
+        self.end += new.len() as u64;
+        self.recent.extend(new);
+        if self.recent.len() > MAX_RECENT {
+            self.older.append(&mut self.recent);
+            self.older.sort_by_key(TopicTicket::key);
+        }
+        self.recent.sort_by_key(TopicTicket::key);
+    }
 }
 
 /// Asks for the tickets of one topic at some places in a lane.
@@ -87,13 +105,9 @@ impl TicketsByTopic {
 
         let tail = self.tails.entry(lane).or_default();
         tail.end = tail.end.max(sorted_end);
-        let known = tail.tickets.len();
-        let read =
-            read_tickets(log, lane, tail.end..indexed.end, |parked| tail.tickets.push(TopicTicket(parked)));
-        tail.end += (tail.tickets.len() - known) as u64;
-        if tail.tickets.len() > known {
-            tail.tickets.sort_by_key(TopicTicket::key);
-        }
+        let mut new = Vec::new();
+        let read = read_tickets(log, lane, tail.end..indexed.end, |parked| new.push(TopicTicket(parked)));
+        tail.add(new);
         read.map(|()| tail.end >= indexed.end)
     }
 
@@ -110,8 +124,8 @@ impl TicketsByTopic {
         }
         if new.covered() > self.run_set.covered() {
             let ends = new.lane_ends();
-            for tail in self.tails.values_mut() {
-                tail.tickets.retain(|TopicTicket(parked)| !ends.is_after(parked.ticket));
+            for part in self.tails.values_mut().flat_map(|tail| [&mut tail.older, &mut tail.recent]) {
+                part.retain(|TopicTicket(parked)| !ends.is_after(parked.ticket));
             }
         }
         self.run_set = new;
@@ -162,17 +176,19 @@ impl TicketsByTopic {
         Ok(())
     }
 
-    /// The runs, and then the lane's tail.
+    /// The runs, and then the parts of the lane's tail.
     fn sources(&self, lane: Lane) -> impl Iterator<Item = Source<'_>> {
         let runs = self.run_set.runs.iter().filter(|run| run.count() > 0).map(|run| Source {
             items: Items::Run(run.reader(ReadMode::Wait)),
             count: run.count(),
             timers_end: run.timers_end(),
         });
-        let tail = self.tails.get(&lane).map(|tail| Source {
-            items: Items::Tail(&tail.tickets),
-            count: tail.tickets.len() as u64,
-            timers_end: tail.end,
+        let tail = self.tails.get(&lane).into_iter().flat_map(|tail| {
+            [&tail.older, &tail.recent].map(|part| Source {
+                items: Items::Tail(part),
+                count: part.len() as u64,
+                timers_end: tail.end,
+            })
         });
         runs.chain(tail)
     }

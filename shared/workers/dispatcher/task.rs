@@ -42,6 +42,10 @@ impl Task for DispatcherTask {
         }
     }
 
+    fn is_background(&self) -> bool {
+        matches!(self.0, TaskKind::Merge(_))
+    }
+
     fn run(self) -> DispatcherOutcome {
         DispatcherOutcome(match self.0 {
             TaskKind::Checkpoint(task) => OutcomeKind::Checkpoint(task.run()),

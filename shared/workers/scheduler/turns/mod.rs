@@ -168,7 +168,7 @@ impl Backlog {
         in_order: &[Parked],
     ) -> io::Result<Vec<Parked>> {
         self.offered_at = now;
-        self.rota.wake(now);
+        self.rota.wake(now, in_order[0].entry.time);
         // Ingest takes half of an offer while several topics or lanes release, and half of that in turns.
         let mut room = in_order.len().div_ceil(4).min(in_order.len() - 1);
         let topics = self.rota.ready_count().min(TOPICS_PER_OFFER);
@@ -185,16 +185,26 @@ impl Backlog {
                 self.rota.put_last(topic);
                 continue;
             }
-            let max = quantum.min(room);
-            let mut tickets = self.first_of(lane, topic, view, max + 1)?;
-            let due_count = tickets.iter().take(max).take_while(|parked| parked.entry.time <= now).count();
-            let next_due = tickets.get(due_count).map(|next| next.entry.time);
-            tickets.truncate(due_count);
-            room -= due_count;
-            chosen.extend(&tickets);
-            self.offered.push(Turn { topic, tickets, next_due });
+            let mut turn = self.turn_of(lane, topic, view, quantum.min(room))?;
+            let with_head_start = self.rota.head_start(topic).min(room);
+            if turn.next_due.is_some_and(|due| due <= now) && with_head_start > turn.tickets.len() {
+                turn = self.turn_of(lane, topic, view, with_head_start)?;
+            }
+            room -= turn.tickets.len();
+            chosen.extend(&turn.tickets);
+            self.offered.push(turn);
         }
         Ok(chosen)
+    }
+
+    /// Up to `max` of a topic's tickets that are due.
+    fn turn_of(&self, lane: Lane, topic: TopicId, view: &LaneView, max: usize) -> io::Result<Turn> {
+        let mut tickets = self.first_of(lane, topic, view, max + 1)?;
+        let due_count =
+            tickets.iter().take(max).take_while(|parked| parked.entry.time <= self.offered_at).count();
+        let next_due = tickets.get(due_count).map(|next| next.entry.time);
+        tickets.truncate(due_count);
+        Ok(Turn { topic, tickets, next_due })
     }
 
     /// A topic's first `max` tickets that no turn has closed, in the order of their releases.
@@ -218,7 +228,7 @@ impl Backlog {
     }
 
     fn settle(&mut self, mut taken: usize) {
-        let mut unserved = Vec::new();
+        let mut still_due = Vec::new();
         for Turn { topic, tickets, next_due } in self.offered.drain(..) {
             let (closed, open) = tickets.split_at(taken.min(tickets.len()));
             taken -= closed.len();
@@ -226,13 +236,13 @@ impl Backlog {
                 advance(self.cursors.entry(topic).or_default(), closed, &self.ranges);
             }
             match open.first().map(|next| next.entry.time).or(next_due) {
-                Some(_) if closed.is_empty() && !open.is_empty() => unserved.push(topic),
-                Some(due) if due <= self.offered_at => self.rota.put_last(topic),
+                Some(due) if due <= self.offered_at => still_due.push((topic, closed.len())),
                 next_due => self.rota.put_to_sleep(topic, next_due),
             }
         }
-        for topic in unserved.into_iter().rev() {
-            self.rota.put_first(topic);
+        // Those that stay first keep their order.
+        for (topic, closed) in still_due.into_iter().rev() {
+            self.rota.put_back(topic, closed);
         }
     }
 }
