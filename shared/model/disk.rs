@@ -35,15 +35,19 @@ pub const BYTES_BESIDE_PENDING_RECORD: u64 = 400;
 /// and whatever the others hold, the largest is refused while there is still room for the small ones.
 const SHARE_OF_SPARE: u64 = 8;
 
+/// The disk fills in steps of about a mebibyte, so a large topic leaves this much besides.
+const MARGIN: u64 = 4 * MIB;
+
 /// Whether a topic with this footprint has to leave the rest of the disk to the others.
 #[inline]
 pub fn is_over_share(footprint: u64, spare: u64) -> bool {
-    footprint / SHARE_OF_SPARE > spare
+    footprint / SHARE_OF_SPARE + footprint.min(MARGIN) > spare
 }
 
 /// How much more a topic with this footprint can take before it is over its share, if no other grows.
 pub fn room_within_share(footprint: u64, spare: u64) -> u64 {
-    spare.saturating_mul(SHARE_OF_SPARE).saturating_sub(footprint) / (SHARE_OF_SPARE + 1)
+    spare.saturating_sub(MARGIN).saturating_mul(SHARE_OF_SPARE).saturating_sub(footprint)
+        / (SHARE_OF_SPARE + 1)
 }
 
 /// Above this, a sync's own data takes longer than what zeros ahead save or a change of thread adds.

@@ -49,10 +49,10 @@ pub enum Error {
     #[error("{0}")]
     DiskFull(String),
     #[error(
-        "the disk is nearly full, and the topic {topic} holds {} MiB of it: its sends are refused, \
-         so that the {} MiB that are spare go to smaller topics",
-        held / MIB,
-        spare / MIB
+        "the disk is nearly full, and the topic {topic} holds {:.1} MiB of it: its sends are refused, \
+         so that the {:.1} MiB that are spare go to smaller topics",
+        *held as f64 / MIB as f64,
+        *spare as f64 / MIB as f64
     )]
     OverShare { topic: String, held: u64, spare: u64 },
     #[error("the topic {topic} {quota}{}", if *has_cancelled { BATCH_HAS_CANCELLED } else { "" })]

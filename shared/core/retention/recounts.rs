@@ -53,9 +53,10 @@ impl Recounts {
             context.journal.append(&Record::Recount { topic, holdings });
         }
         let errors = context.state().accounts.as_ref().expect("only accounts are recounted").errors;
+        // A replay that passes new damage finds more errors than the state here has.
         context.journal.append(&Record::Recounted(AccountErrors {
-            miscounts: errors.miscounts - corrected.miscounts,
-            estimates: errors.estimates - corrected.estimates,
+            miscounts: errors.miscounts.saturating_sub(corrected.miscounts),
+            estimates: errors.estimates.saturating_sub(corrected.estimates),
         }));
         self.corrected_at = context.journal.await_commit();
     }

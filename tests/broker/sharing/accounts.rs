@@ -3,7 +3,9 @@
 use std::fs;
 
 use duemq_model::admin::Action;
+use duemq_model::migration::{Claim, SetClaim};
 use duemq_model::record::Record;
+use duemq_remoting::codes::request;
 use serde_json::{Value, json};
 
 use super::TOMORROW;
@@ -83,11 +85,11 @@ fn a_store_of_the_release_gets_its_accounts_by_a_recount_after_the_upgrade() {
     broker.json(&["upgrade-store", "--yes"]);
     broker.json(&quota);
     wait_until("the recount", || broker.topic("orders")["is_exact"] == true);
-    assert_eq!(
-        broker.topic("orders")["pending"],
-        8,
-        "an export has claimed one, and the overdue one is in a paused level"
-    );
+    assert_eq!(broker.topic("orders")["pending"], 8);
+    // An export has claimed one of them.
+    let client = &mut broker.client();
+    let expected = client.call_json(request::CLAIM, &SetClaim::default()).unwrap();
+    client.call_json::<Claim>(request::CLAIM, &SetClaim { expected, claim: Claim::default() }).unwrap();
     broker.json(&["cancel", "-t", "orders", "--yes"]);
     wait_until("an empty account", || {
         fields(&broker.topic("orders"), &["pending", "pending_bytes", "is_exact"]) == json!([0, 0, true])

@@ -34,6 +34,7 @@ fn a_full_topic_refuses_sends_over_every_protocol_and_still_takes_cancels_moves_
     broker.json(&[
         "topic",
         "change",
+        "-t",
         "t",
         "--max-bytes",
         "1",

@@ -236,7 +236,7 @@ impl World {
 
     fn fill_disk(&mut self, host: HostId, duration: Duration) {
         // So little is spare that the largest topics are over their share.
-        let nearly_nothing = MIN_FREE_BYTES as usize + self.rng.usize(..4 << 10);
+        let nearly_nothing = MIN_FREE_BYTES as usize + self.rng.usize(..32 << 10);
         let free = self.rng.pick(&[0, 0, 4 << 10, nearly_nothing, nearly_nothing, 3 << 20]);
         self.hosts[host.0].disk.fill(free);
         self.hosts[host.0].is_disk_full = true;
