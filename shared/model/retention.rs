@@ -103,8 +103,10 @@ pub struct Reclaim {
     pub number: u64,
     /// Only the segments that end before this position are compacted.
     pub before: Position,
-    /// Whether the disk lacks room. Cancelled messages go too then, and smaller gains are worth a copy.
+    /// Whether the disk lacks room. Cancelled messages and old moves go too then.
     pub is_disk_tight: bool,
+    /// A segment with less garbage is not worth a copy.
+    pub min_garbage_percent: u64,
 }
 
 /// The result of a `Reclaim`.

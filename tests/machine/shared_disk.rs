@@ -45,3 +45,23 @@ fn a_campaign_is_refused_while_orders_go_on_and_a_cancel_or_a_deletion_frees_its
     assert_eq!(broker.topic("timeouts")["pending"], 1000);
     broker.json(&["verify"]);
 }
+
+#[test]
+fn one_of_many_equal_topics_gives_its_room_back_and_the_copying_leaves_room_for_sends() {
+    const TOPICS: usize = 6;
+    let mut broker = Broker::prepare("mappedFileSizeCommitLog=1G");
+    let _disk = Disk::for_broker(&mut broker, 96);
+    broker.up();
+    let client = &mut broker.client();
+    let body = "x".repeat(20_000);
+    let is_accepted =
+        |number: &usize| send_with(client, &format!("t{}", number % TOPICS), &[TOMORROW], &body).is_ok();
+    assert!((0..).take_while(is_accepted).count() > 2000);
+
+    let full = broker.log_bytes();
+    broker.json(&["topic", "delete", "-t", "t0", "--yes"]);
+    wait_until("the room", || {
+        send(client, "orders", 0, "x").unwrap();
+        broker.log_bytes() < full - full / TOPICS as u64 / 2
+    });
+}

@@ -42,6 +42,7 @@ impl Journal {
             }
             Record::TopicPolicy { .. }
             | Record::Refusals { .. }
+            | Record::SendOnceExpired { .. }
             | Record::Recount { .. }
             | Record::Recounted(_) => {
                 assert!(self.format() >= Record::ACCOUNT_FORMAT, "no record is newer than its store");

@@ -120,9 +120,14 @@ impl RecentKeys {
 
     /// The message's latest ticket, as far as the records here tell.
     pub fn follow_moves(&self, parked: Parked) -> Parked {
-        match self.find(keys::of_moves(self.secret, parked.entry.position)).next() {
-            Some(RecentRecord::Opened(moved)) => moved,
-            _ => parked,
+        self.last_move(parked.entry.position).unwrap_or(parked)
+    }
+
+    /// The ticket that the message at `position` got by its last move, if that is among the records here.
+    pub fn last_move(&self, position: Position) -> Option<Parked> {
+        match self.find(keys::of_moves(self.secret, position)).next()? {
+            RecentRecord::Opened(moved) => Some(moved),
+            RecentRecord::Cleared => None,
         }
     }
 }

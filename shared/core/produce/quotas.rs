@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use duemq_model::disk::is_over_share;
-use duemq_model::state::{Amount, Holdings};
+use duemq_model::state::{Account, Amount};
 use duemq_model::units::{Monotonic, TopicId};
 use rustc_hash::FxHashMap;
 
@@ -31,15 +31,15 @@ pub struct Addition {
 #[derive(Default)]
 pub struct SendRates {
     /// When a topic's sends so far would have been made at exactly its rate, in nanoseconds since boot.
-    /// A topic may be up to a second ahead of that.
-    caught_up_at: FxHashMap<TopicId, i64>,
+    /// A topic may be up to a second ahead of that. The key has the rate, so that a new quota starts afresh.
+    caught_up_at: FxHashMap<(TopicId, u64), i64>,
 }
 
 impl SendRates {
     /// Says whether the rate allows so many more sends now, and counts them if so.
     fn allow(&mut self, topic: TopicId, sends: u64, per_second: u64, now: Monotonic) -> bool {
         let now = now.0 * NANOS_PER_MICRO;
-        let caught_up_at = self.caught_up_at.entry(topic).or_insert(now);
+        let caught_up_at = self.caught_up_at.entry((topic, per_second)).or_insert(now);
         let after = now.max(*caught_up_at) + (sends * NANOS_PER_SECOND as u64 / per_second) as i64;
         // A batch of more than a second's sends passes once the topic has caught up.
         let is_allowed = after - now <= NANOS_PER_SECOND || *caught_up_at <= now;
@@ -71,19 +71,20 @@ pub fn check(
         return Err(IllegalMessage::DelayOverQuota { topic: name.into(), delay_ms, max_ms }.into());
     }
     if let Some(accounts) = &state.accounts {
-        let holdings = accounts.holdings(topic);
-        let pending = holdings.parked().messages();
+        let blank = Account::default();
+        let account = accounts.get(topic).unwrap_or(&blank);
+        let pending = account.holdings.parked().messages();
         let more_pending = addition.parked.saturating_sub(addition.replaced.messages());
         if let Some(max) = quotas.max_pending.filter(|&max| more_pending > 0 && pending + more_pending > max)
         {
             return Err(over(Quota::Pending { pending, max }));
         }
-        let held = holdings.bytes();
+        let held = account.held_bytes();
         let more_bytes = addition.bytes.saturating_sub(addition.replaced.bytes());
         if let Some(max) = quotas.max_bytes.filter(|&max| more_bytes > 0 && held + more_bytes > max) {
             return Err(over(Quota::Bytes { held, sent: more_bytes, max }));
         }
-        check_share(context, name, holdings, addition)?;
+        check_share(context, name, account, addition)?;
     }
     match quotas.max_sends_per_second {
         Some(max) if !rates.allow(topic, addition.messages, max, context.monotonic) => {
@@ -93,10 +94,10 @@ pub fn check(
     }
 }
 
-fn check_share(context: &Context, name: &str, holdings: Holdings, addition: &Addition) -> Handled {
+fn check_share(context: &Context, name: &str, account: &Account, addition: &Addition) -> Handled {
     let spare = context.journal.spare_bytes();
-    if is_over_share(holdings.footprint() + addition.bytes, spare) {
-        return Err(Error::OverShare { topic: name.into(), held: holdings.bytes(), spare });
+    if is_over_share(account.footprint() + addition.bytes, spare) {
+        return Err(Error::OverShare { topic: name.into(), held: account.held_bytes(), spare });
     }
     Ok(())
 }
@@ -127,5 +128,6 @@ mod tests {
         let mut allows =
             |sends, seconds: i64| rates.allow(TopicId(1), sends, 10, Monotonic(seconds * 1_000_000));
         assert_eq!([allows(50, 0), allows(1, 3), allows(50, 4), allows(50, 5)], [true, false, false, true]);
+        assert!(rates.allow(TopicId(1), 1, 11, Monotonic(5_000_000)), "a new quota forgives that");
     }
 }

@@ -207,6 +207,7 @@ impl Retention {
                     match trimming.point.take() {
                         Some(point) => {
                             trim_lanes(context, &point);
+                            expire_send_once_keys(context, &point);
                             self.stage = Stage::Committing { trimmed: context.journal.await_commit(), point };
                         }
                         None => self.end_expiry(context),
@@ -263,6 +264,16 @@ fn trim_lanes(context: &mut Context, point: &RetentionPoint) {
         let span = context.state().span(index);
         if span.start < start && start <= span.end {
             context.journal.append(&Record::Trim { index, start, bytes: None });
+        }
+    }
+}
+
+fn expire_send_once_keys(context: &mut Context, point: &RetentionPoint) {
+    for (topic, then) in point.state.accounts.iter().flat_map(|accounts| accounts.iter()) {
+        let bytes = then.send_once_bytes;
+        let now = context.state().accounts.as_ref().and_then(|accounts| accounts.get(topic));
+        if now.is_some_and(|now| now.send_once_bytes_expired < bytes) {
+            context.journal.append(&Record::SendOnceExpired { topic, bytes });
         }
     }
 }

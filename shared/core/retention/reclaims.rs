@@ -1,5 +1,6 @@
 //! Decides when to compact segments that have not expired, for the garbage in them.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use duemq_model::metrics::Counter;
@@ -16,6 +17,9 @@ const MIN_PAUSE: Duration = Duration::from_secs(2);
 const MAX_PAUSE_ON_TIGHT_DISK: Duration = Duration::from_secs(20);
 /// On a disk with room, the pause after a round is this many times as long as the round.
 const PAUSE_PER_ROUND: u32 = 10;
+/// How much of a segment has to be garbage, so that a freed byte costs a copy of one byte at most.
+const GARBAGE_PERCENT: u64 = 50;
+const GARBAGE_PERCENT_WHEN_TIGHT: RangeInclusive<u64> = 4..=20;
 
 #[derive(Default)]
 pub struct Reclaims {
@@ -91,7 +95,13 @@ impl Reclaims {
             self.left_from = Some(Position::default());
         }
         let number = self.last.map_or(0, |last| last.number + 1);
-        Reclaim { number, before, is_disk_tight: self.is_tight(context) }
+        let is_disk_tight = self.is_tight(context);
+        // The less is spare, the more a freed byte is worth: garbage of half the spare part of the log is enough.
+        let disk = context.journal.disk();
+        let (least, most) = GARBAGE_PERCENT_WHEN_TIGHT.into_inner();
+        let when_tight = (50 * disk.spare / disk.log_bytes.max(1)).clamp(least, most);
+        let min_garbage_percent = if is_disk_tight { when_tight } else { GARBAGE_PERCENT };
+        Reclaim { number, before, is_disk_tight, min_garbage_percent }
     }
 
     pub fn finish(&mut self, context: &mut Context, round: Reclaim, reclaimed: Reclaimed) {

@@ -6,7 +6,6 @@ use std::time::Duration;
 use anyhow::Result;
 use duemq_admin::text::{format_duration, shell_quote};
 use duemq_host::storage::FileSystem;
-use duemq_model::disk::is_over_share;
 use duemq_model::metrics::Counter;
 use duemq_model::names::group_of;
 use duemq_store::Disk;
@@ -50,9 +49,9 @@ impl LackOfSpace {
     fn finding(self, view: &StoreView, directory: &Path) -> Finding {
         let LackOfSpace(severity, text) = self;
         let topics = view.topics_by_footprint();
-        let largest = topics.iter().take(TOPICS_NAMED).filter(|(_, account)| account.holdings.bytes() > 0);
+        let largest = topics.iter().take(TOPICS_NAMED).filter(|(_, account)| account.held_bytes() > 0);
         let named: Vec<_> = largest
-            .map(|(topic, account)| format!("{} ({})", topic.name, HumanBytes(account.holdings.bytes())))
+            .map(|(topic, account)| format!("{} ({})", topic.name, HumanBytes(account.held_bytes())))
             .collect();
         if named.is_empty() {
             let remedy =
@@ -85,7 +84,7 @@ fn over_share(view: &StoreView) -> Option<LackOfSpace> {
     let topics = view.topics_by_footprint();
     let (refused, others): (Vec<_>, Vec<_>) = (topics.into_iter())
         .filter(|(topic, _)| group_of(&topic.name).is_none())
-        .partition(|(_, account)| is_over_share(account.holdings.footprint(), spare));
+        .partition(|(_, account)| account.is_over_share(spare, view.now));
     let count = refused.len() as u64;
     let first = &refused.first()?.0.name;
     let spare_text = HumanBytes(spare);

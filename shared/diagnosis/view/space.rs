@@ -33,7 +33,7 @@ impl StoreView {
     pub fn disk_forecast(&self, disk: &Disk) -> Option<DiskForecast> {
         let topics = self.topics_by_footprint();
         let room = match (self.spare_bytes(), topics.first()) {
-            (Some(spare), Some((_, largest))) => room_within_share(largest.holdings.footprint(), spare),
+            (Some(spare), Some((_, largest))) => room_within_share(largest.footprint(), spare),
             _ => disk.free.saturating_sub(disk.floor),
         };
         let keep = self.mean_time_kept(topics.iter().map(|&(topic, account)| (topic.id, account)));
@@ -57,7 +57,7 @@ impl StoreView {
         for (topic, account) in accounts {
             let seconds = match self.state.policy(topic).retention {
                 // If the readers keep up, that is how long what it holds now has taken to arrive. If not, it grows.
-                TopicRetention::UntilRead => (2.0 * account.holdings.bytes() as f64
+                TopicRetention::UntilRead => (2.0 * account.held_bytes() as f64
                     / self.sent_bytes_per_second(account))
                 .min(default.as_secs_f64()),
                 retention => retention.time().unwrap_or(default).as_secs_f64(),

@@ -39,7 +39,7 @@ impl StoreView {
         let accounts = self.state.accounts.iter().flat_map(|accounts| accounts.iter());
         let mut topics: Vec<_> =
             accounts.filter_map(|(id, account)| Some((self.state.topics.get(id)?, account))).collect();
-        topics.sort_by_key(|(_, account)| Reverse(account.holdings.footprint()));
+        topics.sort_by_key(|(_, account)| Reverse(account.footprint()));
         topics
     }
 

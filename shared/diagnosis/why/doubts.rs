@@ -3,6 +3,7 @@
 use duemq_admin::text::local_time;
 use duemq_host::config::Flush;
 use duemq_host::storage::FileSystem;
+use duemq_model::diagnostics::MessageName;
 use duemq_model::metrics::Counter;
 use duemq_model::units::{Position, Time};
 use duemq_store::log::Log;
@@ -48,6 +49,18 @@ pub fn about_a_found_message(view: &StoreView, search: &LogSearch) -> Vec<Note> 
     );
     let damage = search.met_damage.then(|| Note::new(DAMAGE, text));
     [follower(view), damage, cut_short(search)].into_iter().flatten().collect()
+}
+
+/// A topic's own retention can remove a message before the log loses an older one with its key.
+pub fn about_later_messages(view: &StoreView, name: &MessageName) -> Option<Note> {
+    let MessageName::Key { topic, .. } = name else { return None };
+    let account = view.state.accounts.as_ref()?.get(view.state.topics.named(topic)?.id)?;
+    let is_compacted = view.log.segments().iter().any(|segment| segment.name.compacted);
+    let text = localized!(
+        "A later message with this key may have arrived, and have been removed by the topic's retention.",
+        "可能还有一条更晚的同 key 消息已经送达，并已按该主题的保留设置删除。"
+    );
+    (account.has_own_expiries && is_compacted).then(|| Note::new(EXPIRY, text))
 }
 
 fn follower(view: &StoreView) -> Option<Note> {

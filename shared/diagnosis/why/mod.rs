@@ -50,6 +50,9 @@ pub fn explain(broker: &LocalBroker, query: &WhyQuery) -> Result<Vec<Explanation
         search = missing::search_everywhere(context);
         explanations = found::explain(context, &search);
     }
+    if let Some(latest) = explanations.last_mut() {
+        latest.notes.extend(doubts::about_later_messages(view, &name));
+    }
     let mut refused = refusals::explain(view, refusals.unwrap_or_default(), &explanations);
     if explanations.is_empty() {
         match refused.last_mut() {

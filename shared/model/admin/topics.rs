@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::disk::is_over_share;
 use crate::names::group_of;
 use crate::settings::Quotas;
 use crate::state::{Account, Events, PERM_READ, PERM_WRITE, State, Topic, TopicPolicy};
@@ -70,7 +69,7 @@ pub struct AccountReport {
     pub open_transactions: u64,
     /// The bytes of the messages in its queues.
     pub retained_bytes: u64,
-    /// The bytes of all of those, which is what the quota of bytes limits.
+    /// The bytes of all of those, or of its messages with send-once keys if those are more. The quota of bytes limits this.
     pub held_bytes: u64,
     /// False after damage or an upgrade of the store, until the broker has counted again.
     pub is_exact: bool,
@@ -117,7 +116,7 @@ impl TopicReport {
             let account = accounts.get(config.id).unwrap_or(&blank);
             AccountReport {
                 is_exact: accounts.are_exact(),
-                is_over_share: is_limited && is_over_share(account.holdings.footprint(), context.spare_bytes),
+                is_over_share: is_limited && account.is_over_share(context.spare_bytes, context.now),
                 ..AccountReport::of(account, context.now)
             }
         });
@@ -138,7 +137,8 @@ impl TopicReport {
 }
 
 impl AccountReport {
-    fn of(Account { holdings, activity }: &Account, now: Time) -> AccountReport {
+    fn of(account: &Account, now: Time) -> AccountReport {
+        let Account { holdings, activity, .. } = account;
         let Events { sends, releases, cancels, refusals, .. } = activity.total;
         let recent = Some(activity.recent(now)).filter(|recent| recent.releases > 0);
         let millis = |micros: u64| micros as f64 / 1e3;
@@ -147,7 +147,7 @@ impl AccountReport {
             pending_bytes: holdings.pending.bytes(),
             open_transactions: holdings.uncommitted.messages(),
             retained_bytes: holdings.retained.bytes(),
-            held_bytes: holdings.bytes(),
+            held_bytes: account.held_bytes(),
             is_exact: false,
             is_over_share: false,
             sends,

@@ -341,6 +341,7 @@ mod tests {
                 topic: queue.topic,
                 holdings: Holdings { retained: Amount::new(1, 2), ..Holdings::default() },
             },
+            Record::SendOnceExpired { topic: queue.topic, bytes: 8 },
             Record::Recounted(AccountErrors { miscounts: 1, estimates: 2 }),
             Record::Clock(ClockMark { boot: 9, boot_offset: 10, held_back: 11 }),
         ]

@@ -48,6 +48,7 @@ mod kind {
     pub const REFUSALS: u8 = 40;
     pub const RECOUNT: u8 = 41;
     pub const RECOUNTED: u8 = 42;
+    pub const SEND_ONCE_EXPIRED: u8 = 43;
 }
 
 pub(super) fn is_message(kind: u8) -> bool {
@@ -129,6 +130,7 @@ impl<'a> Record<'a> {
             Record::SendOnceInUse => kind::SEND_ONCE_IN_USE,
             Record::TopicPolicy { topic, policy } => put!(out, kind::TOPIC_POLICY; topic, policy),
             Record::Refusals { topic, count, time } => put!(out, kind::REFUSALS; topic, count, time),
+            Record::SendOnceExpired { topic, bytes } => put!(out, kind::SEND_ONCE_EXPIRED; topic, bytes),
             Record::Recount { topic, holdings } => put!(out, kind::RECOUNT; topic, holdings),
             Record::Recounted(errors_left) => put!(out, kind::RECOUNTED; errors_left),
             Record::TagFilter { group, topic, tag_hashes } => {
@@ -210,6 +212,7 @@ impl<'a> Record<'a> {
             kind::SEND_ONCE_IN_USE => Record::SendOnceInUse,
             kind::TOPIC_POLICY => Record::TopicPolicy { topic: get(head)?, policy: get(head)? },
             kind::REFUSALS => Record::Refusals { topic: get(head)?, count: get(head)?, time: get(head)? },
+            kind::SEND_ONCE_EXPIRED => Record::SendOnceExpired { topic: get(head)?, bytes: get(head)? },
             kind::RECOUNT => Record::Recount { topic: get(head)?, holdings: get(head)? },
             kind::RECOUNTED => Record::Recounted(get(head)?),
             kind::TAG_FILTER => {

@@ -193,6 +193,11 @@ pub enum Record<'a> {
         count: u64,
         time: Time,
     },
+    /// The broker's retention has passed so many bytes of a topic's messages with send-once keys, in all.
+    SendOnceExpired {
+        topic: TopicId,
+        bytes: u64,
+    },
     /// Corrects a topic's account.
     Recount {
         topic: TopicId,

@@ -113,7 +113,10 @@ impl State {
         self.account_for(record);
         match record {
             Record::Batch(_) | Record::Seal(_) | Record::Snapshot { .. } | Record::KeyCleared { .. } => {}
-            Record::Refusals { .. } | Record::Recount { .. } | Record::Recounted(_) => {}
+            Record::Refusals { .. }
+            | Record::SendOnceExpired { .. }
+            | Record::Recount { .. }
+            | Record::Recounted(_) => {}
 
             Record::Message(message) => match message.placement {
                 Placement::Queued { offset } => self.topics.fill(message.queue, offset),

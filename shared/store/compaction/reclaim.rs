@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use duemq_model::record::{Record, Stored};
 use duemq_model::retention::{Reclaim, Reclaimed};
-use duemq_model::state::State;
+use duemq_model::state::{State, TicketState};
 use duemq_model::units::{GIB, KIB, Position};
 
 use super::garbage::{Garbage, Judge, Verdict};
@@ -22,8 +22,6 @@ const SAMPLES: u64 = 16;
 const SAMPLE_BYTES: u64 = 64 * KIB;
 /// A round ends with the segments that bring what it has rewritten to this size, so that room comes back early.
 const BYTES_PER_ROUND: u64 = 2 * GIB;
-/// The old files are freed only after a round, so it ends once its copies take this part of the free room.
-const FREE_BYTES_PER_COPIED: u64 = 5;
 
 /// One round, with at most `dirty_budget` bytes unsynced at a time. A failure is logged.
 pub fn reclaim(log: &Log, mender: &Mender, round: Reclaim, dirty_budget: u64) -> Reclaimed {
@@ -113,13 +111,14 @@ impl Progress {
     fn rewrite(&mut self, batch: &[&Segment], mut keeper: Remains, dirty_budget: u64) -> io::Result<()> {
         let log = keeper.log;
         let format = log.store().format().map_err(io::Error::other)?;
-        let free = log.store().storage.capacity(log.store().layout.log())?.free;
+        let mut room = None;
         for &segment in batch {
-            if self.copied_bytes > free / FREE_BYTES_PER_COPIED {
+            let rewriter = Rewriter { log, keeper: &keeper, format, dirty_budget };
+            // The old files are freed only after the round, so all its copies have to fit the room that it began with.
+            if self.copied_bytes > *room.get_or_insert(rewriter.room()?) {
                 self.has_left_work = true;
                 break;
             }
-            let rewriter = Rewriter { log, keeper: &keeper, format, dirty_budget };
             let mut outcome = rewriter.rewrite_whole(segment);
             let is_last_hope = !self.has_rewritten() && !self.has_tried_pieces && !segment.name.compacted;
             if outcome == Outcome::NeedsRoom && is_last_hope {
@@ -153,15 +152,10 @@ fn rank<'a>(
 ) -> Vec<&'a Segment> {
     let estimates = segments.map(|segment| (estimate_garbage_percent(log, judge, segment), segment));
     // A sample can be off, and the exact plan has the last word.
-    let min_percent = min_garbage_percent(round) * 3 / 4;
+    let min_percent = round.min_garbage_percent * 3 / 4;
     let mut ranked: Vec<_> = estimates.filter(|&(percent, _)| percent >= min_percent).collect();
     ranked.sort_by_key(|&(percent, _)| Reverse(percent));
     ranked.into_iter().map(|(_, segment)| segment).collect()
-}
-
-/// So a byte that is freed costs a copy of at most one byte, or of four on a tight disk.
-fn min_garbage_percent(round: Reclaim) -> u64 {
-    if round.is_disk_tight { 20 } else { 50 }
 }
 
 fn estimate_garbage_percent(log: &Log, judge: &Judge, segment: &Segment) -> u64 {
@@ -215,7 +209,12 @@ impl Remains<'_> {
             Record::Release(release) => {
                 self.state.holds(release.queue, release.offset) || !self.is_gone(release.parked)
             }
-            Record::Move { to, .. } => self.state.is_open(to.ticket) || !self.is_gone(to.entry.position),
+            Record::Move { to, .. } => match self.state.ticket_state(to.ticket) {
+                TicketState::Pending => true,
+                // A search needs only a message's last move.
+                TicketState::Moved if self.round.is_disk_tight => false,
+                _ => !self.is_gone(to.entry.position),
+            },
             Record::Close { ticket, .. } => {
                 !self.garbage.has_ticket(ticket) || self.unchanged.iter().any(|stretch| !stretch.is_empty())
             }
@@ -256,6 +255,6 @@ impl Keeper for Remains<'_> {
         let bytes = plan.dropped_bytes + plan.kept_bytes();
         !plan.has_damage
             && plan.dropped_bytes > 0
-            && 100 * plan.dropped_bytes >= min_garbage_percent(self.round) * bytes
+            && 100 * plan.dropped_bytes >= self.round.min_garbage_percent * bytes
     }
 }

@@ -127,6 +127,11 @@ impl<'a> Rewriter<'a> {
         })
     }
 
+    /// How many bytes may be copied now.
+    pub fn room(&self) -> io::Result<u64> {
+        self.disk().map(room_on)
+    }
+
     fn try_end(&self, segment: &'a Segment) -> io::Result<Outcome> {
         let disk = self.disk()?;
         let room = room_on(disk);
@@ -210,8 +215,12 @@ pub(super) fn end_of(log: &Log, segment: &Segment) -> Position {
     log.segment_after(segment).map_or(log.end(), Segment::first_record)
 }
 
+/// With less above the floor, a share of it would be too small to get anywhere.
+const MIN_ROOM_TO_SHARE: u64 = 3 << 20;
+
 /// How many bytes of records may be copied.
-/// The rest is for their table and parity, and for the broker's work.
+/// The rest is for their table and parity, and for the broker's work. While there is room for sends, they keep most of it.
 fn room_on(disk: Disk) -> u64 {
-    disk.free / 3 * 2
+    let above_floor = disk.free.saturating_sub(disk.floor);
+    if above_floor >= MIN_ROOM_TO_SHARE { above_floor / 3 } else { disk.free / 3 * 2 }
 }

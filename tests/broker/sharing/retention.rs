@@ -3,6 +3,7 @@
 use duemq_model::admin::LeaseAction;
 use duemq_model::link::Role;
 use duemq_model::metrics::Counter;
+use duemq_remoting::codes::{request, result};
 use duemq_remoting::frame::Kind;
 
 use super::TOMORROW;
@@ -92,4 +93,36 @@ fn until_read_keeps_what_any_group_has_yet_to_read_or_to_acknowledge_and_drops_t
     settle_all(client, &leased[60..61], LeaseAction::Acknowledge);
     wait_until("the rest to go", || broker.topic("t")["retained_bytes"] == 0);
     assert_eq!(broker.counter(Role::Ingest, Counter::ExpiredUnconsumed), 1, "only the usual topic's");
+}
+
+#[test]
+fn a_timer_that_has_arrived_and_was_removed_is_never_said_to_be_cancelled() {
+    let mut broker = Broker::start(SMALL_SEGMENTS);
+    broker.json(&["topic", "create", "-t", "large", "--queues", "1", "--retention", "1s"]);
+    let client = &mut broker.client();
+    send_with(client, "large", &[("TIMER_DELAY_MS", "1"), ("DUEMQ_REPLACE_KEY", "k")], "x").unwrap();
+    flood(client, "large", 0, 100, 10_000);
+    let has_record = || !broker.json(&["dump", "-t", "large", "--key", "k"]).is_empty();
+    wait_until("the reclaim", || !has_record());
+    broker.stop();
+    broker.up();
+    let cancel = send_with(&mut broker.client(), "large", &[("DUEMQ_CANCEL_KEY", "k")], "x");
+    assert_refused(cancel, result::NOT_FOUND, "unknown");
+}
+
+#[test]
+fn a_cancelled_message_with_a_send_once_key_counts_until_the_log_lets_go_of_it() {
+    let broker = Broker::start("deleteWhen=*\ntopicMaxBytes=15K");
+    let client = &mut broker.client();
+    let mut send_once =
+        |key| send_with(client, "t", &[TOMORROW, ("DUEMQ_DEDUP_KEY", key)], &"x".repeat(10_000));
+    send_once("first").unwrap();
+    broker.json(&["cancel", "-t", "t", "--yes"]);
+    assert_refused(send_once("second"), result::OVER_QUOTA, "max-bytes");
+    broker
+        .client()
+        .call(request::UPDATE_CONFIG, &[], b"fileReservedTime=0.0005\ndedupWindowSeconds=1")
+        .unwrap();
+    wait_until("expiry", || broker.topic("t")["held_bytes"] == 0);
+    send_once("second").unwrap();
 }

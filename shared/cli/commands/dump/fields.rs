@@ -65,6 +65,7 @@ pub fn topic_of(record: &Record) -> Option<TopicId> {
         | Record::DeleteOffsets { topic, .. }
         | Record::TopicPolicy { topic, .. }
         | Record::Refusals { topic, .. }
+        | Record::SendOnceExpired { topic, .. }
         | Record::Recount { topic, .. }
         | Record::PopMode { topic, .. } => *topic,
         Record::Offset { queue, .. }
@@ -176,6 +177,7 @@ fn own_fields(record: &Record, body_bytes_max: u64) -> (&'static str, Value) {
         Record::TopicDrained(_) => ("emptied", json!({})),
         Record::TopicPolicy { policy, .. } => ("policy", json!(policy)),
         Record::Refusals { count, .. } => ("refusals", json!({ "count": count })),
+        Record::SendOnceExpired { bytes, .. } => ("send_once_expired", json!({ "bytes": bytes })),
         Record::Recount { holdings, .. } => ("recount", json!(holdings)),
         Record::Recounted(errors_left) => ("recounted", json!(errors_left)),
         Record::Tombstone { queue, offset, .. } => ("strike", json!({ "queue": queue.id, "offset": offset })),

@@ -8,7 +8,7 @@ use duemq_model::entry::Parked;
 use duemq_model::keys::KeyHash;
 use duemq_model::names::{RETRY_PREFIX, group_of};
 use duemq_model::send_once::FirstSend;
-use duemq_model::state::Topics;
+use duemq_model::state::{State, Topics};
 use duemq_model::units::{Position, Queue, TopicId};
 
 use crate::access::Principal;
@@ -89,6 +89,12 @@ pub enum Scope {
 }
 
 impl Scope {
+    /// Whether this is one topic, whose own retention has removed messages.
+    pub fn has_own_expiries(&self, state: &State) -> bool {
+        let (&Scope::Topic(topic), Some(accounts)) = (self, &state.accounts) else { return false };
+        accounts.get(topic).is_some_and(|account| account.has_own_expiries)
+    }
+
     pub fn includes(&self, topics: &Topics, topic: TopicId) -> bool {
         match self {
             Scope::Topic(wanted) => *wanted == topic,

@@ -153,7 +153,13 @@ impl TicketSearch {
             return;
         }
         let mut untraced = self.moved.split_off(self.moved.len().saturating_sub(TICKETS_PER_LOOK));
-        for parked in latest {
+        // A message may have moved on meanwhile, and a reclaim have removed the move before.
+        let is_missed =
+            |position: &&Position| latest.iter().all(|parked| parked.entry.position != **position);
+        let missed = untraced.iter().filter(is_missed);
+        let moved_on: Vec<_> =
+            missed.filter_map(|&position| journal.recent_keys().last_move(position)).collect();
+        for parked in latest.into_iter().chain(moved_on) {
             if self.classify(parked, journal) != Some(TicketState::Moved) {
                 untraced.retain(|&position| position != parked.entry.position);
             }
@@ -211,7 +217,9 @@ impl TicketSearch {
     /// Adds what the recent keys know, and checks every ticket once more against the state as it is now.
     pub fn finish(mut self, journal: &Journal) -> Result<SearchResult, Limit> {
         let mut candidates = std::mem::take(&mut self.found.pending);
+        let mut may_lack_newest = false;
         if let LookupKey::Hash(key) = self.key {
+            may_lack_newest = journal.recent_keys().find(key).next().is_none();
             let mut recent = Vec::new();
             for record in journal.recent_keys().find(key) {
                 let RecentRecord::Opened(parked) = record else {
@@ -238,6 +246,10 @@ impl TicketSearch {
         found.pending.dedup_by_key(|parked| parked.ticket);
         if self.is_cleared && found.pending.is_empty() && found.cancelled + found.released == 0 {
             found.cancelled = 1;
+        }
+        // A cancel on the disk proves nothing if a later message may have been released and removed.
+        if may_lack_newest && found.pending.is_empty() && self.scope.has_own_expiries(journal.state()) {
+            found.cancelled = 0;
         }
         if found.pending.len() > limits::MESSAGES_PER_KEY { Err(Limit::MessagesUnderKey) } else { Ok(found) }
     }

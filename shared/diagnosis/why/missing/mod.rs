@@ -78,8 +78,8 @@ fn notes_on_a_key(context: &WhyContext, search: &LogSearch, topic: &str) -> Vec<
         |stored: &Stored| matches!(stored.record, Record::KeyCleared { key: name } if hashes.contains(&name));
     if search.records.values().any(clears_the_key) {
         let text = localized!(
-            "A cancel by this key was carried out, so there has been such a message.",
-            "按这个 key 执行过取消，因此曾有过这样的消息。"
+            "A cancel or a replacement by this key was carried out, so there has been such a message.",
+            "按这个 key 执行过取消或替换，因此曾有过这样的消息。"
         );
         notes.push(Note::new("key_cancelled", text));
     }

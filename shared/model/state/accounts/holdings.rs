@@ -4,7 +4,6 @@ use std::ops::{Add, Sub};
 
 use serde::{Deserialize, Serialize};
 
-use crate::disk::BYTES_BESIDE_PENDING_RECORD;
 use crate::lane::Lane;
 use crate::record::codec::stored_as_fields;
 
@@ -93,12 +92,6 @@ impl Holdings {
     #[inline]
     pub fn bytes(&self) -> u64 {
         (self.parked() + self.retained).bytes()
-    }
-
-    /// About how much of the disk the messages take, with their indexes and their part of the reserve.
-    #[inline]
-    pub fn footprint(&self) -> u64 {
-        self.bytes() + self.parked().messages() * BYTES_BESIDE_PENDING_RECORD
     }
 
     /// These holdings, with the changes that lead from `before` to `after`.

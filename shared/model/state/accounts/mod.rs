@@ -15,17 +15,48 @@ pub use activity::{Activity, Events};
 pub use holdings::{Amount, Holdings};
 
 use super::State;
+use crate::disk::{BYTES_BESIDE_PENDING_RECORD, is_over_share};
 use crate::entry::IndexId;
 use crate::lane::Lane;
+use crate::properties::{self, DEDUP_KEY};
 use crate::record::codec::Field;
 use crate::record::{CloseReason, Placement, Record};
-use crate::units::{Queue, Time, TopicId};
+use crate::units::{MIB, Queue, Time, TopicId};
+
+const MOVE_RECORD_LEN: u64 = 72;
 
 /// One topic's account.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Account {
     pub holdings: Holdings,
     pub activity: Activity,
+    /// The bytes of all its messages that had a send-once key, and of those that the broker's retention has passed.
+    /// The log keeps such a message until then, whatever becomes of it.
+    pub send_once_bytes: u64,
+    pub send_once_bytes_expired: u64,
+    /// Whether the topic's own retention has taken messages out of its queues. The log may then lack a message, and
+    /// still have an older one with its key.
+    pub has_own_expiries: bool,
+}
+
+impl Account {
+    /// The bytes that the log has to keep for the topic.
+    #[inline]
+    pub fn held_bytes(&self) -> u64 {
+        self.holdings.bytes().max(self.send_once_bytes.saturating_sub(self.send_once_bytes_expired))
+    }
+
+    /// About how much of the disk the topic takes, with its indexes and its part of the reserve.
+    #[inline]
+    pub fn footprint(&self) -> u64 {
+        self.held_bytes() + self.holdings.parked().messages() * BYTES_BESIDE_PENDING_RECORD
+    }
+
+    /// Whether its sends are refused for its share of the disk. At the very limit, some are and some are not.
+    pub fn is_over_share(&self, spare: u64, now: Time) -> bool {
+        let leeway = if self.activity.recent(now).refusals > 0 { MIB } else { 0 };
+        is_over_share(self.footprint(), spare.saturating_sub(leeway))
+    }
 }
 
 /// The accounts of all topics, with those of deleted topics that are not drained.
@@ -51,7 +82,7 @@ crate::stored_as_fields!(AccountErrors { miscounts, estimates });
 pub struct Garbage {
     /// Those of deleted topics, and of topics with a retention of their own.
     pub unwanted: u64,
-    /// The cancelled messages of other topics. They tell what became of them, and go early only for lack of room.
+    /// The cancelled messages of other topics, and moves. They tell what has happened, and go early only for lack of room.
     pub cancelled: u64,
 }
 
@@ -110,6 +141,9 @@ impl Accounts {
                 };
                 *amount = *amount + Amount::new(1, sent_bytes);
                 account.activity.add(message.stored, Events { sends: 1, sent_bytes, ..Events::default() });
+                if state.has_send_once_keys && properties::get(message.properties, DEDUP_KEY).is_some() {
+                    account.send_once_bytes += sent_bytes;
+                }
             }
             Record::Release(release) => {
                 let topic = release.queue.topic;
@@ -132,6 +166,7 @@ impl Accounts {
                 let holdings = &mut self.of(topic).holdings;
                 holdings.pending = holdings.pending + message;
             }
+            Record::Move { .. } => self.garbage.cancelled += MOVE_RECORD_LEN,
             Record::Close { message: None, .. } => self.errors.miscounts += 1,
             Record::Close { ticket, time, reason, message: Some(closed) } => {
                 let message = self.unpark(closed.topic, ticket.lane, closed.size.bytes());
@@ -153,6 +188,7 @@ impl Accounts {
             Record::Refusals { topic, count, time } => {
                 self.of(topic).activity.add(time, Events { refusals: count, ..Events::default() });
             }
+            Record::SendOnceExpired { topic, bytes } => self.of(topic).send_once_bytes_expired = bytes,
             Record::Recount { topic, holdings } => self.of(topic).holdings = holdings,
             Record::Recounted(errors_left) => {
                 self.errors = errors_left;
@@ -198,6 +234,7 @@ impl Accounts {
         let expired = take(&mut self.of(queue.topic).holdings.retained, messages, bytes);
         if !state.has_brokers_retention(queue.topic) {
             self.garbage.unwanted += expired.bytes();
+            self.of(queue.topic).has_own_expiries = true;
         }
     }
 }
