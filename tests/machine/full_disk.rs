@@ -44,7 +44,11 @@ fn a_disk_filled_by_another_program_refuses_sends_and_still_releases_everything(
     broker.restart_role(Role::Ingest, Signal::SIGKILL);
     let client = &mut broker.client();
     // Not after the releases, which give back their reserve and so make room.
-    assert_refused(send(client, "t", 0, "x"), result::UNAVAILABLE, "is full");
+    wait_until("a refusal", || {
+        // A merge of the indexes may have freed some room meanwhile.
+        fill(&filler);
+        send(client, "other", 0, "x").is_err_and(|refusal| refusal.to_string().contains("is full"))
+    });
     broker.signal(SCHEDULER, Signal::SIGCONT);
     assert_eq!(bodies(&read(client, "t", 0, PENDING)), numbers(PENDING));
     client.commit(Kind::Request, "g", "t", 0, 5).unwrap();

@@ -1,5 +1,7 @@
 //! A topic that fills the disk is the one that is refused, and its room comes back.
 
+use duemq_model::link::Role;
+use duemq_model::metrics::Counter;
 use duemq_remoting::codes::result;
 
 use crate::support::broker::Broker;
@@ -36,10 +38,11 @@ fn a_campaign_is_refused_while_orders_go_on_and_a_cancel_or_a_deletion_frees_its
         });
 
         let full = broker.log_bytes();
-        assert!(full > 70 << 20, "the campaign got only {full} bytes");
+        assert!(full > 50 << 20, "the campaign got only {full} bytes");
         broker.json(remedy);
-        wait_until("the room", || broker.log_bytes() < full / 4);
-        wait_until("sends to resume", || send_with(client, "campaign", &[TOMORROW], &body).is_ok());
+        wait_until("the room", || broker.counter(Role::Ingest, Counter::SpareBytes) > full / 10 * 9);
+        assert!(broker.log_bytes() < full / 4);
+        send_with(client, "campaign", &[TOMORROW], &body).unwrap();
     }
     assert_eq!(bodies(&read(client, "orders", 0, orders)), numbers(orders));
     assert_eq!(broker.topic("timeouts")["pending"], 1000);

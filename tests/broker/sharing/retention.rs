@@ -102,7 +102,7 @@ fn a_timer_that_has_arrived_and_was_removed_is_never_said_to_be_cancelled() {
     let client = &mut broker.client();
     send_with(client, "large", &[("TIMER_DELAY_MS", "1"), ("DUEMQ_REPLACE_KEY", "k")], "x").unwrap();
     flood(client, "large", 0, 100, 10_000);
-    let has_record = || !broker.json(&["dump", "-t", "large", "--key", "k"]).is_empty();
+    let has_record = || broker.run(&["dump", "-t", "large", "--key", "k"], b"").status.success();
     wait_until("the reclaim", || !has_record());
     broker.stop();
     broker.up();
