@@ -14,7 +14,7 @@ use nix::sys::signal::Signal;
 use crate::support::broker::Broker;
 use crate::support::disk::Disk;
 use crate::support::messages::*;
-use crate::support::{segments, wait_until};
+use crate::support::{segments, wait_for, wait_until};
 
 const SCHEDULER: Role = Role::Scheduler(Lane(1));
 
@@ -44,11 +44,12 @@ fn a_disk_filled_by_another_program_refuses_sends_and_still_releases_everything(
     broker.restart_role(Role::Ingest, Signal::SIGKILL);
     let client = &mut broker.client();
     // Not after the releases, which give back their reserve and so make room.
-    wait_until("a refusal", || {
+    let refusal = wait_for("a refusal for the full disk", || {
         // A merge of the indexes may have freed some room meanwhile.
         fill(&filler);
-        send(client, "other", 0, "x").is_err_and(|refusal| refusal.to_string().contains("is full"))
+        send(client, "other", 0, "x").err().filter(|refusal| refusal.to_string().contains("is full"))
     });
+    assert_refused::<()>(Err(refusal), result::UNAVAILABLE, "is full");
     broker.signal(SCHEDULER, Signal::SIGCONT);
     assert_eq!(bodies(&read(client, "t", 0, PENDING)), numbers(PENDING));
     client.commit(Kind::Request, "g", "t", 0, 5).unwrap();
