@@ -102,8 +102,8 @@ pub enum StoreRequest {
     FindRetentionPoint { keep: Duration, compacted_up_to: Position, now: RangeInclusive<Time> },
     /// `Input::Compacted` follows.
     Compact { point: Arc<RetentionPoint>, format: u32, dirty_budget: u64 },
-    /// `Input::CutsMeasured` follows.
-    /// The broker's own retention has got to `expired`.
+    /// Finds how many bytes each cut takes off its queue. `Input::CutsMeasured` follows.
+    /// The log before `expired` is past the broker's retention, and is read where an index lacks entries.
     MeasureCuts { cuts: Vec<Cut>, expired: Position },
     /// `Input::Reclaimed` follows.
     Reclaim { round: Reclaim, dirty_budget: u64 },

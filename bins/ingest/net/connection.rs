@@ -26,7 +26,7 @@ pub struct Connection {
     /// The connection came when there were too many. Its requests are refused, and it is soon closed.
     pub is_surplus: bool,
     pub gateway_trust: GatewayTrust,
-    /// That of the topic which it has sent to last.
+    /// The line in which it waits to be read, which goes by the topic of its last send.
     pub line: Cell<LineId>,
     pub(super) opened: Monotonic,
     pub last_heard: Monotonic,

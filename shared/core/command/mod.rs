@@ -42,20 +42,13 @@ pub enum Command<'a> {
     /// `Reply::Done`
     EndTransaction(EndTransaction<'a>),
     /// `Reply::Done`, also if the transaction has ended in that way before. `id` is the client's id of its message.
-    EndTransactionById {
-        topic: &'a str,
-        id: &'a str,
-        outcome: TransactionOutcome,
-    },
+    EndTransactionById { topic: &'a str, id: &'a str, outcome: TransactionOutcome },
     /// `Reply::Relayed`
     ReplyToRequester(ReplyToRequester<'a>),
 
     // What is pending
     /// `Reply::Recalled`. `topic` is the one that the client believes the handle to be for.
-    Recall {
-        topic: &'a str,
-        handle: RecallHandle,
-    },
+    Recall { topic: &'a str, handle: RecallHandle },
     /// `Reply::Acted`, or for `Action::Find`, `ReportKind::FoundMessages`
     Act(ActionRequest),
     /// `Reply::LaneRanges`
@@ -81,23 +74,11 @@ pub enum Command<'a> {
     /// `Reply::Done`
     SendBack(SendBack<'a>),
     /// `Reply::Offset`
-    ReadOffset {
-        group: &'a str,
-        queue: QueueName<'a>,
-        if_missing: MissingOffset,
-    },
+    ReadOffset { group: &'a str, queue: QueueName<'a>, if_missing: MissingOffset },
     /// `Reply::Done`
-    CommitOffset {
-        group: &'a str,
-        queue: QueueName<'a>,
-        offset: u64,
-    },
+    CommitOffset { group: &'a str, queue: QueueName<'a>, offset: u64 },
     /// `Reply::Offset`: the first message at or after `time`, or with `or_before`, the last one before it.
-    SearchOffset {
-        queue: QueueName<'a>,
-        time: Time,
-        or_before: bool,
-    },
+    SearchOffset { queue: QueueName<'a>, time: Time, or_before: bool },
     /// `Reply::Offset`: that of the oldest message which has not expired.
     ReadQueueStart(QueueName<'a>),
     /// `Reply::Offset`: the one that the next message will get.
@@ -107,10 +88,7 @@ pub enum Command<'a> {
     /// `Reply::OffsetsReset`
     ResetOffsets(ResetOffsets<'a>),
     /// `Reply::Done`
-    ForgetOffsets {
-        group: &'a str,
-        topic: &'a str,
-    },
+    ForgetOffsets { group: &'a str, topic: &'a str },
     /// `Reply::DeadLettersRemoved`
     RemoveDeadLetters(RemoveDeadLetters),
     /// `Reply::Message`
@@ -128,129 +106,73 @@ pub enum Command<'a> {
     /// `Reply::Peeked`
     Peek(Peek<'a>),
     /// `Reply::WaitingReceives`
-    CountReceives {
-        group: &'a str,
-        topic: &'a str,
-    },
+    CountReceives { group: &'a str, topic: &'a str },
     /// `Reply::Assignment`
     AskAssignment(AskAssignment),
     /// `Reply::Done`
-    SetPopMode {
-        group: String,
-        topic: String,
-        is_on: bool,
-    },
+    SetPopMode { group: String, topic: String, is_on: bool },
 
     // Groups
     /// `Reply::Done`
     Heartbeat(Heartbeat),
     /// `Reply::Done`
-    Unregister {
-        client_id: &'a str,
-        consumer_group: Option<&'a str>,
-        producer_group: Option<&'a str>,
-    },
+    Unregister { client_id: &'a str, consumer_group: Option<&'a str>, producer_group: Option<&'a str> },
     /// `Reply::Done`, if the filter is valid.
     CheckFilter(FilterExpression<&'a str>),
     /// `Reply::Members`
-    ListMembers {
-        group: &'a str,
-    },
+    ListMembers { group: &'a str },
     /// `ReportKind::LockedQueues`, or for unlocking, `Reply::Done`
     ChangeLocks(ChangeLocks),
     /// `Reply::Relayed`
-    AskConsumerStatus {
-        group: &'a str,
-        client_id: &'a str,
-        with_stacks: bool,
-    },
+    AskConsumerStatus { group: &'a str, client_id: &'a str, with_stacks: bool },
     /// `Reply::Relayed`
-    ConsumeDirectly {
-        group: &'a str,
-        client_id: &'a str,
-        offset_id: &'a str,
-    },
+    ConsumeDirectly { group: &'a str, client_id: &'a str, offset_id: &'a str },
     /// `Reply::Done`
-    SetGroup {
-        name: &'a str,
-        config: GroupConfig,
-    },
+    SetGroup { name: &'a str, config: GroupConfig },
     /// `Reply::Done`
-    DeleteGroup {
-        name: &'a str,
-        with_offsets: bool,
-    },
+    DeleteGroup { name: &'a str, with_offsets: bool },
     /// `Reply::GroupConfig`
-    ReadGroupConfig {
-        group: &'a str,
-    },
+    ReadGroupConfig { group: &'a str },
     /// `ReportKind::GroupConfigs`
     ListGroupConfigs,
     /// `ReportKind::Groups`
     ReportGroups,
     /// `ReportKind::Group`, or an empty `ReportKind::Groups` if there is no such group.
-    ReportGroup {
-        group: &'a str,
-    },
+    ReportGroup { group: &'a str },
     /// `ReportKind::GroupOffsets`
-    ReportGroupOffsets {
-        group: &'a str,
-        topic: Option<&'a str>,
-    },
+    ReportGroupOffsets { group: &'a str, topic: Option<&'a str> },
     /// `Reply::Consumers`
-    ListConsumers {
-        group: &'a str,
-    },
+    ListConsumers { group: &'a str },
     /// `Reply::Producers`
-    ListProducers {
-        group: &'a str,
-    },
+    ListProducers { group: &'a str },
     /// `Reply::GroupNames`
-    ListGroupsOfTopic {
-        topic: &'a str,
-    },
+    ListGroupsOfTopic { topic: &'a str },
 
     // Topics and routes
     /// `Reply::Done`. The core chooses the topic's id.
     SetTopic(TopicConfig),
+    /// `Reply::Done`. It also replaces the topic's quotas and retention.
     SetTopicWithPolicy(SetTopic),
     /// `Reply::Done`
-    DeleteTopic {
-        topic: &'a str,
-    },
+    DeleteTopic { topic: &'a str },
     /// `Reply::Done`, if the topic is gone. The name server has no list of its own.
-    DeleteRoute {
-        topic: &'a str,
-    },
+    DeleteRoute { topic: &'a str },
     /// `Reply::Done`. The name server keeps no settings, and admin tools delete a topic's without asking.
     DeleteNameServerSetting,
     /// `Reply::TopicConfig`
-    ReadTopicConfig {
-        topic: &'a str,
-    },
+    ReadTopicConfig { topic: &'a str },
     /// `ReportKind::TopicConfigs`
     ListTopicConfigs,
     /// `ReportKind::Topics`
     ReportTopics(TopicsRequest),
     /// `Reply::TopicOffsets`
-    ReportTopicOffsets {
-        topic: &'a str,
-    },
+    ReportTopicOffsets { topic: &'a str },
     /// `Reply::Rates`: what entered the topic, or what a group consumed of it.
-    ReportRates {
-        topic: &'a str,
-        group: Option<&'a str>,
-    },
+    ReportRates { topic: &'a str, group: Option<&'a str> },
     /// `Reply::Done`, if the principal has that permission. The topic need not exist.
-    CheckAccess {
-        topic: &'a str,
-        needed: Perm,
-    },
+    CheckAccess { topic: &'a str, needed: Perm },
     /// `Reply::Route`
-    ReadRoute {
-        topic: &'a str,
-        includes_leaderless: bool,
-    },
+    ReadRoute { topic: &'a str, includes_leaderless: bool },
     /// `Reply::Cluster`
     ReadCluster,
     /// `Reply::TopicNames`
@@ -274,9 +196,7 @@ pub enum Command<'a> {
     /// `Reply::GroupDiagnostics`
     DiagnoseGroups(GroupDiagnosticsRequest),
     /// `Reply::Inquiry`
-    Inquire {
-        question: &'a [u8],
-    },
+    Inquire { question: &'a [u8] },
 }
 
 /// A search for the newest messages that have a key or a client's id.

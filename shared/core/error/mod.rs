@@ -8,8 +8,7 @@ use duemq_model::limits;
 use duemq_model::names::NameError;
 use duemq_model::properties::CANCEL_RETRIES;
 use duemq_model::record::Record;
-use duemq_model::units::MIB;
-use duemq_model::units::Position;
+use duemq_model::units::{MIB, Position};
 
 pub use causes::{Busy, Closed, Denial, FilterError, IllegalMessage, Limit, Quota};
 pub use kind::ErrorKind;

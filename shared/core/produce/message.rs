@@ -57,15 +57,11 @@ impl<'a> IncomingMessage<'a> {
 
     /// Appends the message, and returns its position.
     pub fn append(&self, context: &mut Context, queue: Queue, placement: Placement) -> Position {
-        append_message(context, self.record(queue, placement, context.time))
-    }
-
-    fn record(&self, queue: Queue, placement: Placement, stored: Time) -> Message<'a> {
-        Message {
+        let message = Message {
             queue,
             placement,
             born_host: self.born_host,
-            stored,
+            stored: context.time,
             born_millis: self.request.born_millis,
             flag: self.request.flag,
             sys_flag: self.request.sys_flag,
@@ -73,7 +69,8 @@ impl<'a> IncomingMessage<'a> {
             tag_hash: properties::tag_hash(self.options.tag),
             properties: self.request.properties,
             body: self.request.body,
-        }
+        };
+        append_message(context, message)
     }
 
     /// The bytes that the message would take in its topic's account, if it were parked.

@@ -281,7 +281,6 @@ impl Followers {
         self.roster.addresses()
     }
 
-    /// The cluster's groups by `brokerName`, as etcd last showed them.
     /// How far every follower has the log. A replica from before this term is waited for as long as a silent one.
     pub fn copied_by_all(&self, now: Monotonic) -> Position {
         let peers = self.membership.peers.iter().map(|peer| peer.address);
@@ -294,6 +293,7 @@ impl Followers {
         self.roster.ends_by_address().min().unwrap_or(Position(u64::MAX))
     }
 
+    /// The cluster's groups by `brokerName`, as etcd last showed them.
     pub fn groups(&self) -> &Arc<BTreeMap<String, GroupView>> {
         &self.news.groups
     }

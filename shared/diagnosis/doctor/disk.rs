@@ -94,10 +94,7 @@ fn over_share(view: &StoreView) -> Option<LackOfSpace> {
         "磁盘将满，发往 {count} 个主题的消息被拒绝，首先是 {first}。剩余的 {spare_text} 留给较小的主题。",
         count
     );
-    let rate: f64 = others
-        .iter()
-        .map(|(_, account)| account.activity.per_second(view.now, |events| events.sent_bytes))
-        .sum();
+    let rate: f64 = others.iter().map(|(_, account)| view.sent_bytes_per_second(account)).sum();
     let outlook = Duration::try_from_secs_f64(spare as f64 / rate).ok().map(format_duration).map(|time| {
         localized!(
             "At their rate of the last minute, it is full in {time}.",

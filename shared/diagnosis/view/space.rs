@@ -68,7 +68,7 @@ impl StoreView {
         Duration::try_from_secs_f64(byte_seconds / bytes).unwrap_or(default)
     }
 
-    fn sent_bytes_per_second(&self, account: &Account) -> f64 {
+    pub(crate) fn sent_bytes_per_second(&self, account: &Account) -> f64 {
         account.activity.per_second(self.now, |events| events.sent_bytes)
     }
 }
