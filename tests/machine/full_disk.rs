@@ -103,7 +103,8 @@ fn a_full_disk_compacts_a_segment_that_keeps_more_than_there_is_room_for() {
     broker.stop();
     let first = segments(&disk.mount_point).remove(0);
 
-    broker.set("fileReservedTime=0.0005");
+    // The first rounds take the disk below `diskMaxUsedSpaceRatio`, and the rest would wait for their hour.
+    broker.set("fileReservedTime=0.0005\ndeleteWhen=*");
     broker.up();
     wait_until("compaction", || !first.exists());
     wait_until("sends to resume", || send(&mut broker.client(), "other", 0, "x").is_ok());
