@@ -50,10 +50,13 @@ pub fn room_within_share(footprint: u64, spare: u64) -> u64 {
         / (SHARE_OF_SPARE + 1)
 }
 
-/// Above this, a sync's own data takes longer than what zeros ahead save or a change of thread adds.
-pub const SMALL_SYNC_BYTES: u64 = 16 * KIB;
+/// Above this, a sync's own data takes longer than what zeros ahead save.
+const MAX_SYNC_BYTES_WITH_ZEROS: u64 = 128 * KIB;
 
-/// How many bytes of zeros to keep ahead of the log's records while syncs are small.
-pub fn zeros_ahead(dirty_budget: u64) -> u64 {
-    (256 * KIB).min(dirty_budget / 8)
+/// How many bytes of zeros to keep ahead of the log's records, for syncs of about `sync_bytes`.
+///
+/// The sync that carries the zeros is slow, so small syncs, whose lateness shows, get few at a time.
+pub fn zeros_ahead(sync_bytes: u64, dirty_budget: u64) -> Option<u64> {
+    let bytes = (32 * sync_bytes).clamp(256 * KIB, MIB).min(dirty_budget / 8);
+    (sync_bytes <= MAX_SYNC_BYTES_WITH_ZEROS).then_some(bytes)
 }

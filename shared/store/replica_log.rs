@@ -7,7 +7,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use duemq_model::disk::{SMALL_SYNC_BYTES, zeros_ahead};
+use duemq_model::disk::zeros_ahead;
 use duemq_model::record::{Record, SEAL_LEN};
 use duemq_model::segment::SegmentHeader;
 use duemq_model::units::{Position, Time};
@@ -223,13 +223,13 @@ impl ReplicaLog {
     }
 
     fn finish_batches(&mut self, start: Position) -> Result<Position, ReplicaLogError> {
-        let zeros = zeros_ahead(self.dirty_budget);
+        let dirty_budget = self.dirty_budget;
         let writer = self.open_segment()?;
         let len = writer.written() - start;
         if len == 0 {
             return Ok(start);
         }
-        if len <= SMALL_SYNC_BYTES {
+        if let Some(zeros) = zeros_ahead(len, dirty_budget) {
             writer.fill_ahead(zeros)?;
         }
         self.sync()?;

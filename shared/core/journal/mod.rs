@@ -140,8 +140,7 @@ impl Journal {
             recent_keys: RecentKeys::new(header.secret, header.base, settings.tuning.recent_keys),
             tails: QueueTails::new(settings.tuning.tail_entries),
             segment,
-            // Under ASYNC_FLUSH no send may wait for the disk.
-            syncs: Syncs::new(end, dirty_budget, settings.flush == Flush::Sync),
+            syncs: Syncs::new(end, dirty_budget, settings.flush),
             metrics,
             flush: settings.flush,
             segment_size: settings.segment_size,

@@ -3,8 +3,9 @@
 use std::cell::Cell;
 use std::time::Duration;
 
-use duemq_model::disk::{SMALL_SYNC_BYTES, zeros_ahead};
-use duemq_model::units::{Monotonic, Position};
+use duemq_model::disk::zeros_ahead;
+use duemq_model::settings::Flush;
+use duemq_model::units::{KIB, Monotonic, Position};
 
 use crate::ports::{LogOperation, Outputs};
 
@@ -14,6 +15,10 @@ const LAZY_SYNC_DELAY: Duration = Duration::from_millis(10);
 const LULL_TIMEOUT: Duration = Duration::from_micros(400);
 /// While syncs take longer than this, the main thread waits for none itself.
 const QUICK_SYNC: Duration = Duration::from_millis(1);
+/// Above this, a sync's own data takes longer than a change of thread adds.
+const SMALL_SYNC_BYTES: u64 = 16 * KIB;
+/// A larger sync counts as this much in the average, so that one burst is soon forgotten.
+const MAX_BYTES_IN_AVERAGE: u64 = 256 * KIB;
 
 pub struct Syncs {
     /// Everything before this position is on the disk.
@@ -21,8 +26,7 @@ pub struct Syncs {
     /// Somebody waits for the log to be committed up to here. Making a reply raises it, hence the cell.
     awaited: Cell<Position>,
     dirty_budget: u64,
-    /// Whether the main thread may wait for a small sync itself, which saves two changes of thread.
-    may_sync_inline: bool,
+    flush: Flush,
     /// More work will come before the next sync could end, so that one is not for the main thread.
     expects_more: bool,
     unsynced_since: Option<Monotonic>,
@@ -33,12 +37,12 @@ pub struct Syncs {
 }
 
 impl Syncs {
-    pub fn new(synced: Position, dirty_budget: u64, may_sync_inline: bool) -> Syncs {
+    pub fn new(synced: Position, dirty_budget: u64, flush: Flush) -> Syncs {
         Syncs {
             synced,
             awaited: Cell::new(synced),
             dirty_budget,
-            may_sync_inline,
+            flush,
             expects_more: false,
             unsynced_since: None,
             syncing_since: None,
@@ -77,18 +81,31 @@ impl Syncs {
     }
 
     /// Whether the next sync is one for the main thread, as soon as that has nothing else to do.
+    /// That saves two changes of thread. Under `ASYNC_FLUSH` no send may wait for the disk, so it never is.
     pub fn wants_lull(&self, written: Position) -> bool {
-        self.may_sync_inline
-            && self.is_small_and_awaited(written)
+        self.flush == Flush::Sync
+            && self.is_awaited()
+            && self.expected_bytes(written) <= SMALL_SYNC_BYTES
             && !self.expects_more
             && self.syncing_since.is_none()
             && self.usual_sync_time < QUICK_SYNC
     }
 
-    fn is_small_and_awaited(&self, written: Position) -> bool {
-        // A small sync among large ones would have zeros written that the large ones then cover.
+    fn is_awaited(&self) -> bool {
         self.awaited.get() > self.synced
-            && (written - self.synced).max(self.usual_sync_bytes) <= SMALL_SYNC_BYTES
+    }
+
+    /// The size of the next sync, or that of the latest ones if they were larger.
+    fn expected_bytes(&self, written: Position) -> u64 {
+        (written - self.synced).max(self.usual_sync_bytes)
+    }
+
+    /// Zeros double the bytes that the disk has to take, so they are only for syncs that somebody waits for.
+    /// Under `ASYNC_FLUSH` most of a large sync is sends, which do not wait.
+    fn zeros_to_write(&self, written: Position) -> Option<u64> {
+        let bytes = self.expected_bytes(written);
+        let is_worthwhile = self.is_awaited() && (self.flush == Flush::Sync || bytes <= SMALL_SYNC_BYTES);
+        zeros_ahead(bytes, self.dirty_budget).filter(|_| is_worthwhile)
     }
 
     /// Starts a sync if somebody waits for one, or if too much has been unsynced or for too long.
@@ -98,7 +115,7 @@ impl Syncs {
         }
         let waited = now - *self.unsynced_since.get_or_insert(now);
         let waits_for_lull = self.wants_lull(written) && waited < LULL_TIMEOUT;
-        let is_wanted = self.awaited.get() > self.synced && !waits_for_lull;
+        let is_wanted = self.is_awaited() && !waits_for_lull;
         if is_wanted || written - self.synced >= self.dirty_budget / 4 || waited >= LAZY_SYNC_DELAY {
             self.start(written, now, outputs);
             outputs.write_log(LogOperation::Sync { written, is_inline: false });
@@ -124,15 +141,15 @@ impl Syncs {
         self.syncing_since = Some(now);
         self.unsynced_since = None;
         self.expects_more = false;
-        if self.is_small_and_awaited(written) {
-            outputs.write_log(LogOperation::FillAhead { bytes: zeros_ahead(self.dirty_budget) });
+        if let Some(bytes) = self.zeros_to_write(written) {
+            outputs.write_log(LogOperation::FillAhead { bytes });
         }
     }
 
     pub fn finish(&mut self, end: Position, took: Duration) {
         assert!(self.syncing_since.take().is_some(), "a sync has ended that was never started");
         assert!(end >= self.synced, "a sync has ended before an earlier one");
-        let bytes = (end - self.synced).min(4 * SMALL_SYNC_BYTES);
+        let bytes = (end - self.synced).min(MAX_BYTES_IN_AVERAGE);
         self.usual_sync_bytes = (7 * self.usual_sync_bytes + bytes) / 8;
         self.synced = end;
         self.usual_sync_time = (7 * self.usual_sync_time + took) / 8;
