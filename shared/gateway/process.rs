@@ -3,7 +3,7 @@
 
 use std::net::TcpListener;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use duemq_host::config::Config;
@@ -17,6 +17,8 @@ use crate::server::Server;
 use crate::service::Gateway;
 
 const SETTINGS_POLL_INTERVAL: Duration = Duration::from_millis(20);
+/// How long after the gateway an ingest that starts with it, and has little to recover, opens its socket.
+const USUAL_START_TIME: Duration = Duration::from_millis(30);
 /// Threads that unpack and hash large bodies.
 const HELPER_THREADS: usize = 2;
 
@@ -32,6 +34,7 @@ pub fn run(location: &Location) -> Result<()> {
     // `duemq up` would start it again at once.
     let may_end = std::env::var_os(SUPERVISOR).is_none();
     let mut outdated = None;
+    await_quick_start(&runtime);
     loop {
         watchdog.report(false, "waiting for ingest's settings");
         let config = await_settings(&runtime, &watchdog, outdated.as_ref());
@@ -46,6 +49,14 @@ pub fn run(location: &Location) -> Result<()> {
             return runtime.forget_role(Role::Gateway);
         }
         outdated = Some(config);
+    }
+}
+
+/// Spares the first calls the pause that follows a failed attempt to reach ingest.
+fn await_quick_start(runtime: &Runtime) {
+    let began = Instant::now();
+    while !runtime.path().join(Runtime::GATEWAY_SOCKET).exists() && began.elapsed() < USUAL_START_TIME {
+        std::thread::sleep(Duration::from_millis(1));
     }
 }
 
