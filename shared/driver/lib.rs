@@ -11,10 +11,14 @@ use anyhow::Result;
 use duemq_host::clock;
 use duemq_host::link::{Link, LinkMessage, Peer, Wake};
 use duemq_host::process::{Alarm, Watchdog};
+use duemq_host::sys::allocator;
 use duemq_model::units::Monotonic;
 use duemq_workers::{Input, Outbox, Worker};
 
 use task_pool::TaskPool;
+
+/// How long after a piece of work the memory that it has freed goes back to the system.
+const TRIM_DELAY: Duration = Duration::from_secs(1);
 
 /// Drives one worker for the life of one link.
 pub struct Driver<'a, W: Worker> {
@@ -24,6 +28,8 @@ pub struct Driver<'a, W: Worker> {
     alarm: Alarm,
     /// When the worker last got [`Input::Timer`].
     last_timer: Monotonic,
+    /// When the first piece of work since the last trim of the heap was done.
+    untrimmed_since: Option<Monotonic>,
 }
 
 /// Carries out what a step gives out, at once.
@@ -53,7 +59,14 @@ impl<'a, W: Worker<Sent: LinkMessage, Received: LinkMessage>> Driver<'a, W> {
         max_threads: usize,
     ) -> Result<Self> {
         let outbox = LinkOutbox { link, tasks: TaskPool::new(max_threads)?, is_broken: false };
-        Ok(Driver { peer, worker, outbox, alarm: Alarm::new()?, last_timer: clock::monotonic() })
+        Ok(Driver {
+            peer,
+            worker,
+            outbox,
+            alarm: Alarm::new()?,
+            last_timer: clock::monotonic(),
+            untrimmed_since: None,
+        })
     }
 
     /// Works until ingest has gone or the process is told to stop, and then lets the worker finish.
@@ -74,6 +87,9 @@ impl<'a, W: Worker<Sent: LinkMessage, Received: LinkMessage>> Driver<'a, W> {
                 self.pass_time()?;
             }
             after_turn(&mut self.worker)?;
+            if self.untrimmed_since.take_if(|since| self.last_timer - *since >= TRIM_DELAY).is_some() {
+                allocator::release_free_pages();
+            }
         }
         self.stop()
     }
@@ -99,7 +115,9 @@ impl<'a, W: Worker<Sent: LinkMessage, Received: LinkMessage>> Driver<'a, W> {
     }
 
     fn step(&mut self, input: Input<W>) -> Result<()> {
-        Ok(self.worker.step(clock::monotonic(), input, &mut self.outbox)?)
+        let now = clock::monotonic();
+        self.untrimmed_since.get_or_insert(now);
+        Ok(self.worker.step(now, input, &mut self.outbox)?)
     }
 
     /// Returns when no task of the worker runs any more, so that the next worker has the files to itself.

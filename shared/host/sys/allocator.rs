@@ -20,3 +20,13 @@ pub fn merge_freed_blocks_at_once() {
         nix::libc::mallopt(nix::libc::M_MXFAST, 0)
     };
 }
+
+/// Gives the heap's free pages back to the system. Left alone, glibc keeps all that lie below a block in use,
+/// so a process would stay as large as its largest burst.
+pub fn release_free_pages() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: `malloc_trim` takes a number, and locks each arena while it looks through that.
+    unsafe {
+        nix::libc::malloc_trim(0)
+    };
+}
