@@ -25,6 +25,8 @@ pub struct GroupOperator {
     promoting: Option<HostId>,
     /// Whether the standby has caught up with a leader that waits for it. Until then, a promotion loses data.
     is_standby_safe: bool,
+    /// How far the standby has last acknowledged the log.
+    standby_end: Position,
     /// The replica whose store has last lost a part, until all have caught up.
     set_back: Option<HostId>,
 }
@@ -32,7 +34,14 @@ pub struct GroupOperator {
 impl GroupOperator {
     pub fn new(etcd: &SimEtcd) -> GroupOperator {
         let registry = Registry::new(etcd.connect(None), CLUSTER_NAME);
-        GroupOperator { registry, seen_revision: 0, promoting: None, is_standby_safe: false, set_back: None }
+        GroupOperator {
+            registry,
+            seen_revision: 0,
+            promoting: None,
+            is_standby_safe: false,
+            standby_end: Position::default(),
+            set_back: None,
+        }
     }
 
     pub fn is_promoting(&self, host: HostId) -> bool {
@@ -126,6 +135,10 @@ impl World {
     /// A follower has acknowledged the log up to `end`.
     pub(super) fn watch_standby(&mut self, end: Position) {
         let replicas = self.replicas();
+        // It has cut a damaged end off its log. `duemq promote` would warn and hold until that is copied again.
+        if end < std::mem::replace(&mut replicas.operator.standby_end, end) {
+            replicas.operator.is_standby_safe = false;
+        }
         let is_of_interest = replicas.scenario.topology == Topology::Standby
             && !replicas.operator.is_standby_safe
             && replicas.operator.promoting.is_none();
