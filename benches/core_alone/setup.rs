@@ -32,6 +32,7 @@ pub fn new_setup(settings: &str) -> CoreSetup {
         seed: fastrand::u64(..),
         state: State::default(),
         last_ran: Time::default(),
+        log_bytes: 0,
         header: SegmentHeader { format: FORMAT, secret, base: Position::default(), span: 0 },
         unanswered_sends: UnansweredSends::default(),
         ends_at_loss: None,

@@ -39,6 +39,8 @@ pub struct CoreSetup {
     pub state: State,
     /// The last time in the log.
     pub last_ran: Time,
+    /// The bytes in the log's files.
+    pub log_bytes: u64,
     /// The header of the segment to start, at a base where no position has been used.
     /// Its span is chosen here.
     pub header: SegmentHeader,
@@ -70,8 +72,8 @@ impl Core {
             setup.ends_at_loss.map(|ends| Rewinds::after_loss(ends, now.monotonic)).unwrap_or_default();
         let needs_trace_topic = settings.creates_trace_topic && state.topics.named(TRACE_TOPIC).is_none();
         let time = clock.time().max(last_ran);
-        let start =
-            JournalStart { state, header: setup.header, time, last_ran, dirty_budget: setup.dirty_budget };
+        let CoreSetup { header, log_bytes, dirty_budget, .. } = setup;
+        let start = JournalStart { state, header, log_bytes, time, last_ran, dirty_budget };
         let mut journal = Journal::start(start, &settings, metrics.clone(), outputs);
         let indexes = Indexes::new(journal.state(), journal.committed(), settings.tuning.index_interval);
         if needs_trace_topic {

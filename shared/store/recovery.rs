@@ -38,6 +38,8 @@ pub struct Recovered {
     pub end: Position,
     /// What the last batch says was on its writer's disk.
     pub synced: Position,
+    /// The bytes in the log's files.
+    pub log_bytes: u64,
 }
 
 /// Why the log cannot be used.
@@ -77,7 +79,9 @@ pub fn recover_knowing(
     }
 
     let end = Position(log.segments().last().map_or(0, |last| last.file_end().0.saturating_sub(SEAL_LEN)));
-    let mut recovered = Recovered { state, end, next_base: last.base + span, ..Recovered::default() };
+    let log_bytes = log.bytes_between(Position::default(), end);
+    let mut recovered =
+        Recovered { state, end, log_bytes, next_base: last.base + span, ..Recovered::default() };
     recovered.replay(&log, snapshot, beat);
     compaction::remove_leftovers(&log).map_err(StoreError::io("clean up", directory))?;
     Ok(recovered)

@@ -63,10 +63,11 @@ fn a_stop_answers_exactly_the_sends_that_it_keeps() {
 #[test]
 fn a_restart_replays_from_a_snapshot_in_the_middle_of_a_segment() {
     let mut broker = Broker::start("mappedFileSizeCommitLog=128M");
-    flood(&mut broker.client(), "t", 3, 1100, 64 << 10);
+    // These fill the small first segment, and 64 MiB of the second.
+    flood(&mut broker.client(), "t", 3, 1600, 64 << 10);
     wait_until("a snapshot", || broker.path("store/snapshot-hint").exists());
     broker.crash();
     broker.up();
-    assert_eq!(broker.pending(), 1100);
+    assert_eq!(broker.pending(), 1600);
     broker.json(&["verify"]);
 }

@@ -24,6 +24,28 @@ impl Drop for Started {
 }
 
 #[test]
+fn an_empty_broker_takes_little_disk_and_a_busy_one_gets_segments_of_the_full_size() {
+    let taken = |broker: &Broker| -> u64 {
+        let sizes = files(&broker.path("store")).into_iter().filter_map(|path| fs::metadata(path).ok());
+        sizes.map(|metadata| metadata.len()).sum()
+    };
+    let mut broker = Broker::start("mappedFileSizeCommitLog=256M\nbrokerRole=ASYNC_MASTER");
+    let standby = Broker::start(&format!("replicaOf={}", broker.address()));
+    standby.await_replica_status("the standby to catch up", |status| status.is_whole);
+    assert!(taken(&standby) < 50 << 20, "{}", taken(&standby));
+    drop(standby);
+    broker.crash();
+    broker.up();
+    assert!(taken(&broker) < 50 << 20, "{}", taken(&broker));
+
+    flood(&mut broker.client(), "t", 3, 520, 64 << 10);
+    assert!(taken(&broker) > 200 << 20, "{}", taken(&broker));
+    broker.crash();
+    broker.up();
+    assert!(taken(&broker) > 200 << 20, "{}", taken(&broker));
+}
+
+#[test]
 fn up_leaves_no_child_behind_however_it_ends() {
     let mut broker = Broker::prepare("");
     for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGKILL] {

@@ -33,7 +33,7 @@ use roaring::RoaringTreemap;
 
 use mass_closings::MassClosings;
 pub use recent_keys::{RecentKeys, RecentRecord};
-use segment::{ActiveSegment, NewSegment};
+use segment::{ActiveSegment, NewSegment, size_for_log};
 use send_once_keys::SendOnceKeys;
 use syncs::Syncs;
 pub use tails::QueueTails;
@@ -55,6 +55,8 @@ pub struct JournalStart {
     pub state: State,
     /// The header of the first segment, at a base where no position has been used.
     pub header: SegmentHeader,
+    /// The bytes in the log's files.
+    pub log_bytes: u64,
     /// No record in the log is later than this.
     pub time: Time,
     /// The last time in the log.
@@ -124,12 +126,12 @@ impl Journal {
         metrics: Metrics,
         outputs: &mut dyn Outputs,
     ) -> Self {
-        let JournalStart { mut state, header, time, last_ran, dirty_budget } = start;
+        let JournalStart { mut state, header, log_bytes, time, last_ran, dirty_budget } = start;
         open_accounts(&mut state, header.format);
         let snapshot = state.snapshot();
         let epoch = state.epoch_history.epoch();
-        let first =
-            NewSegment { header, preferred_size: settings.segment_size, epoch, time, snapshot: &snapshot };
+        let preferred_size = size_for_log(log_bytes, settings.segment_size);
+        let first = NewSegment { header, preferred_size, epoch, time, snapshot: &snapshot };
         let segment = ActiveSegment::start(first, outputs);
         outputs.ask_store(StoreRequest::ReviewDisk { pending: state.pending() });
         let end = segment.written();
@@ -497,9 +499,11 @@ impl Journal {
         open_accounts(&mut self.state, format);
         self.mass_closings = MassClosings::default();
         let snapshot = self.state.snapshot();
+        // The disk's report is from the last review, which a flood may have outrun.
+        let log_bytes = self.disk.log_bytes.max(self.written() - old.base);
         let next = NewSegment {
             header,
-            preferred_size: self.segment_size,
+            preferred_size: size_for_log(log_bytes, self.segment_size),
             epoch: self.state.epoch_history.epoch(),
             time: self.latest,
             snapshot: &snapshot,

@@ -14,6 +14,16 @@ const MIN_SNAPSHOTS_PER_SEGMENT: u64 = 8;
 /// A segment counts as full this far before its end, so that only an unusually large
 /// step makes its file grow.
 const MAX_SLACK: u64 = 64 * KIB;
+/// The size of a segment while the whole log holds less than half of this.
+const SIZE_IN_SMALL_LOG: u64 = 32 * MIB;
+
+/// The size of the next segment of a log that holds `log_bytes`.
+///
+/// A segment takes its disk space when it starts. So a broker that holds next to nothing gets small
+/// ones, and one that has filled such a segment gets the `configured` size.
+pub fn size_for_log(log_bytes: u64, configured: u64) -> u64 {
+    if log_bytes < SIZE_IN_SMALL_LOG / 2 { configured.min(SIZE_IN_SMALL_LOG) } else { configured }
+}
 
 /// What it takes to start a segment.
 pub struct NewSegment<'a> {

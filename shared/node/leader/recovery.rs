@@ -109,6 +109,7 @@ impl Recovery {
             metrics: metrics.clone(),
             seed: self.random.u64(..),
             last_ran: self.recovered.latest,
+            log_bytes: self.recovered.log_bytes,
             state: self.recovered.state,
             header,
             unanswered_sends: self.unanswered_sends,
