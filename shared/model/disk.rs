@@ -1,6 +1,6 @@
 //! What the store and the core both know of the disk.
 
-use crate::units::{KIB, MIB};
+use crate::units::{KIB, MIB, Position};
 
 /// The room on the store's file system, at its latest review.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -17,6 +17,12 @@ pub struct DiskReport {
     pub pending: u64,
     /// The bytes in the log's files.
     pub log_bytes: u64,
+    /// The size of the log's file system, in bytes.
+    pub size: u64,
+    /// `used_percent` for the file system that has the indexes.
+    pub index_used_percent: u64,
+    /// The position at which the log's oldest file begins.
+    pub log_start: Position,
 }
 
 impl DiskReport {

@@ -94,8 +94,16 @@ impl Space {
             _ => {}
         }
         let spare = log_disk.free.saturating_sub(log_disk.floor + unreserved);
-        let Disk { free, used_percent, .. } = log_disk;
-        self.report = DiskReport { shortage, free, used_percent, spare, pending, log_bytes: 0 };
+        self.report = DiskReport {
+            shortage,
+            size: log_disk.size,
+            free: log_disk.free,
+            used_percent: log_disk.used_percent,
+            index_used_percent: root_disk.used_percent,
+            spare,
+            pending,
+            ..DiskReport::default()
+        };
         Ok(())
     }
 

@@ -155,7 +155,8 @@ impl Outputs for StepOutputs<'_> {
             match request {
                 StoreRequest::ReviewDisk { pending } => {
                     let log_bytes = log.bytes_between(Position::default(), log.end());
-                    let report = DiskReport { log_bytes, ..files.space.review(pending) };
+                    let log_start = log.segments().first().map(|first| first.name.base).unwrap_or_default();
+                    let report = DiskReport { log_bytes, log_start, ..files.space.review(pending) };
                     files.news.push_back(Input::DiskReviewed(report));
                 }
                 StoreRequest::NoteSnapshot(position) => {
