@@ -1,4 +1,4 @@
-//! Takes each limit of `docs/reference.md` to its value, and reports ingest's longest turn.
+//! Takes each limit of `docs/limits.md` to its value, and reports ingest's longest turn.
 
 mod clients;
 mod messages;
@@ -7,7 +7,7 @@ mod topics;
 
 use crate::Benchmark;
 
-/// Each row of the tables in `docs/performance.md` is a benchmark of its own.
+/// Each row of the tables in `docs/benchmarks.md` is a benchmark of its own.
 pub const ROWS: &[Benchmark] = &[
     ("limits/levels", messages::levels),
     ("limits/brakes", messages::brakes),
