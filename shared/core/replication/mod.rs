@@ -1,6 +1,7 @@
 //! A leader's view of its followers: whom it waits for, and how far they let its log be committed.
 //!
-//! `docs/replication.md` describes the protocol. The other side, and the talk with etcd, are in `duemq_node`.
+//! `docs/replication-protocol.md` describes the protocol.
+//! The other side, and the talk with etcd, are in `duemq_node`.
 
 mod group;
 mod messages;

@@ -1,4 +1,5 @@
-//! The rules and messages that the replicas of a broker share. `docs/replication.md` describes the protocol.
+//! The rules and messages that the replicas of a broker share.
+//! `docs/replication-protocol.md` describes the protocol.
 
 mod ballot;
 mod election;

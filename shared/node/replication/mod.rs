@@ -1,4 +1,5 @@
-//! Ingest among its replicas, until it leads. `docs/replication.md` describes the protocol.
+//! Ingest among its replicas, until it leads.
+//! `docs/replication-protocol.md` describes the protocol.
 //!
 //! Ingest starts as a follower if it may be one. A leader that steps down ends, and is started again.
 //!
