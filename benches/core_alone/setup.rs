@@ -16,13 +16,10 @@ const DIRTY_BUDGET: u64 = 8 * MIB;
 
 /// `settings` are lines of `broker.conf`.
 pub fn new_setup(settings: &str) -> CoreSetup {
-    let config = ConfigSource { path: None, bytes: settings.into() }.parse().unwrap();
+    let config = ConfigSource::of_file(None, settings.into()).parse().unwrap();
     let secret = StoreSecret(fastrand::u64(..));
-    let identity = BrokerIdentity {
-        cluster: config.cluster_name.clone(),
-        name: config.broker_name.clone(),
-        address: (Ipv4Addr::LOCALHOST, 10911).into(),
-    };
+    let address = (Ipv4Addr::LOCALHOST, 10911).into();
+    let identity = BrokerIdentity::new(&config.cluster_name, &config.broker_name, address);
     let has_name_servers = false;
     CoreSetup {
         settings: fixed_settings(&config, identity, has_name_servers),

@@ -13,6 +13,7 @@ use crossbeam::channel::{Receiver, RecvTimeoutError, Sender, bounded};
 use duemq_client::{BROKERS_NAMESPACE, Client, Dialer};
 use duemq_host::clock::wall_time;
 use duemq_host::config::Config;
+use duemq_host::stream::resolve;
 use duemq_model::identity::BrokerIdentity;
 use duemq_model::replication::{EpochHistory, QueueData};
 use duemq_model::state::TopicConfig;
@@ -214,20 +215,26 @@ impl Registrant {
     fn connect(&self) -> Result<Client> {
         let mut client = Dialer { credentials: None, ..Dialer::of(&self.config)? }.dial(&self.server)?;
         client.reply_timeout = RESPONSE_TIMEOUT;
-        let BrokerIdentity { name, cluster, address } = &self.identity;
-        let mut own_addresses = self.history.addresses.iter().chain([address]);
+        let BrokerIdentity { name, cluster, route_address, .. } = &self.identity;
         if let Some(other) = client.brokers()?.remove(name)
-            && !own_addresses.any(|own| own.to_string() == other.address)
+            && !self.is_own(&other.address)
         {
             bail!("the broker at {} has the brokerName {name} there already", other.address);
         }
-        let entry = format!("{cluster} {address}");
+        let entry = format!("{cluster} {route_address}");
         client.call(
             request::PUT_NAME_SETTING,
             &registration::setting(BROKERS_NAMESPACE, name, &entry),
             &[],
         )?;
         Ok(client)
+    }
+
+    /// Whether an address that a name server lists is this broker's, or that of a replica which has led.
+    fn is_own(&self, listed: &str) -> bool {
+        let has_led =
+            |(_, address)| self.history.addresses_with(self.identity.address).any(|own| own == address);
+        listed == self.identity.route_address || resolve(listed).is_ok_and(has_led)
     }
 
     /// The server takes the topics only if `changed_at` is new to it.
@@ -266,8 +273,7 @@ impl Registrant {
 
     /// Registers or deregisters, which take the same fields.
     fn call(&self, client: &mut Client, code: i32, body: &[u8]) -> Result<()> {
-        let address = self.identity.address.to_string();
-        client.call(code, &registration::fields(&self.identity, &address, body), body)?;
+        client.call(code, &registration::fields(&self.identity, &self.identity.route_address, body), body)?;
         Ok(())
     }
 }

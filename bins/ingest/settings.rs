@@ -1,7 +1,6 @@
 //! `broker.conf` as ingest uses it: which text a start goes by, and the changes that are laid over it.
 
 use std::collections::BTreeMap;
-use std::net::SocketAddr;
 
 use anyhow::Result;
 use duemq_core::LiveSettings;
@@ -14,6 +13,7 @@ use duemq_model::metrics::Counter;
 use duemq_model::settings::Flush;
 use duemq_model::state::Setting;
 use duemq_remoting::adapter::{SettingsError, SettingsFile};
+use duemq_remoting::gateway::ID_ADDRESS;
 
 use crate::core_settings::live_settings;
 
@@ -29,7 +29,9 @@ pub fn read_at_start(location: &Location) -> Result<(ConfigSource, Config)> {
     let parse = |source: ConfigSource| source.parse().map(|config| (source, config));
     let edited = ConfigSource::read(location.config.as_deref()).and_then(parse);
     let Some(runtime) = Runtime::from_env() else { return edited };
-    let Some(Ok((last_source, last))) = runtime.settings().map(parse) else { return edited };
+    // Each start works out its address anew.
+    let published = runtime.settings().map(|source| ConfigSource { resolved: None, ..source });
+    let Some(Ok((last_source, last))) = published.map(parse) else { return edited };
     match edited {
         Ok((source, new)) => {
             let has_moved = new.store != last.store || new.network != last.network;
@@ -48,13 +50,11 @@ pub fn read_at_start(location: &Location) -> Result<(ConfigSource, Config)> {
 /// The text of `broker.conf` at the start. The changes that are made to a running broker are laid over it.
 pub struct BrokerConf {
     source: ConfigSource,
-    /// The address that clients are given.
-    address: SocketAddr,
 }
 
 impl BrokerConf {
-    pub fn new(source: ConfigSource, address: SocketAddr) -> BrokerConf {
-        BrokerConf { source, address }
+    pub fn new(source: ConfigSource) -> BrokerConf {
+        BrokerConf { source }
     }
 
     /// The settings to start with. The stored changes that an edit of the file has overtaken are removed.
@@ -62,7 +62,7 @@ impl BrokerConf {
         stored.retain(|key, setting| self.source.value(key) == setting.in_file);
         for (key, Setting { value, .. }) in &*stored {
             log::info!(
-                "{key} is {value}, as it was set while the broker ran; an edit of that key in broker.conf replaces it"
+                "{key} is {value}, as it was set while the broker ran; a new value in broker.conf, the environment or --set replaces it"
             );
         }
         Ok(live_settings(&self.source.parse_with(values_of(stored))?))
@@ -104,8 +104,9 @@ impl SettingsFile for BrokerConf {
             ("brokerClusterName", config.cluster_name.clone()),
             ("brokerName", config.broker_name.clone()),
             ("brokerId", "0".into()),
-            ("brokerIP1", self.address.ip().to_string()),
-            ("listenPort", self.address.port().to_string()),
+            ("brokerIP1", config.network.host()),
+            ("listenPort", config.network.port.to_string()),
+            (ID_ADDRESS, config.network.advertised().map_err(settings_error)?.to_string()),
             ("flushDiskType", flush.into()),
             ("mappedFileSizeCommitLog", config.segment_size.to_string()),
             ("traceTopicEnable", config.creates_trace_topic.to_string()),

@@ -5,7 +5,7 @@ use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use duemq_host::config::{Config, ConfigSource, DirtyBudget};
+use duemq_host::config::{Config, ConfigSource, DirtyBudget, Resolved};
 use duemq_host::process::{Location, Runtime, Watchdog};
 use duemq_host::storage::{FileSystem, StoreLock, file_system};
 use duemq_host::sys::inherit;
@@ -46,8 +46,7 @@ struct Candidate {
     process: IngestProcess,
     source: ConfigSource,
     config: Config,
-    /// The address that clients are given.
-    address: SocketAddr,
+    identity: BrokerIdentity,
     listeners: Vec<TcpListener>,
     access: Option<AccessControl>,
     certificate: Option<Reloaded<Arc<ServerConfig>>>,
@@ -82,10 +81,13 @@ impl Candidate {
         let mut signals = Signals::new([SIGTERM, SIGINT, SIGHUP])?;
         poll.registry().register(&mut signals, EventSource::Signal.token(), Interest::READABLE)?;
 
-        let (source, config) = settings::read_at_start(location)?;
+        let (mut source, config) = settings::read_at_start(location)?;
         let has_crashed = settings::has_crashed(&Runtime::of_store(&config.store));
         // After a crash, a broken ACL file or certificate is replaced by its last good contents.
         let address = if has_crashed { config.check_place()? } else { config.check()? };
+        source.resolved = Some(Resolved { address, store_root: config.store.root().into() });
+        let config = source.parse()?;
+        let identity = config.network.identity(&config.cluster_name, &config.broker_name)?;
         // A broker that is running already should be named as the cause, and not its ports.
         drop(StoreLock::take(&config.store)?);
         let inherited = inherit::listeners().context("cannot take over the listening sockets")?;
@@ -115,7 +117,7 @@ impl Candidate {
             process,
             source,
             config,
-            address,
+            identity,
             listeners,
             access,
             certificate,
@@ -123,14 +125,6 @@ impl Candidate {
             ipc,
             replica,
         })
-    }
-
-    fn identity(&self) -> BrokerIdentity {
-        BrokerIdentity {
-            cluster: self.config.cluster_name.clone(),
-            name: self.config.broker_name.clone(),
-            address: self.address,
-        }
     }
 
     /// Recovers the log, or creates it, and starts a new segment.
@@ -148,7 +142,7 @@ impl Candidate {
         let has_name_servers = !Registrar::servers(&self.config).is_empty();
         let setup = LeaderSetup {
             store,
-            settings: fixed_settings(&self.config, self.identity(), has_name_servers),
+            settings: fixed_settings(&self.config, self.identity.clone(), has_name_servers),
             min_free_bytes: self.config.min_free_bytes,
             dirty_budget: DirtyBudget::in_force(runtime, Role::Ingest, |config| config.ingest_dirty)?,
             leadership,
@@ -164,8 +158,9 @@ impl Candidate {
     }
 
     fn lead(self, leadership: Leadership, elector: Option<ElectorHandle>) -> Result<EventLoop> {
-        let identity = self.identity();
-        let broker_conf = BrokerConf::new(self.source.clone(), self.address);
+        let identity = self.identity.clone();
+        let known_as = describe_addresses(&identity);
+        let broker_conf = BrokerConf::new(self.source.clone());
         let leader = self.recover(leadership, &broker_conf)?;
         let Candidate { process, config, .. } = self;
         let state = leader.core().state();
@@ -185,6 +180,7 @@ impl Candidate {
             gateway_listener: gateway::listen(&process.runtime)?,
             tls: self.certificate,
             limits: config.security.clone(),
+            external_port: config.network.external.as_ref().map(|external| external.port),
             io_threads: IoThreads::start(config.io_threads, &encoder, &self.waker)?,
             encoder,
             broker_conf,
@@ -195,10 +191,7 @@ impl Candidate {
 
         let ports = describe_ports(&config);
         let store = config.store.root().display();
-        log::info!(
-            "{ports}, known to clients as {}; store {store}, {pending} messages pending",
-            self.address
-        );
+        log::info!("{ports}, known to clients as {known_as}; store {store}, {pending} messages pending");
         event_loop.watchdog().report(true, &ports);
         Ok(event_loop)
     }
@@ -233,9 +226,20 @@ fn boot_id() -> io::Result<u64> {
 
 fn describe_ports(config: &Config) -> String {
     let addresses = config.network.listen_addresses();
-    let broker = format!("broker on {} and {}", addresses[0], addresses[1]);
-    match addresses.get(2) {
-        Some(name_server) => format!("{broker}, name service on {name_server}"),
-        None => broker,
+    let mut text = format!("broker on {} and {}", addresses[0], addresses[1]);
+    let address = |port| SocketAddr::new(config.network.bind, port);
+    if let Some(port) = config.network.name_port {
+        text += &format!(", name service on {}", address(port));
+    }
+    if let Some(external) = &config.network.external {
+        text += &format!(", external clients of {} on {}", external.address, address(external.port));
+    }
+    text
+}
+
+fn describe_addresses(BrokerIdentity { route_address, address, .. }: &BrokerIdentity) -> String {
+    match *route_address == address.to_string() {
+        true => route_address.clone(),
+        false => format!("{route_address}, and in ids as {address}"),
     }
 }

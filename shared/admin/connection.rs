@@ -40,6 +40,12 @@ pub fn current_user() -> String {
 /// The client waits only briefly for responses, until the caller raises its timeout. The broker on this
 /// host needs no account from its own user.
 pub fn dial(config: &Config, server: &str) -> Result<(Client, SocketAddr)> {
+    // The address that clients are given need not lead to the broker from its own host.
+    if config.network.is_running_as(server) {
+        let mut client = connect(config)?;
+        client.reply_timeout = FIRST_RESPONSE_TIMEOUT;
+        return Ok((client, config.network.advertised()?));
+    }
     let (host, address) = resolve(server)?;
     let is_this_host = config.network.advertised().is_ok_and(|own| own.ip() == address.ip());
     let is_own_port = config.network.listen_addresses().iter().any(|own| own.port() == address.port());

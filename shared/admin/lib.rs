@@ -10,5 +10,6 @@ pub mod local;
 pub mod message;
 pub mod pending;
 pub mod requests;
+pub mod running;
 pub mod text;
 pub mod time_input;

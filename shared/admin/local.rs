@@ -13,6 +13,7 @@ use duemq_model::units::Position;
 use duemq_store::Store;
 use duemq_store::log::{Log, Tail, latest_snapshot};
 
+use crate::running;
 use crate::text::shell_quote;
 
 /// The broker on this host, known by its configuration file.
@@ -28,9 +29,18 @@ impl LocalBroker {
         LocalBroker { config_path }
     }
 
-    /// The configuration file as it is now, which the next start will read.
+    /// The configuration that the next start will have.
     pub fn config_on_disk(&self) -> Result<Config> {
-        Config::load(self.config_path.as_deref())
+        self.next_source()?.parse()
+    }
+
+    /// The file as it is now, with the variables and the `--set` arguments that the running broker was given.
+    pub fn next_source(&self) -> Result<ConfigSource> {
+        let mut given = ConfigSource::read_given(self.config_path.as_deref())?;
+        let Some(running) = running::find(&given)? else { return given.with_name_servers_variable() };
+        let own = std::mem::replace(&mut given.overrides, running.overrides);
+        given.overrides.extend(own);
+        Ok(given)
     }
 
     /// The configuration by which the broker runs, or would run if it were started.
@@ -40,19 +50,19 @@ impl LocalBroker {
 
     /// The text behind `config`.
     ///
-    /// A running broker goes by its file as it was at the start, so later edits do not count here either.
+    /// A running broker goes by what it was given at its start, so later edits do not count here either.
     pub fn config_source(&self) -> Result<ConfigSource> {
-        let on_disk = ConfigSource::read(self.config_path.as_deref())?;
-        let runtimes = match Runtime::from_env() {
-            Some(runtime) => vec![runtime],
-            None => Runtime::all_of_this_user(),
-        };
-        let at_start = runtimes
-            .iter()
-            .filter(|runtime| is_ingest_alive(runtime))
-            .filter_map(Runtime::settings)
-            .find(|source| source.path.is_some() && source.path == on_disk.path);
-        Ok(at_start.unwrap_or(on_disk))
+        let given = ConfigSource::read_given(self.config_path.as_deref())?;
+        running::find(&given)?.map_or_else(|| given.with_name_servers_variable(), Ok)
+    }
+
+    /// Whether anything points to a broker on this host: a file, a setting, a running broker or a store.
+    pub fn exists(&self) -> bool {
+        let Ok(given) = ConfigSource::read_given(self.config_path.as_deref()) else { return true };
+        given.path.is_some()
+            || given.overrides.values.iter().any(running::tells_brokers_apart)
+            || !running::with_file(None).is_empty()
+            || given.parse().is_ok_and(|config| config.store.root().exists())
     }
 
     /// How a suggested command begins, so that it reaches this broker when the user pastes it.

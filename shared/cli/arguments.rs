@@ -27,7 +27,7 @@ use crate::commands::systemd::SystemdCommand;
 use crate::commands::topic::TopicCommand;
 use crate::commands::upgrade_store::UpgradeStoreArgs;
 use crate::commands::why::WhyArgs;
-use crate::options::GlobalOptions;
+use crate::options::{GlobalOptions, SetArgs};
 
 /// A broker for delayed messages that stock RocketMQ clients use unchanged.
 #[derive(clap::Parser)]
@@ -43,7 +43,7 @@ pub struct CommandLine {
 #[derive(clap::Subcommand)]
 pub enum CliCommand {
     /// Run the broker until it is interrupted
-    Up,
+    Up(SetArgs),
     /// Send a message, or one for each line of standard input
     Send(SendArgs),
     /// Print a topic's messages as they arrive, and how late each was
@@ -86,7 +86,7 @@ pub enum CliCommand {
     /// List, create, change and delete topics
     #[command(subcommand)]
     Topic(TopicCommand),
-    /// The same for consumer groups, and their lag and offsets
+    /// List, create, change and delete consumer groups, and see or move their offsets
     #[command(subcommand)]
     Group(GroupCommand),
     /// List, replay and purge a group's dead letters
@@ -102,7 +102,7 @@ pub enum CliCommand {
     Doctor(DoctorArgs),
     /// Measure sends and lateness on a running broker, duemq or RocketMQ, in topics of its own
     Bench(BenchArgs),
-    /// Check a broker.conf as a start does, and print the settings in effect
+    /// Check the settings as a start does, and print each with where it was given
     CheckConfig(CheckConfigArgs),
     /// Serve the web console, /metrics and /healthz. `duemq up` and systemd run it
     Console,
@@ -132,7 +132,10 @@ pub enum CliCommand {
     /// Give a running broker's store the newest format, after which an older duemq refuses it
     UpgradeStore(UpgradeStoreArgs),
     /// Print the script that completes duemq's commands in a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
     /// Print the manual page, in roff
     #[command(hide = true)]
     Manual,

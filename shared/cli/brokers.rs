@@ -8,6 +8,8 @@ use duemq_admin::connection::{connect, dial};
 use duemq_client::{Client, ListedBroker, REPLY_TIMEOUT};
 use duemq_host::config::{Config, servers};
 use duemq_host::process::printable;
+use duemq_model::offset_id::OffsetId;
+use duemq_remoting::gateway::ID_ADDRESS;
 use serde::Serialize;
 
 use crate::options::GlobalOptions;
@@ -16,6 +18,8 @@ use crate::options::GlobalOptions;
 pub struct BrokerConnection {
     /// The broker's name. `None` without `-n`.
     pub name: Option<String>,
+    /// The host and the port that a name server lists. `None` for the broker on this host without `-n`.
+    listed_at: Option<String>,
     /// The address in the broker's ids.
     pub address: SocketAddr,
     pub client: Client,
@@ -72,7 +76,7 @@ impl BrokerConnections {
             None => {
                 let address = brokers.config.network.advertised()?;
                 let client = connect(&brokers.config)?;
-                brokers.connected.push(BrokerConnection { name: None, address, client });
+                brokers.connected.push(BrokerConnection { name: None, listed_at: None, address, client });
             }
         }
         Ok(brokers)
@@ -101,7 +105,7 @@ impl BrokerConnections {
         }
         // Without stock name servers, the broker itself knows the groups in etcd.
         let name_servers = match network.name_servers.is_empty() {
-            true => network.advertised()?.to_string(),
+            true => network.route_address(),
             false => network.name_servers.join(";"),
         };
         let mut listed = match list_brokers(&self.config, &name_servers) {
@@ -135,7 +139,12 @@ impl BrokerConnections {
                 Ok(Probed::WithoutTopic) => {}
                 Ok(Probed::Usable(client, address)) => {
                     clusters.insert(listed.cluster);
-                    self.connected.push(BrokerConnection { name: Some(name), address, client: *client });
+                    self.connected.push(BrokerConnection {
+                        name: Some(name),
+                        listed_at: Some(listed.address),
+                        address,
+                        client: *client,
+                    });
                 }
                 Err(error) => self.add_unreachable(name, &error),
             }
@@ -145,6 +154,15 @@ impl BrokerConnections {
 
     fn add_unreachable(&mut self, broker: String, error: &anyhow::Error) {
         self.unreachable.push(UnreachableBroker { broker, error: format!("{error:#}") });
+    }
+
+    /// Leaves only the broker whose address is in `id`, if there is one.
+    /// A broker that had that address earlier would take the id for one of its own.
+    pub fn keep_owner_of(&mut self, id: &str) {
+        let is_owner = |broker: &BrokerConnection| OffsetId::parse(broker.address, id).is_some();
+        if self.connected.iter().any(is_owner) {
+            self.connected.retain(is_owner);
+        }
     }
 
     /// The brokers that have failed to respond so far.
@@ -182,8 +200,8 @@ impl BrokerConnections {
     pub fn reconnect(&mut self) -> Result<()> {
         let config = self.config.clone();
         self.ask_each(|broker| {
-            broker.client = match broker.name {
-                Some(_) => dial(&config, &broker.address.to_string())?.0,
+            broker.client = match &broker.listed_at {
+                Some(server) => dial(&config, server)?.0,
                 None => connect(&config)?,
             };
             broker.client.reply_timeout = REPLY_TIMEOUT;
@@ -213,7 +231,7 @@ enum Probed {
 }
 
 fn probe(config: &Config, server: &str, topic: Option<&str>) -> Result<Probed> {
-    let (mut client, address) = dial(config, server)?;
+    let (mut client, mut address) = dial(config, server)?;
     if !client.is_duemq()? {
         return Ok(Probed::RocketMq);
     }
@@ -221,6 +239,13 @@ fn probe(config: &Config, server: &str, topic: Option<&str>) -> Result<Probed> {
         && !client.has_topic(topic)?
     {
         return Ok(Probed::WithoutTopic);
+    }
+    // A name may resolve differently here and there, so only the broker knows the address in its ids.
+    if server.parse::<SocketAddr>().is_err()
+        && let Ok(settings) = client.settings()
+        && let Some(told) = settings.get(ID_ADDRESS).and_then(|told| told.parse().ok())
+    {
+        address = told;
     }
     client.reply_timeout = REPLY_TIMEOUT;
     Ok(Probed::Usable(Box::new(client), address))

@@ -26,7 +26,7 @@ use output::OutputError;
 
 /// Runs the command in the process's arguments, and returns its exit status.
 pub fn main() -> ExitCode {
-    let CommandLine { options, command } = match CommandLine::try_parse() {
+    let CommandLine { mut options, command } = match CommandLine::try_parse() {
         Ok(command_line) => command_line,
         // The usual status for a bad argument would read as the doctor's "critical".
         Err(error) if error.use_stderr() && env::args_os().any(|word| word == "doctor") => {
@@ -35,6 +35,9 @@ pub fn main() -> ExitCode {
         }
         Err(error) => error.exit(),
     };
+    if command.takes_name_servers() {
+        options.default_to_name_servers_in_env();
+    }
     let failure = match command {
         CliCommand::Doctor(_) => commands::doctor::EXIT_UNKNOWN.into(),
         _ => ExitCode::FAILURE,
@@ -46,6 +49,11 @@ pub fn main() -> ExitCode {
         }
         failure
     })
+}
+
+/// The commands and their arguments, from which the reference is made.
+pub fn command_line() -> clap::Command {
+    CommandLine::command()
 }
 
 fn run(options: &GlobalOptions, command: CliCommand) -> Result<ExitCode> {
@@ -93,7 +101,7 @@ fn run(options: &GlobalOptions, command: CliCommand) -> Result<ExitCode> {
         CliCommand::Systemd(command) => commands::systemd::run(options, &command),
         CliCommand::Throttle(args) => commands::brakes::throttle(options, args),
         CliCommand::Topic(command) => commands::topic::run(options, &command),
-        CliCommand::Up => commands::up::run(options),
+        CliCommand::Up(args) => commands::up::run(options, &args),
         CliCommand::UpgradeStore(args) => commands::upgrade_store::run(options, &args),
         CliCommand::Verify => commands::verify::run(options),
         CliCommand::Why(args) => commands::why::run(options, args),

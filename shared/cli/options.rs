@@ -4,7 +4,7 @@ use anyhow::Result;
 use duemq_admin::connection::connect;
 use duemq_admin::local::LocalBroker;
 use duemq_client::Client;
-use duemq_host::config::Config;
+use duemq_host::config::{Config, name_servers_in_env};
 use duemq_host::process::{Location, printable};
 use serde::Serialize;
 
@@ -21,6 +21,7 @@ pub struct GlobalOptions {
     pub json: bool,
     /// Ask every duemq broker that these name servers know.
     /// For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor
+    /// [default: $NAMESRV_ADDR, if this host has no broker]
     #[arg(short, long, global = true, value_name = "HOST:PORT;…", help_heading = "Several brokers")]
     pub namesrv: Option<String>,
     /// Only this cluster's brokers
@@ -28,7 +29,24 @@ pub struct GlobalOptions {
     pub cluster: Option<String>,
 }
 
+/// The settings that are given on the command line.
+#[derive(clap::Args)]
+pub struct SetArgs {
+    /// Give a setting, in place of its variable and its line in the file. This may be repeated
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub set: Vec<String>,
+}
+
 impl GlobalOptions {
+    /// Lets `NAMESRV_ADDR` stand in for `-n`, as RocketMQ's tools do.
+    ///
+    /// On a broker's host a command is for that broker alone, and a variable must not widen it to a cluster.
+    pub fn default_to_name_servers_in_env(&mut self) {
+        if self.namesrv.is_none() {
+            self.namesrv = name_servers_in_env().filter(|_| !self.broker().exists());
+        }
+    }
+
     /// The broker on this host.
     pub fn broker(&self) -> LocalBroker {
         LocalBroker::new(self.location.config.clone())

@@ -36,7 +36,7 @@ impl RemoteBroker {
         fits: impl Fn(&mut Client) -> Result<bool>,
     ) -> Result<RemoteBroker> {
         let mut name_server = connect_to_name_server(config, name_servers)?;
-        let own_address = config.network.advertised()?.to_string();
+        let own_address = config.network.route_address();
         let connect_if_fits = |address: &str| {
             let (mut client, _) = dial(config, address)?;
             client.reply_timeout = REPLY_TIMEOUT;

@@ -1,4 +1,4 @@
-//! The limits that users can meet. `docs/reference.md` lists them.
+//! The limits that users can meet. `docs/limits.md` lists them.
 
 use std::time::Duration;
 
@@ -122,6 +122,9 @@ pub const MAX_LEASE: Duration = Duration::from_secs(12 * 3600);
 pub const UNSENT_PER_CONNECTION: usize = 4 * MIB as usize;
 /// A connection that is silent for this long is closed.
 pub const CONNECTION_IDLE: Duration = Duration::from_secs(120);
+
+/// Addresses that a broker has had, and whose message ids it still knows.
+pub const ID_ADDRESSES: usize = 1024;
 
 /// Bytes in a file that an operator writes.
 pub const CONFIG_FILE: u64 = MIB;

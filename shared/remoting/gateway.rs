@@ -24,6 +24,9 @@ pub const PROOF_PURPOSE: &str = "gateway";
 pub const INCLUDES_LEADERLESS: &str = "includesLeaderless";
 /// The field of a send that has `SendRequest::sender_key`, as a signed number.
 pub const SENDER_KEY: &str = "sender";
+/// The field of a send's response with the address in the broker's ids. Only a broker that has a host's name in
+/// its routes gives it.
+pub const ID_ADDRESS: &str = "idAddress";
 
 /// The client for which a gateway makes a request, with the credentials that the client has shown.
 #[derive(Clone, Copy, Debug)]

@@ -891,12 +891,16 @@ _duemq() {
             return 0
             ;;
         duemq__subcmd__check__subcmd__config)
-            opts="-c -n -h --config --json --namesrv --cluster --help"
+            opts="-c -n -h --set --config --json --namesrv --cluster --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --set)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --config)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -4887,12 +4891,16 @@ _duemq() {
             return 0
             ;;
         duemq__subcmd__up)
-            opts="-c -n -h --config --json --namesrv --cluster --help"
+            opts="-c -n -h --set --config --json --namesrv --cluster --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --set)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --config)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0

@@ -25,7 +25,7 @@ function __fish_duemq_using_subcommand
 end
 
 complete -c duemq -n "__fish_duemq_needs_command" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_needs_command" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_needs_command" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_needs_command" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_needs_command" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_needs_command" -s h -l help -d 'Print help'
@@ -43,13 +43,13 @@ complete -c duemq -n "__fish_duemq_needs_command" -f -a "throttle" -d 'Limit how
 complete -c duemq -n "__fish_duemq_needs_command" -f -a "hold" -d 'Show what the broker holds because it cannot prove that a release is right, or end that'
 complete -c duemq -n "__fish_duemq_needs_command" -f -a "levels" -d 'Show each level\'s delay, pending messages, next due time and lateness, or change the table'
 complete -c duemq -n "__fish_duemq_needs_command" -f -a "topic" -d 'List, create, change and delete topics'
-complete -c duemq -n "__fish_duemq_needs_command" -f -a "group" -d 'The same for consumer groups, and their lag and offsets'
+complete -c duemq -n "__fish_duemq_needs_command" -f -a "group" -d 'List, create, change and delete consumer groups, and see or move their offsets'
 complete -c duemq -n "__fish_duemq_needs_command" -f -a "dlq" -d 'List, replay and purge a group\'s dead letters'
 complete -c duemq -n "__fish_duemq_needs_command" -f -a "acl" -d 'Show the access rules'
 complete -c duemq -n "__fish_duemq_needs_command" -f -a "status" -d 'Show each process of the broker, and its counters'
 complete -c duemq -n "__fish_duemq_needs_command" -f -a "doctor" -d 'Check the broker and its host. It exits with 0 if all is well, 1 for a warning, 2 if critical, 3 if it cannot tell'
 complete -c duemq -n "__fish_duemq_needs_command" -f -a "bench" -d 'Measure sends and lateness on a running broker, duemq or RocketMQ, in topics of its own'
-complete -c duemq -n "__fish_duemq_needs_command" -f -a "check-config" -d 'Check a broker.conf as a start does, and print the settings in effect'
+complete -c duemq -n "__fish_duemq_needs_command" -f -a "check-config" -d 'Check the settings as a start does, and print each with where it was given'
 complete -c duemq -n "__fish_duemq_needs_command" -f -a "console" -d 'Serve the web console, /metrics and /healthz. `duemq up` and systemd run it'
 complete -c duemq -n "__fish_duemq_needs_command" -f -a "dump" -d 'Print the log\'s records, also from a stopped or damaged store'
 complete -c duemq -n "__fish_duemq_needs_command" -f -a "verify" -d 'Check every record and index entry of the store, running or not'
@@ -66,8 +66,9 @@ complete -c duemq -n "__fish_duemq_needs_command" -f -a "completions" -d 'Print 
 complete -c duemq -n "__fish_duemq_needs_command" -f -a "manual" -d 'Print the manual page, in roff'
 complete -c duemq -n "__fish_duemq_needs_command" -f -a "systemd" -d 'What the systemd units run'
 complete -c duemq -n "__fish_duemq_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c duemq -n "__fish_duemq_using_subcommand up" -l set -d 'Give a setting, in place of its variable and its line in the file. This may be repeated' -r
 complete -c duemq -n "__fish_duemq_using_subcommand up" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand up" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand up" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand up" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand up" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand up" -s h -l help -d 'Print help'
@@ -79,7 +80,7 @@ complete -c duemq -n "__fish_duemq_using_subcommand send" -l tag -d 'A tag, by w
 complete -c duemq -n "__fish_duemq_using_subcommand send" -l key -d 'A business key, such as an order number; may be repeated' -r
 complete -c duemq -n "__fish_duemq_using_subcommand send" -l dedup-key -d 'Store the message only if the topic has not lately had one with this send-once key' -r
 complete -c duemq -n "__fish_duemq_using_subcommand send" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand send" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand send" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand send" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand send" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand send" -s h -l help -d 'Print help'
@@ -87,7 +88,7 @@ complete -c duemq -n "__fish_duemq_using_subcommand consume" -s t -l topic -d 'T
 complete -c duemq -n "__fish_duemq_using_subcommand consume" -s g -l group -d 'The consumer group. What this prints counts as consumed for the whole group' -r
 complete -c duemq -n "__fish_duemq_using_subcommand consume" -l count -d 'Stop after this many messages' -r
 complete -c duemq -n "__fish_duemq_using_subcommand consume" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand consume" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand consume" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand consume" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand consume" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand consume" -s h -l help -d 'Print help'
@@ -95,7 +96,7 @@ complete -c duemq -n "__fish_duemq_using_subcommand why" -s t -l topic -d 'The t
 complete -c duemq -n "__fish_duemq_using_subcommand why" -l key -d 'One of its business keys' -r
 complete -c duemq -n "__fish_duemq_using_subcommand why" -s g -l group -d 'Give the verdict for this consumer group only' -r
 complete -c duemq -n "__fish_duemq_using_subcommand why" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand why" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand why" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand why" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand why" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand why" -s h -l help -d 'Print help'
@@ -109,7 +110,7 @@ complete -c duemq -n "__fish_duemq_using_subcommand pending" -l sent-before -d '
 complete -c duemq -n "__fish_duemq_using_subcommand pending" -l sent-after -d 'Only those that reached the broker at or after this time' -r
 complete -c duemq -n "__fish_duemq_using_subcommand pending" -l limit -d 'At most this many, the soonest due [pending lists 50 without it]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand pending" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand pending" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand pending" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand pending" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand pending" -l count -d 'Print only how many there are'
 complete -c duemq -n "__fish_duemq_using_subcommand pending" -l held -d 'Only those that a hold covers, due or not'
@@ -125,7 +126,7 @@ complete -c duemq -n "__fish_duemq_using_subcommand cancel" -l sent-before -d 'O
 complete -c duemq -n "__fish_duemq_using_subcommand cancel" -l sent-after -d 'Only those that reached the broker at or after this time' -r
 complete -c duemq -n "__fish_duemq_using_subcommand cancel" -l limit -d 'At most this many, the soonest due [pending lists 50 without it]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand cancel" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand cancel" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand cancel" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand cancel" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand cancel" -l dry-run -d 'Show what would change, and change nothing'
 complete -c duemq -n "__fish_duemq_using_subcommand cancel" -s y -l yes -d 'Do not ask before changing what the filters choose'
@@ -146,7 +147,7 @@ complete -c duemq -n "__fish_duemq_using_subcommand reschedule" -l sent-before -
 complete -c duemq -n "__fish_duemq_using_subcommand reschedule" -l sent-after -d 'Only those that reached the broker at or after this time' -r
 complete -c duemq -n "__fish_duemq_using_subcommand reschedule" -l limit -d 'At most this many, the soonest due [pending lists 50 without it]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand reschedule" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand reschedule" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand reschedule" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand reschedule" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand reschedule" -l now -d 'Due at once'
 complete -c duemq -n "__fish_duemq_using_subcommand reschedule" -l dry-run -d 'Show what would change, and change nothing'
@@ -157,27 +158,27 @@ complete -c duemq -n "__fish_duemq_using_subcommand reschedule" -s h -l help -d 
 complete -c duemq -n "__fish_duemq_using_subcommand pause" -s t -l topic -d 'The delayed messages of this topic' -r
 complete -c duemq -n "__fish_duemq_using_subcommand pause" -l level -d 'The messages of this level, or with `timer`, the timers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand pause" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand pause" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand pause" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand pause" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand pause" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand pause" -s h -l help -d 'Print help'
 complete -c duemq -n "__fish_duemq_using_subcommand resume" -s t -l topic -d 'The delayed messages of this topic' -r
 complete -c duemq -n "__fish_duemq_using_subcommand resume" -l level -d 'The messages of this level, or with `timer`, the timers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand resume" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand resume" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand resume" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand resume" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand resume" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand resume" -s h -l help -d 'Print help'
 complete -c duemq -n "__fish_duemq_using_subcommand throttle" -s t -l topic -d 'The topic whose delayed messages are to be spaced out' -r
 complete -c duemq -n "__fish_duemq_using_subcommand throttle" -l per-second -d 'Release at most this many a second' -r
 complete -c duemq -n "__fish_duemq_using_subcommand throttle" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand throttle" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand throttle" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand throttle" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand throttle" -l off -d 'Lift the limit'
 complete -c duemq -n "__fish_duemq_using_subcommand throttle" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand throttle" -s h -l help -d 'Print help'
 complete -c duemq -n "__fish_duemq_using_subcommand hold; and not __fish_seen_subcommand_from end help" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand hold; and not __fish_seen_subcommand_from end help" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand hold; and not __fish_seen_subcommand_from end help" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand hold; and not __fish_seen_subcommand_from end help" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand hold; and not __fish_seen_subcommand_from end help" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand hold; and not __fish_seen_subcommand_from end help" -s h -l help -d 'Print help'
@@ -190,7 +191,7 @@ promotion\t''
 clock\t''
 export\t''"
 complete -c duemq -n "__fish_duemq_using_subcommand hold; and __fish_seen_subcommand_from end" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand hold; and __fish_seen_subcommand_from end" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand hold; and __fish_seen_subcommand_from end" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand hold; and __fish_seen_subcommand_from end" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand hold; and __fish_seen_subcommand_from end" -l dry-run -d 'Say what would be released, and change nothing'
 complete -c duemq -n "__fish_duemq_using_subcommand hold; and __fish_seen_subcommand_from end" -s y -l yes -d 'Do not ask first'
@@ -199,14 +200,14 @@ complete -c duemq -n "__fish_duemq_using_subcommand hold; and __fish_seen_subcom
 complete -c duemq -n "__fish_duemq_using_subcommand hold; and __fish_seen_subcommand_from help" -f -a "end" -d 'Say what the holds keep back, ask, and release it. Pauses and throttles apply'
 complete -c duemq -n "__fish_duemq_using_subcommand hold; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c duemq -n "__fish_duemq_using_subcommand levels; and not __fish_seen_subcommand_from set help" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand levels; and not __fish_seen_subcommand_from set help" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand levels; and not __fish_seen_subcommand_from set help" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand levels; and not __fish_seen_subcommand_from set help" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand levels; and not __fish_seen_subcommand_from set help" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand levels; and not __fish_seen_subcommand_from set help" -s h -l help -d 'Print help'
 complete -c duemq -n "__fish_duemq_using_subcommand levels; and not __fish_seen_subcommand_from set help" -f -a "set" -d 'Change the level table while the broker runs. Pending messages keep their due times'
 complete -c duemq -n "__fish_duemq_using_subcommand levels; and not __fish_seen_subcommand_from set help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c duemq -n "__fish_duemq_using_subcommand levels; and __fish_seen_subcommand_from set" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand levels; and __fish_seen_subcommand_from set" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand levels; and __fish_seen_subcommand_from set" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand levels; and __fish_seen_subcommand_from set" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand levels; and __fish_seen_subcommand_from set" -l remap -d 'Allow a level to get another delay, or to go'
 complete -c duemq -n "__fish_duemq_using_subcommand levels; and __fish_seen_subcommand_from set" -l json -d 'Print JSON, one object on each line'
@@ -214,7 +215,7 @@ complete -c duemq -n "__fish_duemq_using_subcommand levels; and __fish_seen_subc
 complete -c duemq -n "__fish_duemq_using_subcommand levels; and __fish_seen_subcommand_from help" -f -a "set" -d 'Change the level table while the broker runs. Pending messages keep their due times'
 complete -c duemq -n "__fish_duemq_using_subcommand levels; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and not __fish_seen_subcommand_from list show create change delete help" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand topic; and not __fish_seen_subcommand_from list show create change delete help" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand topic; and not __fish_seen_subcommand_from list show create change delete help" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and not __fish_seen_subcommand_from list show create change delete help" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and not __fish_seen_subcommand_from list show create change delete help" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and not __fish_seen_subcommand_from list show create change delete help" -s h -l help -d 'Print help'
@@ -225,17 +226,17 @@ complete -c duemq -n "__fish_duemq_using_subcommand topic; and not __fish_seen_s
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and not __fish_seen_subcommand_from list show create change delete help" -f -a "delete" -d 'Delete a topic with its messages, and cancel those that are pending'
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and not __fish_seen_subcommand_from list show create change delete help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from list" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from list" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from list" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from list" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from list" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from list" -s h -l help -d 'Print help'
-complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from show" -s t -l topic -r
+complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from show" -s t -l topic -d 'The topic' -r
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from show" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from show" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from show" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from show" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from show" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from show" -s h -l help -d 'Print help'
-complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from create" -s t -l topic -r
+complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from create" -s t -l topic -d 'The topic' -r
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from create" -l queues -d 'The number of queues. Consumers that pull stop reading those that go' -r
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from create" -l write-queues -d 'The number that producers use. Lower this first, to let queues drain' -r
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from create" -l readable -d 'Whether consumers may read it' -r -f -a "true\t''
@@ -248,11 +249,11 @@ complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subco
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from create" -l max-sends-per-second -d 'The most messages that may be sent in a second' -r
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from create" -l retention -d 'How long a released message is kept: 6h, 30d, or `until-read` by every group' -r
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from create" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from create" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from create" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from create" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from create" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from create" -s h -l help -d 'Print help'
-complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from change" -s t -l topic -r
+complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from change" -s t -l topic -d 'The topic' -r
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from change" -l queues -d 'The number of queues. Consumers that pull stop reading those that go' -r
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from change" -l write-queues -d 'The number that producers use. Lower this first, to let queues drain' -r
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from change" -l readable -d 'Whether consumers may read it' -r -f -a "true\t''
@@ -265,13 +266,13 @@ complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subco
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from change" -l max-sends-per-second -d 'The most messages that may be sent in a second' -r
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from change" -l retention -d 'How long a released message is kept: 6h, 30d, or `until-read` by every group' -r
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from change" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from change" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from change" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from change" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from change" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from change" -s h -l help -d 'Print help'
-complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from delete" -s t -l topic -r
+complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from delete" -s t -l topic -d 'The topic' -r
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from delete" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from delete" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from delete" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from delete" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from delete" -s y -l yes -d 'Do not ask first'
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from delete" -l json -d 'Print JSON, one object on each line'
@@ -283,7 +284,7 @@ complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subco
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from help" -f -a "delete" -d 'Delete a topic with its messages, and cancel those that are pending'
 complete -c duemq -n "__fish_duemq_using_subcommand topic; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c duemq -n "__fish_duemq_using_subcommand group; and not __fish_seen_subcommand_from list create change delete lag forget reset help" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand group; and not __fish_seen_subcommand_from list create change delete lag forget reset help" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand group; and not __fish_seen_subcommand_from list create change delete lag forget reset help" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand group; and not __fish_seen_subcommand_from list create change delete lag forget reset help" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand group; and not __fish_seen_subcommand_from list create change delete lag forget reset help" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand group; and not __fish_seen_subcommand_from list create change delete lag forget reset help" -s h -l help -d 'Print help'
@@ -296,11 +297,11 @@ complete -c duemq -n "__fish_duemq_using_subcommand group; and not __fish_seen_s
 complete -c duemq -n "__fish_duemq_using_subcommand group; and not __fish_seen_subcommand_from list create change delete lag forget reset help" -f -a "reset" -d 'Move a group to another place in a topic, forward or back'
 complete -c duemq -n "__fish_duemq_using_subcommand group; and not __fish_seen_subcommand_from list create change delete lag forget reset help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from list" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from list" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from list" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from list" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from list" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from list" -s h -l help -d 'Print help'
-complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from create" -s g -l group -r
+complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from create" -s g -l group -d 'The consumer group' -r
 complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from create" -l consume -d 'Whether its members get messages' -r -f -a "true\t''
 false\t''"
 complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from create" -l broadcast -d 'Whether they may consume by broadcast' -r -f -a "true\t''
@@ -309,11 +310,11 @@ complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subco
 complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from create" -l ordered -d 'Whether members that lease get each message group in order' -r -f -a "true\t''
 false\t''"
 complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from create" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from create" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from create" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from create" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from create" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from create" -s h -l help -d 'Print help'
-complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from change" -s g -l group -r
+complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from change" -s g -l group -d 'The consumer group' -r
 complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from change" -l consume -d 'Whether its members get messages' -r -f -a "true\t''
 false\t''"
 complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from change" -l broadcast -d 'Whether they may consume by broadcast' -r -f -a "true\t''
@@ -322,37 +323,37 @@ complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subco
 complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from change" -l ordered -d 'Whether members that lease get each message group in order' -r -f -a "true\t''
 false\t''"
 complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from change" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from change" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from change" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from change" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from change" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from change" -s h -l help -d 'Print help'
-complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from delete" -s g -l group -r
+complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from delete" -s g -l group -d 'The consumer group' -r
 complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from delete" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from delete" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from delete" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from delete" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from delete" -s y -l yes -d 'Do not ask first'
 complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from delete" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from delete" -s h -l help -d 'Print help'
-complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from lag" -s g -l group -r
+complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from lag" -s g -l group -d 'The consumer group' -r
 complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from lag" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from lag" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from lag" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from lag" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from lag" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from lag" -s h -l help -d 'Print help'
-complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from forget" -s g -l group -r
-complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from forget" -s t -l topic -r
+complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from forget" -s g -l group -d 'The consumer group' -r
+complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from forget" -s t -l topic -d 'The topic' -r
 complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from forget" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from forget" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from forget" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from forget" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from forget" -s y -l yes -d 'Do not ask first'
 complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from forget" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from forget" -s h -l help -d 'Print help'
-complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from reset" -s g -l group -r
-complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from reset" -s t -l topic -r
+complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from reset" -s g -l group -d 'The consumer group' -r
+complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from reset" -s t -l topic -d 'The topic' -r
 complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from reset" -l to -d 'start, end, or a time of release such as "2030-01-31 09:30" or -2h' -r
 complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from reset" -l queue -d 'Move it in this queue only' -r
 complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from reset" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from reset" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from reset" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from reset" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from reset" -s y -l yes -d 'Do not ask first'
 complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from reset" -l json -d 'Print JSON, one object on each line'
@@ -366,7 +367,7 @@ complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subco
 complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from help" -f -a "reset" -d 'Move a group to another place in a topic, forward or back'
 complete -c duemq -n "__fish_duemq_using_subcommand group; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c duemq -n "__fish_duemq_using_subcommand dlq; and not __fish_seen_subcommand_from list replay purge help" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand dlq; and not __fish_seen_subcommand_from list replay purge help" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand dlq; and not __fish_seen_subcommand_from list replay purge help" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand dlq; and not __fish_seen_subcommand_from list replay purge help" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand dlq; and not __fish_seen_subcommand_from list replay purge help" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand dlq; and not __fish_seen_subcommand_from list replay purge help" -s h -l help -d 'Print help'
@@ -376,20 +377,20 @@ complete -c duemq -n "__fish_duemq_using_subcommand dlq; and not __fish_seen_sub
 complete -c duemq -n "__fish_duemq_using_subcommand dlq; and not __fish_seen_subcommand_from list replay purge help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c duemq -n "__fish_duemq_using_subcommand dlq; and __fish_seen_subcommand_from list" -s g -l group -d 'The consumer group' -r
 complete -c duemq -n "__fish_duemq_using_subcommand dlq; and __fish_seen_subcommand_from list" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand dlq; and __fish_seen_subcommand_from list" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand dlq; and __fish_seen_subcommand_from list" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand dlq; and __fish_seen_subcommand_from list" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand dlq; and __fish_seen_subcommand_from list" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand dlq; and __fish_seen_subcommand_from list" -s h -l help -d 'Print help'
 complete -c duemq -n "__fish_duemq_using_subcommand dlq; and __fish_seen_subcommand_from replay" -s g -l group -d 'The consumer group' -r
 complete -c duemq -n "__fish_duemq_using_subcommand dlq; and __fish_seen_subcommand_from replay" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand dlq; and __fish_seen_subcommand_from replay" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand dlq; and __fish_seen_subcommand_from replay" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand dlq; and __fish_seen_subcommand_from replay" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand dlq; and __fish_seen_subcommand_from replay" -s y -l yes -d 'Do not ask before changing all of them'
 complete -c duemq -n "__fish_duemq_using_subcommand dlq; and __fish_seen_subcommand_from replay" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand dlq; and __fish_seen_subcommand_from replay" -s h -l help -d 'Print help'
 complete -c duemq -n "__fish_duemq_using_subcommand dlq; and __fish_seen_subcommand_from purge" -s g -l group -d 'The consumer group' -r
 complete -c duemq -n "__fish_duemq_using_subcommand dlq; and __fish_seen_subcommand_from purge" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand dlq; and __fish_seen_subcommand_from purge" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand dlq; and __fish_seen_subcommand_from purge" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand dlq; and __fish_seen_subcommand_from purge" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand dlq; and __fish_seen_subcommand_from purge" -s y -l yes -d 'Do not ask before changing all of them'
 complete -c duemq -n "__fish_duemq_using_subcommand dlq; and __fish_seen_subcommand_from purge" -l json -d 'Print JSON, one object on each line'
@@ -399,21 +400,21 @@ complete -c duemq -n "__fish_duemq_using_subcommand dlq; and __fish_seen_subcomm
 complete -c duemq -n "__fish_duemq_using_subcommand dlq; and __fish_seen_subcommand_from help" -f -a "purge" -d 'Remove dead letters for good'
 complete -c duemq -n "__fish_duemq_using_subcommand dlq; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c duemq -n "__fish_duemq_using_subcommand acl; and not __fish_seen_subcommand_from show help" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand acl; and not __fish_seen_subcommand_from show help" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand acl; and not __fish_seen_subcommand_from show help" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand acl; and not __fish_seen_subcommand_from show help" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand acl; and not __fish_seen_subcommand_from show help" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand acl; and not __fish_seen_subcommand_from show help" -s h -l help -d 'Print help'
 complete -c duemq -n "__fish_duemq_using_subcommand acl; and not __fish_seen_subcommand_from show help" -f -a "show" -d 'Print who may do what, by the rules in force. It prints no secret'
 complete -c duemq -n "__fish_duemq_using_subcommand acl; and not __fish_seen_subcommand_from show help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c duemq -n "__fish_duemq_using_subcommand acl; and __fish_seen_subcommand_from show" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand acl; and __fish_seen_subcommand_from show" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand acl; and __fish_seen_subcommand_from show" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand acl; and __fish_seen_subcommand_from show" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand acl; and __fish_seen_subcommand_from show" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand acl; and __fish_seen_subcommand_from show" -s h -l help -d 'Print help'
 complete -c duemq -n "__fish_duemq_using_subcommand acl; and __fish_seen_subcommand_from help" -f -a "show" -d 'Print who may do what, by the rules in force. It prints no secret'
 complete -c duemq -n "__fish_duemq_using_subcommand acl; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c duemq -n "__fish_duemq_using_subcommand status" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand status" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand status" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand status" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand status" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand status" -s h -l help -d 'Print help'
@@ -442,7 +443,7 @@ replicas\t''
 brokers\t''
 level_tables\t''"
 complete -c duemq -n "__fish_duemq_using_subcommand doctor" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand doctor" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand doctor" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand doctor" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand doctor" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand doctor" -s h -l help -d 'Print help'
@@ -459,19 +460,20 @@ complete -c duemq -n "__fish_duemq_using_subcommand bench" -l rate -d 'Messages 
 complete -c duemq -n "__fish_duemq_using_subcommand bench" -l connections -d 'For sends and burst' -r
 complete -c duemq -n "__fish_duemq_using_subcommand bench" -l in-flight -d 'Unanswered sends on each of those connections' -r
 complete -c duemq -n "__fish_duemq_using_subcommand bench" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand bench" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand bench" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand bench" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand bench" -l json-headers -d 'Write headers as JSON, as stock clients do. This is the default'
 complete -c duemq -n "__fish_duemq_using_subcommand bench" -l binary-headers -d 'Write headers in the faster binary form, which stock clients have to be told to use'
 complete -c duemq -n "__fish_duemq_using_subcommand bench" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand bench" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c duemq -n "__fish_duemq_using_subcommand check-config" -l set -d 'Give a setting, in place of its variable and its line in the file. This may be repeated' -r
 complete -c duemq -n "__fish_duemq_using_subcommand check-config" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand check-config" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand check-config" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand check-config" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand check-config" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand check-config" -s h -l help -d 'Print help'
 complete -c duemq -n "__fish_duemq_using_subcommand console" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand console" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand console" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand console" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand console" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand console" -s h -l help -d 'Print help'
@@ -483,23 +485,23 @@ complete -c duemq -n "__fish_duemq_using_subcommand dump" -l since -d 'Only what
 complete -c duemq -n "__fish_duemq_using_subcommand dump" -l until -d 'Only what was written before this time' -r
 complete -c duemq -n "__fish_duemq_using_subcommand dump" -l limit -d 'At most this many records' -r
 complete -c duemq -n "__fish_duemq_using_subcommand dump" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand dump" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand dump" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand dump" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand dump" -l all -d 'Also the records that only frame the others: batches, seals and snapshots'
 complete -c duemq -n "__fish_duemq_using_subcommand dump" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand dump" -s h -l help -d 'Print help'
 complete -c duemq -n "__fish_duemq_using_subcommand verify" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand verify" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand verify" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand verify" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand verify" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand verify" -s h -l help -d 'Print help'
 complete -c duemq -n "__fish_duemq_using_subcommand backup" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand backup" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand backup" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand backup" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand backup" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand backup" -s h -l help -d 'Print help'
 complete -c duemq -n "__fish_duemq_using_subcommand cluster; and not __fish_seen_subcommand_from status handover shrink retire help" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand cluster; and not __fish_seen_subcommand_from status handover shrink retire help" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand cluster; and not __fish_seen_subcommand_from status handover shrink retire help" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand cluster; and not __fish_seen_subcommand_from status handover shrink retire help" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand cluster; and not __fish_seen_subcommand_from status handover shrink retire help" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand cluster; and not __fish_seen_subcommand_from status handover shrink retire help" -s h -l help -d 'Print help'
@@ -509,24 +511,24 @@ complete -c duemq -n "__fish_duemq_using_subcommand cluster; and not __fish_seen
 complete -c duemq -n "__fish_duemq_using_subcommand cluster; and not __fish_seen_subcommand_from status handover shrink retire help" -f -a "retire" -d 'Remove this broker\'s stopped group and its routes from etcd. The stores stay as they are'
 complete -c duemq -n "__fish_duemq_using_subcommand cluster; and not __fish_seen_subcommand_from status handover shrink retire help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c duemq -n "__fish_duemq_using_subcommand cluster; and __fish_seen_subcommand_from status" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand cluster; and __fish_seen_subcommand_from status" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand cluster; and __fish_seen_subcommand_from status" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand cluster; and __fish_seen_subcommand_from status" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand cluster; and __fish_seen_subcommand_from status" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand cluster; and __fish_seen_subcommand_from status" -s h -l help -d 'Print help'
 complete -c duemq -n "__fish_duemq_using_subcommand cluster; and __fish_seen_subcommand_from handover" -l to -d 'Its address [default: any that is in sync]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand cluster; and __fish_seen_subcommand_from handover" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand cluster; and __fish_seen_subcommand_from handover" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand cluster; and __fish_seen_subcommand_from handover" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand cluster; and __fish_seen_subcommand_from handover" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand cluster; and __fish_seen_subcommand_from handover" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand cluster; and __fish_seen_subcommand_from handover" -s h -l help -d 'Print help'
 complete -c duemq -n "__fish_duemq_using_subcommand cluster; and __fish_seen_subcommand_from shrink" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand cluster; and __fish_seen_subcommand_from shrink" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand cluster; and __fish_seen_subcommand_from shrink" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand cluster; and __fish_seen_subcommand_from shrink" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand cluster; and __fish_seen_subcommand_from shrink" -s y -l yes -d 'Do not ask first'
 complete -c duemq -n "__fish_duemq_using_subcommand cluster; and __fish_seen_subcommand_from shrink" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand cluster; and __fish_seen_subcommand_from shrink" -s h -l help -d 'Print help'
 complete -c duemq -n "__fish_duemq_using_subcommand cluster; and __fish_seen_subcommand_from retire" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand cluster; and __fish_seen_subcommand_from retire" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand cluster; and __fish_seen_subcommand_from retire" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand cluster; and __fish_seen_subcommand_from retire" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand cluster; and __fish_seen_subcommand_from retire" -s y -l yes -d 'Do not ask first'
 complete -c duemq -n "__fish_duemq_using_subcommand cluster; and __fish_seen_subcommand_from retire" -l json -d 'Print JSON, one object on each line'
@@ -537,7 +539,7 @@ complete -c duemq -n "__fish_duemq_using_subcommand cluster; and __fish_seen_sub
 complete -c duemq -n "__fish_duemq_using_subcommand cluster; and __fish_seen_subcommand_from help" -f -a "retire" -d 'Remove this broker\'s stopped group and its routes from etcd. The stores stay as they are'
 complete -c duemq -n "__fish_duemq_using_subcommand cluster; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c duemq -n "__fish_duemq_using_subcommand promote" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand promote" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand promote" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand promote" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand promote" -l force -d 'Also while the leader answers, or in a group with etcd. What this replica lacks is lost, and what was pending is held'
 complete -c duemq -n "__fish_duemq_using_subcommand promote" -l json -d 'Print JSON, one object on each line'
@@ -545,7 +547,7 @@ complete -c duemq -n "__fish_duemq_using_subcommand promote" -s h -l help -d 'Pr
 complete -c duemq -n "__fish_duemq_using_subcommand migrate; and not __fish_seen_subcommand_from status help" -l from -d 'The name servers of the RocketMQ broker [default: namesrvAddr in broker.conf]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand migrate; and not __fish_seen_subcommand_from status help" -l broker -d 'Its brokerName, if they know several' -r
 complete -c duemq -n "__fish_duemq_using_subcommand migrate; and not __fish_seen_subcommand_from status help" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand migrate; and not __fish_seen_subcommand_from status help" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand migrate; and not __fish_seen_subcommand_from status help" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand migrate; and not __fish_seen_subcommand_from status help" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand migrate; and not __fish_seen_subcommand_from status help" -l dry-run -d 'Show what would be copied, and change nothing'
 complete -c duemq -n "__fish_duemq_using_subcommand migrate; and not __fish_seen_subcommand_from status help" -l json -d 'Print JSON, one object on each line'
@@ -556,7 +558,7 @@ complete -c duemq -n "__fish_duemq_using_subcommand migrate; and __fish_seen_sub
 complete -c duemq -n "__fish_duemq_using_subcommand migrate; and __fish_seen_subcommand_from status" -l from -d 'The name servers of the RocketMQ broker [default: namesrvAddr in broker.conf]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand migrate; and __fish_seen_subcommand_from status" -l broker -d 'Its brokerName, if they know several' -r
 complete -c duemq -n "__fish_duemq_using_subcommand migrate; and __fish_seen_subcommand_from status" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand migrate; and __fish_seen_subcommand_from status" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand migrate; and __fish_seen_subcommand_from status" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand migrate; and __fish_seen_subcommand_from status" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand migrate; and __fish_seen_subcommand_from status" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand migrate; and __fish_seen_subcommand_from status" -s h -l help -d 'Print help'
@@ -564,7 +566,7 @@ complete -c duemq -n "__fish_duemq_using_subcommand migrate; and __fish_seen_sub
 complete -c duemq -n "__fish_duemq_using_subcommand migrate; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c duemq -n "__fish_duemq_using_subcommand import" -l commit-log -d 'The directories of its storePathCommitLog and readOnlyCommitLogStorePaths, if the log is elsewhere' -r -F
 complete -c duemq -n "__fish_duemq_using_subcommand import" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand import" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand import" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand import" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand import" -l skip-consumed -d 'Leave out what every clustering group has read. Broadcasting consumers may not have read it'
 complete -c duemq -n "__fish_duemq_using_subcommand import" -l without-lost -d 'Go on although RocketMQ\'s indexes name unread or pending messages that its log no longer has'
@@ -577,49 +579,49 @@ complete -c duemq -n "__fish_duemq_using_subcommand export" -l broker -d 'Its br
 complete -c duemq -n "__fish_duemq_using_subcommand export" -l soonest -d 'What is due sooner than this stays, and is released here' -r
 complete -c duemq -n "__fish_duemq_using_subcommand export" -l max-late -d 'For a broker without timers: how much later than its due time a level may release a message' -r
 complete -c duemq -n "__fish_duemq_using_subcommand export" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand export" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand export" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand export" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand export" -l dry-run -d 'Count what would go, list what would stay, and change nothing'
 complete -c duemq -n "__fish_duemq_using_subcommand export" -s y -l yes -d 'Do not ask first'
 complete -c duemq -n "__fish_duemq_using_subcommand export" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand export" -s h -l help -d 'Print help'
 complete -c duemq -n "__fish_duemq_using_subcommand inquire" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand inquire" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand inquire" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand inquire" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand inquire" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand inquire" -s h -l help -d 'Print help'
 complete -c duemq -n "__fish_duemq_using_subcommand clock; and not __fish_seen_subcommand_from accept help" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand clock; and not __fish_seen_subcommand_from accept help" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand clock; and not __fish_seen_subcommand_from accept help" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand clock; and not __fish_seen_subcommand_from accept help" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand clock; and not __fish_seen_subcommand_from accept help" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand clock; and not __fish_seen_subcommand_from accept help" -s h -l help -d 'Print help'
 complete -c duemq -n "__fish_duemq_using_subcommand clock; and not __fish_seen_subcommand_from accept help" -f -a "accept" -d 'Take a clock that has leapt ahead for the truth, and release all that is due by it'
 complete -c duemq -n "__fish_duemq_using_subcommand clock; and not __fish_seen_subcommand_from accept help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c duemq -n "__fish_duemq_using_subcommand clock; and __fish_seen_subcommand_from accept" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand clock; and __fish_seen_subcommand_from accept" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand clock; and __fish_seen_subcommand_from accept" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand clock; and __fish_seen_subcommand_from accept" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand clock; and __fish_seen_subcommand_from accept" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand clock; and __fish_seen_subcommand_from accept" -s h -l help -d 'Print help'
 complete -c duemq -n "__fish_duemq_using_subcommand clock; and __fish_seen_subcommand_from help" -f -a "accept" -d 'Take a clock that has leapt ahead for the truth, and release all that is due by it'
 complete -c duemq -n "__fish_duemq_using_subcommand clock; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c duemq -n "__fish_duemq_using_subcommand upgrade-store" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand upgrade-store" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand upgrade-store" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand upgrade-store" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand upgrade-store" -s y -l yes -d 'Do not ask first'
 complete -c duemq -n "__fish_duemq_using_subcommand upgrade-store" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand upgrade-store" -s h -l help -d 'Print help'
 complete -c duemq -n "__fish_duemq_using_subcommand completions" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand completions" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand completions" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand completions" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand completions" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand completions" -s h -l help -d 'Print help'
 complete -c duemq -n "__fish_duemq_using_subcommand manual" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand manual" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand manual" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand manual" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand manual" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand manual" -s h -l help -d 'Print help'
 complete -c duemq -n "__fish_duemq_using_subcommand systemd; and not __fish_seen_subcommand_from outdated configure forget-crash lanes reload back-off help" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand systemd; and not __fish_seen_subcommand_from outdated configure forget-crash lanes reload back-off help" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand systemd; and not __fish_seen_subcommand_from outdated configure forget-crash lanes reload back-off help" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand systemd; and not __fish_seen_subcommand_from outdated configure forget-crash lanes reload back-off help" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand systemd; and not __fish_seen_subcommand_from outdated configure forget-crash lanes reload back-off help" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand systemd; and not __fish_seen_subcommand_from outdated configure forget-crash lanes reload back-off help" -s h -l help -d 'Print help'
@@ -631,32 +633,32 @@ complete -c duemq -n "__fish_duemq_using_subcommand systemd; and not __fish_seen
 complete -c duemq -n "__fish_duemq_using_subcommand systemd; and not __fish_seen_subcommand_from outdated configure forget-crash lanes reload back-off help" -f -a "back-off" -d 'Hold up the restart of a process that fails again and again'
 complete -c duemq -n "__fish_duemq_using_subcommand systemd; and not __fish_seen_subcommand_from outdated configure forget-crash lanes reload back-off help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c duemq -n "__fish_duemq_using_subcommand systemd; and __fish_seen_subcommand_from outdated" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand systemd; and __fish_seen_subcommand_from outdated" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand systemd; and __fish_seen_subcommand_from outdated" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand systemd; and __fish_seen_subcommand_from outdated" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand systemd; and __fish_seen_subcommand_from outdated" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand systemd; and __fish_seen_subcommand_from outdated" -s h -l help -d 'Print help'
 complete -c duemq -n "__fish_duemq_using_subcommand systemd; and __fish_seen_subcommand_from configure" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand systemd; and __fish_seen_subcommand_from configure" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand systemd; and __fish_seen_subcommand_from configure" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand systemd; and __fish_seen_subcommand_from configure" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand systemd; and __fish_seen_subcommand_from configure" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand systemd; and __fish_seen_subcommand_from configure" -s h -l help -d 'Print help'
 complete -c duemq -n "__fish_duemq_using_subcommand systemd; and __fish_seen_subcommand_from forget-crash" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand systemd; and __fish_seen_subcommand_from forget-crash" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand systemd; and __fish_seen_subcommand_from forget-crash" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand systemd; and __fish_seen_subcommand_from forget-crash" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand systemd; and __fish_seen_subcommand_from forget-crash" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand systemd; and __fish_seen_subcommand_from forget-crash" -s h -l help -d 'Print help'
 complete -c duemq -n "__fish_duemq_using_subcommand systemd; and __fish_seen_subcommand_from lanes" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand systemd; and __fish_seen_subcommand_from lanes" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand systemd; and __fish_seen_subcommand_from lanes" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand systemd; and __fish_seen_subcommand_from lanes" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand systemd; and __fish_seen_subcommand_from lanes" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand systemd; and __fish_seen_subcommand_from lanes" -s h -l help -d 'Print help'
 complete -c duemq -n "__fish_duemq_using_subcommand systemd; and __fish_seen_subcommand_from reload" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand systemd; and __fish_seen_subcommand_from reload" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand systemd; and __fish_seen_subcommand_from reload" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand systemd; and __fish_seen_subcommand_from reload" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand systemd; and __fish_seen_subcommand_from reload" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand systemd; and __fish_seen_subcommand_from reload" -s h -l help -d 'Print help'
 complete -c duemq -n "__fish_duemq_using_subcommand systemd; and __fish_seen_subcommand_from back-off" -s c -l config -d 'The broker\'s configuration [default: $DUEMQ_CONF, else /etc/duemq/broker.conf if it exists]' -r -F
-complete -c duemq -n "__fish_duemq_using_subcommand systemd; and __fish_seen_subcommand_from back-off" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor' -r
+complete -c duemq -n "__fish_duemq_using_subcommand systemd; and __fish_seen_subcommand_from back-off" -s n -l namesrv -d 'Ask every duemq broker that these name servers know. For why, pending, cancel, reschedule, pause, resume, throttle, levels and doctor [default: $NAMESRV_ADDR, if this host has no broker]' -r
 complete -c duemq -n "__fish_duemq_using_subcommand systemd; and __fish_seen_subcommand_from back-off" -l cluster -d 'Only this cluster\'s brokers' -r
 complete -c duemq -n "__fish_duemq_using_subcommand systemd; and __fish_seen_subcommand_from back-off" -l json -d 'Print JSON, one object on each line'
 complete -c duemq -n "__fish_duemq_using_subcommand systemd; and __fish_seen_subcommand_from back-off" -s h -l help -d 'Print help'
@@ -680,13 +682,13 @@ complete -c duemq -n "__fish_duemq_using_subcommand help; and not __fish_seen_su
 complete -c duemq -n "__fish_duemq_using_subcommand help; and not __fish_seen_subcommand_from up send consume why pending cancel reschedule pause resume throttle hold levels topic group dlq acl status doctor bench check-config console dump verify backup cluster promote migrate import export inquire clock upgrade-store completions manual systemd help" -f -a "hold" -d 'Show what the broker holds because it cannot prove that a release is right, or end that'
 complete -c duemq -n "__fish_duemq_using_subcommand help; and not __fish_seen_subcommand_from up send consume why pending cancel reschedule pause resume throttle hold levels topic group dlq acl status doctor bench check-config console dump verify backup cluster promote migrate import export inquire clock upgrade-store completions manual systemd help" -f -a "levels" -d 'Show each level\'s delay, pending messages, next due time and lateness, or change the table'
 complete -c duemq -n "__fish_duemq_using_subcommand help; and not __fish_seen_subcommand_from up send consume why pending cancel reschedule pause resume throttle hold levels topic group dlq acl status doctor bench check-config console dump verify backup cluster promote migrate import export inquire clock upgrade-store completions manual systemd help" -f -a "topic" -d 'List, create, change and delete topics'
-complete -c duemq -n "__fish_duemq_using_subcommand help; and not __fish_seen_subcommand_from up send consume why pending cancel reschedule pause resume throttle hold levels topic group dlq acl status doctor bench check-config console dump verify backup cluster promote migrate import export inquire clock upgrade-store completions manual systemd help" -f -a "group" -d 'The same for consumer groups, and their lag and offsets'
+complete -c duemq -n "__fish_duemq_using_subcommand help; and not __fish_seen_subcommand_from up send consume why pending cancel reschedule pause resume throttle hold levels topic group dlq acl status doctor bench check-config console dump verify backup cluster promote migrate import export inquire clock upgrade-store completions manual systemd help" -f -a "group" -d 'List, create, change and delete consumer groups, and see or move their offsets'
 complete -c duemq -n "__fish_duemq_using_subcommand help; and not __fish_seen_subcommand_from up send consume why pending cancel reschedule pause resume throttle hold levels topic group dlq acl status doctor bench check-config console dump verify backup cluster promote migrate import export inquire clock upgrade-store completions manual systemd help" -f -a "dlq" -d 'List, replay and purge a group\'s dead letters'
 complete -c duemq -n "__fish_duemq_using_subcommand help; and not __fish_seen_subcommand_from up send consume why pending cancel reschedule pause resume throttle hold levels topic group dlq acl status doctor bench check-config console dump verify backup cluster promote migrate import export inquire clock upgrade-store completions manual systemd help" -f -a "acl" -d 'Show the access rules'
 complete -c duemq -n "__fish_duemq_using_subcommand help; and not __fish_seen_subcommand_from up send consume why pending cancel reschedule pause resume throttle hold levels topic group dlq acl status doctor bench check-config console dump verify backup cluster promote migrate import export inquire clock upgrade-store completions manual systemd help" -f -a "status" -d 'Show each process of the broker, and its counters'
 complete -c duemq -n "__fish_duemq_using_subcommand help; and not __fish_seen_subcommand_from up send consume why pending cancel reschedule pause resume throttle hold levels topic group dlq acl status doctor bench check-config console dump verify backup cluster promote migrate import export inquire clock upgrade-store completions manual systemd help" -f -a "doctor" -d 'Check the broker and its host. It exits with 0 if all is well, 1 for a warning, 2 if critical, 3 if it cannot tell'
 complete -c duemq -n "__fish_duemq_using_subcommand help; and not __fish_seen_subcommand_from up send consume why pending cancel reschedule pause resume throttle hold levels topic group dlq acl status doctor bench check-config console dump verify backup cluster promote migrate import export inquire clock upgrade-store completions manual systemd help" -f -a "bench" -d 'Measure sends and lateness on a running broker, duemq or RocketMQ, in topics of its own'
-complete -c duemq -n "__fish_duemq_using_subcommand help; and not __fish_seen_subcommand_from up send consume why pending cancel reschedule pause resume throttle hold levels topic group dlq acl status doctor bench check-config console dump verify backup cluster promote migrate import export inquire clock upgrade-store completions manual systemd help" -f -a "check-config" -d 'Check a broker.conf as a start does, and print the settings in effect'
+complete -c duemq -n "__fish_duemq_using_subcommand help; and not __fish_seen_subcommand_from up send consume why pending cancel reschedule pause resume throttle hold levels topic group dlq acl status doctor bench check-config console dump verify backup cluster promote migrate import export inquire clock upgrade-store completions manual systemd help" -f -a "check-config" -d 'Check the settings as a start does, and print each with where it was given'
 complete -c duemq -n "__fish_duemq_using_subcommand help; and not __fish_seen_subcommand_from up send consume why pending cancel reschedule pause resume throttle hold levels topic group dlq acl status doctor bench check-config console dump verify backup cluster promote migrate import export inquire clock upgrade-store completions manual systemd help" -f -a "console" -d 'Serve the web console, /metrics and /healthz. `duemq up` and systemd run it'
 complete -c duemq -n "__fish_duemq_using_subcommand help; and not __fish_seen_subcommand_from up send consume why pending cancel reschedule pause resume throttle hold levels topic group dlq acl status doctor bench check-config console dump verify backup cluster promote migrate import export inquire clock upgrade-store completions manual systemd help" -f -a "dump" -d 'Print the log\'s records, also from a stopped or damaged store'
 complete -c duemq -n "__fish_duemq_using_subcommand help; and not __fish_seen_subcommand_from up send consume why pending cancel reschedule pause resume throttle hold levels topic group dlq acl status doctor bench check-config console dump verify backup cluster promote migrate import export inquire clock upgrade-store completions manual systemd help" -f -a "verify" -d 'Check every record and index entry of the store, running or not'

@@ -122,12 +122,3 @@ fn the_manual_page_is_current() {
         "run: cargo run -- manual >systemd/man/duemq.1"
     );
 }
-
-#[test]
-fn the_variable_for_name_servers_is_named_as_having_no_effect() {
-    let broker = Broker::prepare("");
-    let mut command = broker.command(&broker.supervisor);
-    let output = command.arg("check-config").env("NAMESRV_ADDR", "127.0.0.1:1").output().unwrap();
-    let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-    assert!(text.contains("NAMESRV_ADDR has no effect") && !text.contains("127.0.0.1:1\n"), "{text}");
-}

@@ -26,7 +26,7 @@ fn dial(broker: &Broker, port: u16, trusted: &str, own: Option<&str>) -> anyhow:
     let own = own.map(|name| format!("tls.client.certPath={name}.pem\ntls.client.keyPath={name}.key"));
     let bytes =
         format!("useTLS=true\ntls.client.trustCertPath={trusted}\n{}", own.unwrap_or_default()).into();
-    let mut client = Dialer::of(&ConfigSource { path: Some(broker.conf()), bytes }.parse()?)?
+    let mut client = Dialer::of(&ConfigSource::of_file(Some(broker.conf()), bytes).parse()?)?
         .dial(&format!("{}:{port}", broker.ip))?;
     client.queues("t")?;
     Ok(client)

@@ -437,3 +437,22 @@ fn each_broker_judges_the_account_of_a_request_for_itself() {
     assert_refused(denied, result::NO_PERMISSION, "\"the-guest\" has no PUB");
     assert_eq!(offset_in(&submit(shop, &[(CANCEL_KEY, "k")]).unwrap()), 1);
 }
+
+#[test]
+fn brokers_with_names_in_their_routes_share_keys_and_give_each_others_ids() {
+    let etcd = etcd(1);
+    // To the broker this is a host's name, and the C library resolves it without any server.
+    let name_of = |broker: &Broker| format!("{:#x}", broker.ip.to_bits());
+    let brokers = two_brokers(|settings| {
+        let mut broker = Broker::prepare(&format!("{}\nwatchdogSeconds=600\n{settings}", etcd.setting()));
+        broker.set(&format!("brokerIP1={}", name_of(&broker)));
+        broker.up();
+        leader_after(std::slice::from_ref(&broker), 0);
+        broker
+    });
+    let listed = brokers[0].client().brokers().unwrap();
+    for (name, broker) in ["a", "b"].into_iter().zip(&brokers) {
+        assert_eq!(listed[name].address, format!("{}:10911", name_of(broker)));
+    }
+    check_replacements(&brokers);
+}

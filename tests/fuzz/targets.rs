@@ -260,7 +260,7 @@ fn recall_handle(id: &str) -> String {
 
 fn config(input: &[u8]) {
     let text = &String::from_utf8_lossy(input);
-    let _ = ConfigSource { path: Some("/etc/duemq/broker.conf".into()), bytes: input.into() }.parse();
+    let _ = ConfigSource::of_file(Some("/etc/duemq/broker.conf".into()), input.into()).parse();
     let _ = (live::requested(input), parse_acl(input), Addresses::default().add(text));
     if let Ok(table) = text.parse::<LevelTable>() {
         assert_eq!(table.to_string().parse::<LevelTable>().unwrap(), table);

@@ -172,7 +172,7 @@ pub fn choose_levels(rng: &mut Rng, horizon: Duration) -> LevelTable {
 fn choose_settings(rng: &mut Rng, horizon: Duration) -> Settings {
     let address = address_of(HostId(0));
     Settings {
-        identity: BrokerIdentity { cluster: CLUSTER_NAME.into(), name: BROKER_NAME.into(), address },
+        identity: BrokerIdentity::new(CLUSTER_NAME, BROKER_NAME, address),
         flush: if rng.percent(30) { Flush::Async } else { Flush::Sync },
         segment_size: rng.pick(&[4, 4, 8, 32]) * KIB,
         levels_in_file: choose_levels(rng, horizon),

@@ -159,6 +159,7 @@ impl Connections {
         let tls = self.admission.tls.as_ref().map(|tls| tls.current.clone());
         let mut connection = Connection::new(Transport::new(socket, tls), Some(ends), now);
         connection.is_surplus = !has_place;
+        connection.protocol.is_external = self.external_port == Some(ends.local.port());
         self.open.insert(id, Box::new(connection));
         if has_place {
             self.admission.unknown.push_back(id);

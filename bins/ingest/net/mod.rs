@@ -43,6 +43,7 @@ pub struct Connections {
     closed: VecDeque<SessionId>,
     admission: Admission,
     limits: Security,
+    external_port: Option<u16>,
     /// The sum of what the connections hold in memory.
     buffered_bytes: usize,
 
@@ -69,6 +70,8 @@ pub struct ConnectionsSetup {
     /// `None` if the broker has no certificate.
     pub tls: Option<Reloaded<Arc<ServerConfig>>>,
     pub limits: Security,
+    /// The `externalListenPort`.
+    pub external_port: Option<u16>,
     pub io_threads: IoThreads,
     pub encoder: Encoder,
     pub broker_conf: BrokerConf,
@@ -82,6 +85,7 @@ impl Connections {
             closed: VecDeque::new(),
             admission: Admission::new(setup.listeners, setup.gateway_listener, setup.tls, registry)?,
             limits: setup.limits,
+            external_port: setup.external_port,
             buffered_bytes: 0,
             io_threads: setup.io_threads,
             encoder: setup.encoder,

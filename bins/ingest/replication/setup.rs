@@ -12,11 +12,12 @@ use duemq_store::Mender;
 
 use super::network::ShipperClient;
 
-/// `address` is the one that clients and other replicas know this broker by.
+/// `address` is the one that other replicas know this broker by.
 pub fn replica_setup(config: &Config, address: SocketAddr, boot_id: u64, metrics: Metrics) -> ReplicaSetup {
     let replication = &config.replication;
     let settings = ReplicaSettings {
         address,
+        route_address: Some(config.network.route_address()).filter(|route| *route != address.to_string()),
         ships: replication.ships,
         replica_of: replication.replica_of.clone(),
         is_grouped: replication.etcd.is_some(),

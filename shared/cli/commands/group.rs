@@ -40,6 +40,7 @@ pub enum GroupCommand {
     Change(GroupArgs),
     /// Delete a group with its offsets, retries and dead letters
     Delete {
+        /// The consumer group
         #[arg(short, long)]
         group: String,
         /// Do not ask first
@@ -48,13 +49,16 @@ pub enum GroupCommand {
     },
     /// Show how far a group is behind in each queue
     Lag {
+        /// The consumer group
         #[arg(short, long)]
         group: String,
     },
     /// Drop a group's offsets in a topic that it no longer reads
     Forget {
+        /// The consumer group
         #[arg(short, long)]
         group: String,
+        /// The topic
         #[arg(short, long)]
         topic: String,
         /// Do not ask first
@@ -63,8 +67,10 @@ pub enum GroupCommand {
     },
     /// Move a group to another place in a topic, forward or back
     Reset {
+        /// The consumer group
         #[arg(short, long)]
         group: String,
+        /// The topic
         #[arg(short, long)]
         topic: String,
         /// start, end, or a time of release such as "2030-01-31 09:30" or -2h
@@ -82,6 +88,7 @@ pub enum GroupCommand {
 /// The arguments of `duemq group create` and `duemq group change`.
 #[derive(clap::Args)]
 pub struct GroupArgs {
+    /// The consumer group
     #[arg(short, long)]
     group: String,
     /// Whether its members get messages

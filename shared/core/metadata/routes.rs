@@ -1,7 +1,6 @@
 //! The built-in name server: which brokers have a topic, among this one and the other groups in etcd.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::net::SocketAddr;
 
 use duemq_model::names::{RETRY_PREFIX, SCHEDULE_TOPIC, TEMPLATE_TOPIC, check_topic_name, group_of};
 use duemq_model::replication::{GroupView, QueueData};
@@ -23,7 +22,8 @@ pub type ClusterView = BTreeMap<String, GroupView>;
 /// One broker that has a topic.
 #[derive(Debug)]
 pub struct BrokerRoute {
-    pub address: SocketAddr,
+    /// The host and the port that clients dial.
+    pub address: String,
     pub queues: QueueData,
 }
 
@@ -51,8 +51,10 @@ pub fn routes_of_topic(
     routes
 }
 
-fn leader_address(view: &GroupView) -> Option<SocketAddr> {
-    view.group.as_ref().map(|(group, _)| group.leader.address)
+fn leader_address(view: &GroupView) -> Option<String> {
+    let leader = &view.record()?.leader;
+    let given = view.presence(leader).and_then(|presence| presence.route_address.clone());
+    Some(given.unwrap_or_else(|| leader.address.to_string()))
 }
 
 /// The brokers that have a topic, this one included.
@@ -63,7 +65,7 @@ pub(crate) fn all_routes(context: &Context, cluster: &ClusterView, topic: &str) 
 fn own_route<'a>(context: &'a Context, topic: &str) -> (&'a str, Option<BrokerRoute>) {
     let identity = &context.settings.identity;
     let own = routed_topic(context, topic).map(|topic| BrokerRoute {
-        address: identity.address,
+        address: identity.route_address.clone(),
         queues: queue_data(context, &within_broker_permission(context, topic)),
     });
     (&identity.name, own)
@@ -86,7 +88,7 @@ pub(crate) fn read_route(
 pub(crate) fn read_cluster(context: &Context, cluster: &ClusterView, caller: Caller) -> Handled {
     let identity = &context.settings.identity;
     let others = cluster.iter().filter_map(|(name, view)| Some((name.as_str(), leader_address(view)?)));
-    let brokers = others.chain([(identity.name.as_str(), identity.address)]).collect();
+    let brokers = others.chain([(identity.name.as_str(), identity.route_address.clone())]).collect();
     context.succeed(caller, Reply::Cluster(brokers))
 }
 

@@ -5,7 +5,6 @@ mod push;
 mod report;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::net::SocketAddr;
 use std::ops::Range;
 
 use duemq_model::admin::{
@@ -99,7 +98,7 @@ pub enum Reply<'a> {
     /// The brokers that have a topic, by name. There is at least one.
     Route(Vec<BrokerRoute>),
     /// The address of each broker in the cluster, by name.
-    Cluster(BTreeMap<&'a str, SocketAddr>),
+    Cluster(BTreeMap<&'a str, String>),
     TopicNames(Vec<&'a str>),
 
     /// What the log adds to the settings that the shell has.

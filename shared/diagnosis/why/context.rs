@@ -77,7 +77,7 @@ impl<'a> WhyContext<'a> {
 
     /// A search for what is asked for, which has yet to be run.
     pub fn new_search(&self) -> LogSearch<'a> {
-        let addresses = self.view.state.epoch_history.addresses_with(self.address).collect();
+        let addresses = Vec::from_iter(self.view.state.addresses_in_ids(self.address));
         let mut search = LogSearch::new(&self.view.log, addresses);
         if let Some(position) = self.position_asked_for() {
             search.add_position(position);

@@ -25,9 +25,10 @@ pub struct Admission {
 
 impl Admission {
     pub fn new(config: &Config) -> Admission {
+        let given_to_clients = config.network.given_hosts().map(String::from);
         Admission {
             requires_tls: config.security.tls.mode == TlsMode::Enforcing,
-            host_names: config.gateway.host_names.clone(),
+            host_names: given_to_clients.chain(config.gateway.host_names.clone()).collect(),
         }
     }
 

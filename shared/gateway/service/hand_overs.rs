@@ -2,9 +2,11 @@
 //!
 //! They take the way of the gateway's own calls. `duemq_remoting::hand_over` has the protocol.
 
+use std::collections::HashMap;
 use std::future::poll_fn;
+use std::net::SocketAddr;
 use std::pin::pin;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
@@ -17,7 +19,7 @@ use duemq_model::recall::RecallHandle;
 use duemq_model::units::{Monotonic, Position};
 use duemq_remoting::adapter::NOT_CANCELLED;
 use duemq_remoting::codes::{request, result};
-use duemq_remoting::gateway::{OnBehalfOf, SendReceipt};
+use duemq_remoting::gateway::{ID_ADDRESS, OnBehalfOf, SendReceipt};
 use duemq_remoting::hand_over::{HEADER, Header, NUMBER, Outcome};
 use duemq_remoting::{Frame, batch};
 use tokio::sync::mpsc;
@@ -27,6 +29,7 @@ use super::placement::Place;
 use super::send::{Submission, batch_body};
 use super::{Gateway, Stored};
 use crate::call::Call;
+use crate::lock;
 use crate::message::{IncomingMessage, KeyedAction};
 use crate::proto::code;
 use crate::refusal::{Origin, Refusal};
@@ -44,6 +47,8 @@ const COPIES: usize = 3;
 pub struct HandOver {
     pub header: Header,
     route: Arc<Route>,
+    /// The addresses in the ids of the brokers that have a host's name in their routes, by broker name.
+    id_addresses: Mutex<HashMap<String, SocketAddr>>,
 }
 
 impl HandOver {
@@ -62,9 +67,17 @@ impl HandOver {
         }
     }
 
+    /// Learns from a broker's response to a send which address its ids have.
+    pub(super) fn note_id_address(&self, broker: &str, response: &Frame) {
+        if let Some(address) = response.get(ID_ADDRESS).and_then(|address| address.parse().ok()) {
+            lock(&self.id_addresses).insert(broker.into(), address);
+        }
+    }
+
     fn offset_id(&self, broker: &str, position: Position) -> Result<String, Refusal> {
         let target = self.route.brokers.iter().find(|known| known.name == broker).map(|known| &known.target);
         let address = match target {
+            Some(Target::At(_)) if let Some(&told) = lock(&self.id_addresses).get(broker) => told,
             Some(Target::At(address)) => address.parse().map_err(|_| Refusal::malformed_response())?,
             Some(Target::Home) | None => self.header.store_host,
         };
@@ -150,7 +163,7 @@ impl Gateway {
         if header.is_batch || first.is_for_delivery() {
             self.upstream.reach_all(&route.brokers).await?;
         }
-        let hand_over = Arc::new(HandOver { header, route });
+        let hand_over = Arc::new(HandOver { header, route, id_addresses: Mutex::default() });
         let call = &Call::handed_over(connection.into(), client, hand_over.clone());
         if hand_over.header.is_commit {
             return self.commit_elsewhere(call, &hand_over.route, &messages).await;

@@ -216,6 +216,9 @@ impl Gateway {
             ..Request::default()
         };
         let response = self.upstream.link(&place.broker.target, send.purpose).await?.call(request).await?;
+        if let Some(handed) = handed {
+            handed.note_id_address(&place.broker.name, &response);
+        }
         SendReceipt::read_all(&response.body).ok_or_else(Refusal::malformed_response)
     }
 

@@ -18,22 +18,25 @@ use super::file::Settings;
 use super::values::{boolean, choice, millis, name, number, path, seconds, size};
 use super::{
     Config, ConsoleSettings, DirtyBudget, Flush, GatewaySettings, LevelOverflow, Network, Replication,
-    SYSTEM_FILE, Security, TransactionChecks, foreign,
+    Resolved, SYSTEM_FILE, Security, TransactionChecks, foreign,
 };
 
 const SYSTEM_STORE: &str = "/var/lib/duemq";
 const TEN_YEARS: Duration = Duration::from_secs(3653 * 86_400);
 
 /// `file` is where the settings were read from, which is where relative paths start.
-pub(super) fn interpret(mut settings: Settings, file: Option<&Path>) -> Result<Config> {
+pub(super) fn interpret(
+    mut settings: Settings,
+    file: Option<&Path>,
+    resolved: Option<&Resolved>,
+) -> Result<Config> {
     foreign::refuse_unkept_promises(&mut settings)?;
 
     // RocketMQ's own listing of its settings has these with no value.
     for key in ["brokerIP1", "namesrvAddr", "storePathCommitLog"] {
         settings.ignore_if_empty(key);
     }
-    settings.alias("mapedFileSizeCommitLog", "mappedFileSizeCommitLog")?;
-    let network = Network::take(&mut settings)?;
+    let network = Network::take(&mut settings, resolved.map(|resolved| resolved.address))?;
     let security = Security::take(&mut settings, file)?;
     let console = ConsoleSettings::take(&mut settings, &network)?;
     let flush = choice(&[("SYNC_FLUSH", Flush::Sync), ("ASYNC_FLUSH", Flush::Async)]);
@@ -47,7 +50,7 @@ pub(super) fn interpret(mut settings: Settings, file: Option<&Path>) -> Result<C
         replication: Replication::take(&mut settings, &network, &security, file)?,
         network,
         security,
-        store: take_layout(&mut settings, file)?,
+        store: take_layout(&mut settings, file, resolved)?,
         segment_size: settings
             .take("mappedFileSizeCommitLog", size(64 * KIB..=SegmentHeader::MAX_SIZE))?
             .unwrap_or(GIB),
@@ -79,10 +82,11 @@ pub(super) fn interpret(mut settings: Settings, file: Option<&Path>) -> Result<C
     })
 }
 
-fn take_layout(settings: &mut Settings, file: Option<&Path>) -> Result<Layout> {
+fn take_layout(settings: &mut Settings, file: Option<&Path>, resolved: Option<&Resolved>) -> Result<Layout> {
     let directory = path(file);
     let root = match settings.take("storePathRootDir", &directory)? {
         Some(root) => root,
+        None if let Some(resolved) = resolved => resolved.store_root.clone(),
         None if file == Some(Path::new(SYSTEM_FILE)) => SYSTEM_STORE.into(),
         None => user_data_directory()?.join("duemq"),
     };

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use duemq_model::state::Setting;
 
 use super::file::Settings;
-use super::{Config, ConfigSource, LevelOverflow, interpret};
+use super::{Config, ConfigSource, LevelOverflow, Origin};
 
 /// The key of the level table, which can change too and has rules of its own.
 pub const LEVELS: &str = "messageDelayLevel";
@@ -41,13 +41,18 @@ pub const KEYS: [(&str, ShowValue); 18] = [
     ("transactionTimeOut", |config| config.checks.first_after.as_millis().to_string()),
 ];
 
+/// Whether a setting can change while the broker runs.
+pub fn can_change(key: &str) -> bool {
+    key == LEVELS || KEYS.iter().any(|&(other, _)| other == key)
+}
+
 /// Parses the body of a request to change some of these settings.
 pub fn requested(lines: &[u8]) -> Result<BTreeMap<String, String>> {
     let settings = Settings::parse(lines)?;
     let keys = KEYS.map(|(key, _)| key);
     for (key, value) in settings.pairs() {
         ensure!(
-            key == LEVELS || keys.contains(&key),
+            can_change(key),
             "{key} cannot change while the broker runs; these can: {LEVELS}, {}",
             keys.join(", ")
         );
@@ -58,13 +63,6 @@ pub fn requested(lines: &[u8]) -> Result<BTreeMap<String, String>> {
 }
 
 impl ConfigSource {
-    /// The file's value for a key, or empty if it has none.
-    pub fn value(&self, key: &str) -> String {
-        let Ok(settings) = Settings::parse(&self.bytes) else { return String::new() };
-        let found = settings.pairs().find(|&(other, _)| other == key);
-        found.map_or_else(String::new, |(_, value)| value.into())
-    }
-
     /// The file with the changes that were made to a running broker, apart from those that an edit has
     /// overtaken.
     pub fn parse_with_stored(&self, stored: &BTreeMap<String, Setting>) -> Result<Config> {
@@ -77,10 +75,10 @@ impl ConfigSource {
         &self,
         changes: impl IntoIterator<Item = (&'a String, &'a String)>,
     ) -> Result<Config> {
-        let mut settings = Settings::parse(&self.bytes)?;
+        let mut settings = self.settings()?;
         for (key, value) in changes {
-            settings.replace(key, value);
+            settings.offer(key, value, Origin::Request);
         }
-        interpret(settings, self.path.as_deref())
+        self.interpret(settings)
     }
 }

@@ -1,4 +1,4 @@
-//! `broker.conf`: where it is and what it says.
+//! A broker's settings: where they are given, and what they say.
 
 mod console;
 mod dirty;
@@ -7,19 +7,21 @@ mod file;
 mod foreign;
 mod gateway;
 mod interpret;
+pub mod keys;
 pub mod live;
 mod network;
+mod overrides;
 mod replication;
 mod security;
+mod source;
 #[cfg(test)]
 mod tests;
 mod values;
 
-use std::env;
 use std::fs::File;
 use std::io::Read;
 use std::net::SocketAddr;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -34,12 +36,16 @@ use duemq_store::Layout;
 pub use console::ConsoleSettings;
 pub use dirty::DirtyBudget;
 pub use duemq_model::settings::{Flush, LevelOverflow, TransactionChecks};
-use file::Settings;
+pub use foreign::{folklore_keys, refused_keys};
 pub use gateway::GatewaySettings;
-use interpret::interpret;
 pub use network::{Network, servers};
+pub use overrides::{
+    MAX_OVERRIDE_BYTES, NAME_SERVERS_VARIABLE, Origin, Override, Overrides, SET_ARGUMENTS_VARIABLE,
+    inherited_arguments,
+};
 pub use replication::{EtcdSettings, Replication};
 pub use security::{ClientAuth, Security, Tls, TlsFiles, TlsMode};
+pub use source::{ConfigSource, Resolved, name_servers_in_env};
 pub use values::size as size_within;
 
 use crate::storage::file_system;
@@ -47,7 +53,7 @@ use crate::storage::file_system;
 /// The configuration that counts if no other is named.
 pub const SYSTEM_FILE: &str = "/etc/duemq/broker.conf";
 
-/// A broker's settings, checked and with their defaults. `docs/reference.md` describes each key.
+/// A broker's settings, checked and with their defaults. `docs/settings.md` describes each key.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Config {
     pub cluster_name: String,
@@ -92,38 +98,8 @@ pub struct Config {
     pub max_clock_step: Duration,
     pub ingest_dirty: DirtyBudget,
     pub dispatcher_dirty: DirtyBudget,
-    /// What the file says that has no effect.
+    /// What is given and has no effect, or one that may surprise.
     pub warnings: Vec<String>,
-}
-
-/// A configuration file as it was read. Without a path, everything has its default.
-#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
-pub struct ConfigSource {
-    pub path: Option<PathBuf>,
-    pub bytes: Vec<u8>,
-}
-
-impl ConfigSource {
-    /// Reads the file named on the command line or by `DUEMQ_CONF`, else the system's if there is one.
-    pub fn read(named: Option<&Path>) -> Result<ConfigSource> {
-        let from_env = env::var_os("DUEMQ_CONF").filter(|path| !path.is_empty()).map(PathBuf::from);
-        let path = match named.map(Path::to_path_buf).or(from_env) {
-            Some(path) => std::path::absolute(path)?,
-            None if Path::new(SYSTEM_FILE).try_exists().unwrap_or(true) => SYSTEM_FILE.into(),
-            None => return Ok(ConfigSource::default()),
-        };
-        Ok(ConfigSource { bytes: read_small_file(&path)?, path: Some(path) })
-    }
-
-    /// The configuration that the file describes. An error names the file and the line.
-    pub fn parse(&self) -> Result<Config> {
-        let config =
-            Settings::parse(&self.bytes).and_then(|settings| interpret(settings, self.path.as_deref()));
-        match &self.path {
-            Some(path) => config.with_context(|| path.display().to_string()),
-            None => config,
-        }
-    }
 }
 
 /// Reads a file that an operator writes, of at most `limits::CONFIG_FILE` bytes.
@@ -137,7 +113,7 @@ pub fn read_small_file(path: &Path) -> Result<Vec<u8>> {
 }
 
 impl Config {
-    /// Reads and parses the file that `ConfigSource::read` finds.
+    /// Reads and parses what `ConfigSource::read` finds.
     pub fn load(named: Option<&Path>) -> Result<Config> {
         ConfigSource::read(named)?.parse()
     }

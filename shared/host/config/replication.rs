@@ -75,6 +75,10 @@ impl Replication {
             "brokerRole=SLAVE needs replicaOf or etcdEndpoints"
         );
         check_broker_id(settings, may_follow)?;
+        ensure!(
+            network.external.is_none() || !may_follow,
+            "externalListenPort cannot go with replicaOf or etcdEndpoints: a follower's clients get the leader's address"
+        );
 
         let waits_for_standby = role == Some(BrokerRole::SyncMaster) && etcd.is_none();
         let given_min = settings.take("minInSyncReplicas", number(1..=3))?;
@@ -88,7 +92,10 @@ impl Replication {
             "with aclEnable, set replicationSecret: a follower reads every topic"
         );
         let ships = (role.is_some() || may_follow) && !would_bypass_acl;
-        let is_port_free = network.port.checked_add(1).is_some_and(|port| Some(port) != network.name_port);
+        let is_port_free = network
+            .port
+            .checked_add(1)
+            .is_some_and(|port| network.listen_addresses().iter().all(|own| own.port() != port));
         ensure!(!ships || is_port_free, "followers connect to listenPort + 1, which is not free");
         if role == Some(BrokerRole::AsyncMaster) && !may_follow {
             settings.warnings.push(only_copy_warning(ships));

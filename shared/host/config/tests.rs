@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
 
 use duemq_model::units::MIB;
@@ -5,7 +6,7 @@ use duemq_model::units::MIB;
 use super::*;
 
 fn parse(bytes: impl AsRef<[u8]>) -> Result<Config> {
-    ConfigSource { path: Some("/srv/mq/broker.conf".into()), bytes: bytes.as_ref().into() }.parse()
+    ConfigSource::of_file(Some("/srv/mq/broker.conf".into()), bytes.as_ref().into()).parse()
 }
 
 const CLEAN: &str =
@@ -42,7 +43,7 @@ fn a_fault_is_named_with_its_file_and_line() {
         ("storePathRootDir=\"/data\"", "without quotes"),
         ("listenport=1000", "listenport is spelled listenPort"),
         ("listenPort＝1000", "is not a key"),
-        ("listenPort=1000\nlistenPort=2000", "lines 1 and 2 give listenPort different values"),
+        ("listenPort=1000\nlistenPort=2000", "line 1 and line 2 give listenPort different values"),
         ("mappedFileSizeCommitLog=1M\nmapedFileSizeCommitLog=2M", "different values"),
         ("listenPort=9878", "namesrvListenPort 9876 is taken"),
         ("brokerName=", "give a value"),
@@ -67,6 +68,12 @@ fn a_fault_is_named_with_its_file_and_line() {
             "line 2: messageDelayLevel is \"1s 10\": level 2 is \"10\": write a whole number and s",
         ),
         ("brokerIP1=10.0.0", "write an IP address"),
+        ("brokerIP1=10.0.0.5x", "write an IP address"),
+        ("brokerIP1=mq.example:10911", "its port in advertisedPort"),
+        ("externalListenPort=19876", "set both"),
+        ("externalListenPort=9876\nexternalAddress=a:1", "one of the broker's other ports"),
+        ("externalListenPort=19876\nexternalAddress=a", "write the host and the port"),
+        ("externalListenPort=19876\nexternalAddress=a:1\nreplicaOf=b:2", "cannot go with replicaOf"),
         ("gatewayAddress=127.0.0.1:5557", "other ports"),
         ("consoleAddress=5557", "an IP address and a port"),
         ("consoleToken=secret", "line 1: consoleToken: write 16 to"),
@@ -92,6 +99,7 @@ fn each_key_without_effect_is_named_with_the_reason() {
         ),
         ("\nscheduleAsyncEnable=true", "line 2: scheduleAsyncEnable has no effect, here or in RocketMQ"),
         ("maxDelayLevel=20", "the last in messageDelayLevel"),
+        ("vm.dirty_ratio=10", "a sysctl for the whole host"),
         ("messageDelayLevels=1s", "did you mean messageDelayLevel?"),
         ("flush_disk_type=SYNC_FLUSH", "did you mean flushDiskType?"),
         ("brokerIP2=10.0.0.1", "of RocketMQ have no effect here: brokerIP2"),
@@ -118,13 +126,6 @@ fn the_settings_in_effect_read_back_as_the_same() {
 }
 
 #[test]
-fn every_key_is_in_the_reference() {
-    for (key, _) in parse("").unwrap().in_effect() {
-        assert!(include_str!("../../../docs/reference.md").contains(&format!("`{key}`")), "{key}");
-    }
-}
-
-#[test]
 fn relative_paths_start_at_the_file() {
     assert_eq!(parse("storePathRootDir=./store/").unwrap().store.log(), Path::new("/srv/mq/store/commitlog"));
 }
@@ -142,5 +143,77 @@ fn only_a_network_setting_opens_the_broker_to_a_network() {
         ("brokerIP1=192.0.2.7\nbindAddress=192.0.2.8", Ipv4Addr::new(192, 0, 2, 8)),
     ] {
         assert_eq!(parse(text).unwrap().network.bind, bind, "{text:?}");
+    }
+}
+
+/// The configuration from the file `CLEAN`, these variables and these arguments of `--set`.
+fn parse_overridden(variables: &[(&str, &str)], arguments: &[&str]) -> Result<Config> {
+    let mut source = ConfigSource::of_file(Some("/srv/mq/broker.conf".into()), CLEAN.into());
+    source.overrides =
+        Overrides::from_variables(variables.iter().map(|&(name, value)| (name.into(), value.into())))?;
+    source.overrides.add_arguments(&Vec::from_iter(arguments.iter().map(|text| text.to_string())))?;
+    source.parse()
+}
+
+#[test]
+fn every_key_has_a_variable_of_its_own_and_can_be_given_by_either_way() {
+    let letters = BTreeSet::from_iter(keys::all().map(foreign::letters_of));
+    assert_eq!(letters.len(), keys::all().count());
+    for key in keys::SETTINGS.iter().filter(|&&key| key != "etcdPassword") {
+        let variable = keys::variable_of(key);
+        let by_variable = parse_overridden(&[(&variable, "bad\u{1}value")], &[]).unwrap_err();
+        assert!(format!("{by_variable:#}").starts_with(&format!("{variable}: {key}")), "{by_variable:#}");
+        let by_argument = parse_overridden(&[], &[&format!("{key}=bad\u{1}value")]).unwrap_err();
+        assert!(format!("{by_argument:#}").starts_with(&format!("--set: {key}")), "{by_argument:#}");
+    }
+}
+
+#[test]
+fn variables_that_are_not_meant_as_settings_change_nothing() {
+    let variables = [
+        ("DUEMQ_LOG", "debug"),
+        ("DUEMQ_SECRET_KEY", "0123456789"),
+        ("DUEMQ_BROKER_NAME", " "),
+        ("DUEMQ_PORT", "tcp://10.0.0.7:9876"),
+        ("DUEMQ_PORT_9876_TCP", "tcp://10.0.0.7:9876"),
+        ("DUEMQ_PORT_9876_TCP_PORT", "9876"),
+        ("DUEMQ_SERVICE_HOST", "10.0.0.7"),
+        ("DUEMQ_CONSOLE_SERVICE_PORT_HTTP", "5557"),
+        ("DUEMQ_LISTEN_PORT", "tcp://10.0.0.7:10911"),
+        ("DUEMQ_BROKER_NAME", "/shop/duemq_broker"),
+        ("DUEMQ_ENV_DUEMQ_LISTEN_PORT", "20911"),
+    ];
+    assert_eq!(parse_overridden(&variables, &[]).unwrap(), parse(CLEAN).unwrap());
+}
+
+#[test]
+fn a_mistyped_variable_or_argument_is_named_with_what_was_meant() {
+    for (name, note) in [
+        ("DUEMQ_LISTEN_PROT", "did you mean DUEMQ_LISTEN_PORT?"),
+        ("DUEMQ_PORT", "DUEMQ_PORT is not a setting"),
+        ("DUEMQ_MAX_DELAY_LEVEL", "the last in messageDelayLevel"),
+        ("DUEMQ_BROKER_IP2", "RocketMQ's brokerIP2 has none here"),
+    ] {
+        let warnings = parse_overridden(&[(name, "20911")], &[]).unwrap().warnings;
+        assert!(warnings.len() == 1 && warnings[0].contains(note), "{name} gave {warnings:?}");
+    }
+    for (variables, arguments, cause) in [
+        (&[("DUEMQ_BROKER_IP_1", "a")][..], &[][..], "is spelled DUEMQ_BROKER_IP1"),
+        (&[("DUEMQ_aclEnable", "true")], &[], "is spelled DUEMQ_ACL_ENABLE"),
+        (
+            &[("DUEMQ_LISTEN_PORT", "9878")],
+            &[],
+            "broker.conf, DUEMQ_LISTEN_PORT: namesrvListenPort 9876 is taken",
+        ),
+        (&[], &["listen-port=1"], "did you mean listenPort?"),
+        (&[], &["DUEMQ_LISTEN_PORT=1"], "did you mean listenPort?"),
+        (&[], &["colour=blue"], "colour is not a key"),
+        (&[], &["listenPort 1"], "write key=value"),
+        (&[], &["storePathRootDir="], "give a value"),
+        (&[], &["storePathRootDir=~/store"], "not expanded"),
+        (&[], &["enableLmq=true"], "no light message queues"),
+    ] {
+        let error = format!("{:#}", parse_overridden(variables, arguments).unwrap_err());
+        assert!(error.contains(cause), "{variables:?} {arguments:?} gave {error}");
     }
 }

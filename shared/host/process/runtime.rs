@@ -33,6 +33,7 @@ const PRIVATE_DIRECTORIES: &str = "/dev/shm";
 const EXPORT_LOCK: &str = "export";
 const LANES: &str = "lanes";
 const LOCAL_SECRET: &str = "secret";
+const OVERRIDES: &str = "overrides";
 const PROMOTION: &str = "promotion";
 const REPLICA_STATUS: &str = "standing";
 const SETTINGS: &str = "settings";
@@ -160,7 +161,7 @@ impl Runtime {
         for role in Role::all(self.lanes()).chain([Role::Console, Role::Shipper, Role::Gateway]) {
             self.forget_role(role)?;
         }
-        for name in [LANES, PROMOTION, REPLICA_STATUS, SETTINGS, TALLIES] {
+        for name in [LANES, OVERRIDES, PROMOTION, REPLICA_STATUS, SETTINGS, TALLIES] {
             if_found(fs::remove_file(self.path.join(name)))?;
         }
         if let Some(values) = proof {
@@ -210,12 +211,19 @@ impl Runtime {
 
     /// The configuration that ingest started with.
     pub fn settings(&self) -> Option<ConfigSource> {
-        side_file::read(&FileSystem, &self.path.join(SETTINGS))
+        let (path, bytes) = side_file::read(&FileSystem, &self.path.join(SETTINGS))?;
+        let (overrides, resolved) =
+            side_file::read(&FileSystem, &self.path.join(OVERRIDES)).unwrap_or_default();
+        Some(ConfigSource { path, bytes, overrides, resolved })
     }
 
     /// Tells the other processes which configuration is in force.
     pub fn publish_settings(&self, source: &ConfigSource) -> Result<()> {
-        side_file::write(&FileSystem, &self.path.join(SETTINGS), source).context(CANNOT_WRITE)
+        let ConfigSource { path, bytes, overrides, resolved } = source;
+        // Readers wait for the second file, so they never have it without the first.
+        side_file::write(&FileSystem, &self.path.join(OVERRIDES), &(overrides, resolved))
+            .context(CANNOT_WRITE)?;
+        side_file::write(&FileSystem, &self.path.join(SETTINGS), &(path, bytes)).context(CANNOT_WRITE)
     }
 
     /// Ingest's place among its replicas, or `None` if the broker cannot have any.

@@ -40,6 +40,9 @@ pub struct Presence {
     pub votes: bool,
     #[serde(default)]
     pub ballot: Option<Ballot>,
+    /// The host and the port that clients are given, if that is not the member's address.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub route_address: Option<String>,
 }
 
 impl Presence {
@@ -53,6 +56,7 @@ impl Presence {
             trouble: None,
             votes: true,
             ballot: None,
+            route_address: None,
         }
     }
 }

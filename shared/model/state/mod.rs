@@ -9,6 +9,7 @@ mod clock;
 mod doubts;
 mod groups;
 mod holds;
+mod id_addresses;
 mod lanes;
 mod leases;
 mod levels;
@@ -36,6 +37,7 @@ pub use clock::{ClockDoubt, ClockDoubtOrigin, ClockMark};
 pub use doubts::Doubts;
 pub use groups::GroupConfig;
 pub use holds::{Hold, HoldCause, LaneEnds};
+pub use id_addresses::IdAddresses;
 pub use lanes::{LaneState, TicketState};
 pub use leases::{Ending, Leases, OpenLease, QueueLeases};
 pub use levels::LevelChange;
@@ -105,6 +107,8 @@ pub struct State {
     pub claim: Claim,
     /// The leaders' terms. A term begins only between two segments, so no record but a snapshot has this.
     pub epoch_history: EpochHistory,
+    /// The addresses that the broker has had. Only a start changes them, so only a snapshot has them.
+    pub id_addresses: IdAddresses,
 }
 
 impl State {
@@ -273,9 +277,17 @@ impl State {
         queues.chain(self.lanes.keys().copied().map(IndexId::Lane))
     }
 
-    /// The position that an offset id names, if the broker at `own` or an earlier leader gave it out.
+    /// The position that an offset id names, if this store's broker gave it out: at `own`, at an earlier
+    /// address, or as an earlier leader.
     pub fn position_of(&self, own: SocketAddr, id: &str) -> Option<Position> {
-        self.epoch_history.addresses_with(own).find_map(|broker| OffsetId::parse(broker, id))
+        let at_a_leader =
+            self.epoch_history.addresses_with(own).find_map(|broker| OffsetId::parse(broker, id));
+        at_a_leader.or_else(|| self.id_addresses.position_of(id))
+    }
+
+    /// Every address that a message's id may have, at the broker whose address is `own`.
+    pub fn addresses_in_ids(&self, own: SocketAddr) -> BTreeSet<SocketAddr> {
+        self.epoch_history.addresses_with(own).chain(self.id_addresses.iter()).collect()
     }
 
     /// Panics if anything that is derived disagrees with what it is derived from.

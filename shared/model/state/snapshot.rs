@@ -68,8 +68,14 @@ impl State {
         if !self.offset_history.is_empty() {
             section(&mut out, OFFSET_HISTORY, |out| self.offset_history.put(out));
         }
-        if !self.epoch_history.terms.is_empty() {
-            section(&mut out, EPOCH_HISTORY, |out| self.epoch_history.put(out));
+        if !self.epoch_history.terms.is_empty() || !self.id_addresses.is_empty() {
+            // The addresses have no section of their own, so that a store of format 3 can have them.
+            section(&mut out, EPOCH_HISTORY, |out| {
+                self.epoch_history.put(out);
+                if !self.id_addresses.is_empty() {
+                    self.id_addresses.put(out);
+                }
+            });
         }
         if !self.imports.is_empty() {
             section(&mut out, IMPORTS, |out| self.imports.put(out));
@@ -148,7 +154,12 @@ impl State {
                 DELETED_TOPICS => state.deleted_topics = get(section)?,
                 TOMBSTONES => state.tombstones = get(section)?,
                 OFFSET_HISTORY => state.offset_history = get(section)?,
-                EPOCH_HISTORY => state.epoch_history = get(section)?,
+                EPOCH_HISTORY => {
+                    state.epoch_history = get(section)?;
+                    if !section.is_empty() {
+                        state.id_addresses = get(section)?;
+                    }
+                }
                 IMPORTS => state.imports = get(section)?,
                 CLAIM => state.claim = get(section)?,
                 LEASES => state.leases = get(section)?,

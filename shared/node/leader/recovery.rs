@@ -62,6 +62,7 @@ impl Recovery {
         let past = Past::read(store, &recovered, leadership, metrics);
         let awaited = mender.noted_damage(store).awaited;
         leadership.begin_term(store, &mut recovered, &awaited, settings.identity.address, random.u64(..))?;
+        recovered.state.id_addresses.begin(settings.identity.id_addresses(), recovered.end);
         let unanswered_sends = match leadership.clock_lead() {
             // What this broker copied as a follower, another leader has answered.
             Some(_) => UnansweredSends::default(),

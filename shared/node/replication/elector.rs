@@ -146,8 +146,9 @@ impl Elector {
             }
             ElectorInput::FromLeader(ToElector::Leading { epoch, trouble }) => {
                 assert_eq!(self.epoch, Some(epoch), "a leader's epoch is the one that its elector has won");
+                let route_address = self.candidacy.presence.route_address.take();
                 self.candidacy.presence =
-                    Presence { leads: Some(epoch), trouble, ..Presence::of(self.replica()) };
+                    Presence { leads: Some(epoch), trouble, route_address, ..Presence::of(self.replica()) };
             }
         }
     }

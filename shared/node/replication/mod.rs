@@ -36,8 +36,10 @@ pub use other_replicas::{OtherReplicas, ReplicaNetwork};
 /// What `broker.conf` says about this broker's replicas.
 #[derive(Clone, Debug)]
 pub struct ReplicaSettings {
-    /// The address that clients and other replicas know this broker by.
+    /// The address that other replicas know this broker by.
     pub address: SocketAddr,
+    /// The host and the port that clients are given, if that is not `address`.
+    pub route_address: Option<String>,
     /// Whether followers may connect while this broker leads.
     pub ships: bool,
     /// The leader of a standby, as a host and its `listenPort`.

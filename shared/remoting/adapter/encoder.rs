@@ -27,6 +27,8 @@ pub struct ConnectionState {
     pub(super) is_cpp: bool,
     /// Whether a gateway has opened the connection for its clients. The shell sets it.
     pub is_gateway: bool,
+    /// Whether the connection came through `externalListenPort`. The shell sets it.
+    pub is_external: bool,
     reports: OpenReports,
 }
 
@@ -74,7 +76,7 @@ impl Encoder {
         out: &mut Vec<u8>,
     ) {
         let response = Response { tag: caller.tag, out };
-        let broker = &self.broker;
+        let broker = self.broker.as_seen(connection.is_external);
         match reply {
             Reply::Done => write_done(response),
             Reply::Refused(error) if connection.is_gateway => {
@@ -83,11 +85,12 @@ impl Encoder {
             Reply::Refused(error) => write_refusal(response, error, result_code(error.kind())),
             Reply::Report(part) => connection.reports.write(response, part, broker),
 
-            Reply::Sent(sent) if connection.is_gateway => gateway::write_sent(response, &sent),
+            Reply::Sent(sent) if connection.is_gateway => gateway::write_sent(response, &sent, broker),
             Reply::Sent(sent) if sent.is_batch => {
                 receipts::write_batch(response, sent.receipts, broker, &mut self.receipt_texts);
             }
-            Reply::Sent(sent) if self.defers_receipts => {
+            // `finish` does not know the connection, and so writes only the usual address.
+            Reply::Sent(sent) if self.defers_receipts && !connection.is_external => {
                 deferred::queue(response, &SingleReceipt::of(&sent, caller.tag))
             }
             Reply::Sent(sent) => {
@@ -149,8 +152,8 @@ impl Encoder {
             }
             Reply::Rates(sums) => topics::write_rates(response, sums),
 
-            Reply::Route(brokers) => routes::write_route(response, &broker.cluster, &brokers),
-            Reply::Cluster(brokers) => routes::write_cluster(response, &broker.cluster, &brokers),
+            Reply::Route(brokers) => routes::write_route(response, broker, brokers),
+            Reply::Cluster(brokers) => routes::write_cluster(response, broker, &brokers),
             Reply::TopicNames(names) => response.with_member("topicList", &names),
 
             Reply::Settings { stored, levels, version } => {
@@ -168,7 +171,7 @@ impl Encoder {
 
     /// Appends a request of the broker's own to `out`.
     pub fn write_push(&self, push: Push<'_>, connection: &ConnectionState, out: &mut Vec<u8>) {
-        push::write(push, connection, &self.broker, out);
+        push::write(push, connection, self.broker.as_seen(connection.is_external), out);
     }
 }
 

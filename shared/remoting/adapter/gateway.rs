@@ -1,10 +1,13 @@
 //! The requests that only a gateway makes, and the responses that only it gets.
 
+use std::net::SocketAddr;
+
 use duemq_core::command::Command;
 use duemq_core::error::{Denial, IllegalMessage};
 use duemq_core::reply::{Receipt, Sent};
 use duemq_core::{Error, ErrorKind};
 use duemq_model::access::Perm;
+use duemq_model::identity::BrokerIdentity;
 use duemq_model::units::{Queue, Time};
 
 use super::errors::{rejection, result_code};
@@ -12,7 +15,7 @@ use super::produce::read_outcome;
 use super::response::Response;
 use crate::codes::{request, result};
 use crate::frame::Frame;
-use crate::gateway::SendReceipt;
+use crate::gateway::{ID_ADDRESS, SendReceipt};
 
 /// Whether a gateway may make this request in its own name. It needs these to find brokers, to tell clients
 /// the settings, and to be asked about transactions.
@@ -35,7 +38,7 @@ pub(super) fn read_end_by_id<'a>(frame: &'a Frame) -> Result<Command<'a>, Error>
     })
 }
 
-pub(super) fn write_sent(response: Response, sent: &Sent) {
+pub(super) fn write_sent(response: Response, sent: &Sent, broker: &BrokerIdentity) {
     let stored = |position, queue: Queue, offset, due: Option<Time>| match due {
         Some(due) => SendReceipt::Parked { queue_id: queue.id, offset, position, due_millis: due.millis() },
         None => SendReceipt::Queued { queue_id: queue.id, offset, position },
@@ -51,7 +54,10 @@ pub(super) fn write_sent(response: Response, sent: &Sent) {
         Receipt::Moved { count, due, .. } => SendReceipt::Moved { count, due_millis: due.millis() },
         Receipt::NotCancelled { .. } => SendReceipt::NotCancelled,
     });
-    response.succeed(&[], |out| {
+    let is_named = broker.route_address.parse::<SocketAddr>().is_err();
+    let id_address = is_named.then(|| broker.address.to_string());
+    let field = id_address.as_deref().map(|address| (ID_ADDRESS, address.into()));
+    response.succeed(field.as_slice(), |out| {
         for receipt in receipts {
             receipt.write(out);
         }

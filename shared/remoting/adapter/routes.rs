@@ -1,10 +1,10 @@
 //! The responses of the built-in name server, written as RocketMQ's writes them.
 
 use std::collections::BTreeMap;
-use std::net::SocketAddr;
 
 use duemq_core::routes::BrokerRoute;
 use duemq_core::{Error, ErrorKind};
+use duemq_model::identity::BrokerIdentity;
 use serde_json::json;
 
 use super::quirks::{self, TagFlag};
@@ -22,8 +22,12 @@ pub(super) fn no_settings(code: i32) -> Error {
     }
 }
 
-pub(super) fn write_route(response: Response, cluster: &str, brokers: &[BrokerRoute]) {
-    let body = route(cluster, brokers, TagFlag::WantsQuotedKeys.is_set(response.tag));
+/// `own` is this broker as the client knows it, which depends on the port that the client has come through.
+pub(super) fn write_route(response: Response, own: &BrokerIdentity, mut brokers: Vec<BrokerRoute>) {
+    if let Some(broker) = brokers.iter_mut().find(|broker| broker.queues.broker_name == own.name) {
+        broker.address.clone_from(&own.route_address);
+    }
+    let body = route(&own.cluster, &brokers, TagFlag::WantsQuotedKeys.is_set(response.tag));
     response.with_body(body.as_bytes());
 }
 
@@ -35,15 +39,17 @@ pub fn route_body(cluster: &str, brokers: &[BrokerRoute], request: &Frame) -> Op
 
 fn route(cluster: &str, brokers: &[BrokerRoute], quotes_keys: bool) -> String {
     let data_of =
-        |broker: &BrokerRoute| broker_data(cluster, &broker.queues.broker_name, broker.address, quotes_keys);
+        |broker: &BrokerRoute| broker_data(cluster, &broker.queues.broker_name, &broker.address, quotes_keys);
     let broker_datas = Vec::from_iter(brokers.iter().map(data_of)).join(",");
     let queue_datas = json!(Vec::from_iter(brokers.iter().map(|broker| &broker.queues)));
     format!(r#"{{"brokerDatas":[{broker_datas}],"filterServerTable":{{}},"queueDatas":{queue_datas}}}"#)
 }
 
 /// `brokers` has the address of each, by name.
-pub(super) fn write_cluster(response: Response, cluster: &str, brokers: &BTreeMap<&str, SocketAddr>) {
-    let member_of = |(name, &address): (&&str, &SocketAddr)| {
+pub(super) fn write_cluster(response: Response, own: &BrokerIdentity, brokers: &BTreeMap<&str, String>) {
+    let cluster = own.cluster.as_str();
+    let member_of = |(name, address): (&&str, &String)| {
+        let address = if *name == own.name { &own.route_address } else { address };
         format!("{}:{}", json!(name), broker_data(cluster, name, address, false))
     };
     let by_broker = Vec::from_iter(brokers.iter().map(member_of)).join(",");
@@ -55,9 +61,9 @@ pub(super) fn write_cluster(response: Response, cluster: &str, brokers: &BTreeMa
 /// One broker's entry, which is JSON only with `quotes_keys`.
 ///
 /// The Rust client cannot read it without `enableActingMaster`.
-fn broker_data(cluster: &str, name: &str, address: SocketAddr, quotes_keys: bool) -> String {
+fn broker_data(cluster: &str, name: &str, address: &str, quotes_keys: bool) -> String {
     let master_id = if quotes_keys { "\"0\"" } else { "0" };
-    let addresses = format!(r#"{{{master_id}:"{address}"}}"#);
+    let addresses = format!("{{{master_id}:{}}}", json!(address));
     let name = json!(name);
     let cluster = json!(cluster);
     format!(

@@ -62,7 +62,7 @@ fn decoded<T>(frame: &Frame, inspect: impl FnOnce(Input) -> T) -> T {
 /// The bytes that these replies come to, on one connection.
 fn encoded<'a>(replies: impl IntoIterator<Item = (Caller, Reply<'a>)>) -> Vec<u8> {
     let address = ([127, 0, 0, 1], 10911).into();
-    let mut encoder = Encoder::new(BrokerIdentity { cluster: "c".into(), name: "b".into(), address });
+    let mut encoder = Encoder::new(BrokerIdentity::new("c", "b", address));
     let mut connection = ConnectionState::default();
     let mut out = Vec::new();
     for (caller, reply) in replies {

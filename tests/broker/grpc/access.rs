@@ -85,7 +85,7 @@ fn a_receive_that_waits_ends_when_its_account_is_removed() {
 
 /// Passes for the gateway of a broker with these settings.
 fn greet(client: &mut Client, settings: &str) -> Result<(), ClientError> {
-    let replication = ConfigSource { path: None, bytes: settings.into() }.parse().unwrap().replication;
+    let replication = ConfigSource::of_file(None, settings.into()).parse().unwrap().replication;
     let challenge = client.call(request::GATEWAY, &[], &[]).unwrap().body;
     let proof = proof(&replication, PROOF_PURPOSE, &challenge);
     client.call(request::GATEWAY, &[(PROOF, proof.as_str().into())], &[]).map(drop)
@@ -134,7 +134,7 @@ fn only_a_gateway_with_the_secret_can_name_a_clients_address() {
 fn is_served_over_tls(broker: &Broker, trusted: &str, own: Option<&str>) -> bool {
     let own = own.map(|name| format!("tls.client.certPath={name}.pem\ntls.client.keyPath={name}.key"));
     let bytes = format!("tls.client.trustCertPath={trusted}\n{}", own.unwrap_or_default()).into();
-    let settings = ConfigSource { path: Some(broker.conf()), bytes }.parse().unwrap().security.tls;
+    let settings = ConfigSource::of_file(Some(broker.conf()), bytes).parse().unwrap().security.tls;
     let client = GrpcClient::connect(broker.gateway(), Some(duemq_host::tls::client(&settings).unwrap()));
     client.is_ok_and(|client| {
         client.try_call::<StatusReply>("Heartbeat", &()).is_ok_and(|reply| checked(reply.status).is_ok())

@@ -113,7 +113,7 @@ fn a_broker_that_enforces_tls_serves_http_only_over_that_and_under_any_name() {
     broker.api().call("PUT", "t/timers/k", body).assert_problem(403, "forbidden", "over TLS only");
 
     let bytes = "tls.client.trustCertPath=authority.pem".into();
-    let settings = ConfigSource { path: Some(broker.conf()), bytes }.parse().unwrap().security.tls;
+    let settings = ConfigSource::of_file(Some(broker.conf()), bytes).parse().unwrap().security.tls;
     let session =
         ClientConnection::new(duemq_host::tls::client(&settings).unwrap(), broker.ip.into()).unwrap();
     let api = broker.api().with("Host", "mq.example.com");

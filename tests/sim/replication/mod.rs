@@ -186,6 +186,7 @@ impl World {
         let scenario = self.replicas().scenario;
         let settings = ReplicaSettings {
             address: address_of(host),
+            route_address: None,
             ships: true,
             replica_of: self.replica_host(host).replica_of.map(|leader| address_of(leader).to_string()),
             is_grouped: scenario.topology != Topology::Standby,

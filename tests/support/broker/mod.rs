@@ -249,7 +249,7 @@ fn unused_loopback_ip() -> Ipv4Addr {
 }
 
 /// Half of the tests of the suite `broker` have I/O threads, whatever the host's cores. A test's name decides,
-/// unless `DUEMQ_IO_THREADS` does. Other suites and the benchmarks keep the default, as some of them start
+/// unless `TEST_IO_THREADS` does. Other suites and the benchmarks keep the default, as some of them start
 /// older releases.
 fn io_threads_setting() -> String {
     // This file's path starts with that of the suite which includes it. The crate's name would not tell,
@@ -259,5 +259,5 @@ fn io_threads_setting() -> String {
     }
     let name_len = std::thread::current().name().unwrap_or_default().len();
     let by_name = if name_len.is_multiple_of(2) { 0 } else { 2 };
-    format!("ioThreads={}", number_from_env("DUEMQ_IO_THREADS", by_name))
+    format!("ioThreads={}", number_from_env("TEST_IO_THREADS", by_name))
 }

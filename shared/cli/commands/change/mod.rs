@@ -87,6 +87,9 @@ pub fn run(options: &GlobalOptions, args: &ChangeArgs, action: Action) -> Result
     if let (Some(MessageSelector::Key { topic, .. }), None) = (&selector, &options.namesrv) {
         brokers.add_neighbours(topic)?;
     }
+    if let Some(MessageSelector::Id(id)) = &selector {
+        brokers.keep_owner_of(id);
+    }
     // A broker finds an id or a key itself, in the same step as it acts.
     if let Some(selector) = &selector
         && !args.dry_run

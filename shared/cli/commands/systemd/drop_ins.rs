@@ -17,7 +17,7 @@ pub struct DropIn {
 
 /// The drop-in of each unit, for a broker with `config`.
 pub fn of(config: &Config) -> Result<Vec<DropIn>> {
-    let shipped = ConfigSource { path: Some(SYSTEM_FILE.into()), bytes: Vec::new() }.parse()?;
+    let shipped = ConfigSource::of_file(Some(SYSTEM_FILE.into()), Vec::new()).parse()?;
     let for_readers = service_lines(config, &shipped);
     let for_writers = for_readers.clone() + &write_access_lines(config)?;
     let service = |unit, lines: &str| drop_in(unit, "Service", lines);
@@ -95,7 +95,7 @@ mod tests {
     use super::*;
 
     fn texts(file: &str) -> Result<Vec<String>> {
-        let config = ConfigSource { path: Some(SYSTEM_FILE.into()), bytes: file.into() }.parse()?;
+        let config = ConfigSource::of_file(Some(SYSTEM_FILE.into()), file.into()).parse()?;
         Ok(of(&config)?.into_iter().filter_map(|drop_in| drop_in.text).collect())
     }
 

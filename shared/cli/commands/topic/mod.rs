@@ -27,6 +27,7 @@ pub enum TopicCommand {
     List,
     /// Show one topic's account, quotas and retention
     Show {
+        /// The topic
         #[arg(short, long)]
         topic: String,
     },
@@ -36,6 +37,7 @@ pub enum TopicCommand {
     Change(TopicArgs),
     /// Delete a topic with its messages, and cancel those that are pending
     Delete {
+        /// The topic
         #[arg(short, long)]
         topic: String,
         /// Do not ask first
@@ -47,6 +49,7 @@ pub enum TopicCommand {
 /// The arguments of `duemq topic create` and `duemq topic change`.
 #[derive(clap::Args)]
 pub struct TopicArgs {
+    /// The topic
     #[arg(short, long)]
     topic: String,
     /// The number of queues. Consumers that pull stop reading those that go

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result};
+use duemq_host::config::SET_ARGUMENTS_VARIABLE;
 use duemq_host::process::{Runtime, SUPERVISOR};
 use duemq_host::sys::inherit::LISTEN_FDS;
 use duemq_model::link::Role;
@@ -17,6 +18,8 @@ use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 pub struct Launcher<'a> {
     pub runtime: &'a Runtime,
     config_path: Option<&'a Path>,
+    /// The arguments of `--set`.
+    set_arguments: &'a [String],
     binary_directory: PathBuf,
     /// Ingest's sockets. They are kept here, so that clients can connect while ingest restarts.
     ingest_listeners: Vec<TcpListener>,
@@ -29,6 +32,7 @@ impl<'a> Launcher<'a> {
     pub fn new(
         runtime: &'a Runtime,
         config_path: Option<&'a Path>,
+        set_arguments: &'a [String],
         ingest_listeners: Vec<TcpListener>,
         console_listener: Option<TcpListener>,
         gateway_listener: Option<TcpListener>,
@@ -37,6 +41,7 @@ impl<'a> Launcher<'a> {
         Ok(Launcher {
             runtime,
             config_path,
+            set_arguments,
             binary_directory,
             ingest_listeners,
             console_listener,
@@ -65,6 +70,7 @@ impl<'a> Launcher<'a> {
         // In a process group of its own, the child gets Ctrl-C only through us, and so in the right order.
         command.process_group(0).stdin(Stdio::null()).stdout(Stdio::null());
         command.env(Runtime::ENV, self.runtime.path()).env(SUPERVISOR, std::process::id().to_string());
+        command.env(SET_ARGUMENTS_VARIABLE, serde_json::to_string(self.set_arguments)?);
         command.env_remove("NOTIFY_SOCKET");
         if let Some(path) = self.config_path {
             command.arg("-c").arg(path);

@@ -284,6 +284,7 @@ impl Follower {
             ballot: self
                 .view()
                 .and_then(|view| self.voting.ballot(view, &self.progress, is_damaged, &self.setup.settings)),
+            route_address: self.setup.settings.route_address.clone(),
             ..Presence::of(self.progress.replica)
         }
     }

@@ -109,7 +109,7 @@ fn stuck(case: &GroupCase, puller: &Puller, stuck_at: u64) -> Verdict {
     };
     let advice =
         localized!("See what its threads are doing, or restart it.", "请查看它的线程在做什么，或重启它。");
-    let name_server = shell_quote(&case.view.config.network.name_service(case.context.address.ip()));
+    let name_server = shell_quote(&case.view.config.network.name_service());
     let command = format!("mqadmin consumerStatus -n {name_server} -g {} -s", shell_quote(case.group));
     Verdict::new(VerdictKind::Stuck, text.and(advice)).with_command(command)
 }
