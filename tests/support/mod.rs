@@ -19,6 +19,7 @@ pub mod pipeline;
 mod programs;
 pub mod requests;
 pub mod rocketmq;
+pub mod tutorial;
 mod waiting;
 
 pub use directories::{

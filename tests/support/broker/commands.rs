@@ -8,12 +8,25 @@ use duemq_host::process::Runtime;
 use serde_json::Value;
 
 use super::{Broker, DUEMQ};
+use crate::support::DEADLINE;
 
 impl Broker {
     /// A command for one of duemq's binaries, with this broker's settings and runtime directory.
     pub fn command(&self, binary: impl AsRef<Path>) -> Command {
         let mut command = Command::new(binary.as_ref());
         command.arg("-c").arg(self.conf()).env(Runtime::ENV, self.runtime().path());
+        command
+    }
+
+    /// A command that runs one line in `sh`, as the user who started this broker would type it.
+    ///
+    /// `duemq` is the one beside `supervisor`. The line is stopped at the deadline.
+    pub fn shell(&self, line: &str) -> Command {
+        let binaries = self.supervisor.parent().unwrap().display();
+        let mut command = Command::new("timeout");
+        command.args([&DEADLINE.as_secs().to_string(), "sh", "-c", line]).current_dir(self.directory.path());
+        command.env("PATH", format!("{binaries}:{}", std::env::var("PATH").unwrap()));
+        command.env("DUEMQ_CONF", self.conf()).env(Runtime::ENV, self.runtime().path());
         command
     }
 
