@@ -127,9 +127,13 @@ impl SupervisedChild {
     }
 
     /// The process id cannot have been reused: it is this child's until that has been waited for.
+    pub fn pid(&self) -> Option<Pid> {
+        self.process.as_ref().map(|process| Pid::from_raw(process.id() as i32))
+    }
+
     fn signal(&self, signal: Signal) {
-        if let Some(process) = &self.process {
-            let _ = kill(Pid::from_raw(process.id() as i32), signal);
+        if let Some(pid) = self.pid() {
+            let _ = kill(pid, signal);
         }
     }
 }

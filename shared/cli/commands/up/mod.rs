@@ -25,7 +25,7 @@ use serde_json::json;
 use crate::options::{GlobalOptions, SetArgs};
 use crate::output::printable_lines;
 use launcher::Launcher;
-use supervisor::Supervisor;
+use supervisor::{Supervisor, SupervisorSignals};
 
 /// Runs the broker until a signal asks it to stop.
 pub fn run(options: &GlobalOptions, args: &SetArgs) -> Result<()> {
@@ -36,6 +36,7 @@ pub fn run(options: &GlobalOptions, args: &SetArgs) -> Result<()> {
     if source.overrides.values[inherited..].iter().any(Override::is_secret) {
         return restart_without_arguments(options, &set_arguments);
     }
+    let signals = SupervisorSignals::register()?;
     let source = source.with_name_servers_variable()?;
     let config = source.parse()?;
     config.check()?;
@@ -58,7 +59,7 @@ pub fn run(options: &GlobalOptions, args: &SetArgs) -> Result<()> {
         gateway_listener,
     )?;
     let mut supervisor = Supervisor::new(&launcher, &config);
-    let outcome = supervisor.run(|| announce(options, &source, &launcher));
+    let outcome = supervisor.run(signals, || announce(options, &source, &launcher));
     supervisor.stop_all();
     if Runtime::from_env().is_none() {
         fs::remove_dir_all(runtime.path())?;

@@ -11,6 +11,7 @@ use anyhow::{Context, Result};
 use duemq_host::config::Config;
 use duemq_model::lane::Lane;
 use duemq_model::link::Role;
+use nix::sys::wait::{Id, WaitPidFlag, waitid, waitpid};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 
 use super::child::SupervisedChild;
@@ -38,8 +39,7 @@ impl<'a> Supervisor<'a> {
     }
 
     /// Supervises until a signal asks to stop. `on_ready` is called once, when all children are first ready.
-    pub fn run(&mut self, on_ready: impl Fn() -> Result<()>) -> Result<()> {
-        let mut signals = SupervisorSignals::register()?;
+    pub fn run(&mut self, mut signals: SupervisorSignals, on_ready: impl Fn() -> Result<()>) -> Result<()> {
         let mut last_poll = Instant::now();
         while !signals.asks_to_stop() {
             // Time in which this process was frozen too says nothing about its children.
@@ -47,6 +47,7 @@ impl<'a> Supervisor<'a> {
             last_poll = Instant::now();
             let lanes = self.launcher.runtime.lanes();
             self.tend_children(&lanes, elapsed)?;
+            self.reap_orphans();
             if !self.has_started && !lanes.is_empty() && self.children.values().all(SupervisedChild::is_ready)
             {
                 self.has_started = true;
@@ -73,6 +74,19 @@ impl<'a> Supervisor<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Process 1 of a container adopts every process whose parent has ended, and has to wait for it.
+    /// Otherwise each would stay in the process table for good.
+    fn reap_orphans(&self) {
+        // This only looks, since the exit status of a role's process belongs to its `SupervisedChild`.
+        let has_ended = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
+        while let Some(pid) = waitid(Id::All, has_ended).ok().and_then(|status| status.pid()) {
+            let is_supervised = self.children.values().any(|child| child.pid() == Some(pid));
+            if is_supervised || waitpid(pid, None).is_err() {
+                return;
+            }
+        }
     }
 
     fn wanted_roles(&self, lanes: &[Lane]) -> Vec<Role> {
@@ -104,14 +118,15 @@ impl<'a> Supervisor<'a> {
 }
 
 /// The signals that end a wait: those that ask to stop, and the end of a child.
-struct SupervisorSignals {
+pub struct SupervisorSignals {
     /// Each signal writes a byte to the other end.
     wake_ups: UnixStream,
     stop: Arc<AtomicBool>,
 }
 
 impl SupervisorSignals {
-    fn register() -> Result<SupervisorSignals> {
+    /// Call this early: the kernel drops a signal for which a container's process 1 has no handler.
+    pub fn register() -> Result<SupervisorSignals> {
         let (wake_ups, on_signal) = UnixStream::pair()?;
         let stop = Arc::new(AtomicBool::new(false));
         for signal in [SIGINT, SIGTERM, SIGHUP] {
