@@ -7,4 +7,5 @@ mod host;
 mod install;
 mod lanes;
 mod restarts;
+mod rhel;
 mod settings;
