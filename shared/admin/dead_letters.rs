@@ -58,18 +58,53 @@ pub struct DeadLetterSelection<'a> {
     pub id: Option<&'a str>,
 }
 
-impl DeadLetterSelection<'_> {
-    /// The first `count_max` dead letters, with the start of their bodies.
-    pub fn oldest(&self, client: &mut Client, count_max: usize) -> Result<Vec<DeadLetterRow>> {
-        let mut rows = Vec::new();
-        self.visit_pages(client, count_max as u64, |_, page| {
-            let wanted = page.iter().take(count_max - rows.len());
-            rows.extend(wanted.map(|letter| DeadLetterRow::new(letter, BODY_CHARS_IN_A_TABLE)));
-            Ok(())
-        })?;
-        Ok(rows)
-    }
+/// A dead letter's place in its group's topic.
+#[derive(Clone, Copy, Default)]
+pub struct DeadLetterPlace {
+    pub queue: u16,
+    pub offset: u64,
+}
 
+/// Up to `count_max` of the dead letters in `topic` from a place on, and the place of the one after them.
+pub fn read_dead_letters(
+    client: &mut Client,
+    topic: &str,
+    from: DeadLetterPlace,
+    count_max: usize,
+) -> Result<(Vec<DeadLetterRow>, Option<DeadLetterPlace>)> {
+    let queue_count = client.queues(topic)?.map_or(0, |queues| queues.read_queue_nums);
+    let mut rows = Vec::new();
+    for queue in from.queue..queue_count {
+        let end = client.offset(request::MAX_OFFSET, topic, queue, &[])?;
+        let mut offset = if queue == from.queue { from.offset } else { 0 };
+        while offset < end {
+            let wanted = (count_max + 1 - rows.len()).min(MESSAGES_PER_PULL.into()) as u16;
+            let pulled = client.pull(&tools_pull(topic, queue, offset, wanted))?;
+            ensure!(pulled.next_offset > offset, "the dispatcher or delivery is not answering");
+            offset = pulled.next_offset;
+            for letter in &pulled.messages {
+                if rows.len() == count_max {
+                    return Ok((rows, Some(DeadLetterPlace { queue, offset: letter.offset })));
+                }
+                rows.push(DeadLetterRow::new(letter, BODY_CHARS_IN_A_TABLE));
+            }
+        }
+    }
+    Ok((rows, None))
+}
+
+/// The dead letter at one place in `topic`, unless it has been removed.
+pub fn read_dead_letter(
+    client: &mut Client,
+    topic: &str,
+    place: DeadLetterPlace,
+) -> Result<Option<DeadLetterRow>> {
+    let pulled = client.pull(&tools_pull(topic, place.queue, place.offset, 1))?;
+    let letter = pulled.messages.iter().find(|letter| letter.offset == place.offset);
+    Ok(letter.map(|letter| DeadLetterRow::new(letter, BODY_CHARS_IN_A_TABLE)))
+}
+
+impl DeadLetterSelection<'_> {
     /// Counts the selected dead letters.
     pub fn count(&self, client: &mut Client) -> Result<u64> {
         self.visit_pages(client, u64::MAX, |_, _| Ok(()))

@@ -4,6 +4,7 @@ use std::net::IpAddr;
 
 use anyhow::Result;
 use bytes::Bytes;
+use duemq_diagnosis::localized::{LocalizedText, localized};
 use hyper::header::{self, HeaderName};
 use hyper::http::uri::Authority;
 use hyper::{Method, StatusCode};
@@ -17,22 +18,27 @@ pub fn refusal(console: &ConsoleState, request: &hyper::Request<Bytes>) -> Resul
     if has_token(console, request) {
         return Ok(None);
     }
-    let what = if request.method() == Method::POST {
-        "a change"
+    let LocalizedText { english: what, chinese: what_zh } = if request.method() == Method::POST {
+        localized!("a change", "修改操作")
     } else if !is_addressed_directly(request) {
-        "a visit under a host's name, not its address,"
+        localized!("a visit under a host's name, not its address,", "通过主机名（而非 IP 地址）访问")
     } else if console.broker.config()?.security.acl_file.is_some() {
-        "with aclEnable, every visit"
+        localized!("with aclEnable, every visit", "启用 aclEnable 后，每次访问都")
     } else {
         return Ok(None);
     };
     Ok(Some(if console.token.is_some() {
-        error_response(StatusCode::UNAUTHORIZED, &format!("{what} needs the consoleToken from broker.conf"))
+        let cause = localized!(
+            "{what} needs the consoleToken from broker.conf",
+            "{what_zh}需要 broker.conf 中的 consoleToken。"
+        );
+        error_response(StatusCode::UNAUTHORIZED, &cause)
     } else {
-        error_response(
-            StatusCode::FORBIDDEN,
-            &format!("{what} needs a consoleToken, and broker.conf has none"),
-        )
+        let cause = localized!(
+            "{what} needs a consoleToken, and broker.conf has none",
+            "{what_zh}需要 consoleToken，但 broker.conf 中没有设置。"
+        );
+        error_response(StatusCode::FORBIDDEN, &cause)
     }))
 }
 

@@ -31,54 +31,86 @@ impl LaneHistory {
         let Some(metrics) = runtime.tallies() else { return };
         // Samples keep their pace, unless a whole interval was missed.
         let planned = self.next_sample.filter(|&planned| now < planned + SAMPLE_INTERVAL);
+        if let Some(missed) = self.next_sample.filter(|_| planned.is_none()) {
+            self.leave_gap((now - missed).div_duration_f64(SAMPLE_INTERVAL) as usize);
+        }
         self.next_sample = Some(planned.unwrap_or(now) + SAMPLE_INTERVAL);
         self.sample(&metrics, &runtime.lanes());
+    }
+
+    /// Marks the samples that were missed while the console was frozen, so that the others keep their times.
+    fn leave_gap(&mut self, samples: usize) {
+        for series in self.by_lane.values_mut().chain([&mut self.all_lanes]) {
+            series.last_totals = None;
+            for _ in 0..samples.min(SAMPLES_KEPT) {
+                series.push_interval(None, None);
+            }
+        }
     }
 
     fn sample(&mut self, metrics: &Metrics, lanes_in_use: &[Lane]) {
         self.by_lane.retain(|lane, _| lanes_in_use.contains(lane));
         let mut all_pending = 0;
-        let mut all_lateness = LatenessTotals::default();
+        let mut all_totals = ReleaseTotals::default();
         // A lane that is no longer in use stays in the sum, which would otherwise shrink.
         for lane in (1..=Lane::TIMER.0).map(Lane).chain(Lane::all_held()).chain([Lane::HOLD]) {
             let pending = metrics.pending(lane);
             let histogram = metrics.lateness(lane);
             let lateness = LatenessTotals { counts: histogram.counts(), sum: histogram.sum() };
+            let released = lateness.count();
             if lanes_in_use.contains(&lane) {
-                self.by_lane.entry(lane).or_default().push(pending, lateness);
+                self.by_lane.entry(lane).or_default().push(pending, ReleaseTotals { released, lateness });
             }
             all_pending += pending;
+            all_totals.released += released;
             if !lane.is_held() {
-                all_lateness.add(&lateness);
+                all_totals.lateness.add(&lateness);
             }
         }
-        self.all_lanes.push(all_pending, all_lateness);
+        self.all_lanes.push(all_pending, all_totals);
     }
 }
 
-/// One lane's samples, oldest first. All series end at the same moment.
+/// One lane's samples, oldest first. All series end at the same moment, and are null where nothing is known.
 #[derive(Clone, Default, Serialize)]
 pub struct LaneSeries {
-    pending: VecDeque<u64>,
+    pending: VecDeque<Option<u64>>,
     /// The releases since the sample before.
-    released: VecDeque<u32>,
+    released: VecDeque<Option<u64>>,
+    /// Those of them whose lateness counts.
+    measured: VecDeque<Option<u64>>,
     /// Null where nothing was released.
     mean_lateness_ms: VecDeque<Option<f32>>,
     /// The upper bound of the histogram's bucket that holds the 99th percentile.
     p99_lateness_ms: VecDeque<Option<f32>>,
     #[serde(skip)]
-    last_totals: Option<LatenessTotals>,
+    last_totals: Option<ReleaseTotals>,
 }
 
 impl LaneSeries {
-    fn push(&mut self, pending: u64, totals: LatenessTotals) {
-        let last_totals = self.last_totals.replace(totals).unwrap_or(totals);
-        let interval = totals.since(&last_totals);
-        push_sample(&mut self.pending, pending);
-        push_sample(&mut self.released, interval.count() as u32);
-        push_sample(&mut self.mean_lateness_ms, interval.mean_ms());
-        push_sample(&mut self.p99_lateness_ms, interval.p99_ms());
+    fn push(&mut self, pending: u64, totals: ReleaseTotals) {
+        let interval = self.last_totals.replace(totals).map(|last| ReleaseTotals {
+            released: totals.released.saturating_sub(last.released),
+            lateness: totals.lateness.since(&last.lateness),
+        });
+        self.push_interval(Some(pending), interval);
     }
+
+    fn push_interval(&mut self, pending: Option<u64>, interval: Option<ReleaseTotals>) {
+        let lateness = interval.map(|interval| interval.lateness);
+        push_sample(&mut self.pending, pending);
+        push_sample(&mut self.released, interval.map(|interval| interval.released));
+        push_sample(&mut self.measured, lateness.map(|lateness| lateness.count()));
+        push_sample(&mut self.mean_lateness_ms, lateness.and_then(|lateness| lateness.mean_ms()));
+        push_sample(&mut self.p99_lateness_ms, lateness.and_then(|lateness| lateness.p99_ms()));
+    }
+}
+
+/// How many messages were released, and the lateness of those for which it counts.
+#[derive(Clone, Copy, Default)]
+struct ReleaseTotals {
+    released: u64,
+    lateness: LatenessTotals,
 }
 
 fn push_sample<T>(series: &mut VecDeque<T>, sample: T) {
@@ -119,14 +151,14 @@ impl LatenessTotals {
         (count > 0).then(|| self.sum.as_secs_f32() * 1000.0 / count as f32)
     }
 
-    /// The last bucket has no upper bound, and is shown with that of the one before.
+    /// `None` in the last bucket too, which has no upper bound.
     fn p99_ms(&self) -> Option<f32> {
         let total = self.count();
         let mut so_far = 0;
         for (bucket, count) in self.counts.iter().enumerate() {
             so_far += count;
             if so_far > 0 && so_far * 100 >= total * 99 {
-                return Some(BOUNDS_MICROS[bucket.min(BOUNDS_MICROS.len() - 1)] as f32 / 1000.0);
+                return BOUNDS_MICROS.get(bucket).map(|&micros| micros as f32 / 1000.0);
             }
         }
         None

@@ -6,9 +6,11 @@
 mod actions;
 mod assets;
 mod auth;
+mod failure;
 mod forecast;
 mod history;
 mod metrics;
+mod paging;
 mod response;
 mod routes;
 mod server;

@@ -1,6 +1,7 @@
 //! HTTP responses, with the headers that each of them carries.
 
 use bytes::Bytes;
+use duemq_diagnosis::localized::LocalizedText;
 use http_body_util::Full;
 use hyper::{StatusCode, header};
 use serde_json::json;
@@ -30,7 +31,7 @@ pub fn json_response(status: StatusCode, value: &serde_json::Value) -> HttpRespo
     http_response(status, "application/json", value.to_string())
 }
 
-/// A failure, as an object whose `error` the page shows.
-pub fn error_response(status: StatusCode, cause: &str) -> HttpResponse {
-    json_response(status, &json!({ "error": cause }))
+/// A failure, as an object that has its cause in both of the page's languages.
+pub fn error_response(status: StatusCode, cause: &LocalizedText) -> HttpResponse {
+    json_response(status, &json!({ "error": cause.english, "error_zh": cause.chinese }))
 }

@@ -1,14 +1,18 @@
 //! What each URL gives.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use bytes::Bytes;
+use duemq_diagnosis::localized::localized;
 use duemq_diagnosis::view::ProcessList;
 use duemq_diagnosis::why;
 use duemq_model::link::Role;
 use hyper::{Method, StatusCode};
-use serde_json::json;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 
 use crate::assets::serve_file;
+use crate::failure::failure_response;
+use crate::paging::Paging;
 use crate::response::{HttpResponse, error_response, http_response, json_response};
 use crate::state::ConsoleState;
 use crate::{actions, auth, metrics, views};
@@ -22,14 +26,16 @@ pub fn route(console: &ConsoleState, request: &hyper::Request<Bytes>) -> HttpRes
     let is_read = matches!(*request.method(), Method::GET | Method::HEAD);
     let response = match path.strip_prefix(API_PREFIX) {
         Some(name) => api(console, request, name),
-        None if !is_read => Ok(error_response(StatusCode::METHOD_NOT_ALLOWED, "use GET")),
+        None if !is_read => {
+            Ok(error_response(StatusCode::METHOD_NOT_ALLOWED, &localized!("use GET", "请使用 GET。")))
+        }
         None if path == "/metrics" => {
             metrics::render(console).map(|text| http_response(StatusCode::OK, metrics::CONTENT_TYPE, text))
         }
         None if path == "/healthz" => health(console),
         None => Ok(serve_file(path)),
     };
-    response.unwrap_or_else(|error| error_response(StatusCode::SERVICE_UNAVAILABLE, &format!("{error:#}")))
+    response.unwrap_or_else(|error| failure_response(StatusCode::SERVICE_UNAVAILABLE, &error))
 }
 
 fn health(console: &ConsoleState) -> Result<HttpResponse> {
@@ -58,34 +64,53 @@ fn api(console: &ConsoleState, request: &hyper::Request<Bytes>, name: &str) -> R
     Ok(match result {
         Ok(Some(value)) => json_response(StatusCode::OK, &value),
         Ok(None) => {
-            error_response(StatusCode::NOT_FOUND, "there is nothing at this address, for this method")
+            let cause =
+                localized!("there is nothing at this address, for this method", "这个地址不支持该请求。");
+            error_response(StatusCode::NOT_FOUND, &cause)
         }
-        Err(error) => error_response(StatusCode::UNPROCESSABLE_ENTITY, &format!("{error:#}")),
+        Err(error) => failure_response(StatusCode::UNPROCESSABLE_ENTITY, &error),
     })
 }
 
 /// `None` if there is no view with this name.
-fn read(console: &ConsoleState, name: &str, query: &str) -> Result<Option<serde_json::Value>> {
+fn read(console: &ConsoleState, name: &str, query: &str) -> Result<Option<Value>> {
+    let paging = || from_query::<Paging>(query);
     let value = match name {
+        "pulse" => views::pulse(console)?,
         "overview" => views::overview(console)?,
         "forecast" => console.forecast().get(&console.broker)?,
-        "topics" => views::topics(console, serde_urlencoded::from_str(query)?)?,
-        "groups" => views::groups(console)?,
-        "pending" => views::pending(console, serde_urlencoded::from_str(query)?)?,
-        "dead-letters" => views::dead_letters(console, serde_urlencoded::from_str(query)?)?,
-        "why" => json!(why::explain(&console.broker, &serde_urlencoded::from_str(query)?)?),
+        "holds" => views::holds(console)?,
+        "topics" => views::topics(console, from_query(query)?, paging()?)?,
+        "topic-names" => views::topic_names(console, from_query(query)?)?,
+        "groups" => views::groups(console, from_query(query)?, paging()?)?,
+        "leases" => views::leases(console, from_query(query)?, paging()?)?,
+        "pending" => views::pending(console, from_query(query)?, paging()?)?,
+        "dead-letters" => views::dead_letters(console, from_query(query)?, paging()?)?,
+        "search" => views::search(console, from_query(query)?, paging()?)?,
+        "why" => json!(why::explain(&console.broker, &from_query(query)?)?),
         _ => return Ok(None),
     };
     Ok(Some(value))
 }
 
 /// `None` if there is no action with this name.
-fn change(console: &ConsoleState, name: &str, body: &[u8]) -> Result<Option<serde_json::Value>> {
-    let count = match name {
-        "cancel" => actions::cancel(console, serde_json::from_slice(body)?)?,
-        "reschedule" => actions::reschedule(console, serde_json::from_slice(body)?)?,
-        "replay" => actions::replay(console, serde_json::from_slice(body)?)?,
+fn change(console: &ConsoleState, name: &str, body: &[u8]) -> Result<Option<Value>> {
+    let value = match name {
+        "cancel" => actions::cancel(console, from_body(body)?)?,
+        "reschedule" => actions::reschedule(console, from_body(body)?)?,
+        "replay" => actions::replay(console, from_body(body)?)?,
+        "pause" => actions::set_paused(console, from_body(body)?, true)?,
+        "resume" => actions::set_paused(console, from_body(body)?, false)?,
+        "throttle" => actions::throttle(console, from_body(body)?)?,
         _ => return Ok(None),
     };
-    Ok(Some(json!({ "count": count })))
+    Ok(Some(value))
+}
+
+fn from_query<T: DeserializeOwned>(query: &str) -> Result<T> {
+    serde_urlencoded::from_str(query).context(localized!("the query cannot be read", "无法解析查询参数。"))
+}
+
+fn from_body<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
+    serde_json::from_slice(body).context(localized!("the body cannot be read", "无法解析请求体。"))
 }

@@ -5,17 +5,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use duemq_diagnosis::localized::localized;
 use duemq_host::process::Watchdog;
 use http_body_util::{BodyExt, Limited};
-use hyper::StatusCode;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
+use hyper::{Method, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{sleep, timeout};
 
+use crate::failure::failure_response;
 use crate::response::{HttpResponse, error_response};
 use crate::routes;
 use crate::state::ConsoleState;
@@ -29,9 +31,14 @@ const CONNECTION_TIMEOUT: Duration = Duration::from_secs(120);
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_secs(1);
 
 static CONNECTION_PERMITS: Semaphore = Semaphore::const_new(CONNECTIONS_MAX);
-/// How many of the page's API requests are worked on at once.
-static API_PERMITS: Semaphore = Semaphore::const_new(3);
-/// The same for all other requests, so that a busy page cannot hold up the monitoring.
+
+// How many requests of each kind are worked on at once. No kind can hold up another.
+static PULSE_PERMITS: Semaphore = Semaphore::const_new(2);
+static OVERVIEW_PERMITS: Semaphore = Semaphore::const_new(2);
+static LIST_PERMITS: Semaphore = Semaphore::const_new(3);
+/// A change keeps its permit for as long as it waits for a frozen ingest.
+static CHANGE_PERMITS: Semaphore = Semaphore::const_new(8);
+/// For `/metrics`, `/healthz` and the page's files.
 static MONITORING_PERMITS: Semaphore = Semaphore::const_new(2);
 
 /// Serves `listener` for good, and meanwhile beats for the watchdog and samples the history.
@@ -82,18 +89,24 @@ async fn handle(
     let Ok(Ok(body)) = timeout(REQUEST_TIMEOUT, Limited::new(body, BODY_BYTES_MAX).collect()).await else {
         return Ok(error_response(
             StatusCode::PAYLOAD_TOO_LARGE,
-            "a body has up to 4 KiB, and comes within 5 s",
+            &localized!(
+                "a body has up to 4 KiB, and comes within 5 s",
+                "请求体最大 4 KiB，且须在 5 秒内发完。"
+            ),
         ));
     };
-    let permits =
-        if head.uri.path().starts_with(routes::API_PREFIX) { &API_PERMITS } else { &MONITORING_PERMITS };
+    let permits = match head.uri.path().strip_prefix(routes::API_PREFIX) {
+        None => &MONITORING_PERMITS,
+        Some(_) if head.method == Method::POST => &CHANGE_PERMITS,
+        Some("pulse") => &PULSE_PERMITS,
+        Some("overview") => &OVERVIEW_PERMITS,
+        Some(_) => &LIST_PERMITS,
+    };
     let permit = permits.acquire().await;
     let work = tokio::task::spawn_blocking(move || {
         // The work holds the permit, as it goes on even if its connection ends.
         let _permit = permit;
         routes::route(&console, &hyper::Request::from_parts(head, body.to_bytes()))
     });
-    Ok(work
-        .await
-        .unwrap_or_else(|error| error_response(StatusCode::INTERNAL_SERVER_ERROR, &error.to_string())))
+    Ok(work.await.unwrap_or_else(|error| failure_response(StatusCode::INTERNAL_SERVER_ERROR, &error.into())))
 }

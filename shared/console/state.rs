@@ -2,15 +2,18 @@
 
 use std::net::SocketAddr;
 use std::sync::{Mutex, MutexGuard};
+use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use duemq_admin::connection::connect_as;
 use duemq_admin::local::LocalBroker;
 use duemq_client::Client;
+use duemq_diagnosis::localized::localized;
 use duemq_diagnosis::view::ProcessStatus;
 use duemq_host::process::Runtime;
 use duemq_model::link::Role;
 
+use crate::failure::not_up;
 use crate::forecast::ForecastCache;
 use crate::history::LaneHistory;
 
@@ -44,12 +47,15 @@ impl ConsoleState {
     ///
     /// A request would hang unless ingest and the processes that are `also_needed` are up,
     /// so that is an error.
-    pub fn connect(&self, also_needed: &[Role]) -> Result<(Client, SocketAddr)> {
+    pub fn connect(&self, also_needed: &[Role], reply_timeout: Duration) -> Result<(Client, SocketAddr)> {
         for &role in [Role::Ingest].iter().chain(also_needed) {
             let process = ProcessStatus::read(&self.runtime, role);
-            ensure!(process.is_up(), "{} is {}", process.name, process.state.name());
+            ensure!(process.is_up(), not_up(&process));
         }
         let config = self.broker.config()?;
-        Ok((connect_as(&config, "console")?, config.network.advertised()?))
+        let mut client = connect_as(&config, "console")
+            .context(localized!("the console cannot connect to ingest", "控制台无法连接 ingest。"))?;
+        client.reply_timeout = reply_timeout;
+        Ok((client, config.network.advertised()?))
     }
 }

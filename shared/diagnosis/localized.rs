@@ -1,6 +1,6 @@
 //! Sentences for people, in English and Chinese. The terminal shows the English, and the console either.
 
-use std::fmt::Debug;
+use std::fmt;
 
 use duemq_model::admin::SharedId;
 use serde::{Deserialize, Serialize};
@@ -17,7 +17,8 @@ pub struct LocalizedText {
 /// Makes a `LocalizedText` from two format strings, English and Chinese, that take their values by name.
 ///
 /// With a count as the third argument, `{}` in the English is the "s" of its plural.
-macro_rules! localized {
+#[macro_export]
+macro_rules! localized_text {
     ($english:literal, $chinese:literal, $count:expr) => {
         $crate::localized::LocalizedText {
             english: format!($english, duemq_admin::text::plural_suffix($count)),
@@ -28,7 +29,16 @@ macro_rules! localized {
         $crate::localized::LocalizedText { english: format!($english), chinese: format!($chinese) }
     };
 }
-pub(crate) use localized;
+pub use localized_text as localized;
+
+/// As an error, the text reads as its English. The console finds the Chinese by a downcast.
+impl fmt::Display for LocalizedText {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.english)
+    }
+}
+
+impl std::error::Error for LocalizedText {}
 
 impl LocalizedText {
     /// Says that several consumers of `group` have one client id, and what to do about it.

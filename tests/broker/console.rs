@@ -1,5 +1,6 @@
 //! The console over plain HTTP. `tests/console` has the page in a browser.
 
+use std::collections::BTreeSet;
 use std::net::TcpListener;
 
 use duemq_host::clock::wall_time;
@@ -10,6 +11,7 @@ use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use crate::support::broker::Broker;
+use crate::support::leases::{receive_from, take};
 use crate::support::messages::*;
 use crate::support::wait_until;
 
@@ -125,6 +127,9 @@ fn a_change_needs_the_token_and_so_does_a_visit_under_another_name() {
     {
         assert_eq!(broker.http(request, body).0, 401, "{request}");
     }
+    for change in ["reschedule", "replay", "pause", "resume", "throttle"] {
+        assert_eq!(broker.http(&format!("POST /api/{change}"), body).0, 401, "{change}");
+    }
     assert_eq!((broker.http("GET /api/cancel", body).0, broker.pending()), (404, 1));
     assert_eq!(broker.http("GET /metrics\nHost: shop.example\n", "").0, 200);
     assert_eq!((broker.http(&with(TOKEN), body).0, broker.pending()), (200, 0));
@@ -144,4 +149,131 @@ fn the_broker_starts_without_a_console_whose_port_is_taken_or_that_is_off() {
     broker.set("consoleAddress=off");
     broker.up();
     assert_eq!(broker.pid(Role::Console), None);
+}
+
+fn get(broker: &Broker, path: &str) -> Value {
+    serde_json::from_str(&broker.http(&format!("GET /api/{path}"), "").1).unwrap()
+}
+
+/// The rows of all pages of a list.
+fn all_rows(broker: &Broker, path: &str) -> Vec<Value> {
+    let mut rows = Vec::new();
+    let mut page = get(broker, path);
+    loop {
+        rows.extend(page["rows"].as_array().unwrap_or_else(|| panic!("{page}")).clone());
+        let Some(next) = page["next"].as_str() else { return rows };
+        page = get(broker, &format!("{path}&from={next}"));
+    }
+}
+
+#[test]
+fn a_key_is_found_in_every_topic_newest_first_and_each_send_once() {
+    let mut broker = Broker::start("messageDelayLevel=1s 1h 2h\nmappedFileSizeCommitLog=256K");
+    let send_some = |broker: &Broker, numbers: std::ops::Range<usize>| {
+        let client = &mut broker.client();
+        for number in numbers {
+            let properties = [("KEYS", "other order-1"), ("DELAY", ["0", "2"][number % 2])];
+            send_with(client, &format!("t{}", number % 5), &properties, &number.to_string()).unwrap();
+        }
+    };
+    send_some(&broker, 0..17);
+    let client = &mut broker.client();
+    let first = read(client, "t0", 0, 1).remove(0);
+    send_back(client, "g", &first, 3, 16).unwrap();
+    // The first sends are then in the key index, and the others only in the log beyond it.
+    flood(client, "filler", 0, 600, 1000);
+    broker.stop();
+    broker.up();
+    send_some(&broker, 17..25);
+
+    let rows = all_rows(&broker, "search?q=order-1");
+    let bodies: Vec<_> = rows.iter().map(|row| row["message"]["body"].as_str().unwrap()).collect();
+    assert_eq!(bodies, Vec::from_iter(numbers(25).into_iter().rev()));
+    assert!(rows[24]["verdicts"].to_string().contains("in_retry"), "{}", rows[24]);
+    assert!(rows[23]["message"]["due_ms"].is_i64() && rows[22]["message"]["due_ms"].is_null());
+    let id = rows[3]["message"]["offset_msg_id"].as_str().unwrap();
+    assert_eq!(all_rows(&broker, &format!("search?q={id}"))[0]["message"]["body"], "21");
+    assert_eq!(all_rows(&broker, "search?q=order-2")[0]["verdicts"][0]["verdict"], "never_stored");
+}
+
+#[test]
+fn the_pages_of_each_list_have_every_row_once() {
+    let broker = Broker::start("messageDelayLevel=1h");
+    let client = &mut broker.client();
+    for number in 0..7 {
+        send_with(client, &format!("t{number}"), &[("DELAY", "1")], "").unwrap();
+        send_with(client, &format!("%DLQ%shop{number}"), &[], "").unwrap();
+        send_with(client, "%DLQ%many", &[("KEYS", "shared")], "").unwrap();
+    }
+    flood(client, "leased", 0, 7, 1);
+    take(client, &receive_from("leased"), 7);
+    for (list, name) in [
+        ("pending?", "topic"),
+        ("topics?topic=shop", "topic"),
+        ("groups?name=shop", "group"),
+        ("dead-letters?group=many", "offset_msg_id"),
+        ("dead-letters?group=many&q=shared", "offset_msg_id"),
+        ("leases?topic=leased", "offset"),
+    ] {
+        let rows = all_rows(&broker, &format!("{list}&limit=3"));
+        let names = BTreeSet::from_iter(rows.iter().map(|row| row[name].to_string()));
+        assert_eq!((rows.len(), names.len()), (7, 7), "{list}");
+    }
+    assert_eq!(get(&broker, "pending?from=x")["error_zh"], "列表中没有这一页。");
+}
+
+#[test]
+fn a_group_that_has_never_committed_has_a_lag_and_so_has_a_replayed_letter() {
+    let broker = Broker::start("");
+    let client = &mut broker.client();
+    flood(client, "t", 0, 3, 1);
+    client.join("member", "g", "t", "*").unwrap();
+    send_with(client, "%DLQ%g", &[], "").unwrap();
+    broker.json(&["dlq", "replay", "-g", "g", "--yes"]);
+    let group = &get(&broker, "groups?name=g")["rows"][0];
+    let lags = group["topics"].as_array().unwrap().iter().map(|lag| json!([lag["topic"], lag["lag"]]));
+    assert_eq!(json!(Vec::from_iter(lags)), json!([["%RETRY%g", 1], ["t", 3]]));
+    assert_eq!(broker.metric(r#"duemq_group_lag_messages{group="g",topic="%RETRY%g"}"#), Some(1.0));
+}
+
+#[test]
+fn what_a_throttle_lets_through_counts_as_released_and_no_brake_counts_as_a_restart() {
+    let broker = Broker::start("messageDelayLevel=1s");
+    let scheduler = Role::Scheduler("held1".parse().unwrap());
+    let client = &mut broker.client();
+    flood(client, "first", 0, 1, 1);
+    flood(client, "second", 0, 1, 1);
+    broker.json(&["pause", "-t", "first"]);
+    wait_until("the brake's scheduler", || broker.pid(scheduler).is_some());
+    broker.json(&["resume", "-t", "first"]);
+    wait_until("the brake's scheduler to stop", || broker.pid(scheduler).is_none());
+
+    broker.json(&["throttle", "-t", "second", "--per-second", "100"]);
+    let released = || get(&broker, "overview")["history"]["released"].as_array().unwrap().clone();
+    wait_until("a first sample", || !released().is_empty());
+    flood(client, "second", 1, 50, 1);
+    wait_until("the releases to count", || released().iter().filter_map(Value::as_u64).sum::<u64>() == 50);
+    assert_eq!(broker.metric(r#"duemq_process_restarts_total{process="scheduler@held1"}"#), Some(0.0));
+}
+
+#[test]
+fn a_change_whose_answer_is_lost_is_told_from_one_that_failed() {
+    let broker = Broker::start(&format!("consoleToken={TOKEN}"));
+    let id = send_with(&mut broker.client(), "%DLQ%g", &[], "").unwrap();
+    let post = |name: &str, body: Value| {
+        let request = format!("POST /api/{name}\nAuthorization: Bearer {TOKEN}\n");
+        let (status, text) = broker.http(&request, &body.to_string());
+        let body: Value = serde_json::from_str(&text).unwrap();
+        json!([status, body["is_outcome_unknown"], body["error_zh"]])
+    };
+    assert_eq!(post("pause", json!({ "topic": "missing" })), json!([422, false, "该主题不存在。"]));
+
+    // Ingest takes the replay, and waits for delivery to read the letter.
+    broker.freeze(Role::Delivery);
+    std::thread::scope(|scope| {
+        let replay = scope.spawn(|| post("replay", json!({ "group": "g", "id": id })));
+        broker.await_log("asks to replay");
+        broker.signal(Role::Ingest, Signal::SIGKILL);
+        assert_eq!(replay.join().unwrap(), json!([504, true, "ingest 没有应答，该操作仍可能生效。"]));
+    });
 }

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { readFileSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
 
@@ -20,20 +20,38 @@ after(() => Promise.all([broker.stop(), standby.stop()]));
 broker.run("send", "-t", "%DLQ%g", "dead");
 broker.run("send", "-t", "t", "read");
 broker.run("consume", "-t", "t", "--count", "1");
+broker.run("send", "-t", "t", "--level", "2", "pending");
 broker.run("group", "list");
 const metrics = await broker.metrics();
 
-test("every metric of the rules and the dashboard is served, and every one that is served is in the manual", () => {
+test("every metric of the rules and the dashboard is served", () => {
   const served = new Set(all(metrics, /^(duemq_\w+)/gm));
   assert.deepEqual(
     all(rules + dashboard, /(duemq_\w+)/g).filter((name) => !served.has(name)),
     [],
   );
-  const families = [...served].map((name) => name.replace(/^duemq_|_(bucket|sum|count)$/g, ""));
-  assert.deepEqual(
-    families.filter((name) => !manual.includes(`\`${name}\``)),
-    [],
-  );
+});
+
+/** Each metric of the reference, as its name, its type and its labels. */
+const documented = [...read("docs/metrics.md").matchAll(/^\| `(duemq_\w+)` \| (\w+) \|([^|]*)\|/gm)].map(
+  ([, name = "", type = "", labels = ""]) => [name, type, ...all(labels, /`(\w+)`/g)].join(" "),
+);
+
+test("the reference has the metrics that are served and no others, with their types and labels", () => {
+  const served = [...metrics.matchAll(/^# TYPE (\w+) (\w+)\n(.*)/gm)].map(([, name = "", type = "", sample = ""]) => {
+    const labels = all(sample, /[{,](\w+)="/g).filter((label) => label !== "le");
+    return [type === "counter" ? `${name}_total` : name, type, ...labels].join(" ");
+  });
+  assert.deepEqual(documented.toSorted(), served.toSorted());
+});
+
+test("the reference has every metric in the code, also one that this broker has no sample of", () => {
+  const directory = "shared/console/metrics";
+  const code = readdirSync(join(import.meta.dirname, "../..", directory)).map((name) => read(`${directory}/${name}`));
+  // In the code, a metric's name is followed by its help, which is a sentence.
+  const inCode = all(code.join(""), /"([a-z_]+)",\s*"[A-Z]/g);
+  const inReference = documented.map((metric) => metric.replace(/^duemq_|(_total)? .*/g, ""));
+  assert.deepEqual(inCode.toSorted(), inReference.toSorted());
 });
 
 test("every alert has a test and a runbook entry", () => {

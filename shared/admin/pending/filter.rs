@@ -1,6 +1,8 @@
 //! Choosing among the pending messages, and counting them.
 
 use std::net::SocketAddr;
+use std::ops::Range;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use duemq_client::Client;
@@ -36,6 +38,14 @@ pub struct PendingFilter {
     pub held: bool,
     /// Only this many of the soonest due pass.
     pub limit: Option<u64>,
+}
+
+/// One page of the messages that pass a filter, soonest due first.
+pub struct PendingPage {
+    pub rows: Vec<PendingRow>,
+    pub has_more: bool,
+    /// Whether time ran out, so that messages which are due later may pass too.
+    pub is_cut_short: bool,
 }
 
 impl PendingFilter {
@@ -90,6 +100,36 @@ impl PendingFilter {
             Ok(())
         })?;
         Ok(rows)
+    }
+
+    /// The messages that pass, numbered from 0, whose numbers are among `rows`. The filter's limit is ignored.
+    ///
+    /// The search gives up after `timeout`, since a tag that is rare may take all the backlog to find.
+    pub fn page(
+        &self,
+        client: &mut Client,
+        broker: SocketAddr,
+        rows: Range<usize>,
+        timeout: Duration,
+    ) -> Result<PendingPage> {
+        let deadline = Instant::now() + timeout;
+        let mut listing = self.listing(client)?;
+        listing.deadline = Some(deadline);
+        let with_one_more = PendingFilter { limit: Some(rows.end as u64 + 1), ..self.clone() };
+        let mut on_page = Vec::new();
+        let mut passed = 0;
+        with_one_more.visit_each(client, listing, |pending| {
+            if rows.contains(&passed) {
+                on_page.push(pending);
+            }
+            passed += 1;
+        })?;
+        let has_more = passed > rows.end;
+        let is_cut_short = !has_more && Instant::now() >= deadline;
+        let details = describe_pending(client, &on_page)?;
+        let rows =
+            on_page.iter().zip(&details).map(|(pending, details)| PendingRow::new(broker, pending, details));
+        Ok(PendingPage { rows: rows.collect(), has_more, is_cut_short })
     }
 
     /// Counts the messages that pass.

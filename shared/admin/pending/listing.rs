@@ -1,6 +1,7 @@
 //! The pending messages in due order, merged from the broker's lanes a page at a time.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::time::Instant;
 
 use anyhow::Result;
 use duemq_client::Client;
@@ -54,6 +55,8 @@ pub struct PendingListing {
     /// The postponed messages that have been read, until the listing gets to their due times.
     postponed: BTreeMap<(Time, Position), PendingMessage>,
     topic: Option<String>,
+    /// The listing asks the broker for nothing more after this time, and so may end early.
+    pub(super) deadline: Option<Instant>,
 }
 
 impl PendingListing {
@@ -65,13 +68,13 @@ impl PendingListing {
     ) -> Result<PendingListing> {
         let LaneRanges { sources } = client.call_json(request::LANE_RANGES, &())?;
         let cursors = sources.into_iter().filter(|range| wanted(range.lane)).map(RangeCursor::new).collect();
-        Ok(PendingListing { cursors, postponed: BTreeMap::new(), topic })
+        Ok(PendingListing { cursors, postponed: BTreeMap::new(), topic, deadline: None })
     }
 
     /// Lists messages that are known already.
     pub fn of_known(pending: Vec<PendingMessage>) -> PendingListing {
         let cursor = RangeCursor { lane: Lane::TIMER, page: pending.into(), reached: Time(0), rest: None };
-        PendingListing { cursors: vec![cursor], postponed: BTreeMap::new(), topic: None }
+        PendingListing { cursors: vec![cursor], postponed: BTreeMap::new(), topic: None, deadline: None }
     }
 
     /// The next message. With `due_before`, the listing may skip those that are due at that time or later.
@@ -93,6 +96,9 @@ impl PendingListing {
             let Some((_, cursor)) = soonest else { return Ok(None) };
             if let Some(pending) = cursor.page.pop_front() {
                 return Ok(Some(pending));
+            }
+            if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+                return Ok(None);
             }
             for pending in cursor.fetch_page(client, self.topic.clone())? {
                 self.postponed.insert((pending.due, pending.position), pending);

@@ -8,6 +8,6 @@ mod row;
 
 pub use change::{act_on, act_on_positions, find_pending, sum_results};
 pub use chosen::ChosenMessages;
-pub use filter::{PendingFilter, count_pending_in};
+pub use filter::{PendingFilter, PendingPage, count_pending_in};
 pub use listing::{PendingListing, next_timer_due};
 pub use row::PendingRow;

@@ -1,73 +1,158 @@
-// Chooses the page by the address, and keeps the live ones fresh.
+// Chooses the view by the address, and draws the whole page from what is known, once a second and at each change.
 
-import { causeOf } from "./api.js";
-import { button, html } from "./dom.js";
-import { groups } from "./groups.js";
-import { overview } from "./overview.js";
-import { pending, pendingForm } from "./pending.js";
-import { topics, topicsForm } from "./topics.js";
-import { why, whyForm } from "./why.js";
+import { dialog, notices } from "./changes.js";
+import { html, patchChildren, redraw } from "./dom.js";
+import { filterForm, VERBATIM } from "./lists.js";
+import { Poll } from "./poll.js";
+import { freshness, isCurrent, isSilent, pulse, troubles, warning } from "./status.js";
+import { takeToken, tokenField } from "./token.js";
+import { deadLetters } from "./views/dead-letters.js";
+import { groups } from "./views/groups.js";
+import { holds } from "./views/holds.js";
+import { leases } from "./views/leases.js";
+import { overview } from "./views/overview.js";
+import { pending } from "./views/pending.js";
+import { search } from "./views/search.js";
+import { topics } from "./views/topics.js";
+import { button, cause } from "./widgets.js";
 import { language, switchLanguage, words } from "./words.js";
 
+/** @import { Answers } from "./api.js" */
+/** @import { Child } from "./dom.js" */
+
 /**
- * @typedef {object} Page
- * @property {keyof ReturnType<typeof words>["pages"]} name
- * @property {(query: URLSearchParams) => Promise<HTMLElement[]>} load
- * @property {(query: URLSearchParams) => HTMLElement} [form]
- * @property {number} [refreshMillis] A list whose rows have buttons stays still.
+ * A view asks for its data with `watch`, and draws it from that alone. The page shows the age of what it watches first.
+ * @typedef {<Name extends keyof Answers>(name: Name, query: Record<string, string>) => Poll<Name>} Watch
+ * @typedef {{ form?: () => Child, content: () => Child[] | undefined }} OpenView
+ * @typedef {(query: URLSearchParams, watch: Watch) => OpenView} View
  */
 
-/** @type {[Page, ...Page[]]} */
-const PAGES = [
-  { name: "overview", load: overview, refreshMillis: 2000 },
-  { name: "pending", load: pending, form: pendingForm },
-  { name: "why", load: why, form: whyForm },
-  { name: "topics", load: topics, form: topicsForm, refreshMillis: 5000 },
-  { name: "groups", load: groups },
-];
+const VIEW_TIMEOUT_MS = 60_000;
+const VIEWS = { overview, pending, topics, groups, leases, holds, search, "dead-letters": deadLetters };
+const TABS = /** @type {const} */ (["overview", "pending", "topics", "groups", "leases", "holds"]);
 
-const frame = html("div");
-
-function show() {
-  const [name, ...rest] = location.hash.slice(1).split("?");
-  const [page, query] = [PAGES.find((page) => page.name === name) ?? PAGES[0], new URLSearchParams(rest.join("?"))];
-  const links = PAGES.map((other) =>
-    html("a", { href: `#${other.name}`, "aria-current": other === page && "page" }, words().pages[other.name]),
-  );
-  const translate = button(words().otherLanguage, () => {
-    switchLanguage();
-    show();
-  });
-  const brand = html("h1", {}, html("img", { src: "icon.svg", alt: "" }), "duemq");
-  const [failure, content] = [html("p", { class: "failure", role: "alert" }), html("div", { class: "stack" })];
-  document.documentElement.lang = language();
-  frame.replaceChildren(
-    html("header", { class: "top" }, html("div", {}, brand, html("nav", {}, ...links), translate)),
-    html("main", { class: "stack" }, page.form?.(query), failure, content),
-  );
-
-  const load = async () => {
-    try {
-      const fresh = await page.load(query);
-      // Drawing again would take away what the reader is about to copy.
-      if (getSelection()?.isCollapsed !== false || !content.hasChildNodes()) {
-        content.replaceChildren(...fresh);
-      }
-      failure.textContent = "";
-    } catch (error) {
-      failure.textContent = causeOf(error);
-    }
+/** Opens the view at the present address. It starts with no data, so nothing of the last one can be taken for it. */
+function openView() {
+  const [wanted = "", ...rest] = location.hash.slice(1).split("?");
+  const name = Object.hasOwn(VIEWS, wanted) ? /** @type {keyof typeof VIEWS} */ (wanted) : "overview";
+  const query = new URLSearchParams(rest.join("?"));
+  /** @type {Poll<keyof Answers>[]} */
+  const polls = [];
+  /** @type {Watch} */
+  const watch = (name, query) => {
+    const poll = new Poll(name, query, VIEW_TIMEOUT_MS);
+    polls.push(poll);
+    return poll;
   };
-  const refresh = () => {
-    if (content.isConnected) {
-      void (document.hidden && content.hasChildNodes() ? Promise.resolve() : load()).then(
-        () => page.refreshMillis && setTimeout(refresh, page.refreshMillis),
-      );
-    }
-  };
-  refresh();
+  return { name, query, polls, ...VIEWS[name](query, watch) };
 }
 
-document.body.append(frame);
-addEventListener("hashchange", show);
-show();
+let view = openView();
+let wasSilent = false;
+
+function navigate() {
+  for (const poll of view.polls) {
+    poll.stop();
+  }
+  view = openView();
+  draw();
+  for (const form of document.querySelectorAll("form")) {
+    if (!form.closest("dialog")) {
+      form.reset();
+    }
+  }
+  scrollTo(0, 0);
+}
+
+function refresh() {
+  for (const poll of [pulse, ...view.polls]) {
+    poll.restart();
+  }
+  draw();
+}
+
+function header() {
+  const say = words();
+  const currentTab = view.name === "dead-letters" ? "groups" : view.name;
+  const tabs = TABS.map((name) =>
+    html("a", { href: `#${name}`, "aria-current": name === currentTab && "page" }, say.tabs[name]),
+  );
+  const value = view.name === "search" ? (view.query.get("q") ?? "") : "";
+  const labels = { placeholder: say.search.label, "aria-label": say.search.label };
+  const searchBox = html("input", { name: "q", type: "search", value, ...labels, ...VERBATIM });
+  const translate = button(say.otherLanguage, () => {
+    switchLanguage();
+    redraw();
+  });
+  const brand = html("h1", {}, html("img", { src: "icon.svg", alt: "" }), "duemq");
+  const searchForm = filterForm("search", say.search.button, searchBox);
+  return html("header", { class: "top" }, html("div", {}, brand, html("nav", {}, ...tabs), searchForm, translate));
+}
+
+/** @param {import("./api.js").Failure} refusal */
+function signInForm(refusal) {
+  const submit = (/** @type {Event} */ event) => {
+    event.preventDefault();
+    takeToken(/** @type {HTMLFormElement} */ (event.currentTarget));
+    refresh();
+  };
+  const send = html("button", { class: "primary" }, words().token.signIn);
+  return html("form", { class: "sign-in card", submit }, cause(refusal), tokenField(), send);
+}
+
+/** @returns {Child[]} */
+function main() {
+  if (pulse.failure?.needsToken) {
+    return [signInForm(pulse.failure)];
+  }
+  const [poll] = view.polls;
+  // Data that is out of date is greyed, and its buttons do nothing.
+  const disabled = poll !== undefined && !isCurrent(poll);
+  const content = html("fieldset", { class: "content stack", disabled }, ...(view.content() ?? []));
+  return [warning(poll), ...troubles(view.name), view.form?.(), content];
+}
+
+function draw() {
+  // The view's own request may be caught in a connection that has died.
+  if (wasSilent && !isSilent()) {
+    for (const poll of view.polls) {
+      poll.restart();
+    }
+  }
+  wasSilent = isSilent();
+
+  const broker = pulse.answer?.broker;
+  document.documentElement.lang = language();
+  document.title = [wasSilent && words().status.silent, broker, "duemq"].filter(Boolean).join(" · ");
+  const statusBar = html(
+    "div",
+    {},
+    html("strong", {}, broker && words().status.broker(broker)),
+    freshness(view.polls[0]),
+  );
+  const page = html(
+    "body",
+    {},
+    header(),
+    html("div", { class: "status" }, statusBar),
+    html("main", { class: "stack" }, ...main()),
+    notices(),
+    dialog(),
+  );
+  patchChildren(document.body, [...page.childNodes]);
+  const unopened = document.querySelector("dialog:not([open])");
+  if (unopened instanceof HTMLDialogElement) {
+    unopened.showModal();
+  }
+}
+
+addEventListener("hashchange", navigate);
+addEventListener("redraw", draw);
+addEventListener("refresh", refresh);
+document.addEventListener("visibilitychange", () => {
+  if (!document.hidden) {
+    refresh();
+  }
+});
+setInterval(draw, 1000);
+draw();

@@ -1,9 +1,29 @@
-// Builds the page from nodes. No string is ever read as markup, so a message's text stays text.
-
-import { words } from "./words.js";
+// Builds the page from nodes, and brings the nodes on the screen up to date with them.
+//
+// No string is ever read as markup, so a message's text stays text. A node that is still wanted is never replaced,
+// so an update keeps the reader's selection, focus, scroll position and typed text.
 
 /** @typedef {Node | string | null | undefined | false} Child */
-/** @typedef {Record<string, string | number | boolean | ((event: Event) => void)>} Attributes */
+/** @typedef {(event: Event) => void} Listener */
+/** @typedef {Record<string, string | number | boolean | Listener>} Attributes */
+
+/** @type {WeakMap<EventTarget, Record<string, Listener>>} Each element's listeners, by the name of the event. */
+const listeners = new WeakMap();
+
+/** @param {Event} event */
+function callListener(event) {
+  if (event.currentTarget) {
+    listeners.get(event.currentTarget)?.[event.type]?.(event);
+  }
+}
+
+/** @type {(element: Element, byEvent: Record<string, Listener>) => void} */
+function setListeners(element, byEvent) {
+  listeners.set(element, byEvent);
+  for (const name of Object.keys(byEvent)) {
+    element.addEventListener(name, callListener);
+  }
+}
 
 /**
  * @template {Element} E
@@ -12,18 +32,22 @@ import { words } from "./words.js";
  * @param {Child[]} children
  */
 function fill(element, attributes, children) {
+  /** @type {Record<string, Listener>} */
+  const byEvent = {};
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === "function") {
-      element.addEventListener(name, value);
+      byEvent[name] = value;
     } else if (value !== false) {
       element.setAttribute(name, String(value));
     }
   }
+  setListeners(element, byEvent);
   element.append(...children.flatMap((child) => (child ? [child] : [])));
   return element;
 }
 
 /**
+ * An element whose place among its siblings can change needs the attribute `data-key`.
  * @template {keyof HTMLElementTagNameMap} T
  * @param {T} tag
  * @param {Attributes} attributes
@@ -37,95 +61,69 @@ export function html(tag, attributes = {}, ...children) {
 export const svg = (tag, attributes, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-/** @type {(title: Child, aside: Child, ...children: Child[]) => HTMLElement} */
-export const card = (title, aside, ...children) =>
-  html("section", { class: "card" }, html("header", {}, html("h2", {}, title), aside), ...children);
-
-/** @type {(tone: string, text: string) => HTMLElement} */
-export const badge = (tone, text) => html("span", { class: `badge ${tone}` }, text);
-
-/** @type {(text: string) => HTMLElement} */
-export const muted = (text) => html("span", { class: "muted" }, text);
-
-/** @type {(text: string) => HTMLElement} */
-export const empty = (text) => html("p", { class: "empty" }, text);
-
-/** @type {(text: string | null) => Child} */
-export const command = (text) => text && html("code", { class: "command" }, text);
-
-/** @type {(text: string, click: () => void) => HTMLElement} */
-export const button = (text, click) => html("button", { type: "button", click }, text);
-
-/** @type {(page: string, query: Record<string, string> | URLSearchParams) => string} */
-export const address = (page, query) => `#${page}?${new URLSearchParams(query).toString()}`;
-
 /**
- * @template Row
- * @param {Row[]} rows
- * @param {[title: string, cell: (row: Row) => Child, style?: string][]} columns
+ * Siblings with the same identity are matched in their order.
+ * @param {Node} node
  */
-export function table(rows, columns) {
-  const head = columns.map(([title, , style]) => html("th", { class: style ?? "" }, title));
-  const body = rows.map((row) =>
-    html("tr", {}, ...columns.map(([, cell, style]) => html("td", { class: style ?? "" }, cell(row)))),
-  );
-  const whole = html("table", {}, html("thead", {}, html("tr", {}, ...head)), html("tbody", {}, ...body));
-  return html("div", { class: "scroll" }, whole);
+function identity(node) {
+  const key = node instanceof Element ? (node.getAttribute("data-key") ?? node.classList[0]) : "";
+  return `${node.nodeName} ${key ?? ""}`;
 }
 
 /**
- * A form that puts its fields in the page's address, so that a search can be linked to.
- * @param {string} page
- * @param {URLSearchParams} query
- * @param {[name: string, label: string][]} fields
- * @param {string} action
+ * Changes the children of `shown` as little as it takes to make them like `wanted`.
+ * @param {Element} shown
+ * @param {ChildNode[]} wanted
  */
-export function searchForm(page, query, fields, action) {
-  const inputs = fields.map(([name]) => html("input", { name, value: query.get(name) ?? "", spellcheck: "false" }));
-  const submit = (/** @type {Event} */ event) => {
-    event.preventDefault();
-    const given = inputs.map((input) => [input.name, input.value.trim()]).filter(([, value]) => value);
-    history.pushState(null, "", address(page, new URLSearchParams(given)));
-    dispatchEvent(new Event("hashchange"));
-  };
-  const labels = fields.map(([name, label], slot) => html("label", { class: name }, label, inputs[slot]));
-  return html("form", { class: "search", submit }, ...labels, html("button", { class: "primary" }, action));
-}
-
-/**
- * Resolves to what was typed, to "" if there is no field, or to null if it was dismissed.
- * @param {string} title
- * @param {string} text
- * @param {Attributes} [field]
- * @returns {Promise<string | null>}
- */
-export function ask(title, text, field) {
-  const input = field && html("input", { required: true, "aria-label": title, ...field });
-  const dismiss = button(words().dismiss, () => {
-    dialog.close();
+export function patchChildren(shown, wanted) {
+  /** @type {Map<string, ChildNode[]>} */
+  const unmatched = new Map();
+  for (const child of shown.childNodes) {
+    unmatched.set(identity(child), [...(unmatched.get(identity(child)) ?? []), child]);
+  }
+  const children = wanted.map((model) => {
+    const match = unmatched.get(identity(model))?.shift();
+    return match ? patch(match, model) : model;
   });
-  const buttons = html("footer", {}, dismiss, html("button", { class: "primary", value: "yes" }, words().confirm));
-  const dialog = html(
-    "dialog",
-    {},
-    html("form", { method: "dialog" }, html("h2", {}, title), html("p", {}, text), input, buttons),
-  );
-  document.body.append(dialog);
-  dialog.showModal();
-  return new Promise((resolve) => {
-    dialog.addEventListener("close", () => {
-      dialog.remove();
-      resolve(dialog.returnValue === "yes" ? (input?.value.trim() ?? "") : null);
-    });
-  });
+  // Removing first spares the others a move, which would cost them their focus.
+  for (const child of [...unmatched.values()].flat()) {
+    child.remove();
+  }
+  for (const [place, child] of children.entries()) {
+    if (shown.childNodes[place] !== child) {
+      shown.insertBefore(child, shown.childNodes[place] ?? null);
+    }
+  }
 }
 
-/** @type {(tone: string, text: string) => void} */
-export function toast(tone, text) {
-  document.querySelector(".toast")?.remove();
-  const note = html("div", { class: `toast ${tone}`, role: "status" }, text);
-  document.body.append(note);
-  setTimeout(() => {
-    note.remove();
-  }, 8000);
+/** @type {(shown: ChildNode, model: ChildNode) => ChildNode} */
+function patch(shown, model) {
+  if (shown instanceof Element && model instanceof Element) {
+    patchAttributes(shown, model);
+    setListeners(shown, listeners.get(model) ?? {});
+    patchChildren(shown, [...model.childNodes]);
+  } else if (shown.nodeValue !== model.nodeValue) {
+    shown.nodeValue = model.nodeValue;
+  }
+  return shown;
+}
+
+/** @type {(shown: Element, model: Element) => void} */
+function patchAttributes(shown, model) {
+  for (const name of shown.getAttributeNames()) {
+    // The browser sets `open` on a dialog, and on details that the reader has unfolded.
+    if (!model.hasAttribute(name) && name !== "open") {
+      shown.removeAttribute(name);
+    }
+  }
+  for (const { name, value } of model.attributes) {
+    if (shown.getAttribute(name) !== value) {
+      shown.setAttribute(name, value);
+    }
+  }
+}
+
+/** Has the page drawn again, after a change to anything that it shows. */
+export function redraw() {
+  dispatchEvent(new Event("redraw"));
 }

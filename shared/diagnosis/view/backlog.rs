@@ -15,7 +15,7 @@ use super::processes::OVERDUE_AFTER;
 use super::store_view::StoreView;
 
 /// How many records are read beyond the indexes. Only a long stall of the dispatcher leaves more there.
-pub(super) const UNINDEXED_RECORDS_MAX: usize = 1_000_000;
+pub const UNINDEXED_RECORDS_MAX: usize = 1_000_000;
 const ENTRIES_PER_READ: u64 = ENTRIES_PER_FILE / 32;
 
 /// The backlog of each lane that is in use.

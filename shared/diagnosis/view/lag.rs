@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use duemq_model::entry::IndexId;
-use duemq_model::names::{DEAD_LETTER_PREFIX, TRACE_TOPIC};
+use duemq_model::names::{DEAD_LETTER_PREFIX, RETRY_PREFIX, TRACE_TOPIC};
 use duemq_model::units::TopicId;
 
 use super::store_view::StoreView;
 
 /// How far one group is behind in one topic.
 pub struct TopicLag<'a> {
-    /// `None` if no group has an offset in the topic.
+    /// `None` if no group is known to read the topic.
     pub group: Option<&'a str>,
     pub topic: &'a str,
     pub messages: u64,
@@ -22,11 +22,17 @@ pub struct TopicLag<'a> {
 }
 
 impl StoreView {
-    /// One lag for each group and topic in which it has an offset, and one for each topic that nobody reads.
+    /// One lag for each group and topic that it is known to read, and one for each topic that nobody reads.
+    ///
+    /// A group reads the topics in which it has an offset or a lease, and its own retries.
     pub fn lags(&self) -> Vec<TopicLag<'_>> {
         let mut readers = BTreeSet::new();
         for (group, offsets) in &self.state.offsets {
             readers.extend(offsets.keys().map(|queue| (queue.topic, group.as_str())));
+        }
+        readers.extend(self.state.leases.iter().map(|(group, queue, _)| (queue.topic, group)));
+        for topic in self.state.topics.iter().map(|topic| &topic.config) {
+            readers.extend(topic.name.strip_prefix(RETRY_PREFIX).map(|group| (topic.id, group)));
         }
         let mut lags: Vec<_> = readers.iter().map(|&(topic, group)| self.lag(topic, Some(group))).collect();
 
@@ -40,7 +46,8 @@ impl StoreView {
         lags
     }
 
-    fn lag<'a>(&'a self, topic: TopicId, group: Option<&'a str>) -> TopicLag<'a> {
+    /// The lag of one group in one topic. Without an offset, all of the topic's messages count.
+    pub fn lag<'a>(&'a self, topic: TopicId, group: Option<&'a str>) -> TopicLag<'a> {
         let mut lag = TopicLag { group, topic: self.topic_name(topic), messages: 0, leased: 0, age: None };
         for queue in self.state.topics.queues(topic) {
             let offsets = self.state.topics.span(queue);

@@ -2,6 +2,7 @@
 
 mod backlog;
 mod lag;
+mod leases;
 mod problems;
 mod processes;
 mod space;
@@ -10,9 +11,11 @@ mod topics;
 
 pub use backlog::{Backlog, LaneBacklogs};
 pub use lag::TopicLag;
+pub use leases::{LeaseRow, LeaseState};
 pub use processes::{ProcessList, ProcessState, ProcessStatus};
 pub use space::{DiskForecast, Trend};
 pub use store_view::StoreView;
 
+pub(crate) use backlog::UNINDEXED_RECORDS_MAX;
 pub(crate) use problems::SHOW_DISK_LOAD;
 pub(crate) use processes::{OVERDUE_AFTER, proc_number};

@@ -26,6 +26,8 @@ pub struct WhyContext<'a> {
     /// The only consumer group to give a verdict for.
     pub group: Option<&'a str>,
     pub ingest: IngestProbe,
+    /// How many records a search may read beyond the key index.
+    pub scanned_records_max: usize,
 }
 
 impl<'a> WhyContext<'a> {
@@ -75,10 +77,15 @@ impl<'a> WhyContext<'a> {
         has_any
     }
 
+    /// A search that wants nothing yet.
+    pub fn empty_search(&self) -> LogSearch<'a> {
+        let addresses = Vec::from_iter(self.view.state.addresses_in_ids(self.address));
+        LogSearch::new(&self.view.log, addresses, self.scanned_records_max)
+    }
+
     /// A search for what is asked for, which has yet to be run.
     pub fn new_search(&self) -> LogSearch<'a> {
-        let addresses = Vec::from_iter(self.view.state.addresses_in_ids(self.address));
-        let mut search = LogSearch::new(&self.view.log, addresses);
+        let mut search = self.empty_search();
         if let Some(position) = self.position_asked_for() {
             search.add_position(position);
         }

@@ -18,6 +18,8 @@ use crate::view::StoreView;
 pub const DAMAGE: &str = "log_damaged";
 /// The code of the note that blames retention.
 pub const EXPIRY: &str = "log_expired";
+/// The code of the note that says that the newest records were not searched.
+pub const UNSCANNED: &str = "end_not_searched";
 
 /// Every doubt. There is none only if the log has each message that this store took, and all of it was read.
 pub fn about_a_missing_message(
@@ -37,6 +39,7 @@ pub fn about_a_missing_message(
         uncommitted(view, has_ingest_responded),
         index_only(search),
         cut_short(search),
+        search.has_left_the_end.then(unscanned),
     ];
     doubts.into_iter().flatten().collect()
 }
@@ -48,7 +51,10 @@ pub fn about_a_found_message(view: &StoreView, search: &LogSearch) -> Vec<Note> 
         "日志有损坏，关于它的后续记录可能因此丢失。"
     );
     let damage = search.met_damage.then(|| Note::new(DAMAGE, text));
-    [follower(view), damage, cut_short(search)].into_iter().flatten().collect()
+    [follower(view), damage, cut_short(search), search.has_left_the_end.then(unscanned)]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 /// A topic's own retention can remove a message before the log loses an older one with its key.
@@ -185,6 +191,15 @@ fn index_only(search: &LogSearch) -> Option<Note> {
         "日志很大，因此只查了索引。在建立索引之前就已损坏的记录不在索引中。"
     );
     search.has_trusted_the_index.then(|| Note::new("index_only", text))
+}
+
+/// Says that a search with a bounded cost has not reached the end of the log.
+pub fn unscanned() -> Note {
+    let text = localized!(
+        "The index is far behind, so the newest part of the log was not searched. `duemq why` reads all of it.",
+        "索引落后太多，日志中最新的部分没有搜索。`duemq why` 会读取全部日志。"
+    );
+    Note::new(UNSCANNED, text)
 }
 
 fn cut_short(search: &LogSearch) -> Option<Note> {

@@ -33,6 +33,9 @@ pub struct MessageSummary {
     /// The body's start. Bytes that are not UTF-8 show as U+FFFD.
     pub body: String,
     pub is_pending: bool,
+    /// When the message is due, while it is pending. An open transaction has no due time.
+    #[serde(skip)]
+    pub due: Option<Time>,
 }
 
 /// One thing that happened to a message.

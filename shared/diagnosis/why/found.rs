@@ -8,7 +8,9 @@ use std::time::Duration;
 use duemq_admin::message::{plain_body, split_keys};
 use duemq_host::clock::wall_time;
 use duemq_model::diagnostics::MessageName;
+use duemq_model::lane::Lane;
 use duemq_model::properties::{KEYS, TAGS, UNIQUE_KEY};
+use duemq_model::units::Position;
 
 use super::context::WhyContext;
 use super::doubts;
@@ -56,6 +58,26 @@ pub fn explain(context: &WhyContext, search: &LogSearch) -> Vec<Explanation> {
         newest.notes.extend(doubts::about_a_found_message(context.view, search));
     }
     explanations
+}
+
+/// One explanation for the send of each message at `positions`, oldest first, and the doubts about them all.
+pub fn explain_at(context: &WhyContext, positions: &[Position]) -> (Vec<Explanation>, Vec<Note>) {
+    let mut search = context.empty_search();
+    for &position in positions {
+        search.add_position(position);
+    }
+    search.run();
+    let histories = MessageHistory::all(context.view, &search.records);
+    let sends: BTreeMap<_, _> = histories
+        .iter()
+        .filter(|history| positions.contains(&history.position))
+        .map(|history| originals_of(context, history, &histories).next().unwrap_or(history))
+        .map(|send| (send.position, send))
+        .collect();
+    let mut explanations: Vec<_> =
+        sends.values().map(|send| explain_send(context, send, &histories)).collect();
+    note_reused_ids(&mut explanations);
+    (explanations, doubts::about_a_found_message(context.view, &search))
 }
 
 /// The newest sends that were asked for, oldest first, and whether there are more.
@@ -117,6 +139,8 @@ fn explain_send(context: &WhyContext, send: &MessageHistory, all: &[MessageHisto
 
 fn summarise(context: &WhyContext, send: &MessageHistory) -> MessageSummary {
     let offset_msg_id = context.id_of(send);
+    let state = &context.view.state;
+    let pending = send.ticket.map(|ticket| ticket.parked).filter(|parked| state.is_open(parked.ticket));
     MessageSummary {
         msg_id: send.property(UNIQUE_KEY).unwrap_or(&offset_msg_id).into(),
         offset_msg_id,
@@ -124,7 +148,8 @@ fn summarise(context: &WhyContext, send: &MessageHistory) -> MessageSummary {
         tag: send.property(TAGS).map(String::from),
         keys: split_keys(send.property(KEYS)),
         body: String::from_utf8_lossy(&plain_body(&send.message, BODY_BYTES_SHOWN)).into(),
-        is_pending: send.ticket.is_some_and(|ticket| context.view.state.is_open(ticket.parked.ticket)),
+        is_pending: pending.is_some(),
+        due: pending.filter(|parked| parked.ticket.lane != Lane::HALF).map(|parked| state.due_time(&parked)),
     }
 }
 

@@ -3,6 +3,8 @@
 //! `search` collects the records about a message, and `history` puts them together. `timeline` tells what
 //! has happened and `judge` how things stand. If there is no message, `missing` says what can be known.
 
+mod any_topic;
+mod by_name;
 mod context;
 mod doubts;
 mod explanation;
@@ -28,8 +30,10 @@ use crate::ingest::IngestProbe;
 use crate::view::StoreView;
 use context::WhyContext;
 
+pub use any_topic::{SearchPage, search};
+pub use by_name::{NameSearch, NamedMessages};
 pub use explanation::{Explanation, MessageSummary, Note, TimelineEvent};
-pub use query::WhyQuery;
+pub use query::{WhyQuery, checked_word};
 pub use verdict::{Verdict, VerdictKind};
 
 /// Explains each of the newest messages that fit `query`, oldest first, and then each cause of a refusal.
@@ -38,11 +42,17 @@ pub fn explain(broker: &LocalBroker, query: &WhyQuery) -> Result<Vec<Explanation
     // Ingest responds only once all that it has taken is committed, so the view is read after that.
     let ingest = IngestProbe::connect(broker)?;
     let refusals: Option<Vec<RefusedSend>> = ingest.request(request::REFUSALS, &name);
-    let has_ingest_responded = refusals.is_some();
     let view = &StoreView::read(broker)?;
     let address = view.config.network.advertised()?;
-    let context = &WhyContext { view, address, name: &name, group: query.group.as_deref(), ingest };
+    let group = query.group.as_deref();
+    let context = WhyContext { view, address, name: &name, group, ingest, scanned_records_max: usize::MAX };
+    Ok(explain_name(&context, refusals))
+}
 
+/// `refusals` are those with the name that is asked for, or `None` if ingest has not told them.
+fn explain_name(context: &WhyContext, refusals: Option<Vec<RefusedSend>>) -> Vec<Explanation> {
+    let view = context.view;
+    let has_ingest_responded = refusals.is_some();
     let mut search = context.new_search();
     search.run();
     let mut explanations = found::explain(context, &search);
@@ -51,7 +61,7 @@ pub fn explain(broker: &LocalBroker, query: &WhyQuery) -> Result<Vec<Explanation
         explanations = found::explain(context, &search);
     }
     if let Some(latest) = explanations.last_mut() {
-        latest.notes.extend(doubts::about_later_messages(view, &name));
+        latest.notes.extend(doubts::about_later_messages(view, context.name));
     }
     let mut refused = refusals::explain(view, refusals.unwrap_or_default(), &explanations);
     if explanations.is_empty() {
@@ -64,5 +74,5 @@ pub fn explain(broker: &LocalBroker, query: &WhyQuery) -> Result<Vec<Explanation
         }
     }
     explanations.extend(refused);
-    Ok(explanations)
+    explanations
 }

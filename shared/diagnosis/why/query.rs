@@ -5,6 +5,8 @@ use duemq_model::diagnostics::MessageName;
 use duemq_model::limits;
 use serde::{Deserialize, Serialize};
 
+use crate::localized::localized;
+
 /// A message, named by its id or by its topic and key.
 ///
 /// Other versions of duemq send and read this as JSON, and the console takes it from a URL's query.
@@ -26,16 +28,28 @@ impl WhyQuery {
             (_, Some(topic), Some(key)) => {
                 MessageName::Key { topic: topic.trim().into(), key: key.trim().into() }
             }
-            _ => bail!("give a message's id, or its topic and key"),
+            _ => bail!(localized!(
+                "give a message's id, or its topic and key",
+                "请给出消息的 ID，或它的主题和 key。"
+            )),
         };
-        let word = word_of(&name);
-        ensure!(
-            (1..=limits::QUERIED_KEY).contains(&word.len()) && !word.contains(' '),
-            "an id or a key is one word of up to {} bytes",
-            limits::QUERIED_KEY
-        );
+        checked_word(word_of(&name))?;
         Ok(name)
     }
+}
+
+/// The id or the key in `text`, without the spaces that pasting adds.
+pub fn checked_word(text: &str) -> Result<&str> {
+    let word = text.trim();
+    let len_max = limits::QUERIED_KEY;
+    ensure!(
+        (1..=len_max).contains(&word.len()) && !word.contains(' '),
+        localized!(
+            "an id or a key is one word of up to {len_max} bytes",
+            "ID 或 key 不能含有空格，且最长 {len_max} 字节。"
+        )
+    );
+    Ok(word)
 }
 
 /// The id or the business key, whichever `name` holds.

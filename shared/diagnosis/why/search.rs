@@ -48,6 +48,7 @@ pub struct LogSearch<'a> {
     /// Every hash that is wanted, whether or not it has been looked up.
     hashes: FxHashSet<KeyHash>,
     lookups_left: Vec<IndexLookup>,
+    scanned_records_max: usize,
     /// The records that were found.
     pub records: BTreeMap<Position, Stored<'a>>,
     /// Positions that should hold one of the wanted messages and do not.
@@ -60,22 +61,26 @@ pub struct LogSearch<'a> {
     pub has_trusted_the_index: bool,
     /// Whether a hash has more records than were followed.
     pub is_cut_short: bool,
+    /// Whether a scan gave up before the end of the log.
+    pub has_left_the_end: bool,
 }
 
 impl<'a> LogSearch<'a> {
     /// A search that wants nothing yet.
-    pub fn new(log: &'a Log, addresses: Vec<SocketAddr>) -> LogSearch<'a> {
+    pub fn new(log: &'a Log, addresses: Vec<SocketAddr>, scanned_records_max: usize) -> LogSearch<'a> {
         LogSearch {
             log,
             addresses,
             hashes: FxHashSet::default(),
             lookups_left: Vec::new(),
+            scanned_records_max,
             records: BTreeMap::new(),
             unreadable: BTreeSet::new(),
             met_damage: false,
             met_crash: false,
             has_trusted_the_index: false,
             is_cut_short: false,
+            has_left_the_end: false,
         }
     }
 
@@ -122,17 +127,22 @@ impl<'a> LogSearch<'a> {
     pub fn run(&mut self) {
         let covered = self.search_index().unwrap_or_default();
         self.has_trusted_the_index = covered > Position(0);
-        self.scan_log(covered);
+        self.scan_log(covered, self.scanned_records_max);
     }
 
     /// Reads the whole log if it is small, as only that shows damage which is older than the index.
     pub fn run_over_the_log_if_small(&mut self) {
-        if log_bytes(self.log) <= SMALL_LOG_BYTES { self.scan_log(Position(0)) } else { self.run() }
+        if log_bytes(self.log) <= SMALL_LOG_BYTES {
+            self.scan_log(Position(0), usize::MAX)
+        } else {
+            self.run()
+        }
     }
 
-    fn scan_log(&mut self, from: Position) {
+    fn scan_log(&mut self, from: Position, records_max: usize) {
+        let mut scan = self.log.scan(from);
         // A record comes after the one that it follows up, so one pass finds all.
-        for found in self.log.scan(from) {
+        for found in scan.by_ref().take(records_max) {
             let Found::Record(stored) = found else {
                 self.met_damage = true;
                 continue;
@@ -146,6 +156,7 @@ impl<'a> LogSearch<'a> {
                 self.keep(stored);
             }
         }
+        self.has_left_the_end = scan.next().is_some();
     }
 
     /// Returns the position up to which the index covers the log.

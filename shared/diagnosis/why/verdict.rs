@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::localized::{LocalizedText, Problem};
 
-/// How things stand with a message. The names are part of `--json`, and docs/diagnosis.md explains each.
+/// How things stand with a message. The names are part of `--json`, and docs/why.md explains each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum VerdictKind {

@@ -310,7 +310,15 @@ impl Runtime {
     }
 
     /// Tells the supervisor which schedulers to run.
+    ///
+    /// A lane that comes back into use gets new counters, so that its scheduler's start is not taken for a restart.
     pub fn publish_lanes(&self, lanes: &[Lane]) -> Result<()> {
+        let in_use = self.lanes();
+        for role in lanes.iter().filter(|lane| !in_use.contains(lane)).map(|&lane| Role::Scheduler(lane)) {
+            if self.watch(role).is_some_and(|counters| !counters.owner_is_alive()) {
+                self.forget_role(role).context(CANNOT_WRITE)?;
+            }
+        }
         let text: String = lanes.iter().map(|lane| format!("{lane}\n")).collect();
         side_file::replace(&FileSystem, &self.path.join(LANES), text.as_bytes()).context(CANNOT_WRITE)
     }

@@ -17,6 +17,9 @@ use super::query::word_of;
 use super::search::LogSearch;
 use crate::localized::localized;
 
+/// The code of the note on an id that may be a cancel message's.
+pub const CANCELS_ARE_NOT_STORED: &str = "cancels_are_not_stored";
+
 /// How many topics, deleted ones among them, are searched for a key. The newest come first.
 const TOPICS_SEARCHED_MAX: usize = 16_384;
 
@@ -62,7 +65,7 @@ fn notes_on_an_id(id: &str) -> Vec<Note> {
              Ask by the key that it cancels.",
             "取消消息只会被执行，不会被存储，因此查不到它的 ID。请按它要取消的 key 查询。"
         );
-        return vec![Note::new("cancels_are_not_stored", text)];
+        return vec![Note::new(CANCELS_ARE_NOT_STORED, text)];
     }
     Vec::new()
 }
