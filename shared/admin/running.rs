@@ -1,6 +1,6 @@
 //! Finds the running broker that a command means, by the settings that each broker has published.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use duemq_host::config::keys::variable_of;
@@ -22,7 +22,6 @@ pub fn find(given: &ConfigSource) -> Result<Option<ConfigSource>> {
     let choosers = Vec::from_iter(given.overrides.values.iter().filter(|value| tells_brokers_apart(value)));
     found.retain(|running| choosers.iter().all(|chooser| agrees(running, chooser)));
 
-    let store_of = |source: &ConfigSource| source.parse().ok().map(|config| config.store.root().to_owned());
     let own_store = store_of(given);
     if let Some(same) = found.iter().position(|running| store_of(running) == own_store) {
         return Ok(Some(found.swap_remove(same)));
@@ -49,6 +48,15 @@ pub fn tells_brokers_apart(given: &Override) -> bool {
     [STORE_KEY, "listenPort", "bindAddress"].contains(&given.key.as_str())
 }
 
+fn store_of(source: &ConfigSource) -> Option<PathBuf> {
+    source.parse().ok().map(|config| real_path(config.store.root()))
+}
+
+/// The path without `..` and links, so that two ways to write one store are equal.
+fn real_path(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.into())
+}
+
 fn settings_in_force(runtime: &Runtime) -> Option<ConfigSource> {
     let source = runtime.settings()?;
     // While ingest is down, `duemq up` still holds what it was given, and will start ingest with it again.
@@ -66,5 +74,6 @@ fn settings_in_force(runtime: &Runtime) -> Option<ConfigSource> {
 fn agrees(running: &ConfigSource, given: &Override) -> bool {
     let is_in_effect = |(key, value): &(&str, String)| *key == given.key && *value == given.value;
     running.overrides.values.contains(given)
+        || (given.key == STORE_KEY && store_of(running) == Some(real_path(Path::new(&given.value))))
         || running.parse().is_ok_and(|config| config.in_effect().iter().any(is_in_effect))
 }

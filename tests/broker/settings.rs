@@ -12,7 +12,7 @@ use nix::sys::signal::{Signal, kill};
 use serde_json::{Value, json};
 
 use crate::support::broker::{Broker, DUEMQ};
-use crate::support::pid_of;
+use crate::support::{pid_of, wait_until};
 
 const TOKEN: &str = "0123456789abcdef-token";
 
@@ -32,6 +32,7 @@ impl Up {
 impl Drop for Up {
     fn drop(&mut self) {
         let _ = kill(pid_of(&self.0), Signal::SIGTERM);
+        let _ = kill(pid_of(&self.0), Signal::SIGCONT);
         let _ = self.0.wait();
     }
 }
@@ -91,7 +92,7 @@ fn restarted_processes_and_other_terminals_go_by_what_the_broker_was_given() {
     command.args(["up", "--set", "listenPort=10911", "--set", "storePathRootDir=elsewhere"]);
     command.current_dir(broker.directory.path());
     let variables = [("DUEMQ_LISTEN_PORT", "30911"), ("DUEMQ_MESSAGE_DELAY_LEVEL", "7h")];
-    let _up = Up::start(command.envs(variables).stderr(Stdio::null()));
+    let up = Up::start(command.envs(variables).stderr(Stdio::null()));
     for role in [Role::Ingest, Role::Gateway, Role::Console] {
         broker.restart_role(role, Signal::SIGKILL);
     }
@@ -106,6 +107,13 @@ fn restarted_processes_and_other_terminals_go_by_what_the_broker_was_given() {
     assert_eq!(settings["listenPort"]["from"], "command_line");
     // A command in the broker's container has its variables, and not its arguments.
     json_of(broker.command(DUEMQ).arg("pending").envs(variables));
+
+    // The frozen supervisor cannot replace ingest, and commands still find the broker's store.
+    kill(pid_of(&up.0), Signal::SIGSTOP).unwrap();
+    broker.signal(Role::Ingest, Signal::SIGKILL);
+    wait_until("ingest to end", || broker.pid(Role::Ingest).is_none());
+    let dumped = broker.run(&["dump", "-t", "t", "--key", "k"], b"");
+    assert!(dumped.status.success() && !dumped.stdout.is_empty(), "{dumped:?}");
 }
 
 #[test]
@@ -122,7 +130,7 @@ fn among_brokers_that_share_a_file_a_command_needs_the_store() {
     let _second = start("second", 30911);
     let error = error_of(&mut in_terminal(&broker, &["pending"]));
     assert!(error.contains("DUEMQ_STORE_PATH_ROOT_DIR") && error.contains("/second"), "{error}");
-    for (store, count) in [("first", 1), ("second", 0)] {
+    for (store, count) in [("first", 1), ("first/../second", 0)] {
         let mut command = in_terminal(&broker, &["pending", "--count"]);
         assert_eq!(json_of(command.env("DUEMQ_STORE_PATH_ROOT_DIR", broker.path(store)))["count"], count);
     }

@@ -50,7 +50,7 @@ fn a_key_under_a_wrong_or_deleted_topic_leads_to_its_message() {
 
 #[test]
 fn a_brokers_id_is_never_said_to_be_unstored() {
-    let mut broker = Broker::start("");
+    let broker = Broker::start("");
     let id = send_as(&broker, "A", &[("DELAY", "3")]);
     assert_unsure(&broker, "0A00000500002A9F0000000000000004", "other_broker", "10.0.0.5:10911");
     let ipv6 = "FD00000000000000000000000000000500002A9F0000000000000004";
@@ -61,10 +61,10 @@ fn a_brokers_id_is_never_said_to_be_unstored() {
         "not_found",
         "no message at its position",
     );
-    broker.stop();
-    broker.set("listenPort=10921");
+    // A store that was moved by release 0.1.0 has no note of its earlier address.
+    let at_unknown_address = format!("0A00000500002A9F{}", &id[16..]);
     broker.follow_advice(
-        &broker.await_verdict(&[&id], "other_broker", "once at that address"),
+        &broker.await_verdict(&[&at_unknown_address], "other_broker", "once at that address"),
         "| grep -q 'It waits until'",
     );
 }

@@ -456,3 +456,19 @@ fn brokers_with_names_in_their_routes_share_keys_and_give_each_others_ids() {
     }
     check_replacements(&brokers);
 }
+
+#[test]
+fn an_id_goes_to_the_broker_that_has_its_address_and_not_to_one_that_had_it() {
+    let etcd = etcd(1);
+    let present = group(&etcd, 1, "brokerName=present").remove(0);
+    let mut former = Broker::start(&format!("brokerName=former\nbrokerIP1={}", present.ip));
+    let id = send_with(&mut former.client(), "t", &[IN_AN_HOUR], "x").unwrap();
+    former.stop();
+    former.set(&format!("brokerIP1={}\n{}", former.ip, etcd.setting()));
+    former.up();
+    wait_until("both brokers", || present.client().brokers().is_ok_and(|listed| listed.len() == 2));
+    leader_after(std::slice::from_ref(&former), 0);
+
+    assert!(present.failure(&["cancel", &id, "-n", &present.name_server().to_string()]).contains("unknown"));
+    assert_eq!(former.json(&["cancel", &id])[0]["verdict"], "cancelled");
+}

@@ -80,6 +80,10 @@ fn levels_in_file(view: &StoreView, file: &LevelTable) -> Option<Finding> {
 
 fn advertised_address(view: &StoreView) -> Option<Finding> {
     let network = &view.config.network;
+    // Clients resolve a name for themselves, so what it means on this host says nothing about them.
+    if network.host().parse::<IpAddr>().is_err() && network.bind.is_unspecified() {
+        return None;
+    }
     let text = match network.advertised() {
         Ok(advertised) => {
             let is_on_this_host = TcpListener::bind((advertised.ip(), 0)).is_ok();

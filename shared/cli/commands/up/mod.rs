@@ -110,7 +110,10 @@ fn listen_for_console(config: &Config) -> Option<TcpListener> {
     match TcpListener::bind(address) {
         Ok(listener) => Some(listener),
         Err(error) => {
-            log::warn!("there is no console: cannot listen on {address} (consoleAddress): {error}");
+            log::warn!(
+                "there is no console: cannot listen on {address} (consoleAddress): {error}; \
+                 set consoleAddress to another port, or to off"
+            );
             None
         }
     }
