@@ -24,6 +24,7 @@ use crate::reads::Indexes;
 use crate::reply::{DataVersion, Messages, Push, Reply};
 use crate::session::{Caller, Sender, Session, SessionId};
 use crate::settings::{LiveSettings, Settings};
+use crate::statistics::Statistics;
 
 /// An error can quote a client's text, which can be as long as a frame.
 const MAX_LOGGED_CAUSE_LEN: usize = 3000;
@@ -39,7 +40,10 @@ pub struct Common {
     pub neighbours: Neighbours,
     pub settings: Settings,
     pub live: LiveSettings,
+    /// Whether routes leave this broker out for senders. As in RocketMQ, a restart ends that.
+    pub is_write_permission_wiped: bool,
     pub metrics: Metrics,
+    pub statistics: Statistics,
     pub random: Rng,
     pub warnings: RateLimitedLog,
     pub events: Vec<Event>,
@@ -77,7 +81,9 @@ pub struct Context<'a> {
     pub neighbours: &'a mut Neighbours,
     pub settings: &'a Settings,
     pub live: &'a mut LiveSettings,
+    pub is_write_permission_wiped: &'a mut bool,
     pub metrics: &'a Metrics,
+    pub statistics: &'a mut Statistics,
     pub random: &'a mut Rng,
     /// The committed part of the log. Only records that are in memory may be read, which delivery sees to.
     pub log: &'a dyn LogRead,
@@ -105,7 +111,9 @@ impl<'a> Context<'a> {
             neighbours: &mut common.neighbours,
             settings: &common.settings,
             live: &mut common.live,
+            is_write_permission_wiped: &mut common.is_write_permission_wiped,
             metrics: &common.metrics,
+            statistics: &mut common.statistics,
             random: &mut common.random,
             log: ports.log,
             time,

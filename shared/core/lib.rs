@@ -14,6 +14,7 @@ mod clock;
 mod consume;
 mod context;
 mod dispatch;
+mod index_cleanups;
 mod input;
 mod journal;
 mod long_requests;
@@ -33,6 +34,7 @@ mod retention;
 mod schedule;
 mod session;
 mod settings;
+mod statistics;
 
 pub use access::Principal;
 pub use clock::ClockStart;

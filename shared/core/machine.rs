@@ -16,7 +16,7 @@ use crate::dispatch::Services;
 use crate::input::Input;
 use crate::journal::{Journal, JournalStart};
 use crate::mend_requests::MendRequests;
-use crate::metadata::{Rates, level_table};
+use crate::metadata::level_table;
 use crate::neighbours::Neighbours;
 use crate::ports::{Clients, Outputs, Ports};
 use crate::produce::UnansweredSends;
@@ -25,6 +25,7 @@ use crate::reads::Indexes;
 use crate::replication::{Followers, FollowersSetup};
 use crate::retention::Retention;
 use crate::settings::{LiveSettings, Settings};
+use crate::statistics::Statistics;
 
 /// What the core starts from.
 pub struct CoreSetup {
@@ -67,7 +68,6 @@ impl Core {
         state.apply(&Record::Clock(clock.mark()));
         level_table::apply_file_at_start(&mut state, &settings.levels_in_file, clock.time());
 
-        let rates = Rates::new(&state.topics, now.monotonic);
         let rewinds =
             setup.ends_at_loss.map(|ends| Rewinds::after_loss(ends, now.monotonic)).unwrap_or_default();
         let needs_trace_topic = settings.creates_trace_topic && state.topics.named(TRACE_TOPIC).is_none();
@@ -87,7 +87,9 @@ impl Core {
             neighbours: Neighbours::default(),
             settings,
             live: setup.live,
+            is_write_permission_wiped: false,
             metrics,
+            statistics: Statistics::default(),
             random: fastrand::Rng::with_seed(setup.seed),
             warnings: RateLimitedLog::default(),
             events: Vec::new(),
@@ -95,7 +97,6 @@ impl Core {
         let services = Services::new(
             clock,
             Retention::new(common.journal.state(), now.monotonic),
-            rates,
             rewinds,
             setup.unanswered_sends,
             common.settings.scrub,

@@ -45,6 +45,11 @@ impl Replicas {
         self.followers.as_ref().map_or(Position(u64::MAX), |followers| followers.copied_by_all(now))
     }
 
+    /// Whether sends wait for followers.
+    pub fn are_awaited(&self) -> bool {
+        self.followers.as_ref().is_some_and(Followers::are_awaited)
+    }
+
     pub fn wants_routes(&self) -> bool {
         self.followers.as_ref().is_some_and(Followers::wants_routes)
     }

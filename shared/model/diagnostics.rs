@@ -17,10 +17,8 @@ pub const REFUSED_SENDS_KEPT: usize = 4096;
 pub enum MessageName {
     /// Either of a message's ids.
     Id(String),
-    Key {
-        topic: String,
-        key: String,
-    },
+    /// For refused sends, an empty topic stands for any.
+    Key { topic: String, key: String },
 }
 
 /// A send that ingest refused, and so is not in the log.

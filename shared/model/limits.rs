@@ -65,6 +65,10 @@ pub const LEASES_STOPPED_PER_KEY: usize = 256;
 pub const KEPT_KEY: usize = 256;
 /// Bytes in the key of a query.
 pub const QUERIED_KEY: usize = 1024;
+/// Topics or groups that one request of an admin tool sets.
+pub const CONFIGS_PER_REQUEST: usize = 1024;
+/// Pairs of a group and a topic whose rates are kept for admin tools.
+pub const METERED_SUBSCRIPTIONS: usize = 65_536;
 /// Queues that one admin report lists.
 pub const QUEUES_PER_REPORT: usize = 50_000;
 

@@ -111,10 +111,10 @@ impl TopicSettings {
             read_queue_nums: topic.read_queues,
             write_queue_nums: topic.write_queues,
             perm: topic.perm,
-            topic_sys_flag: topic.sys_flag,
+            topic_sys_flag: topic.sys_flag & !TopicConfig::ORDERED_FLAG,
             topic_filter_type: "SINGLE_TAG".into(),
+            order: topic.is_ordered(),
             attributes: attribute.into_iter().collect(),
-            ..TopicSettings::default()
         }
     }
 
@@ -122,13 +122,14 @@ impl TopicSettings {
     pub fn config(&self) -> TopicConfig {
         let message_type: Option<MessageType> =
             self.attributes.get(MessageType::ATTRIBUTE).and_then(|name| name.parse().ok());
+        let sys_flag = self.topic_sys_flag | if self.order { TopicConfig::ORDERED_FLAG } else { 0 };
         TopicConfig {
             id: TopicId::default(),
             name: self.topic_name.clone(),
             read_queues: self.read_queue_nums,
             write_queues: self.write_queue_nums,
             perm: self.perm & (PERM_READ | PERM_WRITE | PERM_INHERIT),
-            sys_flag: message_type.map_or(self.topic_sys_flag, |known| known.put_in(self.topic_sys_flag)),
+            sys_flag: message_type.map_or(sys_flag, |known| known.put_in(sys_flag)),
         }
     }
 }

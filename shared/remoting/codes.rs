@@ -11,6 +11,7 @@ pub mod request {
     pub const READ_OFFSET: i32 = 14;
     pub const COMMIT_OFFSET: i32 = 15;
     pub const UPDATE_TOPIC: i32 = 17;
+    pub const UPDATE_TOPICS: i32 = 18;
     pub const ALL_TOPICS: i32 = 21;
     pub const UPDATE_CONFIG: i32 = 25;
     pub const READ_CONFIG: i32 = 26;
@@ -48,6 +49,7 @@ pub mod request {
     pub const TOPIC_OFFSETS: i32 = 202;
     pub const CONSUMER_CONNECTIONS: i32 = 203;
     pub const PRODUCER_CONNECTIONS: i32 = 204;
+    pub const WIPE_WRITE_PERMISSION: i32 = 205;
     pub const TOPIC_LIST: i32 = 206;
     pub const DELETE_GROUP: i32 = 207;
     pub const GROUP_OFFSETS: i32 = 208;
@@ -58,16 +60,25 @@ pub mod request {
     pub const MOVE_TO_OFFSETS: i32 = 220;
     pub const RESET_OFFSETS: i32 = 222;
     pub const CLUSTER_TOPICS: i32 = 224;
+    pub const UPDATE_GROUPS: i32 = 225;
     pub const GROUPS_OF_TOPIC: i32 = 300;
+    pub const SYSTEM_TOPICS_OF_CLUSTER: i32 = 304;
+    pub const SYSTEM_TOPICS_OF_BROKER: i32 = 305;
+    pub const CLEAN_EXPIRED_INDEXES: i32 = 306;
     pub const CONSUMER_STATUS: i32 = 307;
     pub const CONSUME_DIRECTLY: i32 = 309;
     pub const SEND_SHORT: i32 = 310;
     pub const RATES: i32 = 315;
+    pub const CLEAN_UNUSED_INDEXES: i32 = 316;
+    pub const BROKER_OFFSETS: i32 = 317;
     pub const SEND_BATCH: i32 = 320;
     pub const SEND_REPLY: i32 = 324;
     pub const SEND_REPLY_SHORT: i32 = 325;
     /// From the broker to a client.
     pub const PUSH_REPLY: i32 = 326;
+    pub const ADD_WRITE_PERMISSION: i32 = 327;
+    pub const ALL_PRODUCERS: i32 = 328;
+    pub const REMOVE_EXPIRED: i32 = 329;
     pub const TOPIC_CONFIG: i32 = 351;
     pub const GROUP_CONFIG: i32 = 352;
     pub const LITE_PULL: i32 = 361;

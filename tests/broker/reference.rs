@@ -265,6 +265,8 @@ fn the_page_of_limits_has_every_constant_of_the_module_of_limits() {
         QUERIED_KEY => "The key of a query",
         MESSAGES_PER_QUERY => "Messages that a query by key returns",
         QUEUES_PER_REPORT => "Queues in a report on one group",
+        CONFIGS_PER_REQUEST => "Topics or groups in one list that `mqadmin` sets",
+        METERED_SUBSCRIPTIONS => "Pairs of a group and a topic whose rates RocketMQ's tools can show",
         HAND_OVER_TIME => "The time for one such request",
         ID_ADDRESSES => "Earlier addresses whose message ids still work",
         CONFIG_FILE => "`broker.conf`, `plain_acl.yml` or a PEM file",

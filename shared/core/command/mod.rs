@@ -129,6 +129,8 @@ pub enum Command<'a> {
     ConsumeDirectly { group: &'a str, client_id: &'a str, offset_id: &'a str },
     /// `Reply::Done`
     SetGroup { name: &'a str, config: GroupConfig },
+    /// `Reply::Done`. The groups are by name.
+    SetGroups(Vec<(String, GroupConfig)>),
     /// `Reply::Done`
     DeleteGroup { name: &'a str, with_offsets: bool },
     /// `Reply::GroupConfig`
@@ -141,6 +143,10 @@ pub enum Command<'a> {
     ReportGroup { group: &'a str },
     /// `ReportKind::GroupOffsets`
     ReportGroupOffsets { group: &'a str, topic: Option<&'a str> },
+    /// `ReportKind::BrokerOffsets`
+    ReportBrokerOffsets { only_ordered_topics: bool },
+    /// `ReportKind::Producers`
+    ListAllProducers,
     /// `Reply::Consumers`
     ListConsumers { group: &'a str },
     /// `Reply::Producers`
@@ -151,14 +157,20 @@ pub enum Command<'a> {
     // Topics and routes
     /// `Reply::Done`. The core chooses the topic's id.
     SetTopic(TopicConfig),
+    /// `Reply::Done`. If one of the topics is refused, none is set.
+    SetTopics(Vec<TopicConfig>),
     /// `Reply::Done`. It also replaces the topic's quotas and retention.
     SetTopicWithPolicy(SetTopic),
     /// `Reply::Done`
     DeleteTopic { topic: &'a str },
     /// `Reply::Done`, if the topic is gone. The name server has no list of its own.
     DeleteRoute { topic: &'a str },
-    /// `Reply::Done`. The name server keeps no settings, and admin tools delete a topic's without asking.
+    /// `Reply::Done`. The name server has no such setting, and admin tools delete some without asking.
     DeleteNameServerSetting,
+    /// `Reply::OrderedQueues`
+    ReadOrderedQueues { topic: &'a str },
+    /// `Reply::Done`. `brokers` has the name and the number of queues of each broker on which the topic is ordered.
+    SetOrderedQueues { topic: &'a str, brokers: Vec<(&'a str, u16)> },
     /// `Reply::TopicConfig`
     ReadTopicConfig { topic: &'a str },
     /// `ReportKind::TopicConfigs`
@@ -167,8 +179,8 @@ pub enum Command<'a> {
     ReportTopics(TopicsRequest),
     /// `Reply::TopicOffsets`
     ReportTopicOffsets { topic: &'a str },
-    /// `Reply::Rates`: what entered the topic, or what a group consumed of it.
-    ReportRates { topic: &'a str, group: Option<&'a str> },
+    /// `Reply::Rates`
+    ReportRates { subject: RateSubject<'a>, unit: RateUnit },
     /// `Reply::Done`, if the principal has that permission. The topic need not exist.
     CheckAccess { topic: &'a str, needed: Perm },
     /// `Reply::Route`
@@ -177,6 +189,10 @@ pub enum Command<'a> {
     ReadCluster,
     /// `Reply::TopicNames`
     ListTopicNames,
+    /// `Reply::SystemTopics`
+    ListSystemTopics,
+    /// `Reply::RoutesChanged`. Routes send no producer to a broker whose write permission is wiped.
+    SetWritePermission { broker: &'a str, is_wiped: bool },
 
     // The broker
     /// `Reply::Settings`
@@ -185,6 +201,10 @@ pub enum Command<'a> {
     ChangeSettings(Box<ChangeSettings>),
     /// `Reply::Runtime`
     ReportRuntime,
+    /// `Reply::Done`, once the removal is ordered. What has expired then goes at once, whatever the hour.
+    RemoveExpired,
+    /// `Reply::Done`, once the indexes of expired messages and of deleted topics are removed.
+    CleanIndexes,
     /// `Reply::StoreUpgraded`
     UpgradeStore,
     /// `Reply::Imported`
@@ -197,6 +217,34 @@ pub enum Command<'a> {
     DiagnoseGroups(GroupDiagnosticsRequest),
     /// `Reply::Inquiry`
     Inquire { question: &'a [u8] },
+}
+
+/// What a rate is about.
+#[derive(Clone, Copy, Debug)]
+pub enum RateSubject<'a> {
+    /// Every message that the broker stores.
+    Stored,
+    /// Every message that it gives to a consumer.
+    Delivered,
+    /// The messages that enter the queues of a topic.
+    Entered {
+        topic: &'a str,
+    },
+    DeliveredTo {
+        topic: &'a str,
+        group: &'a str,
+    },
+    SentBackBy {
+        topic: &'a str,
+        group: &'a str,
+    },
+}
+
+/// What a rate counts.
+#[derive(Clone, Copy, Debug)]
+pub enum RateUnit {
+    Messages,
+    Bytes,
 }
 
 /// A search for the newest messages that have a key or a client's id.

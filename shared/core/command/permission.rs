@@ -21,6 +21,8 @@ impl Command<'_> {
             Command::ReadRoute { .. }
             | Command::ReadCluster
             | Command::ListTopicNames
+            | Command::ListSystemTopics
+            | Command::ReadOrderedQueues { .. }
             | Command::CheckFilter(_)
             | Command::ReportRuntime
             | Command::ReportLevels
@@ -99,13 +101,19 @@ impl Command<'_> {
             | Command::AskConsumerStatus { .. }
             | Command::ConsumeDirectly { .. }
             | Command::SetGroup { .. }
+            | Command::SetGroups(_)
             | Command::SetPopMode { .. }
             | Command::DeleteGroup { .. }
             | Command::ListGroupConfigs
             | Command::ReportGroups
             | Command::ReportGroup { .. }
             | Command::ListProducers { .. }
+            | Command::ListAllProducers
+            | Command::ReportBrokerOffsets { .. }
             | Command::SetTopic(_)
+            | Command::SetTopics(_)
+            | Command::SetOrderedQueues { .. }
+            | Command::SetWritePermission { .. }
             | Command::SetTopicWithPolicy(_)
             | Command::DeleteTopic { .. }
             | Command::DeleteRoute { .. }
@@ -113,6 +121,8 @@ impl Command<'_> {
             | Command::ListTopicConfigs
             | Command::ReportRates { .. }
             | Command::ChangeSettings(_)
+            | Command::RemoveExpired
+            | Command::CleanIndexes
             | Command::UpgradeStore
             | Command::ListRefusedSends(_)
             | Command::DiagnoseGroups(_) => principal.require_admin(),

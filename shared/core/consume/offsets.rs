@@ -17,7 +17,7 @@ use super::{GroupRegistry, Rewinds, offset_history};
 use crate::command::{MissingOffset, Pull, QueueName, StartingPoint};
 use crate::context::{Context, Handled};
 use crate::error::{Busy, Error, Limit};
-use crate::metadata::{Rates, topics};
+use crate::metadata::topics;
 use crate::reply::{PullStatus, Reply};
 use crate::session::{Caller, SessionId};
 
@@ -148,7 +148,7 @@ impl Offsets {
     }
 
     /// Appends the gathered offsets, each after the history that explains it.
-    pub fn log(&mut self, context: &mut Context, consumers: &GroupRegistry, rates: &mut Rates) {
+    pub fn log(&mut self, context: &mut Context, consumers: &GroupRegistry) {
         self.unlogged_count = 0;
         self.new_count = 0;
         for (group, changes) in std::mem::take(&mut self.unlogged) {
@@ -161,14 +161,6 @@ impl Offsets {
                     context.journal.append(&Record::OffsetHistoryEntry { group: &group, queue, entry });
                 }
                 self.pulls.note_commit(&group, queue, context.monotonic);
-                let state = context.state();
-                let before = state.offset(&group, queue).unwrap_or(0).max(state.topics.span(queue).start);
-                rates.count_consumed(
-                    context.monotonic,
-                    queue.topic,
-                    &group,
-                    change.offset.saturating_sub(before),
-                );
                 context.journal.append(&Record::Offset { group: &group, queue, offset: change.offset });
             }
         }

@@ -16,6 +16,7 @@ use crate::metadata::{group_configs, topics};
 use crate::reads::{PendingPull, Reads, StoredTags};
 use crate::reply::{PullStatus, Pulled, Reply};
 use crate::session::Caller;
+use crate::statistics::{self, Traffic};
 
 pub fn pull(
     context: &mut Context,
@@ -29,6 +30,7 @@ pub fn pull(
     check_may_read(context, consumers, caller, pull)?;
     let (filter, stored_tags) = stored_filters::filter_for(context, consumers, caller.session, pull)?;
     let mut leasing_group = None;
+    let mut meters = None;
     if let IndexId::Queue(queue) = index {
         if let Some((status, offset)) = offsets.rewind(context, caller.session, pull, queue) {
             context.warn(
@@ -39,7 +41,7 @@ pub fn pull(
                     pull.group, pull.offset, queue.id, pull.queue.topic
                 ),
             );
-            respond(context, caller, index, status, offset, &[]);
+            respond_without_messages(context, caller, index, status, offset);
             return Ok(());
         }
         let state = context.state();
@@ -56,6 +58,7 @@ pub fn pull(
             PullFilter::Subscribed { .. } => None,
         };
         offsets.pulls_mut().note_pull(context, caller.session, pull.group, queue, pull.offset, own_filter);
+        meters = statistics::group_meters(context, queue.topic, pull.group);
     }
     let pending = PendingPull {
         index,
@@ -65,6 +68,7 @@ pub fn pull(
         stored_tags,
         leasing_group,
         hold_until: context.monotonic + pull.hold.min(limits::MAX_HOLD),
+        meters,
     };
     reads.pull(context, caller, pending)
 }
@@ -104,11 +108,11 @@ pub fn finish(
     picked: &[Position],
     next_offset: u64,
 ) -> Handled {
-    if picked.iter().any(|&position| Deliverable::at(context.log, position).is_none()) {
+    let Some(picked_bytes) = bytes_of(context, picked) else {
         // A page has gone bad since delivery checked it. The next pull meets the damage, and has it mended.
-        respond(context, caller, pull.index, PullStatus::NoMatch, pull.offset, &[]);
+        respond_without_messages(context, caller, pull.index, PullStatus::NoMatch, pull.offset);
         return Ok(());
-    }
+    };
     let unwanted = pull.stored_tags.as_ref().and_then(|tags| first_unwanted(context, tags, picked));
     let (count, next_offset) = unwanted.unwrap_or((picked.len(), next_offset));
     if let Some(tags) = &pull.stored_tags
@@ -118,9 +122,10 @@ pub fn finish(
         return Err(FilterError::AwaitsHeartbeat { group: tags.group.clone() }.into());
     }
     let unsettled = pull.leasing_group.as_ref().map(|group| unsettled_of(context, group, &picked[..count]));
-    let picked = unsettled.as_deref().unwrap_or(&picked[..count]);
-    let status = if picked.is_empty() { PullStatus::NoMatch } else { PullStatus::Found };
-    respond(context, caller, pull.index, status, next_offset, picked);
+    let given = unsettled.as_deref().unwrap_or(&picked[..count]);
+    let bytes =
+        if given.len() == picked.len() { picked_bytes } else { bytes_of(context, given).unwrap_or(0) };
+    respond_with_picked(context, caller, pull, given, bytes, next_offset);
     Ok(())
 }
 
@@ -142,7 +147,39 @@ fn first_unwanted(context: &Context, tags: &StoredTags, picked: &[Position]) -> 
     })
 }
 
-pub fn respond(
+/// The bytes of the messages' records. `None` if one of them cannot be read.
+fn bytes_of(context: &Context, positions: &[Position]) -> Option<u64> {
+    let bytes_at = |&position| Some(Deliverable::at(context.log, position)?.message.size().upper_bound());
+    positions.iter().map(bytes_at).sum()
+}
+
+/// `picked` may be empty, if the pull's filter has left everything out. `bytes` is the size of its records.
+pub fn respond_with_picked(
+    context: &Context,
+    caller: Caller,
+    pull: &PendingPull,
+    picked: &[Position],
+    bytes: u64,
+    next_offset: u64,
+) {
+    let traffic = Traffic { messages: picked.len() as u64, bytes };
+    context.statistics.count_read(context.monotonic, pull.meters.as_ref(), traffic);
+    let status = if picked.is_empty() { PullStatus::NoMatch } else { PullStatus::Found };
+    respond(context, caller, pull.index, status, next_offset, picked);
+}
+
+pub fn respond_without_messages(
+    context: &Context,
+    caller: Caller,
+    index: IndexId,
+    status: PullStatus,
+    next_offset: u64,
+) {
+    context.statistics.count_read(context.monotonic, None, Traffic::default());
+    respond(context, caller, index, status, next_offset, &[]);
+}
+
+fn respond(
     context: &Context,
     caller: Caller,
     index: IndexId,

@@ -11,7 +11,7 @@ use super::{GroupRegistry, Offsets};
 use crate::command::{ResetOffsets, ResetTarget};
 use crate::context::{Context, Event, Handled};
 use crate::error::{Busy, Error};
-use crate::metadata::{Rates, topics};
+use crate::metadata::topics;
 use crate::reads::{ReadPurpose, Reads};
 use crate::reply::{NewOffsets, Push, Reply};
 use crate::session::{Caller, SessionId};
@@ -65,7 +65,6 @@ impl PendingReset {
         context: &mut Context,
         consumers: &GroupRegistry,
         offsets: &mut Offsets,
-        rates: &mut Rates,
         caller: Caller,
         targets: &[u64],
     ) -> Handled {
@@ -75,7 +74,7 @@ impl PendingReset {
             return Err(Error::TopicDeleted);
         }
         // Commits that came while delivery was searching must not outlast the reset.
-        offsets.log(context, consumers, rates);
+        offsets.log(context, consumers);
         let mut moved = Vec::new();
         for (&queue, &target) in self.queues.iter().zip(targets) {
             let span = context.state().topics.span(queue);
@@ -92,7 +91,7 @@ impl PendingReset {
             offsets.reset(context, group, queue, offset)?;
             moved.push((queue.id, offset));
         }
-        offsets.log(context, consumers, rates);
+        offsets.log(context, consumers);
         context.announce(Event::GroupMoved { topic: self.queues[0].topic });
         let listed: Vec<_> = moved.iter().map(|(_, offset)| offset.to_string()).collect();
         log::warn!(
@@ -134,7 +133,6 @@ pub fn reset_offsets(
     context: &mut Context,
     consumers: &GroupRegistry,
     offsets: &mut Offsets,
-    rates: &mut Rates,
     reads: &mut Reads,
     caller: Caller,
     request: ResetOffsets,
@@ -142,7 +140,7 @@ pub fn reset_offsets(
     let reset = PendingReset::check(context, consumers, &request)?;
     match request.target {
         ResetTarget::Offset(offset) => {
-            reset.finish(context, consumers, offsets, rates, caller, &vec![offset; reset.queues.len()])
+            reset.finish(context, consumers, offsets, caller, &vec![offset; reset.queues.len()])
         }
         ResetTarget::Time(time) => {
             let indexes = reset.queues.iter().map(|&queue| IndexId::Queue(queue));

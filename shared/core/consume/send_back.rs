@@ -9,8 +9,11 @@ use duemq_model::access::Perm;
 use duemq_model::deliverable::Deliverable;
 use duemq_model::limits;
 use duemq_model::link::Job;
-use duemq_model::names::{DEAD_LETTER_PREFIX, RETRY_PREFIX, check_name};
-use duemq_model::units::Position;
+use duemq_model::names::{DEAD_LETTER_PREFIX, RETRY_PREFIX, check_name, group_of};
+use duemq_model::properties::{self, RETRY_TOPIC};
+use duemq_model::record::Message;
+use duemq_model::state::State;
+use duemq_model::units::{Position, TopicId};
 
 use super::retries;
 use crate::access::Principal;
@@ -22,6 +25,7 @@ use crate::produce::Timing;
 use crate::reads::{ReadPurpose, Reads};
 use crate::reply::Reply;
 use crate::session::Caller;
+use crate::statistics;
 
 /// The level of a message's first retry. Each later retry takes the next.
 const FIRST_RETRY_LEVEL: i64 = 3;
@@ -111,10 +115,19 @@ impl SendBacks {
         };
         let topic = format!("{prefix}{group}");
         retries::copy(context, delivered.message, position, &topic, timing, retries.saturating_add(1))?;
+        statistics::count_send_back(context, first_topic(context.state(), &delivered.message), group);
         if context.journal.replica_stall().is_some() {
             self.uncommitted.insert(key);
             self.committed_at = context.journal.await_commit();
         }
         Ok(())
     }
+}
+
+/// The topic in which the group first got a message, which may be a retry by now.
+fn first_topic(state: &State, message: &Message) -> TopicId {
+    let own = message.queue.topic;
+    let is_retry = state.topics.get(own).is_some_and(|topic| group_of(&topic.name).is_some());
+    let origin = properties::get(message.properties, RETRY_TOPIC).filter(|_| is_retry);
+    origin.and_then(|name| state.topics.named(name)).map_or(own, |topic| topic.id)
 }

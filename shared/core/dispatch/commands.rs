@@ -11,11 +11,11 @@ use crate::context::{Budget, Context, Handled};
 use crate::error::{Error, ErrorKind};
 use crate::input::AuditText;
 use crate::long_requests::LongRequest;
-use crate::metadata::{self, group_configs, routes, settings, topics};
+use crate::metadata::{self, group_configs, ordered_topics, routes, settings, topics};
 use crate::produce::{self, SendServices};
 use crate::reads::PendingRequest;
 use crate::reply::Reply;
-use crate::reports::{self, GroupOffsetsQuery, Report};
+use crate::reports::{self, BrokerOffsetsQuery, GroupOffsetsQuery, Report, RuntimeQuery};
 use crate::schedule::{brakes, cancel, export, holds, listing};
 use crate::session::Caller;
 
@@ -149,15 +149,9 @@ impl Services {
                 context.succeed(caller, Reply::Offset(context.state().span(index).end))
             }
             Command::ReadEarliestTime(queue) => queries::earliest_time(context, reads, caller, queue),
-            Command::ResetOffsets(request) => reset::reset_offsets(
-                context,
-                consumers,
-                &mut self.offsets,
-                &mut self.rates,
-                reads,
-                caller,
-                request,
-            ),
+            Command::ResetOffsets(request) => {
+                reset::reset_offsets(context, consumers, &mut self.offsets, reads, caller, request)
+            }
             Command::ForgetOffsets { group, topic } => {
                 reset::forget_offsets(context, consumers, caller, group, topic)
             }
@@ -172,7 +166,7 @@ impl Services {
                 self.denials.forget(&receive.request.topic, &receive.request.group);
                 self.leases.receive(context, consumers, &mut self.relays, caller, &receive)
             }
-            Command::Settle(request) => self.leases.settle(context, &mut self.rates, caller, &request),
+            Command::Settle(request) => self.leases.settle(context, caller, &request),
             Command::AwaitMessages(receive) => self.leases.await_messages(context, caller, &receive),
             Command::Peek(request) => leases::peek(context, reads, caller, &request),
             Command::CountReceives { group, topic } => {
@@ -218,9 +212,12 @@ impl Services {
                 DirectConsumption::new(context, consumers, caller, group, client_id, offset_id)?
                     .read(context, reads, caller, position)
             }
-            Command::SetGroup { name, config } => group_configs::set_group(context, caller, name, config),
+            Command::SetGroup { name, config } => {
+                group_configs::set_groups(context, caller, &[(name.into(), config)])
+            }
+            Command::SetGroups(groups) => group_configs::set_groups(context, caller, &groups),
             Command::DeleteGroup { name, with_offsets } => {
-                group_configs::delete_group(context, &mut self.rates, caller, name, with_offsets)
+                group_configs::delete_group(context, caller, name, with_offsets)
             }
             Command::ReadGroupConfig { group } => context.succeed(
                 caller,
@@ -235,9 +232,12 @@ impl Services {
                 self.start_report(context, caller, report)
             }
             Command::ReportGroupOffsets { group, topic } => {
-                GroupOffsetsQuery::new(context, consumers, &self.rates, group, topic)?
-                    .read(context, reads, caller)
+                GroupOffsetsQuery::new(context, consumers, group, topic)?.read(context, reads, caller)
             }
+            Command::ReportBrokerOffsets { only_ordered_topics } => {
+                self.advance_broker_offsets(context, caller, BrokerOffsetsQuery::new(only_ordered_topics))
+            }
+            Command::ListAllProducers => self.start_report(context, caller, Report::of_producers()),
             Command::ListConsumers { group } => {
                 reports::groups::list_consumers(context, consumers, caller, group)
             }
@@ -250,10 +250,17 @@ impl Services {
 
             // Topics and routes
             Command::SetTopicWithPolicy(request) => topics::set_topic_with_policy(context, caller, request),
-            Command::SetTopic(topic) => topics::set_topic(context, caller, topic),
+            Command::SetTopic(topic) => topics::set_topics(context, caller, vec![topic]),
+            Command::SetTopics(list) => topics::set_topics(context, caller, list),
             Command::DeleteTopic { topic } => metadata::delete_topic(context, caller, topic),
             Command::DeleteRoute { topic } => metadata::delete_route(context, caller, topic),
             Command::DeleteNameServerSetting => context.succeed(caller, Reply::Done),
+            Command::ReadOrderedQueues { topic } => {
+                ordered_topics::read(context, self.replicas.cluster(), caller, topic)
+            }
+            Command::SetOrderedQueues { topic, brokers } => {
+                ordered_topics::set(context, self.replicas.cluster(), caller, topic, &brokers)
+            }
             Command::ReadTopicConfig { topic } => reports::topics::read_config(context, caller, topic),
             Command::ListTopicConfigs => {
                 self.start_report(context, caller, Report::of_topic_configs(context))
@@ -268,8 +275,8 @@ impl Services {
             Command::ReportTopicOffsets { topic } => {
                 reports::topics::report_offsets(context, reads, caller, topic)
             }
-            Command::ReportRates { topic, group } => {
-                reports::topics::report_rates(context, &self.rates, caller, topic, group)
+            Command::ReportRates { subject, unit } => {
+                reports::topics::report_rates(context, caller, subject, unit)
             }
             Command::CheckAccess { .. } => context.succeed(caller, Reply::Done),
             Command::ReadRoute { topic, includes_leaderless } => {
@@ -279,15 +286,19 @@ impl Services {
             }
             Command::ReadCluster => routes::read_cluster(context, self.replicas.cluster(), caller),
             Command::ListTopicNames => routes::list_topic_names(context, self.replicas.cluster(), caller),
+            Command::ListSystemTopics => routes::list_system_topics(context, caller),
+            Command::SetWritePermission { broker, is_wiped } => {
+                routes::set_write_permission(context, self.replicas.cluster(), caller, broker, is_wiped)
+            }
 
             // The broker
             Command::ReadSettings => settings::read(context, caller),
             Command::ChangeSettings(request) => settings::change(context, caller, *request),
-            Command::ReportRuntime => reports::topics::report_runtime(context, &mut self.rates, caller),
+            Command::ReportRuntime => RuntimeQuery::start(context, reads, caller),
+            Command::RemoveExpired => self.retention.remove_now(context, caller),
+            Command::CleanIndexes => self.index_cleanups.start(context, caller),
             Command::UpgradeStore => settings::upgrade_store(context, caller),
-            Command::Import(import) => {
-                produce::import(context, &mut self.audit, &mut self.rates, caller, import)
-            }
+            Command::Import(import) => produce::import(context, &mut self.audit, caller, import),
             Command::SetClaim(request) => export::set_claim(context, &mut self.audit, caller, request),
             Command::ListRefusedSends(name) => self.refused_sends.list(context, caller, &name),
             Command::DiagnoseGroups(request) => reports::diagnostics::diagnose_groups(

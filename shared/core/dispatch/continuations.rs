@@ -13,7 +13,7 @@ use crate::ports::StoreRequest;
 use crate::produce::{self, SendServices};
 use crate::reads::{FinishedRead, PendingRequest, ReadPurpose};
 use crate::reply::Reply;
-use crate::reports::Report;
+use crate::reports::{BrokerOffsetsQuery, Report};
 use crate::schedule::{FinishedLookup, Lookups, PendingAction, cancel, levels, listing};
 use crate::session::{Caller, SessionId};
 
@@ -21,6 +21,7 @@ impl Services {
     // After a read
 
     pub(super) fn take_outcomes(&mut self, context: &mut Context, done: Done) {
+        context.statistics.note_delivery_done(context.monotonic);
         for (id, outcome) in self.reads.receive(done) {
             if let Outcome::BrokenRun(run) = outcome {
                 context.ask_store(StoreRequest::DiscardRun(run));
@@ -98,25 +99,40 @@ impl Services {
                 context.succeed(caller, Reply::EarliestTime(times.first().map(|&(_, time)| time)))
             }
             (ReadPurpose::TopicOffsets(query), Some(Outcome::Times(times))) => {
-                query.finish(context, &self.rates, caller, times)
+                query.finish(context, caller, times)
             }
             (ReadPurpose::GroupOffsets(query), Some(Outcome::Times(times))) => {
                 self.start_report(context, caller, query.into_report(times))
             }
-            (ReadPurpose::ResetOffsets(reset), Some(Outcome::Found(targets))) => reset.finish(
-                context,
-                self.groups.consumers(),
-                &mut self.offsets,
-                &mut self.rates,
-                caller,
-                &targets,
-            ),
+            (ReadPurpose::BrokerOffsets(mut query), Some(Outcome::Times(times))) => {
+                query.take_times(&times);
+                self.advance_broker_offsets(context, caller, query)
+            }
+            (ReadPurpose::Runtime(query), Some(Outcome::Times(times))) => {
+                query.take_page(context, &mut self.reads, caller, Some(times))
+            }
+            (ReadPurpose::Runtime(query), None) => query.take_page(context, &mut self.reads, caller, None),
+            (ReadPurpose::ResetOffsets(reset), Some(Outcome::Found(targets))) => {
+                reset.finish(context, self.groups.consumers(), &mut self.offsets, caller, &targets)
+            }
             (ReadPurpose::DrainTopic { topic, range }, Some(Outcome::Scanned { found, last })) => {
                 self.topic_drain.take_page(context, topic, range, found, last);
                 Ok(())
             }
             (_, outcome) => unreachable!("no such job has the outcome {outcome:?}"),
         }
+    }
+
+    pub(super) fn advance_broker_offsets(
+        &mut self,
+        context: &mut Context,
+        caller: Caller,
+        query: BrokerOffsetsQuery,
+    ) -> Handled {
+        if let Some(report) = query.advance(context, self.groups.consumers(), &mut self.reads, caller)? {
+            self.give_report(context, caller, report);
+        }
+        Ok(())
     }
 
     // After a look-up
@@ -260,7 +276,7 @@ impl Services {
                     self.groups.continue_heartbeat(context, caller, heartbeat)?
                 }
                 LongRequest::Locks(locks) => self.locks.continue_request(context, caller, locks)?,
-                LongRequest::Report(report) => report.step(context, self.groups.consumers(), caller),
+                LongRequest::Report(report) => report.step(context, &self.groups, caller),
             };
         }
         Ok(progress)

@@ -17,10 +17,11 @@ use crate::access::{AuditLog, Denials};
 use crate::clock::Clock;
 use crate::consume::{Groups, Leases, ListedRoutes, Locks, Offsets, Relays, Rewinds, SendBacks};
 use crate::context::{Context, Event};
+use crate::index_cleanups::IndexCleanups;
 use crate::input::Input;
 use crate::long_requests::LongRequests;
 use crate::maintenance::MaintenanceSchedule;
-use crate::metadata::{Rates, TopicDrain};
+use crate::metadata::TopicDrain;
 use crate::produce::{RecentSends, RefusedSends, SendRates, TransactionChecker, UnansweredSends};
 use crate::progress::ProgressNotes;
 use crate::reads::Reads;
@@ -62,7 +63,7 @@ pub struct Services {
     send_backs: SendBacks,
 
     topic_drain: TopicDrain,
-    rates: Rates,
+    index_cleanups: IndexCleanups,
     due_times: DueTimes,
     inquiries: Inquiries,
     audit: AuditLog,
@@ -73,7 +74,6 @@ impl Services {
     pub fn new(
         clock: Clock,
         retention: Retention,
-        rates: Rates,
         rewinds: Rewinds,
         unanswered_sends: UnansweredSends,
         scrub: ScrubSettings,
@@ -104,7 +104,7 @@ impl Services {
             relays: Relays::default(),
             send_backs: SendBacks::default(),
             topic_drain: TopicDrain::default(),
-            rates,
+            index_cleanups: IndexCleanups::default(),
             due_times: DueTimes::default(),
             inquiries: Inquiries::default(),
             audit: AuditLog::default(),
@@ -285,6 +285,7 @@ impl Services {
                 IndexId::Queue(queue) => self.leases.wake_topic(context.state(), queue.topic),
             }
         }
+        self.index_cleanups.respond_to_finished(context);
         if was_catching_up && !context.indexes.is_catching_up() {
             if context.metrics.get(Counter::UnmendedStretches) > 0 {
                 self.lost_timers.ask();
@@ -324,7 +325,7 @@ impl Services {
                         context.indexes.forget(index);
                     }
                     self.leases.wake_topic(context.state(), topic);
-                    self.rates.forget_topic(topic);
+                    context.statistics.forget_topic(topic);
                     self.upkeep.note_routes_changed();
                     self.upkeep.note_lanes_changed();
                 }
@@ -356,6 +357,6 @@ impl Services {
     }
 
     fn log_offsets(&mut self, context: &mut Context) {
-        self.offsets.log(context, self.groups.consumers(), &mut self.rates);
+        self.offsets.log(context, self.groups.consumers());
     }
 }

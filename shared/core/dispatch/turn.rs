@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 
 use duemq_model::lane::Lane;
 use duemq_model::metrics::Counter;
+use duemq_model::settings::Flush;
 use duemq_model::units::Monotonic;
 
 use super::Services;
@@ -17,6 +18,7 @@ use crate::reads::{Indexes, feed_dispatcher};
 use crate::retention;
 use crate::schedule::holds;
 use crate::session::SessionId;
+use crate::statistics;
 
 /// A standing cause for concern is logged again after this many ticks.
 const TICKS_BETWEEN_WARNINGS: u64 = 120;
@@ -173,9 +175,17 @@ impl Services {
     pub(super) fn publish(&mut self, context: &mut Context) {
         self.replicas.ship(context, &self.retention, false);
         context.journal.publish_metrics();
+        self.time_sends(context);
         context.metrics.set(Counter::HoldCauses, holds::cause_bits(context.state()));
         context.metrics.set(Counter::Indexed, context.indexes.indexed().0);
         context.metrics.set(Counter::ClockHeldBackMillis, self.clock.held_back().as_millis() as u64);
+    }
+
+    fn time_sends(&self, context: &mut Context) {
+        let written = context.journal.written();
+        let awaits_commit = context.settings.flush == Flush::Sync || self.replicas.are_awaited();
+        let answerable = if awaits_commit { context.journal.committed() } else { written };
+        context.statistics.send_times.advance(context.monotonic, written, answerable);
     }
 
     /// Gives each job that can be too long for one turn its budget.
@@ -241,7 +251,8 @@ impl Services {
         self.reads.tidy();
         context.journal.tidy_tails(context.indexes, context.monotonic);
         self.transactions.start_pass(context);
-        self.rates.sample(context);
+        statistics::tick(context);
+        self.index_cleanups.respond_to_finished(context);
         self.unanswered_sends.expire(context.time);
         self.recent_sends.expire(context.monotonic);
         self.send_rates.forget_idle(context.monotonic);
@@ -253,6 +264,7 @@ impl Services {
             holds::warn(context.state());
             level_table::warn_if_unaccepted(context);
             settings::warn_if_quotas_need_upgrade(context);
+            routes::warn_if_write_permission_is_wiped(context);
         }
         self.upkeep.ticks += 1;
         // A lane that is only draining goes out of use with its last message.

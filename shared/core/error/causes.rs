@@ -267,6 +267,10 @@ pub enum Limit {
     Locks,
     #[error("the group reads more than {} queues: ask for one topic", limits::QUEUES_PER_REPORT)]
     QueuesInReport,
+    #[error("the groups read more than {} queues together: ask for one group", limits::QUEUES_PER_REPORT)]
+    QueuesOfAllGroups,
+    #[error("nothing was changed: a list has at most {} topics or groups", limits::CONFIGS_PER_REQUEST)]
+    ConfigsInRequest,
 
     #[error(
         "a client has an id of up to {} bytes and up to {} groups",

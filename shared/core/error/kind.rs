@@ -67,6 +67,7 @@ impl Error {
             | Error::JointVerdict { is_too_late: false, .. }
             | Error::NoFirstSend(_)
             | Error::NoSuchTransaction(_)
+            | Error::NotOrdered(_)
             | Error::NoOffset
             | Error::NoMessageWithKey => ErrorKind::NotFound,
             Error::TooLate(_)
@@ -82,6 +83,7 @@ impl Error {
             | Error::NotClaimed => ErrorKind::IllegalOperation,
             Error::LeasesNeedUpgrade { .. }
             | Error::KeysNeedUpgrade { .. }
+            | Error::RetryPolicyNeedsUpgrade { .. }
             | Error::AccountsNeedUpgrade { .. } => ErrorKind::NotSupported,
             Error::GroupOffline(_) => ErrorKind::ConsumerOffline,
             Error::ConsumerSilent => ErrorKind::ConsumerTimedOut,
@@ -89,6 +91,11 @@ impl Error {
             Error::NoSuchQueue { .. }
             | Error::NoSuchLevel(_)
             | Error::NoQueues
+            | Error::TopicListedTwice(_)
+            | Error::OrderedQueuesDiffer { .. }
+            | Error::NoSuchBroker(_)
+            | Error::OtherBroker(_)
+            | Error::RemovalUnderHold
             | Error::QuotaOnGroupsTopic
             | Error::NoMessagesAsked
             | Error::CommitBehindLeases(_)
@@ -129,6 +136,7 @@ impl Error {
             _ => matches!(
                 self,
                 Error::NoRoute
+                    | Error::NotOrdered(_)
                     | Error::NoOffset
                     | Error::NoMembers
                     | Error::NoMessageAt(_)

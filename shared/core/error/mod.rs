@@ -94,6 +94,19 @@ pub enum Error {
     NoSuchQueue { topic: String, id: i64, count: u16 },
     #[error("a topic has 1 to {} queues", limits::QUEUES_PER_TOPIC)]
     NoQueues,
+    #[error("nothing was changed: the list has the topic {0} twice")]
+    TopicListedTwice(String),
+    #[error("the topic {0:?} is not marked as ordered")]
+    NotOrdered(String),
+    #[error(
+        "an ordered topic is sent to in all its queues, and {topic} has {write_queues} here: \
+         change that with `mqadmin updateTopic`"
+    )]
+    OrderedQueuesDiffer { topic: String, write_queues: u16 },
+    #[error("this name server knows no broker {0:?}")]
+    NoSuchBroker(String),
+    #[error("each broker keeps its own routes: send this to the name server of {0}")]
+    OtherBroker(String),
     #[error("there is no level {0}")]
     NoSuchLevel(Lane),
     #[error("nothing was changed; if this is meant, use `duemq levels set --remap`: {}", changes.join(", "))]
@@ -104,6 +117,8 @@ pub enum Error {
     NoHold,
     #[error("nothing was changed, as the holds are no longer those that were shown: look at them again")]
     HoldsHaveChanged,
+    #[error("nothing is removed from the store while there is a hold: see `duemq hold`")]
+    RemovalUnderHold,
 
     // Pending messages
     #[error("too late: {0} has been released")]
@@ -176,6 +191,11 @@ pub enum Error {
     GroupNotCreated(String),
     #[error("a group has 0 or more retries, and up to {} queues for them", limits::QUEUES_PER_TOPIC)]
     NegativeRetries,
+    #[error(
+        "nothing was changed: a retry policy needs store format 4, and this store has {format}: \
+         run `duemq upgrade-store`"
+    )]
+    RetryPolicyNeedsUpgrade { format: u32 },
     #[error("the group has no offset in this queue")]
     NoOffset,
     #[error("the group has no members")]

@@ -5,7 +5,7 @@ use duemq_model::names::{RETRY_PREFIX, TOOLS_GROUP, check_name};
 use duemq_model::record::Record;
 use duemq_model::state::{GroupConfig, TopicConfig};
 
-use super::{Rates, topics};
+use super::topics;
 use crate::consume::leases;
 use crate::context::{Context, Handled};
 use crate::error::{Error, Limit};
@@ -51,7 +51,26 @@ fn store(context: &mut Context, name: &str, config: GroupConfig) -> Result<(), L
     Ok(())
 }
 
-pub fn set_group(context: &mut Context, caller: Caller, name: &str, mut config: GroupConfig) -> Handled {
+/// Creates or changes groups. If one of them is not valid, none is set.
+pub fn set_groups(context: &mut Context, caller: Caller, groups: &[(String, GroupConfig)]) -> Handled {
+    if groups.len() > limits::CONFIGS_PER_REQUEST {
+        return Err(Limit::ConfigsInRequest.into());
+    }
+    for (name, config) in groups {
+        check(context, name, config)?;
+    }
+    let stored = &context.state().groups;
+    let new_count = groups.iter().filter(|(name, _)| !stored.contains_key(name)).count();
+    if new_count > 0 && stored.len() + new_count > limits::GROUPS {
+        return Err(Limit::Groups.into());
+    }
+    for (name, config) in groups {
+        set_group(context, name, *config)?;
+    }
+    context.succeed(caller, Reply::Done)
+}
+
+fn check(context: &Context, name: &str, config: &GroupConfig) -> Handled {
     check_name("group", name, limits::GROUP_NAME)?;
     if config.max_retries < 0 {
         return Err(Error::NegativeRetries);
@@ -59,18 +78,19 @@ pub fn set_group(context: &mut Context, caller: Caller, name: &str, mut config: 
     if config.retry_queues > limits::QUEUES_PER_TOPIC {
         return Err(Limit::RetryQueues.into());
     }
+    if config.backoff.is_some() && leases::require_format(context).is_err() {
+        return Err(Error::RetryPolicyNeedsUpgrade { format: context.journal.format() });
+    }
+    Ok(())
+}
+
+fn set_group(context: &mut Context, name: &str, mut config: GroupConfig) -> Result<(), Limit> {
     // Admin tools set this for consumers that pull, too, so it is no reason to refuse the rest.
     if config.is_ordered
         && let Err(error) = leases::require_format(context)
     {
         log::warn!("the group {name} is not stored as ordered: {error}");
         config.is_ordered = false;
-    }
-    if config.backoff.is_some()
-        && let Err(error) = leases::require_format(context)
-    {
-        log::warn!("the group {name} is stored without its retry policy: {error}");
-        config.backoff = None;
     }
     store(context, name, config)?;
     log::info!("the group {name} is set to {config:?}");
@@ -83,16 +103,10 @@ pub fn set_group(context: &mut Context, caller: Caller, name: &str, mut config: 
         };
         topics::store(context, changed)?;
     }
-    context.succeed(caller, Reply::Done)
+    Ok(())
 }
 
-pub fn delete_group(
-    context: &mut Context,
-    rates: &mut Rates,
-    caller: Caller,
-    name: &str,
-    with_offsets: bool,
-) -> Handled {
+pub fn delete_group(context: &mut Context, caller: Caller, name: &str, with_offsets: bool) -> Handled {
     let state = context.state();
     if state.groups.contains_key(name) || state.offsets.contains_key(name) {
         log::warn!(
@@ -100,7 +114,7 @@ pub fn delete_group(
             if with_offsets { "too" } else { "are kept" }
         );
         context.journal.append_twice(&Record::DeleteGroup { name, with_offsets });
-        rates.forget_group(name);
+        context.statistics.forget_group(name);
     }
     context.succeed(caller, Reply::Done)
 }

@@ -4,10 +4,9 @@
 mod deletion;
 pub mod group_configs;
 pub mod level_table;
-mod rates;
+pub mod ordered_topics;
 pub mod routes;
 pub mod settings;
 pub mod topics;
 
 pub use deletion::{TopicDrain, delete_route, delete_topic};
-pub use rates::{Flow, Rates};

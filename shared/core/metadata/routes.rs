@@ -2,14 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use duemq_model::names::{RETRY_PREFIX, SCHEDULE_TOPIC, TEMPLATE_TOPIC, check_topic_name, group_of};
+use duemq_model::names::{
+    HALF_TOPIC, RETRY_PREFIX, SCHEDULE_TOPIC, TEMPLATE_TOPIC, TIMER_TOPIC, TRACE_TOPIC, UNSETTLED_TOPIC,
+    check_topic_name, group_of,
+};
 use duemq_model::replication::{GroupView, QueueData};
 use duemq_model::state::{PERM_INHERIT, PERM_READ, PERM_WRITE, TopicConfig};
 use duemq_model::units::TopicId;
 
 use super::topics;
-use crate::context::{Context, Handled};
-use crate::error::Error;
+use crate::context::{Context, Event, Handled};
+use crate::error::{Closed, Error};
 use crate::reply::Reply;
 use crate::session::Caller;
 
@@ -112,6 +115,50 @@ pub(crate) fn list_topic_names(context: &Context, cluster: &ClusterView, caller:
     context.succeed(caller, Reply::TopicNames(names))
 }
 
+/// The topics that the broker has for itself, which admin tools set apart from those of applications.
+pub(crate) fn list_system_topics(context: &Context, caller: Caller) -> Handled {
+    let identity = &context.settings.identity;
+    let reply_topic = format!("{}{REPLY_TOPIC_SUFFIX}", identity.cluster);
+    let fixed = [TEMPLATE_TOPIC, SCHEDULE_TOPIC, TIMER_TOPIC, HALF_TOPIC, UNSETTLED_TOPIC, TRACE_TOPIC];
+    // An application may have made a topic of its own with one of these names.
+    let for_finding_brokers = [identity.name.as_str(), &identity.cluster, &reply_topic]
+        .into_iter()
+        .filter(|name| context.state().topics.named(name).is_none());
+    let topics = fixed.into_iter().chain(for_finding_brokers).filter_map(|name| routed_topic(context, name));
+    context.succeed(caller, Reply::SystemTopics(topics.map(|topic| topic.name).collect()))
+}
+
+/// Changes only the routes, so a producer whose route is older still has its sends stored.
+pub(crate) fn set_write_permission(
+    context: &mut Context,
+    cluster: &ClusterView,
+    caller: Caller,
+    broker: &str,
+    is_wiped: bool,
+) -> Handled {
+    if broker != context.settings.identity.name {
+        let is_known = cluster.contains_key(broker);
+        return Err(if is_known {
+            Error::OtherBroker(broker.into())
+        } else {
+            Error::NoSuchBroker(broker.into())
+        });
+    }
+    if !is_wiped && context.live.broker_permission & PERM_WRITE == 0 {
+        return Err(Closed::BrokerToSenders.into());
+    }
+    *context.is_write_permission_wiped = is_wiped;
+    context.announce(Event::RoutesChanged);
+    warn_if_write_permission_is_wiped(context);
+    context.succeed(caller, Reply::RoutesChanged { count: context.state().topics.iter().len() })
+}
+
+pub(crate) fn warn_if_write_permission_is_wiped(context: &Context) {
+    if *context.is_write_permission_wiped {
+        log::warn!("routes send no producer to this broker, until `mqadmin addWritePerm` or a restart");
+    }
+}
+
 /// All that stock name servers and etcd are told.
 pub(crate) fn own_routes(context: &Context) -> Vec<TopicConfig> {
     let identity = &context.settings.identity;
@@ -136,7 +183,9 @@ fn within_broker_permission(context: &Context, topic: TopicConfig) -> TopicConfi
     // A group's retries go on while the broker is drained.
     let always_allowed =
         if group_of(&topic.name).is_some() { PERM_INHERIT | PERM_WRITE } else { PERM_INHERIT };
-    TopicConfig { perm: topic.perm & (context.live.broker_permission | always_allowed), ..topic }
+    let wiped = if *context.is_write_permission_wiped { PERM_WRITE } else { 0 };
+    let allowed = (context.live.broker_permission & !wiped) | always_allowed;
+    TopicConfig { perm: topic.perm & allowed, ..topic }
 }
 
 /// A stored topic, or one of those that have a route and nothing else.

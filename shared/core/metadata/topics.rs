@@ -1,5 +1,6 @@
 //! Finding, creating and changing topics.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use duemq_model::message_type::MessageType;
 use duemq_model::names::{HALF_TOPIC, RETRY_PREFIX, SCHEDULE_TOPIC, TIMER_TOPIC, check_topic_name, group_of};
 use duemq_model::record::Record;
 use duemq_model::settings::Quotas;
-use duemq_model::state::{State, TopicConfig, TopicPolicy};
+use duemq_model::state::{State, TopicConfig, TopicPolicy, Topics};
 use duemq_model::units::{Queue, TopicId};
 use fastrand::Rng;
 
@@ -106,8 +107,24 @@ pub fn queue_in_own_topic(context: &mut Context, name: &str) -> Result<Queue, Er
     Ok(Queue { topic: id, id: 0 })
 }
 
-pub fn set_topic(context: &mut Context, caller: Caller, topic: TopicConfig) -> Handled {
-    configure(context, topic)?;
+/// Creates or changes topics. If one of them is refused, none is set.
+pub fn set_topics(context: &mut Context, caller: Caller, list: Vec<TopicConfig>) -> Handled {
+    if list.len() > limits::CONFIGS_PER_REQUEST {
+        return Err(Limit::ConfigsInRequest.into());
+    }
+    let topics = &context.state().topics;
+    let mut usage = Usage::of(topics);
+    let mut names = BTreeSet::new();
+    for topic in &list {
+        check(topic)?;
+        if !names.insert(&topic.name) {
+            return Err(Error::TopicListedTwice(topic.name.clone()));
+        }
+        usage.change(topics.named(&topic.name), topic)?;
+    }
+    for topic in list {
+        configure(context, topic)?;
+    }
     context.succeed(caller, Reply::Done)
 }
 
@@ -146,14 +163,18 @@ fn check_policy(context: &Context, name: &str, policy: TopicPolicy) -> Handled {
     if is_delay_valid && is_time_valid { Ok(()) } else { Err(Limit::TopicPolicy.into()) }
 }
 
-/// Returns the topic's id.
-fn configure(context: &mut Context, mut topic: TopicConfig) -> Result<TopicId, Error> {
+fn check(topic: &TopicConfig) -> Handled {
     check_topic_name(&topic.name)?;
     match topic.queue_count() {
-        0 => return Err(Error::NoQueues),
-        count if count > limits::QUEUES_PER_TOPIC => return Err(Limit::QueuesOfTopic.into()),
-        _ => {}
+        0 => Err(Error::NoQueues),
+        count if count > limits::QUEUES_PER_TOPIC => Err(Limit::QueuesOfTopic.into()),
+        _ => Ok(()),
     }
+}
+
+/// Returns the topic's id.
+fn configure(context: &mut Context, mut topic: TopicConfig) -> Result<TopicId, Error> {
+    check(&topic)?;
     let topics = &context.state().topics;
     let known = topics.named(&topic.name);
     topic.id = known.map_or(topics.next_id(), |known| known.id);
@@ -175,17 +196,38 @@ pub(super) fn store(context: &mut Context, topic: TopicConfig) -> Result<(), Lim
     if stored == Some(&topic) {
         return Ok(());
     }
-    // Every group can still get its two topics, as a retry that has nowhere to go may be lost.
-    let spare = if group_of(&topic.name).is_some() { 2 * limits::GROUPS } else { 0 };
-    if stored.is_none() && topics.iter().len() >= limits::TOPICS + spare {
-        return Err(Limit::Topics);
-    }
-    let other_queues = topics.queue_count() - usize::from(stored.map_or(0, TopicConfig::queue_count));
-    if other_queues + usize::from(topic.queue_count()) > limits::QUEUES + spare {
-        return Err(Limit::Queues);
-    }
+    Usage::of(topics).change(stored, &topic)?;
     log::info!("the topic {} (id {}) has {} queues", topic.name, topic.id.0, topic.queue_count());
     context.announce(Event::TopicStored { name: topic.name.clone() });
     context.journal.append_twice(&Record::Topic(topic));
     Ok(())
+}
+
+/// How much of the limits on topics and queues is used.
+struct Usage {
+    topics: usize,
+    queues: usize,
+}
+
+impl Usage {
+    fn of(topics: &Topics) -> Usage {
+        Usage { topics: topics.iter().len(), queues: topics.queue_count() }
+    }
+
+    /// Counts `new` in place of `old`, unless that passes a limit.
+    fn change(&mut self, old: Option<&TopicConfig>, new: &TopicConfig) -> Result<(), Limit> {
+        // Every group can still get its two topics, as a retry that has nowhere to go may be lost.
+        let spare = if group_of(&new.name).is_some() { 2 * limits::GROUPS } else { 0 };
+        if old.is_none() && self.topics >= limits::TOPICS + spare {
+            return Err(Limit::Topics);
+        }
+        let old_queues = usize::from(old.map_or(0, TopicConfig::queue_count));
+        let queues = self.queues - old_queues + usize::from(new.queue_count());
+        if queues > limits::QUEUES + spare && queues > self.queues {
+            return Err(Limit::Queues);
+        }
+        self.topics += usize::from(old.is_none());
+        self.queues = queues;
+        Ok(())
+    }
 }

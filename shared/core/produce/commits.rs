@@ -193,6 +193,7 @@ fn settle_message(context: &mut Context, offset: u64, outcome: TransactionOutcom
     let is_held = holds.iter().any(|hold| hold.tickets.is_after(transaction.parked.ticket));
     let record = if is_held { keep_held(context, transaction.parked, record) } else { record };
     context.journal.append(&record);
+    context.statistics.count_release(&record);
 }
 
 /// A held transaction may have been committed in the missing span, so its commit keeps it under the hold.

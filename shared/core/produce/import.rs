@@ -15,7 +15,7 @@ use super::message::append_message;
 use crate::access::AuditLog;
 use crate::context::{Context, Handled};
 use crate::error::{Error, IllegalMessage, Limit};
-use crate::metadata::{Rates, topics};
+use crate::metadata::topics;
 use crate::reply::Reply;
 use crate::session::Caller;
 
@@ -24,13 +24,7 @@ const MAX_IMPORTS: usize = 1024;
 const MAX_OFFSET: u64 = 1 << 46;
 
 /// Stores a part of an import together with its progress mark, so that a repeated part changes nothing.
-pub fn import(
-    context: &mut Context,
-    audit: &mut AuditLog,
-    rates: &mut Rates,
-    caller: Caller,
-    import: Import,
-) -> Handled {
+pub fn import(context: &mut Context, audit: &mut AuditLog, caller: Caller, import: Import) -> Handled {
     let Import { source, from, reached, items } = import;
     if items.len() > ITEMS_PER_IMPORT {
         return Err(IllegalMessage::ImportTooLarge.into());
@@ -56,7 +50,7 @@ pub fn import(
         audit.record(context, caller, &format!("import the store {source:016x}"));
     }
     for (item, queue) in items.iter().zip(queues) {
-        store_item(context, rates, item, queue);
+        store_item(context, item, queue);
     }
     context.journal.append_twice(&Record::Imported { source, reached });
     context.succeed(caller, Reply::Imported { reached })
@@ -91,11 +85,10 @@ fn check_item(
     Ok(queue)
 }
 
-fn store_item(context: &mut Context, rates: &mut Rates, item: &ImportItem, queue: Queue) {
+fn store_item(context: &mut Context, item: &ImportItem, queue: Queue) {
     let placement = match item.place {
         ImportPlacement::Start(start) => {
             context.journal.append(&Record::Trim { index: IndexId::Queue(queue), start, bytes: None });
-            rates.skip(queue.topic, start);
             return;
         }
         ImportPlacement::Queued(offset) => Placement::Queued { offset },

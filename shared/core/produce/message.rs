@@ -114,6 +114,7 @@ fn lane_and_due_time(context: &Context, level: i64) -> (Lane, Time) {
 /// Appends a message, and returns its position.
 pub fn append_message(context: &mut Context, message: Message) -> Position {
     let position = context.journal.append(&Record::Message(message));
+    context.statistics.count_stored(&message);
     let is_needed_soon = match message.placement {
         Placement::Queued { .. } => true,
         Placement::Parked { due, .. } => due <= context.time + DUE_SOON,

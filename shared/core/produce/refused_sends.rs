@@ -87,7 +87,9 @@ impl RefusedSends {
         let secret = context.journal.secret();
         let is_meant = |refusal: &&KeyedRefusal, key| match name {
             MessageName::Id(_) => refusal.keys.contains(key),
-            MessageName::Key { topic, .. } => refusal.send.topic == *topic && refusal.keys.contains(key),
+            MessageName::Key { topic, .. } => {
+                (topic.is_empty() || refusal.send.topic == *topic) && refusal.keys.contains(key)
+            }
         };
         let key = match name {
             MessageName::Id(id) => hash_of_id(secret, id),

@@ -159,6 +159,7 @@ fn carry_out<'a>(
     for (&hash, &receipt) in hashes.iter().flatten().zip(&receipts).filter(|_| first_ids.is_empty()) {
         services.recent.remember(hash, receipt, context.monotonic);
     }
+    context.statistics.send_times.begin(context.monotonic, messages.len() as u64);
     acknowledge(context, caller, messages, timings[0], &receipts, first_ids)
 }
 

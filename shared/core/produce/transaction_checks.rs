@@ -225,6 +225,7 @@ fn give_up_on(context: &mut Context, parked: Parked) -> Handled {
     let topic = topics::find(context.state(), UNSETTLED_TOPIC)?;
     let record = release_record(context.state(), parked, topic, context.time);
     context.journal.append(&record);
+    context.statistics.count_release(&record);
     let id = OffsetId::new(context.settings.identity.address, parked.entry.position);
     context.warn(
         "unsettled transactions",

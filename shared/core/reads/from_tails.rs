@@ -15,24 +15,24 @@ use super::table::{Awaiting, Suspended};
 use super::{PendingPull, PendingRequest, Reads};
 use crate::consume::pulls;
 use crate::context::{Budget, Context, Handled};
-use crate::reply::PullStatus;
 use crate::session::Caller;
 
 /// The main thread checks the bodies of such a pull, so it takes no more than this.
-const BYTES_PER_PULL: usize = 64 * KIB as usize;
+const BYTES_PER_PULL: u64 = 64 * KIB;
 /// A tail outlasts its last pull by this time, in which a consumer that keeps up asks again.
 const KEPT_AFTER_PULL: Duration = Duration::from_secs(1);
 
 /// Messages that are whole and in memory.
 struct Picked {
     positions: Vec<Position>,
+    /// The bytes of their records.
+    bytes: u64,
     next_offset: u64,
 }
 
 impl Picked {
-    fn respond(&self, context: &Context, caller: Caller, index: IndexId) {
-        let status = if self.positions.is_empty() { PullStatus::NoMatch } else { PullStatus::Found };
-        pulls::respond(context, caller, index, status, self.next_offset, &self.positions);
+    fn respond(&self, context: &Context, caller: Caller, pull: &PendingPull) {
+        pulls::respond_with_picked(context, caller, pull, &self.positions, self.bytes, self.next_offset);
     }
 }
 
@@ -48,7 +48,7 @@ impl Reads {
         let Some(picked) = pick(context, caller, &pull) else {
             return self.suspend(context, caller, PendingRequest::Pull(pull));
         };
-        picked.respond(context, caller, pull.index);
+        picked.respond(context, caller, &pull);
         Ok(())
     }
 
@@ -77,8 +77,8 @@ impl Reads {
             return true;
         }
         let Some(picked) = pick(context, caller, pull) else { return false };
+        picked.respond(context, caller, pull);
         self.take(context, id);
-        picked.respond(context, caller, index);
         true
     }
 }
@@ -105,9 +105,8 @@ fn pick(context: &Context, caller: Caller, pull: &PendingPull) -> Option<Picked>
         return None;
     }
 
-    let mut picked = Picked { positions: Vec::new(), next_offset: pull.offset };
+    let mut picked = Picked { positions: Vec::new(), bytes: 0, next_offset: pull.offset };
     let mut resident = ResidentStretches::default();
-    let mut bytes = 0;
     let max_entries = (live.end - live.start).min(limits::ENTRIES_EXAMINED_PER_PULL);
     for entry in tails.entries_from(queue, pull.offset).take(max_entries as usize) {
         if picked.positions.len() == pull.max_messages {
@@ -115,7 +114,7 @@ fn pick(context: &Context, caller: Caller, pull: &PendingPull) -> Option<Picked>
         }
         if !matches!(&pull.filter, Filter::Tags(hashes) if hashes.binary_search(&entry.tag_hash).is_err()) {
             let Some(message) = message_in_memory(context, &mut resident, entry.position) else { break };
-            bytes += message.bytes.len();
+            let bytes = picked.bytes + message.bytes.len() as u64;
             if bytes > BYTES_PER_PULL {
                 // Delivery gives a full response, where this would cost the consumer more pulls.
                 return None;
@@ -124,6 +123,7 @@ fn pick(context: &Context, caller: Caller, pull: &PendingPull) -> Option<Picked>
                 break;
             }
             picked.positions.push(entry.position);
+            picked.bytes = bytes;
         }
         picked.next_offset += 1;
     }

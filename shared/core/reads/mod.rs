@@ -132,7 +132,7 @@ impl Reads {
 
     fn end_pull(&mut self, context: &Context, id: JobId, status: PullStatus, next_offset: u64) {
         if let Some(Suspended { caller, request: PendingRequest::Pull(pull), .. }) = self.take(context, id) {
-            pulls::respond(context, caller, pull.index, status, next_offset, &[]);
+            pulls::respond_without_messages(context, caller, pull.index, status, next_offset);
         }
     }
 
@@ -187,6 +187,7 @@ impl Reads {
         if let Some(work) =
             self.delivery.assign(context.journal.high_watermark(), jobs, context.mends.unmendable())
         {
+            context.statistics.note_work_for_delivery(context.monotonic);
             context.emit(Output::ToDelivery(work));
         }
     }
@@ -233,7 +234,7 @@ impl Reads {
             }
             _ => return Some(FinishedRead { caller, request, outcome: Some(outcome) }),
         };
-        if let PendingRequest::Lease(_) = request {
+        if request.goes_on_after_failure() {
             return Some(FinishedRead { caller, request, outcome: None });
         }
         context.refuse(caller, &error);
@@ -279,7 +280,8 @@ impl Reads {
                 continue;
             }
             let Suspended { caller, request, .. } = self.take(context, id)?;
-            if matches!(request, PendingRequest::Levels | PendingRequest::Lease(_))
+            if matches!(request, PendingRequest::Levels)
+                || request.goes_on_after_failure()
                 || request.works_without_delivery()
             {
                 return Some(FinishedRead { caller, request, outcome: None });

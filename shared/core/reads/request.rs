@@ -8,7 +8,8 @@ use duemq_model::units::{MIB, Monotonic, Position, Time, TopicId};
 use crate::access::Principal;
 use crate::consume::{DirectConsumption, LeaseRead, PendingReset, PendingSendBack};
 use crate::produce::PendingCheck;
-use crate::reports::{GroupOffsetsQuery, TopicOffsetsQuery};
+use crate::reports::{BrokerOffsetsQuery, GroupOffsetsQuery, RuntimeQuery, TopicOffsetsQuery};
+use crate::statistics::GroupMeters;
 
 /// About what any waiting request takes in memory.
 const BASE_BYTES: usize = 512;
@@ -55,6 +56,8 @@ pub enum ReadPurpose {
     EarliestTime,
     TopicOffsets(TopicOffsetsQuery),
     GroupOffsets(GroupOffsetsQuery),
+    BrokerOffsets(BrokerOffsetsQuery),
+    Runtime(RuntimeQuery),
     ResetOffsets(PendingReset),
     RemoveDeadLetters {
         request: RemoveDeadLetters,
@@ -80,6 +83,7 @@ pub struct PendingPull {
     pub leasing_group: Option<Box<str>>,
     /// Until then, an empty queue is no reason to respond.
     pub hold_until: Monotonic,
+    pub meters: Option<GroupMeters>,
 }
 
 /// A group's tags as the store has them, for a pull whose consumer has yet to send a heartbeat.
@@ -106,12 +110,22 @@ impl PendingRequest {
             PendingRequest::Read { job, purpose, .. } => match **purpose {
                 // Its report is half made.
                 ReadPurpose::GroupOffsets(_) => MIB as usize,
+                ReadPurpose::BrokerOffsets(ref query) => query.bytes(),
                 _ => 4 * job.size(),
             },
             PendingRequest::Lease(read) => read.job.size(),
             PendingRequest::SearchOffset { .. } | PendingRequest::Levels | PendingRequest::Scan { .. } => 0,
         };
         BASE_BYTES + varying
+    }
+
+    /// Whether the request uses delivery's outcome, and its service also has to hear that there is none.
+    pub fn goes_on_after_failure(&self) -> bool {
+        match self {
+            PendingRequest::Lease(_) => true,
+            PendingRequest::Read { purpose, .. } => matches!(**purpose, ReadPurpose::Runtime(_)),
+            _ => false,
+        }
     }
 
     /// Whether the request is carried out even if delivery fails it or never answers.

@@ -3,6 +3,7 @@
 mod leases;
 mod push;
 mod report;
+mod statistics;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -20,8 +21,12 @@ use duemq_model::units::{Position, Queue, Time};
 pub use leases::{Assignment, GivenLease, Received, Settled};
 pub use push::{HandedKind, HandedRequest, Push, RelayedRequest, RelayedResponse};
 pub use report::{
-    ClientConnection, Consumers, DailyTotals, DataVersion, QueueBounds, RATE_WINDOW_SECONDS, ReportKind,
-    ReportPart, ReportRow, RuntimeReport, SubscriptionInForce, Totals,
+    ClientConnection, Consumers, DataVersion, GroupProgress, QueueBounds, QueueProgress, ReportKind,
+    ReportPart, ReportRow, SubscriptionInForce, TopicProgress,
+};
+pub use statistics::{
+    DailyTotals, RATE_WINDOW_SECONDS, RECENT_WINDOW_SECONDS, Rate, RuntimeReport, SendTimesReport, Totals,
+    TrafficReport,
 };
 
 use crate::error::Error;
@@ -93,13 +98,20 @@ pub enum Reply<'a> {
         queues: Vec<QueueBounds>,
         per_second: f64,
     },
-    /// A count of messages for each of `RATE_WINDOW_SECONDS`.
-    Rates([u64; 3]),
+    /// One for each of `RATE_WINDOW_SECONDS`.
+    Rates([Rate; 3]),
     /// The brokers that have a topic, by name. There is at least one.
     Route(Vec<BrokerRoute>),
     /// The address of each broker in the cluster, by name.
     Cluster(BTreeMap<&'a str, String>),
     TopicNames(Vec<&'a str>),
+    SystemTopics(Vec<String>),
+    /// The brokers on which a topic is ordered. There is at least one.
+    OrderedQueues(Vec<BrokerRoute>),
+    /// How many topics the broker has, whose routes all follow the change.
+    RoutesChanged {
+        count: usize,
+    },
 
     /// What the log adds to the settings that the shell has.
     Settings {
@@ -107,7 +119,7 @@ pub enum Reply<'a> {
         stored: &'a BTreeMap<String, Setting>,
         version: DataVersion,
     },
-    Runtime(RuntimeReport),
+    Runtime(Box<RuntimeReport>),
     StoreUpgraded {
         old_format: u32,
     },

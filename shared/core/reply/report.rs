@@ -5,14 +5,10 @@ use std::net::SocketAddr;
 use std::ops::Range;
 
 use duemq_model::admin::{ActionResult, GroupReport, PendingMessage, QueueLag, TopicReport};
-use duemq_model::lane::Lane;
 use duemq_model::state::{GroupConfig, TopicConfig};
-use duemq_model::units::{Position, Time};
+use duemq_model::units::{Position, Queue, Time};
 
 use crate::command::{ConsumeSettings, NamedQueue};
-
-/// The windows in which messages are counted: a minute, an hour and a day.
-pub const RATE_WINDOW_SECONDS: [u64; 3] = [60, 3600, 86_400];
 
 /// A report is a `Begin`, any number of rows and an `End`, unless its connection closes first.
 ///
@@ -38,8 +34,12 @@ pub enum ReportKind {
     /// One group, whose queues follow as rows of `ReportRow::QueueLag`.
     Group(GroupReport),
     /// Rows of `ReportRow::QueueOffset`, with the messages a second that the group
-    /// consumed in the last minute.
+    /// was given in the last minute.
     GroupOffsets { per_second: f64 },
+    /// Rows of `ReportRow::GroupProgress`, with the sum of their queues' ends less their offsets.
+    BrokerOffsets { total_lag: u64 },
+    /// Rows of `ReportRow::ProducerGroup`.
+    Producers,
     /// The counts of a search, whose pending messages follow as rows of `ReportRow::Pending`.
     FoundMessages(ActionResult),
     /// Rows of `ReportRow::LockedQueue`.
@@ -50,20 +50,12 @@ pub enum ReportKind {
 pub enum ReportRow<'a> {
     TopicConfig(&'a TopicConfig),
     Topic(&'a TopicReport),
-    GroupConfig {
-        name: &'a str,
-        config: GroupConfig,
-    },
+    GroupConfig { name: &'a str, config: GroupConfig },
     Group(GroupReport),
     QueueLag(QueueLag),
-    QueueOffset {
-        topic: &'a str,
-        queue_id: u16,
-        end: u64,
-        committed: Option<u64>,
-        /// When the last message that the group has consumed entered the queue.
-        last_consumed: Option<Time>,
-    },
+    QueueOffset { topic: &'a str, progress: QueueProgress },
+    GroupProgress(GroupProgress),
+    ProducerGroup { name: &'a str, connections: Vec<ClientConnection<'a>> },
     Pending(PendingMessage),
     LockedQueue(&'a NamedQueue),
 }
@@ -105,37 +97,29 @@ pub struct ClientConnection<'a> {
     pub address: Option<SocketAddr>,
     pub language: &'a str,
     pub version: i32,
+    pub last_heartbeat: Time,
 }
 
-/// The state of the broker as a whole.
+/// How far one group has got in each of its topics.
 #[derive(Debug)]
-pub struct RuntimeReport {
-    pub started_millis: u64,
-    /// Over the last minute.
-    pub entered_per_second: f64,
-    pub consumed_per_second: f64,
-    pub totals: DailyTotals,
-    pub disk_used_percent: u64,
-    pub committed: Position,
-    pub unindexed_bytes: u64,
-    /// Open transactions are not among these.
-    pub pending_messages: u64,
-    pub pending_timers: u64,
-    pub open_transactions: u64,
-    /// For each level, the offsets from its first open ticket to its end.
-    pub levels: Vec<(Lane, Range<u64>)>,
+pub struct GroupProgress {
+    pub group: String,
+    pub topics: Vec<TopicProgress>,
 }
 
-/// Messages since ingest started, up to two local midnights and up to now.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct DailyTotals {
-    pub by_yesterday_morning: Totals,
-    pub by_this_morning: Totals,
-    pub by_now: Totals,
+#[derive(Debug)]
+pub struct TopicProgress {
+    pub topic: String,
+    /// The messages a second that the group was given in the last minute.
+    pub per_second: f64,
+    pub queues: Vec<QueueProgress>,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Totals {
-    pub entered: u64,
-    pub consumed: u64,
+#[derive(Debug)]
+pub struct QueueProgress {
+    pub queue: Queue,
+    pub end: u64,
+    pub committed: Option<u64>,
+    /// When the last message that the group has consumed entered the queue.
+    pub last_consumed: Option<Time>,
 }

@@ -15,10 +15,11 @@ use super::rows::{Report, Rows};
 use crate::consume::GroupRegistry;
 use crate::context::{Context, Handled};
 use crate::error::{Error, Limit};
-use crate::metadata::{Flow, Rates, group_configs};
+use crate::metadata::group_configs;
 use crate::reads::{ReadPurpose, Reads};
 use crate::reply::{ClientConnection, Consumers, Reply, ReportKind, SubscriptionInForce};
 use crate::session::Caller;
+use crate::statistics::Flow;
 
 /// A queue that a group reads, and the offset that it has committed there.
 pub(super) struct ConsumedQueue {
@@ -30,12 +31,17 @@ pub(super) struct ConsumedQueue {
     pub leased: Option<u64>,
 }
 
-fn connections<'a>(context: &Context, registry: &'a GroupRegistry, group: &str) -> Vec<ClientConnection<'a>> {
+pub(super) fn connections<'a>(
+    context: &Context,
+    registry: &'a GroupRegistry,
+    group: &str,
+) -> Vec<ClientConnection<'a>> {
     let connections = registry.members(group).map(|(client_id, member)| ClientConnection {
         client_id,
         address: context.peer(member.session),
         language: &member.language,
         version: member.version,
+        last_heartbeat: context.time - (context.monotonic - member.heard),
     });
     connections.collect()
 }
@@ -79,7 +85,11 @@ pub fn list_groups_of_topic(
 }
 
 /// The topics that the group subscribes to, or has offsets in.
-fn topics_of<'a>(state: &'a State, consumers: &GroupRegistry, group: &str) -> Vec<&'a TopicConfig> {
+pub(super) fn topics_of<'a>(
+    state: &'a State,
+    consumers: &GroupRegistry,
+    group: &str,
+) -> Vec<&'a TopicConfig> {
     let subscribed = consumers.members(group).flat_map(|(_, member)| member.subscriptions.keys());
     let with_offsets = state.offsets.get(group).into_iter().flat_map(BTreeMap::keys).map(|queue| queue.topic);
     let ids: BTreeSet<_> =
@@ -112,7 +122,6 @@ impl GroupOffsetsQuery {
     pub fn new(
         context: &Context,
         consumers: &GroupRegistry,
-        rates: &Rates,
         group: &str,
         only_topic: Option<&str>,
     ) -> Result<GroupOffsetsQuery, Error> {
@@ -122,8 +131,9 @@ impl GroupOffsetsQuery {
         if queues.take(limits::QUEUES_PER_REPORT + 1).count() > limits::QUEUES_PER_REPORT {
             return Err(Limit::QueuesInReport.into());
         }
-        let rates =
-            topics.iter().map(|topic| rates.per_second(context.monotonic, Flow::Consumed(topic.id, group)));
+        let rates = topics.iter().map(|topic| {
+            context.statistics.per_second(context.monotonic, Flow::DeliveredTo(topic.id, group))
+        });
         // An empty sum of floats would be negative zero.
         let per_second = rates.fold(0.0, |sum, rate| sum + rate);
         Ok(GroupOffsetsQuery { queues: consumed_queues(context.state(), group, &topics), per_second })

@@ -9,11 +9,11 @@ use duemq_model::entry::{IndexId, Parked};
 use duemq_model::state::{State, Topic};
 use duemq_model::units::{Time, TopicId};
 
-use super::groups::{ConsumedQueue, first_group, summarise};
-use crate::consume::GroupRegistry;
+use super::groups::{ConsumedQueue, connections, first_group, summarise};
+use crate::consume::Groups;
 use crate::context::Context;
 use crate::long_requests::Progress;
-use crate::reply::{Reply, ReportKind, ReportPart, ReportRow};
+use crate::reply::{GroupProgress, QueueProgress, Reply, ReportKind, ReportPart, ReportRow};
 use crate::schedule::listing;
 use crate::session::Caller;
 
@@ -33,6 +33,8 @@ pub(super) enum Rows {
     Groups { from: Bound<String> },
     QueueLags(vec::IntoIter<ConsumedQueue>),
     QueueOffsets { queues: vec::IntoIter<ConsumedQueue>, times: BTreeMap<IndexId, Time> },
+    GroupProgress(vec::IntoIter<GroupProgress>),
+    Producers { from: Bound<String> },
     Pending(vec::IntoIter<Parked>),
 }
 
@@ -69,17 +71,21 @@ impl Report {
         Report::new(ReportKind::Groups, Rows::Groups { from: Bound::Unbounded })
     }
 
+    pub fn of_producers() -> Report {
+        Report::new(ReportKind::Producers, Rows::Producers { from: Bound::Unbounded })
+    }
+
     pub fn of_pending(counts: ActionResult, pending: Vec<Parked>) -> Report {
         Report::new(ReportKind::FoundMessages(counts), Rows::Pending(pending.into_iter()))
     }
 
     /// Gives the caller the report's next part.
-    pub fn step(&mut self, context: &Context, consumers: &GroupRegistry, caller: Caller) -> Progress {
+    pub fn step(&mut self, context: &Context, groups: &Groups, caller: Caller) -> Progress {
         if let Some(kind) = self.kind.take() {
             context.respond(caller, Reply::Report(ReportPart::Begin(kind)));
         }
         let give = |row: ReportRow| context.respond(caller, Reply::Report(ReportPart::Row(row)));
-        if self.rows.give_next(context, consumers, give).is_some() {
+        if self.rows.give_next(context, groups, give).is_some() {
             return Progress::Unfinished;
         }
         context.respond(caller, Reply::Report(ReportPart::End));
@@ -89,13 +95,9 @@ impl Report {
 
 impl Rows {
     /// `None` after the last row.
-    fn give_next(
-        &mut self,
-        context: &Context,
-        consumers: &GroupRegistry,
-        give: impl FnOnce(ReportRow),
-    ) -> Option<()> {
+    fn give_next(&mut self, context: &Context, groups: &Groups, give: impl FnOnce(ReportRow)) -> Option<()> {
         let state = context.state();
+        let consumers = groups.consumers();
         match self {
             Rows::None => return None,
             Rows::TopicConfigs { next } => give(ReportRow::TopicConfig(&next_topic(state, next)?.config)),
@@ -134,13 +136,20 @@ impl Rows {
             }
             Rows::QueueOffsets { queues, times } => {
                 let ConsumedQueue { topic, queue, committed, .. } = queues.next()?;
-                give(ReportRow::QueueOffset {
-                    topic: &topic,
-                    queue_id: queue.id,
+                let progress = QueueProgress {
+                    queue,
                     end: state.topics.span(queue).end,
                     committed,
                     last_consumed: times.get(&IndexId::Queue(queue)).copied(),
-                });
+                };
+                give(ReportRow::QueueOffset { topic: &topic, progress });
+            }
+            Rows::GroupProgress(rows) => give(ReportRow::GroupProgress(rows.next()?)),
+            Rows::Producers { from } => {
+                let producers = groups.producers();
+                let name = producers.names_from(from.as_ref().map(String::as_str)).next()?;
+                *from = Bound::Excluded(name.clone());
+                give(ReportRow::ProducerGroup { name, connections: connections(context, producers, name) });
             }
             Rows::Pending(tickets) => {
                 give(ReportRow::Pending(listing::pending_message(state, &tickets.next()?)))

@@ -1,19 +1,20 @@
-//! Reports on topics, and on the broker as a whole.
+//! Reports on topics, and the rates of their traffic.
 
 use std::collections::BTreeMap;
 
 use duemq_model::entry::IndexId;
 use duemq_model::lane::Lane;
-use duemq_model::metrics::Counter;
 use duemq_model::state::TopicConfig;
-use duemq_model::units::Time;
+use duemq_model::units::{Queue, Time};
 
+use crate::command::{RateSubject, RateUnit};
 use crate::context::{Context, Handled};
 use crate::error::Error;
-use crate::metadata::{Flow, Rates, routes, topics};
+use crate::metadata::{routes, topics};
 use crate::reads::{ReadPurpose, Reads};
-use crate::reply::{QueueBounds, Reply, RuntimeReport};
+use crate::reply::{QueueBounds, Reply};
 use crate::session::Caller;
+use crate::statistics::{Flow, Parking};
 
 fn routed_topic(context: &Context, name: &str) -> Result<TopicConfig, Error> {
     routes::routed_topic(context, name).ok_or_else(|| Error::NoSuchTopic(name.into()))
@@ -34,6 +35,10 @@ pub fn report_offsets(context: &mut Context, reads: &mut Reads, caller: Caller, 
     let topic = routed_topic(context, name)?;
     let indexes: Vec<_> = match topics::lanes_shown_in(state, name) {
         Some(lanes) => (lanes.start.0..lanes.end.0).map(|lane| IndexId::Lane(Lane(lane))).collect(),
+        // A topic that is only a route has the queues of that route, which are empty.
+        None if state.topics.get(topic.id).is_none() => {
+            (0..topic.queue_count()).map(|id| IndexId::Queue(Queue { topic: topic.id, id })).collect()
+        }
         None => state.topics.queues(topic.id).map(IndexId::Queue).collect(),
     };
     let newest = |&index: &IndexId| Some((index, context.visible(index).next_back()?));
@@ -47,13 +52,7 @@ pub fn report_offsets(context: &mut Context, reads: &mut Reads, caller: Caller, 
 }
 
 impl TopicOffsetsQuery {
-    pub fn finish(
-        &self,
-        context: &Context,
-        rates: &Rates,
-        caller: Caller,
-        times: Vec<(IndexId, Time)>,
-    ) -> Handled {
+    pub fn finish(&self, context: &Context, caller: Caller, times: Vec<(IndexId, Time)>) -> Handled {
         let times = BTreeMap::from_iter(times);
         let bounds = |index: &IndexId| QueueBounds {
             offsets: context.state().span(*index),
@@ -62,45 +61,32 @@ impl TopicOffsetsQuery {
         let reply = Reply::TopicOffsets {
             topic: &self.topic.name,
             queues: self.indexes.iter().map(bounds).collect(),
-            per_second: rates.per_second(context.monotonic, Flow::Entered(self.topic.id)),
+            per_second: flow_into(context, &self.topic.name)
+                .map_or(0.0, |flow| context.statistics.per_second(context.monotonic, flow)),
         };
         context.succeed(caller, reply)
     }
 }
 
-pub fn report_rates(
-    context: &Context,
-    rates: &Rates,
-    caller: Caller,
-    topic: &str,
-    group: Option<&str>,
-) -> Handled {
-    let sums = context.state().topics.named(topic).map_or([0; 3], |topic| {
-        let flow = group.map_or(Flow::Entered(topic.id), |group| Flow::Consumed(topic.id, group));
-        rates.sums(context.monotonic, flow)
-    });
-    context.succeed(caller, Reply::Rates(sums))
+/// A topic or a group that does not exist has had no traffic.
+pub fn report_rates(context: &mut Context, caller: Caller, subject: RateSubject, unit: RateUnit) -> Handled {
+    context.statistics.sample(context.monotonic);
+    let id_of = |topic| Some(context.state().topics.named(topic)?.id);
+    let flow = match subject {
+        RateSubject::Stored => Some(Flow::Stored),
+        RateSubject::Delivered => Some(Flow::Delivered),
+        RateSubject::Entered { topic } => flow_into(context, topic),
+        RateSubject::DeliveredTo { topic, group } => id_of(topic).map(|id| Flow::DeliveredTo(id, group)),
+        RateSubject::SentBackBy { topic, group } => id_of(topic).map(|id| Flow::SentBackBy(id, group)),
+    };
+    let rates = flow.map(|flow| context.statistics.rates(context.monotonic, flow, unit));
+    context.succeed(caller, Reply::Rates(rates.unwrap_or_default()))
 }
 
-pub fn report_runtime(context: &mut Context, rates: &mut Rates, caller: Caller) -> Handled {
-    rates.sample(context);
-    let state = context.state();
-    let committed = context.journal.committed();
-    let levels = state.lanes.iter().filter(|(lane, _)| lane.is_level());
-    let report = RuntimeReport {
-        started_millis: context.metrics.get(Counter::StartedMillis),
-        entered_per_second: rates.per_second(context.monotonic, Flow::AllEntered),
-        consumed_per_second: rates.per_second(context.monotonic, Flow::AllConsumed),
-        totals: rates.totals(),
-        disk_used_percent: context.journal.disk().used_percent,
-        committed,
-        unindexed_bytes: context.journal.bytes_between(context.indexes.indexed(), committed),
-        pending_messages: state.pending() - state.pending_in(Lane::HALF),
-        pending_timers: state.pending_in(Lane::TIMER),
-        open_transactions: state.pending_in(Lane::HALF),
-        levels: levels
-            .map(|(&lane, tickets)| (lane, tickets.first_open().unwrap_or(tickets.end)..tickets.end))
-            .collect(),
-    };
-    context.succeed(caller, Reply::Runtime(report))
+/// What enters a topic, which may be one of those that show the lanes.
+fn flow_into(context: &Context, topic: &str) -> Option<Flow<'static>> {
+    match topics::lanes_shown_in(context.state(), topic) {
+        Some(lanes) => Some(Flow::Parked(Parking::of(lanes.start))),
+        None => Some(Flow::Entered(context.state().topics.named(topic)?.id)),
+    }
 }

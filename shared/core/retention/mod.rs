@@ -19,8 +19,11 @@ use duemq_model::state::{State, TopicRetention};
 use duemq_model::units::{Monotonic, Position, TopicId};
 
 use crate::consume::GroupRegistry;
-use crate::context::{Budget, Context, JobState};
+use crate::context::{Budget, Context, Handled, JobState};
+use crate::error::Error;
 use crate::ports::StoreRequest;
+use crate::reply::Reply;
+use crate::session::Caller;
 use reclaims::Reclaims;
 use recounts::Recounts;
 pub use rules::{longest_time_to_keep, max_segment_age};
@@ -34,6 +37,8 @@ const TIME_FOR_HEARTBEATS: Duration = Duration::from_secs(35);
 pub struct Retention {
     stage: Stage,
     next_expiry: Monotonic,
+    /// An operator wants the next expiry to remove messages whatever the hour.
+    is_removal_ordered: bool,
     /// Everything before this position is compacted.
     compacted_up_to: Position,
     /// The topics that have got another retention since the expiry that is under way was planned.
@@ -99,6 +104,15 @@ impl Retention {
         self.next_expiry = Monotonic::default();
     }
 
+    /// Has what has expired removed now, and not in the hours of `deleteWhen`.
+    pub fn remove_now(&mut self, context: &Context, caller: Caller) -> Handled {
+        if !context.state().doubts.holds.is_empty() {
+            return Err(Error::RemovalUnderHold);
+        }
+        self.is_removal_ordered = true;
+        context.succeed(caller, Reply::Done)
+    }
+
     /// `copied` is how far every other replica has the log.
     pub fn tick(&mut self, context: &mut Context, consumers: &GroupRegistry, copied: Position) {
         self.reclaims.tick(context);
@@ -131,7 +145,7 @@ impl Retention {
         } else if self.recounts.begin(context) {
             self.stage = Stage::Recounting;
             context.ask_store(StoreRequest::Recount);
-        } else if may_remove && context.monotonic >= self.next_expiry {
+        } else if may_remove && (self.is_removal_ordered || context.monotonic >= self.next_expiry) {
             self.begin_expiry(context, consumers);
         }
     }
@@ -145,7 +159,8 @@ impl Retention {
             self.compacted_up_to = Position::default();
         }
         self.stage = Stage::Searching;
-        if !rules::is_time_to_remove(context) {
+        let is_ordered = std::mem::take(&mut self.is_removal_ordered);
+        if !is_ordered && !rules::is_time_to_remove(context) {
             return self.take_point(context, consumers, None);
         }
         context.ask_store(StoreRequest::FindRetentionPoint {

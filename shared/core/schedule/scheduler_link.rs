@@ -226,6 +226,7 @@ impl LaneActivity {
                 ReleaseDecision::Append(record) => {
                     progress.last_position = Some(context.journal.append(&record));
                     progress.appended += 1;
+                    context.statistics.count_release(&record);
                     if let Record::Release(release) = record {
                         self.released += 1;
                         self.last_lateness = Some(release.time.since(release.due));

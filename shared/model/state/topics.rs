@@ -28,16 +28,30 @@ pub struct TopicConfig {
     pub write_queues: u16,
     /// A combination of the `PERM_` bits.
     pub perm: u8,
-    /// RocketMQ's `topicSysFlag`, which is only stored and handed back.
+    /// RocketMQ's `topicSysFlag`. Bits that RocketMQ does not use hold the `MessageType` and `ORDERED_FLAG`.
     pub sys_flag: i32,
 }
 stored_as_fields!(TopicConfig { id, read_queues, write_queues, perm, sys_flag, name });
 
 impl TopicConfig {
+    /// The bit of `sys_flag` for RocketMQ's mark `order`, by which admin tools tell ordered topics from others.
+    pub const ORDERED_FLAG: i32 = 1 << 27;
+
     /// A topic that can be read and written, with the same number of queues for both.
     pub fn new(id: TopicId, name: &str, queues: u16) -> TopicConfig {
         let perm = PERM_READ | PERM_WRITE;
         TopicConfig { id, name: name.into(), read_queues: queues, write_queues: queues, perm, sys_flag: 0 }
+    }
+
+    pub fn is_ordered(&self) -> bool {
+        self.sys_flag & TopicConfig::ORDERED_FLAG != 0
+    }
+
+    pub fn set_ordered(&mut self, is_ordered: bool) {
+        self.sys_flag &= !TopicConfig::ORDERED_FLAG;
+        if is_ordered {
+            self.sys_flag |= TopicConfig::ORDERED_FLAG;
+        }
     }
 
     /// The number of queues that can be read or written.
@@ -56,11 +70,6 @@ pub struct Topic {
 stored_as_fields!(Topic { config, spans });
 
 impl Topic {
-    /// How many offsets its queues have given out.
-    pub fn sum_of_ends(&self) -> u64 {
-        self.spans.iter().map(|span| span.end).sum()
-    }
-
     /// Its queues, with those that it had before it shrank.
     pub fn queues(&self) -> impl Iterator<Item = Queue> + use<> {
         let topic = self.config.id;

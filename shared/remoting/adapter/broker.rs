@@ -1,9 +1,9 @@
-//! The requests about the broker as a whole: its settings, its status, and imports.
+//! The requests about the broker as a whole: its settings, and imports.
 
 use std::collections::BTreeMap;
 
 use duemq_core::command::{ChangeSettings, Command};
-use duemq_core::reply::{DataVersion, RuntimeReport};
+use duemq_core::reply::DataVersion;
 use duemq_core::{Error, ErrorKind};
 use duemq_model::levels::LevelTable;
 use duemq_model::migration::Import;
@@ -14,21 +14,7 @@ use super::errors::rejection;
 use super::request::RequestContext;
 use super::response::Response;
 use crate::codes::{message_flag, result};
-use crate::frame::{Frame, VERSION};
-
-/// The release of RocketMQ whose protocol duemq answers in. [`VERSION`] is its number.
-const VERSION_NAME: &str = "V4_9_8";
-
-/// `mqadmin clusterList` prints these, and duemq has neither such a lock nor such pools.
-const ALWAYS_ZERO: [&str; 7] = [
-    "pageCacheLockTimeMills",
-    "sendThreadPoolQueueSize",
-    "pullThreadPoolQueueSize",
-    "sendThreadPoolQueueHeadWaitTimeMills",
-    "pullThreadPoolQueueHeadWaitTimeMills",
-    "ackThreadPoolQueueSize",
-    "ackThreadPoolQueueHeadWaitTimeMills",
-];
+use crate::frame::Frame;
 
 /// `broker.conf` as it was at the start. The shell has it, together with the rules for its keys.
 ///
@@ -97,43 +83,4 @@ pub(super) fn write_settings(
     let lines: String = settings.iter().map(|(key, value)| format!("{key}={value}\n")).collect();
     let version = data_version(version).to_string();
     response.succeed(&[("version", version.as_str().into())], |out| out.extend_from_slice(lines.as_bytes()));
-}
-
-/// Writes what `mqadmin brokerStatus` prints, under RocketMQ's names where it has one.
-pub(super) fn write_runtime(response: Response, report: &RuntimeReport) {
-    let mut table = BTreeMap::new();
-    let mut put = |key: &str, value: &dyn ToString| {
-        table.insert(key.to_string(), value.to_string());
-    };
-    put("brokerVersionDesc", &VERSION_NAME);
-    put("brokerVersion", &VERSION);
-    put("duemqVersion", &env!("CARGO_PKG_VERSION"));
-    put("brokerActive", &true);
-    put("bootTimestamp", &report.started_millis);
-    put("putTps", &format!("{:.2}", report.entered_per_second));
-    // RocketMQ 4 has the first spelling, and 5 the second.
-    for key in ["getTransferedTps", "getTransferredTps"] {
-        put(key, &format!("{:.2}", report.consumed_per_second));
-    }
-    put("commitLogDiskRatio", &(report.disk_used_percent as f64 / 100.0));
-    put("commitLogMaxOffset", &report.committed);
-    put("dispatchBehindBytes", &report.unindexed_bytes);
-    put("pendingMessages", &report.pending_messages);
-    put("openTransactions", &report.open_transactions);
-    put("timerCongestNum", &report.pending_timers);
-    for key in ALWAYS_ZERO {
-        put(key, &0);
-    }
-    for (moment, totals) in [
-        ("YesterdayMorning", report.totals.by_yesterday_morning),
-        ("TodayMorning", report.totals.by_this_morning),
-        ("TodayNow", report.totals.by_now),
-    ] {
-        put(&format!("msgPutTotal{moment}"), &totals.entered);
-        put(&format!("msgGetTotal{moment}"), &totals.consumed);
-    }
-    for (lane, offsets) in &report.levels {
-        put(&format!("scheduleMessageOffset_{lane}"), &format!("{},{}", offsets.start, offsets.end));
-    }
-    response.with_member("table", &table);
 }

@@ -11,7 +11,8 @@ use super::receipts::{self, ReceiptTexts, SingleReceipt};
 use super::report::OpenReports;
 use super::response::Response;
 use super::{
-    assignment, broker, consume, deferred, gateway, groups, leases, offsets, pop, push, routes, topics,
+    assignment, broker, consume, deferred, gateway, groups, leases, offsets, pop, push, routes, runtime,
+    topics,
 };
 use crate::Refusal;
 use crate::bodies::{GroupSettings, TopicSettings};
@@ -150,16 +151,19 @@ impl Encoder {
             Reply::TopicOffsets { topic, queues, per_second } => {
                 topics::write_topic_offsets(response, topic, &queues, per_second, broker);
             }
-            Reply::Rates(sums) => topics::write_rates(response, sums),
+            Reply::Rates(rates) => topics::write_rates(response, rates),
 
             Reply::Route(brokers) => routes::write_route(response, broker, brokers),
             Reply::Cluster(brokers) => routes::write_cluster(response, broker, &brokers),
             Reply::TopicNames(names) => response.with_member("topicList", &names),
+            Reply::SystemTopics(names) => response.with_member("topicList", &names),
+            Reply::OrderedQueues(brokers) => routes::write_ordered_queues(response, &brokers),
+            Reply::RoutesChanged { count } => routes::write_changed_count(response, count),
 
             Reply::Settings { stored, levels, version } => {
                 broker::write_settings(response, settings_file.list(stored, levels), version);
             }
-            Reply::Runtime(report) => broker::write_runtime(response, &report),
+            Reply::Runtime(report) => runtime::write_runtime(response, &report),
             Reply::StoreUpgraded { old_format } => response.with_json(&old_format),
             Reply::Imported { reached } => response.with_json(&reached),
             Reply::Claim(claim) => response.with_json(claim),

@@ -10,8 +10,10 @@ use duemq_core::command::{
 use duemq_core::reply::{ClientConnection, Consumers, SubscriptionInForce};
 use duemq_core::{Error, ErrorKind, RequestTag};
 use duemq_model::properties::{tag_hash, tags};
+use duemq_model::state::GroupConfig;
 use serde::{Deserialize, Serialize};
 
+use super::attributes;
 use super::consume::filter_language;
 use super::errors::rejection;
 use super::quirks::{self, TagFlag};
@@ -155,15 +157,41 @@ pub(super) fn read_consume_directly<'a>(frame: &'a Frame) -> Result<Command<'a>,
     })
 }
 
-/// `name` takes the group's name.
-pub(super) fn read_group_settings<'a>(frame: &Frame, name: &'a mut String) -> Result<Command<'a>, Error> {
-    let settings: GroupSettings = frame.json_body()?;
-    if let Some(Err(error)) = settings.group_retry_policy.as_ref().map(RetryPolicy::backoff) {
-        return Err(rejection(ErrorKind::OverLimit, error.to_string()));
+/// A group as admin tools set it.
+#[derive(Deserialize)]
+struct GroupChange {
+    #[serde(flatten)]
+    settings: GroupSettings,
+    attributes: Option<BTreeMap<String, Option<String>>>,
+}
+
+impl GroupChange {
+    /// The group's name and its settings, unless the change asks for something that duemq cannot keep.
+    fn check(self) -> Result<(String, GroupConfig), Error> {
+        attributes::check_for_group(&self.attributes.unwrap_or_default())?;
+        if let Some(Err(error)) = self.settings.group_retry_policy.as_ref().map(RetryPolicy::backoff) {
+            return Err(rejection(ErrorKind::OverLimit, error.to_string()));
+        }
+        let config = self.settings.config();
+        Ok((self.settings.group_name, config))
     }
-    let config = settings.config();
-    *name = settings.group_name;
-    Ok(Command::SetGroup { name, config })
+}
+
+/// `buffer` takes the group's name.
+pub(super) fn read_group_settings<'a>(frame: &Frame, buffer: &'a mut String) -> Result<Command<'a>, Error> {
+    let (name, config) = frame.json_body::<GroupChange>()?.check()?;
+    *buffer = name;
+    Ok(Command::SetGroup { name: buffer, config })
+}
+
+pub(super) fn read_group_list(frame: &Frame) -> Result<Command<'static>, Error> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct SubscriptionGroupList {
+        group_config_list: Vec<GroupChange>,
+    }
+    let list = frame.json_body::<SubscriptionGroupList>()?.group_config_list;
+    Ok(Command::SetGroups(list.into_iter().map(GroupChange::check).collect::<Result<_, _>>()?))
 }
 
 /// RocketMQ 4 and 5 have different names for the wish to delete the offsets too.

@@ -6,6 +6,7 @@
 //! Each of the two has one match over all requests, which hands on to the file of the request's family.
 //! Nothing here touches a socket or decides what a request does.
 
+mod attributes;
 mod audit;
 mod authentication;
 mod deferred;
@@ -33,6 +34,7 @@ mod offsets;
 mod pop;
 mod produce;
 mod routes;
+mod runtime;
 mod topics;
 
 pub use authentication::Authenticator;

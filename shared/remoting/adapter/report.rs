@@ -1,13 +1,13 @@
 //! Responses that the core makes row by row over several turns, because they can be megabytes long.
 
 use duemq_core::RequestTag;
-use duemq_core::reply::{ReportKind, ReportPart, ReportRow};
+use duemq_core::reply::{ClientConnection, GroupProgress, QueueProgress, ReportKind, ReportPart, ReportRow};
 use duemq_model::admin::ActionResult;
 use duemq_model::identity::BrokerIdentity;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::broker::data_version;
-use super::response::{Response, write_json, write_member};
+use super::response::{Response, write_json, write_map, write_member};
 use crate::bodies::{GroupSettings, MessageQueue, TopicSettings};
 
 /// The reports that one connection is waiting for. There is seldom more than one.
@@ -29,7 +29,7 @@ impl OpenReports {
     pub fn write(&mut self, response: Response, part: ReportPart, broker: &BrokerIdentity) {
         let slot = self.0.iter().position(|report| report.tag == response.tag);
         match (part, slot) {
-            (ReportPart::Begin(kind), _) => self.0.push(OpenReport::begin(response.tag, kind)),
+            (ReportPart::Begin(kind), _) => self.0.push(OpenReport::begin(response.tag, kind, broker)),
             (ReportPart::Row(row), Some(slot)) => self.0[slot].add_row(row, broker),
             (ReportPart::End, Some(slot)) => {
                 let mut report = self.0.remove(slot);
@@ -42,7 +42,7 @@ impl OpenReports {
 }
 
 impl OpenReport {
-    fn begin(tag: RequestTag, kind: ReportKind) -> OpenReport {
+    fn begin(tag: RequestTag, kind: ReportKind, broker: &BrokerIdentity) -> OpenReport {
         let (opening, closing) = match kind {
             ReportKind::TopicConfigs(version) => {
                 (format!(r#"{{"dataVersion":{},"topicConfigTable":{{"#, data_version(version)), "}}")
@@ -59,6 +59,11 @@ impl OpenReport {
             ReportKind::GroupOffsets { per_second } => {
                 (format!(r#"{{"consumeTps":{},"offsetTable":{{"#, json!(per_second)), "}}")
             }
+            ReportKind::BrokerOffsets { total_lag } => {
+                let address = json!(broker.route_address);
+                (format!(r#"{{"brokerAddr":{address},"totalDiff":{total_lag},"consumeStatsList":["#), "]}")
+            }
+            ReportKind::Producers => (r#"{"data":{"#.into(), "}}"),
             ReportKind::FoundMessages(ActionResult { done, already_cancelled, too_late, .. }) => {
                 let counts =
                     format!(r#""done":{done},"already_cancelled":{already_cancelled},"too_late":{too_late}"#);
@@ -84,15 +89,13 @@ impl OpenReport {
             ReportRow::Group(group) => write_json(out, &group),
             ReportRow::QueueLag(lag) => write_json(out, &lag),
             ReportRow::Pending(message) => write_json(out, &message),
-            ReportRow::QueueOffset { topic, queue_id, end, committed, last_consumed } => {
-                let queue = MessageQueue { broker_name: broker.name.as_str(), queue_id, topic };
-                let offsets = json!({
-                    "brokerOffset": end,
-                    "consumerOffset": committed.unwrap_or(0),
-                    "pullOffset": committed.unwrap_or(0),
-                    "lastTimestamp": last_consumed.map_or(0, |time| time.millis()),
-                });
+            ReportRow::QueueOffset { topic, progress } => {
+                let (queue, offsets) = queue_offsets(topic, &progress, broker);
                 write_member(out, &queue, &offsets);
+            }
+            ReportRow::GroupProgress(group) => write_group_progress(out, &group, broker),
+            ReportRow::ProducerGroup { name, connections } => {
+                write_member(out, &name, &Vec::from_iter(connections.iter().map(producer_info)));
             }
             ReportRow::LockedQueue(queue) => {
                 write_json(
@@ -102,4 +105,44 @@ impl OpenReport {
             }
         }
     }
+}
+
+/// One member of an `offsetTable`.
+fn queue_offsets<'a>(
+    topic: &'a str,
+    progress: &QueueProgress,
+    broker: &'a BrokerIdentity,
+) -> (MessageQueue<&'a str>, Value) {
+    let offsets = json!({
+        "brokerOffset": progress.end,
+        "consumerOffset": progress.committed.unwrap_or(0),
+        "pullOffset": progress.committed.unwrap_or(0),
+        "lastTimestamp": progress.last_consumed.map_or(0, |time| time.millis()),
+    });
+    (MessageQueue { broker_name: broker.name.as_str(), queue_id: progress.queue.id, topic }, offsets)
+}
+
+/// Writes a map from the group's name to a list, which has a table of offsets for each topic.
+fn write_group_progress(out: &mut Vec<u8>, group: &GroupProgress, broker: &BrokerIdentity) {
+    out.push(b'{');
+    write_json(out, &group.group);
+    out.extend_from_slice(b":[");
+    for (number, topic) in group.topics.iter().enumerate() {
+        out.extend_from_slice(if number == 0 { b"{" } else { b",{" });
+        write_member(out, &"consumeTps", &topic.per_second);
+        out.extend_from_slice(br#","offsetTable":"#);
+        write_map(out, topic.queues.iter().map(|queue| queue_offsets(&topic.topic, queue, broker)));
+        out.push(b'}');
+    }
+    out.extend_from_slice(b"]}");
+}
+
+fn producer_info(connection: &ClientConnection) -> Value {
+    json!({
+        "clientId": connection.client_id,
+        "remoteIP": connection.address,
+        "language": connection.language,
+        "version": connection.version,
+        "lastUpdateTimestamp": connection.last_heartbeat.millis(),
+    })
 }

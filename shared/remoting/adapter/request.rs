@@ -275,6 +275,9 @@ impl<'a> Request<'a> {
                 Command::ForgetOffsets { group: frame.text("group")?, topic: frame.text("topic")? }
             }
             request::GROUP_OFFSETS => offsets::read_group_offsets_query(frame)?,
+            request::BROKER_OFFSETS => {
+                Command::ReportBrokerOffsets { only_ordered_topics: frame.is_true("isOrder") }
+            }
 
             request::HEARTBEAT => groups::read_heartbeat(frame, context, &mut self.caller.tag)?,
             request::UNREGISTER => groups::read_unregister(frame)?,
@@ -285,15 +288,18 @@ impl<'a> Request<'a> {
             request::CONSUMER_STATUS => groups::read_status_query(frame)?,
             request::CONSUME_DIRECTLY => groups::read_consume_directly(frame)?,
             request::UPDATE_GROUP => groups::read_group_settings(frame, text)?,
+            request::UPDATE_GROUPS => groups::read_group_list(frame)?,
             request::DELETE_GROUP => groups::read_group_deletion(frame)?,
             request::GROUP_CONFIG => Command::ReadGroupConfig { group: frame.text("group")? },
             request::ALL_GROUPS => Command::ListGroupConfigs,
             request::GROUPS => groups::read_report_query(frame, text)?,
             request::CONSUMER_CONNECTIONS => Command::ListConsumers { group: frame.text("consumerGroup")? },
             request::PRODUCER_CONNECTIONS => Command::ListProducers { group: frame.text("producerGroup")? },
+            request::ALL_PRODUCERS => Command::ListAllProducers,
             request::GROUPS_OF_TOPIC => Command::ListGroupsOfTopic { topic: frame.text("topic")? },
 
             request::UPDATE_TOPIC => topics::read_topic_settings(frame)?,
+            request::UPDATE_TOPICS => topics::read_topic_list(frame)?,
             request::DELETE_TOPIC => Command::DeleteTopic { topic: frame.text("topic")? },
             request::TOPIC_CONFIG => Command::ReadTopicConfig { topic: frame.text("topic")? },
             request::ALL_TOPICS => Command::ListTopicConfigs,
@@ -310,14 +316,21 @@ impl<'a> Request<'a> {
             request::CLUSTER => Command::ReadCluster,
             request::TOPIC_LIST | request::CLUSTER_TOPICS => Command::ListTopicNames,
             request::DELETE_ROUTE => Command::DeleteRoute { topic: frame.text("topic")? },
-            request::DELETE_NAME_SETTING => Command::DeleteNameServerSetting,
-            request::READ_NAME_SETTING | request::NAME_SETTINGS => {
-                return Err(routes::no_settings(frame.code));
-            }
+            request::SYSTEM_TOPICS_OF_CLUSTER | request::SYSTEM_TOPICS_OF_BROKER => Command::ListSystemTopics,
+            request::WIPE_WRITE_PERMISSION | request::ADD_WRITE_PERMISSION => Command::SetWritePermission {
+                broker: frame.text("brokerName")?,
+                is_wiped: frame.code == request::WIPE_WRITE_PERMISSION,
+            },
+            request::PUT_NAME_SETTING => routes::read_setting_change(frame)?,
+            request::DELETE_NAME_SETTING => routes::read_setting_deletion(frame)?,
+            request::READ_NAME_SETTING => routes::read_setting_query(frame)?,
+            request::NAME_SETTINGS => return Err(routes::no_settings(frame.code)),
 
             request::READ_CONFIG => Command::ReadSettings,
             request::UPDATE_CONFIG => broker::read_settings_change(frame, context)?,
             request::RUNTIME => Command::ReportRuntime,
+            request::REMOVE_EXPIRED => Command::RemoveExpired,
+            request::CLEAN_EXPIRED_INDEXES | request::CLEAN_UNUSED_INDEXES => Command::CleanIndexes,
             request::UPGRADE_STORE => Command::UpgradeStore,
             request::IMPORT => broker::read_import(frame)?,
             request::CLAIM => Command::SetClaim(frame.json_body()?),

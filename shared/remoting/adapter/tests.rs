@@ -1,11 +1,12 @@
 use std::collections::BTreeMap;
 
 use duemq_core::command::{ChangeSettings, Command};
-use duemq_core::reply::{Reply, ReportKind, ReportPart, ReportRow};
+use duemq_core::reply::{QueueProgress, Reply, ReportKind, ReportPart, ReportRow};
 use duemq_core::{Caller, Error, ErrorKind, Input, Principal};
 use duemq_model::identity::BrokerIdentity;
 use duemq_model::levels::LevelTable;
 use duemq_model::state::Setting;
+use duemq_model::units::{Queue, TopicId};
 
 use super::*;
 use crate::codes::{request, result};
@@ -130,14 +131,10 @@ fn two_reports_that_overlap_on_one_connection_keep_their_rows_apart() {
     let caller_of = |code| Request::new(1, &frame(code, &[], b"")).caller();
     let locks = caller_of(request::LOCK);
     let offsets = caller_of(request::GROUP_OFFSETS);
-    let row = |queue_id| {
-        ReportPart::Row(ReportRow::QueueOffset {
-            topic: "t",
-            queue_id,
-            end: 5,
-            committed: None,
-            last_consumed: None,
-        })
+    let row = |id| {
+        let queue = Queue { topic: TopicId(1), id };
+        let progress = QueueProgress { queue, end: 5, committed: None, last_consumed: None };
+        ReportPart::Row(ReportRow::QueueOffset { topic: "t", progress })
     };
     let parts = [
         (offsets, ReportPart::Begin(ReportKind::GroupOffsets { per_second: 0.0 })),

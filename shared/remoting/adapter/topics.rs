@@ -1,14 +1,16 @@
 //! The requests about topics: their settings, their offsets and their rates.
 
-use duemq_core::command::Command;
-use duemq_core::reply::{QueueBounds, RATE_WINDOW_SECONDS};
+use duemq_core::command::{Command, RateSubject, RateUnit};
+use duemq_core::reply::{QueueBounds, Rate};
 use duemq_core::{Error, ErrorKind};
 use duemq_model::admin::TopicsRequest;
 use duemq_model::identity::BrokerIdentity;
-use duemq_model::message_type::MessageType;
+use duemq_model::state::TopicConfig;
 use duemq_model::units::Time;
+use serde::Deserialize;
 use serde_json::json;
 
+use super::attributes;
 use super::errors::rejection;
 use super::response::{Response, write_json, write_map};
 use crate::bodies::{MessageQueue, TopicSettings};
@@ -21,13 +23,35 @@ pub(super) fn read_topic_settings(frame: &Frame) -> Result<Command<'static>, Err
         write_queue_nums: frame.number("writeQueueNums")?,
         perm: frame.number("perm")?,
         topic_sys_flag: frame.optional_number("topicSysFlag")?.unwrap_or(0),
+        order: frame.is_true("order"),
         ..TopicSettings::default()
     };
-    let mut topic = settings.config();
-    if let Some(message_type) = read_message_type(frame.get("attributes").unwrap_or_default())? {
+    let changes = attributes::split(frame.get("attributes").unwrap_or_default());
+    Ok(Command::SetTopic(with_attributes(settings.config(), changes)?))
+}
+
+pub(super) fn read_topic_list(frame: &Frame) -> Result<Command<'static>, Error> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct CreateTopicListRequestBody {
+        topic_config_list: Vec<TopicSettings>,
+    }
+    let config_of = |settings: &TopicSettings| {
+        let changes = settings.attributes.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+        with_attributes(settings.config(), changes)
+    };
+    let list = frame.json_body::<CreateTopicListRequestBody>()?.topic_config_list;
+    Ok(Command::SetTopics(list.iter().map(config_of).collect::<Result<_, _>>()?))
+}
+
+fn with_attributes<'a>(
+    mut topic: TopicConfig,
+    changes: impl Iterator<Item = (&'a str, &'a str)>,
+) -> Result<TopicConfig, Error> {
+    if let Some(message_type) = attributes::read_for_topic(changes)? {
         topic.sys_flag = message_type.put_in(topic.sys_flag);
     }
-    Ok(Command::SetTopic(topic))
+    Ok(topic)
 }
 
 /// A request without a body asks for all topics.
@@ -36,29 +60,22 @@ pub(super) fn read_report_query(frame: &Frame) -> Result<Command<'static>, Error
     Ok(Command::ReportTopics(request.unwrap_or_default()))
 }
 
-/// The type that a list of changes to attributes gives, such as `+message.type=DELAY,-other`.
-fn read_message_type(changes: &str) -> Result<Option<MessageType>, Error> {
-    for change in changes.split(',').map(str::trim) {
-        let (key, value) = change.split_once('=').unwrap_or((change, ""));
-        if key.strip_prefix('-') == Some(MessageType::ATTRIBUTE) {
-            return Ok(Some(MessageType::Mixed));
-        }
-        if key.trim_start_matches('+') == MessageType::ATTRIBUTE {
-            let parsed = value.parse::<MessageType>();
-            return parsed.map(Some).map_err(|error| rejection(ErrorKind::NotSupported, error.to_string()));
-        }
-    }
-    Ok(None)
-}
-
-/// The key is a topic's name, or `topic@group`.
+/// The key is a topic's name, `topic@group`, or for the whole broker, the cluster's name.
 pub(super) fn read_rates_query<'a>(frame: &'a Frame) -> Result<Command<'a>, Error> {
+    let name = frame.text("statsName")?;
     let key = frame.text("statsKey")?;
-    match (frame.text("statsName")?, key.split_once('@')) {
-        ("TOPIC_PUT_NUMS", None) => Ok(Command::ReportRates { topic: key, group: None }),
-        ("GROUP_GET_NUMS", Some((topic, group))) => Ok(Command::ReportRates { topic, group: Some(group) }),
-        (other, _) => Err(rejection(ErrorKind::Other, format!("the broker keeps no {other:?} for {key:?}"))),
-    }
+    let subject = match (name, key.split_once('@')) {
+        ("BROKER_PUT_NUMS", _) => RateSubject::Stored,
+        ("BROKER_GET_NUMS", _) => RateSubject::Delivered,
+        ("TOPIC_PUT_NUMS" | "TOPIC_PUT_SIZE", None) => RateSubject::Entered { topic: key },
+        ("GROUP_GET_NUMS" | "GROUP_GET_SIZE", Some((topic, group))) => {
+            RateSubject::DeliveredTo { topic, group }
+        }
+        ("SNDBCK_PUT_NUMS", Some((topic, group))) => RateSubject::SentBackBy { topic, group },
+        _ => return Err(rejection(ErrorKind::Other, format!("the broker keeps no {name:?} for {key:?}"))),
+    };
+    let unit = if name.ends_with("_SIZE") { RateUnit::Bytes } else { RateUnit::Messages };
+    Ok(Command::ReportRates { subject, unit })
 }
 
 pub(super) fn write_topic_offsets(
@@ -85,11 +102,8 @@ pub(super) fn write_topic_offsets(
     });
 }
 
-/// `sums` has a count of messages for each of the three windows.
-pub(super) fn write_rates(response: Response, sums: [u64; 3]) {
-    let [minute, hour, day] = std::array::from_fn(|window| {
-        let per_second = sums[window] as f64 / RATE_WINDOW_SECONDS[window] as f64;
-        json!({ "sum": sums[window], "tps": per_second, "avgpt": 0.0 })
-    });
+pub(super) fn write_rates(response: Response, rates: [Rate; 3]) {
+    let [minute, hour, day] =
+        rates.map(|rate| json!({ "sum": rate.sum, "tps": rate.per_second, "avgpt": 0.0 }));
     response.with_json(&json!({ "statsMinute": minute, "statsHour": hour, "statsDay": day }));
 }

@@ -5,7 +5,7 @@
 use duemq_core::command::{
     AskAssignment, ChangeLocks, Command, ConsumeSettings, ConsumerRegistration, FilterExpression,
     FilterLanguage, Heartbeat, LockAction, MessageQuery, NamedQueue, Peek, Pull, PullFilter, QueueDivision,
-    Receive, ResetOffsets, ResetTarget, Subscription, TransactionOutcome,
+    RateSubject, RateUnit, Receive, ResetOffsets, ResetTarget, Subscription, TransactionOutcome,
 };
 use duemq_model::access::Perm;
 use duemq_model::admin::{ReceiveRequest, TopicsRequest};
@@ -32,7 +32,7 @@ const SQL_FILTER: &str = "TAGS = 'paid'";
 impl World {
     pub(super) fn send_other_command(&mut self) {
         let position = self.random_position();
-        let content = match self.rng.u32(..20) {
+        let content = match self.rng.u32(..23) {
             0 => Request::ConsumeDirectly {
                 group: OTHER_GROUP,
                 client_id: CLIENT_ID,
@@ -45,6 +45,7 @@ impl World {
             2..=4 => Request::Command(Command::Heartbeat(self.random_heartbeat())),
             5..=9 => Request::Command(self.random_group_command()),
             10..=14 => Request::Command(self.random_query(position)),
+            15..=17 => Request::Command(self.random_tool_command()),
             _ => Request::Command(self.random_report()),
         };
         let client = if self.rng.bool() { Client::Consumer } else { self.random_producer() };
@@ -194,7 +195,6 @@ impl World {
             Command::ListTopicConfigs,
             Command::ReportTopics(TopicsRequest { topic: Some(topic.into()), with_due_times: true }),
             Command::ReportTopicOffsets { topic },
-            Command::ReportRates { topic, group: None },
             Command::ReadRoute { topic, includes_leaderless: false },
             Command::CheckAccess { topic, needed: Perm::PUB },
             Command::EndTransactionById {
@@ -207,6 +207,34 @@ impl World {
             Command::ReadSettings,
             Command::ReportRuntime,
             Command::UpgradeStore,
+        ])
+    }
+
+    /// What only RocketMQ's admin tools ask.
+    fn random_tool_command(&mut self) -> Command<'static> {
+        let topic = self.random_queue().topic.name();
+        let queues = self.rng.u16(1..=3);
+        let is_wiped = self.rng.bool();
+        let only_ordered_topics = self.rng.bool();
+        let subject = self.rng.pick(&[
+            RateSubject::Stored,
+            RateSubject::Delivered,
+            RateSubject::Entered { topic },
+            RateSubject::DeliveredTo { topic, group: GROUP },
+            RateSubject::SentBackBy { topic, group: GROUP },
+        ]);
+        self.one_of([
+            Command::ReportRates { subject, unit: RateUnit::Bytes },
+            Command::ReportBrokerOffsets { only_ordered_topics },
+            Command::ListAllProducers,
+            Command::ListSystemTopics,
+            Command::SetWritePermission { broker: BROKER_NAME, is_wiped },
+            Command::SetTopics(vec![TopicConfig::new(TopicId::default(), OTHER_TOPIC, queues)]),
+            Command::SetGroups(vec![(OTHER_GROUP.into(), GroupConfig::default())]),
+            Command::SetOrderedQueues { topic: OTHER_TOPIC, brokers: vec![(BROKER_NAME, queues)] },
+            Command::ReadOrderedQueues { topic: OTHER_TOPIC },
+            Command::RemoveExpired,
+            Command::CleanIndexes,
         ])
     }
 

@@ -32,7 +32,7 @@ pub struct Member {
     pub(super) path: Option<ConnectionPath>,
     /// When the connection sent its first heartbeat for the group, and its last.
     pub(super) joined: Monotonic,
-    pub(super) heard: Monotonic,
+    pub heard: Monotonic,
 }
 
 pub struct ParsedSubscription {

@@ -23,6 +23,7 @@ use crate::context::Context;
 use crate::metadata::group_configs;
 use crate::reply::{GivenLease, Received, Reply};
 use crate::session::Caller;
+use crate::statistics::{self, Traffic};
 
 /// With this many, offsets that a filter has left out are logged without waiting for a grant.
 const MAX_UNLOGGED_SKIPS: u64 = 1024;
@@ -47,7 +48,9 @@ struct Batch {
     retry_limit: RetryLimit,
     max_retries: u32,
     given: Vec<(GivenLease, Position)>,
+    /// The bytes of the bodies and the properties, which a response is limited by.
     bytes: usize,
+    traffic: Traffic,
 }
 
 impl<'a> Handout<'a> {
@@ -167,6 +170,7 @@ impl<'a> Handout<'a> {
         let shown_retries = batch.retry_limit.harmless_count(retries, age_millis);
         batch.given.push((GivenLease { queue, offset, attempt, shown_retries }, message.position));
         batch.bytes += bytes;
+        batch.traffic += Traffic::of(message.message.size());
         true
     }
 
@@ -190,6 +194,7 @@ impl<'a> Handout<'a> {
             receive,
             given: Vec::new(),
             bytes: 0,
+            traffic: Traffic::default(),
         })
     }
 
@@ -221,8 +226,10 @@ impl<'a> Handout<'a> {
     }
 
     /// Responds to the receive that is being filled, if there is one.
-    pub fn respond(&mut self, context: &Context) {
-        let Some(Batch { receive, id, mut given, .. }) = self.batch.take() else { return };
+    pub fn respond(&mut self, context: &mut Context) {
+        let Some(Batch { receive, id, mut given, traffic, .. }) = self.batch.take() else { return };
+        let meters = statistics::group_meters(context, self.subscription.topic, &self.subscription.group);
+        context.statistics.count_read(context.monotonic, meters.as_ref(), traffic);
         given.sort_by_key(|(lease, _)| (lease.queue, lease.offset));
         let (leases, positions): (Vec<_>, Vec<_>) = given.into_iter().unzip();
         context.metrics.add(Counter::Leases, leases.len() as u64);
@@ -250,6 +257,7 @@ impl<'a> Handout<'a> {
 
 /// Tells a receive that no message has come.
 pub fn respond_with_nothing(context: &Context, caller: Caller) {
+    context.statistics.count_read(context.monotonic, None, Traffic::default());
     let received = Received {
         group: "",
         id: LeaseId { given_millis: clock::wall_time(context).millis(), nonce: 0 },

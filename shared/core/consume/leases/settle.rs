@@ -18,7 +18,6 @@ use super::{Leases, clock, require_disk_space, require_format};
 use crate::command::{LeaseName, Settle};
 use crate::context::{Context, Handled};
 use crate::error::{Error, Limit};
-use crate::metadata::Rates;
 use crate::reply::{Reply, Settled};
 use crate::session::Caller;
 
@@ -32,13 +31,7 @@ pub(super) enum Change {
 const GIVE_UP: Change = Change::Extend { deadline: LeaseTime::PAST, extension: Extension::GiveUp };
 
 impl Leases {
-    pub fn settle(
-        &mut self,
-        context: &mut Context,
-        rates: &mut Rates,
-        caller: Caller,
-        request: &Settle,
-    ) -> Handled {
+    pub fn settle(&mut self, context: &mut Context, caller: Caller, request: &Settle) -> Handled {
         let group = request.group.as_str();
         require_format(context)?;
         check_name("group", group, limits::GROUP_NAME)?;
@@ -76,10 +69,9 @@ impl Leases {
         let refused =
             statuses.iter().filter(|status| matches!(status, LeaseStatus::Stale | LeaseStatus::Invalid));
         context.metrics.add(Counter::RefusedHandles, refused.count() as u64);
-        for (queue, count) in self.change(context, group, handles.iter().flatten(), change) {
+        for (_, count) in self.change(context, group, handles.iter().flatten(), change) {
             if request.action == LeaseAction::Acknowledge {
                 context.metrics.add(Counter::Acknowledgements, count);
-                rates.count_consumed(context.monotonic, queue.topic, group, count);
             }
         }
         let first_id = handles.first().copied().flatten().map(|handle| handle.id).unwrap_or_default();

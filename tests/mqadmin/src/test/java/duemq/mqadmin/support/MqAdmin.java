@@ -10,11 +10,16 @@ import java.io.PrintStream;
 import java.lang.reflect.Field;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.FutureTask;
+import java.util.stream.Stream;
 import org.apache.rocketmq.tools.command.MQAdminStartup;
 
 /** Runs stock mqadmin's main method in this JVM, since a JVM for each command would take minutes. */
 public final class MqAdmin {
     public static final boolean IS_4 = System.getProperty("tools.version").startsWith("4.");
+
+    /** The threads that commands start, as opposed to those of the application's clients. */
+    private static final ThreadGroup COMMAND_THREADS = new ThreadGroup("mqadmin");
 
     private final Broker broker;
 
@@ -58,12 +63,30 @@ public final class MqAdmin {
         try (var capture = new PrintStream(printed, true, UTF_8)) {
             System.setOut(capture);
             System.setErr(capture);
-            MQAdminStartup.main(words.toArray(String[]::new));
+            runMain(words.toArray(String[]::new));
         } finally {
             System.setOut(out);
             System.setErr(err);
         }
         return new Output(String.join(" ", words), printed.toString(UTF_8));
+    }
+
+    /** A 5.x client's shutdown waits for a thread that polls for 3 s at a time. This ends that poll. */
+    private static void runMain(String[] arguments) throws Exception {
+        var task = new FutureTask<Void>(() -> MQAdminStartup.main(arguments), null);
+        var main = new Thread(COMMAND_THREADS, task, "mqadmin");
+        main.start();
+        while (main.isAlive()) {
+            main.join(20);
+            if (Stream.of(main.getStackTrace()).anyMatch(frame -> frame.getMethodName().equals("shutdown"))) {
+                var threads = new Thread[COMMAND_THREADS.activeCount()];
+                int count = COMMAND_THREADS.enumerate(threads);
+                Stream.of(threads).limit(count)
+                        .filter(thread -> thread.getName().contains("NettyEventExecutor"))
+                        .forEach(Thread::interrupt);
+            }
+        }
+        task.get();
     }
 
     /** Some subcommands keep a client that they have shut down. Main then makes new ones, as in a new JVM. */
