@@ -184,6 +184,8 @@ fn a_key_is_found_in_every_topic_newest_first_and_each_send_once() {
     flood(client, "filler", 0, 600, 1000);
     broker.stop();
     broker.up();
+    let key_index = broker.directory.path().join("store/indexes/keys");
+    wait_until("a file of the key index", || key_index.read_dir().is_ok_and(|mut files| files.next().is_some()));
     send_some(&broker, 17..25);
 
     let rows = all_rows(&broker, "search?q=order-1");

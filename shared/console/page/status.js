@@ -15,6 +15,8 @@ const PULSE_TIMEOUT_MS = 4000;
 const SILENT_AFTER_MS = 2500;
 /** The page goes by the host's clock once the browser's differs from it by this much. */
 const CLOCK_DIFFERENCE_MIN_MS = 5000;
+/** A message that has fallen due since the last update is not late, and must not look so. */
+const ABOUT_NOW_MS = 3000;
 const PROCESSES_NAMED_MAX = 4;
 
 /** The cheapest request that there is. A view's own may be slow, so its silence proves nothing. */
@@ -35,8 +37,10 @@ export function now() {
 /** @type {(millis: number) => string} */
 export function fromNow(millis) {
   const ahead = millis - now();
-  const distance = span(Math.max(1000, Math.abs(ahead)));
-  return ahead < 0 ? words().ago(distance) : words().ahead(distance);
+  if (Math.abs(ahead) < ABOUT_NOW_MS) {
+    return words().aboutNow;
+  }
+  return ahead < 0 ? words().ago(span(-ahead)) : words().ahead(span(ahead));
 }
 
 /** @type {(poll: Poll<keyof Answers>) => boolean} */

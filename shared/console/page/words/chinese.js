@@ -20,6 +20,7 @@ export const chinese = {
     second: "秒",
     millisecond: "毫秒",
   },
+  aboutNow: "此刻前后",
   ago: (span) => `${span}前`,
   ahead: (span) => `${span}后`,
   health: {

@@ -22,6 +22,7 @@ export const english = {
     second: "s",
     millisecond: "ms",
   },
+  aboutNow: "about now",
   ago: /** @type {Phrase} */ ((span) => `${span} ago`),
   ahead: /** @type {Phrase} */ ((span) => `in ${span}`),
   health: {
