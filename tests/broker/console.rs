@@ -185,7 +185,9 @@ fn a_key_is_found_in_every_topic_newest_first_and_each_send_once() {
     broker.stop();
     broker.up();
     let key_index = broker.directory.path().join("store/indexes/keys");
-    wait_until("a file of the key index", || key_index.read_dir().is_ok_and(|mut files| files.next().is_some()));
+    wait_until("a file of the key index", || {
+        key_index.read_dir().is_ok_and(|mut files| files.next().is_some())
+    });
     send_some(&broker, 17..25);
 
     let rows = all_rows(&broker, "search?q=order-1");
@@ -196,6 +198,13 @@ fn a_key_is_found_in_every_topic_newest_first_and_each_send_once() {
     let id = rows[3]["message"]["offset_msg_id"].as_str().unwrap();
     assert_eq!(all_rows(&broker, &format!("search?q={id}"))[0]["message"]["body"], "21");
     assert_eq!(all_rows(&broker, "search?q=order-2")[0]["verdicts"][0]["verdict"], "never_stored");
+}
+
+#[test]
+fn a_search_by_key_tells_of_a_send_that_was_refused() {
+    let broker = Broker::start("maxMessageSize=10");
+    send_with(&mut broker.client(), "t", &[("KEYS", "order-1")], "more than ten bytes").unwrap_err();
+    assert_eq!(get(&broker, "search?q=order-1")["rows"][0]["verdicts"][0]["verdict"], "refused");
 }
 
 #[test]

@@ -28,18 +28,20 @@ visit("a frozen scheduler shows while text is selected, and the selection stays"
 });
 
 visit("a frozen console is not called well, and a killed one comes back", {}, async (page) => {
+  // The doctor may have something to say about this host, such as its disk.
+  const isJudged = /^Pipeline(All is well|Needs attention)/;
   await page.goto(broker.url);
-  await see(page, ".badge", "All is well");
+  await see(page, ".card", isJudged);
   await see(page, ".freshness", /^Updated \d s ago$/);
   await broker.whileFrozen("console", async (_pid, kill) => {
     await see(page, ".freshness", /^No answer: data from \d+ s ago$/);
     await see(page, "[role=alert]", /The console does not answer.*What is shown is from .*\d\+00:00/);
-    assert.equal(await page.getByText("All is well").count(), 0);
+    assert.equal(await page.locator("[data-key=pipeline] > header .badge").innerText(), "not known");
     assert.match(await page.title(), /^No answer/);
     await photograph(page, "a frozen console");
     kill();
   });
-  await see(page, ".badge", "All is well");
+  await see(page, ".card", isJudged);
 });
 
 visit("a list behind a stalled tunnel says so, offers no change, and recovers", CHINESE_PHONE, async (page) => {
