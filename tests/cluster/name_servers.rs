@@ -3,6 +3,7 @@
 use std::net::TcpListener;
 use std::time::Duration;
 
+use duemq_client::Client;
 use duemq_model::link::Role;
 use duemq_remoting::codes::request;
 use nix::sys::signal::Signal;
@@ -162,4 +163,17 @@ fn commands_ask_every_broker_and_say_which_did_not_answer() {
         );
     }
     assert!(doctor().contains("Critical, brokers on b: It did not answer"));
+}
+
+#[test]
+fn namesrv_addr_has_a_broker_register_under_its_name_and_advertised_port() {
+    let server = Server::name_server(NEW);
+    let mut broker = Broker::prepare("brokerName=a\nbrokerIP1=mq.invalid\nadvertisedPort=30911");
+    broker.env = vec![("NAMESRV_ADDR", server.address.to_string().into())];
+    broker.up();
+    let id = send_with(&mut broker.client(), "t", &[("DELAY", "3")], "x").unwrap();
+    server.await_routes("t", &["a"]);
+    let listed = Client::connect(server.address).unwrap().brokers().unwrap();
+    assert_eq!(listed["a"].address, "mq.invalid:30911");
+    assert_eq!(broker.json(&["cancel", &id, "-n", &server.address.to_string()])[0]["verdict"], "cancelled");
 }
