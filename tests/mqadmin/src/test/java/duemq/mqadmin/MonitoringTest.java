@@ -19,6 +19,7 @@ import java.util.Set;
 import java.util.regex.Pattern;
 import org.apache.rocketmq.client.impl.MQClientManager;
 import org.apache.rocketmq.common.message.MessageExt;
+import org.apache.rocketmq.common.message.MessageQueue;
 import org.apache.rocketmq.tools.admin.DefaultMQAdminExt;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
@@ -154,6 +155,9 @@ class MonitoringTest extends AdminFixture {
 
     @Test
     void brokerConsumeStatsHasEachGroupsOffsets() throws Exception {
+        // The consumer would commit this itself, within ten seconds.
+        library.updateConsumeOffset(broker.address(), "closers", new MessageQueue("orders", "duemq", 0), 3);
+
         Await.until(() -> {
             Output offsets = admin.run("brokerConsumeStats -b", broker.address());
             offsets.hasRow("orders", "closers", "duemq", 0, 3, 3, 0).has("Diff Total: 0");
