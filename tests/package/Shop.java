@@ -12,6 +12,8 @@ import org.apache.rocketmq.common.message.Message;
 public final class Shop {
     private static final int THREADS = 4;
     private static final int MOST_SENDS_PER_THREAD = 100_000;
+    /** On a busy machine, loading the client's classes can take longer than its default of 3 s. */
+    private static final int SEND_TIMEOUT_MILLIS = 60_000;
 
     private Shop() {
     }
@@ -19,6 +21,7 @@ public final class Shop {
     public static void main(String[] arguments) throws Exception {
         var producer = new DefaultMQProducer("shop");
         producer.setNamesrvAddr("127.0.0.1:9876");
+        producer.setSendMsgTimeout(SEND_TIMEOUT_MILLIS);
         producer.start();
         var stopped = new AtomicBoolean();
         Callable<Integer> sender = () -> {

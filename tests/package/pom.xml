@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Gives Shop.java its class path, and lints it. -->
+<!-- Gives the Java programs here their class path, and lints them. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>duemq</groupId>

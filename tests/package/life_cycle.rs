@@ -1,16 +1,11 @@
-//! The Debian package: its installation, upgrade and removal.
+//! Each package's installation, upgrade and removal, under real systemd.
 
-use std::fs;
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
-use crate::built;
-use crate::host::{Host, SOURCE, eventually};
-
-fn install(host: &Host, package: &str) {
-    host.write(&format!("/tmp/{package}"), fs::read(built(package)).unwrap());
-    host.run(&format!("dpkg -i /tmp/{package}"));
-}
+use crate::format::Format;
+use crate::host::{Host, eventually};
+use crate::with_stock_client;
 
 fn in_topic(host: &Host) -> u64 {
     let topics = host.run("duemq topic list --json");
@@ -19,9 +14,19 @@ fn in_topic(host: &Host) -> u64 {
 }
 
 #[test]
-fn the_package_installs_delivers_upgrades_under_load_and_leaves_the_store() {
+fn the_debian_package_installs_delivers_upgrades_under_load_and_leaves_the_store() {
+    check(Format::Debian);
+}
+
+#[test]
+fn the_rpm_installs_delivers_upgrades_under_load_and_leaves_the_store() {
+    check(Format::Rpm);
+}
+
+fn check(format: Format) {
     let host = Host::boot_with(None);
-    install(&host, "first.deb");
+    format.install(&host, "first");
+    assert!(!host.succeeds("pgrep duemq"), "the broker has started before it could be configured");
     host.run("cd /usr/share; ls man/man1/duemq.1.gz man/man7/duemq.7.gz doc/duemq/monitoring/alerts.yml");
     host.run("cd /usr/share; ls zsh/*/_duemq fish/*/duemq.fish");
     assert!(
@@ -34,10 +39,7 @@ fn the_package_installs_delivers_upgrades_under_load_and_leaves_the_store() {
     assert!(host.http("/healthz").ends_with("ok"));
     assert_eq!(host.run(&format!("ps -o user= {}", host.pid("ingest"))), "duemq");
 
-    let mut shop = host.visitor("java");
-    shop.args(["-cp", &fs::read_to_string(built("client.classpath")).unwrap()]);
-    shop.arg(format!("-Drocketmq.client.logRoot={}", built("").display()))
-        .arg(format!("{SOURCE}/tests/package/Shop.java"));
+    let mut shop = with_stock_client(host.visitor("java"), "Shop.java");
     let mut shop = shop.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let sends_go_on = || {
         let before = in_topic(&host);
@@ -47,7 +49,7 @@ fn the_package_installs_delivers_upgrades_under_load_and_leaves_the_store() {
     let units = ["ingest", "dispatcher", "delivery", "scheduler@1", "scheduler@timer", "console", "gateway"];
     let old = units.map(|unit| host.pid(unit));
     let listeners = host.listeners();
-    install(&host, "second.deb");
+    format.install(&host, "second");
     host.wait_until_well();
     assert!(units.iter().all(|unit| !old.contains(&host.pid(unit))) && host.listeners() == listeners);
     sends_go_on();
@@ -56,8 +58,17 @@ fn the_package_installs_delivers_upgrades_under_load_and_leaves_the_store() {
     assert!(shop.wait().unwrap().success(), "a send failed");
     eventually("all are released", || host.run("duemq pending --count") == "0");
     assert_eq!(in_topic(&host).to_string(), sent);
-    assert!(host.run("duemq check-config").contains("messageDelayLevel=1s 2s\n"));
+    assert!(host.run("cat /etc/duemq/broker.conf").ends_with("messageDelayLevel=1s 2s"));
 
-    host.run("dpkg --purge duemq");
-    assert!(!host.succeeds("pgrep duemq") && host.succeeds("test -f /var/lib/duemq/identity"));
+    assert_eq!(host.run("systemctl is-enabled duemq.target"), "enabled");
+
+    host.run("duemq send -t later --delay 1h hello");
+    format.remove(&host);
+    assert!(!host.succeeds("pgrep duemq") && host.listeners().is_empty());
+    assert_eq!(host.run("find /usr/bin /usr/lib/systemd /etc/systemd -name 'duemq*'"), "");
+
+    format.install(&host, "first");
+    host.run("echo 'messageDelayLevel=1s 2s' >>/etc/duemq/broker.conf; systemctl start duemq.target");
+    host.wait_until_well();
+    assert_eq!(host.run("duemq pending --count"), "1");
 }
