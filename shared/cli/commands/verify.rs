@@ -224,7 +224,8 @@ impl<'a> StoreVerifier<'a> {
         *self.kept_found.entry(id).or_default() += 1;
         if stored.position < self.indexed {
             let index = Index { store: self.log.store(), id };
-            if self.windows.entry(id).or_default().entry(&index, offset)? != Some(expected) {
+            let found = self.windows.entry(id).or_default().entry(&index, offset)?;
+            if !found.is_some_and(|found| is_entry_right(found, expected)) {
                 self.report.index_entries_to_rebuild += 1;
             }
         }
@@ -252,6 +253,13 @@ impl<'a> StoreVerifier<'a> {
     }
 }
 
+/// Release 0.1.0 wrote sizes in whole pages, and its releases have none. So only two exact sizes can disagree.
+fn is_entry_right(found: Entry, expected: Entry) -> bool {
+    let sizes = found.size.bytes().zip(expected.size.bytes());
+    sizes.is_none_or(|(found, expected)| found == expected)
+        && Entry { size: expected.size, ..found } == expected
+}
+
 fn describe(report: &VerifyReport) -> String {
     let VerifyReport { segments, records, messages, pending, .. } = report;
     let mut lines = vec![format!(
@@ -269,4 +277,20 @@ fn describe(report: &VerifyReport) -> String {
         count => format!("Faults: {count}."),
     });
     printable_lines(lines)
+}
+
+#[cfg(test)]
+mod tests {
+    use duemq_model::record::RecordSize;
+
+    use super::*;
+
+    #[test]
+    fn an_entry_with_its_size_in_pages_is_not_damaged() {
+        let expected = Entry { position: Position(48), size: RecordSize::of(200), ..Entry::default() };
+        let in_pages = Entry { size: serde_json::from_str("1").unwrap(), ..expected };
+        assert!(is_entry_right(in_pages, expected));
+        assert!(!is_entry_right(Entry { position: Position(56), ..in_pages }, expected));
+        assert!(!is_entry_right(Entry { size: RecordSize::of(400), ..expected }, expected));
+    }
 }
