@@ -39,6 +39,8 @@ fn records_are_chosen_by_topic_key_id_position_and_time_in_a_running_or_damaged_
         ["message", "message", "move", "release"]
     );
     assert_eq!(kinds(&broker, &["--all", "--limit", "2"]), ["batch", "snapshot"]);
+    let opening = broker.json(&["dump", "--all", "--limit", "2"]);
+    assert_eq!(opening[0]["time_ms"], opening[1]["time_ms"]);
     let position = position_in(&id).to_string();
     let record = &broker.json(&["dump", "--position", &position, "--limit", "1"])[0];
     assert_eq!([&record["topic"], &record["body"], &record["properties"]["KEYS"]], ["t", "first", "a b"]);

@@ -31,9 +31,11 @@ pub fn run(options: &GlobalOptions, args: &DumpArgs) -> Result<()> {
     let mut filter = RecordFilter::new(args, &config, &log);
     let mut printed = 0;
     let mut met_damage = false;
-    // A record without a time has that of the one before.
-    let mut time = Time::default();
-    for found in log.scan(scan_start(args, &log)) {
+    let start = scan_start(args, &log);
+    // A record without a time has that of the one before. The very first get the first time that follows.
+    let mut time =
+        log.scan(start).records().find_map(|stored| fields::time_of(&stored.record)).unwrap_or_default();
+    for found in log.scan(start) {
         match found {
             Found::Damage(range) if range.end.0 <= args.position => {}
             Found::Damage(range) => {
