@@ -158,11 +158,11 @@ impl BrokerConnections {
 
     /// Leaves only the broker whose address is in `id`, if there is one.
     /// A broker that had that address earlier would take the id for one of its own.
-    pub fn keep_owner_of(&mut self, id: &str) {
-        let is_owner = |broker: &BrokerConnection| OffsetId::parse(broker.address, id).is_some();
-        if self.connected.iter().any(is_owner) {
-            self.connected.retain(is_owner);
+    pub fn keep_owner_of(&mut self, id: &str) -> Result<()> {
+        if let Some(owner) = owner_of(id, self.connected.iter().map(|broker| broker.address))? {
+            self.connected.retain(|broker| broker.address == owner);
         }
+        Ok(())
     }
 
     /// The brokers that have failed to respond so far.
@@ -230,6 +230,20 @@ enum Probed {
     Usable(Box<Client>, SocketAddr),
 }
 
+/// The one of the brokers' `addresses` that is in `id`.
+///
+/// Containers on different hosts can have the same address, and then the id may name a message on each.
+fn owner_of(id: &str, addresses: impl Iterator<Item = SocketAddr>) -> Result<Option<SocketAddr>> {
+    let mut owners = addresses.filter(|&address| OffsetId::parse(address, id).is_some());
+    let owner = owners.next();
+    if let Some(address) = owners.next() {
+        bail!(
+            "nothing was changed: several brokers have {address} in their ids; give the client's id or a key"
+        );
+    }
+    Ok(owner)
+}
+
 fn probe(config: &Config, server: &str, topic: Option<&str>) -> Result<Probed> {
     let (mut client, mut address) = dial(config, server)?;
     if !client.is_duemq()? {
@@ -292,4 +306,20 @@ fn in_parallel<I: Send, T: Send>(
         let threads: Vec<_> = inputs.iter_mut().map(|input| scope.spawn(|| work(input))).collect();
         threads.into_iter().map(|thread| thread.join().expect("a panic ends the process")).collect()
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use duemq_model::units::Position;
+
+    use super::*;
+
+    #[test]
+    fn an_id_whose_address_several_brokers_have_is_refused() {
+        let [first, second] = [2, 3].map(|host| SocketAddr::from(([172, 17, 0, host], 10911)));
+        let id = OffsetId::new(first, Position(48));
+        assert_eq!(owner_of(id.as_str(), [second, first].into_iter()).unwrap(), Some(first));
+        assert_eq!(owner_of(id.as_str(), [second, second].into_iter()).unwrap(), None);
+        assert!(owner_of(id.as_str(), [first, second, first].into_iter()).is_err());
+    }
 }

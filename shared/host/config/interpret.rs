@@ -36,9 +36,11 @@ pub(super) fn interpret(
     for key in ["brokerIP1", "namesrvAddr", "storePathCommitLog"] {
         settings.ignore_if_empty(key);
     }
-    let network = Network::take(&mut settings, resolved.map(|resolved| resolved.address))?;
+    let mut network = Network::take(&mut settings, resolved.map(|resolved| resolved.address))?;
     let security = Security::take(&mut settings, file)?;
     let console = ConsoleSettings::take(&mut settings, &network)?;
+    let replication = Replication::take(&mut settings, &network, &security, file)?;
+    network.has_replicas = replication.ships;
     let flush = choice(&[("SYNC_FLUSH", Flush::Sync), ("ASYNC_FLUSH", Flush::Async)]);
     let overflow = choice(&[("clamp", LevelOverflow::Clamp), ("reject", LevelOverflow::Reject)]);
     let delay = seconds(1..=limits::MAX_DELAY.as_secs());
@@ -47,7 +49,7 @@ pub(super) fn interpret(
         broker_name: settings.take("brokerName", name)?.unwrap_or_else(|| "duemq".into()),
         gateway: GatewaySettings::take(&mut settings, &network, &console)?,
         console,
-        replication: Replication::take(&mut settings, &network, &security, file)?,
+        replication,
         network,
         security,
         store: take_layout(&mut settings, file, resolved)?,

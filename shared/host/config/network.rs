@@ -29,6 +29,8 @@ pub struct Network {
     /// The stock name servers to register with, as hosts and ports.
     pub name_servers: Vec<String>,
     pub external: Option<ExternalListener>,
+    /// Whether the broker may have replicas.
+    pub(super) has_replicas: bool,
 }
 
 /// A further port, for clients that know the broker by another address, such as those outside its container.
@@ -71,6 +73,7 @@ impl Network {
             name_port,
             name_servers,
             external,
+            has_replicas: false,
         })
     }
 
@@ -164,7 +167,16 @@ impl Network {
             return Ok(SocketAddr::new(own_ip()?, self.advertised_port));
         };
         let listened_on = || own_ip().map_or(self.local(), |ip| SocketAddr::new(ip, self.port));
-        Ok(self.look_up(host, self.advertised_port).unwrap_or_else(listened_on))
+        let found = self.look_up(host, self.advertised_port);
+        Ok(found.filter(|found| !self.is_ambiguous(host, found.ip())).unwrap_or_else(listened_on))
+    }
+
+    /// Whether `host` has resolved to an address by which other brokers could not tell this one from themselves.
+    /// Debian resolves each host's own name to 127.0.1.1.
+    fn is_ambiguous(&self, host: &str, found: IpAddr) -> bool {
+        let is_among_brokers =
+            self.has_replicas || !self.name_servers.iter().all(|server| is_loopback(server));
+        is_among_brokers && parse_address(host).is_err() && found.is_loopback() && !self.bind.is_loopback()
     }
 
     /// An address of `host`, of the family that the broker listens on if it has one.

@@ -217,3 +217,17 @@ fn a_mistyped_variable_or_argument_is_named_with_what_was_meant() {
         assert!(error.contains(cause), "{variables:?} {arguments:?} gave {error}");
     }
 }
+
+#[test]
+fn among_brokers_a_name_that_is_loopback_here_does_not_put_loopback_in_ids() {
+    // Only `localhost` in lower case stands for an address. This one is looked up, as a host's own name is.
+    for (text, in_ids) in [
+        ("brokerIP1=LOCALHOST", "127.0.0.1:10911"),
+        ("brokerIP1=LOCALHOST\nbrokerRole=SYNC_MASTER", "192.0.2.7:10911"),
+        ("brokerIP1=LOCALHOST\nnamesrvAddr=192.0.2.8:9876", "192.0.2.7:10911"),
+        ("brokerIP1=127.0.0.1\nbrokerRole=SYNC_MASTER", "127.0.0.1:10911"),
+    ] {
+        let network = parse(format!("bindAddress=192.0.2.7\n{text}")).unwrap().network;
+        assert_eq!(network.advertised().unwrap().to_string(), in_ids, "{text:?}");
+    }
+}

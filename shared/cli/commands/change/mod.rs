@@ -88,7 +88,7 @@ pub fn run(options: &GlobalOptions, args: &ChangeArgs, action: Action) -> Result
         brokers.add_neighbours(topic)?;
     }
     if let Some(MessageSelector::Id(id)) = &selector {
-        brokers.keep_owner_of(id);
+        brokers.keep_owner_of(id)?;
     }
     // A broker finds an id or a key itself, in the same step as it acts.
     if let Some(selector) = &selector
