@@ -9,11 +9,14 @@ use duemq_client::{Client, Dialer};
 use duemq_host::config::{Config, servers};
 use duemq_host::stream::resolve;
 
+use crate::running;
+
 /// How long a server has for its first response. A frozen broker still accepts connections.
 const FIRST_RESPONSE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Connects to the broker on this host, as the user who runs this program.
 pub fn connect(config: &Config) -> Result<Client> {
+    running::refuse_other_broker(config)?;
     connect_as(config, &current_user())
 }
 

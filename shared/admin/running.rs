@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use duemq_host::config::keys::variable_of;
-use duemq_host::config::{ConfigSource, Override};
+use duemq_host::config::{Config, ConfigSource, Override};
 use duemq_host::process::Runtime;
 use duemq_model::link::Role;
 
@@ -39,8 +39,35 @@ pub fn find(given: &ConfigSource) -> Result<Option<ConfigSource>> {
 
 /// The settings of each running broker of this user that was started with this file, or without any.
 pub fn with_file(path: Option<&Path>) -> Vec<ConfigSource> {
+    all().filter(|source| source.path.as_deref() == path).collect()
+}
+
+/// Fails if the store's variable has chosen a broker that is stopped, and another one listens at its address.
+///
+/// The stopped broker's other settings may have come from `--set`, and a command must not act on its neighbour.
+pub fn refuse_other_broker(config: &Config) -> Result<()> {
+    let variable = variable_of(STORE_KEY);
+    if std::env::var_os(&variable).is_none_or(|store| store.is_empty()) {
+        return Ok(());
+    }
+    let running = Vec::from_iter(all().filter_map(|source| source.parse().ok()));
+    let (store, address) = (real_path(config.store.root()), config.network.local());
+    if running.iter().all(|other| real_path(other.store.root()) != store)
+        && let Some(other) = running.iter().find(|other| other.network.local() == address)
+    {
+        bail!(
+            "no broker is running with the store {} ({variable}); the one at {address} has the store {}",
+            store.display(),
+            other.store.root().display()
+        );
+    }
+    Ok(())
+}
+
+/// The settings of each running broker of this user.
+fn all() -> impl Iterator<Item = ConfigSource> {
     let runtimes = Runtime::from_env().map_or_else(Runtime::all_of_this_user, |named| vec![named]);
-    runtimes.iter().filter_map(settings_in_force).filter(|source| source.path.as_deref() == path).collect()
+    runtimes.into_iter().filter_map(|runtime| settings_in_force(&runtime))
 }
 
 /// Whether a command that is given this setting can only mean a broker that has it too.

@@ -59,7 +59,7 @@ pub fn command_line() -> clap::Command {
 fn run(options: &GlobalOptions, command: CliCommand) -> Result<ExitCode> {
     ensure!(
         options.namesrv.is_none() || command.takes_name_servers(),
-        "this command does not take -n: it acts on the broker in broker.conf"
+        "this command does not take -n: it acts on the broker of this host"
     );
     match command {
         CliCommand::Console => return Ok(duemq_console::run(options.broker())),

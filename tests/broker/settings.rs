@@ -213,3 +213,31 @@ fn namesrv_addr_leads_commands_to_brokers_only_where_there_is_none() {
         assert_eq!(json_of(&mut elsewhere)["broker"], "duemq");
     }
 }
+
+#[test]
+fn a_command_for_a_stopped_brokers_store_does_not_act_on_the_broker_at_its_address() {
+    let broker = Broker::start("");
+    broker.json(&["send", "-t", "t", "--level", "3", "x"]);
+    let mut cancel = broker.command(DUEMQ);
+    cancel.args(["cancel", "-t", "t", "--yes"]).env("DUEMQ_STORE_PATH_ROOT_DIR", broker.path("second"));
+    let error = error_of(&mut cancel);
+    assert!(error.contains("no broker is running with the store"), "{error}");
+    assert_eq!(broker.pending(), 1);
+}
+
+#[test]
+fn doctor_and_levels_do_not_blame_the_file_for_a_variables_levels() {
+    let mut broker = Broker::start("");
+    broker.stop();
+    broker.env = vec![("DUEMQ_MESSAGE_DELAY_LEVEL", "7h".into())];
+    broker.up();
+    broker.await_finding("config_file", "DUEMQ_MESSAGE_DELAY_LEVEL has the levels \"7h\"");
+    let levels = String::from_utf8(broker.command(DUEMQ).arg("levels").output().unwrap().stdout).unwrap();
+    assert!(levels.contains("is not applied") && !levels.contains("broker.conf is"), "{levels}");
+}
+
+#[test]
+fn a_setting_without_its_equals_sign_is_not_taken_for_a_file() {
+    let error = Broker::prepare("").failure(&["check-config", "--set", "listenPort", "20911"]);
+    assert!(error.contains("write key=value"), "{error}");
+}

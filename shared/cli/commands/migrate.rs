@@ -58,9 +58,9 @@ pub fn run(options: &GlobalOptions, args: &MigrateArgs) -> Result<()> {
     }
     let mut report = takeover::prepare(&config, old, args.dry_run)?;
     if own_name_servers.is_empty() {
-        report.notes.push(format!(
-            "broker.conf has no namesrvAddr, so the clients of {from} will not find this broker."
-        ));
+        report
+            .notes
+            .push(format!("namesrvAddr is not set, so the clients of {from} will not find this broker."));
     }
     options.print(&report, describe_takeover)
 }

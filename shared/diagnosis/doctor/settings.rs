@@ -6,6 +6,7 @@ use std::os::unix::fs::MetadataExt;
 
 use duemq_admin::local::LocalBroker;
 use duemq_admin::text::shell_quote;
+use duemq_host::config::{ConfigSource, Origin, live};
 use duemq_model::levels::LevelTable;
 use duemq_model::metrics::Counter;
 
@@ -38,8 +39,8 @@ pub fn examine(broker: &LocalBroker, view: &StoreView) -> Vec<Finding> {
 
 /// Checks the file as it is now, which the next start will read.
 fn config_file(broker: &LocalBroker, view: &StoreView) -> Option<Finding> {
-    match broker.config_on_disk() {
-        Ok(config) => levels_in_file(view, &config.levels),
+    match broker.next_source().and_then(|source| Ok((source.parse()?, source))) {
+        Ok((config, source)) => given_levels(view, &config.levels, &place_of_levels(&source)),
         Err(error) => {
             let text = localized!(
                 "The next start will not take broker.conf: {error:#}.",
@@ -50,20 +51,29 @@ fn config_file(broker: &LocalBroker, view: &StoreView) -> Option<Finding> {
     }
 }
 
-fn levels_in_file(view: &StoreView, file: &LevelTable) -> Option<Finding> {
+/// Where the level table is given. If it is given nowhere, the file is the place for it.
+fn place_of_levels(source: &ConfigSource) -> String {
+    match source.origins(live::LEVELS).first() {
+        Some(Origin::Variable(name)) => name.clone(),
+        Some(Origin::Argument) => format!("--set {}", live::LEVELS),
+        _ => "broker.conf".into(),
+    }
+}
+
+fn given_levels(view: &StoreView, given: &LevelTable, place: &str) -> Option<Finding> {
     let stored = view.state.levels();
     let table = &stored.table;
-    if file == table {
+    if given == table {
         return None;
     }
     let difference = localized!(
-        "broker.conf has the levels \"{file}\", and the table in force is \"{table}\".",
-        "broker.conf 中的级别是 \"{file}\"，而生效的级别表是 \"{table}\"。"
+        "{place} has the levels \"{given}\", and the table in force is \"{table}\".",
+        "{place} 中的级别是 \"{given}\"，而生效的级别表是 \"{table}\"。"
     );
-    if *file == stored.file_accepted {
+    if *given == stored.file_accepted {
         let cause = localized!(
-            "It was changed while the broker ran. Copy it to the file.",
-            "级别表是在运行时修改的，请把它写回文件。"
+            "It was changed while the broker ran. Copy it to {place}.",
+            "级别表是在运行时修改的，请把它写回 {place}。"
         );
         return Some(DoctorCheck::ConfigFile.finds(
             Severity::Note,
@@ -72,9 +82,9 @@ fn levels_in_file(view: &StoreView, file: &LevelTable) -> Option<Finding> {
         ));
     }
     let cause =
-        localized!("The edit is not applied. Undo it, or apply it.", "文件的修改尚未生效。请撤销或应用它。");
-    let remap = if file.extends(table) { "" } else { " --remap" };
-    let command = view.command(format!("levels set{remap} {}", shell_quote(&file.to_string())));
+        localized!("The edit is not applied. Undo it, or apply it.", "这项修改尚未生效。请撤销或应用它。");
+    let remap = if given.extends(table) { "" } else { " --remap" };
+    let command = view.command(format!("levels set{remap} {}", shell_quote(&given.to_string())));
     Some(DoctorCheck::ConfigFile.finds(Severity::Warning, difference.and(cause), command))
 }
 

@@ -8,7 +8,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use duemq_admin::local::{LocalBroker, open_log};
 use duemq_admin::running;
-use duemq_host::config::{Config, ConfigSource, NAME_SERVERS_VARIABLE, Origin, live, name_servers_in_env};
+use duemq_host::config::{
+    Config, ConfigSource, NAME_SERVERS_VARIABLE, Origin, Overrides, live, name_servers_in_env,
+};
 use duemq_model::state::State;
 use duemq_store::log::replay;
 use serde::Serialize;
@@ -121,6 +123,9 @@ fn read_source(
     args: &CheckConfigArgs,
     notes: &mut Vec<String>,
 ) -> Result<ConfigSource> {
+    // These come first, because the value in `--set listenPort 20911` would be taken for the file.
+    let mut arguments = Overrides::default();
+    arguments.add_arguments(&args.settings.set)?;
     let file = args.file.clone().or(options.location.config.clone());
     let mut given = ConfigSource::read_given(file.as_deref())?;
     if args.settings.set.is_empty()
@@ -132,7 +137,7 @@ fn read_source(
         }
         return LocalBroker::new(file).next_source();
     }
-    given.overrides.add_arguments(&args.settings.set)?;
+    given.overrides.extend(arguments);
     let source = given.with_name_servers_variable()?;
     if name_servers_in_env().is_some() && source.origins("namesrvAddr").is_empty() {
         notes

@@ -18,7 +18,7 @@ pub const NEW_LEADER_POLL_INTERVAL: Duration = Duration::from_millis(50);
 pub fn own_replica_status(config: &Config) -> Result<ReplicaStatus> {
     ensure!(
         config.replication.ships,
-        "this broker has no replicas: broker.conf has none of brokerRole, replicaOf and etcdEndpoints"
+        "this broker has no replicas: its settings have none of brokerRole, replicaOf and etcdEndpoints"
     );
     replica_status(&Runtime::of_store(&config.store))
         .context("the broker is not running, or this user may not see it")

@@ -43,8 +43,7 @@ pub fn run(options: &GlobalOptions, PromoteArgs { force }: &PromoteArgs) -> Resu
     let replication = &config.replication;
     if replication.replica_of.is_some() {
         lines.push(
-            "Remove replicaOf from its broker.conf, and give the old leader one before it starts again."
-                .into(),
+            "Remove replicaOf from its settings, and give the old leader one before it starts again.".into(),
         );
     }
     if replication.may_start_alone {

@@ -18,7 +18,7 @@ pub fn run(options: &GlobalOptions, config: &Config, is_confirmed: bool) -> Resu
     let replication = &config.replication;
     ensure!(
         replication.may_start_alone || replication.min_in_sync == 1,
-        "minInSyncReplicas is {}: remove it from broker.conf, and restart the broker",
+        "minInSyncReplicas is {}: remove that setting, and restart the broker",
         replication.min_in_sync
     );
     let name = &config.broker_name;

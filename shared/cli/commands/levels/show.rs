@@ -123,7 +123,7 @@ fn remarks(report: &LevelsReport) -> Vec<String> {
         && let Ok(in_force) = report.table.parse()
     {
         remarks.push(format!(
-            "WARNING: messageDelayLevel in broker.conf is not applied, \
+            "WARNING: the setting messageDelayLevel is not applied, \
              because it changes what levels mean:\n  {}\n\
              Undo the edit, or accept it with: duemq levels set --remap \"{file}\"",
             file.changes_from(&in_force).join("\n  ")
