@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::net::TcpListener;
+use std::time::Duration;
 
+use duemq_admin::pending::PendingFilter;
 use duemq_host::clock::wall_time;
 use duemq_model::lane::Lane;
 use duemq_model::link::Role;
@@ -286,5 +288,21 @@ fn a_change_whose_answer_is_lost_is_told_from_one_that_failed() {
         broker.await_log("asks to replay");
         broker.signal(Role::Ingest, Signal::SIGKILL);
         assert_eq!(replay.join().unwrap(), json!([504, true, "ingest 没有应答，该操作仍可能生效。"]));
+    });
+}
+
+#[test]
+fn a_page_of_pending_messages_is_not_empty_because_ingest_was_frozen() {
+    let broker = Broker::start("messageDelayLevel=1h");
+    let client = &mut broker.client();
+    send(client, "t", 1, "pending").unwrap();
+    let search_time = Duration::from_secs(1);
+    let address = "127.0.0.1:10911".parse().unwrap();
+    broker.freeze(Role::Ingest);
+    std::thread::scope(|scope| {
+        let page = scope.spawn(|| PendingFilter::default().page(client, address, 0..50, search_time));
+        std::thread::sleep(2 * search_time);
+        broker.signal(Role::Ingest, Signal::SIGCONT);
+        assert_eq!(page.join().unwrap().unwrap().rows.len(), 1);
     });
 }

@@ -55,6 +55,7 @@ visit("a message is rescheduled by a delay or a time, in one zone", { timezoneId
   await page.goto(`${broker.url}#pending?topic=zones`);
   await see(page, "td", `${DAY} 09:30:00+08:00`);
   await page.locator("a.id").click();
+  await see(page, "dd", new URL(page.url()).hash.replace("#search?q=", ""));
   await see(page, ".verdict", `It waits until ${DAY} 09:30:00.000+08:00`);
   assert.match(await page.locator(".timeline time").innerText(), /\+08:00$/);
 
@@ -69,7 +70,7 @@ visit("a message is rescheduled by a delay or a time, in one zone", { timezoneId
   for (const [typed, complaint] of /** @type {const} */ ([
     ["soon", "Write a delay from now"],
     ["2001-01-01 09:30", "has passed"],
-    ["2031-02-30 09:30", "a time in UTC+08:00"],
+    ["2031-02-30 09:30", "a time in your browser's zone"],
   ])) {
     await page.getByLabel("New due time").fill(typed);
     await page.keyboard.press("Enter");
@@ -110,11 +111,15 @@ visit(
     await follow(page, "Next");
     await see(page, "dd", "number-50.");
 
+    await search(page, "x".repeat(17_000));
+    await see(page, "[role=alert]", "too long");
+
     await follow(page, "Groups");
     await follow(page, "121");
     await follow(page, "Next");
     await follow(page, "Next");
     await press(page.locator("tr", { hasText: "number-120." }), "Replay");
+    await see(page, "dialog h2", "(closers)");
     await press(page.getByRole("dialog"), "Replay");
     await see(page, ".card header", "120 in all");
     await follow(page, "Previous");
@@ -126,6 +131,32 @@ visit(
     await follow(page, "Groups");
     await see(page, "tr", /closers.*retries and replays: 1/);
     assert.match(broker.run("consume", "-t", "%RETRY%closers", "--count", "1"), /number-120/);
+  },
+);
+
+visit(
+  "only a click of its own confirms a dialog, in its own view",
+  { timezoneId: "America/New_York" },
+  async (page) => {
+    broker.run("send", "-t", "left", "--level", "2", "--key", "twin", "one");
+    broker.run("send", "-t", "right", "--level", "2", "--key", "twin", "two");
+    await signIn(page);
+    await page.goto(`${broker.url}#pending?topic=left`);
+    await search(page, "twin");
+    await press(page.locator(".card", { hasText: "right" }), "Cancel");
+    await see(page, "dialog h2", "Cancel twin (right)");
+    await page.getByRole("button", { name: "Cancel the message" }).hover();
+    await page.mouse.down({ clickCount: 2 });
+    await page.mouse.up({ clickCount: 2 });
+    assert.equal(await page.locator(".notice").count(), 0);
+
+    await page.goBack();
+    await see(page, "td", "left");
+    assert.equal(await page.getByRole("dialog").count(), 0);
+
+    await press(page, "Reschedule");
+    await page.getByLabel("New due time").fill("2027-03-14 02:30");
+    await see(page, ".hint", "skips that time");
   },
 );
 
@@ -176,6 +207,7 @@ visit("it speaks Chinese on a phone, errors included, and keeps what was typed",
   await see(page, "dialog .notice", "失败。 没有做任何更改。它已经被取消了。");
   await photograph(page, "a refusal on a phone");
   await press(page, "返回");
+  broker.run("send", "-t", `%DLQ%${"g".repeat(100)}`, "--key", `${longKey}6`, "in a group with a long name");
   await search(page, `${longKey}6`);
   await see(page, ".verdict .badge", "等待到期");
 });

@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
+import { setTimeout } from "node:timers/promises";
 
 import { english } from "../../shared/console/page/words/english.js";
 import { pair } from "./broker.js";
@@ -38,9 +39,27 @@ visit("the overview follows the broker", {}, async (page) => {
   await see(page, ".empty", "Nothing is paused or throttled");
 });
 
-visit("a follower says that it is one", {}, async (page) => {
-  await page.goto(standby.url);
+visit("a follower says that it is one, and passes a change on to its leader", {}, async (page) => {
+  broker.run("send", "-t", "followed", "--level", "2", "one");
+  await signIn(page);
+  await page.goto(`${standby.url}#pending?topic=followed`);
   await see(page, ".banner", "This broker is a follower");
+  await press(page, "Cancel");
+  await press(page, "Cancel the message");
+  await see(page, ".notices", "Done");
+  assert.equal(broker.run("pending", "-t", "followed", "--count"), "0");
+  await follow(page, "Overview");
+  await see(page, "tr", `${broker.ip}:10911leaderyes`);
+});
+
+visit("a follower does not call a frozen leader well", {}, async (page) => {
+  await broker.whileFrozen("ingest", async () => {
+    await page.goto(standby.url);
+    await see(page, ".finding", "The leader does not answer");
+    await see(page, "tr", `${broker.ip}:10911absent`);
+  });
+  // The next test changes something, which a console refuses while ingest counts as stuck.
+  while (!/^duemq_process_up\{process="ingest"\} 1/m.test(await broker.metrics())) await setTimeout(100);
 });
 
 visit("a topic shows its quotas, and is paused and throttled", {}, async (page) => {

@@ -112,8 +112,9 @@ impl PendingFilter {
         rows: Range<usize>,
         timeout: Duration,
     ) -> Result<PendingPage> {
-        let deadline = Instant::now() + timeout;
         let mut listing = self.listing(client)?;
+        // A broker that was slow to give its first response must not use up the search's time.
+        let deadline = Instant::now() + timeout;
         listing.deadline = Some(deadline);
         let with_one_more = PendingFilter { limit: Some(rows.end as u64 + 1), ..self.clone() };
         let mut on_page = Vec::new();

@@ -20,17 +20,21 @@ const NAME_CHARS_MAX = 80;
 
 /**
  * The parts that all changes of one message share. The broker's id is sent, as it names no other message.
- * @type {(name: "cancel" | "reschedule" | "replay", message: DueMessage) => Change}
+ * @type {(name: "cancel" | "reschedule" | "replay", message: DueMessage, group?: string) => Change}
  */
-function messageChange(name, message) {
+function messageChange(name, message, group) {
   const say = () => words().actions[name];
   const keys = message.keys.join(" ");
+  const keysOrId = keys && keys.length <= NAME_CHARS_MAX ? keys : message.msg_id;
+  // The same key can be in several topics, and dead in several groups.
+  const place = group ?? message.topic;
   return {
     name,
-    body: { id: message.offset_msg_id },
-    title: () => say().title(keys && keys.length <= NAME_CHARS_MAX ? keys : message.msg_id),
+    body: { id: message.offset_msg_id, group },
+    title: () => say().title(place ? `${keysOrId} (${place})` : keysOrId),
     description: () => [
       facts(
+        [words().group, group],
         [words().topic, message.topic],
         [words().key, keys],
         [words().due, typeof message.due_ms === "number" && time(message.due_ms)],
@@ -49,8 +53,11 @@ function readDueTime(text) {
   const say = words().actions.reschedule;
   const delay = parseDelay(text);
   const due = delay === undefined ? parseClockTime(text) : now() + delay;
+  if (due === undefined && parseClockTime(`${text}Z`) !== undefined) {
+    return { hint: say.skipped };
+  }
   if (due === undefined) {
-    return { hint: say.help(time(now() + 86_400_000, "minute").slice(0, 16), time(now(), "offset")) };
+    return { hint: say.help(time(now() + 86_400_000, "minute").slice(0, 16)) };
   }
   if (due - now() > DELAY_MAX_MS) {
     return { hint: say.tooFar };
@@ -82,8 +89,7 @@ export function pendingButtons(message) {
 /** @type {(letter: Message, group: string) => HTMLElement} */
 export const replayButton = (letter, group) =>
   changeButton(words().actions.replay.button, {
-    ...messageChange("replay", letter),
-    body: { id: letter.offset_msg_id, group },
+    ...messageChange("replay", letter, group),
     outcomeAddress: address("dead-letters", { group, q: letter.offset_msg_id }),
   });
 

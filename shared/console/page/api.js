@@ -1,6 +1,8 @@
 // The console's requests, and the shapes of their answers.
 
 import { forgetToken, storedToken } from "./token.js";
+import { chinese } from "./words/chinese.js";
+import { english } from "./words/english.js";
 
 /**
  * @typedef {{ text: string, text_zh: string }} LocalizedText
@@ -157,6 +159,10 @@ async function call(path, request) {
   const token = storedToken();
   const headers = token ? { authorization: `Bearer ${token}` } : undefined;
   const response = await fetch(`api/${path}`, { ...request, headers });
+  // A request whose head is too large is refused without a body.
+  if (response.status === 431) {
+    throw new Failure(response.status, { error: english.status.tooLong, error_zh: chinese.status.tooLong });
+  }
   /** @type {unknown} */
   const answer = await response.json();
   if (response.status === 401 && token && token === storedToken()) {

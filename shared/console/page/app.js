@@ -1,6 +1,6 @@
 // Chooses the view by the address, and draws the whole page from what is known, once a second and at each change.
 
-import { dialog, notices } from "./changes.js";
+import { closeDialog, dialog, notices } from "./changes.js";
 import { html, patchChildren, redraw } from "./dom.js";
 import { filterForm, VERBATIM } from "./lists.js";
 import { Poll } from "./poll.js";
@@ -55,11 +55,10 @@ function navigate() {
     poll.stop();
   }
   view = openView();
-  draw();
+  // The dialog asks about something in the view that was left. Closing it draws the page.
+  closeDialog();
   for (const form of document.querySelectorAll("form")) {
-    if (!form.closest("dialog")) {
-      form.reset();
-    }
+    form.reset();
   }
   scrollTo(0, 0);
 }

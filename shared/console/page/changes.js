@@ -58,7 +58,8 @@ export const changeButton = (label, change) =>
     redraw();
   });
 
-function closeDialog() {
+/** A change that is on its way goes on, and gets a notice. */
+export function closeDialog() {
   // The reader has seen this failure in the dialog.
   if (question?.attempt?.failure?.isOutcomeUnknown === false) {
     attempts.delete(question.attempt);
@@ -150,6 +151,16 @@ function typedField(asked, field) {
   );
 }
 
+/**
+ * The dialog can open with its button under the pointer, where the second half of a double click would confirm it.
+ * @param {Event} event
+ */
+function ignoreSecondClick(event) {
+  if (event instanceof MouseEvent && event.detail > 1) {
+    event.preventDefault();
+  }
+}
+
 /** @returns {Child} */
 export function dialog() {
   if (!question) {
@@ -175,9 +186,8 @@ export function dialog() {
     html(
       "footer",
       {},
-      // Closing the dialog does not take back a change that is on its way.
       button(isWaiting(attempt) ? say.hide : say.back, closeDialog),
-      html("button", { class: "primary", disabled: isWaiting(attempt) }, change.confirm()),
+      html("button", { class: "primary", disabled: isWaiting(attempt), click: ignoreSecondClick }, change.confirm()),
     ),
   );
   return html("dialog", { "aria-labelledby": "question", close: closeDialog }, form);

@@ -63,7 +63,6 @@ const TIME_FORMS = /** @type {const} */ ({
   dayAndMinute: [5, 16],
   clock: [11, 19],
   clockMinute: [11, 16],
-  offset: [0, 0],
 });
 
 /** @type {(millis: number, form?: keyof typeof TIME_FORMS) => string} */

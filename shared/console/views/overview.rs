@@ -1,8 +1,11 @@
-//! The first view. It comes from the files, so no process has to respond to it.
+//! The first view. It comes from the files, so no process of this broker has to respond to it.
+
+use std::time::Duration;
 
 use anyhow::Result;
+use duemq_admin::requests::levels_report;
 use duemq_diagnosis::doctor;
-use duemq_diagnosis::replicas::replicas_seen_locally;
+use duemq_diagnosis::replicas::{ReplicaRole, replicas_seen_locally};
 use duemq_diagnosis::view::{Backlog, StoreView};
 use duemq_model::lane::Lane;
 use duemq_model::levels::format_delay;
@@ -13,13 +16,24 @@ use serde_json::{Value, json};
 use crate::history::{LaneHistory, SAMPLE_INTERVAL};
 use crate::state::ConsoleState;
 
+/// How long a follower's overview waits for the leader.
+const LEADER_TIMEOUT: Duration = Duration::from_secs(2);
+
 /// The processes, the doctor's findings, the lanes with their history, and the main counters.
 pub fn overview(console: &ConsoleState) -> Result<Value> {
     let view = StoreView::read(&console.broker)?;
     let overdue = view.overdue()?;
-    let findings = doctor::findings(&console.broker, &view, &overdue)?;
+    let mut findings = doctor::findings(&console.broker, &view, &overdue)?;
     let disk = view.log_disk()?;
-    let replicas = view.replica_status.as_ref().map(|status| replicas_seen_locally(&view.config, status));
+    let mut replicas = view.replica_status.as_ref().map(|status| replicas_seen_locally(&view.config, status));
+    if is_leader_silent(console, &view) {
+        findings.insert(0, doctor::silent_leader(&view));
+        for leader in replicas.iter_mut().flatten().filter(|row| row.role == ReplicaRole::Leader) {
+            leader.role = ReplicaRole::Absent;
+            leader.in_sync = false;
+            leader.lag_bytes = None;
+        }
+    }
     let metrics = console.runtime.tallies();
     let total = |counter| metrics.as_ref().map_or(0, |metrics| metrics.get(counter));
     let history = console.history();
@@ -41,6 +55,19 @@ pub fn overview(console: &ConsoleState) -> Result<Value> {
         "dead_letters": view.dead_letter_counts().values().sum::<u64>(),
         "disk": disk,
     }))
+}
+
+/// Whether this is a follower whose leader leaves a request unanswered.
+///
+/// The files cannot tell, because the leader's shipper keeps the link alive while its ingest is frozen.
+fn is_leader_silent(console: &ConsoleState, view: &StoreView) -> bool {
+    let is_following =
+        view.replica_status.as_ref().is_some_and(|status| !status.is_leader && status.trouble.is_none());
+    // A follower passes this request on. If its own ingest is not up, the doctor says so.
+    is_following
+        && console
+            .connect(&[], LEADER_TIMEOUT)
+            .is_ok_and(|(mut client, _)| levels_report(&mut client).is_err())
 }
 
 fn lane_row(view: &StoreView, history: &LaneHistory, lane: Lane, overdue: &Backlog) -> Value {

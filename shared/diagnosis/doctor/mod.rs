@@ -20,6 +20,7 @@ use duemq_admin::local::LocalBroker;
 use crate::view::{LaneBacklogs, StoreView};
 
 pub use finding::{DoctorCheck, Finding, Severity};
+pub use replicas::silent_leader;
 pub use report::{DoctorQuery, DoctorReport, DoctorStatus};
 
 /// A check lists only its worst findings, so that a thousand lagging groups do not hide the rest.

@@ -79,6 +79,15 @@ fn as_follower(view: &StoreView, status: &ReplicaStatus) -> Option<Finding> {
     Some(finding(view, Severity::Warning, text))
 }
 
+/// For a follower whose leader has not answered a request that was passed on to it.
+pub fn silent_leader(view: &StoreView) -> Finding {
+    let text = localized!(
+        "The leader does not answer requests. Look at its own console or duemq doctor there.",
+        "主节点没有应答请求。请查看它的控制台，或在该主机上运行 duemq doctor。"
+    );
+    finding(view, Severity::Critical, text)
+}
+
 fn finding(view: &StoreView, severity: Severity, text: LocalizedText) -> Finding {
     DoctorCheck::Replicas.finds(severity, text, view.command("cluster status"))
 }

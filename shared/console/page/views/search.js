@@ -80,6 +80,8 @@ function explanation({ message, timeline, notes, verdicts }) {
       [say.key, message.keys.join(" ")],
       [say.tag, message.tag],
       [say.due, message.due_ms !== null && html("span", {}, time(message.due_ms), " ", muted(fromNow(message.due_ms)))],
+      // The lists link to a message by this id, and the suggested commands use it.
+      [say.offsetId, html("span", { class: "id" }, message.offset_msg_id)],
       [say.body, message.body],
     ),
     html(

@@ -42,6 +42,7 @@ export const english = {
   key: "Key",
   tag: "Tag",
   id: "Message id",
+  offsetId: "Offset id",
   body: "Body",
   due: "Due",
   level: "Level",
@@ -75,13 +76,15 @@ export const english = {
     silent: "No answer",
     silentWithAge: /** @type {Phrase} */ ((age) => `No answer: data from ${age} ago`),
     unreachable: "The console does not answer.",
+    tooLong: "What you search for is too long.",
     keepsTrying: "The broker may be well or not. This page keeps trying.",
     slow: "This view is waiting for newer data.",
     dataFrom: /** @type {Phrase} */ ((time) => `What is shown is from ${time}.`),
     original: "The original words",
     notUp: /** @type {Phrase} */ ((processes) => `Not every process is up: ${processes}`),
     more: /** @type {Phrase} */ ((count) => `and ${count} more`),
-    follower: "This broker is a follower. It shows its copy of the log, and only its leader counts sends and releases.",
+    follower:
+      "This broker is a follower. It shows its copy of the log, and only its leader counts sends and releases. Changes go to the leader.",
   },
   pager: {
     first: "First",
@@ -269,7 +272,7 @@ export const english = {
     cancel: {
       button: "Cancel",
       title: /** @type {Phrase} */ ((name) => `Cancel ${name}`),
-      effect: "This message will never arrive. That cannot be undone.",
+      effect: "A message that is cancelled never arrives, and cannot be brought back.",
       confirm: "Cancel the message",
       result: "It is cancelled, and will never arrive.",
     },
@@ -280,10 +283,11 @@ export const english = {
       confirm: "Reschedule",
       result: "It has its new due time.",
       field: "New due time",
-      help: /** @type {PhraseOfTwo} */ (
-        (example, offset) =>
-          `Write a delay from now, such as 2h, 1h30m or 0s, or a time in UTC${offset}, such as ${example}.`
+      help: /** @type {Phrase} */ (
+        (example) =>
+          `Write a delay from now, such as 2h, 1h30m or 0s, or a time in your browser's zone, such as ${example}.`
       ),
+      skipped: "Your browser's zone skips that time when its clocks go forward. Write another, or add an offset.",
       past: /** @type {Phrase} */ ((time) => `${time} has passed. Write 0s to release the message now.`),
       tooFar: "That is more than 100 years ahead.",
       dueAtOnce: "It will be due at once.",
