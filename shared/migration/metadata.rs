@@ -5,13 +5,17 @@ use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
 use duemq_client::Client;
+use duemq_host::config::Config;
+use duemq_host::storage::FileSystem;
 use duemq_model::limits;
 use duemq_model::names::{RETRY_PREFIX, TOOLS_GROUP, check_name, check_topic_name};
-use duemq_model::state::{PERM_INHERIT, TopicConfig};
+use duemq_model::record::Record;
+use duemq_model::state::{GroupConfig, PERM_INHERIT, TopicConfig};
 use duemq_model::units::TopicId;
 use duemq_remoting::bodies::{GroupSettings, TopicSettings};
 use duemq_remoting::codes::request;
 use duemq_remoting::fastjson;
+use duemq_remoting::retry_policy::RetryPolicy;
 use serde::Deserialize;
 
 /// The group by which RocketMQ works off its transactions.
@@ -117,6 +121,35 @@ impl BrokerMetadata {
             }
         }
         Ok(metadata)
+    }
+
+    /// Takes from the groups the settings that the broker of `config` would refuse, and notes each.
+    pub fn fit_groups_to(&mut self, config: &Config) {
+        // If this user cannot read the store, the broker's refusal says what to do.
+        let is_old_store = config.store.format(&FileSystem).is_ok_and(|format| format < Record::LEASE_FORMAT);
+        for group in &mut self.groups {
+            let name = &group.group_name;
+            if let Some(Err(error)) = group.group_retry_policy.as_ref().map(RetryPolicy::backoff) {
+                self.notes.push(format!("The retry policy of the group {name} is left out: {error}."));
+                group.group_retry_policy = None;
+            }
+            if !is_old_store {
+                continue;
+            }
+            let GroupConfig { is_ordered, backoff, .. } = group.config();
+            for (is_set, setting) in
+                [(is_ordered, "consumeMessageOrderly"), (backoff.is_some(), "retry policy")]
+            {
+                if is_set {
+                    self.notes.push(format!(
+                        "The {setting} of the group {name} is left out, because it needs store format 4: \
+                         run `duemq upgrade-store`, and set it again."
+                    ));
+                }
+            }
+            group.consume_message_orderly = false;
+            group.group_retry_policy = None;
+        }
     }
 
     fn add_topics(&mut self, tables: &ConfigTables, used: &BTreeSet<String>) -> Result<()> {

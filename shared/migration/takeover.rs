@@ -50,7 +50,8 @@ pub fn prepare(config: &Config, mut old: RemoteBroker, dry_run: bool) -> Result<
     let mut client = connect(config)?;
     let mut notes =
         compare_settings(&RemoteSettings::read(&mut old.client)?, &RemoteSettings::read(&mut client)?)?;
-    let metadata = BrokerMetadata::fetch(&mut old.client)?;
+    let mut metadata = BrokerMetadata::fetch(&mut old.client)?;
+    metadata.fit_groups_to(config);
     notes.extend(metadata.notes.iter().cloned());
 
     let report = TakeoverReport { from: old.name, dry_run, notes, ..TakeoverReport::default() };

@@ -40,7 +40,10 @@ struct Customized {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("a retry policy is exponential or lists 1 to {LISTED_WAITS} waits, and no wait is longer than 12 h")]
+#[error(
+    "a retry policy is {EXPONENTIAL} with an exponentialRetryPolicy, or {CUSTOMIZED} with a list of \
+     1 to {LISTED_WAITS} waits, and no wait is longer than 12 h"
+)]
 pub struct BadRetryPolicy;
 
 impl RetryPolicy {
@@ -74,7 +77,11 @@ impl RetryPolicy {
                 .ok_or(BadRetryPolicy)
         };
         let listed = self.customized_retry_policy.as_ref().and_then(|policy| policy.next.as_ref());
+        let has_exponential = self.exponential_retry_policy.is_some();
         match (self.kind.as_deref(), listed) {
+            // The only waits that are given are those of the other type, and would have no effect.
+            (Some(EXPONENTIAL), Some(_)) if !has_exponential => Err(BadRetryPolicy),
+            (Some(CUSTOMIZED) | None, None) if has_exponential => Err(BadRetryPolicy),
             (Some(EXPONENTIAL), _) => {
                 let Exponential { initial, max, multiplier } =
                     self.exponential_retry_policy.unwrap_or_default();

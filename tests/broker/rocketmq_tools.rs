@@ -192,9 +192,14 @@ fn a_list_with_one_bad_entry_changes_nothing() {
         assert!(!client.has_topic("a").unwrap());
     }
 
+    let lacks_type = json!({ "exponentialRetryPolicy": { "initial": 100 } });
+    let wrong_type = json!({ "type": "EXPONENTIAL", "customizedRetryPolicy": { "next": [100] } });
     for (bad, code, cause) in [
         (json!({ "groupName": "b", "retryMaxTimes": -1 }), result::ERROR, "retries"),
         (json!({ "groupName": "b", "attributes": { "+speed": "high" } }), result::NOT_SUPPORTED, "speed"),
+        (json!({ "groupName": "a", "retryMaxTimes": 1 }), result::ERROR, "twice"),
+        (json!({ "groupName": "b", "groupRetryPolicy": lacks_type }), result::OVER_LIMIT, "EXPONENTIAL"),
+        (json!({ "groupName": "b", "groupRetryPolicy": wrong_type }), result::OVER_LIMIT, "CUSTOMIZED"),
     ] {
         assert_refused(
             set_list(client, request::UPDATE_GROUPS, &[json!({ "groupName": "a" }), bad]),
@@ -206,17 +211,40 @@ fn a_list_with_one_bad_entry_changes_nothing() {
 }
 
 #[test]
-fn a_store_of_format_3_refuses_a_retry_policy_until_it_is_upgraded() {
+fn a_list_of_groups_whose_retry_queues_pass_the_limit_changes_nothing() {
+    let broker = Broker::start("");
+    let client = &mut broker.client();
+    let count = (limits::QUEUES + 2 * limits::GROUPS) / usize::from(limits::QUEUES_PER_TOPIC) + 1;
+    let retry_topics = Vec::from_iter((0..count).map(|number| topic(&format!("%RETRY%g{number}"))));
+    set_list(client, request::UPDATE_TOPICS, &retry_topics).unwrap();
+
+    let group =
+        |number| json!({ "groupName": format!("g{number}"), "retryQueueNums": limits::QUEUES_PER_TOPIC });
+    let refusal = set_list(client, request::UPDATE_GROUPS, &Vec::from_iter((0..count).map(group)));
+    assert_refused(refusal, result::OVER_LIMIT, "all topics together");
+    let first = client.call(request::GROUP_CONFIG, &[("group", "g0".into())], &[]).unwrap();
+    assert_eq!(first.json_body::<Value>().unwrap()["retryQueueNums"], 1);
+    assert_eq!(client.route("%RETRY%g0").unwrap()[0].write_queue_nums, 2);
+}
+
+#[test]
+fn a_store_of_format_3_refuses_order_and_a_retry_policy_until_it_is_upgraded() {
     let mut broker = with_released_store();
     broker.up();
     let client = &mut broker.client();
     let policy = json!({ "type": "CUSTOMIZED", "customizedRetryPolicy": { "next": [7, 9000] } });
-    let group = json!({ "groupName": "g", "groupRetryPolicy": policy }).to_string();
-    let refusal = client.call(request::UPDATE_GROUP, &[], group.as_bytes());
-    assert_refused(refusal, result::NOT_SUPPORTED, "duemq upgrade-store");
+    let mut set_group = |group: Value| client.call(request::UPDATE_GROUP, &[], group.to_string().as_bytes());
+    for (key, value) in [("groupRetryPolicy", policy.clone()), ("consumeMessageOrderly", true.into())] {
+        let refusal = set_group(json!({ "groupName": "g", key: value }));
+        assert_refused(refusal, result::NOT_SUPPORTED, "duemq upgrade-store");
+    }
+    // RocketMQ 5's tools send this with every group.
+    set_group(json!({ "groupName": "g", "groupRetryPolicy": { "type": "CUSTOMIZED" } })).unwrap();
 
     client.call(request::UPGRADE_STORE, &[], &[]).unwrap();
-    client.call(request::UPDATE_GROUP, &[], group.as_bytes()).unwrap();
+    let group = json!({ "groupName": "g", "groupRetryPolicy": policy, "consumeMessageOrderly": true });
+    client.call(request::UPDATE_GROUP, &[], group.to_string().as_bytes()).unwrap();
     let stored = client.call(request::GROUP_CONFIG, &[("group", "g".into())], &[]).unwrap();
-    assert_eq!(stored.json_body::<Value>().unwrap()["groupRetryPolicy"], policy);
+    let stored: Value = stored.json_body().unwrap();
+    assert_eq!([&stored["groupRetryPolicy"], &stored["consumeMessageOrderly"]], [&policy, &true.into()]);
 }

@@ -83,7 +83,7 @@ impl Error {
             | Error::NotClaimed => ErrorKind::IllegalOperation,
             Error::LeasesNeedUpgrade { .. }
             | Error::KeysNeedUpgrade { .. }
-            | Error::RetryPolicyNeedsUpgrade { .. }
+            | Error::GroupNeedsUpgrade { .. }
             | Error::AccountsNeedUpgrade { .. } => ErrorKind::NotSupported,
             Error::GroupOffline(_) => ErrorKind::ConsumerOffline,
             Error::ConsumerSilent => ErrorKind::ConsumerTimedOut,
@@ -92,6 +92,7 @@ impl Error {
             | Error::NoSuchLevel(_)
             | Error::NoQueues
             | Error::TopicListedTwice(_)
+            | Error::GroupListedTwice(_)
             | Error::OrderedQueuesDiffer { .. }
             | Error::NoSuchBroker(_)
             | Error::OtherBroker(_)

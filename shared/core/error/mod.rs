@@ -192,10 +192,12 @@ pub enum Error {
     #[error("a group has 0 or more retries, and up to {} queues for them", limits::QUEUES_PER_TOPIC)]
     NegativeRetries,
     #[error(
-        "nothing was changed: a retry policy needs store format 4, and this store has {format}: \
+        "nothing was changed: {setting} needs store format 4, and this store has {format}: \
          run `duemq upgrade-store`"
     )]
-    RetryPolicyNeedsUpgrade { format: u32 },
+    GroupNeedsUpgrade { setting: &'static str, format: u32 },
+    #[error("nothing was changed: the list has the group {0} twice")]
+    GroupListedTwice(String),
     #[error("the group has no offset in this queue")]
     NoOffset,
     #[error("the group has no members")]

@@ -1,12 +1,13 @@
 //! Creating, changing and deleting consumer groups.
 
+use std::collections::BTreeSet;
+
 use duemq_model::limits;
 use duemq_model::names::{RETRY_PREFIX, TOOLS_GROUP, check_name};
 use duemq_model::record::Record;
 use duemq_model::state::{GroupConfig, TopicConfig};
 
 use super::topics;
-use crate::consume::leases;
 use crate::context::{Context, Handled};
 use crate::error::{Error, Limit};
 use crate::reply::Reply;
@@ -51,21 +52,37 @@ fn store(context: &mut Context, name: &str, config: GroupConfig) -> Result<(), L
     Ok(())
 }
 
-/// Creates or changes groups. If one of them is not valid, none is set.
+/// Creates or changes groups. If one of them is refused, none is set.
 pub fn set_groups(context: &mut Context, caller: Caller, groups: &[(String, GroupConfig)]) -> Handled {
     if groups.len() > limits::CONFIGS_PER_REQUEST {
         return Err(Limit::ConfigsInRequest.into());
     }
+    let state = context.state();
+    let mut names = BTreeSet::new();
+    let mut usage = topics::Usage::of(&state.topics);
+    let mut retry_topics = Vec::new();
     for (name, config) in groups {
         check(context, name, config)?;
+        if !names.insert(name) {
+            return Err(Error::GroupListedTwice(name.clone()));
+        }
+        if let Some(retries) = state.topics.named(&format!("{RETRY_PREFIX}{name}")) {
+            let resized = with_retry_queues(retries, config.retry_queues);
+            usage.change(Some(retries), &resized)?;
+            retry_topics.push(resized);
+        }
     }
-    let stored = &context.state().groups;
-    let new_count = groups.iter().filter(|(name, _)| !stored.contains_key(name)).count();
-    if new_count > 0 && stored.len() + new_count > limits::GROUPS {
+    let new_count = names.iter().filter(|name| !state.groups.contains_key(name.as_str())).count();
+    if new_count > 0 && state.groups.len() + new_count > limits::GROUPS {
         return Err(Limit::Groups.into());
     }
+
     for (name, config) in groups {
-        set_group(context, name, *config)?;
+        store(context, name, *config)?;
+        log::info!("the group {name} is set to {config:?}");
+    }
+    for topic in retry_topics {
+        topics::store(context, topic)?;
     }
     context.succeed(caller, Reply::Done)
 }
@@ -78,32 +95,25 @@ fn check(context: &Context, name: &str, config: &GroupConfig) -> Handled {
     if config.retry_queues > limits::QUEUES_PER_TOPIC {
         return Err(Limit::RetryQueues.into());
     }
-    if config.backoff.is_some() && leases::require_format(context).is_err() {
-        return Err(Error::RetryPolicyNeedsUpgrade { format: context.journal.format() });
+    let format = context.journal.format();
+    if format < Record::LEASE_FORMAT {
+        if config.is_ordered {
+            return Err(Error::GroupNeedsUpgrade { setting: "an ordered group", format });
+        }
+        if config.backoff.is_some() {
+            return Err(Error::GroupNeedsUpgrade { setting: "a retry policy", format });
+        }
     }
     Ok(())
 }
 
-fn set_group(context: &mut Context, name: &str, mut config: GroupConfig) -> Result<(), Limit> {
-    // Admin tools set this for consumers that pull, too, so it is no reason to refuse the rest.
-    if config.is_ordered
-        && let Err(error) = leases::require_format(context)
-    {
-        log::warn!("the group {name} is not stored as ordered: {error}");
-        config.is_ordered = false;
+fn with_retry_queues(retries: &TopicConfig, queues: u16) -> TopicConfig {
+    TopicConfig {
+        // Retries that are in a queue already must stay readable.
+        read_queues: retries.read_queues.max(queues),
+        write_queues: queues.max(1),
+        ..retries.clone()
     }
-    store(context, name, config)?;
-    log::info!("the group {name} is set to {config:?}");
-    if let Some(retries) = context.state().topics.named(&format!("{RETRY_PREFIX}{name}")) {
-        let changed = TopicConfig {
-            // Retries that are in a queue already must stay readable.
-            read_queues: retries.read_queues.max(config.retry_queues),
-            write_queues: config.retry_queues.max(1),
-            ..retries.clone()
-        };
-        topics::store(context, changed)?;
-    }
-    Ok(())
 }
 
 pub fn delete_group(context: &mut Context, caller: Caller, name: &str, with_offsets: bool) -> Handled {

@@ -204,18 +204,18 @@ pub(super) fn store(context: &mut Context, topic: TopicConfig) -> Result<(), Lim
 }
 
 /// How much of the limits on topics and queues is used.
-struct Usage {
+pub(super) struct Usage {
     topics: usize,
     queues: usize,
 }
 
 impl Usage {
-    fn of(topics: &Topics) -> Usage {
+    pub(super) fn of(topics: &Topics) -> Usage {
         Usage { topics: topics.iter().len(), queues: topics.queue_count() }
     }
 
     /// Counts `new` in place of `old`, unless that passes a limit.
-    fn change(&mut self, old: Option<&TopicConfig>, new: &TopicConfig) -> Result<(), Limit> {
+    pub(super) fn change(&mut self, old: Option<&TopicConfig>, new: &TopicConfig) -> Result<(), Limit> {
         // Every group can still get its two topics, as a retry that has nowhere to go may be lost.
         let spare = if group_of(&new.name).is_some() { 2 * limits::GROUPS } else { 0 };
         if old.is_none() && self.topics >= limits::TOPICS + spare {

@@ -70,7 +70,8 @@ pub struct ImportReport {
 
 /// Imports a store into the running broker of `config`.
 pub fn run(config: &Config, options: &ImportOptions) -> Result<ImportReport> {
-    let store = RocketMqStore::open(options.root, options.log_directories)?;
+    let mut store = RocketMqStore::open(options.root, options.log_directories)?;
+    store.metadata.fit_groups_to(config);
     // The scan can take long, so a broker that is not running is reported before it.
     connect(config)?;
     let progress = progress_bar("Reading", store.log.bytes())?;

@@ -4,12 +4,14 @@ mod rocketmq_store;
 
 use std::fs;
 
-use serde_json::Value;
+use duemq_remoting::codes::request;
+use serde_json::{Value, json};
 
 use self::rocketmq_store::{HOUR_MILLIS, LOG_FILE_LEN, RocketMqStore};
 use crate::support::broker::Broker;
 use crate::support::messages::*;
 use crate::support::wait_until;
+use crate::upgrades::with_released_store;
 
 /// Where a record's body starts.
 const BODY_AT: u64 = 88;
@@ -398,4 +400,42 @@ fn imported_messages_are_exported_with_their_due_times_whatever_properties_they_
         assert!((due..due + 30_000).contains(&message["due_ms"].as_i64().unwrap()), "{message}");
         assert_eq!(message["properties"]["own"], "kept");
     }
+}
+
+#[test]
+fn a_groups_setting_that_the_broker_cannot_keep_is_left_out_with_a_note() {
+    let mut old = RocketMqStore::with_topics(&["moved"]);
+    old.send("moved", &[], "x");
+    let waits = |millis: i64| json!({ "customizedRetryPolicy": { "next": [millis] } });
+    for (name, key, value) in [
+        ("usual", "groupRetryPolicy", json!({ "type": "CUSTOMIZED" })),
+        ("hasty", "groupRetryPolicy", waits(7)),
+        ("patient", "groupRetryPolicy", waits(13 * HOUR_MILLIS)),
+        ("fifo", "consumeMessageOrderly", true.into()),
+    ] {
+        old.groups.insert(name.into(), json!({ "groupName": name, key: value }));
+    }
+    let root = old.write();
+
+    let mut of_format_3 = with_released_store();
+    of_format_3.up();
+    let notes = &import(&of_format_3, &[&root])["notes"];
+    for words in ["patient is left out: ", "hasty is left out, because", "fifo is left out, because"] {
+        assert_lists(notes, words);
+    }
+    assert!(!notes.to_string().contains("usual"), "{notes}");
+
+    let broker = Broker::start("");
+    let notes = &import(&broker, &[&root])["notes"];
+    assert_lists(notes, "patient is left out: ");
+    let stored = |group: &str| -> Value {
+        broker
+            .client()
+            .call(request::GROUP_CONFIG, &[("group", group.into())], &[])
+            .unwrap()
+            .json_body()
+            .unwrap()
+    };
+    assert_eq!(stored("hasty")["groupRetryPolicy"]["customizedRetryPolicy"]["next"], json!([7]));
+    assert_eq!(stored("fifo")["consumeMessageOrderly"], true);
 }

@@ -28,7 +28,7 @@ pub struct RocketMqStore {
     pub released: BTreeMap<u8, u64>,
     /// The topics' settings, by name.
     pub topics: BTreeMap<String, Value>,
-    groups: BTreeMap<String, Value>,
+    pub groups: BTreeMap<String, Value>,
     offsets: BTreeMap<String, Value>,
     log: Vec<u8>,
     indexes: BTreeMap<(String, u16), Vec<u8>>,
