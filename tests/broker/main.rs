@@ -35,6 +35,7 @@ mod keyed;
 mod leases;
 mod limits;
 mod lookups;
+mod manual;
 mod mending;
 mod nonsense;
 mod pending;

@@ -20,6 +20,16 @@ fn the_tutorial_works_on_a_store_of_the_first_release() {
 }
 
 #[test]
+fn the_first_screen_of_each_readme_works() {
+    for readme in [include_str!("../../README.md"), include_str!("../../README.zh-CN.md")] {
+        // The commands further down need curl, so `tests/http` runs them.
+        let (first_screen, _) = readme.split_once("\n## ").unwrap();
+        let broker = Broker::start("");
+        follow(first_screen, |line| broker.shell(line));
+    }
+}
+
+#[test]
 fn both_languages_have_the_same_commands() {
     let commands = |page| steps(page).iter().map(|step| step.command).collect::<Vec<_>>();
     assert_eq!(commands(ENGLISH), commands(CHINESE));
