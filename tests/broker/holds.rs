@@ -448,6 +448,7 @@ fn nothing_expires_under_a_hold() {
     // This takes two seconds, in which the message would have expired several times over.
     send(&mut broker.client(), "probe", 2, "x").unwrap();
     read(&mut broker.client(), "probe", 0, 1);
+    assert_refused(broker.client().call(request::REMOVE_EXPIRED, &[], &[]), result::ERROR, "there is a hold");
     assert_eq!(bounds(&mut broker.client(), "unread"), (0, 1));
     end_all(&broker);
     wait_until("expiry", || bounds(&mut broker.client(), "unread") == (1, 1));
