@@ -351,6 +351,34 @@ fn a_standby_gives_up_nothing_for_a_leader_that_is_not_its_own() {
 }
 
 #[test]
+fn a_standby_keeps_a_last_commit_that_it_has_not_heard_of_and_its_restored_leader_lacks() {
+    const SYNC: &str = "brokerRole=SYNC_MASTER";
+    let mut old_leader = Broker::start(SYNC);
+    let mut leader = standby_of(&old_leader, SYNC);
+    await_copy(&old_leader, &leader);
+    old_leader.stop();
+    promote(&leader);
+    // After a promotion, the leader's epoch is later than that of the records which the standby has.
+    let mut standby = old_leader;
+    standby.set(&format!("replicaOf={}", leader.address()));
+    standby.up();
+    wait_until("a send", || send(&mut leader.client(), "t", 3, "before the backup").is_ok());
+    await_copy(&leader, &standby);
+
+    let mut restored = Broker::prepare(SYNC);
+    leader.json(&["backup", restored.store().to_str().unwrap()]);
+    send(&mut leader.client(), "t", 3, "after the backup").unwrap();
+    leader.crash();
+    standby.stop();
+    restored.up();
+    standby.set(&format!("replicaOf={}", restored.address()));
+    standby.up();
+    standby.await_trouble("restore from a backup");
+    standby.json(&["promote", "--force"]);
+    assert_eq!(standby.pending(), 2);
+}
+
+#[test]
 fn a_copy_that_was_never_synced_is_cut_and_not_taken_for_damage() {
     let leader = Broker::start(ASYNC);
     let mut standby = standby_of(&leader, "");

@@ -15,6 +15,7 @@ use duemq_store::{Log, Store};
 
 pub use error::NodeError;
 use files::{LogFiles, StepOutputs};
+pub(crate) use past::GAP_AFTER_LOSS;
 pub use recovery::{LeaderSetup, Recovery};
 use tasks::Outcome;
 pub use tasks::{BackgroundTask, TaskOutcome};

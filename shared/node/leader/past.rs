@@ -14,7 +14,7 @@ use crate::replication::Leadership;
 
 /// The positions that are skipped when the log may have gone on elsewhere. No log gets that far past its
 /// last proof, so the id of a lost message names no other message.
-const GAP_AFTER_LOSS: u64 = 1 << 40;
+pub const GAP_AFTER_LOSS: u64 = 1 << 40;
 
 /// What the files beside the log tell of the last run.
 #[derive(Default)]

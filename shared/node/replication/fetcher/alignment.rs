@@ -9,6 +9,7 @@ use duemq_store::{Log, ReplicaLog, Store, latest_snapshot, recover};
 use super::clock_lead::ClockLeadEstimate;
 use super::progress_notes::ProgressNotes;
 use super::{FetchError, FetchProgress, FetchSession, ReplicaFetcher};
+use crate::leader::GAP_AFTER_LOSS;
 
 /// How a connection has begun.
 pub struct Opening<'a> {
@@ -126,7 +127,12 @@ impl ReplicaFetcher {
         let may_be_leaders = is_tail_damaged
             && own.terms.last().is_some_and(|last| greeting.terms.contains(last))
             && greeting.written >= self.progress.proven_end;
-        if has_tail && !is_forced && !may_be_leaders && self.progress.proven_end > end {
+        // A standby may not have heard of the last commit. But a leader that was restored, or has lost
+        // the end of its log, has skipped positions, and then the tail may be all that is left of that commit.
+        let has_leader_lost_records =
+            !self.setup.settings.is_grouped && greeting.written - end >= GAP_AFTER_LOSS;
+        let may_be_committed = self.progress.proven_end > end || has_leader_lost_records;
+        if has_tail && !is_forced && !may_be_leaders && may_be_committed {
             return Err(FetchError::LeaderLacksCommitted { root: root() });
         }
         self.note_following(false)?;
