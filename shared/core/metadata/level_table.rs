@@ -18,7 +18,7 @@ pub fn apply_file_at_start(state: &mut State, file: &LevelTable, time: Time) {
         _ => (file, file),
     };
     if stored.is_some_and(|stored| stored.table != *table) {
-        log::info!("broker.conf adds levels, and the table is now \"{table}\"");
+        log::info!("messageDelayLevel adds levels, and the table is now \"{table}\"");
     }
     let change = LevelChange {
         time,
@@ -38,7 +38,7 @@ pub fn warn_if_unaccepted(context: &Context) {
     let Some(file) = unaccepted(context) else { return };
     let stored = &context.state().levels().table;
     log::error!(
-        "messageDelayLevel in broker.conf is not applied, because it changes what levels mean ({}); \
+        "messageDelayLevel is not applied, because it changes what levels mean ({}); \
          the table stays \"{stored}\"; undo the edit, or accept it with: duemq levels set --remap \"{file}\"",
         file.changes_from(stored).join(", ")
     );
