@@ -72,7 +72,7 @@ pub fn read_dead_letters(
     from: DeadLetterPlace,
     count_max: usize,
 ) -> Result<(Vec<DeadLetterRow>, Option<DeadLetterPlace>)> {
-    let queue_count = client.queues(topic)?.map_or(0, |queues| queues.read_queue_nums);
+    let queue_count = client.read_queues(topic)?.unwrap_or(0);
     let mut rows = Vec::new();
     for queue in from.queue..queue_count {
         let end = client.offset(request::MAX_OFFSET, topic, queue, &[])?;
@@ -136,13 +136,13 @@ impl DeadLetterSelection<'_> {
         mut visit: impl FnMut(&mut Client, &[Received]) -> Result<()>,
     ) -> Result<u64> {
         let topic = &format!("{DEAD_LETTER_PREFIX}{}", self.group);
-        let Some(queues) = client.queues(topic)? else {
+        let Some(queue_count) = client.read_queues(topic)? else {
             // The group has never had a dead letter, or it does not exist, which is an error.
             group_report(client, self.group)?;
             return Ok(0);
         };
         let mut count = 0;
-        for queue in 0..queues.read_queue_nums {
+        for queue in 0..queue_count {
             let end = client.offset(request::MAX_OFFSET, topic, queue, &[])?;
             let mut offset = 0;
             while offset < end && count < enough {

@@ -4,18 +4,28 @@ use duemq_model::names::TEMPLATE_TOPIC;
 use duemq_model::replication::QueueData;
 use duemq_model::state::TopicConfig;
 use duemq_model::units::TopicId;
+use duemq_remoting::bodies::TopicSettings;
 use duemq_remoting::codes::{request, result};
+use duemq_remoting::fastjson;
 
 use crate::{Client, ClientError, none_if_refused};
 
 impl Client {
     /// Whether this broker has the topic.
     pub fn has_topic(&mut self, topic: &str) -> Result<bool, ClientError> {
-        let reply = self.call(request::TOPIC_CONFIG, &[("topic", topic.into())], &[]);
-        Ok(none_if_refused(result::NO_SUCH_TOPIC, reply)?.is_some())
+        Ok(self.read_queues(topic)?.is_some())
     }
 
-    /// The topic's queues on this broker, or `None` if the topic does not exist.
+    /// How many queues of the topic can be read on this broker, or `None` if it does not have the topic.
+    pub fn read_queues(&mut self, topic: &str) -> Result<Option<u16>, ClientError> {
+        let reply = self.call(request::TOPIC_CONFIG, &[("topic", topic.into())], &[]);
+        let Some(reply) = none_if_refused(result::NO_SUCH_TOPIC, reply)? else { return Ok(None) };
+        let settings: TopicSettings = fastjson::from_slice(&reply.body).map_err(ClientError::bad_reply)?;
+        Ok(Some(settings.read_queue_nums))
+    }
+
+    /// The topic's queues on the last broker of its route, which is another one if the cluster has several.
+    /// `None` if no broker has the topic.
     pub fn queues(&mut self, topic: &str) -> Result<Option<QueueData>, ClientError> {
         Ok(self.route(topic)?.pop())
     }

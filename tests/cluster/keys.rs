@@ -29,7 +29,9 @@ fn on_etcd(etcd: &Etcd) -> [Broker; 2] {
 /// Creates the topic `t` on both brokers, and waits until both gateways know that.
 fn with_topic(brokers: [Broker; 2]) -> [Broker; 2] {
     for broker in &brokers {
-        broker.client().update_topic("t", 1, 6).unwrap();
+        broker.json(&["topic", "create", "-t", "t", "--queues", "1"]);
+        // So the second is asked to create a topic that it already has a route for.
+        wait_until("the route", || brokers[1].grpc().route("t").is_ok());
     }
     for broker in &brokers {
         wait_until("the route", || broker.grpc().route("t").is_ok_and(|queues| queues.len() == 2));

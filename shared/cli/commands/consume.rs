@@ -180,12 +180,12 @@ impl<'a> GroupMember<'a> {
 
     /// Pulls from this member's share of the queues, and from no other. Returns whether the topic exists.
     fn rebalance(&mut self) -> Result<bool> {
-        let Some(queues) = self.client.queues(self.topic)? else { return Ok(false) };
+        let Some(queue_count) = self.client.read_queues(self.topic)? else { return Ok(false) };
         let mut members = self.client.members(self.group)?;
         members.sort();
         let rank = members.iter().position(|member| *member == self.client_id);
         let rank = rank.context("the broker has lost this member")?;
-        let own_queues = share(queues.read_queue_nums, members.len(), rank);
+        let own_queues = share(queue_count, members.len(), rank);
         self.pulls.retain(|_, queue| own_queues.contains(queue));
         for queue in own_queues {
             if !self.pulls.values().any(|&pulled| pulled == queue) {

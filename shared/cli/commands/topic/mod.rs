@@ -82,7 +82,7 @@ pub fn run(options: &GlobalOptions, command: &TopicCommand) -> Result<()> {
         }
         TopicCommand::Show { topic } => options.print(&topic_report(client, topic, true)?, report::describe),
         TopicCommand::Create(args) => {
-            ensure!(client.queues(&args.topic)?.is_none(), "the topic {} exists already", args.topic);
+            ensure!(!client.has_topic(&args.topic)?, "the topic {} exists already", args.topic);
             store(options, client, &default_topic(&args.topic), args)
         }
         TopicCommand::Change(args) => {
