@@ -56,8 +56,7 @@ fn signed_floods_over_tls_arrive_whole_and_in_order() {
         client.credentials = Some(Credentials { key: "shop-app".into(), secret: Secret::new(secret) });
         client
     };
-    let sleeps_before = sleeps_of_io_threads(&broker);
-    on_each_connection(|number, topic| {
+    let flood_and_check = |number, topic: &str| {
         if number == 0 {
             let codes = pipeline(&mut dial("a wrong secret".into()), 2000, |client, _| {
                 client.post_send(Kind::Request, &OutgoingMessage { topic, body: b"x", ..Default::default() });
@@ -68,8 +67,15 @@ fn signed_floods_over_tls_arrive_whole_and_in_order() {
         let client = &mut dial(secret_of("shop-app"));
         flood(client, topic, 0, count, size);
         assert_eq!(bodies(&read(client, topic, 0, count)), numbers(count));
+    };
+    // The main thread does the jobs that the others do not get to, which on a busy host can be nearly all.
+    let sleeps_before = sleeps_of_io_threads(&broker);
+    let mut round = 0;
+    wait_until("the threads to have had work", || {
+        round += 1;
+        on_each_connection(|number, topic| flood_and_check(number, &format!("{topic}-{round}")));
+        sleeps_of_io_threads(&broker) > sleeps_before + 10
     });
-    assert!(sleeps_of_io_threads(&broker) > sleeps_before + 10, "the threads had no work");
 }
 
 #[test]

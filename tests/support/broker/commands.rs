@@ -10,10 +10,23 @@ use serde_json::Value;
 use super::{Broker, DUEMQ};
 use crate::support::DEADLINE;
 
+/// The suites' own variables, such as `DUEMQ_BIN`, would be warned of as misspelt settings,
+/// and a developer's would change the broker under test. Only the one for the log is passed on.
+fn command_without_variables(program: &Path) -> Command {
+    let mut command = Command::new(program);
+    for (name, _) in std::env::vars_os() {
+        if name.to_string_lossy().starts_with("DUEMQ_") && name != "DUEMQ_LOG" {
+            command.env_remove(name);
+        }
+    }
+    command.env_remove("NAMESRV_ADDR");
+    command
+}
+
 impl Broker {
     /// A command for one of duemq's binaries, with this broker's settings and runtime directory.
     pub fn command(&self, binary: impl AsRef<Path>) -> Command {
-        let mut command = Command::new(binary.as_ref());
+        let mut command = command_without_variables(binary.as_ref());
         command.arg("-c").arg(self.conf()).env(Runtime::ENV, self.runtime().path());
         command
     }
@@ -23,7 +36,7 @@ impl Broker {
     /// `duemq` is the one beside `supervisor`. The line is stopped at the deadline.
     pub fn shell(&self, line: &str) -> Command {
         let binaries = self.supervisor.parent().unwrap().display();
-        let mut command = Command::new("timeout");
+        let mut command = command_without_variables("timeout".as_ref());
         command.args([&DEADLINE.as_secs().to_string(), "sh", "-c", line]).current_dir(self.directory.path());
         command.env("PATH", format!("{binaries}:{}", std::env::var("PATH").unwrap()));
         command.env("DUEMQ_CONF", self.conf()).env(Runtime::ENV, self.runtime().path());
