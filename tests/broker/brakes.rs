@@ -42,6 +42,16 @@ fn a_paused_topic_holds_its_own_messages_only_and_across_a_crash() {
 }
 
 #[test]
+fn the_start_of_a_brakes_scheduler_is_no_fault() {
+    let broker = Broker::start("");
+    for topic in ["a", "b", "c"] {
+        broker.client().update_topic(topic, 1, 6).unwrap();
+        broker.json(&["throttle", "-t", topic, "--per-second", "5"]);
+        broker.json(&["status"]);
+    }
+}
+
+#[test]
 fn a_paused_level_holds_that_level_only() {
     let mut broker = Broker::start("");
     broker.json(&["pause", "--level", "1"]);

@@ -17,6 +17,9 @@ use serde::Serialize;
 pub const OVERDUE_AFTER: Duration = Duration::from_secs(1);
 /// A process that is silent for this long has missed several heartbeats.
 const STUCK_AFTER: Duration = Duration::from_secs(3);
+/// The time that a supervisor is given to start the scheduler of a new lane.
+const SCHEDULER_START_TIME: Duration = Duration::from_secs(2);
+const START_POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// Whether a process is doing its job. The names are part of `--json`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -107,6 +110,12 @@ impl ProcessStatus {
         self.state == ProcessState::Up
     }
 
+    /// Whether this is a scheduler that has never run, or has yet to reach ingest.
+    fn is_new_scheduler(&self) -> bool {
+        matches!(self.role, Role::Scheduler(_))
+            && (self.counter(Counter::Pid) == 0 || self.state == ProcessState::Waiting)
+    }
+
     /// One of the process's counters, which keeps its last value while the process is down.
     pub fn counter(&self, counter: Counter) -> u64 {
         self.counters.as_ref().map_or(0, |counters| counters.get(counter))
@@ -123,7 +132,22 @@ pub struct ProcessList(Vec<ProcessStatus>);
 
 impl ProcessList {
     /// Reads the counter file of each. The console and the gateway count once they have run.
+    ///
+    /// A pause or a throttle can add a lane. Its scheduler is waited for, so that its start is not taken for a fault.
     pub fn read(runtime: &Runtime, config: &Config) -> ProcessList {
+        loop {
+            let processes = ProcessList::read_once(runtime, config);
+            let is_starting = processes.ingest().is_up()
+                && processes.0.iter().any(ProcessStatus::is_new_scheduler)
+                && runtime.age_of_lanes().is_some_and(|age| age < SCHEDULER_START_TIME);
+            if !is_starting {
+                return processes;
+            }
+            std::thread::sleep(START_POLL_INTERVAL);
+        }
+    }
+
+    fn read_once(runtime: &Runtime, config: &Config) -> ProcessList {
         let mut roles: Vec<_> = Role::all(runtime.lanes()).collect();
         if config.replication.ships {
             roles.push(Role::Shipper);

@@ -8,6 +8,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use duemq_model::access::Secret;
@@ -307,6 +308,11 @@ impl Runtime {
     pub fn lanes(&self) -> Vec<Lane> {
         let text = fs::read_to_string(self.path.join(LANES)).unwrap_or_default();
         text.lines().filter_map(|line| line.parse().ok()).collect()
+    }
+
+    /// How long ago ingest has published the lanes.
+    pub fn age_of_lanes(&self) -> Option<Duration> {
+        fs::metadata(self.path.join(LANES)).ok()?.modified().ok()?.elapsed().ok()
     }
 
     /// Tells the supervisor which schedulers to run.
