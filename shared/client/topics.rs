@@ -24,7 +24,7 @@ impl Client {
         Ok(Some(settings.read_queue_nums))
     }
 
-    /// The topic's queues on the last broker of its route, which is another one if the cluster has several.
+    /// The topic's queues on the last broker of its route, which need not be this broker.
     /// `None` if no broker has the topic.
     pub fn queues(&mut self, topic: &str) -> Result<Option<QueueData>, ClientError> {
         Ok(self.route(topic)?.pop())

@@ -17,7 +17,7 @@ use crate::server::Server;
 use crate::service::Gateway;
 
 const SETTINGS_POLL_INTERVAL: Duration = Duration::from_millis(20);
-/// How long after the gateway an ingest that starts with it, and has little to recover, opens its socket.
+/// How long a starting gateway waits for ingest's socket. An ingest with little to recover needs less.
 const USUAL_START_TIME: Duration = Duration::from_millis(30);
 /// Threads that unpack and hash large bodies.
 const HELPER_THREADS: usize = 2;

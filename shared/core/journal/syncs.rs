@@ -81,7 +81,8 @@ impl Syncs {
     }
 
     /// Whether the next sync is one for the main thread, as soon as that has nothing else to do.
-    /// That saves two changes of thread. Under `ASYNC_FLUSH` no send may wait for the disk, so it never is.
+    /// That saves two changes of thread.
+    /// Under `ASYNC_FLUSH` no send may wait for the disk, so the main thread makes no such sync.
     pub fn wants_lull(&self, written: Position) -> bool {
         self.flush == Flush::Sync
             && self.is_awaited()
